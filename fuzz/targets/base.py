@@ -1,0 +1,131 @@
+"""The one interface behind which the built-in passes, a user's passes and DaCe all sit."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from random import Random
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from anyorder.fuzz.targets.model import (
+    IR,
+    Audit,
+    Case,
+    Confirmation,
+    Description,
+    Evidence,
+    Result,
+    Sample,
+    Step,
+    Subject,
+    TargetSpec,
+    Unusable,
+)
+
+if TYPE_CHECKING:
+    from anyorder.harness.session import Run, Session
+
+
+class FuzzTarget(ABC):
+    """Code that transforms programs, run in a guest under the order engine.
+
+    Each worker builds its own from a `TargetSpec`. Every method must give the same answer for the same
+    arguments, whatever was asked before: findings may not depend on how work was shared out.
+    """
+
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """Of the corpus files that `load` reads. IR text files are read for every target."""
+    orders: ClassVar[int] = 6
+    """How many orders to try for a presentation that meets a real choice."""
+    presentations: ClassVar[int] = 2
+    """How many presentations of a case to try, once a pass applies to it."""
+    reduction_runs: ClassVar[int] = 1500
+    """How many candidates one reduction may try."""
+
+    def __init__(self, spec: TargetSpec) -> None:
+        self.spec = spec
+        self._session: Session | None = None
+
+    @property
+    def session(self) -> Session:
+        """The running guest. Use it for the target's own requests too."""
+        if self._session is None:
+            self._session = self.new_session().__enter__()
+        return self._session
+
+    def close(self) -> None:
+        session, self._session = self._session, None
+        if session is not None:
+            session.__exit__(None, None, None)
+
+    @abstractmethod
+    def new_session(self) -> Session:
+        """A session on the target's adapter, not yet entered."""
+
+    @abstractmethod
+    def describe(self) -> Description:
+        """Raises `UsageError` for a pass or a plant that does not exist."""
+
+    @abstractmethod
+    def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[Step, ...]]:
+        """The sequences of steps to try on a subject; each makes one case. May raise `Unusable`.
+
+        `weights` has every pass of the description. 1 is normal; a favoured pass has more, and one that keeps
+        failing for a known cause has less, and should be left out about that much more often.
+        """
+
+    @abstractmethod
+    def request(self, case: Case, presentation: int, *, trace: bool = False, cover: bool = False) -> Any:
+        """The adapter's argument. `trace` asks for whole `Application`s and `cover` for `Result.coverage`."""
+
+    @abstractmethod
+    def read(self, case: Case, run: Run) -> Result:
+        """What a run of `request` gave. For a run that did not return, see `failure_of`."""
+
+    def features(self) -> frozenset[str] | None:
+        """The generator's features that this target can take, or None for all."""
+        return None
+
+    def load(self, path: Path) -> list[Subject]:
+        """The subjects in a corpus file with one of `suffixes`. Raises `Unusable` with the reason."""
+        raise Unusable(f"the target {self.spec.name} reads no {path.suffix} files")
+
+    def reference(self, subject: Subject) -> Subject | None:
+        """The untransformed subject as IR, with its inputs, for the interpreter to compare outputs with.
+
+        None leaves every verdict to `read`. May raise `Unusable`. It is called once for each subject.
+        """
+        return subject if subject.format == IR else None
+
+    def size(self, subject: Subject) -> tuple[int, ...]:
+        """For a subject that is not IR: its dataflow nodes, then any tie-breakers. Smaller is simpler."""
+        return (len(subject.text),)
+
+    def smaller(self, case: Case, result: Result) -> Iterator[Case]:
+        """Cases to try in place of a failing one, boldest first; `result` is its traced failing run.
+
+        The reducer asks again after each one that it accepts. It drops steps and reduces IR subjects itself,
+        so yielding the same program as IR, where that still fails, hands over all the rest.
+        """
+        return iter(())
+
+    def audit(self, samples: Sequence[Sample], rng: Random) -> Audit:
+        """Compiles and runs a batch of distinct outputs, or as many of them as is affordable."""
+        return Audit()
+
+    def confirm(self, evidence: Evidence) -> Confirmation:
+        """The last word on a reduced failure before it is reported."""
+        return Confirmation()
+
+    def cause(self, evidence: Evidence) -> tuple[str, ...]:
+        """Names the cause of a reduced failure. The finding's id is made from this alone."""
+        return evidence.failure.symptom
+
+    def export(self, evidence: Evidence) -> Mapping[str, str]:
+        """More text files to keep with a finding, by plain file name."""
+        return {}
+
+    def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
+        """From a campaign's summed counters: notes for its report, and why it is inconclusive, if it is."""
+        return [], ""

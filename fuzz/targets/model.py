@@ -1,0 +1,181 @@
+"""The plain values that a campaign and its target exchange."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from anyorder.harness.findings import Finding, Place
+    from anyorder.harness.order import Order
+
+Kind = Literal["crash", "invalid", "wrong", "race", "hang", "divergent"]
+
+IR = "ir"
+"""The `Subject.format` of a program in anyorder's own text format."""
+
+
+class Unusable(Exception):
+    """A subject cannot be loaded or run even untransformed. The message says why; no pass is charged."""
+
+
+@dataclass(frozen=True)
+class TargetSpec:
+    """All that is needed to build a target again, in a worker or from a reproducer."""
+
+    name: str = "builtin"
+    passes: tuple[str, ...] = ()
+    """What `--passes` named. Empty means the target's own choice."""
+    plants: tuple[str, ...] = ()
+    python: str | None = None
+    """Belongs to one machine, so it is never stored."""
+    compile: bool = True
+    """False under `--no-compile`: nothing may call a compiler."""
+
+    def table(self) -> dict[str, Any]:
+        return {"fuzz": self.name, "passes": list(self.passes), "plants": list(self.plants)}
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A program under test, self-contained. Both mappings hold TOML-safe data: no None."""
+
+    text: str
+    format: str = IR
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """The target's own, such as the function to take from a Python source."""
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    """`{"symbols": {name: int}, "arrays": {name: nested list}}`. What is absent or no longer fits is made up."""
+    origin: str = ""
+    """The corpus file that it came from, for messages. Empty for a generated program."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One pass to run: whole, or at one match. What `match` means is up to the target."""
+
+    name: str
+    match: int | str | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """A subject and the steps to run on it in turn. It is tried in many variants."""
+
+    subject: Subject
+    steps: tuple[Step, ...]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One way to run a case. Presentation 0 is the subject as written; any other number seeds a rebuild."""
+
+    order: Order
+    presentation: int = 0
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: Kind
+    message: str
+    """The first difference in the output, the two unordered accesses, or the error's text."""
+    signature: str = ""
+    """Tells causes within one pass apart, so it holds no names, numbers or lines that change between programs:
+    an exception's type and function, say, or the rule that validation broke."""
+    pass_name: str = ""
+    """The guilty pass, where known. Otherwise the campaign finds it from a traced run."""
+    places: tuple[Place, ...] = ()
+    """Where it was raised, best first."""
+
+    @property
+    def symptom(self) -> tuple[str, str, str]:
+        """What must stay the same through reduction. A race is a wrong result that this schedule may have missed."""
+        return (self.pass_name, "wrong" if self.kind == "race" else self.kind, self.signature)
+
+
+@dataclass(frozen=True)
+class Application:
+    """One rewrite. All but the first field are needed from traced runs only."""
+
+    pass_name: str
+    where: str = ""
+    program: str | None = None
+    """IR text after the rewrite, so that the campaign can find the first one that broke the program."""
+    before: Case | None = None
+    """A case that starts just before this rewrite and repeats it. The reducer tries it first."""
+    changes: Mapping[str, Any] = field(default_factory=dict)
+    """Lists of node names under "added", "removed" and "modified"."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one run made of a case."""
+
+    applications: tuple[Application, ...] = ()
+    program: str | None = None
+    """The output as IR text. The campaign interprets it and holds it against `FuzzTarget.reference`."""
+    fingerprint: str = ""
+    """Equal for outputs that count as the same. Two of them for one presentation are `divergent`. Empty: no claim."""
+    failure: Failure | None = None
+    """A verdict that the target reached itself. It comes before the interpreter's."""
+    skipped: str = ""
+    """Why this run tested nothing, if so. It is then neither a pass nor a failure, and is counted by reason."""
+    counters: Mapping[str, int] = field(default_factory=dict)
+    """Summed over the search into the report's `counters`. "compiled" adds to the report's own field."""
+    coverage: frozenset[str] = frozenset()
+    """What the run reached, when asked. A program that reaches something new is kept and mutated."""
+
+
+@dataclass(frozen=True)
+class Description:
+    """What a started target offers."""
+
+    passes: tuple[str, ...]
+    """The names that steps may have, after `--passes`."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    inconclusive: str = ""
+    """Why no campaign on this target could test anything, if so."""
+
+
+@dataclass(frozen=True)
+class Audit:
+    """What compiling and running some outputs showed."""
+
+    failures: Mapping[int, Failure] = field(default_factory=dict)
+    """By position among the samples."""
+    counters: Mapping[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A distinct output that the interpreter found correct."""
+
+    case: Case
+    variant: Variant
+    result: Result
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A reduced failure. Its subject has its inputs written out."""
+
+    case: Case
+    failure: Failure
+    failing: Variant
+    passing: Variant | None
+    """None if it fails in every order."""
+    result: Result
+    """Of the failing variant, traced."""
+    finding: Finding | None = None
+    """Set for `FuzzTarget.export` only."""
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    confirmed: bool = True
+    note: str = ""
+    """How it was confirmed, shown with the finding; or why not, which becomes a note in place of the finding."""
+    counters: Mapping[str, int] = field(default_factory=dict)
