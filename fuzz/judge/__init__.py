@@ -1,0 +1,1 @@
+"""Runs variants of a case and decides what they show."""
