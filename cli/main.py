@@ -1,0 +1,83 @@
+"""The `anyorder` command."""
+
+from __future__ import annotations
+
+import importlib
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from anyorder.harness.diagnostic import printable
+from anyorder.harness.errors import UsageError
+
+# Loaded on demand: `check` must not pay for importing the IR, nor `--help` for importing anything.
+COMMANDS = {
+    "check": "Run a function or script under many orders, and blame the line that changes its outcome.",
+    "fuzz": "Fuzz graph passes with generated programs, in many orders.",
+    "replay": "Run saved reproducers again.",
+    "gate": "Fail only for the findings that a branch brings.",
+    "merge": "Join the folders of a sharded campaign.",
+    "reduce": "Shrink a program on which a pass fails.",
+    "opt": "Apply passes to a program.",
+    "run": "Run a program.",
+    "show": "Print or draw a program.",
+    "cutout": "Cut a region out of a program.",
+    "passes": "List the passes, their legality checks and the plants.",
+}
+USAGE_STATUS = 2
+INTERRUPTED_STATUS = 130
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"anyorder.cli.commands.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(package_name="anyorder")
+def cli() -> None:
+    """Find, explain and keep out order-dependent bugs.
+
+    Exit status: 0 clean, 1 findings, 2 bad usage or input, 3 inconclusive (nothing was tested).
+    """
+
+
+def _is_bad_input(error: Exception) -> bool:
+    ir = sys.modules.get("anyorder.ir")
+    return isinstance(error, (UsageError, OSError)) or (ir is not None and isinstance(error, ir.IRError))
+
+
+def _leave(message: str, status: int) -> NoReturn:
+    click.echo(printable(f"anyorder: {message}"), err=True)
+    sys.exit(status)
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job cleans up as Ctrl-C does.
+    try:
+        status = cli.main(prog_name="anyorder", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(USAGE_STATUS)
+    except click.Abort:
+        _leave("interrupted", INTERRUPTED_STATUS)
+    except Exception as error:
+        if not _is_bad_input(error):
+            # Python's own status for this, 1, would read as a finding.
+            sys.excepthook(type(error), error, error.__traceback__)
+            _leave("internal error; please report it with the traceback above", USAGE_STATUS)
+        is_about_file = isinstance(error, OSError) and error.filename
+        _leave(f"{error.filename}: {error.strerror}" if is_about_file else str(error), USAGE_STATUS)  # type: ignore[attr-defined]
+    sys.exit(status if isinstance(status, int) else 0)

@@ -1,0 +1,218 @@
+"""From two orders that disagree to the lines that are to blame."""
+
+from __future__ import annotations
+
+import itertools
+import random
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .evidence import blamed_places, consumers, evidence_of, shown_orders
+from .findings import OrderClass, Place
+from .guest.addresses import HASH
+from .minimise import smallest_subset
+from .order import BASE, MAX_HASH_SEED, Order, Rule
+from .outcome import Run
+from .session import Session
+
+Judge = Callable[[Run], Hashable]
+
+CONFIRMATIONS = 3
+_MAX_NARROWED_SITES = 4
+_MAX_SIMPLER_ORDERS = 12
+_QUICK_SECONDS = 1.0
+
+
+class Unsteady(Exception):
+    """One order gave two outcomes, so no line can be accused."""
+
+    def __init__(self, first: Run, second: Run) -> None:
+        super().__init__("one order gave two outcomes")
+        self.runs = first, second
+
+
+class Trials:
+    """Runs of one subject, remembered by order, with a verdict on each."""
+
+    def __init__(self, run: Callable[..., Run], judge: Judge, known_sites: Mapping[str, None]) -> None:
+        self.run_again, self.judge, self.known_sites = run, judge, known_sites
+        self._runs: dict[Order, Run] = {}
+
+    def remember(self, run: Run) -> None:
+        self._runs.setdefault(run.order, run)
+
+    def forget_all_but(self, runs: Sequence[Run]) -> None:
+        self._runs = {run.order: run for run in runs}
+
+    def run(self, order: Order) -> Run:
+        if order not in self._runs:
+            self._runs[order] = self.run_again(order)
+        return self._runs[order]
+
+    def verdict(self, order: Order) -> Hashable:
+        return self.judge(self.run(order))
+
+    def confirm(self, *orders: Order, times: int = CONFIRMATIONS) -> None:
+        for _, order in itertools.product(range(times), orders):
+            again = self.run_again(order)
+            if self.judge(again) != self.verdict(order):
+                raise Unsteady(self.run(order), again)
+
+
+@dataclass(frozen=True)
+class Cause:
+    """`failing` differs from `passing` at `sites` alone. `key` names the blamed code and has no line numbers."""
+
+    failing: Order
+    passing: Order
+    order: OrderClass
+    sites: tuple[str, ...] = ()
+    key: tuple[str, ...] = ()
+    places: tuple[Place, ...] = ()
+    failing_order: str = ""
+    passing_order: str = ""
+    consumers: tuple[str, ...] = ()  # The sites at which the order leaks; often `sites` themselves.
+
+    def swapped(self) -> Cause:
+        texts = {"failing_order": self.passing_order, "passing_order": self.failing_order}
+        return replace(self, failing=self.passing, passing=self.failing, **texts)  # type: ignore[arg-type]
+
+
+class _Search:
+    def __init__(self, trials: Trials, reference: Order, matches: Callable[[Run], bool]) -> None:
+        self.trials, self.reference, self.matches = trials, reference, matches
+
+    def deviates(self, order: Order) -> bool:
+        return self.matches(self.trials.run(order))
+
+    def mixed(self, deviant: Order, sites: Sequence[str]) -> Order:
+        return self.reference.with_rules({site: deviant.rule(site) for site in sites})
+
+    def fewest_sites(self, deviant: Order) -> list[str]:
+        run = self.trials.run(deviant)
+        met = self.trials.known_sites if run.died else run.sites
+        differing = [site for site in met if deviant.rule(site) != self.reference.rule(site)]
+        changed = [site for site in differing if run.died or run.sites[site].changed or self.reference.rule(site) != BASE]
+        if not changed or not self.deviates(self.mixed(deviant, changed)):
+            self.trials.confirm(deviant, self.reference)
+            return []
+        # Late sites first: of an early site that only feeds a later one, the later is nearer to the fault.
+        return smallest_subset(changed[::-1], lambda sites: self.deviates(self.mixed(deviant, sites)))[::-1]
+
+    def detail(self, order: Order, origins: bool = False) -> Run:
+        """A run that dies leaves no evidence, so then the orders are decided and noted but shown to nobody."""
+        if self.trials.run(order).died:
+            order = replace(order, seen_by=())
+        run = self.trials.run_again(order, detail=True, origins=origins)
+        if run.died:
+            run = self.trials.run_again(replace(order, rules=tuple((site, BASE) for site, _ in order.rules)), detail=True)
+        return run
+
+    def narrowed(self, order: Order, site: str, detail: Run) -> Order:
+        """The same effect from as few of the site's collections as possible, each moved as little as possible."""
+        rule, changed = order.rule(site), evidence_of(detail, site).get("changed", [])
+
+        def only(occurrences: Sequence[int]) -> Order:
+            return order.with_rules({site: rule._replace(only=tuple(sorted(occurrences)))})
+
+        if not changed or not self.deviates(only(changed)):
+            return order
+        needed = smallest_subset(changed, lambda part: self.deviates(only(part)))
+        if len(needed) > 1:
+            return only(needed)
+        size = dict(zip(changed, evidence_of(detail, site)["sizes"], strict=True))[needed[0]]
+        simpler = (order.with_rules({site: Rule("exact", positions=((needed[0], swap),))}) for swap in _swaps(size))
+        return next(filter(self.deviates, itertools.islice(simpler, _MAX_SIMPLER_ORDERS)), only(needed))
+
+    def leaks(self, order: Order, detail: Run, sites: Sequence[str]) -> list[list[str]]:
+        """Which of the lines that walk the permuted sets let the order out: one list for each independent leak."""
+        walkers = list(consumers(detail, sites))
+        verdict = self.trials.verdict(order)
+
+        def seen_by(part: Sequence[str]) -> Order:
+            return replace(order, seen_by=tuple(sorted(part)))
+
+        if len(walkers) <= len(sites) and len(walkers) <= 1 or self.trials.verdict(seen_by(walkers)) != verdict:
+            return [walkers]
+        needed = smallest_subset(walkers, lambda part: self.trials.verdict(seen_by(part)) == verdict)
+        if len(sites) == 1 and len(needed) > 1 and all(self.deviates(seen_by([walker])) for walker in needed):
+            return [[walker] for walker in needed]
+        return [needed]
+
+    def follows_seed(self, order: Order, site: str, detail: Run) -> bool:
+        """Do the hashes at this site differ between processes? For a class's own `__hash__`, ask a second one."""
+        evidence = evidence_of(detail, site)
+        if evidence.get("follows") != "unknown":
+            return not site.endswith("[steady set]")
+        seed = random.Random(site).randrange(2, MAX_HASH_SEED)
+        other = self.trials.run_again(replace(detail.order, start="fresh", hash_seed=seed), detail=True)
+        elsewhere = set(evidence_of(other, site).get("hashes", ()))
+        return not elsewhere.issuperset(evidence["hashes"])
+
+
+def _swaps(size: int) -> Iterator[tuple[int, ...]]:
+    for gap in range(1, size):
+        for left in range(size - gap):
+            positions = list(range(size))
+            positions[left], positions[left + gap] = positions[left + gap], positions[left]
+            yield tuple(positions)
+
+
+def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Callable[[Run], bool]) -> list[Cause]:
+    """The smallest change of `reference` towards `deviant` whose run `matches`; one cause for each line it leaks at.
+
+    Raises `Unsteady` if a rerun disagrees with itself. Returns nothing if no site explains the difference.
+    """
+    search = _Search(trials, reference, matches)
+    trials.confirm(deviant, times=1)
+    sites = search.fewest_sites(deviant)
+    if not sites:
+        return []
+    order = search.mixed(deviant, sites)
+    quick = trials.run(reference).seconds < _QUICK_SECONDS
+    detail = search.detail(order)
+    if len(sites) <= _MAX_NARROWED_SITES and order.start != "fresh" or quick:
+        for site in sites[:_MAX_NARROWED_SITES]:
+            order = search.narrowed(order, site, detail)
+    trials.confirm(order, reference, times=1 if order.start == "fresh" and not quick else CONFIRMATIONS)
+    detail = search.detail(order, origins=order.start != "fresh" or quick)
+    steady = [site for site in sites if not search.follows_seed(order, site, detail)]
+    failing_text, passing_text = shown_orders(detail, sites, reference)
+    raised: Sequence[Place] = trials.run(order).facts.get("chosen_frames") or trials.run(order).outcome.frames
+    causes = []
+    for leak in search.leaks(order, detail, sites):
+        known: Mapping[str, Any] = consumers(detail, sites)
+        cause = Cause(
+            failing=order,
+            passing=reference,
+            order="latent" if steady else "varies",
+            sites=tuple(sites),
+            key=tuple(sorted({known[walker]["cause"] for walker in leak} or sites)),
+            places=blamed_places(detail, sites, leak, raised[:1]),
+            failing_order=failing_text,
+            passing_order=passing_text,
+            consumers=tuple(leak),
+        )
+        # A hash that is the same in every process is not arbitrary at all, so varying it proved nothing.
+        causes.append(replace(cause, key=(), places=()) if HASH in steady else cause)
+    return causes
+
+
+def explain(session: Session, argument: object, judge: Judge, failing: Order, passing: Order) -> Cause | None:
+    """Why `failing` and `passing` get different verdicts. None if they do not, or no site accounts for it."""
+    trials = Trials(lambda order, **options: session.run(order, argument, **options), judge, session.known_sites)
+    bad, good = trials.verdict(failing), trials.verdict(passing)
+    if bad == good:
+        return None
+    try:
+        if failing.default == BASE and not failing.rules:
+            found = find_causes(trials, failing, passing, lambda run: judge(run) == good)
+            raised = trials.run(failing).facts.get("chosen_frames", [])[:1]
+            found = [replace(cause.swapped(), places=(*cause.places, *raised)) for cause in found]
+        else:
+            reference = passing.spelled_out(trials.run(passing).sites)
+            found = find_causes(trials, reference, failing, lambda run: judge(run) == bad)
+    except Unsteady:
+        return Cause(failing, passing, "uncontrolled")
+    return next((cause for cause in found if cause.key), None)

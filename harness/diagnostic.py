@@ -1,0 +1,88 @@
+"""Findings and reports as text that reads like a compiler's diagnostics."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from .findings import Finding, Place, Report
+from .paths import portable, project_root
+
+_ROLES = {"iterated": "order taken at", "caller": "called from", "created": "set made at", "raised": "raised at"}
+_ORDER_CLASSES = {
+    "varies": "varies from run to run",
+    "latent": "latent: steady in today's runs, but nothing guarantees that order",
+    "any": "in every order",
+    "uncontrolled": "uncontrolled: one order gives two outcomes",
+}
+# Relayed text must not be able to move the cursor or recolour the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def _place_lines(place: Place, root: Path) -> Iterator[str]:
+    within = f", in {place.function}" if place.function else ""
+    yield f"  {_ROLES.get(place.role, place.role)} {portable(place.file, root)}:{place.line}{within}"
+    if place.source:
+        yield f"    {place.line:>5} | {place.source}"
+
+
+def _labelled(label: str, text: str) -> Iterator[str]:
+    if text:
+        first, *rest = text.splitlines()
+        yield f"  {label}: {first}"
+        yield from (f"  | {line}" for line in rest)
+
+
+def format_finding(finding: Finding, python: str | Path | None = None) -> str:
+    """`python` is the interpreter that the replay command must name, if it is not anyorder's own."""
+    root = project_root()
+    state = f"{finding.state} " if finding.state else ""
+    within = f" in {finding.pass_name}" if finding.pass_name else ""
+    lines = [f"{state}{finding.kind}{within} [{finding.id}] ({_ORDER_CLASSES.get(finding.order, finding.order)})"]
+    lines += _labelled("what", finding.summary)
+    for place in finding.blame:
+        lines += _place_lines(place, root)
+    lines += _labelled("failing order", finding.failing_order)
+    lines += _labelled("passing order", finding.passing_order)
+    lines += _labelled("first difference", finding.difference)
+    if finding.nodes is not None:
+        lines += _labelled("reduced to", f"{finding.nodes} nodes")
+    for hint in finding.hints:
+        lines += _labelled("hint", hint)
+    if finding.order in ("varies", "latent") and finding.kind in ("wrong", "race", "invalid"):
+        lines += _labelled("hint", "one order gives a wrong result, so sorting here would only hide the bug")
+    if finding.reproducer:
+        command = ["anyorder", "replay", finding.reproducer, *(["--python", str(python)] if python else [])]
+        lines += _labelled("replay", shlex.join(command))
+    return printable("\n".join(lines))
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def format_summary(report: Report) -> str:
+    """The notes, and one closing line that says what was exercised."""
+    counts = [plural(report.programs, "program")] if report.programs else []
+    counts.append(plural(report.variants, "variant"))
+    if report.compiled:
+        counts.append(f"{report.compiled:,} compiled")
+    counts.append(plural(report.sites, "order site"))
+    verdicts = {
+        "clean": "clean",
+        "findings": plural(len(report.findings), "finding"),
+        "inconclusive": f"inconclusive: {report.inconclusive}",
+    }
+    lines = [line[2:] for note in report.notes for line in _labelled("note", note)]
+    verdict = verdicts[report.status].replace("\n", "\n| ")
+    return printable("\n".join([*lines, f"{verdict} ({', '.join(counts)})"]))
+
+
+def format_report(report: Report, python: str | Path | None = None) -> str:
+    return "\n\n".join([*(format_finding(finding, python) for finding in report.findings), format_summary(report)])

@@ -1,0 +1,138 @@
+"""Findings and reports: the data that every command ends in."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from .paths import portable, project_root, write_atomically
+
+Kind = Literal["crash", "invalid", "wrong", "race", "hang", "divergent"]
+OrderClass = Literal["varies", "latent", "any", "uncontrolled"]
+Role = Literal["iterated", "caller", "created", "raised"]
+ReportStatus = Literal["clean", "findings", "inconclusive"]
+
+REPORT_FORMAT = 1
+EXIT_CODES: Mapping[ReportStatus, int] = {"clean": 0, "findings": 1, "inconclusive": 3}
+WORST_FIRST: tuple[Kind, ...] = ("wrong", "race", "invalid", "crash", "hang", "divergent")
+
+
+def finding_id(*cause: str) -> str:
+    """A short name for a cause. Give it text that has no line numbers."""
+    return hashlib.sha256("\0".join(cause).encode(errors="replace")).hexdigest()[:12]
+
+
+@dataclass(frozen=True)
+class Place:
+    file: str
+    function: str
+    line: int
+    role: Role
+    source: str = ""
+
+    def to_data(self, root: Path | None = None) -> dict[str, Any]:
+        file = portable(self.file, root or project_root())
+        return {"file": file, "function": self.function, "line": self.line, "role": self.role, "source": self.source}
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> Place:
+        return cls(str(data["file"]), str(data["function"]), int(data["line"]), data["role"], data.get("source", ""))
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    kind: Kind
+    order: OrderClass
+    summary: str = ""
+    blame: tuple[Place, ...] = ()  # Best first.
+    failing_order: str = ""  # The two smallest orders that disagree, as a person would read them.
+    passing_order: str = ""
+    difference: str = ""  # The first difference in the outcome.
+    hints: tuple[str, ...] = ()
+    pass_name: str | None = None
+    nodes: int | None = None
+    reproducer: str | None = None
+    state: Literal["new", "known", "fixed"] | None = None  # Set by the gate.
+
+    def to_data(self, root: Path | None = None) -> dict[str, Any]:
+        data = {
+            "id": self.id,
+            "kind": self.kind,
+            "order": self.order,
+            "pass": self.pass_name,
+            "nodes": self.nodes,
+            "summary": self.summary,
+            "blame": [place.to_data(root) for place in self.blame],
+            "failing_order": self.failing_order,
+            "passing_order": self.passing_order,
+            "difference": self.difference,
+            "hints": list(self.hints),
+            "reproducer": self.reproducer,
+        }
+        return data if self.state is None else {**data, "state": self.state}
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> Finding:
+        texts = {key: str(data.get(key, "")) for key in ("summary", "failing_order", "passing_order", "difference")}
+        return cls(
+            id=str(data["id"]),
+            kind=data["kind"],
+            order=data["order"],
+            blame=tuple(map(Place.from_data, data.get("blame", ()))),
+            hints=tuple(map(str, data.get("hints", ()))),
+            pass_name=data.get("pass"),
+            nodes=data.get("nodes"),
+            reproducer=data.get("reproducer"),
+            state=data.get("state"),
+            **texts,
+        )
+
+
+@dataclass
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    programs: int = 0
+    variants: int = 0
+    compiled: int = 0
+    sites: int = 0
+    inconclusive: str | None = None  # Why nothing was tested.
+    details: dict[str, Any] = field(default_factory=dict)  # Further fields of the JSON report.
+
+    def add(self, findings: Iterable[Finding]) -> None:
+        """A report lists each id once."""
+        for finding in findings:
+            if all(finding.id != known.id for known in self.findings):
+                self.findings.append(finding)
+
+    @property
+    def status(self) -> ReportStatus:
+        if any(finding.state in (None, "new") for finding in self.findings):
+            return "findings"
+        return "clean" if self.inconclusive is None else "inconclusive"
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.status]
+
+    def to_data(self) -> dict[str, Any]:
+        root = project_root()
+        return {
+            "format": REPORT_FORMAT,
+            "status": self.status,
+            "programs": self.programs,
+            "variants": self.variants,
+            "compiled": self.compiled,
+            "sites": self.sites,
+            **self.details,
+            "findings": [finding.to_data(root) for finding in self.findings],
+            "notes": self.notes if self.inconclusive is None else [self.inconclusive, *self.notes],
+        }
+
+    def write_json(self, path: Path) -> None:
+        write_atomically(path, json.dumps(self.to_data(), indent=2) + "\n")

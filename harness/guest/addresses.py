@@ -1,0 +1,237 @@
+"""`id()`, `hash()` and the default `repr`.
+
+Chosen code gets an `Arbitrary`: the real number for equality and lookup, here and in native code, and a stand-in
+wherever it is sorted by, computed with or printed. As with a real hash seed, one rule covers the whole run, since a
+table that is filled at one line and read at another must see the same numbers at both.
+"""
+
+from __future__ import annotations
+
+import builtins
+import collections
+import importlib
+import operator
+import sys
+import types
+import weakref
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+from . import evidence, ranking, sites
+from .control import state
+from .native import patch_type, real_hash, real_id, replace_builtin
+from .rules import BASE, Rule, mix
+from .sites import CHOSEN, Spot, file_kinds
+
+ID, HASH = "id()", "hash()"
+
+_BUCKET_LIMIT = 1 << 32
+_LOOKUP_FUNCTIONS = frozenset({"__hash__", "__deepcopy__", "__copy__"})
+_LOOKUP_WORDS = ("memo", "cast(", "from_address")
+# These call id() or hash() for every object that they touch, and only ever to look it up.
+_BUSY_MODULES = ("copy", "enum", "pickle", "reprlib", "weakref")
+
+_frame = sys._getframe
+_by_address: dict[int, tuple[Callable[[], object], int]] = {}
+_by_hash: dict[int, int] = {}
+_alike: collections.Counter[int] = collections.Counter()
+
+
+def _new_identity(item: object) -> int:
+    digest = zlib.crc32(ranking.description(item).encode(errors="replace"))
+    _alike[digest] += 1
+    return mix(digest, _alike[digest])
+
+
+def _holder(item: object) -> Callable[[], object]:
+    return weakref.ref(item) if type(item).__weakrefoffset__ else lambda: item
+
+
+def _identity(item: object, hashed: int | None) -> int:
+    """A number for this object, or for this hash, that does not depend on the process."""
+    if hashed is not None and not ranking.hashed_by_identity(item):
+        if hashed not in _by_hash:
+            _by_hash[hashed] = _new_identity(item)
+        return _by_hash[hashed]
+    known = _by_address.get(real_id(item))
+    if known is None or known[0]() is not item:
+        known = _by_address[real_id(item)] = _holder(item), _new_identity(item)
+    return known[1]
+
+
+def _rule_for(source: str, origin: Spot) -> Rule:
+    if state.paused:
+        return BASE
+    variant = state.variant
+    rule = variant.numbers(source)
+    if variant.follows_consumers:
+        consumer = sites.site_at(source, (origin,))
+        evidence.note_consumer(variant, source, consumer)
+        if not variant.shows(consumer):
+            return BASE
+    return rule
+
+
+def _stand_in(source: str, identity: int, rule: Rule) -> int:
+    number = mix(identity, 0) ^ ((1 << 64) - 1) if rule.kind == "reverse" else mix(identity, rule.salt())
+    if source == HASH:
+        return number - (1 << 63)
+    return 0x7F00_0000_0000 + (number >> 28 << 4)  # As long and as aligned as a real address.
+
+
+class Arbitrary(int):
+    source: str
+    origin: Spot
+    holder: Callable[[], object]
+    identity: int | None = None
+    derived: int | None = None
+
+    def _identify(self) -> int:
+        if self.identity is None:
+            self.identity = _identity(self.holder(), _real(self) if self.source == HASH else None)
+        return self.identity
+
+    def _shown(self) -> int:
+        if self.derived is not None:
+            return self.derived
+        rule = _rule_for(self.source, self.origin)
+        if state.variant.detail and self.source == HASH:
+            item = self.holder()
+            evidence.note_hashes(state.variant, HASH, ranking.volatility(item), [item])
+        return _stand_in(self.source, self._identify(), rule)
+
+    def __repr__(self) -> str:
+        return repr(self._shown())
+
+    def __format__(self, spec: str) -> str:
+        return format(self._shown(), spec)
+
+    def __reduce__(self) -> tuple[type[int], tuple[int]]:
+        return int, (_real(self),)
+
+    def __copy__(self) -> Arbitrary:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Arbitrary:
+        return self
+
+
+def _real(number: Any) -> Any:
+    return int.__int__(number) if type(number) is Arbitrary else number
+
+
+def shown(number: Any) -> Any:
+    return number._shown() if type(number) is Arbitrary else number
+
+
+def _derived(real: int, stand_in: int) -> Arbitrary:
+    number = Arbitrary(real)
+    number.derived = stand_in
+    return number
+
+
+def _binary(name: str, reflected: bool) -> Callable[[Any, Any], Any]:
+    operation = getattr(operator, f"__{name}__")
+
+    def method(self: Any, other: Any) -> Any:
+        if not isinstance(other, (int, float)):
+            return NotImplemented
+        left, right = (other, self) if reflected else (self, other)
+        stand_in = operation(shown(left), shown(right))
+        # A bucket number is about to be used as an index or a key, where only a plain number has any effect.
+        is_bucket = name in ("mod", "and") and type(other) is int and 0 < other < _BUCKET_LIMIT
+        if type(stand_in) is not int or is_bucket:
+            return stand_in
+        return _derived(operation(_real(left), _real(right)), stand_in)
+
+    return method
+
+
+def _unary(operation: Callable[[int], int]) -> Callable[[Any], Any]:
+    return lambda self: _derived(operation(_real(self)), operation(shown(self)))
+
+
+def _on_stand_in(name: str) -> Callable[..., Any]:
+    return lambda self, *args, **options: getattr(shown(self), name)(*map(shown, args), **options)
+
+
+def _comparison(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def method(self: Any, other: Any) -> Any:
+        if not isinstance(other, (int, float)):
+            return NotImplemented
+        return operation(0, 0) if self == other else operation(shown(self), shown(other))
+
+    return method
+
+
+for _name in ("add", "sub", "mul", "floordiv", "truediv", "mod", "and", "or", "xor", "lshift", "rshift"):
+    setattr(Arbitrary, f"__{_name}__", _binary(_name, reflected=False))
+    setattr(Arbitrary, f"__r{_name}__", _binary(_name, reflected=True))
+for _name in ("__neg__", "__abs__", "__invert__"):
+    setattr(Arbitrary, _name, _unary(getattr(operator, _name)))
+for _name in ("__lt__", "__le__", "__gt__", "__ge__"):
+    setattr(Arbitrary, _name, _comparison(getattr(operator, _name)))
+for _name in ("__divmod__", "__float__", "to_bytes"):
+    setattr(Arbitrary, _name, _on_stand_in(_name))
+
+
+def _arbitrary(source: str, item: object, real: int, frame: types.FrameType) -> int:
+    number = Arbitrary(real)
+    number.source, number.origin, number.holder = source, sites.spot_of(frame), _holder(item)
+    if state.variant.bare_numbers and not _only_looks_up(frame, number.origin):
+        return number._shown()
+    return number
+
+
+def _only_looks_up(frame: types.FrameType, origin: Spot) -> bool:
+    return frame.f_code.co_name in _LOOKUP_FUNCTIONS or any(word in origin.source for word in _LOOKUP_WORDS)
+
+
+def _is_watched(frame: types.FrameType | None) -> bool:
+    if frame is None:
+        return False
+    code = frame.f_code
+    if code.co_name == "__hash__" or state.variant.native:
+        return False
+    kind = file_kinds.get(code.co_filename)
+    return (sites.kind_of(frame) if kind is None else kind) == CHOSEN
+
+
+def _id(item: object, /) -> int:
+    frame: Any = _frame().f_back
+    return _arbitrary(ID, item, real_id(item), frame) if _is_watched(frame) else real_id(item)
+
+
+def _hash(item: object, /) -> int:
+    real = real_hash(item)
+    frame: Any = _frame().f_back
+    if _is_watched(frame) and ranking.volatility(item) != ranking.STEADY:
+        return _arbitrary(HASH, item, real, frame)
+    return real
+
+
+def _default_repr(original: Callable[[Any], str]) -> Callable[[Any], str]:
+    def __repr__(self: object) -> str:
+        text = original(self)
+        if state.variant.native:
+            return text
+        frame, _ = sites.nearest_chosen(_frame())
+        rule = BASE if frame is None else _rule_for(ID, sites.spot_of(frame))
+        return text.replace(hex(real_id(self)), hex(_stand_in(ID, _identity(self, None), rule)))
+
+    return __repr__
+
+
+def _ranking_key(number: Arbitrary) -> str:
+    return f"#{number._identify() if number.derived is None else number.derived:020}"
+
+
+def install() -> None:
+    for name in _BUSY_MODULES:
+        vars(importlib.import_module(name)).update(id=real_id, hash=real_hash)
+    replace_builtin(builtins, "id", _id)
+    replace_builtin(builtins, "hash", _hash)
+    for owner in (object, types.FunctionType):
+        patch_type(owner, "__repr__", _default_repr(vars(owner)["__repr__"]))
+    ranking.special[Arbitrary] = _ranking_key

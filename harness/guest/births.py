@@ -1,0 +1,61 @@
+"""The order in which objects were made, which unlike their addresses is the same in every process.
+
+The garbage collector appends each new object to its youngest list. Reading that list before every collection numbers
+all objects that live long enough to matter, and no class has to be touched.
+"""
+
+import functools
+import gc
+import itertools
+import operator
+from typing import Any
+
+from .native import real_id
+
+_LONGEST_YOUNG_LIST = 20_000
+
+_counter = itertools.count()
+_layers: list[dict[int, int]] = [{}]  # Newest first. A reused address is numbered again, in the newest.
+_bookmark: list[None] = []
+
+
+def scan() -> int:
+    """Number the objects made since the last scan."""
+    global _bookmark
+    young = gc.get_objects(0)
+    newer = list(itertools.takewhile(functools.partial(operator.is_not, _bookmark), reversed(young)))
+    _bookmark = [None]
+    _layers[0].update(zip(map(real_id, reversed(newer)), _counter, strict=False))
+    return len(young)
+
+
+def refresh() -> None:
+    if scan() > _LONGEST_YOUNG_LIST:  # The collector is off. Without this every scan would read the whole heap.
+        gc.collect(0)
+
+
+def _before_collection(phase: str, _: dict[str, Any]) -> None:
+    if phase == "start":
+        scan()
+
+
+def birth(item: object) -> int | None:
+    """The number of an object as of the last scan; None if the collector does not know it."""
+    if gc.is_tracked(item):
+        address = real_id(item)
+        for layer in _layers:
+            if address in layer:
+                return layer[address]
+    return None
+
+
+def prepare_for_forks() -> None:
+    """Keep children from writing to, and so copying, the pages that hold what exists now."""
+    scan()
+    _layers.insert(0, {})
+    gc.freeze()
+
+
+def install() -> None:
+    _layers[0].update(zip(map(real_id, gc.get_objects()), _counter, strict=False))
+    gc.callbacks.append(_before_collection)

@@ -1,0 +1,28 @@
+"""Starts a guest. Run by path in the target's interpreter, so it must parse even in one that is too old."""
+
+import os
+import sys
+
+
+def _main():
+    # type: () -> None
+    if sys.hexversion < 0x030A0000:
+        sys.exit("it is Python " + sys.version.split()[0] + ", and anyorder needs CPython 3.10 or later")
+    import importlib.util
+
+    folder = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(folder)]
+    spec = importlib.util.spec_from_file_location(
+        "anyorder_guest", os.path.join(folder, "__init__.py"), submodule_search_locations=[folder]
+    )
+    assert spec is not None and spec.loader is not None
+    package = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+    # Where addresses are not randomised, this still moves them from one hash seed to the next.
+    padding = [bytes(size % 500) for size in range(int(os.environ["PYTHONHASHSEED"]) % 4001)]
+    importlib.import_module("anyorder_guest.server").main(int(sys.argv[1]))
+    del padding
+
+
+if __name__ == "__main__":
+    _main()

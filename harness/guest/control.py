@@ -1,0 +1,124 @@
+"""The order in force, and the record of the choices made under it."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from .native import real_hash
+from .rules import BASE, Rule
+from .sites import Site
+
+MAX_LISTED_CHOICES = 64
+
+_serials = itertools.count()
+
+
+class Use:
+    """What happened at one site in one run."""
+
+    __slots__ = ("changed", "count", "largest", "rule")
+
+    def __init__(self, rule: Rule) -> None:
+        self.rule = rule
+        self.count = self.largest = self.changed = 0
+
+
+class Variant:
+    """One run under one order. `order` is the data form of the host's `Order`."""
+
+    def __init__(self, order: Mapping[str, Any], detail: bool = False) -> None:
+        self.serial = next(_serials)
+        self.rules = {entry["site"]: Rule.from_data(entry) for entry in order.get("sites", ())}
+        self.default = Rule.from_data(order["default"]) if "default" in order else BASE
+        self.seen_by = frozenset(order["seen_by"]) if "seen_by" in order else None
+        self.native = bool(order.get("native"))
+        self.bare_numbers = bool(order.get("bare_numbers"))
+        self.detail = detail
+        self.follows_consumers = detail or self.seen_by is not None
+        self.uses: dict[str, Use] = {}
+        self.choices: list[tuple[str, int, int]] = []
+        self.signature = 0
+        self.inherited = False  # Met a collection whose order was settled before this run.
+        self.evidence: dict[str, Any] = {}
+
+    def use(self, key: str) -> Use:
+        use = self.uses.get(key)
+        if use is None:
+            use = self.uses[key] = Use(self.rules.get(key, self.default))
+        return use
+
+    def permutation(self, site: Site, size: int) -> tuple[int, Sequence[int] | None]:
+        """Decide the order of the next collection at `site`: its number there, and its permutation."""
+        use = self.uses.get(site.key) or self.use(site.key)
+        occurrence = use.count
+        use.count += 1
+        if size > use.largest:
+            use.largest = size
+        if len(self.choices) <= MAX_LISTED_CHOICES:
+            self.choices.append((site.key, occurrence, size))
+        if use.rule is BASE:
+            return occurrence, None
+        permutation = use.rule.permutation(site.salt, occurrence, size)
+        if permutation is None:
+            return occurrence, None
+        positions = tuple(permutation)
+        if positions == tuple(range(size)):
+            return occurrence, None
+        use.changed += 1
+        self.signature = real_hash((self.signature, site.salt, occurrence, positions))
+        return occurrence, positions
+
+    def numbers(self, key: str) -> Rule:
+        """The rule for a source of arbitrary numbers, which has no size."""
+        use = self.use(key)
+        if not use.count and use.rule.kind != "base":
+            use.changed = 1
+            self.signature = real_hash((self.signature, len(self.uses), use.rule.salt()))
+        use.count += 1
+        return use.rule
+
+    def shows(self, consumer: Site | None) -> bool:
+        return self.seen_by is None or (consumer is not None and consumer.key in self.seen_by)
+
+    def trace(self) -> dict[str, Any]:
+        return {
+            "sites": {key: [use.count, use.largest, use.changed] for key, use in self.uses.items()},
+            "choices": self.choices if len(self.choices) <= MAX_LISTED_CHOICES else None,
+            "signature": self.signature,
+            "inherited": self.inherited,
+        }
+
+
+class _State:
+    __slots__ = ("paused", "settled", "variant")
+
+    def __init__(self) -> None:
+        self.variant = Variant({"native": True})
+        self.paused = 0
+        self.settled: dict[int, None] = {}
+
+
+state = _State()
+
+
+def begin(order: Mapping[str, Any], detail: bool = False) -> Variant:
+    state.variant = Variant(order, detail)
+    return state.variant
+
+
+def settle() -> None:
+    """Let the collections ordered so far keep their orders in later runs, as lists made from them live on too."""
+    state.settled[state.variant.serial] = None
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """Keep the base order and record nothing, for code that is not under test."""
+    state.paused += 1
+    try:
+        yield
+    finally:
+        state.paused -= 1

@@ -1,0 +1,64 @@
+"""Taking over this interpreter's orders, and proving that it worked."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from . import addresses, births, control, listings, randomness, rewrite, sets, shortcuts, sites
+from .native import UnsupportedInterpreter
+
+_PROBE_FILE = "anyorder self-test"
+_ESSENTIAL = ("a loop", "tuple()", "pop()")
+# Each gives the letters of a set in the order in which it saw them.
+_PROBES = {
+    "a loop": "[x for x in s]",
+    "tuple()": "tuple(s)",
+    "pop()": "[s.pop() for _ in range(len(s))]",
+    "a frozenset": "tuple(frozenset(s))",
+    "list()": "list(s)",
+    "[*s]": "[*s]",
+    "f(*s)": "(lambda *a: a)(*s)",
+    "list.extend": "(r := [], r.extend(s))[0]",
+    "sorted() with ties": "sorted(s, key=len)",
+    "str.join": "''.join(s)",
+    "dict.fromkeys": "dict.fromkeys(s)",
+    "repr()": "filter(str.isupper, repr(s))",
+    "pickle.dumps": "[c for c in __import__('pickle').dumps(s, 4)[11:].decode('latin-1') if c in s]",
+}
+_LETTERS = "ABCDEFGIJLMN"
+
+_installed = False
+
+
+def _blind_spots() -> list[str]:
+    sites.choose((), own_file=_PROBE_FILE)
+    blind = []
+    for name, expression in _PROBES.items():
+        control.begin({"default": {"rule": "reverse"}})
+        scope: dict[str, Any] = {"s": set(_LETTERS), "__name__": "probe"}
+        seen = eval(rewrite.compile_source(expression.encode(), _PROBE_FILE, "eval"), scope)
+        if "".join(seen) != _LETTERS[::-1]:
+            blind.append(name)
+    control.begin({"native": True})
+    return blind
+
+
+def install(packages: Iterable[str] | None, own_file: str | None = None, ignored_file: str | None = None) -> list[str]:
+    """Take over, for good, and return the ways of reading a set that this interpreter hides from the engine.
+
+    Nothing is reordered until `control.begin`.
+    """
+    global _installed
+    if sys.implementation.name != "cpython":
+        raise UnsupportedInterpreter(f"it is {sys.implementation.name}, and the engine needs CPython")
+    if not _installed:
+        _installed = True
+        for part in (births, sets, shortcuts, addresses, randomness, listings):
+            part.install()
+    blind = _blind_spots()
+    if any(name in blind for name in _ESSENTIAL):
+        raise UnsupportedInterpreter(f"the engine cannot reorder sets in it ({', '.join(blind)})")
+    sites.choose(packages, own_file, ignored_file)
+    return blind

@@ -1,0 +1,129 @@
+"""The fork server. Every guest process runs this loop on a socket of its own, and can be told to fork another.
+
+The first process never runs the target, so it always notices that the host has gone and can end all the others.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+from . import births, control, engine, invoke, processes, randomness, rewrite, wire
+from .native import UnsupportedInterpreter
+
+
+def _redirect(descriptor: int, path: str) -> None:
+    opened = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o600)
+    os.dup2(opened, descriptor)
+    os.close(opened)
+
+
+class Server:
+    def __init__(self, channel: socket.socket) -> None:
+        self.channel = channel
+        self.spared: list[int] = []
+        self.invoker: invoke.Invoker
+
+    def start(self, request: Mapping[str, Any]) -> object:
+        os.chdir(request["folder"])
+        sys.path[:0] = request["path"]
+        sys.argv[:] = [request["file"] or request["module"]]
+        rewrite.cache_folder = request["cache"]
+        file, plain = request["file"], request["plain"]
+        packages = request["packages"] or None
+        if packages and not file and not plain:
+            packages = [*packages, request["module"]]
+        blind = engine.install(packages, None if plain else file, file if plain else None)
+        self.invoker = invoke.Invoker(request)
+        self.stacks = open(request["stacks"], "a")  # noqa: SIM115
+        faulthandler.enable(self.stacks)
+        faulthandler.register(signal.SIGUSR2, self.stacks)
+        processes.adopt_orphans()
+        return {"blind": blind}
+
+    def fork(self, request: Mapping[str, Any], descriptor: int) -> object:
+        with randomness.unnoticed_fork(), warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)  # Native idle threads; the host has weighed them.
+            pid = os.fork()
+        if pid:
+            os.close(descriptor)
+            self.spared.append(pid)
+            return {"pid": pid}
+        os.setsid()
+        self.channel.close()
+        self.channel, self.spared = socket.socket(fileno=descriptor), []
+        self.channel.set_inheritable(False)
+        _redirect(1, request["stdout"])
+        _redirect(2, request["stderr"])
+        self.serve()
+
+    def end(self, request: Mapping[str, Any]) -> object:
+        self.spared.remove(request["pid"])
+        status = processes.end(request["pid"])
+        processes.end_strays(self.spared)
+        return {"status": status}
+
+    def load(self, request: Mapping[str, Any]) -> object:
+        return self._to_keep(self.invoker.run(request, load_only=True))
+
+    def warm(self, request: Mapping[str, Any]) -> object:
+        return self._to_keep(self.invoker.run(request))
+
+    def _to_keep(self, reply: dict[str, Any]) -> object:
+        """Get ready to be forked from. Threads do not survive a fork, and child processes would be shared."""
+        if not self.invoker.plain:
+            control.settle()
+        control.begin({"native": True})
+        births.prepare_for_forks()
+        processes.adopt_orphans()
+        helpers = threading.active_count() > 1 or processes.has_children()
+        return {**reply, "forkable": not helpers}
+
+    def run(self, request: Mapping[str, Any]) -> object:
+        return [self.invoker.run(variant, last=True) for variant in request["variants"]]
+
+    def compare(self, request: Mapping[str, Any]) -> object:
+        return {"same": invoke.mean_the_same(request["left"], request["right"])}
+
+    def _answer(self, request: Mapping[str, Any], descriptors: list[int]) -> object:
+        try:
+            return getattr(self, request["do"])(request, *descriptors)
+        except invoke.BadTarget as error:
+            return {"refused": str(error)}
+        except UnsupportedInterpreter as error:
+            return {"refused": f"{sys.executable} cannot be used: {error}"}
+        except Exception:
+            return {"broken": traceback.format_exc()}
+
+    def serve(self) -> NoReturn:
+        own = os.getpid()
+        try:
+            with contextlib.suppress(EOFError, OSError):
+                while True:
+                    answer = self._answer(*wire.receive(self.channel))
+                    if os.getpid() != own:  # A fork made by the target has run off the end of the target.
+                        os._exit(0)
+                    try:
+                        wire.send(self.channel, answer)
+                    except (TypeError, ValueError) as error:
+                        wire.send(self.channel, {"refused": f"the target's result is not JSON data: {error}"})
+            for pid in self.spared:
+                processes.end(pid)
+            processes.end_strays(())
+        finally:
+            os._exit(0)
+
+
+def main(descriptor: int) -> NoReturn:
+    channel = socket.socket(fileno=descriptor)
+    channel.set_inheritable(False)
+    Server(channel).serve()

@@ -1,0 +1,205 @@
+"""Sites: the places in chosen code at which an arbitrary order is taken, with keys that survive moved lines."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+import zlib
+from collections.abc import Iterable
+from types import CodeType, FrameType
+from typing import Any
+
+from .native import real_id
+
+CHOSEN, FOREIGN, STANDARD, IMPORTER, ENGINE = range(5)
+MAX_HELPER_DEPTH = 4
+
+_ENGINE_FOLDER = os.path.dirname(__file__) + os.sep
+_STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
+_BARE_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?![\w.\[(])")
+_ANONYMOUS = re.compile(r"(\.<locals>)?\.<(listcomp|setcomp|dictcomp|genexpr|lambda)>")
+_VARARGS_FLAGS = (0x04, 0x08)
+
+_packages: tuple[str, ...] | None = ()
+_own_file: str | None = None
+_ignored_file: str | None = None
+_source_lines: dict[str, list[str]] = {}
+_spots: dict[tuple[int, int], Spot] = {}
+_sites: dict[tuple[Any, ...], Site] = {}
+file_kinds: dict[str, int] = {}
+
+
+def choose(packages: Iterable[str] | None, own_file: str | None = None, ignored_file: str | None = None) -> None:
+    """Say whose code has sites: these packages (None: every non-standard one) and the target's own file."""
+    global _packages, _own_file, _ignored_file
+    _packages = None if packages is None else tuple(f"{name}." for name in packages)
+    _own_file, _ignored_file = own_file, ignored_file
+    file_kinds.clear()
+
+
+def classify(file: str, module: str) -> int:
+    if file == _own_file:
+        return CHOSEN
+    if file.startswith(_ENGINE_FOLDER) or file == _ignored_file:
+        return ENGINE
+    if file == "<frozen importlib._bootstrap>":
+        return IMPORTER
+    if file.startswith("<"):  # Generated code has no line to blame, so its caller answers for it.
+        return STANDARD
+    if _packages is not None and f"{module}.".startswith(_packages):
+        return CHOSEN
+    if file.startswith(_STANDARD_FOLDER) and "-packages" not in file[len(_STANDARD_FOLDER) :]:
+        return STANDARD
+    return CHOSEN if _packages is None else FOREIGN
+
+
+def kind_of(frame: FrameType) -> int:
+    file = frame.f_code.co_filename
+    kind = file_kinds.get(file)
+    if kind is None:
+        kind = file_kinds[file] = classify(file, _module_of(frame))
+    return kind
+
+
+def _module_of(frame: FrameType) -> str:
+    name = str(frame.f_globals.get("__name__"))
+    return os.path.splitext(os.path.basename(frame.f_code.co_filename))[0] if name == "__main__" else name
+
+
+def _lines(file: str) -> list[str]:
+    if file not in _source_lines:
+        try:
+            with open(file, "rb") as stream:
+                _source_lines[file] = importlib.util.decode_source(stream.read()).split("\n")
+        except (OSError, SyntaxError, ValueError):
+            _source_lines[file] = []
+    return _source_lines[file]
+
+
+def _code_of(line: str) -> str:
+    """A line without its layout and trailing comment, so that neither changes a key."""
+    code, mark, _ = line.rpartition("#")
+    outside_string = code.count('"') % 2 == 0 and code.count("'") % 2 == 0
+    return _code_of(code) if mark and outside_string else " ".join(line.split())
+
+
+class Spot:
+    """One instruction of one function."""
+
+    __slots__ = ("code", "function", "key", "line", "parameters", "source")
+
+    def __init__(self, frame: FrameType) -> None:
+        self.code = code = frame.f_code  # Held, so that its address stays a valid cache key.
+        self.line = line = frame.f_lineno or code.co_firstlineno
+        self.function = _ANONYMOUS.sub("", getattr(code, "co_qualname", code.co_name))
+        lines = _lines(code.co_filename)
+        self.source = lines[line - 1].strip() if line <= len(lines) else ""
+        text = _code_of(self.source)
+        earlier = lines[code.co_firstlineno - 1 : line - 1]
+        twins = sum(text[:6] in other and _code_of(other) == text for other in earlier)
+        repeat = f" ({twins + 1})" if twins else ""
+        self.key = f"{_module_of(frame)}:{self.function}: {text or line}{repeat}"
+        names = _BARE_NAME.findall(text)
+        self.parameters = [name for name in _parameters(code) if name in names]
+
+    def place(self, role: str) -> dict[str, Any]:
+        file = self.code.co_filename
+        return {"file": file, "function": self.function, "line": self.line, "role": role, "source": self.source}
+
+
+def _parameters(code: CodeType) -> tuple[str, ...]:
+    starred = sum(bool(code.co_flags & flag) for flag in _VARARGS_FLAGS)
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
+
+
+def spot_of(frame: FrameType) -> Spot:
+    position = (real_id(frame.f_code), frame.f_lasti)
+    spot = _spots.get(position)
+    if spot is None:
+        spot = _spots[position] = Spot(frame)
+    return spot
+
+
+class Site:
+    """A spot, told apart by what it takes (`source`), by who handed the collection in, and by foreign code below."""
+
+    __slots__ = ("cause", "inner", "key", "salt", "source", "spots")
+
+    def __init__(self, source: str, spots: tuple[Spot, ...], inner: Spot | None) -> None:
+        self.source, self.spots, self.inner = source, spots, inner
+        self.cause = " <- ".join(spot.key for spot in spots)
+        within = f" -> {inner.key}" if inner else ""
+        self.key = f"{self.cause}{within}" + ("" if source == "set" else f" [{source}]")
+        self.salt = zlib.crc32(self.key.encode(errors="replace"))
+
+    def places(self) -> list[dict[str, Any]]:
+        places = [spot.place("caller" if depth else "iterated") for depth, spot in enumerate(self.spots)]
+        return [*places, self.inner.place("iterated")] if self.inner else places
+
+
+def nearest_chosen(frame: FrameType | None) -> tuple[FrameType | None, FrameType | None]:
+    """The nearest frame of chosen code, and the innermost frame of another package on the way to it."""
+    inner = None
+    while frame is not None:
+        kind = file_kinds.get(frame.f_code.co_filename)
+        if kind is None:
+            kind = kind_of(frame)
+        if kind == CHOSEN:
+            return frame, inner
+        if kind == IMPORTER:  # What another package does while it loads is not the importer's choice.
+            break
+        if kind == FOREIGN and inner is None:
+            inner = frame
+        frame = frame.f_back
+    return None, None
+
+
+def _was_handed(frame: FrameType, spot: Spot, collection: object) -> bool:
+    variables = frame.f_locals
+    return any(variables.get(name) is collection for name in spot.parameters)
+
+
+def _handing_chain(frame: FrameType, spot: Spot, collection: object) -> tuple[Spot, ...]:
+    """A helper that walks its argument has as many sites as callers, so that each is blamed by itself."""
+    spots = [spot]
+    while len(spots) < MAX_HELPER_DEPTH and spot.parameters and _was_handed(frame, spot, collection):
+        caller, _ = nearest_chosen(frame.f_back)
+        if caller is None:
+            break
+        frame, spot = caller, spot_of(caller)
+        spots.append(spot)
+    return tuple(spots)
+
+
+def site_at(source: str, spots: tuple[Spot, ...], inner: Spot | None = None) -> Site:
+    identity = (source, spots, inner)
+    site = _sites.get(identity)
+    if site is None:
+        site = _sites[identity] = Site(source, spots, inner)
+    return site
+
+
+def locate(start: FrameType | None, source: str, collection: object = None) -> Site | None:
+    frame, inner = nearest_chosen(start)
+    if frame is None:
+        return None
+    spot = spot_of(frame)
+    spots = _handing_chain(frame, spot, collection) if spot.parameters and collection is not None else (spot,)
+    return site_at(source, spots, spot_of(inner) if inner else None)
+
+
+def callers(start: FrameType | None, limit: int) -> list[dict[str, Any]]:
+    """The chosen frames from `start` outwards."""
+    places: list[dict[str, Any]] = []
+    frame, _ = nearest_chosen(start)
+    while frame is not None and len(places) < limit:
+        places.append(spot_of(frame).place("caller"))
+        frame, _ = nearest_chosen(frame.f_back)
+    return places
+
+
+def place_in(file: str, line: int, function: str, role: str) -> dict[str, Any]:
+    lines = _lines(file)
+    source = lines[line - 1].strip() if 0 < line <= len(lines) else ""
+    return {"file": file, "function": function, "line": line, "role": role, "source": source}

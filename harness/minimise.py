@@ -1,0 +1,35 @@
+"""The smallest part of a list that still has some effect."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_MAX_FOR_PAIRS = 8
+
+
+def smallest_subset(items: Sequence[T], suffices: Callable[[list[T]], bool]) -> list[T]:
+    """`items` as a whole must suffice. Takes about log2(n) trials for each item that is needed."""
+    needed: list[T] = []
+    rest = list(items)
+    while rest and not (needed and suffices(needed)):
+        # The shortest prefix that suffices ends in an item that is needed.
+        low, high = 1, len(rest)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (low, middle) if suffices(needed + rest[:middle]) else (middle + 1, high)
+        needed.append(rest[low - 1])
+        rest = rest[: low - 1]
+    return _without_passengers(needed[::-1], suffices)
+
+
+def _without_passengers(items: list[T], suffices: Callable[[list[T]], bool]) -> list[T]:
+    """Effects can cancel, so bisection may keep items, or pairs of them, that only undo each other."""
+    sizes = (1, 2) if len(items) <= _MAX_FOR_PAIRS else (1,)
+    for size in sizes:
+        for dropped in itertools.combinations(range(len(items)), size):
+            kept = [item for position, item in enumerate(items) if position not in dropped]
+            if kept and suffices(kept):
+                return _without_passengers(kept, suffices)
+    return items

@@ -1,0 +1,73 @@
+"""An order: everything that the engine decides for one run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+from .guest.rules import BASE, Rule
+
+__all__ = ["BASE", "HASH_SEED", "Order", "Rule", "Start"]
+
+Start = Literal["warm", "cold", "fresh"]
+HASH_SEED = 1
+MAX_HASH_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Order:
+    """`Order()` is the base order.
+
+    `start` says from where the run is forked: after a first run of the target (`warm`), after its import (`cold`), or
+    not at all (`fresh`). Only a fresh run has its imports reordered, and only it can have another hash seed.
+    """
+
+    rules: tuple[tuple[str, Rule], ...] = ()
+    default: Rule = BASE  # For the sites that `rules` does not name.
+    start: Start = "warm"
+    hash_seed: int = HASH_SEED
+    seen_by: tuple[str, ...] | None = None  # If given, every other site sees a permuted set in its base order.
+    bare_numbers: bool = False  # id() and hash() return plain stand-ins, which also reach hex() and native code.
+
+    def rule(self, site: str) -> Rule:
+        return dict(self.rules).get(site, self.default)
+
+    def with_rules(self, rules: Mapping[str, Rule]) -> Order:
+        merged = {**dict(self.rules), **rules}
+        kept = sorted((site, rule) for site, rule in merged.items() if BASE != rule or self.default != BASE)
+        return replace(self, rules=tuple(kept))
+
+    def spelled_out(self, sites: Iterable[str]) -> Order:
+        """The same order at these sites, and the base order everywhere else."""
+        named = dict(self.rules)
+        rules = {site: named.get(site, self.default) for site in sites}
+        return replace(self, rules=(), default=BASE).with_rules(rules)
+
+    def to_data(self) -> dict[str, Any]:
+        data: dict[str, Any] = {"start": self.start, "hash_seed": self.hash_seed}
+        if self.bare_numbers:
+            data["bare_numbers"] = True
+        if self.default != BASE:
+            data["default"] = self.default.to_data()
+        if self.seen_by is not None:
+            data["seen_by"] = list(self.seen_by)
+        if self.rules:
+            data["sites"] = [{"site": site, **rule.to_data()} for site, rule in self.rules]
+        return data
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> Order:
+        start, hash_seed = data.get("start", "warm"), data.get("hash_seed", HASH_SEED)
+        if start not in get_args(Start):
+            raise ValueError(f"start is {start!r}, not one of {', '.join(get_args(Start))}")
+        if type(hash_seed) is not int or not 0 <= hash_seed <= MAX_HASH_SEED:
+            raise ValueError(f"hash_seed is {hash_seed!r}, not a number from 0 to {MAX_HASH_SEED}")
+        return cls(
+            rules=tuple(sorted((str(entry["site"]), Rule.from_data(entry)) for entry in data.get("sites", ()))),
+            default=Rule.from_data(data["default"]) if "default" in data else BASE,
+            start=start,
+            hash_seed=hash_seed,
+            seen_by=tuple(map(str, data["seen_by"])) if "seen_by" in data else None,
+            bare_numbers=bool(data.get("bare_numbers")),
+        )

@@ -1,0 +1,41 @@
+"""Paths as they are shown and stored, and files that are written whole or not at all."""
+
+import os
+import re
+import tempfile
+from pathlib import Path
+
+_INSTALLED = re.compile(r".*/(?:(?:site|dist)-packages|lib/python3\.\d+(?!.*-packages/))/")
+_ROOT_MARKERS = ("pyproject.toml", ".git")
+
+
+def project_root(start: Path | None = None) -> Path:
+    """The nearest folder at or above `start` that holds a pyproject.toml or a repository, else `start` itself."""
+    here = (start or Path.cwd()).resolve()
+    marked = (folder for folder in (here, *here.parents) if any((folder / name).exists() for name in _ROOT_MARKERS))
+    return next(marked, here)
+
+
+def portable(file: str | Path, root: Path) -> str:
+    """A path that means the same on another machine: from the top of its installation, else from `root`."""
+    text = Path(file).as_posix()
+    if not os.path.isabs(text):
+        return text
+    if installed := _INSTALLED.match(text):
+        return text[installed.end() :]
+    return Path(os.path.relpath(os.path.realpath(text), root)).as_posix()
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    if path.exists() and not path.is_file():  # A pipe or a device, such as /dev/stdout, cannot be replaced.
+        path.write_bytes(data)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
+        partial = Path(folder, "file")
+        with partial.open("wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)

@@ -1,0 +1,290 @@
+"""A session: one target, loaded once in a guest, and run there under any number of orders."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from .errors import UsageError
+from .findings import Place
+from .order import Order, Start
+from .outcome import Outcome, Run, SiteUse
+from .process import DEFAULT_MEMORY, Died, Process, find_python
+from .target import Target
+from .workspace import Workspace
+
+DEFAULT_TIMEOUT = 30.0
+LOAD_TIMEOUT = 120.0  # An import gets at least this long: its first time may compile a whole package.
+_KEPT_OUTPUT = 1 << 20
+
+
+def _cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anyorder", "code")
+
+
+def _excerpt(path: Path, root: str) -> str:
+    """A file as text to compare: its start in full, and the rest as a digest."""
+    with path.open("rb") as stream:
+        text = stream.read(_KEPT_OUTPUT).replace(os.fsencode(root), b"").decode(errors="backslashreplace")
+        rest = hashlib.sha256()
+        while lines := stream.readlines(_KEPT_OUTPUT):
+            rest.update(b"".join(lines).replace(os.fsencode(root), b""))
+        return text if stream.tell() <= _KEPT_OUTPUT else f"{text}\n[the rest has SHA-256 {rest.hexdigest()}]"
+
+
+@dataclass
+class _Guest:
+    """A guest's first process, and those forked from it that are kept to fork from."""
+
+    workspace: Workspace
+    bare_numbers: bool
+    root: Process | None = None
+    servers: dict[Start, Process | None] = field(default_factory=dict)  # None where forking is not safe.
+
+    def stop(self) -> None:
+        for process in self.servers.values():
+            if process is not None:
+                process.channel.close()
+        if self.root is not None:
+            self.root.end()
+        self.root = None
+        self.servers.clear()
+
+
+class Session:
+    """Runs one variant at a time. An order that asks for a start from which forking is not safe gets a colder one.
+
+    With `plain`, the target is an adapter: it takes and returns JSON data, its own file is not permuted, and it runs
+    in an empty folder. `warm_up` is the argument of its first run.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        *,
+        python: str | Path | None = None,
+        packages: Iterable[str] = (),
+        plain: bool = False,
+        timeout: float = DEFAULT_TIMEOUT,
+        env: Mapping[str, str] | None = None,
+        warm_up: object = None,
+        watch: Iterable[str] = (),
+        folder: Path | None = None,
+        path: Iterable[Path] = (),
+        memory: int = DEFAULT_MEMORY,
+    ) -> None:
+        self.target, self.python, self.packages = target, find_python(python), tuple(packages)
+        self.plain, self.timeout, self.warm_up, self.memory = plain, timeout, warm_up, memory
+        self.env, self.watch, self.path = dict(env or {}), tuple(watch), tuple(path)
+        self.folder = (folder or Path.cwd()).resolve()
+        self.blind_spots: list[str] = []
+        self.known_sites: dict[str, None] = {}
+        self.first_runs: dict[Start, Run] = {}  # The import ("fresh") and the warm-up ("cold"), in the base order.
+        self.runs = 0
+        self._kept: _Guest | None = None
+        self._fresh: _Guest | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for guest in (self._kept, self._fresh):
+            if guest is not None:
+                guest.stop()
+                guest.workspace.remove()
+        self._kept = self._fresh = None
+
+    def _new_guest(self, bare_numbers: bool) -> _Guest:
+        return _Guest(Workspace(None if self.plain else self.folder), bare_numbers)
+
+    def _start(self, guest: _Guest, hash_seed: int) -> Process:
+        workspace, target = guest.workspace, self.target
+        # The guest runs elsewhere, where a relative entry would mean something else.
+        inherited = self.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
+        search = os.pathsep.join(os.path.abspath(entry) for entry in inherited.split(os.pathsep) if entry)
+        env = {**self.env, "PYTHONHASHSEED": str(hash_seed), "PYTHONPATH": search}
+        guest.root = root = Process.start(self.python, workspace, env)
+        # A lone file runs from its copy, so that what it writes beside itself is private too.
+        file = workspace.copy_of(target.file) if target.file and "." not in target.module else target.file
+        roots = [*self.path, target.import_root, self.folder]
+        settings = {
+            "do": "start",
+            "file": file and str(file),
+            "module": target.module,
+            "function": target.function,
+            "plain": self.plain,
+            "packages": self.packages,
+            "path": [str(folder) for folder in roots if folder is not None],
+            "folder": str(workspace.folder),
+            "stacks": str(workspace.private / "stacks"),
+            "cache": str(_cache_folder()),
+        }
+        try:
+            self.blind_spots = root.ask(settings)["blind"]
+        except Died as death:
+            said = (workspace.private / "stderr").read_text(errors="replace").strip().splitlines()
+            reason = said[-1] if said else f"it is not a Python interpreter ({death})"
+            raise UsageError(f"{self.python} cannot be used: {reason}") from None
+        return root
+
+    def server(self, start: Start, bare_numbers: bool = False) -> Process | None:
+        """The process to fork `warm` or `cold` runs from, or None if that would not be safe."""
+        if self._kept is not None and self._kept.bare_numbers != bare_numbers:
+            self.close()
+        if self._kept is None:
+            self._kept = self._new_guest(bare_numbers)
+        guest = self._kept
+        if start not in guest.servers:
+            root = guest.root or self._start(guest, Order().hash_seed)
+            parent = root if start == "cold" else self.server("cold", bare_numbers)
+            guest.servers[start] = parent and self._prepare(guest, parent, start)
+        return guest.servers[start]
+
+    def _prepare(self, guest: _Guest, parent: Process, start: Start) -> Process | None:
+        order = Order(start="fresh" if start == "cold" else "cold", bare_numbers=guest.bare_numbers)
+        if start == "warm" and self.plain and self.warm_up is None:
+            return parent
+        request = {"do": "load" if start == "cold" else "warm", "order": order.to_data(), "argument": self.warm_up}
+        timeout = max(self.timeout, LOAD_TIMEOUT) if start == "cold" or self.plain else self.timeout
+        process, began = parent.fork(self._keeps_output), time.monotonic()
+        try:
+            run = self._read(order, process.ask(request, timeout, self.memory), guest.workspace, began)
+        except Died as death:
+            run = Run(order, death.outcome, seconds=time.monotonic() - began)
+        self.first_runs[order.start] = run
+        usable = run.facts.get("forkable") and (start == "warm" or run.outcome.status == "returned")
+        if not usable:
+            process.end()
+        if usable and start == "cold":
+            guest.workspace.keep()
+        guest.workspace.restore()
+        return process if usable else None
+
+    @property
+    def _keeps_output(self) -> bool:
+        return self.target.function is None
+
+    def _watched(self, workspace: Workspace, began: float) -> dict[str, str]:
+        files = {}
+        for pattern in self.watch:
+            for name in sorted(glob.glob(pattern, root_dir=workspace.folder, recursive=True, include_hidden=True)):
+                path = workspace.folder / name
+                # Outside the private copy, a file may be left over from the variant before.
+                is_stale = os.path.isabs(name) and time.time() - path.stat().st_mtime > time.monotonic() - began + 0.02
+                if path.is_file() and not is_stale:
+                    files[f"file {name}"] = _excerpt(path, workspace.root)
+        return files
+
+    def _read(self, order: Order, reply: dict[str, Any], workspace: Workspace, began: float) -> Run:
+        seconds = time.monotonic() - began
+        if not self.plain or reply["outcome"]["status"] != "returned" or "evidence" in reply:
+            reply = json.loads(json.dumps(reply).replace(json.dumps(workspace.root)[1:-1], ""))
+        told = reply.pop("outcome")
+        outputs = self._watched(workspace, began)
+        if self._keeps_output:
+            streams = {"standard output": "stdout", "standard error": "stderr"}
+            outputs |= {name: _excerpt(workspace.private / file, workspace.root) for name, file in streams.items()}
+        frames = told.get("frames", ())
+        reply["chosen_frames"] = [Place.from_data(frame) for frame in frames if frame["chosen"]]
+        outcome = Outcome(
+            status=told["status"],
+            value=told.get("value"),
+            error=told.get("error", ""),
+            message=told.get("message", ""),
+            frames=tuple(map(Place.from_data, frames)),
+            is_assertion=told.get("assertion", False),
+            outputs=outputs,
+            pickled=told.get("pickled"),
+        )
+        sites = {key: SiteUse(*use) for key, use in reply.pop("sites").items()}
+        self.known_sites.update(dict.fromkeys(sites))
+        listed = reply.pop("choices")
+        choices = None if listed is None else tuple((site, number, size) for site, number, size in listed)
+        return Run(order, outcome, sites, choices, reply.pop("signature"), seconds, reply)
+
+    def _parent_for(self, order: Order) -> tuple[Process, _Guest]:
+        starts: Sequence[Start] = {"warm": ("warm", "cold"), "cold": ("cold",), "fresh": ()}[order.start]  # type: ignore[assignment]
+        for start in starts:
+            if server := self.server(start, order.bare_numbers):
+                assert self._kept is not None
+                return server, self._kept
+        self._fresh = self._fresh or self._new_guest(order.bare_numbers)
+        return self._start(self._fresh, order.hash_seed), self._fresh
+
+    def _execute(self, variants: Sequence[tuple[Order, object]], timeout: float | None, **options: bool) -> list[Run]:
+        parent, guest = self._parent_for(variants[0][0])
+        limit = self.timeout if timeout is None else timeout
+        if guest is self._fresh:
+            imported = self.first_runs.get("fresh")
+            limit += LOAD_TIMEOUT if imported is None else 5 * imported.seconds * (not imported.died)
+        requests = [{"order": order.to_data(), "argument": argument, **options} for order, argument in variants]
+        self.runs += len(variants)
+        process, began = parent.fork(self._keeps_output), time.monotonic()
+        try:
+            replies = process.ask({"do": "run", "variants": requests}, limit, self.memory)
+            process.end()
+            pairs = zip(variants, replies, strict=True)
+            runs = [self._read(order, reply, guest.workspace, began) for (order, _), reply in pairs]
+        except Died as death:
+            runs = [self._after_death(variants[0][0], death.outcome, guest.workspace, began)]
+        except BaseException:
+            process.channel.close()
+            self.close()
+            raise
+        if guest is self._fresh:
+            guest.stop()
+        guest.workspace.restore()
+        return runs
+
+    def _after_death(self, order: Order, outcome: Outcome, workspace: Workspace, began: float) -> Run:
+        if self._keeps_output and outcome.status == "crashed":
+            outputs = {"standard output": _excerpt(workspace.private / "stdout", workspace.root)}
+            left_quietly = outcome.error.endswith("status 0")
+            outcome = Outcome("returned", outputs=outputs) if left_quietly else replace(outcome, outputs=outputs)
+        return Run(order, outcome, seconds=time.monotonic() - began)
+
+    def run(
+        self,
+        order: Order,
+        argument: object = None,
+        *,
+        timeout: float | None = None,
+        detail: bool = False,
+        origins: bool = False,
+        count_calls: bool = False,
+    ) -> Run:
+        """`detail` gathers evidence on the sites that `order` names, and `origins` adds where their sets were made."""
+        return self._execute([(order, argument)], timeout, detail=detail, origins=origins, count_calls=count_calls)[0]
+
+    def run_batch(self, variants: Sequence[tuple[Order, object]], timeout: float | None = None) -> list[Run]:
+        """Run several variants one after another in one fork, which is faster but does not keep them apart."""
+        if len(variants) > 1:
+            runs = self._execute(variants, timeout)
+            if len(runs) == len(variants):
+                return runs
+        return [self.run(order, argument, timeout=timeout) for order, argument in variants]
+
+    def values_equal(self, left: Outcome, right: Outcome) -> bool:
+        """Ask the `==` of the returned objects themselves."""
+        if left.pickled is None or right.pickled is None or self._kept is None:
+            return False
+        parent = self._kept.servers.get("warm") or self._kept.servers.get("cold") or self._kept.root
+        if parent is None:
+            return False
+        process = parent.fork()
+        with contextlib.suppress(Died):
+            answer = process.ask({"do": "compare", "left": left.pickled, "right": right.pickled}, self.timeout)
+            process.end()
+            return bool(answer["same"])
+        return False
