@@ -1,0 +1,99 @@
+"""Shapes, dtypes and memory layouts of new containers."""
+
+from anyorder.fuzz.generate.affine import ONE, ZERO, Linear, Shape, Variable, most_elements, squeezed, value_of
+from anyorder.fuzz.generate.features import Feature
+from anyorder.fuzz.generate.workspace import Array, Strides, Workspace
+
+#: Programs are valid when each free symbol lies within these bounds.
+SYMBOL_RANGE = (3, 6)
+_DTYPES = ("float64", "int64", "int32", "float32")
+_MAX_ELEMENTS = 40
+
+
+def draw_palette(space: Workspace) -> None:
+    """A program uses few sizes and shapes, so that its containers fit together."""
+    shared, chooser = space.shared, space.chooser
+    shared.dtype = chooser.pick(_DTYPES) if space.has(Feature.DTYPES) else _DTYPES[0]
+    for _ in range(chooser.between(1, 2)):
+        if space.wants(Feature.SYMBOLIC_SHAPE, 0.7):
+            shared.sizes.append(value_of(Variable(next(shared.ages), "size", *map(Linear, SYMBOL_RANGE))))
+        else:
+            shared.sizes.append(Linear(chooser.weighted([(2, 2), (3, 3), (4, 3), (6, 1), (1, 1)])))
+    shared.shapes += [_draw_shape(space) for _ in range(chooser.between(1, 2))]
+
+
+def _draw_shape(space: Workspace) -> Shape:
+    rank = space.chooser.weighted([(1, 5), (2, 5), (3, 1)]) if space.has(Feature.MULTIDIMENSIONAL) else 1
+    shape = tuple(space.chooser.pick(space.shared.sizes) for _ in range(rank))
+    while most_elements(shape) > _MAX_ELEMENTS:
+        shape = shape[1:]
+    return shape
+
+
+def usual_shape(space: Workspace) -> Shape:
+    if space.wants(Feature.SCALAR, 0.15):
+        return ()
+    return space.chooser.pick(space.shared.shapes)
+
+
+def roomy(space: Workspace, shape: Shape) -> Shape:
+    """A shape that holds the given one: mostly the same, else with a margin or one more dimension."""
+    if not space.has(Feature.PARTIAL) or not space.departs():
+        return shape
+    sizes = [size.shifted(space.chooser.between(0, 2)) for size in shape]
+    if len(sizes) < 2 and (not sizes or space.wants(Feature.MULTIDIMENSIONAL, 0.4)):
+        sizes.insert(space.chooser.between(0, len(sizes)), space.chooser.pick(space.shared.sizes))
+    return tuple(sizes)
+
+
+def row_major(shape: Shape) -> Strides:
+    return tuple(shape[axis + 1 :] for axis in range(len(shape)))
+
+
+def _strides(space: Workspace, shape: Shape) -> Strides:
+    if not shape or not space.wants(Feature.STRIDES, 0.4):
+        return row_major(shape)
+    match space.chooser.pick(("columns", "padded", "spread") if len(shape) > 1 else ("spread",)):
+        case "columns":
+            return row_major(shape[::-1])[::-1]
+        case "padded":
+            return row_major(tuple(size.shifted(1) for size in shape))
+    return tuple((*factors, Linear(2)) for factors in row_major(shape))
+
+
+def new_array(space: Workspace, shape: Shape, transient: bool, dtype: str | None = None, local: bool = False) -> Array:
+    """Declare a container. The shape () asks for a single element, and a `local` one lives inside a map."""
+    chooser = space.chooser
+    if not shape and not space.wants(Feature.SCALAR, 0.7 if transient else 0.0):
+        shape = (ONE,)
+    if dtype is None:
+        dtype = chooser.pick(_DTYPES) if space.wants(Feature.DTYPES, 0.3) else space.shared.dtype
+    shifts = shape and space.wants(Feature.OFFSET, 0.3)
+    offset = tuple(chooser.pick((0, 1, -1, 2)) if shifts else 0 for _ in shape)
+    array = Array(
+        space.container_name("T" if transient else "A"), dtype, shape, _strides(space, shape), offset, transient
+    )
+    lifetime = storage = None
+    if transient and not local and space.wants(Feature.LIFETIME, 0.3):
+        # One persistent container would be shared by all iterations of a map.
+        lifetime = "graph" if space.in_map else chooser.pick(("graph", "persistent"))
+    if transient and space.wants(Feature.STORAGE, 0.3):
+        storage = "heap"
+    return space.declare(array, lifetime=lifetime or "scope", storage=storage or "default")
+
+
+def reshaped(space: Workspace, shape: Shape) -> Shape:
+    """Another shape with as many elements."""
+    sizes = squeezed(shape)
+    options = [(*sizes[:axis], ONE, *sizes[axis:]) for axis in range(len(sizes) + 1)][-2:]
+    for axis, size in enumerate(sizes):
+        before, after = sizes[:axis], sizes[axis + 1 :]
+        for factor in (2, 3):
+            if size.constant % factor == 0 and size.constant > factor and not size.terms:
+                options += [(*before, Linear(factor), Linear(size.constant // factor), *after)] * 2
+        if after and not (size.terms and after[0].terms):
+            number, other = (after[0], size) if size.terms else (size, after[0])
+            options += [(*before, ZERO.plus(other, number.constant), *after[1:])] * 3
+        if after and space.has(Feature.REGROUP):
+            options += [(*before, after[0], size, *after[1:])] * 2
+    return space.chooser.pick(options)

@@ -1,0 +1,253 @@
+"""Maps, and whatever stands in them.
+
+Everything here is an *operation*: it reads each of its sources and writes each of its targets. A map gives each
+iteration its own slice of a target without WCR, and then needs an operation on those slices, so the pieces nest freely
+and no iteration races with another.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from anyorder.fuzz.generate.affine import (
+    ONE,
+    ZERO,
+    Linear,
+    Span,
+    Variable,
+    is_point,
+    is_static,
+    most_elements,
+    shape_of,
+    squeezed,
+    value_of,
+    whole,
+)
+from anyorder.fuzz.generate.aliases import add_copy, add_nested_graph, can_copy, maybe_view
+from anyorder.fuzz.generate.features import Feature
+from anyorder.fuzz.generate.layouts import new_array
+from anyorder.fuzz.generate.tasklets import add_tasklet, can_write
+from anyorder.fuzz.generate.windows import fits, point_of, position_by, shaped_part
+from anyorder.fuzz.generate.workspace import Port, Workspace
+from anyorder.ir import Access, MapEntry, MapExit, Node, free_connector
+
+MAX_DEPTH = 4
+#: Optional loops and maps are left out where the body would run more often than this.
+MAX_RUNS = 64
+
+
+class _Axis(NamedTuple):
+    """A parameter that goes through `count` indices, `tile` of them at a time, and itself moves by `step`."""
+
+    variable: Variable
+    count: Linear
+    tile: int = 1
+    step: int = 1
+
+    def slice_of(self, span: Span, backwards: bool = False) -> Span:
+        variable = self.variable
+        travelled = (
+            variable.high.plus(value_of(variable), -1) if backwards else value_of(variable).plus(variable.low, -1)
+        )
+        start = span.start.plus(travelled, span.step * self.tile // self.step)
+        return Span(start, Linear(self.tile), span.step if self.tile > 1 else 1)
+
+    def matches(self, span: Span) -> bool:
+        return span.count == self.count and span.step % self.step == 0
+
+
+def _shared_spans(targets: Sequence[Port]) -> list[Span]:
+    """The spans of the first target without WCR for which each other such target has one as long."""
+    first, *others = [list(target.window) for target in targets if not target.wcr]
+    spans = []
+    for span in first:
+        partners = [next((each for each in other if each.count == span.count), None) for other in others]
+        if span.count != ONE and None not in partners:
+            spans.append(span)
+            others = [_without(other, partner) for other, partner in zip(others, partners, strict=True)]
+    return spans
+
+
+def _without(spans: list[Span], span: Span | None) -> list[Span]:
+    place = spans.index(span) if span else 0
+    return spans[:place] + spans[place + 1 :]
+
+
+def _reduced_spans(space: Workspace, ports: Sequence[Port]) -> list[Span]:
+    """Where every write has a WCR, a map may run over anything."""
+    wide = [port for port in ports if not is_point(port.window)]
+    if not wide:
+        return [Span(ZERO, space.chooser.pick(space.shared.sizes))]
+    port = space.chooser.pick(wide) if space.departs() else wide[0]
+    return [span for span in port.window if span.count != ONE]
+
+
+def _spans_to_cover(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> list[Span]:
+    spans = _reduced_spans(space, [*sources, *targets]) if all(t.wcr for t in targets) else _shared_spans(targets)
+    if len(spans) > 1 and space.departs():
+        spans = space.chooser.shuffled(spans)
+    if len(spans) > 1 and space.wants(Feature.NESTED_MAP, 0.45):
+        spans = spans[: space.chooser.between(1, len(spans) - 1)]
+    return spans or [Span(ZERO)]
+
+
+def _new_axis(space: Workspace, span: Span, targets: Sequence[Port]) -> _Axis:
+    count = span.count
+    if count in (Linear(4), Linear(6)) and space.depth < MAX_DEPTH and space.wants(Feature.NESTED_MAP, 0.15):
+        return _Axis(space.variable("counter", ZERO, Linear(count.constant // 2 - 1)), count, tile=2)
+    low = span.start if space.chooser.chance(0.5) else ZERO
+    # The ranges of a map are evaluated before any of its parameters exists, so only older names may appear.
+    rivals = [each for target in targets if not target.wcr for each in target.window if each.count == count]
+    step = span.step if all(each.step % span.step == 0 for each in rivals) and space.chooser.chance(0.6) else 1
+    return _Axis(space.variable("counter", low, Span(low, count, step).last), count, step=step)
+
+
+def _range_text(space: Workspace, axis: _Axis) -> str:
+    low, high = axis.variable.low, axis.variable.high
+    if space.wants(Feature.BACKWARD_MAP, 0.15):
+        return f"{space.text(high)}:{space.text(low.shifted(-1))}:{-axis.step}"
+    return f"{space.text(low)}:{space.text(high.shifted(1))}:{axis.step}"
+
+
+def _own_slice(space: Workspace, port: Port, axes: Sequence[_Axis]) -> Port:
+    """A part of a target that no other iteration gets. Together the iterations get all of it."""
+    window, free = list(port.window), list(range(len(port.window)))
+    for axis in axes:
+        places = [place for place in free if axis.matches(window[place])]
+        if axis.count != ONE:
+            place = space.chooser.pick(places) if len(places) > 1 and space.departs() else places[0]
+            window[place] = axis.slice_of(window[place], space.chooser.chance(space.style.irregular / 4))
+            free.remove(place)
+    return replace(port, window=tuple(window))
+
+
+def _any_slice(space: Workspace, port: Port, axes: Sequence[_Axis], reads: bool) -> Port:
+    """A part of a source, or of a target with a WCR. Mostly each dimension follows one parameter."""
+    unused = space.chooser.shuffled(axes) if len(axes) > 1 and space.departs() else list(axes)
+    window = []
+    for span in port.window:
+        axis = next((axis for axis in unused if axis.matches(span) or fits(axis.variable, span.count)), None)
+        if axis is None or span.count == ONE:
+            window.append(span)
+        elif space.chooser.chance(space.style.irregular / 2 if reads else 0.5):
+            window.append(_loose_slice(space, span, axis, reads))
+        else:
+            unused.remove(axis)
+            exact = axis.matches(span) and (axis.tile > 1 or axis.step > 1)
+            window.append(
+                axis.slice_of(span) if exact else Span(span.at(position_by(space, axis.variable, span.count)))
+            )
+    return replace(port, window=tuple(window))
+
+
+def _loose_slice(space: Workspace, span: Span, axis: _Axis, reads: bool) -> Span:
+    """A slice that other iterations touch too: all of the span, one index, or the indices up to this iteration's."""
+    variable = axis.variable
+    match space.chooser.weighted([("all", 3), ("point", 1), ("prefix", reads and fits(variable, span.count))]):
+        case "point":
+            return point_of(space, span)
+        case "prefix":
+            return Span(span.start, value_of(variable).plus(variable.low, -1).shifted(1), span.step)
+    return span
+
+
+def _enter(space: Workspace, source: Port, entry: MapEntry) -> Port:
+    stem = free_connector(entry, source.array.name)
+    space.editor.add_edge(source.node, source.connector, entry, f"IN_{stem}", space.memlet(source))
+    return replace(source, node=entry, connector=f"OUT_{stem}")
+
+
+def _leave(space: Workspace, target: Port, end: MapExit) -> Port:
+    stem = free_connector(end, target.array.name)
+    space.editor.add_edge(end, f"OUT_{stem}", target.node, target.connector, space.memlet(target))
+    return replace(target, node=end, connector=f"IN_{stem}")
+
+
+def add_map(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> MapEntry:
+    spans = _spans_to_cover(space, sources, targets)
+    with space.region(lanes=most_elements(shape_of(tuple(spans)))):
+        space.in_map = True
+        axes = [_new_axis(space, span, targets) for span in spans]
+        entry, end = space.editor.add_map(
+            space.state,
+            [space.name_of(axis.variable) for axis in axes],
+            ", ".join(_range_text(space, axis) for axis in axes),
+            schedule="sequential" if space.wants(Feature.SEQUENTIAL_MAP, 0.3) else "parallel",
+        )
+        inner_sources = [_any_slice(space, _enter(space, source, entry), axes, reads=True) for source in sources]
+        inner_targets = []
+        for target in targets:
+            inner = _leave(space, target, end)
+            inner = _any_slice(space, inner, axes, reads=False) if target.wcr else _own_slice(space, inner, axes)
+            old = target.old and replace(_enter(space, target.old, entry), window=inner.window)
+            inner_targets.append(replace(inner, old=old))
+        _fill(space, entry, inner_sources, inner_targets)
+    return entry
+
+
+def _fill(space: Workspace, entry: MapEntry, sources: Sequence[Port], targets: Sequence[Port]) -> None:
+    """Put one or more operations into a map."""
+    kind = space.chooser.weighted(_body_options(space, sources, targets))
+    if kind == "apart":
+        for target in targets:
+            _fill(space, entry, sources, [target])
+    elif kind == "staged":
+        _stage(space, entry, sources, targets)
+    elif kind != "copy" or not _try_copy(space, sources[0], targets[0]):
+        if kind == "copy":
+            kind = "tasklet" if can_write(space, targets[0]) else "map"
+        node = add_operation(space, kind, sources, targets)
+        if not space.state.in_degree(node):
+            space.editor.add_ordering(entry, node)
+
+
+def _body_options(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> list[tuple[str, float]]:
+    may_grow = space.depth < MAX_DEPTH and space.repeats * space.lanes <= MAX_RUNS
+    by_tasklet = all(can_write(space, target) for target in targets)
+    reduces = all(target.wcr for target in targets)
+    divides = not reduces and bool(_shared_spans(targets))
+    optional_map = may_grow and space.has(Feature.NESTED_MAP)
+    wide = any(not is_point(port.window) for port in (*sources, *targets))
+    one_to_one = len(sources) == len(targets) == 1 and not targets[0].old
+    copies = one_to_one and any(isinstance(port.node, Access) for port in (*sources, *targets))
+    return [
+        ("tasklet", 6 * by_tasklet),
+        ("map", 6 if divides and (optional_map or not by_tasklet) else optional_map * (6 if reduces and wide else 0.2)),
+        ("apart", 3 * (len(targets) > 1)),
+        ("copy", 4 * (copies and space.has(Feature.COPY))),
+        ("staged", 3 * (may_grow and space.has(Feature.LOCAL_TRANSIENT))),
+        ("graph", 2 * (may_grow and space.has(Feature.NESTED_GRAPH))),
+    ]
+
+
+def _try_copy(space: Workspace, source: Port, target: Port) -> bool:
+    window = shaped_part(space, source.window, shape_of(target.window))
+    if window is None or not can_copy(space, source, target):
+        return False
+    add_copy(space, replace(source, window=window), target)
+    return True
+
+
+def _stage(space: Workspace, entry: MapEntry, sources: Sequence[Port], targets: Sequence[Port]) -> None:
+    """Two operations, joined by a transient that each iteration has to itself."""
+    model = space.chooser.pick([targets[0], *sources])
+    shape = squeezed(shape_of(model.window))
+    array = new_array(space, shape if is_static(shape) else (), transient=True, dtype=model.array.dtype, local=True)
+    middle = Port(array, whole(array.shape), node=space.editor.add_access(space.state, array.name))
+    early = space.chooser.between(min(1, len(sources)), len(sources))
+    first_sources = list(sources[:early])
+    if targets[0].old and space.chooser.chance(0.5):
+        first_sources.append(targets[0].old)
+        targets = [replace(targets[0], old=None), *targets[1:]]
+    with space.region():
+        _fill(space, entry, first_sources, [middle])
+        _fill(space, entry, [middle, *sources[early:]], targets)
+
+
+def add_operation(space: Workspace, kind: str, sources: Sequence[Port], targets: Sequence[Port]) -> Node:
+    """Add a tasklet, a map or a nested graph, perhaps behind views. Returns the node at which it starts."""
+    sources = [maybe_view(space, source, writes=False) for source in sources]
+    targets = [maybe_view(space, target, writes=True, keep_shape=len(targets) > 1) for target in targets]
+    if kind == "map":
+        return add_map(space, sources, targets)
+    return add_nested_graph(space, sources, targets) if kind == "graph" else add_tasklet(space, sources, targets)

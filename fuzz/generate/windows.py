@@ -1,0 +1,85 @@
+"""Choosing the elements that an access touches. Each result lies within what it was chosen from."""
+
+from anyorder.fuzz.generate.affine import ONE, ZERO, Linear, Shape, Span, Variable, Window, squeezed, value_of
+from anyorder.fuzz.generate.features import Feature
+from anyorder.fuzz.generate.workspace import Workspace
+
+
+def fits(variable: Variable, count: Linear) -> bool:
+    """Whether there is a position below `count` for each value of the variable."""
+    return variable.width.shifted(1).at_most(count)
+
+
+def position_by(space: Workspace, variable: Variable, count: Linear) -> Linear:
+    """A position below `count` that differs for each value of a variable that `fits`."""
+    value = value_of(variable)
+    in_range = ZERO.at_most(variable.low) and variable.high.shifted(1).at_most(count)
+    if not space.departs():
+        return value if in_range else value.plus(variable.low, -1)
+    slack = count.plus(variable.width, -1).least() - 1
+    position = variable.high.plus(value, -1) if space.chooser.chance(0.35) else value.plus(variable.low, -1)
+    return position.shifted(space.chooser.between(0, min(slack, 2)))
+
+
+def position(space: Workspace, count: Linear) -> Linear:
+    """Any position below `count`: by the innermost variable that fits, by another, or a fixed one."""
+    if count == ONE:
+        return ZERO
+    usable = [variable for variable in reversed(space.live) if fits(variable, count)]
+    if usable and not space.chooser.chance(space.style.irregular / 2):
+        return position_by(space, space.chooser.pick(usable) if space.departs() else usable[0], count)
+    if not space.departs():
+        return ZERO
+    distance = Linear(space.chooser.between(0, min(count.least() - 1, 3)))
+    return count.shifted(-1).plus(distance, -1) if space.chooser.chance(0.3) else distance
+
+
+def point_of(space: Workspace, span: Span) -> Span:
+    return Span(span.at(position(space, span.count)))
+
+
+def point_in(space: Workspace, window: Window) -> Window:
+    return tuple(point_of(space, span) for span in window)
+
+
+def stretch_of(space: Workspace, span: Span, count: Linear) -> Span:
+    """`count` of a span's indices, which must have that many."""
+    if count == ONE:
+        return point_of(space, span)
+    needed = count.plus(count).shifted(-1)
+    step = 2 if needed.at_most(span.count) and space.wants(Feature.STEP, 0.5) else 1
+    starts = span.count.plus(needed if step == 2 else count, -1).shifted(1)
+    return Span(span.at(position(space, starts)), count, span.step * step)
+
+
+def _shorter(space: Workspace, span: Span) -> Span:
+    least = span.count.least()
+    if least == 1:
+        return span
+    counts = [ONE, span.count.shifted(-1), span.count.shifted(-min(2, least - 1)), Linear(2), span.count]
+    return stretch_of(space, span, space.chooser.pick(counts))
+
+
+def part_of(space: Workspace, window: Window) -> Window:
+    """Mostly the window itself. In a loop it is mostly the slice that belongs to the iteration."""
+    counters = [variable for variable in space.live if variable.role == "counter" and space.owns(variable)]
+    axes = [axis for axis, span in enumerate(window) if counters and fits(counters[-1], span.count)]
+    if axes and not space.departs():
+        axis = space.chooser.pick(axes)
+        span = window[axis]
+        return (*window[:axis], Span(span.at(position_by(space, counters[-1], span.count))), *window[axis + 1 :])
+    if space.has(Feature.PARTIAL) and space.departs():
+        return tuple(_shorter(space, span) for span in window)
+    return window
+
+
+def shaped_part(space: Workspace, window: Window, shape: Shape) -> Window | None:
+    """A part with the given sizes in their order, apart from sizes of 1, if the window has room for one."""
+    sizes = squeezed(shape)
+    backwards = len(window) > len(sizes) > 0 and space.chooser.chance(0.6)
+    direction = -1 if backwards else 1
+    pending = list(sizes[::direction])
+    counts = [pending.pop(0) if pending and pending[0].at_most(s.count) else ONE for s in window[::direction]]
+    if pending:
+        return None
+    return tuple(stretch_of(space, span, count) for span, count in zip(window, counts[::direction], strict=True))
