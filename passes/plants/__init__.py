@@ -1,0 +1,25 @@
+"""Faults for the fuzzer to find. Each is a subclass that overrides a check or a step of a real pass."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from anyorder.passes.base import Pass
+from anyorder.passes.plants.fuse_states_first_match import FirstMatchOnly
+from anyorder.passes.plants.redundant_array_reshape import ReshapeOverlooked
+
+NAMED_PLANTS: dict[str, type[Pass[Any]]] = {
+    "fuse-states-first-match": FirstMatchOnly,
+    "redundant-array-reshape": ReshapeOverlooked,
+}
+
+
+def without_check(real: type[Pass[Any]], check: str) -> type[Pass[Any]]:
+    return type(f"Without_{check}", (real,), {"name": real.name, check: lambda self, match: True})
+
+
+def planted(real: type[Pass[Any]], faults: Iterable[type[Pass[Any]]]) -> type[Pass[Any]]:
+    """The pass with all those of the faults that belong to it."""
+    own = tuple(fault for fault in faults if fault.name == real.name)
+    return type(real.__name__, own, {"name": real.name, "__doc__": real.__doc__}) if own else real

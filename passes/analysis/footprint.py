@@ -1,0 +1,167 @@
+"""What an edge really accesses, worked out from the innermost edges that it stands for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import reduce
+
+from anyorder.ir import (
+    ONE,
+    ZERO,
+    Access,
+    Edge,
+    Expr,
+    Graph,
+    MapEntry,
+    MapExit,
+    Nested,
+    Range,
+    Subset,
+    linear,
+    maximum,
+    product,
+    proves_le,
+    simplify,
+)
+from anyorder.ir.algebra import Facts
+from anyorder.passes.analysis.touches import bound_view, destination, is_summary, origin, subset_at
+
+
+@dataclass(frozen=True)
+class Footprint:
+    subset: Subset
+    """No element outside it is accessed."""
+    volume: Expr | None
+    """How many accesses there are, or at most if `dynamic`. None if no bound is known."""
+    dynamic: bool
+    complete: bool
+    """Whether every element of the subset is surely accessed."""
+
+
+def footprint(edge: Edge, writes: bool) -> Footprint:
+    """What an edge writes at its destination, or reads at its origin, in terms of the edge's own scope."""
+    node = destination(edge) if writes else origin(edge)
+    assert node is not None
+    whole = node.state.graph.containers[node.data].whole
+    if is_summary(edge):
+        entry = edge.src.entry if writes and isinstance(edge.src, MapExit) else edge.dst
+        assert isinstance(entry, MapEntry)
+        parts = [_over_map(footprint(inner, writes), entry, whole) for inner in node.state.inner_edges(edge)]
+        return reduce(_union, parts) if parts else Footprint(whole, None, True, False)
+    subset = subset_at(edge, writes)
+    if subset is None or bound_view(edge) is not None:
+        # A view has strides of its own, so it may reach past the subset that binds it.
+        return Footprint(whole, None, True, False)
+    stated = edge.memlet
+    complete = not stated.dynamic and stated.volume is None
+    if writes and isinstance(edge.src, Nested):
+        complete = fills_argument(edge)
+    return Footprint(subset, stated.volume or subset.size, stated.dynamic, complete)
+
+
+def fills_argument(edge: Edge) -> bool:
+    """Whether a nested graph surely writes every element of the subset on one of its out-edges."""
+    call, subset = edge.src, edge.memlet.subset
+    assert isinstance(call, Nested) and edge.src_conn is not None
+    argument = call.graph.containers[edge.src_conn]
+    if argument.substitute(call.symbol_mapping).size != subset.size:
+        return False
+    state, seen = call.graph.start, set()
+    while state not in seen:
+        seen.add(state)
+        if any(is_filled(node) for node in state.accesses(argument.name) if state.scope_of(node) is None):
+            return True
+        exits = call.graph.out_edges(state)
+        if len(exits) == 1 and exits[0].is_unconditional:
+            state = exits[0].dst
+    return False
+
+
+def is_filled(node: Access) -> bool:
+    """Whether one of the edges into an access node surely writes its whole container."""
+    whole = node.state.graph.containers[node.data].whole
+    writes = (edge for edge in node.state.in_edges(node) if not edge.memlet.is_empty)
+    return any(each.complete and each.subset.covers(whole) for each in (footprint(edge, True) for edge in writes))
+
+
+def size_facts(graph: Graph, subset: Subset) -> Facts:
+    """That a symbol is at least 1, for each one that is by itself the size of a dimension of the subset."""
+    return {size.name: (ONE, None) for size in subset.shape if size.op == "name" and size.name in graph.symbols}
+
+
+def range_inputs(entry: MapEntry) -> list[str]:
+    """The connectors whose values a map's ranges read."""
+    connectors = (edge.dst_conn for edge in entry.state.in_edges(entry))
+    return [name for name in connectors if name is not None and not name.startswith("IN_")]
+
+
+def _union(first: Footprint, second: Footprint) -> Footprint:
+    subset = first.subset.hull(second.subset)
+    volume = None if first.volume is None or second.volume is None else simplify(first.volume + second.volume)
+    complete = any(part.complete and part.subset == subset for part in (first, second))
+    return Footprint(subset, volume, first.dynamic or second.dynamic, complete)
+
+
+def _over_map(inner: Footprint, entry: MapEntry, whole: Subset) -> Footprint:
+    """The footprint of all iterations together."""
+    read_at_entry = range_inputs(entry)
+    if read_at_entry:
+        unknown = {*read_at_entry, *entry.params}
+        parts = (
+            part if unknown.isdisjoint(part.names) else full for part, full in zip(inner.subset, whole, strict=True)
+        )
+        return Footprint(Subset(parts), None, True, False)
+    facts = size_facts(entry.state.graph, whole)
+    spans = dict(zip(entry.params, entry.ranges, strict=True))
+    exact = [_exact_sweep(part, spans) for part in inner.subset]
+    swept = (
+        tight or _loose_sweep(part, spans) or full for tight, part, full in zip(exact, inner.subset, whole, strict=True)
+    )
+    complete = inner.complete and None not in exact and _sweeps_a_box(inner.subset, spans, facts)
+    if inner.volume is None or any(name in spans for name in inner.volume.names):
+        return Footprint(Subset(swept), None, True, complete)
+    iterations = [maximum(ZERO, size, facts) for size in entry.ranges.shape]
+    return Footprint(Subset(swept), product([inner.volume, *iterations]), inner.dynamic, complete)
+
+
+def _sweeps_a_box(subset: Subset, spans: dict[str, Range], facts: Facts) -> bool:
+    """A parameter in two dimensions gives a diagonal, and one in none gives nothing if its range is empty."""
+    uses = {param: sum(param in part.names for part in subset) for param in spans}
+    return all(count == 1 or (not count and proves_le(ONE, spans[param].size, facts)) for param, count in uses.items())
+
+
+def _exact_sweep(part: Range, spans: dict[str, Range]) -> Range | None:
+    """The very elements that a moving index, or tiles that abut, pass over."""
+    moving = [name for name in part.names if name in spans]
+    if not moving:
+        return part
+    line = linear(part.start, moving[0]) if len(moving) == 1 else None
+    span = spans[moving[0]]
+    if line is None or not line[0].integer or not span.step.integer:
+        return None
+    slope, shift = line
+    start, stop, stride = slope * span.start + shift, slope * span.stop + shift, simplify(slope * span.step)
+    if part.is_index and stride == ONE:
+        return Range(start, stop)
+    if part.is_index:
+        # The end is just past the last element, so that it stays inside the container.
+        return Range(start, slope * span.last + shift + (1 if (stride.integer or 0) > 0 else -1), stride)
+    abut = part.step == ONE and part.size == stride and span.step == ONE
+    return Range(start, stop) if abut else None
+
+
+def _loose_sweep(part: Range, spans: dict[str, Range]) -> Range | None:
+    low, high = part.bounds()
+    lowest, highest = _extreme(low, spans, highest=False), _extreme(high, spans, highest=True)
+    return None if lowest is None or highest is None else Range(lowest, highest + 1)
+
+
+def _extreme(index: Expr, spans: dict[str, Range], highest: bool) -> Expr | None:
+    """A bound of an index over all iterations, if it is linear in each parameter with a constant slope."""
+    ends = {}
+    for param in (name for name in index.names if name in spans):
+        line = linear(index, param)
+        if line is None or line[0].integer is None:
+            return None
+        ends[param] = spans[param].bounds()[(line[0].integer > 0) == highest]
+    return simplify(index.substitute(ends))
