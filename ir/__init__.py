@@ -3,16 +3,24 @@
 from anyorder.ir.algebra import Facts, difference, linear, maximum, minimum, product, proves_le, proves_lt, simplify
 from anyorder.ir.builder import Builder, free_connector
 from anyorder.ir.code import Assign, Code, If, code_lines
+from anyorder.ir.data import from_data, to_data
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.editor import Change, Editor
 from anyorder.ir.errors import ExecutionError, IRError, ParseError, ValidationError
 from anyorder.ir.expr import ONE, TRUE, ZERO, Expr, binary, call, const, symbol, unary
 from anyorder.ir.graph import Graph, State, Transition
+from anyorder.ir.inputs import Inputs, make_inputs
+from anyorder.ir.interpreter import interpret
 from anyorder.ir.memory import EMPTY, WCR_KINDS, Container, Memlet, container, memlet
 from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
+from anyorder.ir.parser import load, parse
 from anyorder.ir.presentation import present
+from anyorder.ir.printer import to_text
+from anyorder.ir.results import Result, first_difference
 from anyorder.ir.subsets import Range, Subset, parse_subset
+from anyorder.ir.symbols import facts_at, free_symbols, lifetime_of
 from anyorder.ir.syntax import as_expr, parse_code, parse_expr
+from anyorder.ir.validation import validate
 
 __all__ = [
     "DTYPES",
@@ -36,6 +44,7 @@ __all__ = [
     "Graph",
     "IRError",
     "If",
+    "Inputs",
     "MapEntry",
     "MapExit",
     "Memlet",
@@ -43,6 +52,7 @@ __all__ = [
     "Node",
     "ParseError",
     "Range",
+    "Result",
     "State",
     "Subset",
     "Tasklet",
@@ -55,11 +65,20 @@ __all__ = [
     "const",
     "container",
     "difference",
+    "facts_at",
+    "first_difference",
     "free_connector",
+    "free_symbols",
+    "from_data",
+    "interpret",
+    "lifetime_of",
     "linear",
+    "load",
+    "make_inputs",
     "maximum",
     "memlet",
     "minimum",
+    "parse",
     "parse_code",
     "parse_expr",
     "parse_subset",
@@ -69,5 +88,8 @@ __all__ = [
     "proves_lt",
     "simplify",
     "symbol",
+    "to_data",
+    "to_text",
     "unary",
+    "validate",
 ]

@@ -22,6 +22,9 @@ class ParseError(IRError):
 class ValidationError(IRError):
     """A broken rule. `rule` is a stable name, and `ids` are the nodes or states concerned."""
 
+    #: The node, edge, state, transition or container at fault, by which a parser finds its line.
+    culprit: object = None
+
     def __init__(self, rule: str, reason: str, ids: tuple[int, ...] = ()) -> None:
         super().__init__(rule, reason, ids)
         self.rule, self.reason, self.ids = rule, reason, ids

@@ -7,6 +7,7 @@ widens, and a store or a cast narrows. An operation with a float operand is a fl
     /            as in C: two integers give the quotient rounded towards zero
     %            as in C: the sign follows the dividend (fmod for floats)
     //           the quotient rounded down; `mod(a, b)` is its remainder, and `ceil_div(a, b)` rounds up
+                 (for floats: floor(a / b), fmod plus b if the signs differ, and ceil(a / b))
     **           two integers give an integer (a negative exponent is an error), anything else is pow()
     & | ^ ~ << >>                integers only; a shift count outside 0..63 is an error
     < <= > >= == != and or not   the integer 0 or 1; `and` and `or` short-circuit

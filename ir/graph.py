@@ -199,7 +199,7 @@ class State(Digraph[Node, Edge]):
             self._stale.append(node)
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Transition:
     """When `src` has finished, the one transition whose condition holds is taken; with none, the graph ends.
 
@@ -211,6 +211,9 @@ class Transition:
     dst: State
     condition: Expr = TRUE
     assignments: tuple[tuple[str, Expr], ...] = ()
+
+    def __repr__(self) -> str:
+        return f"s{self.src.id} -> s{self.dst.id}"
 
     @property
     def is_unconditional(self) -> bool:

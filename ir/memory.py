@@ -20,7 +20,9 @@ _WHOLE_MEMLET = re.compile(r"\s*(\w+)\[([^\[\]]*)\](?:\s*->\s*\[([^\[\]]*)\])?\s
 
 @dataclass(frozen=True, slots=True)
 class Container:
-    """A named array of at least one dimension, each of size 1 or more. Make one with `container()`.
+    """A named array of at least one dimension. Make one with `container()`.
+
+    The program's own arguments have sizes of 1 or more. Elsewhere a symbolic size may also come to 0.
 
     Index `i` of a dimension is valid if `0 <= i + offset < size`. The address is the sum of `(i + offset) * stride`.
 

@@ -1,0 +1,72 @@
+"""One call of a graph: its windows on memory, and how an edge reaches them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from anyorder.ir.errors import ExecutionError
+from anyorder.ir.evaluate import Env, closure
+from anyorder.ir.interpreter.memory import Promise, Run, Window, spans_of
+from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit
+from anyorder.ir.subsets import Subset
+
+
+class Frame:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        #: By name, but a view by its access node, as each of those has its own binding.
+        self.windows: dict[str | Access, Window] = {}
+        #: For the outer edges of the maps that are running, if summaries are checked.
+        self.promises: dict[Edge, Promise] = {}
+
+
+class Port:
+    """The container at one end of an edge's path, and the part of it that the edge names."""
+
+    def __init__(self, edge: Edge, reads: bool, subset: Subset | None) -> None:
+        state = edge.src.state
+        end = edge.src if reads else edge.dst
+        self.outer: list[Edge] = []
+        while isinstance(end, MapEntry | MapExit) and (further := self._continuation(edge, reads)):
+            self.outer.append(further)
+            end = further.src if reads else further.dst
+        if not isinstance(end, Access):
+            raise ExecutionError("undefined", f"the edge {edge} leads to no access node", (edge.src.id, edge.dst.id))
+        self.edge, self.node = edge, end
+        self.container = state.graph.containers[end.data]
+        self.key = end if self.container.view else end.data
+        self.subset = self.container.whole if subset is None else subset
+        self.spans = spans_of(self.subset)
+        self._starts = [closure(part.start) for part in self.subset.ranges]
+
+    def _continuation(self, edge: Edge, reads: bool) -> Edge | None:
+        last = self.outer[-1] if self.outer else edge
+        state = edge.src.state
+        return next(iter(state.edges_before(last) if reads else state.edges_after(last)), None)
+
+    def window(self, frame: Frame) -> Window:
+        window = frame.windows[self.key]
+        if not frame.promises or not self.outer:
+            return window
+        return replace(window, promises=(*window.promises, *(frame.promises[edge] for edge in self.outer)))
+
+    def element(self, window: Window, env: Env) -> int:
+        """The cell of a subset that has one element."""
+        return window.position([start(env) for start in self._starts])
+
+    def covered(self, frame: Frame, env: Env) -> set[int]:
+        return frame.windows[self.key].covered(self.spans(env))
+
+
+def promises_every_element(edge: Edge) -> bool:
+    """Whether a writing edge says that all of its subset gets overwritten."""
+    memlet = edge.memlet
+    return not memlet.dynamic and memlet.wcr is None and memlet.volume is None
+
+
+def check_kept(promise: Promise, window: Window) -> None:
+    """Call this when the writes that a summary stands for are over."""
+    if promises_every_element(promise.edge) and (missing := promise.writable - promise.written):
+        edge = promise.edge
+        reason = f"the edge {edge} is not dynamic, but {window.memory.element(min(missing))} was not written"
+        raise ExecutionError("summary", reason, (edge.src.id, edge.dst.id))

@@ -1,0 +1,205 @@
+"""Runs the dataflow of a state: its scopes, copies, maps and views."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from itertools import product
+from typing import Protocol
+
+from anyorder.ir.errors import ExecutionError
+from anyorder.ir.evaluate import Env
+from anyorder.ir.graph import State
+from anyorder.ir.interpreter.frame import Frame, Port, check_kept
+from anyorder.ir.interpreter.memory import READ, WRITE, Actor, Promise, Window, allocate, count, layout_of, spans_of
+from anyorder.ir.interpreter.races import find_conflict, race
+from anyorder.ir.interpreter.tasklets import TaskletStep
+from anyorder.ir.memory import Container
+from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
+from anyorder.ir.symbols import range_inputs
+
+
+class Step(Protocol):
+    @property
+    def actor(self) -> Actor: ...
+
+    def __call__(self, frame: Frame, env: Env) -> None: ...
+
+
+def fresh(frame: Frame, container: Container, zeroed: bool, env: Env) -> Window:
+    window = frame.windows[container.name] = allocate(frame.run, container, layout_of(container, env))
+    if zeroed:
+        window.memory.cells[:] = [window.memory.convert(0, env)] * len(window.memory.cells)
+    return window
+
+
+class Scope:
+    """The top level of a state, or the body of a map."""
+
+    def __init__(self, floats: Mapping[str, bool]) -> None:
+        self.floats = floats
+        #: Each with whether it starts zeroed.
+        self.transients: list[tuple[Container, bool]] = []
+        #: A view of a view comes after it.
+        self.views: dict[Access, Port] = {}
+        self.steps: list[Step] = []
+        #: For each step, a bit for every step that a path puts before it.
+        self.before: list[int] = []
+        self.is_chain = True
+
+    def add(self, step: Step, before: int) -> int:
+        """Returns the bits of whatever has run once this step has."""
+        bit = 1 << len(self.steps)
+        self.is_chain = self.is_chain and before == bit - 1
+        self.steps.append(step)
+        self.before.append(before)
+        return before | bit
+
+    def __call__(self, frame: Frame, env: Env) -> None:
+        run = frame.run
+        run.spend(len(self.steps))
+        for container, zeroed in self.transients:
+            fresh(frame, container, zeroed, env)
+        for node, port in self.views.items():
+            run.actor = node
+            _bind_view(frame, node, port, env)
+        marks = [len(run.log)]
+        for step in self.steps:
+            run.actor = step.actor
+            step(frame, env)
+            marks.append(len(run.log))
+        if not self.is_chain and (conflict := find_conflict(run.log, marks, self.before)):
+            raise race(conflict, "have no path between them")
+
+
+def _bind_view(frame: Frame, node: Access, port: Port, env: Env) -> None:
+    viewed, spans = port.window(frame), port.spans(env)
+    promises = viewed.promises
+    if frame.run.summaries:
+        cells = viewed.covered(spans)
+        promises += (Promise(port.edge, cells, cells, allows_wcr=True),)
+    layout = layout_of(node.state.graph.containers[node.data], env)
+    frame.windows[node] = Window(node.data, viewed.memory, viewed.origin(spans), layout, promises)
+
+
+class _CopyStep:
+    def __init__(self, edge: Edge, src: Port, dst: Port) -> None:
+        self.actor, self.src, self.dst = edge, src, dst
+
+    def __call__(self, frame: Frame, env: Env) -> None:
+        edge, wcr = self.actor, self.actor.memlet.wcr
+        src, dst = self.src.window(frame), self.dst.window(frame)
+        reads, writes = src.positions(self.src.spans(env)), dst.positions(self.dst.spans(env))
+        if len(reads) != len(writes):
+            raise ExecutionError("shape", f"{len(reads)} elements are paired with {len(writes)}")
+        if src.memory is dst.memory and reads != writes:
+            # Elements are copied in no set order, so only one that is copied onto itself may be on both sides.
+            moved = [(read, write) for read, write in zip(reads, writes, strict=True) if read != write]
+            if shared := {read for read, _ in moved}.intersection(writes):
+                address = src.memory.base + min(shared)
+                raise race((0, (address, READ, edge, src.memory), 1, (address, WRITE, edge, src.memory)), "overlap")
+        values = [(src.read if wcr and not frame.run.poison else src.peek)(position, edge) for position in reads]
+        for position, value in zip(writes, values, strict=True):
+            dst.write(position, value, wcr, edge)
+
+
+class _MapStep:
+    def __init__(self, entry: MapEntry, body: Scope) -> None:
+        self.actor, self.body = entry, body
+        self.spans = spans_of(entry.ranges)
+        self.limits = [(edge.dst_conn or "", Port(edge, True, edge.memlet.subset)) for edge in range_inputs(entry)]
+        self._summaries: list[Port] | None = None
+
+    def __call__(self, frame: Frame, outer: Env) -> None:
+        entry, run = self.actor, frame.run
+        env = dict(outer)
+        for name, port in self.limits:
+            window = port.window(frame)
+            env[name] = window.read(port.element(window, outer), entry)
+        spans = self.spans(env)
+        run.spend(count(spans))
+        promised = self._promise(frame, outer) if run.summaries else []
+        points = list(product(*spans)) if all(spans) else []
+        env = dict(outer) if self.limits else env
+        marks = [len(run.log)]
+        for point in points:
+            env.update(zip(entry.params, point, strict=True))
+            self.body(frame, env)
+            marks.append(len(run.log))
+        if len(points) > 1 and (conflict := find_conflict(run.log, marks)):
+            where = lambda part: " at " + ", ".join(map("{}={}".format, entry.params, points[part]))  # noqa: E731
+            raise race(conflict, f"belong to different iterations of {entry}", where)
+        for port in promised:
+            check_kept(frame.promises[port.edge], frame.windows[port.key])
+
+    def _promise(self, frame: Frame, env: Env) -> list[Port]:
+        entry = self.actor
+        if self._summaries is None:
+            edges = entry.state.in_edges(entry) + entry.state.out_edges(entry.exit)
+            edges = [edge for edge in edges if entry.state.inner_edges(edge)]
+            self._summaries = [Port(edge, edge.dst is entry, edge.memlet.subset) for edge in edges]
+        for port in self._summaries:
+            edge, cells = port.edge, port.covered(frame, env)
+            readable, writable = (cells, set[int]()) if edge.dst is entry else (set[int](), cells)
+            frame.promises[edge] = Promise(edge, readable, writable, edge.memlet.wcr is not None)
+        return self._summaries
+
+
+def plan_state(
+    state: State, floats: Mapping[str, bool], plan_call: Callable[[Nested, Mapping[str, bool]], Step]
+) -> dict[MapEntry | None, Scope]:
+    """The steps of each scope in one topological order, with the order that paths guarantee among them."""
+    order = state.topological()
+    if len(order) != state.node_count():
+        raise ExecutionError("undefined", f"the state {state} has a cycle", (state.id,))
+    scopes: dict[MapEntry | None, Scope] = {None: Scope(floats)}
+    # The bits of the steps in a node's own scope that have run once the node has. In a map's body they start afresh.
+    done: dict[Node, int] = {}
+    for node in order:
+        scope = scopes[node.entry if isinstance(node, MapExit) else state.scope_of(node)]
+        before = _plan_copies(node, scope, done)
+        if isinstance(node, Tasklet):
+            before = scope.add(TaskletStep(node, scope.floats), before)
+        elif isinstance(node, Nested):
+            before = scope.add(plan_call(node, scope.floats), before)
+        elif isinstance(node, MapEntry):
+            scopes[node] = Scope({name: True for name in scope.floats if name not in node.params})
+        elif isinstance(node, MapExit):
+            before = scopes[state.scope_of(node)].add(_MapStep(node.entry, scope), done[node.entry])
+        elif isinstance(node, Access) and state.graph.containers[node.data].view:
+            _plan_view(node, scopes, [])
+        done[node] = before
+    return scopes
+
+
+def _plan_copies(node: Node, scope: Scope, done: dict[Node, int]) -> int:
+    """Add the copies that end in a node. Returns the bits of all that precedes the node itself."""
+    state = node.state
+    edges = [(edge, 0 if isinstance(edge.src, MapEntry) else done[edge.src]) for edge in state.in_edges(node)]
+    before = ordered = 0
+    for edge, bits in edges:
+        before |= bits
+        if edge.memlet.is_empty and isinstance(node, Access):
+            ordered |= bits
+    if isinstance(node, Access | MapExit):
+        for edge, bits in edges:
+            if isinstance(edge.src, Access | MapEntry) and VIEWS not in (edge.src_conn, edge.dst_conn):
+                copy = state.copy_of(edge)
+                if copy is not None:
+                    step = _CopyStep(edge, Port(edge, True, copy.src_subset), Port(edge, False, copy.dst_subset))
+                    before |= scope.add(step, bits | ordered)
+    return before
+
+
+def _plan_view(node: Access, scopes: dict[MapEntry | None, Scope], chain: list[Access]) -> None:
+    state = node.state
+    views = scopes[state.scope_of(node)].views
+    if node in views:
+        return
+    edge = state.view_edge(node)
+    copy = None if edge is None else state.copy_of(edge)
+    if edge is None or copy is None or node in chain:
+        raise ExecutionError("undefined", f"the view {node} is not bound", (node.id,))
+    port = Port(edge, edge.dst is node, copy.src_subset if edge.dst is node else copy.dst_subset)
+    if port.container.view:
+        _plan_view(port.node, scopes, [*chain, node])
+    views[node] = port

@@ -1,0 +1,160 @@
+"""Runs tasklets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from anyorder.ir.code import Assign, Code, infer_floats, names_assigned, names_read, names_subscripted
+from anyorder.ir.dtypes import DTYPES
+from anyorder.ir.errors import ExecutionError
+from anyorder.ir.evaluate import CONVERTERS, LOSSES, Env, closure
+from anyorder.ir.expr import Expr
+from anyorder.ir.interpreter.frame import Frame, Port, promises_every_element
+from anyorder.ir.interpreter.memory import WRITE, count
+from anyorder.ir.interpreter.races import find_conflict, race
+from anyorder.ir.nodes import Tasklet
+
+Statement = Callable[[Env], None]
+
+
+def deferred(name: str) -> Expr:
+    """Stands for a scalar that is read only when it is used."""
+    return Expr("index", (), name)
+
+
+class _ArrayConnector:
+    """Called with indices, it reads an element."""
+
+    def __init__(self, name: str, port: Port, node: Tasklet, frame: Frame, env: Env) -> None:
+        self.name, self.port, self.node = name, port, node
+        self.window = port.window(frame)
+        self.spans = port.spans(env)
+        self.written: set[int] = set()
+
+    def __call__(self, indices: tuple[int, ...]) -> Any:
+        return self.window.read(self._position(indices), self.node)
+
+    def store(self, indices: tuple[int, ...], value: Any) -> None:
+        position = self._position(indices)
+        self.written.add(position)
+        self.window.write(position, value, self.port.edge.memlet.wcr, self.node)
+
+    def _position(self, indices: tuple[int, ...]) -> int:
+        full = indices
+        if len(indices) != len(self.spans):
+            parts = self.port.subset.ranges
+            if len(indices) != sum(not part.is_index for part in parts):
+                raise ExecutionError("shape", f"{self.name}{list(indices)} does not fit {self.port.edge.memlet}")
+            given = iter(indices)
+            full = tuple([0 if part.is_index else next(given) for part in parts])
+        absolute = [span.start + index * span.step for index, span in zip(full, self.spans, strict=True)]
+        if not all(index in span for index, span in zip(absolute, self.spans, strict=True)):
+            raise ExecutionError("out-of-bounds", f"{self.name}{list(indices)} is outside {self.port.edge.memlet}")
+        return self.window.position(absolute)
+
+
+class TaskletStep:
+    def __init__(self, node: Tasklet, symbols: Mapping[str, bool]) -> None:
+        self.actor = node
+        arrays, assigned, read = names_subscripted(node.code), names_assigned(node.code), names_read(node.code)
+        self.scalar_inputs: list[tuple[str, Port]] = []
+        self.scalar_outputs: list[tuple[str, Port]] = []
+        self.arrays: list[tuple[str, Port]] = []
+        self.dtypes = dict(node.locals)
+        self.lazy: dict[str, Expr] = {}
+        for edge in node.state.all_edges(node):
+            reads = edge.dst is node
+            if (name := edge.dst_conn if reads else edge.src_conn) is None:
+                continue
+            port = Port(edge, reads, edge.memlet.subset)
+            self.dtypes[name] = port.container.dtype
+            if name in arrays or (name not in read and name not in assigned and not port.subset.is_element):
+                self.arrays.append((name, port))
+            elif not port.subset.is_element:
+                raise ExecutionError("shape", f"{node} uses the array {name} as a scalar", (node.id,))
+            elif reads and edge.memlet.dynamic:
+                self.arrays.append((name, port))
+                self.lazy[name] = deferred(name)
+            else:
+                (self.scalar_inputs if reads else self.scalar_outputs).append((name, port))
+        self.symbols = [name for name in read if name not in self.dtypes and name not in assigned]
+        known = {name: symbols.get(name, False) for name in self.symbols}
+        self.floats = infer_floats(
+            node.code, known | {name: DTYPES[each].is_float for name, each in self.dtypes.items()}
+        )
+        self.body = self._block(node.code)
+        self.is_pure = not node.side_effects and not any(name in node.outputs for name, _ in self.arrays)
+        self.complete = [
+            name for name, port in self.arrays if name in node.outputs and promises_every_element(port.edge)
+        ]
+
+    def _block(self, code: Code) -> list[Statement]:
+        return [
+            self._assignment(each)
+            if isinstance(each, Assign)
+            else self._branch(each.condition, each.then, each.otherwise)
+            for each in code
+        ]
+
+    def _closure(self, expr: Expr) -> Callable[[Env], Any]:
+        return closure(expr.substitute(self.lazy) if self.lazy else expr, self.floats)
+
+    def _branch(self, condition: Expr, then: Code, otherwise: Code) -> Statement:
+        test, taken, other = self._closure(condition), self._block(then), self._block(otherwise)
+
+        def branch(env: Env) -> None:
+            for statement in taken if test(env) else other:
+                statement(env)
+
+        return branch
+
+    def _assignment(self, statement: Assign) -> Statement:
+        name, value = statement.target.name, self._closure(statement.value)
+        if statement.target.op == "index":
+            indices = [self._closure(index) for index in statement.target.args]
+            return lambda env: env[name].store(tuple([index(env) for index in indices]), value(env))  # type: ignore[no-any-return]
+        convert = CONVERTERS[self.dtypes.get(name) or ("float64" if self.floats[name] else "int64")]
+
+        def assign(env: Env) -> None:
+            env[name] = convert(value(env), env)
+
+        return assign
+
+    def __call__(self, frame: Frame, outer: Env) -> None:
+        node, run = self.actor, frame.run
+        may_spread = run.poison and run.uninitialised is None and self.is_pure
+        env = {name: outer[name] for name in self.symbols if name in outer}
+        env[LOSSES] = outer[LOSSES]
+        for name, port in self.scalar_inputs:
+            window = port.window(frame)
+            env[name] = window.read(port.element(window, outer), node)
+        for name, port in self.arrays:
+            env[name] = _ArrayConnector(name, port, node, frame, outer)
+        if node.side_effects:
+            run.log.append((run.outside.base, WRITE, node, run.outside))
+            seen = [env[name] for name in node.inputs if not isinstance(env[name], _ArrayConnector)]
+            run.effects.append((node.label, tuple(seen)))
+        for statement in self.body:
+            statement(env)
+        for name in self.complete:
+            if len(env[name].written) < count(env[name].spans):
+                raise ExecutionError("unwritten", f"the output {name} is not dynamic, but was only partly written")
+        if may_spread and run.uninitialised is not None:
+            run.uninitialised = None
+            env |= dict.fromkeys(node.outputs)
+        self._write_outputs(frame, outer, env)
+
+    def _write_outputs(self, frame: Frame, outer: Env, env: Env) -> None:
+        log = frame.run.log
+        marks = [len(log)]
+        for name, port in self.scalar_outputs:
+            memlet = port.edge.memlet
+            if name in env:
+                window = port.window(frame)
+                window.write(port.element(window, outer), env[name], memlet.wcr, self.actor)
+                marks.append(len(log))
+            elif not memlet.dynamic:
+                raise ExecutionError("unwritten", f"the output {name} is not dynamic, but was not assigned")
+        if len(marks) > 2 and (conflict := find_conflict(log, marks)):
+            raise race(conflict, "come from two of its edges")
