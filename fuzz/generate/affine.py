@@ -69,10 +69,10 @@ def value_of(variable: Variable) -> Linear:
 
 
 class Span(NamedTuple):
-    """`count` indices of one dimension, from `start` and `step` apart. The count is at least 1."""
+    """`length` indices of one dimension, from `start` and `step` apart. The length is at least 1."""
 
     start: Linear
-    count: Linear = ONE
+    length: Linear = ONE
     step: int = 1
 
     def at(self, position: Linear) -> Linear:
@@ -80,7 +80,7 @@ class Span(NamedTuple):
 
     @property
     def last(self) -> Linear:
-        return self.start if self.count == ONE else self.at(self.count.shifted(-1))
+        return self.start if self.length == ONE else self.at(self.length.shifted(-1))
 
     def covers(self, other: Span) -> bool:
         if self == other:
@@ -100,7 +100,7 @@ def whole(shape: Shape) -> Window:
 
 
 def shape_of(window: Window) -> Shape:
-    return tuple(span.count for span in window)
+    return tuple(span.length for span in window)
 
 
 def squeezed(shape: Shape) -> Shape:
@@ -108,7 +108,7 @@ def squeezed(shape: Shape) -> Shape:
 
 
 def is_point(window: Window) -> bool:
-    return all(span.count == ONE for span in window)
+    return all(span.length == ONE for span in window)
 
 
 def is_fixed(shape: Shape) -> bool:
@@ -136,7 +136,7 @@ def may_overlap(first: Window, second: Window) -> bool:
 
 
 def variables_of(window: Window) -> list[Variable]:
-    return [variable for span in window for variable, _ in span.start.terms + span.count.terms]
+    return [variable for span in window for variable, _ in span.start.terms + span.length.terms]
 
 
 def swept(window: Window, variable: Variable) -> Window | None:
@@ -144,7 +144,7 @@ def swept(window: Window, variable: Variable) -> Window | None:
     if variables_of(window).count(variable) != 1:
         return None
     axis = next((axis for axis, span in enumerate(window) if (variable, 1) in span.start.terms), None)
-    if axis is None or window[axis].count != ONE:
+    if axis is None or window[axis].length != ONE:
         return None
     start = window[axis].start.plus(value_of(variable), -1).plus(variable.low)
     return (*window[:axis], Span(start, variable.width.shifted(1)), *window[axis + 1 :])
@@ -158,5 +158,5 @@ def joined(first: Window, second: Window) -> Window | None:
     axis = differing[0]
     for a, b in ((first[axis], second[axis]), (second[axis], first[axis])):
         if a.step == b.step == 1 and a.last.shifted(1) == b.start:
-            return (*first[:axis], Span(a.start, a.count.plus(b.count)), *first[axis + 1 :])
+            return (*first[:axis], Span(a.start, a.length.plus(b.length)), *first[axis + 1 :])
     return None

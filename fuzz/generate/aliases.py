@@ -31,9 +31,9 @@ def _layout(space: Workspace, part: Part) -> tuple[Shape, Strides]:
     """The shape and strides under which a window is an array of its own, with or without its sizes of 1."""
     keeps_ones = space.chooser.chance(0.3)
     axes = [
-        (span.count, strides if span.step == 1 else (*strides, Linear(span.step)))
+        (span.length, strides if span.step == 1 else (*strides, Linear(span.step)))
         for span, strides in zip(part.window, part.array.strides, strict=True)
-        if keeps_ones or span.count != ONE
+        if keeps_ones or span.length != ONE
     ] or [(ONE, ())]
     return tuple(size for size, _ in axes), tuple(strides for _, strides in axes)
 
@@ -71,11 +71,12 @@ def _argument(inner: Workspace, port: Port, writable: bool) -> Array:
     return array
 
 
-def add_nested_graph(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> Nested:
+def add_nested_graph(space: Workspace, sources: Sequence[Port], targets: Sequence[Port], effect: bool = False) -> Nested:
     editor = space.editor
     node = editor.add_nested(space.state, Graph(f"graph{space.spent}"), (), ())
     inner = Workspace(space.shared, node.graph, space)
     inner.depth += 1
+    inner.may_have_effects = effect
     inputs = [(_argument(inner, port, writable=False), port) for port in sources]
     outputs = [(_argument(inner, port, writable=True), port) for port in targets]
     inputs += [(array, port.old) for array, port in outputs if port.old]

@@ -44,7 +44,7 @@ class Flow:
         space = self.space
         if space.state.node_count() and space.wants(Feature.STATES, space.style.new_state):
             self.dataflow.advance()
-        self.dataflow.add(plan_operation(space, source, to_result), may_split=space.has(Feature.STATES))
+        self.dataflow.add(plan_operation(space, source, to_result))
 
     def keep_results(self) -> None:
         """Let the last values of transients reach an argument, since only a difference there is seen."""

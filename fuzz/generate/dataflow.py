@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from anyorder.fuzz.generate.aliases import add_copy, maybe_view
+from anyorder.fuzz.generate.aliases import add_copy, add_nested_graph, maybe_view
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.maps import add_operation
 from anyorder.fuzz.generate.plans import Plan, is_readable, overlap
@@ -61,21 +61,16 @@ class Dataflow:
         self.enter(state)
         return state
 
-    def add(self, plan: Plan, may_split: bool = True) -> None:
-        """Order the operation after all that it conflicts with: by data, by empty edges or by a new state.
-
-        Where none of these is allowed, it is left out.
-        """
+    def add(self, plan: Plan) -> None:
+        """Order the operation after all that it conflicts with: by data, by empty edges or by a new state."""
         space = self.space
         stops = [self._stop_to_read(part) for part in plan.reads]
         hazards = self._hazards(plan, stops)
         if hazards and not space.wants(Feature.ORDERING_EDGE, 0.7):
             hazards = self._depend_by_data(plan, stops, hazards)
-            if hazards and may_split:
+            if hazards:
                 self.advance()
                 stops, hazards = [None] * len(plan.reads), []
-            elif hazards and not space.has(Feature.ORDERING_EDGE):
-                return
         self._place(plan, stops, hazards)
 
     def _stop_to_read(self, part: Part) -> _Stop | None:
@@ -179,7 +174,8 @@ class Dataflow:
             add_copy(space, source, maybe_view(space, targets[0], writes=True, keep_shape=True))
             return None
         if plan.effect:
-            return add_tasklet(space, sources, targets, effect=True)
+            add = add_tasklet if plan.kind == "tasklet" else add_nested_graph
+            return add(space, sources, targets, effect=True)
         return add_operation(space, plan.kind, sources, targets)
 
 

@@ -12,9 +12,9 @@ from anyorder.fuzz.generate.choices import Chooser
 
 
 class Feature(StrEnum):
-    """With none of these, a program is one state of scalar tasklets on dense float64 vectors."""
+    """With none of these, a program is scalar tasklets on dense float64 vectors."""
 
-    STATES = auto()
+    STATES = auto()  # without it, a state ends only where nothing else can order two accesses
     BRANCH = auto()
     LOOP = auto()
     IRREGULAR_LOOP = auto()  # tested at its end, left early, with work in its guard or a second step in its body

@@ -3,9 +3,8 @@
 from anyorder.fuzz.generate.affine import ONE, ZERO, Linear, Shape, Variable, most_elements, squeezed, value_of
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.workspace import Array, Strides, Workspace
+from anyorder.ir.inputs import SYMBOL_VALUES
 
-#: Programs are valid when each free symbol lies within these bounds.
-SYMBOL_RANGE = (3, 6)
 _DTYPES = ("float64", "int64", "int32", "float32")
 _MAX_ELEMENTS = 40
 
@@ -16,7 +15,8 @@ def draw_palette(space: Workspace) -> None:
     shared.dtype = chooser.pick(_DTYPES) if space.has(Feature.DTYPES) else _DTYPES[0]
     for _ in range(chooser.between(1, 2)):
         if space.wants(Feature.SYMBOLIC_SHAPE, 0.7):
-            shared.sizes.append(value_of(Variable(next(shared.ages), "size", *map(Linear, SYMBOL_RANGE))))
+            symbol = Variable(next(shared.ages), "size", Linear(SYMBOL_VALUES[0]), Linear(SYMBOL_VALUES[-1]))
+            shared.sizes.append(value_of(symbol).shifted(chooser.chance(0.25)))
         else:
             shared.sizes.append(Linear(chooser.weighted([(2, 2), (3, 3), (4, 3), (6, 1), (1, 1)])))
     shared.shapes += [_draw_shape(space) for _ in range(chooser.between(1, 2))]

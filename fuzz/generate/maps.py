@@ -37,10 +37,10 @@ MAX_RUNS = 64
 
 
 class _Axis(NamedTuple):
-    """A parameter that goes through `count` indices, `tile` of them at a time, and itself moves by `step`."""
+    """A parameter that goes through `length` indices, `tile` of them at a time, and itself moves by `step`."""
 
     variable: Variable
-    count: Linear
+    length: Linear
     tile: int = 1
     step: int = 1
 
@@ -53,7 +53,7 @@ class _Axis(NamedTuple):
         return Span(start, Linear(self.tile), span.step if self.tile > 1 else 1)
 
     def matches(self, span: Span) -> bool:
-        return span.count == self.count and span.step % self.step == 0
+        return span.length == self.length and span.step % self.step == 0
 
 
 def _shared_spans(targets: Sequence[Port]) -> list[Span]:
@@ -61,8 +61,8 @@ def _shared_spans(targets: Sequence[Port]) -> list[Span]:
     first, *others = [list(target.window) for target in targets if not target.wcr]
     spans = []
     for span in first:
-        partners = [next((each for each in other if each.count == span.count), None) for other in others]
-        if span.count != ONE and None not in partners:
+        partners = [next((each for each in other if each.length == span.length), None) for other in others]
+        if span.length != ONE and None not in partners:
             spans.append(span)
             others = [_without(other, partner) for other, partner in zip(others, partners, strict=True)]
     return spans
@@ -79,7 +79,7 @@ def _reduced_spans(space: Workspace, ports: Sequence[Port]) -> list[Span]:
     if not wide:
         return [Span(ZERO, space.chooser.pick(space.shared.sizes))]
     port = space.chooser.pick(wide) if space.departs() else wide[0]
-    return [span for span in port.window if span.count != ONE]
+    return [span for span in port.window if span.length != ONE]
 
 
 def _spans_to_cover(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> list[Span]:
@@ -92,12 +92,12 @@ def _spans_to_cover(space: Workspace, sources: Sequence[Port], targets: Sequence
 
 
 def _new_axis(space: Workspace, span: Span, targets: Sequence[Port]) -> _Axis:
-    count = span.count
+    count = span.length
     if count in (Linear(4), Linear(6)) and space.depth < MAX_DEPTH and space.wants(Feature.NESTED_MAP, 0.15):
         return _Axis(space.variable("counter", ZERO, Linear(count.constant // 2 - 1)), count, tile=2)
     low = span.start if space.chooser.chance(0.5) else ZERO
     # The ranges of a map are evaluated before any of its parameters exists, so only older names may appear.
-    rivals = [each for target in targets if not target.wcr for each in target.window if each.count == count]
+    rivals = [each for target in targets if not target.wcr for each in target.window if each.length == count]
     step = span.step if all(each.step % span.step == 0 for each in rivals) and space.chooser.chance(0.6) else 1
     return _Axis(space.variable("counter", low, Span(low, count, step).last), count, step=step)
 
@@ -114,7 +114,7 @@ def _own_slice(space: Workspace, port: Port, axes: Sequence[_Axis]) -> Port:
     window, free = list(port.window), list(range(len(port.window)))
     for axis in axes:
         places = [place for place in free if axis.matches(window[place])]
-        if axis.count != ONE:
+        if axis.length != ONE:
             place = space.chooser.pick(places) if len(places) > 1 and space.departs() else places[0]
             window[place] = axis.slice_of(window[place], space.chooser.chance(space.style.irregular / 4))
             free.remove(place)
@@ -126,8 +126,8 @@ def _any_slice(space: Workspace, port: Port, axes: Sequence[_Axis], reads: bool)
     unused = space.chooser.shuffled(axes) if len(axes) > 1 and space.departs() else list(axes)
     window = []
     for span in port.window:
-        axis = next((axis for axis in unused if axis.matches(span) or fits(axis.variable, span.count)), None)
-        if axis is None or span.count == ONE:
+        axis = next((axis for axis in unused if axis.matches(span) or fits(axis.variable, span.length)), None)
+        if axis is None or span.length == ONE:
             window.append(span)
         elif space.chooser.chance(space.style.irregular / 2 if reads else 0.5):
             window.append(_loose_slice(space, span, axis, reads))
@@ -135,7 +135,7 @@ def _any_slice(space: Workspace, port: Port, axes: Sequence[_Axis], reads: bool)
             unused.remove(axis)
             exact = axis.matches(span) and (axis.tile > 1 or axis.step > 1)
             window.append(
-                axis.slice_of(span) if exact else Span(span.at(position_by(space, axis.variable, span.count)))
+                axis.slice_of(span) if exact else Span(span.at(position_by(space, axis.variable, span.length)))
             )
     return replace(port, window=tuple(window))
 
@@ -143,7 +143,7 @@ def _any_slice(space: Workspace, port: Port, axes: Sequence[_Axis], reads: bool)
 def _loose_slice(space: Workspace, span: Span, axis: _Axis, reads: bool) -> Span:
     """A slice that other iterations touch too: all of the span, one index, or the indices up to this iteration's."""
     variable = axis.variable
-    match space.chooser.weighted([("all", 3), ("point", 1), ("prefix", reads and fits(variable, span.count))]):
+    match space.chooser.weighted([("all", 3), ("point", 1), ("prefix", reads and fits(variable, span.length))]):
         case "point":
             return point_of(space, span)
         case "prefix":

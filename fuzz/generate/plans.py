@@ -214,7 +214,7 @@ def plan_operation(space: Workspace, source: Part | None = None, to_result: bool
     planner = _Planner(space, _kind(space), source, to_result)
     planner.choose_sources()
     plan = planner.plan
-    plan.effect = plan.kind == "tasklet" and not space.in_map and space.wants(Feature.SIDE_EFFECT, 0.3)
+    plan.effect = plan.kind in ("tasklet", "graph") and space.may_have_effects and space.wants(Feature.SIDE_EFFECT, 0.3)
     if not (plan.effect and plan.sources and space.chooser.chance(0.5)):
         planner.choose_targets()
     return plan

@@ -35,7 +35,7 @@ def position(space: Workspace, count: Linear) -> Linear:
 
 
 def point_of(space: Workspace, span: Span) -> Span:
-    return Span(span.at(position(space, span.count)))
+    return Span(span.at(position(space, span.length)))
 
 
 def point_in(space: Workspace, window: Window) -> Window:
@@ -47,27 +47,27 @@ def stretch_of(space: Workspace, span: Span, count: Linear) -> Span:
     if count == ONE:
         return point_of(space, span)
     needed = count.plus(count).shifted(-1)
-    step = 2 if needed.at_most(span.count) and space.wants(Feature.STEP, 0.5) else 1
-    starts = span.count.plus(needed if step == 2 else count, -1).shifted(1)
+    step = 2 if needed.at_most(span.length) and space.wants(Feature.STEP, 0.5) else 1
+    starts = span.length.plus(needed if step == 2 else count, -1).shifted(1)
     return Span(span.at(position(space, starts)), count, span.step * step)
 
 
 def _shorter(space: Workspace, span: Span) -> Span:
-    least = span.count.least()
+    least = span.length.least()
     if least == 1:
         return span
-    counts = [ONE, span.count.shifted(-1), span.count.shifted(-min(2, least - 1)), Linear(2), span.count]
+    counts = [ONE, span.length.shifted(-1), span.length.shifted(-min(2, least - 1)), Linear(2), span.length]
     return stretch_of(space, span, space.chooser.pick(counts))
 
 
 def part_of(space: Workspace, window: Window) -> Window:
     """Mostly the window itself. In a loop it is mostly the slice that belongs to the iteration."""
     counters = [variable for variable in space.live if variable.role == "counter" and space.owns(variable)]
-    axes = [axis for axis, span in enumerate(window) if counters and fits(counters[-1], span.count)]
+    axes = [axis for axis, span in enumerate(window) if counters and fits(counters[-1], span.length)]
     if axes and not space.departs():
         axis = space.chooser.pick(axes)
         span = window[axis]
-        return (*window[:axis], Span(span.at(position_by(space, counters[-1], span.count))), *window[axis + 1 :])
+        return (*window[:axis], Span(span.at(position_by(space, counters[-1], span.length))), *window[axis + 1 :])
     if space.has(Feature.PARTIAL) and space.departs():
         return tuple(_shorter(space, span) for span in window)
     return window
@@ -79,7 +79,7 @@ def shaped_part(space: Workspace, window: Window, shape: Shape) -> Window | None
     backwards = len(window) > len(sizes) > 0 and space.chooser.chance(0.6)
     direction = -1 if backwards else 1
     pending = list(sizes[::direction])
-    counts = [pending.pop(0) if pending and pending[0].at_most(s.count) else ONE for s in window[::direction]]
+    counts = [pending.pop(0) if pending and pending[0].at_most(s.length) else ONE for s in window[::direction]]
     if pending:
         return None
     return tuple(stretch_of(space, span, count) for span, count in zip(window, counts[::direction], strict=True))

@@ -87,6 +87,7 @@ class Workspace:
         self.lanes: int = parent.lanes if parent else 1
         self.depth: int = parent.depth if parent else 0
         self.in_map: bool = parent.in_map if parent else False
+        self.may_have_effects = True
         self.symbol_mapping: dict[str, str] = {}
         self._names: dict[int, tuple[str, int]] = {}
         self._containers = count()
@@ -175,7 +176,7 @@ class Workspace:
         texts = []
         for span, offset in zip(part.window, part.array.offset, strict=True):
             start = self.text(span.start.shifted(-offset))
-            stop = "" if span.count == ONE else f":{self.text(span.last.shifted(1 - offset))}"
+            stop = "" if span.length == ONE else f":{self.text(span.last.shifted(1 - offset))}"
             texts.append(f"{start}{stop}:{span.step}" if stop and span.step != 1 else start + stop)
         return ", ".join(texts)
 
