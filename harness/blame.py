@@ -42,9 +42,6 @@ class Trials:
     def remember(self, run: Run) -> None:
         self._runs.setdefault(run.order, run)
 
-    def forget_all_but(self, runs: Sequence[Run]) -> None:
-        self._runs = {run.order: run for run in runs}
-
     def run(self, order: Order) -> Run:
         if order not in self._runs:
             self._runs[order] = self.run_again(order)
@@ -93,7 +90,9 @@ class _Search:
         run = self.trials.run(deviant)
         met = self.trials.known_sites if run.died else run.sites
         differing = [site for site in met if deviant.rule(site) != self.reference.rule(site)]
-        changed = [site for site in differing if run.died or run.sites[site].changed or self.reference.rule(site) != BASE]
+        changed = [
+            site for site in differing if run.died or run.sites[site].changed or self.reference.rule(site) != BASE
+        ]
         if not changed or not self.deviates(self.mixed(deviant, changed)):
             self.trials.confirm(deviant, self.reference)
             return []
@@ -106,7 +105,9 @@ class _Search:
             order = replace(order, seen_by=())
         run = self.trials.run_again(order, detail=True, origins=origins)
         if run.died:
-            run = self.trials.run_again(replace(order, rules=tuple((site, BASE) for site, _ in order.rules)), detail=True)
+            run = self.trials.run_again(
+                replace(order, rules=tuple((site, BASE) for site, _ in order.rules)), detail=True
+            )
         return run
 
     def narrowed(self, order: Order, site: str, detail: Run) -> Order:

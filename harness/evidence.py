@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from .findings import Place
@@ -32,11 +31,10 @@ def blamed_places(detail: Run, sites: Sequence[str], leak: Sequence[str], raised
     own = [[Place.from_data(place) for place in entry["places"]] for entry in seen]
     stacks = [[Place.from_data(place) for place in entry["stack"]] for entry in seen]
     origins = [Place.from_data(made) for site in sites if (made := evidence_of(detail, site).get("created"))]
-    named = {(place.file, place.line): place.function for place in itertools.chain(*stacks)}
     ranked = [
         *(places[0] for places in own),
         *itertools.chain(*(places[1:] for places in own)),
-        *(replace(place, function=place.function or named.get((place.file, place.line), "")) for place in origins),
+        *origins,
         *raised,
         *itertools.chain(*(_callers(places[0], stack) for places, stack in zip(own, stacks, strict=True))),
     ]

@@ -7,6 +7,7 @@ import glob
 import hashlib
 import json
 import os
+import socket
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -104,6 +105,13 @@ class Session:
                 guest.stop()
                 guest.workspace.remove()
         self._kept = self._fresh = None
+
+    def cancel(self) -> None:
+        """Make a run that another thread is waiting for end now. The session must then be closed."""
+        for guest in (self._kept, self._fresh):
+            if guest is not None and guest.root is not None:
+                with contextlib.suppress(OSError):
+                    guest.root.channel.shutdown(socket.SHUT_RDWR)
 
     def _new_guest(self, bare_numbers: bool) -> _Guest:
         return _Guest(Workspace(None if self.plain else self.folder), bare_numbers)
@@ -275,16 +283,23 @@ class Session:
                 return runs
         return [self.run(order, argument, timeout=timeout) for order, argument in variants]
 
+    def _ask_aside(self, request: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Ask a fork of the warmest process there is. The answer is empty if it dies."""
+        if self._kept is None:
+            self.server("cold")
+        assert self._kept is not None and self._kept.root is not None
+        process = (self._kept.servers.get("warm") or self._kept.servers.get("cold") or self._kept.root).fork()
+        try:
+            answer: Mapping[str, Any] = process.ask(request, max(self.timeout, LOAD_TIMEOUT))
+        except Died:
+            return {}
+        process.end()
+        return answer
+
     def values_equal(self, left: Outcome, right: Outcome) -> bool:
         """Ask the `==` of the returned objects themselves."""
-        if left.pickled is None or right.pickled is None or self._kept is None:
-            return False
-        parent = self._kept.servers.get("warm") or self._kept.servers.get("cold") or self._kept.root
-        if parent is None:
-            return False
-        process = parent.fork()
-        with contextlib.suppress(Died):
-            answer = process.ask({"do": "compare", "left": left.pickled, "right": right.pickled}, self.timeout)
-            process.end()
-            return bool(answer["same"])
-        return False
+        return bool(self._ask_aside({"do": "compare", "left": left.pickled, "right": right.pickled}).get("same"))
+
+    def versions(self, packages: Iterable[str] = ()) -> dict[str, str]:
+        """Those of the guest's Python, the chosen packages and these."""
+        return dict(self._ask_aside({"do": "versions", "packages": [*self.packages, *packages]}))

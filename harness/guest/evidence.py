@@ -90,6 +90,8 @@ def _shown(item: object) -> str:
 
 def _to_data(evidence: Evidence) -> dict[str, Any]:
     smallest = sorted(evidence.examples.items(), key=lambda entry: entry[1][1])
+    if evidence.created:
+        evidence.created["function"] = sites.function_at(evidence.created["file"], evidence.created["line"])
     return {
         "consumers": evidence.consumers,
         "created": evidence.created,

@@ -2,6 +2,7 @@
 
 import builtins
 import ctypes
+import gc
 import sys
 import types
 from collections.abc import Callable
@@ -31,6 +32,7 @@ class _MethodDef(ctypes.Structure):
 
 
 _definitions: list[_MethodDef] = []  # CPython keeps only a pointer to each.
+_replaced: list[object] = []  # Its caches may still point at these.
 
 
 def _word(owner: type, position: int) -> ctypes.c_size_t:
@@ -42,6 +44,10 @@ def patch_type(owner: type, name: str, value: object) -> None:
     flags = _word(owner, _FLAGS)
     if flags.value != owner.__flags__:
         raise UnsupportedInterpreter("its type objects are not laid out as those of CPython 3.10 to 3.13")
+    # On 3.12 `setattr` updates the slots from the type's dictionary but stores the value elsewhere.
+    (namespace,) = gc.get_referents(vars(owner))
+    _replaced.append(namespace.get(name))
+    namespace[name] = value
     flags.value &= ~_IMMUTABLE_TYPE
     try:
         setattr(owner, name, value)

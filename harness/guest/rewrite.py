@@ -71,7 +71,9 @@ def compile_source(source: bytes, file: str, mode: str = "exec") -> CodeType:
 def _cached(source: bytes, file: str) -> CodeType:
     if cache_folder is None or len(source) < _WORTH_CACHING:
         return compile_source(source, file)
-    identity = b"\0".join((_REVISION, importlib.util.MAGIC_NUMBER, b"%d" % sys.flags.optimize, os.fsencode(file), source))
+    identity = b"\0".join(
+        (_REVISION, importlib.util.MAGIC_NUMBER, b"%d" % sys.flags.optimize, os.fsencode(file), source)
+    )
     path = os.path.join(cache_folder, hashlib.sha256(identity).hexdigest())
     with contextlib.suppress(OSError, EOFError, ValueError), open(path, "rb") as stream:
         return marshal.loads(stream.read())  # type: ignore[no-any-return]

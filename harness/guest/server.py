@@ -94,6 +94,11 @@ class Server:
     def compare(self, request: Mapping[str, Any]) -> object:
         return {"same": invoke.mean_the_same(request["left"], request["right"])}
 
+    def versions(self, request: Mapping[str, Any]) -> object:
+        from .versions import versions  # Slow to import, and needed only once something is found.
+
+        return versions(request["packages"])
+
     def _answer(self, request: Mapping[str, Any], descriptors: list[int]) -> object:
         try:
             return getattr(self, request["do"])(request, *descriptors)

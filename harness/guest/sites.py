@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import importlib.util
+import opcode
 import os
 import re
 import zlib
@@ -19,6 +21,7 @@ _ENGINE_FOLDER = os.path.dirname(__file__) + os.sep
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 _BARE_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?![\w.\[(])")
 _ANONYMOUS = re.compile(r"(\.<locals>)?\.<(listcomp|setcomp|dictcomp|genexpr|lambda)>")
+_GET_ITER = opcode.opmap["GET_ITER"]
 _VARARGS_FLAGS = (0x04, 0x08)
 
 _packages: tuple[str, ...] | None = ()
@@ -84,6 +87,15 @@ def _code_of(line: str) -> str:
     return _code_of(code) if mark and outside_string else " ".join(line.split())
 
 
+def _line_of(frame: FrameType) -> int:
+    """In a loop or comprehension of several lines, the line of what is walked says more than the first."""
+    code, offset = frame.f_code, frame.f_lasti
+    line = frame.f_lineno
+    if offset > 0 and code.co_code[offset] == _GET_ITER:
+        line = next((at for start, end, at in code.co_lines() if start < offset <= end), None) or line
+    return line or code.co_firstlineno
+
+
 class Spot:
     """One instruction of one function."""
 
@@ -91,7 +103,7 @@ class Spot:
 
     def __init__(self, frame: FrameType) -> None:
         self.code = code = frame.f_code  # Held, so that its address stays a valid cache key.
-        self.line = line = frame.f_lineno or code.co_firstlineno
+        self.line = line = _line_of(frame)
         self.function = _ANONYMOUS.sub("", getattr(code, "co_qualname", code.co_name))
         lines = _lines(code.co_filename)
         self.source = lines[line - 1].strip() if line <= len(lines) else ""
@@ -203,3 +215,17 @@ def place_in(file: str, line: int, function: str, role: str) -> dict[str, Any]:
     lines = _lines(file)
     source = lines[line - 1].strip() if 0 < line <= len(lines) else ""
     return {"file": file, "function": function, "line": line, "role": role, "source": source}
+
+
+def function_at(file: str, line: int) -> str:
+    """The qualified name of the function that holds a line, for when there is no frame to ask."""
+    names = []
+    try:
+        nodes = list(ast.walk(ast.parse("\n".join(_lines(file)))))
+    except (SyntaxError, ValueError, RecursionError):
+        return ""
+    for node in nodes:
+        is_scope = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
+        if is_scope and node.lineno <= line <= node.end_lineno:  # type: ignore[attr-defined]
+            names.append(node.name)  # type: ignore[attr-defined]
+    return ".".join(names) or "<module>"

@@ -1,0 +1,39 @@
+"""How every command ends: the report on the terminal, in a file if asked, and as an exit status."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import click
+
+from anyorder.harness.diagnostic import format_report
+from anyorder.harness.findings import Report
+
+json_option = click.option(
+    "--json", "json_file", type=click.Path(dir_okay=False, path_type=Path), help="Also write the report to this file."
+)
+python_option = click.option("--python", metavar="EXE", help="The interpreter to run the target in.")
+
+
+def finish(report: Report, json_file: Path | None, python: str | None = None) -> int:
+    click.echo(format_report(report, python))
+    if json_file is not None:
+        report.write_json(json_file)
+    return report.exit_code
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
+    """A callback that takes a stage, what is done and the total (0 if unknown); None off a terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("starting", total=None)
+        yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total or None)

@@ -1,0 +1,22 @@
+"""Replaying a reproducer of any kind, by the part that saved it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from anyorder.harness import replaying
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Report
+from anyorder.harness.reproducer import Reproducer
+
+
+def replay_file(path: Path, python: str | None = None, plant: bool = True) -> Report:
+    reproducer = Reproducer.load(path)
+    kind = reproducer.target["kind"]
+    if kind == "check":
+        return replaying.replay(path, python=python)
+    if kind == "fuzz":
+        from anyorder.fuzz.replay import replay
+
+        return replay(reproducer, path, python, plant)
+    raise UsageError(f"{path}: target.kind is {kind!r}, which this anyorder cannot replay")

@@ -1,0 +1,223 @@
+"""`check`: one target under many orders, ending in a report and reproducers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from .diagnostic import plural
+from .difference import describe
+from .errors import UsageError
+from .explore import MAX_CAUSES, Exploration, Progress
+from .findings import WORST_FIRST, Finding, Report
+from .outcome import Run
+from .paths import portable, project_root
+from .process import DEFAULT_MEMORY
+from .reproducer import Reproducer
+from .runner import Runner
+from .session import DEFAULT_TIMEOUT, Session
+from .target import Target
+from .wording import Explained
+
+MAX_ORDERS = 1_000_000
+MAX_JOBS = 256
+_MAX_EMBEDDED_SOURCE = 256 << 10
+
+
+@dataclass(frozen=True)
+class CheckSpec:
+    """What to run, and where. `path` goes in front of the target's `sys.path`."""
+
+    target: Target
+    folder: Path
+    packages: tuple[str, ...] = ()
+    python: str | Path | None = None
+    watch: tuple[str, ...] = ()
+    timeout: float = DEFAULT_TIMEOUT
+    memory: int = DEFAULT_MEMORY
+    strict: bool = False
+    path: tuple[Path, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name in self.packages:
+            if not all(part.isidentifier() for part in name.split(".")):
+                raise UsageError(f"--package {name}: not an import name; give one package for each --package")
+        if not self.timeout > 0:
+            raise UsageError(f"--timeout {self.timeout}: must be above 0")
+
+    @property
+    def root(self) -> Path:
+        return project_root(self.folder)
+
+    @property
+    def name(self) -> str:
+        return self.target.text(self.root)
+
+    def new_session(self) -> Session:
+        return Session(
+            self.target,
+            python=self.python,
+            packages=self.packages,
+            timeout=self.timeout,
+            watch=self.watch,
+            folder=self.folder,
+            memory=self.memory,
+            path=self.path,
+            env=self.env,
+        )
+
+    def to_table(self) -> dict[str, Any]:
+        watch = [os.path.relpath(pattern, self.folder) if os.path.isabs(pattern) else pattern for pattern in self.watch]
+        return {
+            "kind": "check",
+            "target": self.name,
+            "folder": portable(self.folder, self.root),
+            "packages": list(self.packages),
+            "watch": watch,
+            "timeout": self.timeout,
+            "memory": self.memory,
+            "strict": self.strict,
+        }
+
+
+def _is_note(finding: Finding, strict: bool) -> bool:
+    return finding.kind == "divergent" and finding.order == "latent" and not strict
+
+
+def _latent_note(finding: Finding, root: Path) -> str:
+    where = "".join(f"{portable(place.file, root)}:{place.line}: " for place in finding.blame[:1])
+    return f"{where}the outcome depends on the order of a set whose hashes never change (latent; --strict reports it)"
+
+
+def _why_untested(spec: CheckSpec, base: Run) -> str | None:
+    outcome = base.outcome
+    if outcome.status != "returned":
+        where = "".join(f" at {portable(at.file, spec.root)}:{at.line}" for at in outcome.frames[:1])
+        advice = f"; --timeout is {spec.timeout:g} s" if outcome.status == "hung" else ""
+        if outcome.error == "ModuleNotFoundError":
+            advice = "; --python names the interpreter that has your packages"
+        return f"the target fails the same way in every order tried: {describe(outcome)}{where}{advice}"
+    missing = [name for name in spec.packages if name not in base.facts.get("loaded", spec.packages)]
+    if missing and outcome.status == "returned":
+        return f"the target never loaded the package {', '.join(missing)}, so none of its orders were tried"
+    if spec.watch and not any(name.startswith("file ") for name in outcome.outputs):
+        return f"no file matches --watch {', '.join(spec.watch)} after the run"
+    return None
+
+
+def _notes(spec: CheckSpec, exploration: Exploration) -> Iterable[str]:
+    yield from exploration.notes
+    if blind := exploration.runner.session.blind_spots:
+        yield f"in this interpreter, sets read by {', '.join(blind)} were varied by the hash seed alone"
+    if len(exploration.explained) >= MAX_CAUSES:
+        yield f"stopped after {plural(MAX_CAUSES, 'cause')}; there may be more"
+    outcome = exploration.base.outcome
+    if outcome.status == "returned" and outcome.value is None and not any(outcome.outputs.values()):
+        said = "returned None" if spec.target.function else "printed nothing"
+        yield f"the target {said}, so only whether it fails was compared"
+
+
+def _reproducer(
+    spec: CheckSpec, exploration: Exploration, explained: Explained, versions: Mapping[str, str]
+) -> Reproducer:
+    file, runner = spec.target.file, exploration.runner
+    is_lone = file is not None and "." not in spec.target.module and file.stat().st_size <= _MAX_EMBEDDED_SOURCE
+    runs = {"failing": explained.failing, "passing": explained.passing}
+    return Reproducer(
+        finding=explained.finding,
+        target=spec.to_table(),
+        failing=explained.cause.failing,
+        passing=explained.cause.passing,
+        program={"source": file.read_text("utf-8-sig", "replace")} if file and is_lone else {},
+        expected={
+            "behaviour": "the same outcome in both orders",
+            "leaks_at": list(explained.cause.consumers),
+            "outcomes": {label: runner.verdict(run) for label, run in runs.items()},
+            "other_findings": [other.finding.id for other in exploration.explained if other is not explained],
+            "ignores_stderr": not runner.compares_stderr or None,
+            "ignores_result": explained.ignores_result or None,
+        },
+        versions=versions,
+    )
+
+
+def _distinct(found: Iterable[Explained]) -> list[Explained]:
+    """One for each id, the worst."""
+    best: dict[str, Explained] = {}
+    for each in sorted(found, key=lambda each: (each.finding.order == "latent", WORST_FIRST.index(each.finding.kind))):
+        best.setdefault(each.finding.id, each)
+    return list(best.values())
+
+
+def explore(spec: CheckSpec, runner: Runner, seed: int, orders: int | None, progress: Progress | None) -> Exploration:
+    exploration = Exploration(runner, spec.name, seed, orders, progress or (lambda *_: None))
+    exploration.run()
+    exploration.explained = _distinct(exploration.explained)
+    return exploration
+
+
+def report_of(spec: CheckSpec, exploration: Exploration, out: Path | None) -> Report:
+    runner = exploration.runner
+    report = Report(variants=exploration.variants, sites=len(runner.known_sites), notes=list(_notes(spec, exploration)))
+    report.details = {"runs": runner.runs, "hash_seeds": exploration.hash_seeds, "exhaustive": exploration.exhaustive}
+    versions: Mapping[str, str] = {}
+    for explained in exploration.explained:
+        finding = explained.finding
+        if _is_note(finding, spec.strict):
+            report.notes.append(_latent_note(finding, spec.root))
+            continue
+        if out is not None:
+            blamed = [key.partition(":")[0] for each in exploration.explained for key in each.cause.key]
+            versions = versions or runner.session.versions(blamed)
+            path = out / f"{finding.kind}-{finding.id}.toml"
+            _reproducer(spec, exploration, explained, versions).save(path, spec.root)
+            finding = replace(finding, reproducer=str(path))
+        report.add([finding])
+    if not report.findings:
+        report.inconclusive = _why_untested(spec, exploration.base)
+    return report
+
+
+def run_check(
+    spec: CheckSpec,
+    *,
+    orders: int | None = None,
+    seed: int = 0,
+    jobs: int = 1,
+    out: Path | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    if orders is not None and not 2 <= orders <= MAX_ORDERS:
+        raise UsageError(f"--orders {orders}: must be from 2 to {MAX_ORDERS:,}")
+    if not 1 <= jobs <= MAX_JOBS:
+        raise UsageError(f"--jobs {jobs}: must be from 1 to {MAX_JOBS}")
+    if out is not None and out.exists() and not out.is_dir():
+        raise UsageError(f"--out {out}: not a folder")
+    with Runner(spec.new_session, jobs) as runner:
+        return report_of(spec, explore(spec, runner, seed, orders, progress), out)
+
+
+def check(
+    target: str,
+    *,
+    packages: Iterable[str] = (),
+    python: str | Path | None = None,
+    orders: int | None = None,
+    watch: Iterable[str] = (),
+    timeout: float = DEFAULT_TIMEOUT,
+    strict: bool = False,
+    seed: int = 0,
+    jobs: int = 1,
+    out: str | Path | None = None,
+) -> Report:
+    """Run `target` under many orders, as `anyorder check` does. Reproducers are saved only if `out` is given.
+
+    Raises `UsageError` where the command would exit with status 2.
+    """
+    names, patterns = ((given,) if isinstance(given, str) else tuple(given) for given in (packages, watch))
+    spec = CheckSpec(Target.parse(target), Path.cwd().resolve(), names, python, patterns, timeout, strict=strict)
+    return run_check(spec, orders=orders, seed=seed, jobs=jobs, out=None if out is None else Path(out))

@@ -1,0 +1,270 @@
+"""The search behind `check`: run many orders, blame each difference, pin its sites, and go on."""
+
+from __future__ import annotations
+
+import itertools
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from .blame import Cause, Trials, Unsteady, find_causes
+from .guest.addresses import HASH, ID
+from .order import BASE, MAX_HASH_SEED, Order, Rule, Start
+from .outcome import Run
+from .runner import STDERR, Runner
+from .search import every_order, sampled_orders
+from .wording import Explained, for_cause, for_hash_seed, for_unsteady, severity
+
+MAX_CAUSES = 25
+
+_CHUNK = 8  # Pins change between chunks only, so the findings do not depend on how many jobs share a chunk.
+_MAX_KEPT_DEVIANTS = 12
+# Effort follows counts, not the clock, so that a busy machine runs the same orders as an idle one.
+_ORDERS_BY_CALLS = ((30_000, 256), (300_000, 128), (3_000_000, 64))
+_FEWEST_ORDERS = 24
+_TOO_SLOW_TO_COUNT = 3.0
+_ORDERS_AFTER_A_HANG = 8
+_LIGHT_IMPORT = 400  # Modules.
+
+Progress = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class _Budget:
+    main: int
+    cold: int
+    fresh: int
+
+
+class Exploration:
+    def __init__(self, runner: Runner, name: str, seed: int, orders: int | None, progress: Progress) -> None:
+        self.runner, self.name, self.seed, self.orders, self.progress = runner, name, seed, orders, progress
+        self.trials = Trials(runner.run, runner.verdict, runner.known_sites)
+        self.explained: list[Explained] = []
+        self.notes: list[str] = []
+        self.variants = 0
+        self.hash_seeds = 1
+        self.exhaustive = False
+        self.base: Run
+        self.bare_numbers = False
+        self._pins: dict[str, Rule] = {}
+        self._artefacts: dict[str, Rule] = {}  # Pinned in forks only.
+
+    def _blank(self, start: Start) -> Order:
+        return Order(start=start, bare_numbers=self.bare_numbers)
+
+    def _pinned(self, order: Order) -> Order:
+        return order.with_rules(self._pins if order.start == "fresh" else self._pins | self._artefacts)
+
+    def _reference(self, start: Start) -> Order:
+        return self._pinned(self._blank(start))
+
+    def _first_runs(self) -> tuple[Start, Run]:
+        """The cheapest start that behaves as a new process does, and a run that stands for a new process."""
+        session = self.runner.session
+        if session.server("cold", self.bare_numbers) is None:
+            return "fresh", self.trials.run(self._blank("fresh"))
+        cold = self._blank("cold")
+        is_script = session.target.function is None  # Its warm-up cannot run its exit handlers.
+        if is_script and self.trials.run(cold).died:
+            return "cold", self.trials.run(cold)
+        can_warm = session.server("warm", self.bare_numbers) is not None
+        if not is_script:
+            self.trials.remember(session.first_runs["cold"])
+        first = self.trials.run(cold)
+        if not can_warm:
+            return "cold", first
+        warm = self.trials.run(self._blank("warm"))
+        self._drop_noisy_stderr(first, warm)
+        is_cached = 2 * len(warm.sites) < len(first.sites) and first.facts["modules"] < _LIGHT_IMPORT
+        return "warm" if self.runner.verdict(warm) == self.runner.verdict(first) and not is_cached else "cold", first
+
+    def _drop_noisy_stderr(self, one: Run, other: Run) -> bool:
+        differs = one.outcome.outputs.get(STDERR) != other.outcome.outputs.get(STDERR)
+        if not (differs and self.runner.compares_stderr and one.outcome.status == other.outcome.status):
+            return False
+        self.runner.compares_stderr = False
+        self.notes.append("standard error differs between runs in one order (logs, warnings), so it was not compared")
+        return True
+
+    def _budget(self, base: Run, first: Run) -> _Budget:
+        if self.orders is not None:
+            main = self.orders
+        elif base.outcome.status == "hung":
+            main = _ORDERS_AFTER_A_HANG
+        elif base.died or base.seconds > _TOO_SLOW_TO_COUNT or base.order.start == "fresh":
+            main = _FEWEST_ORDERS
+        else:
+            calls = self.runner.run(base.order, count_calls=True).facts.get("calls", 0)
+            main = next((count for limit, count in _ORDERS_BY_CALLS if calls < limit), _FEWEST_ORDERS)
+        imports_again = self.runner.session.target.function is None
+        if first.died or base.died:
+            return _Budget(main, min(main, 2), 1)
+        if first.facts["modules"] < _LIGHT_IMPORT:
+            return _Budget(main, max(2, main // 8), min(main, 6))
+        return _Budget(main, 2 if imports_again else max(2, main // 32), min(main, 2))
+
+    def run(self) -> None:
+        """Leaves what it found in `explained`."""
+        residue = self._attempt()
+        if residue is not None and not self.bare_numbers:
+            residue = self._retry_with_bare_numbers(residue)
+        if residue is None:
+            return
+        self.explained.append(residue)
+        if residue.finding.order == "uncontrolled" and residue.finding.kind == "divergent":
+            # Results cannot be compared, but an order that makes the target fail can still be blamed.
+            self.runner.failures_only = True
+            self._attempt()
+            self.runner.failures_only = False
+
+    def _attempt(self) -> Explained | None:
+        """Search, and return the difference that no site accounts for, if there is one."""
+        try:
+            return self._search()
+        except Unsteady as unsteady:
+            if self._drop_noisy_stderr(*unsteady.runs):
+                return self._attempt()
+            return for_unsteady(self.name, *unsteady.runs)
+
+    def _retry_with_bare_numbers(self, residue: Explained) -> Explained | None:
+        """`hex()`, `%d` and native code read the real number out of an id() or hash(). Try giving them stand-ins."""
+        before = len(self.explained), self.base, dict(self._pins), self.variants
+        self.bare_numbers = True
+        bare = self.trials.run(self._blank("fresh"))
+        takes_numbers = ID in bare.sites or HASH in bare.sites
+        ends_alike = bare.outcome.error in (residue.failing.outcome.error, residue.passing.outcome.error)
+        self._pins = {site: rule for site, rule in self._pins.items() if site not in (ID, HASH)}
+        if takes_numbers and ends_alike and self._attempt() is None and len(self.explained) > before[0]:
+            return None
+        self.bare_numbers = False
+        del self.explained[before[0] :]
+        _, self.base, self._pins, self.variants = before
+        return residue
+
+    def _search(self) -> Explained | None:
+        self.progress("starting", 0, 0)
+        start, first = self._first_runs()
+        self.base = base = self.trials.run(self._blank(start))
+        self.variants += 1
+        self.trials.confirm(base.order, times=1 if base.died or start == "fresh" else 2)
+        budget = self._budget(base, first)
+        self._sweep(base, budget.main - 1)
+        if start == "warm" and (first.sites != base.sites or base.facts.get("inherited")):
+            self._sweep(first, budget.cold)
+        return self._fresh_processes(first, budget.fresh, start == "fresh")
+
+    def _sweep(self, base: Run, count: int) -> None:
+        """Run all orders, if they are few and all meet the same choices; otherwise a sample."""
+        everything = every_order(base, count)
+        is_complete = everything is not None and self._try(everything, base)
+        if not is_complete:
+            left = count - len(everything or ())
+            self._try(list(itertools.islice(sampled_orders(base.order, base.sites, self.seed), left)), base)
+        if base is self.base:
+            self.exhaustive = is_complete
+
+    def _try(self, orders: list[Order], base: Run) -> bool:
+        """Returns whether every run met the choices that `base` did."""
+        deviants: dict[object, Run] = {}
+        same_choices = True
+        for done in range(0, len(orders), _CHUNK):
+            if len(self.explained) >= MAX_CAUSES:
+                break
+            chunk = orders[done : done + _CHUNK]
+            for run in self.runner.run_all([self._pinned(order) for order in chunk]):
+                same_choices &= run.choices == base.choices
+                self._keep_if_deviant(run, deviants)
+            self.variants += len(chunk)
+            self.progress(f"{base.order.start} orders", done + len(chunk), len(orders))
+            # Blame waits for half the orders, so that a rare crash is seen before a mere difference pins its site.
+            if 2 * (done + _CHUNK) >= len(orders) or any(run.died for run in deviants.values()):
+                self._explain_all(deviants)
+        return same_choices
+
+    def _deviates(self, run: Run) -> bool:
+        return self.runner.verdict(run) != self.trials.verdict(self._reference(run.order.start))
+
+    def _keep_if_deviant(self, run: Run, deviants: dict[object, Run]) -> None:
+        if not self._deviates(run):
+            return
+        is_new_kind = all(_ending(run) != _ending(other) for other in deviants.values())
+        if is_new_kind or len(deviants) < _MAX_KEPT_DEVIANTS:
+            deviants.setdefault(self.runner.verdict(run), run)
+
+    def _explain_all(self, deviants: dict[object, Run]) -> None:
+        for run in sorted(deviants.values(), key=lambda run: severity(run.outcome)):
+            self.trials.remember(run)
+            self._explain(run.order)
+        deviants.clear()
+
+    def _explain(self, order: Order) -> None:
+        """Blame and pin one cause after another, until this order agrees with the reference."""
+        while len(self.explained) < MAX_CAUSES:
+            order, reference = self._pinned(order), self._reference(order.start)
+            run = self.trials.run(order)
+            if not self._deviates(run):
+                return
+            self.progress("blaming", 0, 0)
+
+            def matches(trial: Run, ending: tuple[str, str] = _ending(run)) -> bool:  # noqa: B008
+                return _ending(trial) == ending and self._deviates(trial)
+
+            causes = find_causes(self.trials, reference, order, matches)
+            if not causes:
+                raise Unsteady(run, self.trials.run(reference))
+            self._accept(causes)
+
+    def _accept(self, causes: list[Cause]) -> None:
+        cause = causes[0]
+        if self._is_artefact(cause):
+            self._artefacts |= dict.fromkeys(cause.sites, BASE)
+            return
+        runs = (self.trials.run(cause.failing), self.trials.run(cause.passing))
+        failing, passing = (replace(run, outcome=self.runner.compared(run.outcome)) for run in runs)
+        found = [for_cause(each, failing, passing) for each in causes if each.key]
+        self.explained += [replace(each, ignores_result=self.runner.failures_only) for each in found]
+        # If the base order is the one that fails, pin the order that does not, or the failure would hide the rest.
+        mended = severity(passing.outcome) < severity(failing.outcome)
+        self._pins |= {site: cause.failing.rule(site) if mended else BASE for site in cause.sites}
+
+    def _is_artefact(self, cause: Cause) -> bool:
+        """A fork changes ids and hashes in mid-life, which breaks a table that was filled before it."""
+        if cause.failing.start == "fresh" or not (ID in cause.sites or HASH in cause.sites):
+            return False
+        salts = (Rule("reverse"), *(Rule("shuffle", value) for value in range(1, 4)))
+        fresh = replace(cause.failing, start="fresh")
+        others = (fresh.with_rules({site: salt for site in cause.sites if site in (ID, HASH)}) for salt in salts)
+        passing = self.trials.verdict(replace(cause.passing, start="fresh"))
+        return all(self.trials.verdict(order) == passing for order in itertools.chain([fresh], others))
+
+    def _fresh_processes(self, first: Run, count: int, already_swept: bool) -> Explained | None:
+        """Orders taken on import, and other hash seeds. One run tries both; only a difference is taken apart."""
+        blank = self._blank("fresh")
+        imported = self.runner.session.first_runs.get("fresh")
+        sites: Mapping[str, object] = {} if already_swept or imported is None else imported.sites
+        if not first.died and imported is not None and not imported.died:
+            self.trials.remember(replace(first, order=blank, sites={**imported.sites, **first.sites}))
+        rng = random.Random(self.seed)
+        sample: Iterable[Order] = (
+            sampled_orders(blank, {}, self.seed) if sites or self._artefacts else itertools.repeat(blank)
+        )
+        for done, order in enumerate(itertools.islice(sample, count), 1):
+            self.progress("fresh processes", done, count)
+            seed = rng.randrange(2, MAX_HASH_SEED)
+            self.variants += order != blank
+            self.hash_seeds += 1
+            if not self._deviates(self.trials.run(replace(self._pinned(order), hash_seed=seed))):
+                continue
+            reference = self._reference("fresh")
+            self.trials.confirm(reference, times=1)
+            seeded = replace(reference, hash_seed=seed)
+            if self._deviates(self.trials.run(seeded)):
+                self.trials.confirm(seeded, reference, times=2)
+                return for_hash_seed(self.name, self.trials.run(seeded), self.trials.run(reference))
+            self._explain(order)
+        return None
+
+
+def _ending(run: Run) -> tuple[str, str]:
+    return ("unending", "") if run.outcome.status in ("hung", "exhausted") else (run.outcome.status, run.outcome.error)

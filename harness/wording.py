@@ -1,0 +1,108 @@
+"""What `check` says about a cause: the finding, with its kind, summary and hints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from .blame import Cause
+from .difference import describe, first_difference
+from .evidence import MAX_PLACES
+from .findings import WORST_FIRST, Finding, Place, finding_id
+from .guest.addresses import HASH, ID
+from .outcome import Outcome, Run
+
+_SOURCES = {
+    ID: "an object's address",
+    HASH: "a hash that differs from run to run",
+    "[random]": "unseeded random numbers",
+    "[listing]": "the order of a directory listing",
+}
+
+
+@dataclass(frozen=True)
+class Explained:
+    finding: Finding
+    cause: Cause
+    failing: Run
+    passing: Run
+    ignores_result: bool = False
+
+
+def severity(outcome: Outcome) -> int:
+    return WORST_FIRST.index(outcome.kind)
+
+
+def _source(site: str) -> str:
+    return next((text for mark, text in _SOURCES.items() if site.endswith(mark)), "the order of a set")
+
+
+def _hints(cause: Cause) -> Iterator[str]:
+    if len(cause.key) > 1:
+        yield "no one of these lines is enough: the outcome changes only when they change together"
+    inside = [site.rpartition(" -> ")[2].partition(":")[0].partition(".")[0] for site in cause.sites if " -> " in site]
+    for package in dict.fromkeys(inside):
+        yield f"the order is taken inside {package}; --package {package} blames its lines by themselves"
+
+
+def _raised(run: Run) -> tuple[Place, ...]:
+    return tuple(run.facts.get("chosen_frames") or run.outcome.frames)[:1]
+
+
+def for_cause(cause: Cause, failing: Run, passing: Run) -> Explained:
+    if severity(passing.outcome) < severity(failing.outcome):
+        cause, failing, passing = cause.swapped(), passing, failing
+    sources = " and ".join(dict.fromkeys(map(_source, cause.sites)))
+    bad = failing.outcome
+    summary = f"the outcome depends on {sources}"
+    if bad.status != "returned":
+        summary = f"{describe(bad)}, depending on {sources}"
+    places = [*cause.places, *(place for place in _raised(failing) if place not in cause.places)]
+    finding = Finding(
+        id=finding_id(*cause.key),
+        kind=bad.kind,
+        order=cause.order,
+        summary=summary,
+        blame=tuple(places[:MAX_PLACES]),
+        failing_order=cause.failing_order,
+        passing_order=cause.passing_order,
+        difference=first_difference(bad, passing.outcome),
+        hints=tuple(_hints(cause)),
+    )
+    return Explained(finding, cause, failing, passing)
+
+
+def _unblamed(label: str, name: str, one: Run, other: Run) -> Explained:
+    failing, passing = sorted((one, other), key=lambda run: severity(run.outcome))
+    finding = Finding(
+        id=finding_id(label, name),
+        kind=failing.outcome.kind,
+        order="uncontrolled",
+        blame=_raised(failing),
+        difference=first_difference(failing.outcome, passing.outcome, ("one run", "another")),
+    )
+    return Explained(finding, Cause(failing.order, passing.order, "uncontrolled"), failing, passing)
+
+
+def for_unsteady(name: str, one: Run, other: Run) -> Explained:
+    explained = _unblamed("uncontrolled", name, one, other)
+    summary = "two runs in the same order differ, so no line can be blamed"
+    hint = "look for the clock, process ids, threads, native code, or addresses used outside the chosen packages"
+    return replace(explained, finding=replace(explained.finding, summary=summary, hints=(hint,)))
+
+
+def for_hash_seed(name: str, seeded: Run, base: Run) -> Explained:
+    explained = _unblamed("hash seed", name, seeded, base)
+    failing, passing = explained.failing, explained.passing
+    entry = [Place.from_data(base.facts["entry"])] if "entry" in base.facts else []
+    finding = replace(
+        explained.finding,
+        order="varies",
+        summary="the outcome depends on the hash seed, by a way that passes through no line of the chosen packages",
+        blame=(*explained.finding.blame, *entry),
+        failing_order=f"PYTHONHASHSEED={failing.order.hash_seed}",
+        passing_order=f"PYTHONHASHSEED={passing.order.hash_seed}",
+        difference=first_difference(failing.outcome, passing.outcome),
+        hints=("look for a child process, native code that reads a set, or hash() in a package that is not chosen",),
+    )
+    return Explained(finding, replace(explained.cause, order="varies"), failing, passing)
