@@ -247,9 +247,10 @@ class Flow:
         space, guard, name = self.space, self.space.state, self.space.name_of(counter)
         if quirk == "guard":
             # The guard also runs once with the counter beyond its bounds, so no index may use it there.
-            space.live[-1] = space.variable("assigned", Linear(-VALUE_BOUND), Linear(VALUE_BOUND), name)
+            space.live.pop()
+            space.variable("assigned", Linear(-VALUE_BOUND), Linear(VALUE_BOUND), name)
             self.dataflow.add(plan_operation(space))
-            space.live[-2:] = [counter]
+            space.live[-1] = counter
         exits = [(guard, test[1])]
         self.dataflow.advance(test[0])
         self._block()
@@ -279,9 +280,11 @@ class Flow:
 
 def fill_nested_graph(space: Workspace, outputs: list[Part]) -> None:
     flow = Flow(space)
+    updated = [output for output in outputs if space.holds_values(output.array, output.window)]
     for _ in range(space.chooser.weighted([(0, 3), (1, 3), (2, 2), (3, 1)])):
         flow.piece()
     for output in outputs:
-        written = space.graph.access_count(output.array.name) and output.array in space.unread
-        if not written or not space.holds_values(output.array, output.window) or space.chooser.chance(0.5):
+        # An argument that came with values holds them whether or not all of it has been overwritten.
+        written = output not in updated and space.holds_values(output.array, output.window)
+        if not written or space.chooser.chance(0.3):
             flow.dataflow.add(plan_write(space, output))
