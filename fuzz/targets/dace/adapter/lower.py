@@ -1,0 +1,152 @@
+"""An SDFG from the IR's plain-data form."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import dace
+from dace.sdfg import nodes, propagation
+
+from . import releases
+from .expressions import lower_code, lower_dtype, lower_transition, lower_value, type_name
+
+Data = dict[str, Any]
+
+_WCR = {
+    "sum": "lambda a, b: a + b",
+    "product": "lambda a, b: a * b",
+    "min": "lambda a, b: min(a, b)",
+    "max": "lambda a, b: max(a, b)",
+}
+_LIFETIMES = {"scope": "Scope", "graph": "SDFG", "persistent": "Persistent"}
+
+
+def lower(program: Data) -> Any:
+    sdfg = _Lowering().graph(program, outermost=True)
+    releases.refresh(sdfg)
+    if releases.NESTS_WHOLE_CONTAINERS:
+        for inner in reversed(list(releases.sdfgs(sdfg))[1:]):
+            inner.parent_nsdfg_node.integrate_into_parent()
+        releases.refresh(sdfg)
+    propagation.propagate_memlets_sdfg(sdfg)
+    return sdfg
+
+
+class _Lowering:
+    def __init__(self) -> None:
+        self.labels: set[str] = set()
+
+    def label(self, given: str, prefix: str, number: int) -> str:
+        """A C identifier that no other part has, so that it names that part in matches and reports."""
+        label = given if re.fullmatch(r"[A-Za-z]\w*", given, re.ASCII) else f"{prefix}{number}"
+        while label in self.labels:
+            label = f"{label}_{number}"
+        self.labels.add(label)
+        return label
+
+    def graph(self, graph: Data, outermost: bool = False) -> Any:
+        sdfg = dace.SDFG(self.label("program" if outermost else graph["name"], "graph", graph["start"]))
+        for name, dtype in graph.get("symbols", {}).items():
+            sdfg.add_symbol(name, lower_dtype(dtype))
+        # DaCe passes the program's scalars by value, so one that is a result must be an array.
+        by_reference = _written_scalar_arguments(graph) if outermost else frozenset()
+        for container in graph.get("containers", ()):
+            sdfg.add_datadesc(container["name"], _descriptor(container, container["name"] in by_reference))
+        states = {}
+        for state in graph["states"]:
+            label = self.label(state.get("label", ""), "s", state["id"])
+            states[state["id"]] = sdfg.add_state(label, is_start_block=state["id"] == graph["start"])
+            self.state(state, states[state["id"]])
+        for transition in graph.get("transitions", ()):
+            condition = transition.get("condition", "1")
+            edge = dace.InterstateEdge(
+                None if condition == "1" else lower_transition(condition, by_reference),
+                {name: lower_transition(value, by_reference) for name, value in transition.get("assignments", ())},
+            )
+            sdfg.add_edge(states[transition["src"]], states[transition["dst"]], edge)
+        return sdfg
+
+    def state(self, data: Data, state: Any) -> None:
+        maps = {node["id"]: self.map(node) for node in data.get("nodes", ()) if node["kind"] == "map"}
+        made = {node["id"]: self.node(node, state, maps) for node in data.get("nodes", ())}
+        for edge in data.get("edges", ()):
+            src, dst, src_conn, dst_conn = made[edge["src"]], made[edge["dst"]], edge["src_conn"], edge["dst_conn"]
+            if src_conn and src_conn not in src.out_connectors:
+                src.add_out_connector(src_conn, force=True)
+            if dst_conn and dst_conn not in dst.in_connectors:
+                dst.add_in_connector(dst_conn, force=True)
+            state.add_edge(src, src_conn, dst, dst_conn, _memlet(edge["memlet"]))
+
+    def map(self, node: Data) -> Any:
+        schedule = dace.ScheduleType.Sequential if node.get("schedule") == "sequential" else dace.ScheduleType.Default
+        label = self.label(node.get("label", ""), "map", node["id"])
+        return nodes.Map(label, list(node["params"]), _subset(node["ranges"]), schedule)
+
+    def node(self, node: Data, state: Any, maps: dict[int, Any]) -> Any:
+        kind, inputs, outputs = node["kind"], node.get("inputs", []), node.get("outputs", [])
+        if kind == "nested":
+            mapping = {name: lower_value(value) for name, value in node.get("symbol_mapping", {}).items()}
+            return releases.add_nested(state, self.graph(node["graph"]), inputs, outputs, mapping)
+        if kind == "tasklet":
+            declarations = [f"{name}: {type_name(dtype)}" for name, dtype in node.get("locals", {}).items()]
+            made = nodes.Tasklet(
+                self.label(node.get("label", ""), "t", node["id"]),
+                dict.fromkeys(inputs),
+                dict.fromkeys(outputs),
+                "\n".join([*declarations, lower_code(node["code"])]),
+                side_effects=node.get("side_effects") or None,
+            )
+        elif kind == "access":
+            made = nodes.AccessNode(node["data"])
+            made.setzero = node.get("setzero", False)
+        else:
+            made = nodes.MapEntry(maps[node["id"]]) if kind == "map" else nodes.MapExit(maps[node["entry"]])
+        state.add_node(made)
+        return made
+
+
+def _written_scalar_arguments(graph: Data) -> frozenset[str]:
+    written = set()
+    for state in graph["states"]:
+        targets = {edge["dst"] for edge in state.get("edges", ())}
+        written |= {node.get("data") for node in state.get("nodes", ()) if node["id"] in targets}
+    scalars = [each["name"] for each in graph.get("containers", ()) if each.get("scalar") and not each.get("transient")]
+    return frozenset(name for name in scalars if name in written)
+
+
+def _descriptor(container: Data, as_array: bool) -> Any:
+    dtype = lower_dtype(container["dtype"])
+    common = {
+        "transient": container.get("transient", False),
+        "lifetime": getattr(dace.AllocationLifetime, _LIFETIMES[container.get("lifetime", "scope")]),
+    }
+    if container.get("scalar") and not container.get("view") and not as_array:
+        return dace.data.Scalar(dtype, **common)
+    shape, strides, offset = (
+        [lower_value(each) for each in container[part]] for part in ("shape", "strides", "offset")
+    )
+    kind = dace.data.ArrayView if container.get("view") else dace.data.Array
+    span = (1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))).expand()
+    return kind(dtype, shape, strides=strides, offset=offset, total_size=span, **common)
+
+
+def _subset(ranges: list[list[str]] | None) -> Any:
+    if ranges is None:
+        return None
+    bounds = [[lower_value(part) for part in each] for each in ranges]
+    return dace.subsets.Range([(start, stop + (1 if step.is_negative else -1), step) for start, stop, step in bounds])
+
+
+def _memlet(memlet: Data | None) -> Any:
+    if memlet is None:
+        return dace.Memlet()
+    volume = memlet.get("volume")
+    return dace.Memlet(
+        data=memlet["data"],
+        subset=_subset(memlet["subset"]),
+        other_subset=_subset(memlet.get("other_subset")),
+        volume=None if volume is None else lower_value(volume),
+        dynamic=memlet.get("dynamic", False),
+        wcr=_WCR.get(memlet.get("wcr") or ""),
+    )

@@ -1,0 +1,164 @@
+"""The requests that the host may make. Each takes and gives plain data; `op` names the function."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import difflib
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import dace
+
+from . import builder, catalog, cutouts, execute, faults, frontend, health, observe, steps, subjects
+from .observe import Observer, observing
+from .subjects import Data
+from .transform import paused, transform
+
+_SURVEY_SECONDS = 20
+
+
+def describe(request: Data) -> Data:
+    problems = [problem for name in request["passes"] if (problem := _problem_with(name))]
+    names = request["passes"] or catalog.default_steps()
+    if problems:
+        return {"problems": problems}
+    files = {name: catalog.file_of(name) for name in names if catalog.is_class(name)}
+    return {
+        "passes": names,
+        "pattern_sizes": {name: catalog.pattern_size(name) for name in names if catalog.needs_match(name)},
+        "files": files,
+        "installed": list(catalog.installed()),
+        "versions": health.versions(),
+        "inert": health.why_inert(),
+    }
+
+
+def _problem_with(name: str) -> str:
+    try:
+        if catalog.is_class(name) and not catalog.needs_match(name):
+            catalog.lookup(name)()
+    except catalog.UnknownPass:
+        close = difflib.get_close_matches(name, [*catalog.installed(), *catalog.DRIVERS, catalog.CODEGEN], 3)
+        hint = f" (did you mean {' or '.join(close)}?)" if close else ""
+        return f"DaCe {health.versions()['dace']} has no pass {name}{hint}"
+    except Exception as error:
+        return f"the pass {name} cannot be loaded: {faults.summary(error)}"
+    return ""
+
+
+def programs(request: Data) -> Data:
+    """The `@dace.program` functions of a source, each with its parameters that lack a type."""
+    found = frontend.programs(request["source"], request["folder"])
+    return {"programs": {name: frontend.unannotated(program) for name, program in found.items()}}
+
+
+def convert(request: Data) -> Data:
+    program = frontend.programs(request["source"], request["folder"])[request["function"]]
+    return {"sdfg": subjects.saved(frontend.to_sdfg(program))}
+
+
+def inspect(request: Data) -> Data:
+    """The untransformed SDFG: lifted, its size, and the arguments that it takes under each guess at its symbols."""
+    sdfg = subjects.build(request)
+    guesses = []
+    for attempt in range(execute.ATTEMPTS):
+        symbols = execute.made_up_symbols(sdfg, request["symbols"], attempt)
+        guess = {"symbols": symbols, "arrays": execute.signature(sdfg, symbols)}
+        guesses += [] if guess in guesses else [guess]
+    return {**subjects.lifted(sdfg), "size": cutouts.size(sdfg), "guesses": guesses}
+
+
+def survey(request: Data) -> Data:
+    """For each pass, the matches worth a case. None stands for the whole pass, or for a matcher that raised."""
+    sdfg = subjects.build(request)
+    for name, match in request["steps"]:
+        with faults.time_limit(_SURVEY_SECONDS):
+            steps.apply(sdfg, name, match)
+        sdfg.validate()
+    return {"matches": {name: _worth_a_case(sdfg, name) for name in request["passes"]}}
+
+
+def _worth_a_case(sdfg: Any, name: str) -> list[str | None]:
+    observer = Observer()
+    try:
+        with faults.time_limit(_SURVEY_SECONDS), observing(observer):
+            if catalog.needs_match(name):
+                return [*steps.matches(sdfg, name), *([None] if observer.swallowed else [])]
+            steps.apply_whole(copy.deepcopy(sdfg), name)
+    except (Exception, faults.OutOfTime):
+        return [None]
+    return [None] if observer.rewrites or observer.swallowed else []
+
+
+def cut(request: Data) -> Data:
+    """The first valid, smaller cutout from the position `start` on."""
+    sdfg = subjects.build(request)
+    size = cutouts.size(sdfg)
+    for position, candidate in itertools.islice(enumerate(cutouts.cuts(sdfg)), request["start"], None):
+        with contextlib.suppress(Exception):  # A cut may leave anything behind, and DaCe says so in many ways.
+            smaller = cutouts.apply(candidate, sdfg)
+            if cutouts.size(smaller) < size:
+                return {"sdfg": subjects.saved(smaller), "next": position + 1}
+    return {}
+
+
+def export(request: Data) -> Data:
+    """The SDFG before the steps, as a file and, where it can be written so, as code."""
+    sdfg = subjects.build(request)
+    reply: Data = {"sdfg": subjects.saved(sdfg), "calls": []}
+    with contextlib.suppress(Exception):  # The script then loads the file.
+        reply["builder"] = builder.source(sdfg)
+    for position, (name, match) in enumerate(request["steps"], 1):
+        reply["calls"].append(steps.call_of(sdfg, name, match))
+        if position < len(request["steps"]):
+            steps.apply(sdfg, name, match)
+    return reply
+
+
+def run(request: Data) -> Data:
+    """With `inputs`, the result is compiled and run too."""
+    sdfg, reply = transform(request)
+    if "inputs" not in request or sdfg is None or reply["failure"]:
+        return reply
+    with paused():
+        try:
+            return {"outputs": execute.compile_and_run(sdfg, request["inputs"])}
+        except Exception as error:
+            return {"rejected": faults.summary(error), "detail": execute.first_diagnostic(str(error))}
+
+
+def warm_up(request: Data) -> Data:
+    """Loads what DaCe imports lazily, once for all forks."""
+    with paused():
+        for name in request["passes"]:
+            _problem_with(name)
+        with contextlib.suppress(Exception):  # `describe` says what is wrong with such a DaCe.
+            sdfg = health.dead_write()
+            sdfg.add_state_after(sdfg.sink_nodes()[0]).add_mapped_tasklet(
+                "fill", {"i": "0:2"}, {}, "y = min(i, 1)", {"y": dace.Memlet("result[i]")}, external_edges=True
+            )
+            steps.apply_whole(sdfg, "greedy_fuse")
+            subjects.lifted(sdfg), subjects.saved(sdfg), steps.source_code(sdfg)
+    return {}
+
+
+_QUERIES: dict[str, Callable[[Data], Data]] = {
+    query.__name__: query for query in (describe, programs, convert, inspect, survey, cut, export)
+}
+
+
+observe.watch_matcher()
+for _installed in catalog.installed().values():
+    observe.watch(_installed)
+
+
+def serve(request: Data) -> Data:
+    if request["op"] not in _QUERIES:
+        return {"run": run, "warm_up": warm_up}[request["op"]](request)
+    try:
+        with paused():
+            return _QUERIES[request["op"]](request)
+    except (Exception, SystemExit, faults.OutOfTime) as error:
+        return {"unusable": faults.summary(error)}

@@ -1,0 +1,57 @@
+"""The session in which DaCe runs, and questions to it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from anyorder.fuzz.targets.model import TargetSpec, Unusable
+from anyorder.harness.order import Order
+from anyorder.harness.session import Session
+from anyorder.harness.target import Target
+
+Data = dict[str, Any]
+
+_ENTRY = Target("anyorder_dace_entry", "serve", Path(__file__).with_name("adapter") / "entry.py")
+_WALL_SECONDS = 600.0
+"""A backstop only. The adapter limits a pass's processor time itself, which a busy machine does not stretch."""
+
+_SETTINGS = {
+    "DACE_optimizer_match_exception": "1",
+    "DACE_testing_deserialize_exception": "1",
+    "DACE_store_history": "0",
+    "DACE_progress": "0",
+    "DACE_debugprint": "0",
+    "DACE_default_build_folder": ".dacecache",
+    "DACE_cache": "unique",
+    "DACE_compiler_use_cache": "0",
+    # No optimiser and no fast math, which would change results.
+    "DACE_compiler_build_type": "Debug",
+    "DACE_compiler_cpu_args": "-fPIC -O0 -g0 -w",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONWARNINGS": "ignore",
+}
+
+
+def open_session(spec: TargetSpec, build_cache: Path) -> Session:
+    users_packages = sorted({name.partition(":")[0].partition(".")[0] for name in spec.passes if ":" in name})
+    return Session(
+        _ENTRY,
+        python=spec.python,
+        packages=["dace", *users_packages],
+        plain=True,
+        timeout=_WALL_SECONDS,
+        env={**_SETTINGS, "DACE_BUILD_CACHE_DIR": str(build_cache)},
+        warm_up={"op": "warm_up", "passes": list(spec.passes)},
+    )
+
+
+def ask(session: Session, op: str, request: Data) -> Data:
+    """The answer to a question that no order bears on. Raises `Unusable` if there is none."""
+    outcome = session.run(Order(), {"op": op, **request}).outcome
+    if outcome.status != "returned":
+        raise Unusable(outcome.failure())
+    if "unusable" in outcome.value:
+        raise Unusable(outcome.value["unusable"])
+    return dict(outcome.value)

@@ -1,0 +1,90 @@
+"""Which passes to run on a program, and at which of their matches."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from anyorder.fuzz.targets.dace.guest import Data
+from anyorder.fuzz.targets.model import Step, Unusable
+
+SETUP = "setup"
+"""The match of a step that only brings a program into shape. It runs in the base order and is never charged."""
+RAISING = "ControlFlowRaising"
+
+Steps = tuple[Step, ...]
+Survey = Callable[[Steps, Sequence[str]], Mapping[str, Sequence[str | None]]]
+
+# Generated programs are plentiful, so a few cases of many are worth more than many cases of a few.
+_CASES_GENERATED, _CASES_CORPUS = 8, 48
+_WHOLE_PASSES_SURVEYED = 6
+_CHAINED = 0.3
+_SIMPLIFIED, _RAISED = 0.2, 0.35
+_ALWAYS_APPLY = ("simplify", "greedy_fuse", "auto_optimize", "codegen")
+
+
+def split(steps: Steps) -> Data:
+    """The steps as a request has them."""
+    return {
+        "setup": [step.name for step in steps if step.match == SETUP],
+        "steps": [[step.name, step.match] for step in steps if step.match != SETUP],
+    }
+
+
+@dataclass(frozen=True)
+class Planner:
+    passes: tuple[str, ...]
+    pattern_sizes: Mapping[str, int]
+    """For each pass that applies at a match, how many nodes it matches."""
+    has_regions: bool
+    """Whether this DaCe's loops and branches are regions, into which generated ones must first be raised."""
+
+    def plan(self, survey: Survey, is_corpus: bool, weights: Mapping[str, float], rng: Random) -> list[Steps]:
+        names = [name for name in self.passes if rng.random() < weights.get(name, 1)] or [rng.choice(self.passes)]
+        if is_corpus:
+            found = self._cases(survey, (), names, rng, len(names))
+            if matched := [name for name in names if name in self.pattern_sizes]:
+                found += self._further(survey, (Step("simplify", SETUP),), matched, rng)
+            return self._shared_out(found, weights, rng)[:_CASES_CORPUS]
+        found = self._cases(survey, self._setup(rng), names, rng, _WHOLE_PASSES_SURVEYED)
+        firsts = [steps for steps in found if steps[-1].match is not None and steps[-1].name != "codegen"]
+        if firsts and len(self.passes) > 1 and rng.random() < _CHAINED:
+            # Many transformations match only what another leaves, as MapCollapse does after MapExpansion.
+            seen = {steps[-1] for steps in found}
+            found += [each for each in self._further(survey, rng.choice(firsts), names, rng) if each[-1] not in seen]
+        return self._shared_out(found, weights, rng)[:_CASES_GENERATED]
+
+    def _setup(self, rng: Random) -> Steps:
+        draw = rng.random()
+        if draw < _SIMPLIFIED and self.pattern_sizes:
+            return (Step("simplify", SETUP),)
+        return (Step(RAISING, SETUP),) if draw > 1 - _RAISED and self.has_regions else ()
+
+    def _further(self, survey: Survey, first: Steps, names: Sequence[str], rng: Random) -> list[Steps]:
+        try:
+            return self._cases(survey, first, names, rng, 1)
+        except Unusable:  # The first steps fail, and their own case shows that.
+            return []
+
+    def _cases(self, survey: Survey, first: Steps, names: Sequence[str], rng: Random, wholes: int) -> list[Steps]:
+        whole = [name for name in names if name not in self.pattern_sizes]
+        whole = rng.sample(whole, min(wholes, len(whole)))
+        # Asking whether a whole pass applies costs as much as running it, which pays only if there is a choice.
+        unasked = [name for name in whole if name in _ALWAYS_APPLY or len(names) <= _CASES_GENERATED]
+        asked = [name for name in names if name in self.pattern_sizes or (name in whole and name not in unasked)]
+        matches = {**{name: [None] for name in unasked}, **(survey(first, asked) if asked else {})}
+        return [(*first, Step(name, match)) for name, keys in matches.items() for match in keys]
+
+    def _shared_out(self, cases: list[Steps], weights: Mapping[str, float], rng: Random) -> list[Steps]:
+        """One case of each pass in turn. A larger pattern matches more rarely, so it tends to come first."""
+        by_pass: dict[str, list[Steps]] = {}
+        for steps in rng.sample(cases, len(cases)):
+            by_pass.setdefault(steps[-1].name, []).append(steps)
+
+        def delay(name: str) -> float:
+            return rng.expovariate(max(weights.get(name, 1), 1) * max(self.pattern_sizes.get(name, 2), 1) ** 2)
+
+        turns = itertools.zip_longest(*(by_pass[name] for name in sorted(by_pass, key=delay)))
+        return [steps for turn in turns for steps in turn if steps is not None]

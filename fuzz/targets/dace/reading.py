@@ -1,0 +1,129 @@
+"""What a run in the guest shows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from anyorder import ir
+from anyorder.fuzz.targets.dace import corpus
+from anyorder.fuzz.targets.dace.baseline import Baselines, text_of
+from anyorder.fuzz.targets.dace.compiled import Compiler
+from anyorder.fuzz.targets.dace.guest import Data
+from anyorder.fuzz.targets.model import Application, Case, Failure, Result, Step, Variant
+from anyorder.fuzz.targets.runs import failure_of
+from anyorder.harness.findings import Place
+from anyorder.harness.outcome import Run
+
+LIFTED, UNLIFTED = "lifted", "not lifted"
+SWALLOWED = "DaCe's matcher prints this as a warning, and reports no match"
+UNSOUND = "unsound"
+"""Starts the signature of an output that DaCe's validation lets through and the IR's does not."""
+
+# The IR's rules that no meaningful SDFG breaks. Under its other rules it is merely narrower than DaCe.
+_RULES_OF_SENSE = frozenset(
+    {"undefined-symbol", "out-of-bounds", "size-mismatch", "rank-mismatch", "output-unassigned", "symbol-mapping"}
+)
+_MACHINERY = ("transformation", "pass_pipeline", "pattern_matching", "simplify", "auto_optimize")
+_MAX_PLACES = 4
+
+
+@dataclass(frozen=True)
+class DaceResult(Result):
+    helpers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each pass, the transformations that it applied."""
+    before: str | None = None
+    """The input as IR text, after any set-up steps."""
+    source: str = ""
+    """The generated code, from a traced run."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    baselines: Baselines
+    compiler: Compiler | None
+
+    def read(self, case: Case, run: Run) -> Result:
+        if (death := failure_of(run, case.steps[-1].name)) is not None:
+            return Result(failure=death)
+        reply = run.outcome.value
+        if "unusable" in reply:
+            return Result(skipped=f"DaCe refuses the untransformed program: {reply['unusable'].partition(':')[0]}")
+        oracle = self.baselines.of(case.subject).oracle
+        before = None if reply["before"] is None else text_of(reply["before"])
+        before = before if isinstance(before, str) else None
+        if oracle is not None and (before is None or oracle.judge(before) is not None):
+            return Result(skipped="the untransformed program does not mean the same as an SDFG")
+        result = DaceResult(
+            applications=tuple(_application(case, rewrite) for rewrite in reply["rewrites"]),
+            fingerprint=reply.get("fingerprint", ""),
+            coverage=frozenset(reply["coverage"]),
+            helpers=_helpers(reply),
+            before=before,
+            source=reply.get("source", ""),
+        )
+        if reply["failure"] is not None:
+            return replace(result, failure=_failure(reply["failure"]))
+        if reply.get("generated") or not reply["rewrites"]:
+            return result
+        return self._with_output(result, case, Variant(run.order, reply["presentation"]), reply, oracle is not None)
+
+    def _with_output(self, result: DaceResult, case: Case, variant: Variant, reply: Data, interprets: bool) -> Result:
+        after = text_of(reply["program"]) if "program" in reply else ir.IRError(reply["unliftable"])
+        names = {each.pass_name for each in result.applications}
+        only = names.pop() if len(names) == 1 else ""
+        if interprets and isinstance(after, str):
+            return replace(result, program=after, counters={LIFTED: 1})
+        if interprets and isinstance(after, ir.ValidationError) and after.rule in _RULES_OF_SENSE:
+            failure = Failure("invalid", f"it passes validation, but {after.reason}", f"{UNSOUND} {after.rule}", only)
+            return replace(result, failure=failure, counters={LIFTED: 1})
+        obstacle = getattr(after, "rule", None) or (str(after)[:60] if interprets else "the input")
+        counters = {UNLIFTED: 1, f"{UNLIFTED}: {obstacle}": 1}
+        if self.compiler is None:
+            return replace(result, skipped="it cannot be lifted, and compiling is off", counters=counters)
+        compiled_before = self.compiler.count
+        verdict = self.compiler.judge(case, variant, result.fingerprint, trusting=interprets)
+        counters["compiled"] = counters["compiled for want of lifting"] = self.compiler.count - compiled_before
+        skipped = "the untransformed program does not compile and run as it should" if verdict.doubt else ""
+        failure = verdict.failure and replace(verdict.failure, pass_name=only)
+        return replace(result, failure=failure, skipped=skipped, counters=counters)
+
+
+def _application(case: Case, rewrite: Data) -> Application:
+    text = text_of(rewrite["program"]) if "program" in rewrite else None
+    before = None
+    if "earlier" in rewrite and case.subject.format != corpus.PYTHON:
+        subject = replace(case.subject, text=rewrite["earlier"], format=corpus.SDFG)
+        before = Case(subject, (Step(rewrite["name"]),))
+    return Application(rewrite["name"], rewrite["where"], text if isinstance(text, str) else None, before)
+
+
+def _helpers(reply: Data) -> dict[str, tuple[str, ...]]:
+    used: dict[str, set[str]] = {}
+    for rewrite in reply["rewrites"]:
+        used.setdefault(rewrite["name"], set()).update(rewrite["helpers"])
+    return {name: tuple(sorted(helpers)) for name, helpers in used.items()}
+
+
+def _failure(fault: Data) -> Failure:
+    if fault["kind"] == "hang":
+        return Failure("hang", fault["message"].partition(": ")[2], pass_name=fault["pass"])
+    if fault["kind"] == "invalid":
+        # Where validation raises says nothing of where the graph was broken.
+        return Failure("invalid", fault["message"], fault["rule"] or fault["error"], fault["pass"])
+    frames = fault["frames"]
+    own = [frame for frame in frames if _belongs_to_a_pass(frame["module"])]
+    chosen = [*own[:1], *(frame for frame in frames[:1] if frame not in own[:1]), *own[1:]] or frames
+    places = tuple(
+        Place(
+            f["file"], f["function"], f["line"], "raised" if f is frames[0] or f is chosen[0] else "caller", f["source"]
+        )
+        for f in chosen[:_MAX_PLACES]
+    )
+    where = f" in {chosen[0]['module']}.{chosen[0]['function']}" if chosen else ""
+    hidden = f" ({SWALLOWED})" if fault.get("swallowed") else ""
+    return Failure("crash", fault["message"] + hidden, fault["error"] + where, fault["pass"], places)
+
+
+def _belongs_to_a_pass(module: str) -> bool:
+    return module.startswith(("dace.transformation.", "dace.codegen.")) and not module.endswith(_MACHINERY)

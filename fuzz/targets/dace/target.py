@@ -1,0 +1,230 @@
+"""DaCe behind the fuzzer's interface."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from anyorder.fuzz.generate import ALL_FEATURES, Feature
+from anyorder.fuzz.targets.base import FuzzTarget
+from anyorder.fuzz.targets.native.branches import count_branches
+from anyorder.fuzz.targets.dace import corpus, guest
+from anyorder.fuzz.targets.dace.baseline import Baselines
+from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, Compiler
+from anyorder.fuzz.targets.dace.export import Export
+from anyorder.fuzz.targets.dace.guest import Data
+from anyorder.fuzz.targets.dace.planning import RAISING, SETUP, Planner, Steps, split
+from anyorder.fuzz.targets.dace.reading import LIFTED, UNLIFTED, UNSOUND, DaceResult, Reader
+from anyorder.fuzz.targets.model import (
+    IR,
+    Audit,
+    Case,
+    Confirmation,
+    Description,
+    Evidence,
+    Failure,
+    Result,
+    Sample,
+    Step,
+    Subject,
+    TargetSpec,
+    Unusable,
+)
+from anyorder.harness.errors import UsageError
+from anyorder.harness.outcome import Run
+from anyorder.harness.session import Session
+
+# What DaCe's generated code does not do as the IR defines it, so that its compiled results would be no oracle.
+_NOT_DACES = frozenset(
+    {
+        Feature.BACKWARD_MAP,
+        Feature.CONVERTING_COPY,
+        Feature.EARLY_EXIT,
+        Feature.OFFSET,
+        Feature.REGROUP,
+        Feature.SIDE_EFFECT,
+        Feature.UNREACHABLE_STATE,
+    }
+)
+_OUTPUTS_PER_AUDIT = 30
+_PATIENCE = 8
+_SAMPLED, _DISAGREED, _CONFIRMING = "compiled as a sample", "samples not trusted", "compiled to confirm"
+
+
+class DaceTarget(FuzzTarget):
+    suffixes = corpus.SUFFIXES
+    orders = 3
+    reduction_runs = 500
+    batch = 4
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec)
+        if spec.plants:
+            raise UsageError("--plant is for the built-in passes; the target dace runs DaCe as it is")
+        # DaCe 2.0 keeps its precompiled header here. It holds nothing of any program, and takes long to make.
+        self._build_cache = tempfile.TemporaryDirectory(prefix="anyorder-dace-")
+        self._baselines = Baselines(self._ask, spec.compile)
+        self._compiler = Compiler(lambda order, request: self.session.run(order, request), self._baselines)
+        self._reader = Reader(self._baselines, self._compiler if spec.compile else None)
+
+    def new_session(self) -> Session:
+        return guest.open_session(self.spec, Path(self._build_cache.name))
+
+    def close(self) -> None:
+        super().close()
+        self._build_cache.cleanup()
+
+    def _ask(self, op: str, request: Data) -> Data:
+        return guest.ask(self.session, op, request)
+
+    @cached_property
+    def _offer(self) -> Data:
+        offer = self._ask("describe", {"passes": list(self.spec.passes)})
+        if "problems" in offer:
+            raise UsageError("--passes: " + "; ".join(offer["problems"]))
+        return offer
+
+    def describe(self) -> Description:
+        try:
+            offer = self._offer
+        except Unusable as reason:
+            advice = "name an interpreter that has it with --python, or install anyorder[dace]"
+            missing = f"DaCe cannot be loaded in {self.session.python} ({reason}); {advice}"
+            return Description(self.spec.passes, inconclusive=missing)
+        branches = {name: count_branches(file) for name, file in offer["files"].items()}
+        return Description(tuple(offer["passes"]), offer["versions"], inconclusive=offer["inert"], branches=branches)
+
+    def features(self) -> frozenset[str]:
+        return ALL_FEATURES - _NOT_DACES
+
+    def load(self, path: Path) -> list[Subject]:
+        if path.suffix != ".py":
+            return [corpus.read_sdfg(path)]
+        source = corpus.read_python(path)
+        functions = self._ask("programs", {"source": source, "folder": str(path.resolve().parent)})["programs"]
+        if not functions:
+            raise Unusable("it has no @dace.program function")
+        return [corpus.function_subject(source, function, path) for function in functions]
+
+    def reference(self, subject: Subject) -> Subject | None:
+        oracle = self._baselines.of(subject).oracle
+        return oracle and oracle.reference
+
+    def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[Steps]:
+        def survey(first: Steps, names: Sequence[str]) -> Any:
+            return self._ask("survey", {**self._baselines.source(subject), **split(first), "passes": names})["matches"]
+
+        offer = self._offer
+        planner = Planner(tuple(weights), offer["pattern_sizes"], RAISING in offer["installed"])
+        return planner.plan(survey, subject.format != IR or bool(subject.origin), weights, rng)
+
+    def request(self, case: Case, presentation: int, *, trace: bool = False, cover: bool = False) -> Data:
+        options = {"presentation": presentation, "trace": trace, "cover": cover}
+        return {"op": "run", **self._baselines.source(case.subject), **split(case.steps), **options}
+
+    def read(self, case: Case, run: Run) -> Result:
+        return self._reader.read(case, run)
+
+    def size(self, subject: Subject) -> tuple[int, ...]:
+        written = corpus.source_size(subject.text) if subject.format == corpus.PYTHON else 0
+        return (*self._baselines.of(subject).size, written)
+
+    def smaller(self, case: Case, result: Result) -> Iterator[Case]:
+        subject, tested = case.subject, tuple(step for step in case.steps if step.match != SETUP)
+        if subject.format == corpus.PYTHON:  # It stays source, as another release's front end may leave no bug.
+            sources = corpus.smaller_sources(subject.text, subject.options["function"])
+            yield from (replace(case, subject=replace(subject, text=source)) for source in sources)
+            return
+        if isinstance(result, DaceResult) and result.before is not None:
+            as_ir = replace(subject, text=result.before, format=IR)
+            yield Case(as_ir, tested)
+            if RAISING in self._offer["installed"]:
+                yield Case(as_ir, (Step(RAISING, SETUP), *tested))
+        if subject.format == corpus.SDFG:
+            yield from (Case(replace(subject, text=text), tested) for text in self._cutouts(case))
+
+    def _cutouts(self, case: Case) -> Iterator[str]:
+        request = {**self._baselines.source(case.subject), **split(case.steps), "start": 0}
+        with contextlib.suppress(Unusable):
+            while cutout := self._ask("cut", request):
+                request["start"] = cutout["next"]
+                yield cutout["sdfg"]
+
+    def audit(self, samples: Sequence[Sample], rng: Random) -> Audit:
+        lifted = [position for position, sample in enumerate(samples) if sample.result.program is not None]
+        if not lifted or (len(samples) > 1 and rng.random() > len(lifted) / _OUTPUTS_PER_AUDIT):
+            return Audit()
+        position, earlier = rng.choice(lifted), self._compiler.count
+        sample = samples[position]
+        verdict = self._compiler.judge(sample.case, sample.variant, sample.result.fingerprint, trusting=True)
+        counters = {**self._compiled_since(earlier, _SAMPLED), _DISAGREED: int(bool(verdict.doubt))}
+        return Audit({position: verdict.failure} if verdict.failure else {}, counters)
+
+    def _compiled_since(self, earlier: int, purpose: str) -> dict[str, int]:
+        return dict.fromkeys(("compiled", purpose), self._compiler.count - earlier)
+
+    def confirm(self, evidence: Evidence) -> Confirmation:
+        case, failure = evidence.case, evidence.failure
+        if failure.kind == "hang":
+            request = {**self.request(case, evidence.failing.presentation), "patience": _PATIENCE}
+            again = self.read(case, self.session.run(evidence.failing.order, request)).failure
+            hangs = again is not None and again.kind == "hang"
+            return Confirmation(hangs, again.message if again and hangs else "it is only slow")
+        if not _needs_compiler(failure):
+            return Confirmation()
+        if not self.spec.compile:
+            return Confirmation(failure.kind == "race", "DaCe's compiled code was not consulted, as compiling is off")
+        earlier = self._compiler.count
+        verdict = self._compiler.judge(case, evidence.failing)
+        counters = self._compiled_since(earlier, _CONFIRMING)
+        if verdict.doubt:
+            return Confirmation(False, f"the untransformed program is in doubt: {verdict.doubt}", counters)
+        if verdict.failure is not None:
+            return Confirmation(True, f"confirmed with DaCe's compiler: {verdict.failure.message}", counters)
+        if failure.kind == "race":
+            return Confirmation(True, "the schedule that DaCe's code generator picks here hides the race", counters)
+        return Confirmation(False, f"DaCe's compiled code gives the right result, though {failure.message}", counters)
+
+    def cause(self, evidence: Evidence) -> tuple[str, ...]:
+        failure, result = evidence.failure, evidence.result
+        if failure.kind == "crash" and failure.places and " in dace.transformation." in failure.signature:
+            return ("crash", failure.signature, failure.places[0].source)  # Whichever pass led there.
+        helpers = result.helpers.get(failure.pass_name, ()) if isinstance(result, DaceResult) else ()
+        # A pass that applies one transformation, as FuseStates does, has that transformation's faults.
+        return ("+".join(helpers) or failure.pass_name, *failure.symptom[1:])
+
+    def export(self, evidence: Evidence) -> Mapping[str, str]:
+        case, failure = evidence.case, evidence.failure
+        built = self._ask("export", self.request(case, evidence.failing.presentation))
+        compiled = None
+        if _needs_compiler(failure) and self.spec.compile:
+            compiled = self._compiler.judge(case, evidence.failing).failure  # Remembered from `confirm`.
+        return Export(evidence, built, self._baselines.of(case.subject), self._offer["versions"], compiled).files()
+
+    def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
+        count = Counter(counters)
+        outputs = count[LIFTED] + count[UNLIFTED]
+        notes = []
+        if outputs:
+            uses = (_CONFIRMING, _SAMPLED, "compiled for want of lifting")
+            compiled = ", ".join(f"{count[use]} {use.removeprefix('compiled ')}" for use in uses)
+            share = f"{count[LIFTED]} of {outputs} outputs ({count[LIFTED] / outputs:.1%})"
+            notes.append(f"{share} were lifted and interpreted; compiled by DaCe: {compiled}")
+        if count[_DISAGREED]:
+            notes.append(
+                f"on {count[_DISAGREED]} sampled programs, DaCe's compiled code failed or disagreed with the "
+                "interpreter before any pass ran; no pass was charged for them"
+            )
+        return notes, ""
+
+
+def _needs_compiler(failure: Failure) -> bool:
+    """Whether the verdict is the interpreter's or the compiler's, and not DaCe's own."""
+    return failure.kind in ("wrong", "race") or failure.signature.startswith((UNSOUND, UNCOMPILABLE))
