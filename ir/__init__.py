@@ -3,6 +3,7 @@
 from anyorder.ir.algebra import Facts, difference, linear, maximum, minimum, product, proves_le, proves_lt, simplify
 from anyorder.ir.builder import Builder, free_connector
 from anyorder.ir.code import Assign, Code, If, code_lines
+from anyorder.ir.cutouts import Cutout, Sample, cutout
 from anyorder.ir.data import from_data, to_data
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.editor import Change, Editor
@@ -20,6 +21,7 @@ from anyorder.ir.results import Result, first_difference
 from anyorder.ir.subsets import Range, Subset, parse_subset
 from anyorder.ir.symbols import facts_at, free_symbols, lifetime_of
 from anyorder.ir.syntax import as_expr, parse_code, parse_expr
+from anyorder.ir.trace import Step, Trace
 from anyorder.ir.validation import validate
 
 __all__ = [
@@ -36,6 +38,7 @@ __all__ = [
     "Change",
     "Code",
     "Container",
+    "Cutout",
     "Edge",
     "Editor",
     "ExecutionError",
@@ -53,9 +56,12 @@ __all__ = [
     "ParseError",
     "Range",
     "Result",
+    "Sample",
     "State",
+    "Step",
     "Subset",
     "Tasklet",
+    "Trace",
     "Transition",
     "ValidationError",
     "as_expr",
@@ -64,6 +70,7 @@ __all__ = [
     "code_lines",
     "const",
     "container",
+    "cutout",
     "difference",
     "facts_at",
     "first_difference",

@@ -54,6 +54,7 @@ def _graph_data(graph: Graph) -> Data:
     return {
         "name": graph.name,
         "symbols": dict(graph.symbols),
+        "defaults": dict(graph.defaults),
         "containers": [_container_data(each) for each in graph.containers.values()],
         "start": graph.start.id if states else None,
         "states": states,
@@ -127,7 +128,7 @@ def _graph(data: Mapping[str, Any], depth: int) -> Graph:
     if depth > MAX_NESTING:
         raise IRError(f"graphs are nested more than {MAX_NESTING} deep")
     graph = Graph(data.get("name", "main"))
-    graph.symbols = dict(data.get("symbols", {}))
+    graph.symbols, graph.defaults = dict(data.get("symbols", {})), dict(data.get("defaults", {}))
     graph.containers = {each["name"]: _container(each) for each in data.get("containers", ())}
     states = {each["id"]: _state(each, graph, depth) for each in data["states"]}
     if data.get("start") is not None:

@@ -58,6 +58,10 @@ class Editor:
 
     def remove_symbol(self, graph: Graph, name: str) -> None:
         del graph.symbols[name]
+        graph.defaults.pop(name, None)
+
+    def set_default(self, graph: Graph, name: str, value: int | float) -> None:
+        graph.defaults[name] = value
 
     def fresh_name(self, graph: Graph, stem: str) -> str:
         """A name that no container or symbol of the graph has."""

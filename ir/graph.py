@@ -236,6 +236,8 @@ class Graph(Digraph[State, Transition]):
         self.name = name
         self.containers: dict[str, Container] = {}
         self.symbols: dict[str, str] = {}
+        #: Values for symbols that `make_inputs` uses instead of making them up.
+        self.defaults: dict[str, int | float] = {}
         self.parent: Nested | None = None
         #: In the outermost graph, the first id that was never given out.
         self.next_id = 0

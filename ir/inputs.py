@@ -80,7 +80,7 @@ def make_inputs(
     values: dict[str, int | float] = {
         name: Random(f"{seed} {name}").choice(SYMBOL_VALUES) for name in free_symbols(program)
     }
-    values.update(symbols or {})
+    values.update({**program.defaults, **(symbols or {})})
     shapes = {each.name: _shape(each, values) for each in sorted(program.arguments(), key=lambda each: each.name)}
     shortest = min((size for shape in shapes.values() for size in shape if size > 1), default=1)
     inputs = Inputs(values, dict(arrays or {}))

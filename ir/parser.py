@@ -121,10 +121,10 @@ class _Parser:
         self._graph_body(program, line, 0)
         if extra := self._next_line():
             raise extra.expected("the end of the file")
-        self._number(program)
+        self._assign_ids(program)
         return program
 
-    def _number(self, program: Graph) -> None:
+    def _assign_ids(self, program: Graph) -> None:
         """`n7` or `s7` has the id 7, unless an earlier one took it. All others get unused ids."""
         claims: dict[int, Node | State] = {}
         for name, element in self.named:
@@ -181,6 +181,8 @@ class _Parser:
             elif first.name == "symbol":
                 (name := _reference(line)).define(declared, None)
                 graph.symbols[name.name] = line.one_of(DTYPES) if line.accept(":") else "int64"
+                if line.accept("="):
+                    graph.defaults[name.name] = _number(line)
             elif first.name in ("argument", "transient", "view"):
                 (name := _reference(line)).define(declared, None)
                 graph.containers[name.name] = self._place(_container(name.name, first.name, line), name)
@@ -264,6 +266,14 @@ class _Parser:
             return parse_code("\n".join(text[margin:] for text in texts))
         except ParseError as error:
             raise ParseError(error.reason, numbers[min(error.line, len(numbers)) - 1], error.column + margin) from None
+
+
+def _number(line: Scanner) -> int | float:
+    position = line.position
+    value = line.embedded(parse_expr)
+    if value.op != "const":
+        raise line.error("expected a number", position)
+    return value.number
 
 
 def _typed_name(line: Scanner) -> tuple[str, str]:

@@ -36,7 +36,7 @@ _UNCHANGED = _Arrangement(0)
 
 def rebuild(graph: Graph, arrange: _Arrangement = _UNCHANGED) -> Graph:
     result = Graph(graph.name)
-    result.next_id = graph.next_id
+    result.next_id, result.defaults = graph.next_id, dict(graph.defaults)
     result.containers = dict(arrange(list(graph.containers.items())))
     result.symbols = dict(arrange(list(graph.symbols.items())))
     states = {state: copy_state(state, result, arrange=arrange) for state in arrange(graph.states())}

@@ -49,7 +49,8 @@ def _noted(lines: list[str], note: str | None) -> list[str]:
 
 def _graph_lines(graph: Graph, notes: Mapping[int, str]) -> Iterator[str]:
     for name, dtype in graph.symbols.items():
-        yield f"symbol {name}" if dtype == "int64" else f"symbol {name}: {dtype}"
+        line = f"symbol {name}" if dtype == "int64" else f"symbol {name}: {dtype}"
+        yield f"{line} = {graph.defaults[name]}" if name in graph.defaults else line
     yield from map(container_line, graph.containers.values())
     states = graph.states()
     if states and graph.start is not states[0]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ from anyorder.ir.results import Array, Result
 from anyorder.ir.symbols import lifetimes
 
 DEFAULT_BUDGET = 1_000_000
+#: May change the plan of each state before that first runs.
+Instrument = Callable[[State, dict[MapEntry | None, Scope]], None]
 
 
 def interpret(
@@ -37,12 +40,15 @@ def interpret(
     Copying an uninitialised value is fine, and computing with one is an error. With `poison`, a WCR or a tasklet with
     only scalar outputs passes it on instead, so that it is an error only if it matters.
     """
-    run = Run(budget, summaries, poison)
+    return execute(program, inputs, Run(budget, summaries, poison))
+
+
+def execute(program: Graph, inputs: Inputs, run: Run, instrument: Instrument | None = None) -> Result:
     frame, env = Frame(run), dict(run.env)
     try:
         _load(program, inputs, frame, env)
         arguments = dict(frame.windows)
-        _Machine(program, outermost=True)(frame, env)
+        _Machine(program, instrument, outermost=True)(frame, env)
         run.actor = None
         arrays = {window.name: _contents(window) for window in arguments.values()}
     except (KeyError, ZeroDivisionError, ExecutionError) as error:
@@ -92,8 +98,8 @@ def _contents(window: Window) -> Array:
 class _Machine:
     """A graph, with the plans of those states that have run so far."""
 
-    def __init__(self, graph: Graph, outermost: bool) -> None:
-        self.graph, self.outermost = graph, outermost
+    def __init__(self, graph: Graph, instrument: Instrument | None, outermost: bool) -> None:
+        self.graph, self.instrument, self.outermost = graph, instrument, outermost
         self.floats = {name: True for name, dtype in graph.symbols.items() if DTYPES[dtype].is_float}
         self.homes = lifetimes(graph)
         self.plans: dict[State, tuple[Scope, list[Container], list[_Exit]]] = {}
@@ -115,7 +121,9 @@ class _Machine:
                     raise run.uninitialised
 
     def _plan(self, state: State) -> tuple[Scope, list[Container], list[_Exit]]:
-        scopes = plan_state(state, self.floats, _CallStep)
+        scopes = plan_state(state, self.floats, partial(_CallStep, self.instrument))
+        if self.instrument is not None:
+            self.instrument(state, scopes)
         shared = []
         for name in dict.fromkeys(node.data for node in state.accesses()):
             container, home = self.graph.containers[name], self.homes[name]
@@ -185,9 +193,9 @@ class _Exit:
 
 
 class _CallStep:
-    def __init__(self, node: Nested, floats: Mapping[str, bool]) -> None:
+    def __init__(self, instrument: Instrument | None, node: Nested, floats: Mapping[str, bool]) -> None:
         self.actor = node
-        self.machine = _Machine(node.graph, outermost=False)
+        self.machine = _Machine(node.graph, instrument, outermost=False)
         self.symbols = [
             (name, closure(value, floats), CONVERTERS[node.graph.symbols.get(name, "int64")])
             for name, value in node.symbol_mapping.items()

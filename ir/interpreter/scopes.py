@@ -54,6 +54,10 @@ class Scope:
         self.before.append(before)
         return before | bit
 
+    def reorder(self, steps: list[Step]) -> None:
+        """Run these steps instead, one after another, without looking for races among them."""
+        self.steps, self.is_chain = steps, True
+
     def __call__(self, frame: Frame, env: Env) -> None:
         run = frame.run
         run.spend(len(self.steps))

@@ -1,0 +1,162 @@
+"""Which containers hold values that matter on either side of a region. In doubt, they do."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from anyorder.ir.cutouts.regions import NodeRegion, Region, StateRegion
+from anyorder.ir.graph import Graph, State
+from anyorder.ir.nodes import VIEWS, Access, Edge
+from anyorder.ir.subsets import Subset
+from anyorder.ir.symbols import facts_at, lifetimes
+
+
+@dataclass
+class Usage:
+    """What some edges do to memory. A view counts as the container beneath it."""
+
+    #: Read, perhaps before these edges have written what is read.
+    exposed: set[str] = field(default_factory=set)
+    written: set[str] = field(default_factory=set)
+    #: Surely overwritten in full.
+    killed: set[str] = field(default_factory=set)
+
+
+def side_subset(edge: Edge, source: bool) -> Subset | None:
+    """What an edge names of the container at its path's source, or at its target."""
+    state = edge.src.state
+    copy = None if state.inner_edges(edge) else state.copy_of(edge)
+    if copy is None:
+        return edge.memlet.subset
+    return copy.src_subset if source else copy.dst_subset
+
+
+def _accumulates(edge: Edge) -> bool:
+    return any(each.memlet.wcr for each in edge.src.state.memlet_tree(edge))
+
+
+def _surely_written(edge: Edge) -> Subset | None:
+    memlet = edge.memlet
+    if memlet.dynamic or memlet.volume is not None or _accumulates(edge) or VIEWS in (edge.src_conn, edge.dst_conn):
+        return None
+    state = edge.src.state
+    if any(leaf.src_conn == VIEWS for leaf in state.leaf_edges(edge)):
+        return None
+    return side_subset(edge, source=False)
+
+
+class Liveness:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.facts = facts_at(graph)
+        self.usages = {state: self.usage(state, state.edges()) for state in graph.states()}
+
+    def usage(self, state: State, edges: Iterable[Edge]) -> Usage:
+        usage = Usage()
+        sure: dict[Access, list[Subset]] = {}
+        reads: list[tuple[Access, Subset | None]] = []
+        for edge in edges:
+            if edge.memlet.is_empty:
+                continue
+            if isinstance(edge.src, Access) and edge.src_conn != VIEWS:
+                reads.append((edge.src, side_subset(edge, source=True)))
+            if isinstance(edge.dst, Access) and edge.dst_conn != VIEWS:
+                name = state.storage_of(edge.dst).data
+                usage.written.add(name)
+                if _accumulates(edge):
+                    reads.append((edge.dst, None))
+                if name == edge.dst.data and (subset := _surely_written(edge)) is not None:
+                    sure.setdefault(edge.dst, []).append(subset)
+        killers: dict[str, list[Access]] = {}
+        for node, subsets in sure.items():
+            if state.scope_of(node) is None and self._covered(self.graph.containers[node.data].whole, subsets):
+                killers.setdefault(node.data, []).append(node)
+        usage.killed.update(killers)
+        for node, subset in reads:
+            name = state.storage_of(node).data
+            if name not in usage.exposed and not self._covered(subset, sure.get(node, [])):
+                earlier = [killer for killer in killers.get(name, []) if killer is not node]
+                if not earlier or not _any_leads_to(state, earlier, node):
+                    usage.exposed.add(name)
+        return usage
+
+    def _covered(self, subset: Subset | None, written: list[Subset]) -> bool:
+        return subset is not None and any(each.covers(subset, self.facts) for each in written)
+
+    def live_after(self, at_end: set[str]) -> dict[State, set[str]]:
+        """For each state, the containers whose values may be read once it has run."""
+        graph = self.graph
+        live = {state: set() if _always_continues(state) else set(at_end) for state in graph.states()}
+        pending = deque(reversed(live))
+        while pending:
+            state = pending.popleft()
+            wanted = self.live_before(state, live[state])
+            for transition in graph.in_edges(state):
+                needed = wanted | {name for name in transition.names if name in graph.containers}
+                if not needed <= live[transition.src]:
+                    live[transition.src] |= needed
+                    pending.append(transition.src)
+        return live
+
+    def live_before(self, state: State, after: set[str]) -> set[str]:
+        return self.usages[state].exposed | (after - self.usages[state].killed)
+
+    def read_after(self, region: Region) -> set[str]:
+        graph = self.graph
+        lasting = {
+            name for name, each in graph.containers.items() if not each.transient or each.lifetime == "persistent"
+        }
+        live = self.live_after(lasting)
+        carried = {name for name, home in lifetimes(graph).items() if home is graph}
+        if isinstance(region, NodeRegion):
+            later = region.core | region.border | region.state.descendants(*region.core)
+            edges = [e for e in region.state.edges() if e not in region.edges and (e.src in later or e.dst in later)]
+            return lasting | (live[region.state] & carried) | _read_by(region.state, edges)
+        inside = set(region.states)
+        needed = set(lasting)
+        for state in region.states:
+            for transition in graph.out_edges(state):
+                if transition.dst not in inside:
+                    needed |= self.live_before(transition.dst, live[transition.dst]) | set(transition.names)
+        return needed & carried
+
+    def defined_before(self, region: Region) -> set[str]:
+        graph = self.graph
+        carried = {name for name, home in lifetimes(graph).items() if home is graph}
+        defined = {
+            name for name, each in graph.containers.items() if not each.transient or each.lifetime == "persistent"
+        }
+        if isinstance(region, StateRegion):
+            inside = set(region.states)
+            entering = [state for state in graph.predecessors(region.states[0]) if state not in inside]
+            earlier = [*entering, *graph.ancestors(*entering)]
+            outside = [node for state in graph.states() if state not in inside for node in state.accesses()]
+        else:
+            earlier = list(graph.ancestors(region.state))
+            later = region.state.descendants(*region.core)
+            edges = [edge for edge in region.state.edges() if edge not in region.edges and edge.src not in later]
+            defined |= self.usage(region.state, [edge for edge in edges if edge.src not in region.core]).written
+            kept = region.core | region.border
+            outside = [node for state in graph.states() for node in state.accesses() if node not in kept]
+        for state in earlier:
+            defined |= self.usages[state].written & carried
+        return defined | {node.data for node in outside if node.setzero}
+
+
+def _any_leads_to(state: State, killers: list[Access], node: Access) -> bool:
+    ancestors = state.ancestors(node)
+    return any(killer in ancestors for killer in killers)
+
+
+def _read_by(state: State, edges: list[Edge]) -> set[str]:
+    moving = [edge for edge in edges if not edge.memlet.is_empty]
+    nodes = [edge.src for edge in moving if edge.src_conn != VIEWS] + [
+        edge.dst for edge in moving if _accumulates(edge)
+    ]
+    return {state.storage_of(node).data for node in nodes if isinstance(node, Access)}
+
+
+def _always_continues(state: State) -> bool:
+    return any(transition.is_unconditional for transition in state.graph.out_edges(state))

@@ -1,0 +1,204 @@
+"""Grows a choice of nodes and states into a region that can run alone."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from anyorder.ir.digraph import reach
+from anyorder.ir.errors import IRError
+from anyorder.ir.graph import Graph, State
+from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Node
+
+
+@dataclass
+class StateRegion:
+    """Whole states. Control enters only at the first."""
+
+    graph: Graph
+    states: list[State]
+
+    def containers(self) -> list[str]:
+        nodes = [node.data for state in self.states for node in state.accesses()]
+        exits = [name for state in self.states for out in self.graph.out_edges(state) for name in out.names]
+        return [name for name in dict.fromkeys(nodes + exits) if name in self.graph.containers]
+
+
+@dataclass
+class NodeRegion:
+    """Nodes of one scope, with the maps among them whole. No path leaves `core` and comes back."""
+
+    graph: Graph
+    state: State
+    scope: MapEntry | None
+    core: dict[Node, None]
+    #: The access nodes that the core needs besides, for its connectors and views.
+    border: dict[Node, None] = field(default_factory=dict)
+    #: What the region runs, with the edges that cross the border of its scope.
+    edges: dict[Edge, None] = field(default_factory=dict)
+
+    def containers(self) -> list[str]:
+        nodes = [end for edge in self.edges if not edge.memlet.is_empty for end in _path_ends(edge)]
+        return list(dict.fromkeys(self.state.storage_of(node).data for node in nodes if isinstance(node, Access)))
+
+
+Region = StateRegion | NodeRegion
+
+
+def _path_ends(edge: Edge) -> tuple[Node, Node]:
+    path = edge.src.state.memlet_path(edge)
+    return path[0].src, path[-1].dst
+
+
+def region_of(program: Graph, ids: Iterable[int]) -> Region:
+    known = program.by_id()
+    chosen = []
+    for id in sorted(set(ids)):
+        if id not in known:
+            raise IRError(f"the program has no node or state with the id {id}")
+        chosen.append(known[id])
+    if not chosen:
+        raise IRError("a cutout needs at least one node or state")
+    region = _region(_in_one_graph(chosen))
+    while region.graph.parent is not None and _arguments_alias(region):
+        region = _region([region.graph.parent])
+    return region
+
+
+def _graph_of(element: Node | State) -> Graph:
+    return element.graph if isinstance(element, State) else element.state.graph
+
+
+def _in_one_graph(chosen: list[Node | State]) -> list[Node | State]:
+    """Replace what lies deeper than the innermost common graph by the node that holds it."""
+    ladders = []
+    for element in chosen:
+        ladder = {_graph_of(element): element}
+        while (parent := _graph_of(element).parent) is not None:
+            ladder[parent.state.graph] = element = parent
+        ladders.append(ladder)
+    common = next(graph for graph in ladders[0] if all(graph in ladder for ladder in ladders))
+    return [ladder[common] for ladder in ladders]
+
+
+def _arguments_alias(region: Region) -> bool:
+    """Whether the region may write under one name what it reaches under another, which only the caller knows."""
+    graph = region.graph
+    names: dict[tuple[Graph, str], list[str]] = {}
+    for name in region.containers():
+        names.setdefault(_owner(graph, name), []).append(name)
+    outputs = () if graph.parent is None else graph.parent.outputs
+    return any(len(group) > 1 and any(name in outputs for name in group) for group in names.values())
+
+
+def _owner(graph: Graph, name: str) -> tuple[Graph, str]:
+    node = graph.parent
+    if node is None or graph.containers[name].transient:
+        return graph, name
+    edge = next(e for e in node.state.all_edges(node) if (e.dst_conn if e.dst is node else e.src_conn) == name)
+    outer = _path_ends(edge)[0 if edge.dst is node else 1]
+    assert isinstance(outer, Access)
+    return _owner(node.state.graph, node.state.storage_of(outer).data)
+
+
+def _region(chosen: list[Node | State]) -> Region:
+    states = list(dict.fromkeys(each if isinstance(each, State) else each.state for each in chosen))
+    nodes = [each for each in chosen if isinstance(each, Node)]
+    return _node_region(nodes) if len(states) == 1 and len(nodes) == len(chosen) else _state_region(states)
+
+
+def _state_region(chosen: list[State]) -> StateRegion:
+    graph = chosen[0].graph
+    reachable = {graph.start: None} | graph.descendants(graph.start)
+    live = [state for state in chosen if state in reachable]
+    entry = _common_dominator(graph, live) if len(live) > 1 else (live or chosen)[0]
+
+    def before(state: State) -> list[State]:
+        return [] if state is entry else [other for other in graph.predecessors(state) if other in reachable]
+
+    inside = {*chosen, *reach(live, before)}
+    return StateRegion(graph, [entry, *(state for state in graph.states() if state in inside and state is not entry)])
+
+
+def _common_dominator(graph: Graph, states: list[State]) -> State:
+    import networkx as nx  # Importing it takes longer than most commands run.
+
+    parents = nx.immediate_dominators(graph.networkx(), graph.start)
+    chain = [states[0]]
+    while chain[-1] is not graph.start:
+        chain.append(parents[chain[-1]])
+    meets = {state: height for height, state in enumerate(chain)}
+    for state in states:
+        climbed = []
+        while state not in meets:
+            climbed.append(state)
+            state = parents[state]
+        meets.update(dict.fromkeys(climbed, meets[state]))
+    return chain[max(meets[state] for state in states)]
+
+
+def _node_region(chosen: list[Node]) -> NodeRegion:
+    state = chosen[0].state
+    ladders = [[node, *state.scopes_of(node)] for node in chosen]
+    scope = next((entry for entry in state.scopes_of(chosen[0]) if all(entry in each[1:] for each in ladders)), None)
+    roots = [ladder[-1] if scope is None else ladder[ladder.index(scope) - 1] for ladder in ladders]
+    core = _convex(state, roots)
+    while late := _late_copy_sources(state, scope, core):
+        core = _convex(state, [*core, *late])
+    region = NodeRegion(state.graph, state, scope, core)
+    for node in core:
+        for edge in state.all_edges(node):
+            other = edge.src if edge.dst is node else edge.dst
+            if other in core or (not edge.memlet.is_empty and _belongs_to(node, other)):
+                _include(region, edge)
+        _include_binding(region, node)
+    return region
+
+
+def _belongs_to(node: Node, other: Node) -> bool:
+    """Whether the data edge between a core node and a neighbour is the region's work.
+
+    A copy to or from a neighbouring access node is not, but one across the scope's border has no other owner.
+    """
+    scope = node.state.scope_of(node)
+    crosses = scope is not None and other in (scope, scope.exit)
+    return crosses or not isinstance(node, Access)
+
+
+def _convex(state: State, nodes: list[Node]) -> dict[Node, None]:
+    """The nodes, with maps made whole and with whatever lies on a path from one to another."""
+    inside = set(nodes)
+    for node in nodes:
+        if isinstance(node, MapEntry | MapExit):
+            entry = node if isinstance(node, MapEntry) else node.entry
+            inside.update((entry, entry.exit))
+    ends = [node for node in state.nodes() if node in inside]
+    after = state.descendants(*ends)
+    inside.update(node for node in state.ancestors(*ends) if node in after)
+    for node in state.nodes():
+        if isinstance(node, MapEntry) and node in inside:
+            inside.update(state.body(node))
+    return {node: None for node in state.nodes() if node in inside}
+
+
+def _late_copy_sources(state: State, scope: MapEntry | None, core: dict[Node, None]) -> list[Node]:
+    """A copy into the core from outside runs before it, unless an empty edge holds it back. Then it must come in."""
+    late: list[Node] = []
+    for node in core:
+        edges = state.in_edges(node) if isinstance(node, Access) else []
+        if any(edge.memlet.is_empty and edge.src in core for edge in edges):
+            late += [edge.src for edge in edges if isinstance(edge.src, Access) and not edge.memlet.is_empty]
+    return [node for node in late if node not in core and state.scope_of(node) is scope]
+
+
+def _include(region: NodeRegion, edge: Edge) -> None:
+    region.edges[edge] = None
+    for end in (edge.src, edge.dst):
+        if isinstance(end, Access) and end not in region.core and end not in region.border:
+            region.border[end] = None
+            _include_binding(region, end)
+
+
+def _include_binding(region: NodeRegion, node: Node) -> None:
+    if isinstance(node, Access) and (edge := region.state.view_edge(node)) is not None:
+        _include(region, edge)

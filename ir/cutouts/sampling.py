@@ -1,0 +1,124 @@
+"""Watches a region while the whole program runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from anyorder.ir.cutouts.alibis import Origin
+from anyorder.ir.cutouts.regions import NodeRegion, Region, StateRegion
+from anyorder.ir.errors import ExecutionError
+from anyorder.ir.evaluate import Env
+from anyorder.ir.graph import Graph, State
+from anyorder.ir.inputs import Inputs
+from anyorder.ir.interpreter.frame import Frame
+from anyorder.ir.interpreter.machine import DEFAULT_BUDGET, execute
+from anyorder.ir.interpreter.memory import Actor, Run, count, spans_of
+from anyorder.ir.interpreter.scopes import Scope, Step
+from anyorder.ir.memory import Container
+from anyorder.ir.nodes import MapEntry
+from anyorder.ir.results import Array, Result
+
+
+class Sample(NamedTuple):
+    """Inputs for a cutout, and the result that it must give for them. Uninitialised elements are 0 in both."""
+
+    inputs: Inputs
+    expected: Result
+
+
+@dataclass
+class _Hook:
+    actor: Actor
+    action: Callable[[Frame, Env], None]
+
+    def __call__(self, frame: Frame, env: Env) -> None:
+        self.action(frame, env)
+
+
+def take_sample(whole: Graph, inputs: Inputs, region: Region, cut: Graph, origins: dict[str, Origin]) -> Sample | None:
+    watcher = _Watcher(region, cut, origins)
+    execute(whole, inputs, Run(DEFAULT_BUDGET, summaries=False, poison=False), watcher.instrument)
+    return watcher.sample
+
+
+class _Watcher:
+    def __init__(self, region: Region, cut: Graph, origins: dict[str, Origin]) -> None:
+        self.region, self.cut, self.origins = region, cut, origins
+        self.sample: Sample | None = None
+        #: The call of the graph in which the region is running now, for the first time.
+        self._frame: Frame | None = None
+        self._spans: dict[str, list[range]] = {}
+        self._earlier_effects = 0
+
+    def instrument(self, state: State, scopes: dict[MapEntry | None, Scope]) -> None:
+        region = self.region
+        if isinstance(region, NodeRegion) and state is region.state:
+            scope = scopes[region.scope]
+            before, core, after = _partition(scope, region)
+            hooks = [_Hook(state, action) for action in (self._begin, self._update, self._end)]
+            scope.reorder([*before, hooks[0], *core, *hooks[1:], *after])
+        elif isinstance(region, StateRegion) and state.graph is region.graph:
+            scope = scopes[None]
+            if state not in region.states:
+                scope.reorder([_Hook(state, self._end), *scope.steps])
+            else:
+                begin = [_Hook(state, self._begin)] if state is region.states[0] else []
+                scope.reorder([*begin, *scope.steps, _Hook(state, self._update)])
+
+    def _begin(self, frame: Frame, env: Env) -> None:
+        if self.sample is not None:
+            return
+        with suppress(KeyError):  # A size has no value yet, so this visit cannot be described by arguments.
+            for container in self.cut.arguments():
+                subset = self.origins.get(container.name, (None, None))[1]
+                self._spans[container.name] = spans_of(container.whole if subset is None else subset)(env)
+            if all(map(count, self._spans.values())):
+                symbols = {name: env[name] for name in self.cut.symbols if name in env}
+                self._frame, self._earlier_effects = frame, len(frame.run.effects)
+                self.sample = Sample(Inputs(symbols, self._snapshot(frame)), Result({}))
+
+    def _update(self, frame: Frame, env: Env) -> None:
+        if self.sample is not None and frame is self._frame:
+            self.sample.expected.arrays = self._snapshot(frame)
+            self.sample.expected.effects = frame.run.effects[self._earlier_effects :]
+
+    def _end(self, frame: Frame, env: Env) -> None:
+        self._frame = None
+
+    def _snapshot(self, frame: Frame) -> dict[str, Array]:
+        return {container.name: self._contents(container, frame) for container in self.cut.arguments()}
+
+    def _contents(self, container: Container, frame: Frame) -> Array:
+        node = self.origins.get(container.name, (None, None))[0]
+        window = (
+            frame.windows.get(container.name) if node is None else frame.windows.get(node) or frame.windows[node.data]
+        )
+        spans = self._spans[container.name]
+        values = [0] * count(spans)
+        for slot, indices in enumerate(product(*spans)):
+            # A transient may not exist yet, and a summary may reach past its container.
+            with suppress(ExecutionError):
+                value = None if window is None else window.memory.cells[window.position(indices)]
+                values[slot] = 0 if value is None else value
+        return np.array(values, container.dtype).reshape([len(span) for span in spans])
+
+
+def _partition(scope: Scope, region: NodeRegion) -> tuple[list[Step], list[Step], list[Step]]:
+    """A schedule in which the region's steps run back to back."""
+    before: list[Step] = []
+    core: list[Step] = []
+    after: list[Step] = []
+    inside = 0
+    for position, (step, predecessors) in enumerate(zip(scope.steps, scope.before, strict=True)):
+        if step.actor in region.core or step.actor in region.edges:
+            inside |= 1 << position
+            core.append(step)
+        else:
+            (after if predecessors & inside else before).append(step)
+    return before, core, after
