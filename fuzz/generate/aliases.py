@@ -71,7 +71,9 @@ def _argument(inner: Workspace, port: Port, writable: bool) -> Array:
     return array
 
 
-def add_nested_graph(space: Workspace, sources: Sequence[Port], targets: Sequence[Port], effect: bool = False) -> Nested:
+def add_nested_graph(
+    space: Workspace, sources: Sequence[Port], targets: Sequence[Port], effect: bool = False
+) -> Nested:
     editor = space.editor
     node = editor.add_nested(space.state, Graph(f"graph{space.spent}"), (), ())
     inner = Workspace(space.shared, node.graph, space)
