@@ -15,6 +15,7 @@ from anyorder.ir.interpreter import interpret
 from anyorder.ir.memory import EMPTY, WCR_KINDS, Container, Memlet, container, memlet
 from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
 from anyorder.ir.parser import load, parse
+from anyorder.ir.picture import comparison_svg, to_svg
 from anyorder.ir.presentation import present
 from anyorder.ir.printer import to_text
 from anyorder.ir.results import Result, first_difference
@@ -68,6 +69,7 @@ __all__ = [
     "binary",
     "call",
     "code_lines",
+    "comparison_svg",
     "const",
     "container",
     "cutout",
@@ -96,6 +98,7 @@ __all__ = [
     "simplify",
     "symbol",
     "to_data",
+    "to_svg",
     "to_text",
     "unary",
     "validate",

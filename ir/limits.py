@@ -7,3 +7,4 @@ MAX_BLOCK_DEPTH = 20  # `if` within `if` in a tasklet
 MAX_NESTING = 32  # maps and graphs within each other
 MAX_RANK = 16
 MAX_ELEMENTS = 2**24  # in one container, when a program runs
+MAX_DRAWN = 3000  # nodes and states in one picture
