@@ -41,7 +41,11 @@ class FuzzTarget(ABC):
     presentations: ClassVar[int] = 2
     """How many presentations of a case to try, once a pass applies to it."""
     reduction_runs: ClassVar[int] = 1500
-    """How many candidates one reduction may try."""
+    """How many runs one reduction may take."""
+    batch: ClassVar[int] = 12
+    """How many programs a worker takes at a time. Their outputs are audited together."""
+    trusts_summaries: ClassVar[bool] = False
+    """Whether outer memlets must cover the real accesses and carry their WCR, before and after every pass."""
 
     def __init__(self, spec: TargetSpec) -> None:
         self.spec = spec
@@ -110,8 +114,12 @@ class FuzzTarget(ABC):
         """
         return iter(())
 
+    def require_compiler(self) -> None:
+        """Raises `UsageError` if `audit` cannot compile here. It is called before a campaign that compiles."""
+        return
+
     def audit(self, samples: Sequence[Sample], rng: Random) -> Audit:
-        """Compiles and runs a batch of distinct outputs, or as many of them as is affordable."""
+        """Compiles and runs a batch of distinct outputs, or as many as is affordable, but always a batch of one."""
         return Audit()
 
     def confirm(self, evidence: Evidence) -> Confirmation:

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any
 
-if TYPE_CHECKING:
-    from anyorder.harness.findings import Finding, Place
-    from anyorder.harness.order import Order
-
-Kind = Literal["crash", "invalid", "wrong", "race", "hang", "divergent"]
+from anyorder.harness.findings import Finding, Kind, Place
+from anyorder.harness.order import Order
 
 IR = "ir"
 """The `Subject.format` of a program in anyorder's own text format."""
@@ -32,9 +29,8 @@ class TargetSpec:
     """Belongs to one machine, so it is never stored."""
     compile: bool = True
     """False under `--no-compile`: nothing may call a compiler."""
-
-    def table(self) -> dict[str, Any]:
-        return {"fuzz": self.name, "passes": list(self.passes), "plants": list(self.plants)}
+    path: tuple[str, ...] = ()
+    """Folders from which to import a user's module, before the current one."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ class Subject:
     options: Mapping[str, Any] = field(default_factory=dict)
     """The target's own, such as the function to take from a Python source."""
     inputs: Mapping[str, Any] = field(default_factory=dict)
-    """`{"symbols": {name: int}, "arrays": {name: nested list}}`. What is absent or no longer fits is made up."""
+    """Any of "seed", and "symbols" and "arrays" as `Inputs.to_data` gives them. `inputs_for` makes up the rest."""
     origin: str = ""
     """The corpus file that it came from, for messages. Empty for a generated program."""
 
@@ -104,8 +100,8 @@ class Application:
     """IR text after the rewrite, so that the campaign can find the first one that broke the program."""
     before: Case | None = None
     """A case that starts just before this rewrite and repeats it. The reducer tries it first."""
-    changes: Mapping[str, Any] = field(default_factory=dict)
-    """Lists of node names under "added", "removed" and "modified"."""
+    changes: Mapping[str, list[int]] = field(default_factory=dict)
+    """Ids of IR nodes and states under "added", "removed" and "modified"."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +120,10 @@ class Result:
     counters: Mapping[str, int] = field(default_factory=dict)
     """Summed over the search into the report's `counters`. "compiled" adds to the report's own field."""
     coverage: frozenset[str] = frozenset()
-    """What the run reached, when asked. A program that reaches something new is kept and mutated."""
+    """What the run reached, when asked. A program that reaches something new is kept and mutated.
+
+    The report counts those of the forms "PASS branch ANYTHING" and "PASS check NAME True" (or False).
+    """
 
 
 @dataclass(frozen=True)
@@ -137,6 +136,10 @@ class Description:
     notes: tuple[str, ...] = ()
     inconclusive: str = ""
     """Why no campaign on this target could test anything, if so."""
+    checks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each pass's legality checks, where known."""
+    branches: Mapping[str, int] = field(default_factory=dict)
+    """How many branches each pass has, where known."""
 
 
 @dataclass(frozen=True)

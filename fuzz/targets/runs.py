@@ -9,6 +9,8 @@ from anyorder.fuzz.targets.model import Failure
 if TYPE_CHECKING:
     from anyorder.harness.session import Run
 
+_MAX_PLACES = 3
+
 
 def failure_of(run: Run, pass_name: str = "") -> Failure | None:
     """The crash or hang that ended a run, or None if the adapter returned."""
@@ -16,9 +18,9 @@ def failure_of(run: Run, pass_name: str = "") -> Failure | None:
     if outcome.status == "returned":
         return None
     if outcome.status == "hung":
-        return Failure("hang", outcome.message or "it did not end in time", pass_name=pass_name)
+        return Failure("hang", outcome.failure() or "it did not end in time", pass_name=pass_name)
     if outcome.status != "raised":
-        return Failure("crash", outcome.message or outcome.status, outcome.status, pass_name)
-    places = tuple(outcome.frames)
+        return Failure("crash", outcome.failure(), outcome.error, pass_name)
+    places = tuple(run.facts.get("chosen_frames") or outcome.frames)[:_MAX_PLACES]
     signature = f"{outcome.error} in {places[0].function}" if places else str(outcome.error)
-    return Failure("crash", f"{outcome.error}: {outcome.message}", signature, pass_name, places)
+    return Failure("crash", outcome.failure(), signature, pass_name, places)

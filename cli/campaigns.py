@@ -1,0 +1,60 @@
+"""What `fuzz`, `reduce` and `merge` share."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from rich.console import Console
+
+from anyorder.cli.output import python_option
+from anyorder.fuzz.campaign.view import pass_table
+from anyorder.fuzz.targets import TargetSpec
+from anyorder.harness.diagnostic import format_finding, format_summary
+from anyorder.harness.findings import Report
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_PIPED_WIDTH = 160
+_TARGET_OPTIONS = (
+    click.option("--target", default="builtin", show_default=True, help="builtin, dace or MODULE:ATTR."),
+    click.option("--passes", multiple=True, metavar="A,B", help="Only these passes."),
+    click.option("--plant", "plants", multiple=True, metavar="FAULT", help="Plant a fault; may be repeated."),
+    python_option,
+)
+
+
+def target_options(command: Command) -> Command:
+    for option in reversed(_TARGET_OPTIONS):
+        command = option(command)
+    return command
+
+
+def target_spec(
+    target: str, passes: tuple[str, ...], plants: tuple[str, ...], python: str | None, *, compile: bool
+) -> TargetSpec:
+    names = tuple(name.strip() for listed in passes for name in listed.split(",") if name.strip())
+    file, suffix, attribute = target.partition(".py:")
+    # A reproducer keeps the target's name, and must hold no absolute path.
+    name = os.path.relpath(file) + suffix + attribute if suffix and os.path.isabs(file) else target
+    return TargetSpec(name, names, plants, python, compile)
+
+
+def finish(
+    report: Report, console: Console, json_file: Path | None, python: str | None, shown: Collection[str] = ()
+) -> None:
+    if json_file is not None:
+        report.write_json(json_file)
+    for finding in report.findings:
+        if finding.id not in shown:
+            console.out(format_finding(finding, python), end="\n\n")
+    if report.variants and report.details.get("passes"):
+        console.width = console.width if console.is_terminal else _PIPED_WIDTH
+        console.print(pass_table(report.details["passes"]))
+    counters = {name: count for name, count in report.details.get("counters", {}).items() if name != "compiled"}
+    if counters:
+        console.out("counted: " + ", ".join(f"{name} {count:,}" for name, count in counters.items()))
+    console.out(format_summary(report))

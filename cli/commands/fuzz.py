@@ -1,0 +1,72 @@
+"""`anyorder fuzz`."""
+
+from __future__ import annotations
+
+import re
+import signal
+from pathlib import Path
+from typing import Any
+
+import click
+from rich.console import Console
+
+from anyorder.cli.campaigns import finish, target_options, target_spec
+from anyorder.cli.output import json_option
+from anyorder.fuzz.campaign import Settings, run_campaign
+from anyorder.fuzz.campaign.view import TerminalView
+
+_INTERRUPTED = 130
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def _shard(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text or "0/1")
+    if match is None or not 0 <= int(match[1]) <= int(match[2]) > 0:
+        raise click.BadParameter("expected I/N, with I from 1 to N (or from 0 to N-1)")
+    return int(match[1]) % int(match[2]), int(match[2])
+
+
+@click.command()
+@target_options
+@click.option("--corpus", multiple=True, type=Path, help="Use these programs (files or folders), not generated ones.")
+@click.option("--favour", multiple=True, metavar="PASS", help="Spend most time on this pass; may be repeated.")
+@click.option("--time", "seconds", type=click.FloatRange(0, min_open=True), help="Seconds to search.  [default: 60]")
+@click.option(
+    "--programs", type=click.IntRange(1), help="Stop after this many; the findings then follow from the seed."
+)
+@click.option("--max-findings", type=click.IntRange(1), help="Stop at this many findings.")
+@click.option("--seed", type=click.IntRange(0), help="[default: a new one]")
+@click.option("--jobs", type=click.IntRange(1, 1024), default=1, show_default=True, help="Worker processes.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+@click.option("--shard", metavar="I/N", callback=_shard, help="Run one of N disjoint parts; see `anyorder merge`.")
+@click.option("--resume", is_flag=True, help="Go on with the campaign in --out.")
+@click.option("--strict", is_flag=True, help="Also report two correct outputs whose order is only latent.")
+@click.option("--no-compile", is_flag=True, help="Use the interpreter alone.")
+@click.option("--out", type=Path, default="found", show_default=True, help="The campaign's folder.")
+@json_option
+def command(
+    target: str,
+    passes: tuple[str, ...],
+    plants: tuple[str, ...],
+    python: str | None,
+    no_compile: bool,
+    json_file: Path | None,
+    **options: Any,
+) -> int:
+    """Fuzz graph passes with generated programs, in many orders."""
+    settings = Settings(target_spec(target, passes, plants, python, compile=not no_compile), **options)
+    console = Console(highlight=False)
+    with TerminalView(console) as view:
+
+        def stop_gently(*_: object) -> None:
+            view.is_interrupted = True
+            for number in _STOP_SIGNALS:
+                signal.signal(number, signal.default_int_handler)
+
+        for number in _STOP_SIGNALS:
+            signal.signal(number, stop_gently)
+        report = run_campaign(settings, view)
+    if view.is_interrupted:
+        report.notes.append("interrupted; add --resume to go on")
+    finish(report, console, json_file, python, view.shown)
+    return _INTERRUPTED if view.is_interrupted else report.exit_code

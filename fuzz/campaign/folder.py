@@ -1,0 +1,109 @@
+"""A campaign's folder. Every file appears whole or not at all, and a finding's files come before word of it."""
+
+from __future__ import annotations
+
+import fcntl
+import itertools
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import cattrs
+from cattrs.preconf.json import make_converter
+
+from anyorder.fuzz.campaign.state import State
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Finding
+from anyorder.harness.order import Order
+from anyorder.harness.paths import write_atomically
+
+FORMAT = 1
+STATE_FILE = "campaign.json"
+_EARLIER_STATE_FILE = "campaign.earlier.json"
+
+_converter = make_converter()
+_converter.register_unstructure_hook(Order, Order.to_data)
+_converter.register_structure_hook(Order, lambda data, _: Order.from_data(data))
+
+
+def load_state(folder: Path) -> State:
+    """The saved state of a finished or a running campaign."""
+    path = folder / STATE_FILE
+    try:
+        data = json.loads(path.read_text(encoding="utf-8-sig"))
+        if data["format"] > FORMAT:
+            raise UsageError(
+                f"{path}: format {data['format']} is newer than this anyorder reads ({FORMAT}); upgrade it"
+            )
+        return _converter.structure(data, State)
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except cattrs.BaseValidationError as error:
+        raise UsageError(f"{path}: not a campaign's state: {cattrs.transform_error(error)[0]}") from None
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise UsageError(f"{path}: not a campaign's state: {error!r}") from None
+
+
+class Folder:
+    """Held under a lock that the system releases however the campaign ends."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __enter__(self) -> Self:
+        with self._writing():
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._lock = os.open(self.path / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(self._lock)
+            raise UsageError(f"{self.path}: another campaign is running there; give this one its own --out") from None
+        for leftover in [*self.path.glob(".partial-*"), *self.path.glob("*/.partial-*")]:
+            shutil.rmtree(leftover, ignore_errors=True)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._lock)
+
+    @property
+    def has_state(self) -> bool:
+        return (self.path / STATE_FILE).exists()
+
+    def set_state_aside(self) -> None:
+        """Forgetting `--resume` must not cost a night's work."""
+        with self._writing():
+            (self.path / STATE_FILE).replace(self.path / _EARLIER_STATE_FILE)
+
+    def save_state(self, state: State) -> None:
+        with self._writing():
+            write_atomically(self.path / STATE_FILE, json.dumps({"format": FORMAT, **_converter.unstructure(state)}))
+
+    def name_for(self, finding: Finding, reproducer: str) -> str:
+        """A file name that overwrites nothing else: an earlier campaign may have left this cause here too."""
+        stem = re.sub(r"[^A-Za-z0-9_]+", "-", f"{finding.pass_name}-{finding.id}")[-100:]
+        names = (f"{stem}-{number}.toml" if number > 1 else f"{stem}.toml" for number in itertools.count(1))
+        paths = (self.path / name for name in names)
+        return next(path.name for path in paths if not path.exists() or path.read_bytes() == reproducer.encode())
+
+    def save_finding(self, name: str, reproducer: str, files: Mapping[str, str]) -> None:
+        extras = self.path / Path(name).stem
+        with self._writing():
+            for file, text in files.items():
+                write_atomically(extras / Path(file).name, text)
+            write_atomically(self.path / name, reproducer)
+            if "after.air" not in files:
+                (extras / "after.air").unlink(missing_ok=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            advice = "; what was reported is saved, and --resume goes on from there" if self.has_state else ""
+            raise UsageError(f"{self.path}: cannot write there: {error.strerror}{advice}") from None

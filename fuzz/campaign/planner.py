@@ -1,0 +1,158 @@
+"""Decides what to do next from the state alone. It reads no clock, so timing decides nothing here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from random import Random
+
+from anyorder.fuzz.campaign.settings import Settings
+from anyorder.fuzz.campaign.state import State, Symptom
+from anyorder.fuzz.campaign.tasks import Recipe, Search, Searched, Suspect
+from anyorder.fuzz.judge.witness import Dependence, Witness
+from anyorder.fuzz.targets import Subject
+from anyorder.fuzz.triage import Triaged
+
+SMALL_ENOUGH = 12
+_MUTATED_SHARE = 0.5
+_FAVOUR = 8.0
+_LEAST_WEIGHT = 0.15
+_MAX_RETRIES = 3
+_RETRY_GROWTH = 4
+# In batches: how long a failure waits for a more telling form of itself before it is reduced as it is.
+_WAIT_FOR_ORDER, _WAIT_FOR_WORSE = 10, 60
+
+
+def key_of(witness: Witness) -> str:
+    return " | ".join(witness.failure.symptom)
+
+
+def _merit(suspect: Suspect) -> tuple[bool, bool, int]:
+    """Least is best. Failing in some presentations only is mostly an accident, and costs nodes to keep."""
+    dependence = suspect.witness.dependence
+    return dependence != Dependence.ORDER, dependence != Dependence.NOTHING, len(suspect.witness.case.subject.text)
+
+
+class Planner:
+    def __init__(self, state: State, settings: Settings, corpus: Sequence[Subject], batch: int) -> None:
+        self._state, self._settings, self._corpus, self._batch = state, settings, corpus, batch
+
+    def next_search(self) -> Search | None:
+        state = self._state
+        shard, shards = state.identity.shard
+        numbers = [(state.planned + step) * shards + shard for step in range(self._batch)]
+        numbers = [number for number in numbers if state.program_limit is None or number < state.program_limit]
+        if not numbers:
+            return None
+        state.planned += len(numbers)
+        rng = Random(f"{state.identity.seed} {numbers[0]}")
+        weights = {name: self._weight(name) for name in state.description.passes}
+        parents = self._parents(int(len(numbers) * _MUTATED_SHARE), weights, rng)
+        parents += [((), "")] * (len(numbers) - len(parents))
+        recipes = [self._recipe(number, *parent, rng) for number, parent in zip(numbers, parents, strict=True)]
+        return Search(tuple(recipes), weights)
+
+    def _recipe(self, number: int, parent: tuple[int, ...], focus: str, rng: Random) -> Recipe:
+        seed = rng.getrandbits(31)
+        if not self._corpus:
+            return Recipe(number, seed, parent=parent, focus=focus)
+        return Recipe(number, seed, self._corpus[number % len(self._corpus)], is_revisit=number >= len(self._corpus))
+
+    def _parents(self, count: int, weights: dict[str, float], rng: Random) -> list[tuple[tuple[int, ...], str]]:
+        if not self._settings.feedback:
+            return []
+        chased = [
+            (symptom.waiting.choices, symptom.pass_name)
+            for symptom in self._state.symptoms.values()
+            if symptom.waiting and symptom.waiting.choices and self._is_young(symptom, _WAIT_FOR_ORDER)
+        ]
+        return rng.choices(chased, k=count) if chased else self._state.feedback.parents(count, weights, rng)
+
+    def _weight(self, name: str) -> float:
+        """A pass that keeps failing for a known cause runs less, for it costs time and cuts short what follows it."""
+        state = self._state
+        known = sum(each.hits for each in state.symptoms.values() if each.pass_name == name and each.triages)
+        damping = max(1 / (1 + 10 * known / max(state.tally.programs, 1)), _LEAST_WEIGHT)
+        return damping * (_FAVOUR if name in self._settings.favour else 1.0)
+
+    def next_suspect(self, *, is_closing: bool) -> Witness | None:
+        """A failure to reduce now. A divergence comes last, as it may prove a mere sign of a worse fault."""
+        state = self._state
+        busy = {key_of(each.triage.witness) for each in state.pending.values() if each.triage}
+        limit = self._settings.max_findings
+        if limit is not None and len(state.findings) + len(busy) >= limit:
+            return None
+        for key, symptom in sorted(state.symptoms.items(), key=lambda item: _diverges(item[1])):
+            if symptom.waiting is None or key in busy or (busy and _diverges(symptom)):
+                continue
+            if is_closing or not self._is_young(symptom, _patience(symptom.waiting.witness)):
+                witness, symptom.waiting = symptom.waiting.witness, None
+                symptom.triages += 1
+                return witness
+        return None
+
+    def _is_young(self, symptom: Symptom, batches: int) -> bool:
+        return self._state.searches - symptom.waiting_since < batches
+
+    def take_search(self, searched: Searched) -> None:
+        state = self._state
+        state.searches += 1
+        state.tally.add(searched.tally)
+        state.feedback.learn(searched.reached)
+        state.note(*searched.notes)
+        for suspect in searched.suspects:
+            symptom = state.symptoms.setdefault(key_of(suspect.witness), Symptom(suspect.witness.failure.pass_name))
+            symptom.hits += 1
+            if not _is_wanted(symptom, suspect.witness):
+                continue
+            if symptom.waiting is None:
+                symptom.waiting_since = state.searches
+            symptom.waiting = min(filter(None, (symptom.waiting, suspect)), key=_merit)
+
+    def take_triage(self, witness: Witness, triaged: Triaged) -> bool:
+        """Whether its finding is to be saved: it is new, or a better form of an earlier one."""
+        state, found = self._state, triaged.found
+        symptom = state.symptoms[key_of(witness)]
+        state.tally.counters.update(triaged.counters)
+        state.note(triaged.note)
+        symptom.is_dismissed = found is None and not triaged.is_lost
+        if found is None:
+            return False
+        finding = found.finding
+        symptom.has_finer_causes = triaged.has_finer_cause
+        symptom.nodes = min(symptom.nodes or finding.nodes or 0, finding.nodes or 0)
+        symptom.reported = min(found.dependence, Dependence.NOTHING if symptom.reported is None else symptom.reported)
+        if symptom.waiting is not None and not _is_wanted(symptom, symptom.waiting.witness):
+            symptom.waiting = None
+        if (earlier := state.findings.get(finding.id)) is not None:
+            return found.merit < earlier.merit
+        if finding.kind != "divergent":
+            return True
+        if finding.order == "latent" and not state.strict:
+            state.note(f"{finding.summary}; the order is steady in today's runs, so it is a finding with --strict only")
+            return False
+        return not (found.blamed and any(other.blamed == found.blamed for other in state.findings.values()))
+
+
+def _diverges(symptom: Symptom) -> bool:
+    return symptom.waiting is not None and symptom.waiting.witness.failure.kind == "divergent"
+
+
+def _patience(witness: Witness) -> int:
+    if witness.failure.kind == "divergent":
+        return _WAIT_FOR_WORSE
+    return _WAIT_FOR_ORDER if witness.met_choice and witness.dependence != Dependence.ORDER else 0
+
+
+def _is_wanted(symptom: Symptom, witness: Witness) -> bool:
+    """Reducing a known symptom again must promise something, and happens ever more rarely."""
+    if symptom.triages == 0:
+        return True
+    is_due = symptom.hits >= _RETRY_GROWTH**symptom.triages
+    if symptom.reported is None or symptom.has_finer_causes:
+        return is_due
+    if symptom.triages > _MAX_RETRIES:
+        return False
+    if witness.dependence == Dependence.ORDER and symptom.reported != Dependence.ORDER:
+        return True
+    is_as_good = witness.dependence == Dependence.ORDER or symptom.reported != Dependence.ORDER
+    return is_as_good and symptom.nodes > SMALL_ENOUGH

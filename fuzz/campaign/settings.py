@@ -1,0 +1,35 @@
+"""What a campaign is asked to do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from anyorder.fuzz.targets import TargetSpec
+
+DEFAULT_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `anyorder fuzz`. With `resume`, what is left at its default is taken from the saved campaign."""
+
+    target: TargetSpec = field(default_factory=TargetSpec)
+    seed: int | None = None
+    """None draws one."""
+    seconds: float | None = None
+    """For the search, in this call. With `programs` unset too, it is 60."""
+    programs: int | None = None
+    """For all calls and all shards together. It also makes the outcome independent of timing and of `jobs`."""
+    max_findings: int | None = None
+    corpus: tuple[Path, ...] = ()
+    out: Path = Path("found")
+    jobs: int = 1
+    scheduler: str | None = None
+    shard: tuple[int, int] = (0, 1)
+    """Takes the programs whose number leaves the first as remainder when divided by the second."""
+    resume: bool = False
+    strict: bool = False
+    favour: tuple[str, ...] = ()
+    """Passes to spend most of the time on. Names that the target lacks are ignored."""
+    feedback: bool = True

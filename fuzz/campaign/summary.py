@@ -1,0 +1,88 @@
+"""A campaign's state as a report."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from anyorder.fuzz.campaign.planner import key_of
+from anyorder.fuzz.campaign.state import State
+from anyorder.harness.diagnostic import plural
+from anyorder.harness.findings import Report
+
+_SHOWN_REASONS = 5
+
+
+def summarise(state: State, folder: Path) -> Report:
+    tally = state.tally
+    findings = [found.finding for found in state.findings.values()]
+    return Report(
+        findings=[replace(each, reproducer=os.path.join(folder, each.reproducer or "")) for each in findings],
+        notes=[*state.notes, *state.verdict_notes, *_remarks(state)],
+        programs=tally.programs,
+        variants=tally.variants,
+        compiled=tally.counters["compiled"],
+        sites=len(tally.sites),
+        inconclusive=None if findings else _why_inconclusive(state),
+        details={
+            "seed": state.identity.seed,
+            "seconds": round(state.seconds, 1),
+            "passes": per_pass(state),
+            "counters": dict(sorted(tally.counters.items())),
+        },
+    )
+
+
+def per_pass(state: State) -> dict[str, dict[str, Any]]:
+    """For each pass that could or did run: how often it applied, and how much of it was exercised."""
+    description, reached = state.description, state.feedback.hits
+    applied_within_others = [name for name in state.tally.passes if name not in description.passes]
+    table = {}
+    for name in [*description.passes, *sorted(applied_within_others)]:
+        tally, checks = state.tally.passes.get(name), description.checks.get(name, ())
+        both_ways = [each for each in checks if all(f"{name} check {each} {way}" in reached for way in (True, False))]
+        table[name] = {
+            "applications": tally.applications if tally else 0,
+            "programs": tally.programs if tally else 0,
+            "checks": len(checks),
+            "checks_both_ways": len(both_ways),
+            "checks_not_both_ways": [each for each in checks if each not in both_ways],
+            "branches": description.branches.get(name, 0),
+            "branches_taken": sum(feature.startswith(f"{name} branch ") for feature in reached),
+            "sites": len(tally.sites) if tally else 0,
+        }
+    return table
+
+
+def _unreported(state: State) -> list[str]:
+    """Symptoms that were seen but neither reported nor dismissed."""
+    in_triage = {key_of(each.triage.witness) for each in state.pending.values() if each.triage}
+    unsettled = {key: each for key, each in state.symptoms.items() if each.reported is None}
+    return [key.rstrip(" |") for key, each in unsettled.items() if key in in_triage or not each.is_dismissed]
+
+
+def _remarks(state: State) -> list[str]:
+    skipped = state.tally.skipped.most_common()
+    remarks = [f"{plural(count, 'time')}: {reason}" for reason, count in skipped[:_SHOWN_REASONS]]
+    if rest := sum(count for _, count in skipped[_SHOWN_REASONS:]):
+        remarks.append(f"{plural(rest, 'time')}: something was left out for another reason; campaign.json lists them")
+    if unreported := _unreported(state):
+        remarks.append(f"seen but not yet reduced, which --resume goes on to do: {'; '.join(unreported)}")
+    idle = [name for name, row in per_pass(state).items() if not row["applications"]]
+    if idle and state.tally.tested:
+        remarks.append(f"never applied, so not tested: {', '.join(idle)}")
+    if not state.compile:
+        remarks.append("nothing was compiled (--no-compile): every verdict is the interpreter's")
+    return remarks
+
+
+def _why_inconclusive(state: State) -> str | None:
+    if reason := state.description.inconclusive or state.inconclusive:
+        return reason
+    if not state.tally.tested:
+        return f"no pass applied to any of {plural(state.tally.programs, 'program')}"
+    if _unreported(state):
+        return "failures were seen, but the campaign ended before one was reduced and confirmed"
+    return None

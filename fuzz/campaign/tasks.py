@@ -1,0 +1,120 @@
+"""What a campaign asks of its workers, and what they answer. All of it is plain data that stands alone."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from anyorder.fuzz.judge.witness import Witness
+from anyorder.fuzz.targets import Description, Subject
+
+
+@dataclass
+class PassTally:
+    applications: int = 0
+    programs: int = 0
+    sites: set[str] = field(default_factory=set)
+
+
+@dataclass
+class Tally:
+    programs: int = 0
+    variants: int = 0
+    tested: int = 0
+    """The variants in which a pass did something and a verdict was reached."""
+    sites: set[str] = field(default_factory=set)
+    passes: dict[str, PassTally] = field(default_factory=dict)
+    counters: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    def of(self, pass_name: str) -> PassTally:
+        return self.passes.setdefault(pass_name, PassTally())
+
+    def add(self, other: Tally) -> None:
+        self.programs += other.programs
+        self.variants += other.variants
+        self.tested += other.tested
+        self.sites |= other.sites
+        self.counters.update(other.counters)
+        for reason, count in other.skipped.items():
+            self.skip(reason, count)
+        for name, theirs in other.passes.items():
+            ours = self.of(name)
+            ours.applications += theirs.applications
+            ours.programs += theirs.programs
+            ours.sites |= theirs.sites
+
+    def skip(self, reason: str, count: int = 1) -> None:
+        is_listed = reason in self.skipped or len(self.skipped) < _MAX_REASONS
+        self.skipped[reason if is_listed else "other reasons"] += count
+
+
+_MAX_REASONS = 100
+
+
+@dataclass(frozen=True)
+class Prepare:
+    corpus: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Prepared:
+    description: Description
+    subjects: tuple[Subject, ...]
+    notes: tuple[str, ...]
+    batch: int
+
+
+@dataclass(frozen=True)
+class Conclude:
+    counters: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to get one program: from the corpus, by mutating a parent's choices, or else afresh."""
+
+    number: int
+    seed: int
+    subject: Subject | None = None
+    is_revisit: bool = False
+    parent: tuple[int, ...] = ()
+    focus: str = ""
+    """The pass that the parent was kept for."""
+
+
+@dataclass(frozen=True)
+class Search:
+    recipes: tuple[Recipe, ...]
+    weights: dict[str, float]
+    seconds: float | None = None
+    cover: bool = True
+
+
+@dataclass(frozen=True)
+class Reached:
+    choices: tuple[int, ...]
+    """Empty for a corpus program, which cannot be mutated."""
+    coverage: frozenset[str]
+
+
+@dataclass(frozen=True)
+class Suspect:
+    witness: Witness
+    choices: tuple[int, ...] = ()
+
+
+@dataclass
+class Searched:
+    tally: Tally = field(default_factory=Tally)
+    reached: list[Reached] = field(default_factory=list)
+    suspects: list[Suspect] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Triage:
+    witness: Witness
+    seconds: float
+    """For reducing. With none left, the failure is still blamed and reported."""

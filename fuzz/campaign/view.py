@@ -1,0 +1,94 @@
+"""Shows a campaign as it goes: a live table on a terminal, and plain lines anywhere else."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from typing import Any, Self
+
+from rich import box
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from anyorder.fuzz.campaign.loop import Observer
+from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.summary import per_pass
+from anyorder.harness.diagnostic import format_finding, plural, printable
+from anyorder.harness.findings import Finding
+
+_LIVE_SECONDS, _PLAIN_SECONDS = 0.5, 10.0
+_LIVE_ROWS = 15
+
+
+def pass_table(passes: Mapping[str, Mapping[str, Any]]) -> Table:
+    table = Table("pass", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, safe_box=True)
+    for heading in ("applied", "programs", "checks both ways", "branches", "sites"):
+        table.add_column(heading, justify="right")
+    for name, row in passes.items():
+        checks = f"{row['checks_both_ways']}/{row['checks']}" if row["checks"] else "-"
+        branches = f"{row['branches_taken']}/{row['branches']}" if row["branches"] else "-"
+        counts = f"{row['applications']:,}", f"{row['programs']:,}"
+        table.add_row(Text(printable(name)), *counts, checks, branches, str(row["sites"]))
+    return table
+
+
+def _status(state: State) -> str:
+    tally = state.tally
+    parts = [plural(tally.programs, "program"), plural(tally.variants, "variant")]
+    parts += [f"{tally.counters['compiled']:,} compiled", plural(len(state.findings), "finding")]
+    if reducing := sum(each.triage is not None for each in state.pending.values()):
+        parts.append(f"reducing {reducing}")
+    return f"[{state.seconds:5.0f} s] {', '.join(parts)}"
+
+
+def _share_done(state: State) -> float:
+    by_time = 0.0 if state.seconds_left is None else state.seconds / (state.seconds + max(state.seconds_left, 0))
+    by_programs = state.tally.programs * state.identity.shard[1] / state.program_limit if state.program_limit else 0.0
+    return max(by_time, by_programs)
+
+
+class TerminalView(Observer):
+    """Findings go to `out` as they come, and progress to standard error."""
+
+    def __init__(self, out: Console) -> None:
+        self.shown: set[str] = set()
+        self.is_interrupted = False
+        self._out, self._errors = out, Console(stderr=True, highlight=False)
+        self._live = Live(console=self._errors, auto_refresh=False, transient=True, redirect_stdout=False)
+        self._python: str | None = None
+        self._updated: float | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def wants_stop(self) -> bool:
+        return self.is_interrupted
+
+    def progress(self, state: State) -> None:
+        now, is_live = time.monotonic(), self._errors.is_interactive
+        if self._updated is None:
+            self._python, self._updated = state.python, now
+            self._errors.out(printable(f"fuzzing {state.identity.target} with seed {state.identity.seed}"))
+        if now - self._updated < (_LIVE_SECONDS if is_live else _PLAIN_SECONDS):
+            return
+        self._updated = now
+        if not is_live:
+            self._errors.out(_status(state))
+            return
+        busiest = sorted(per_pass(state).items(), key=lambda item: -item[1]["programs"])[:_LIVE_ROWS]
+        bar = ProgressBar(total=1.0, completed=_share_done(state), width=40)
+        self._live.start()
+        self._live.update(Group(pass_table(dict(sorted(busiest))), Text(_status(state)), bar), refresh=True)
+
+    def found(self, finding: Finding, is_new: bool) -> None:
+        self._live.stop()
+        self.shown.add(finding.id)
+        if not is_new:
+            self._out.out(f"a better reproducer for {finding.id} has replaced the earlier one:")
+        self._out.out(format_finding(finding, self._python), end="\n\n")

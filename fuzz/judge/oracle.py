@@ -1,0 +1,84 @@
+"""The interpreter's verdict on what a pass made of a program."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import lru_cache
+
+from anyorder import ir
+from anyorder.fuzz.targets import Failure, Subject, Unusable
+
+TOLERANCE = 1e-4
+"""Relative, for a corpus program whose own arithmetic rounds. Every other comparison is exact."""
+STEP_BUDGET = 1_000_000
+_SLOWDOWN, _SPARE_STEPS = 20, 10_000
+
+
+@lru_cache(maxsize=256)
+def parsed(text: str) -> ir.Graph:
+    """The program in a text. It is shared, so copy it before any edit."""
+    return ir.parse(text)
+
+
+def inputs_for(program: ir.Graph, subject: Subject) -> ir.Inputs:
+    """The inputs that the subject gives, and made-up ones where it gives none that fit."""
+    given = ir.Inputs.from_data(subject.inputs)
+    free = ir.free_symbols(program)
+    symbols = {name: value for name, value in given.symbols.items() if name in free}
+    inputs = ir.make_inputs(program, int(subject.inputs.get("seed", 0)), symbols)
+    for name, array in inputs.arrays.items():
+        if name in given.arrays and given.arrays[name].shape == array.shape:
+            array[...] = given.arrays[name]
+    return inputs
+
+
+class Oracle:
+    """Knows what one program computes. Raises `Unusable` if that is not defined."""
+
+    def __init__(self, reference: Subject, *, summaries: bool, budget: int = STEP_BUDGET) -> None:
+        self.reference = reference
+        self._summaries = summaries
+        self._verdicts: dict[str, Failure | None] = {}
+        try:
+            self.program = parsed(reference.text)
+            ir.validate(self.program)
+            self.inputs = inputs_for(self.program, reference)
+            self.expected = ir.interpret(self.program, self.inputs, budget, summaries)
+        except ir.IRError as error:
+            raise Unusable(str(error)) from error
+        if not self.expected.exact and not reference.origin:
+            raise Unusable("its arithmetic is not exact")
+        self.tolerance = 0.0 if self.expected.exact else TOLERANCE
+        self.budget = self.expected.steps * _SLOWDOWN + _SPARE_STEPS
+
+    def judge(self, text: str) -> Failure | None:
+        if text not in self._verdicts:
+            self._verdicts[text] = None if text == self.reference.text else self._judge(text)
+        return self._verdicts[text]
+
+    def pin_inputs(self, subject: Subject) -> Subject:
+        """The subject with its inputs written out, so that it does not depend on how later releases make them up."""
+        return replace(subject, inputs={**subject.inputs, **self.inputs.to_data()})
+
+    def _judge(self, text: str) -> Failure | None:
+        try:
+            program = parsed(text)
+            ir.validate(program)
+            actual = ir.interpret(program, self.inputs, self.budget, self._summaries)
+        except ir.ValidationError as error:
+            return Failure("invalid", str(error), error.rule)
+        except ir.ExecutionError as error:
+            return _failure_in_run(error)
+        except ir.IRError as error:
+            return Failure("invalid", f"the output cannot be read: {error}", "text")
+        difference = ir.first_difference(self.expected, actual, self.tolerance)
+        return None if difference is None else Failure("wrong", difference)
+
+
+def _failure_in_run(error: ir.ExecutionError) -> Failure:
+    if error.kind == "race":
+        return Failure("race", error.reason)
+    if error.kind == "summary":
+        return Failure("invalid", str(error), error.kind)
+    # One miscompilation reads unset memory in this program and gives a wrong number in that, so all are one symptom.
+    return Failure("wrong", str(error))

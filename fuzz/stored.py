@@ -1,0 +1,103 @@
+"""A witness as the `target`, `program` and `expected` tables of a reproducer, and back."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cattrs
+
+from anyorder.fuzz.judge.witness import Witness
+from anyorder.fuzz.targets import IR, Case, Failure, Step, Subject, TargetSpec, Variant
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Finding
+from anyorder.harness.paths import portable, project_root
+from anyorder.harness.reproducer import Reproducer
+
+_EXPECTED = "a valid program with no race that computes what this one does, and the same one in every order"
+
+
+@dataclass
+class _TargetTable:
+    name: str
+    plants: list[str] = field(default_factory=list)
+    folder: str = "."
+
+
+@dataclass
+class _ProgramTable:
+    text: str
+    steps: list[dict[str, Any]]
+    format: str = IR
+    origin: str = ""
+    failing_presentation: int = 0
+    passing_presentation: int = 0
+    needs_compiler: bool = False
+    options: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, Any] = field(default_factory=dict)
+
+
+def _with_arrays(inputs: Mapping[str, Any], convert: Any) -> dict[str, Any]:
+    """TOML writers give each number of a list its own line, so an array is kept as one line of JSON."""
+    arrays = {name: convert(array) for name, array in inputs.get("arrays", {}).items()}
+    return {**inputs, "arrays": arrays} if arrays else dict(inputs)
+
+
+def to_reproducer(spec: TargetSpec, witness: Witness, finding: Finding, versions: Mapping[str, str]) -> Reproducer:
+    subject, passing = witness.case.subject, witness.passing
+    folder = portable(Path.cwd(), project_root()) if ":" in spec.name else None
+    program = {
+        "format": subject.format,
+        "origin": Path(subject.origin).name or None,
+        "steps": [{"pass": step.name, "match": step.match} for step in witness.case.steps],
+        "failing_presentation": witness.failing.presentation,
+        "passing_presentation": passing and passing.presentation,
+        "needs_compiler": witness.audited or None,
+        "text": subject.text,
+        "options": subject.options or None,
+        "inputs": _with_arrays(subject.inputs, json.dumps),
+    }
+    return Reproducer(
+        finding=finding,
+        target={"kind": "fuzz", "name": spec.name, "plants": spec.plants, "folder": folder},
+        failing=witness.failing.order,
+        passing=passing and passing.order,
+        program=program,
+        expected={"output": _EXPECTED, "failure_signature": witness.failure.signature},
+        versions=versions,
+    )
+
+
+def from_reproducer(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Witness]:
+    try:
+        return _read(reproducer, path)
+    except cattrs.BaseValidationError as error:
+        raise UsageError(f"{path}: malformed reproducer: {cattrs.transform_error(error)[0]}") from None
+    except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise UsageError(f"{path}: malformed program table: {error!r}") from None
+
+
+def _read(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Witness]:
+    target = cattrs.structure(reproducer.target, _TargetTable)
+    program = cattrs.structure(reproducer.program, _ProgramTable)
+    steps = tuple(Step(str(step["pass"]), step.get("match")) for step in program.steps)
+    if not steps:
+        raise ValueError("steps is empty")
+    inputs = _with_arrays(program.inputs, json.loads)
+    subject = Subject(program.text, program.format, program.options, inputs, program.origin)
+    finding = reproducer.finding
+    signature = str(reproducer.expected.get("failure_signature", ""))
+    witness = Witness(
+        Case(subject, steps),
+        Failure(finding.kind, finding.difference, signature, finding.pass_name or steps[-1].name),
+        Variant(reproducer.failing, program.failing_presentation),
+        reproducer.passing and Variant(reproducer.passing, program.passing_presentation),
+        audited=program.needs_compiler,
+    )
+    roots = dict.fromkeys([project_root(), project_root(path.resolve().parent)])
+    passes = tuple(dict.fromkeys(step.name for step in steps))
+    folders = tuple(str(root / target.folder) for root in roots)
+    return TargetSpec(target.name, passes, tuple(target.plants), path=folders), witness

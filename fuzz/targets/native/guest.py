@@ -1,0 +1,115 @@
+"""The adapter: runs passes on our own IR inside the guest, and answers with plain data."""
+
+from __future__ import annotations
+
+import inspect
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+from anyorder import ir, passes
+from anyorder.fuzz.targets.native.branches import Branch, recording
+from anyorder.fuzz.targets.native.user import load_passes
+
+_TRACED_APPLICATIONS = 500
+_SHOWN_FRAMES = 3
+
+_parsed = lru_cache(maxsize=16)(ir.parse)
+_users_passes = cache(load_passes)
+
+
+def source_files(registry: passes.Registry) -> dict[str, str]:
+    """The files of the passes, each with its pass's name. A plant's file belongs to the pass that it spoils."""
+    return {
+        file: name
+        for name, step in registry.passes.items()
+        for base in type(step).__mro__
+        if issubclass(base, passes.Pass) and base is not passes.Pass and (file := _file_of(base))
+    }
+
+
+def _file_of(base: type) -> str | None:
+    methods = [member for member in vars(base).values() if inspect.isfunction(member)]
+    return next((each.__code__.co_filename for each in methods if each.__name__ != "<lambda>"), None)
+
+
+@cache
+def _shared_files() -> dict[str, str]:
+    folder = Path(passes.__file__).parent
+    return dict.fromkeys(map(str, [*folder.glob("analysis/*.py"), folder / "surgery.py"]), "")
+
+
+def apply(request: dict[str, Any]) -> dict[str, Any]:
+    registry = passes.Registry(request["plants"], _users_passes(request["target"], tuple(request["path"])))
+    if "text" not in request:
+        _shared_files()
+        return {}
+    with _paused():
+        driver = passes.Driver(ir.present(_parsed(request["text"]), request["presentation"]))
+        files = _shared_files() | source_files(registry) if request["cover"] else {}
+    reply: dict[str, Any] = {"applications": []}
+    taken: dict[Branch, int] = {}
+    try:
+        with recording(files, taken) if request["cover"] else nullcontext():
+            for name in request["steps"]:
+                for application in driver.run(registry[name]):
+                    is_traced = request["trace"] and len(reply["applications"]) < _TRACED_APPLICATIONS
+                    reply["applications"].append(_traced(application, driver) if is_traced else application[:1])
+        reply["program"] = _text(driver)
+    except passes.NeverSettles as error:
+        reply["unsettled"] = {"message": str(error), "pass": error.passes[0] if len(error.passes) == 1 else error.step}
+    except (Exception, SystemExit) as error:
+        reply["raised"] = _raised(error, driver.running, source_files(registry) | _shared_files())
+    if request["cover"]:
+        reply["coverage"] = list(_coverage(driver, taken, files, request["steps"][-1]))
+    return reply
+
+
+def _paused() -> Any:
+    return sys.modules["anyorder_guest"].paused()
+
+
+def _text(driver: passes.Driver) -> str:
+    with _paused():
+        return ir.to_text(driver.editor.program)
+
+
+def _traced(application: Any, driver: passes.Driver) -> tuple[Any, ...]:
+    with _paused():
+        step = ir.Step.of(application.pass_name, application.changes)
+    listed = {"added": [*step.added], "removed": [*step.removed, *step.replaced], "modified": [*step.modified]}
+    return application.pass_name, application.where, _text(driver), listed
+
+
+def _raised(error: BaseException, running: str, files: dict[str, str]) -> dict[str, Any]:
+    frames = traceback.extract_tb(error.__traceback__)[::-1]
+    own = [frame for frame in frames if frame.filename in files] or frames
+    places = [
+        {
+            "file": frame.filename,
+            "function": _named(frame, frames),
+            "line": frame.lineno,
+            "role": role,
+            "source": frame.line or "",
+        }
+        for frame, role in zip(own, ["raised"] + ["caller"] * (_SHOWN_FRAMES - 1), strict=False)
+    ]
+    return {"error": type(error).__name__, "message": str(error), "pass": running, "places": places}
+
+
+def _named(frame: traceback.FrameSummary, frames: list[traceback.FrameSummary]) -> str:
+    """A comprehension or a lambda goes by the function that runs it, as it does from Python 3.12 on."""
+    return next((outer.name for outer in frames[frames.index(frame) :] if not outer.name.startswith("<")), frame.name)
+
+
+def _coverage(driver: passes.Driver, taken: dict[Branch, int], files: dict[str, str], step: str) -> Iterator[str]:
+    for name, check, verdict in driver.verdicts:
+        yield f"{name} check {check} {verdict}"
+    for code, source, destination in taken:
+        owner = files[code.co_filename]
+        where = f"{code.co_qualname}:{code.co_firstlineno}:{source}>{destination}"
+        yield f"{owner} branch {where}" if owner else f"{step} shared {where}"

@@ -1,0 +1,137 @@
+"""Passes on our own IR, whether built in or a user's."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import platform
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from importlib.metadata import version
+from random import Random
+from typing import Any
+
+from anyorder.fuzz.targets.base import FuzzTarget
+from anyorder.fuzz.targets.model import (
+    Application,
+    Audit,
+    Case,
+    Description,
+    Failure,
+    Result,
+    Sample,
+    Step,
+    Subject,
+    TargetSpec,
+)
+from anyorder.fuzz.targets.native import guest
+from anyorder.fuzz.targets.native.branches import count_branches
+from anyorder.fuzz.targets.native.compiled import compare_compiled, find_compiler
+from anyorder.fuzz.targets.native.user import load_passes
+from anyorder.fuzz.targets.runs import failure_of
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Place
+from anyorder.harness.order import Order
+from anyorder.harness.outcome import Run
+from anyorder.harness.session import Session
+from anyorder.harness.target import Target
+from anyorder.passes import Registry, UnknownName
+
+_TIMEOUT = 10.0
+_SEQUENCES = 2
+
+
+class NativeTarget(FuzzTarget):
+    trusts_summaries = True
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec)
+        self._users = load_passes(spec.name, spec.path)
+        try:
+            self._registry = Registry(spec.plants, self._users)
+            chosen = spec.passes or [each.name for each in self._users] or self._registry.names()
+            self._names = tuple(dict.fromkeys(self._registry[name].name for name in chosen))
+        except UnknownName as error:
+            raise UsageError(str(error)) from None
+        self._settings = {"target": spec.name, "plants": spec.plants, "path": [*spec.path, os.getcwd()]}
+
+    def new_session(self) -> Session:
+        packages = ["anyorder.passes", *(each.__module__.partition(".")[0] for each in self._users)]
+        adapter = Target(guest.__name__, guest.apply.__name__)
+        return Session(
+            adapter, python=self.spec.python, packages=packages, plain=True, timeout=_TIMEOUT, warm_up=self._settings
+        )
+
+    def describe(self) -> Description:
+        return self._description
+
+    @cached_property
+    def _description(self) -> Description:
+        trouble = failure_of(self.session.run(Order(), self._settings))
+        branches: Counter[str] = Counter()
+        for file, name in guest.source_files(self._registry).items():
+            branches[name] += count_branches(file)
+        return Description(
+            passes=self._names,
+            versions={"anyorder": version("anyorder"), "python": platform.python_version()},
+            notes=tuple(self.session.blind_spots),
+            inconclusive=f"the passes cannot be loaded in {self.session.python}: {trouble.message}" if trouble else "",
+            checks={name: step.checks for name, step in self._registry.passes.items()},
+            branches=dict(branches),
+        )
+
+    def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[Step, ...]]:
+        """Each pass alone, and a few in a row: many matches exist only in what another pass has left."""
+        names, heaviest = list(weights), max(weights.values())
+        plans = [(name,) for name in names if rng.random() * heaviest < weights[name]]
+        sequences = [rng.choices(names, list(weights.values()), k=rng.choice((2, 3))) for _ in range(_SEQUENCES)]
+        distinct = dict.fromkeys([*plans, *(tuple(dict.fromkeys(sequence)) for sequence in sequences)])
+        return [tuple(map(Step, plan)) for plan in distinct]
+
+    def request(self, case: Case, presentation: int, *, trace: bool = False, cover: bool = False) -> Any:
+        steps = [step.name for step in case.steps]
+        asked = {"text": case.subject.text, "presentation": presentation, "trace": trace, "cover": cover}
+        return {**self._settings, **asked, "steps": steps}
+
+    def read(self, case: Case, run: Run) -> Result:
+        if failure := failure_of(run):
+            return Result(failure=failure)
+        reply = run.outcome.value
+        program = reply.get("program")
+        return Result(
+            applications=_applications(case, reply["applications"]),
+            program=program,
+            fingerprint=hashlib.sha256(program.encode()).hexdigest() if program else "",
+            failure=_failure(reply),
+            coverage=frozenset(reply.get("coverage", ())),
+        )
+
+    def require_compiler(self) -> None:
+        find_compiler()
+
+    def audit(self, samples: Sequence[Sample], rng: Random) -> Audit:
+        return compare_compiled(samples)
+
+
+def _applications(case: Case, listed: list[list[Any]]) -> tuple[Application, ...]:
+    applications = []
+    subject = case.subject
+    for name, *traced in listed:
+        if not traced:
+            applications.append(Application(name))
+            continue
+        where, text, changes = traced
+        applications.append(Application(name, where, text, Case(subject, (Step(name),)), changes))
+        subject = Subject(text, inputs=subject.inputs, origin=subject.origin)
+    return tuple(applications)
+
+
+def _failure(reply: Mapping[str, Any]) -> Failure | None:
+    if unsettled := reply.get("unsettled"):
+        return Failure("hang", unsettled["message"], "no fixed point", unsettled["pass"])
+    if raised := reply.get("raised"):
+        places = tuple(map(Place.from_data, raised["places"]))
+        signature = f"{raised['error']} in {places[0].function}"
+        return Failure("crash", f"{raised['error']}: {raised['message']}", signature, raised["pass"], places)
+    return None
