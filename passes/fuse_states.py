@@ -184,7 +184,6 @@ class FuseStates(Pass[Fusion]):
 
     def _keep_carried_values(self, editor: Editor, match: Fusion) -> None:
         """A transient of both states lived through the loop round them, and must go on doing so."""
-        shared = [node.data for node in match.second.accesses() if match.first.accesses(node.data)]
-        read_between = [name for name in match.transition.names if name in match.graph.containers]
-        for name in dict.fromkeys(shared + read_between):
-            keep_for_whole_run(editor, match.graph, name)
+        for name in dict.fromkeys(node.data for node in match.second.accesses()):
+            if match.first.accesses(name):
+                keep_for_whole_run(editor, match.graph, name)

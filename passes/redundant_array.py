@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
-from anyorder.ir import Access, Edge, Editor, Graph, MapEntry, MapExit, Nested, Node, State, Subset
+from anyorder.ir import Access, Edge, Editor, Graph, MapEntry, MapExit, Node, State, Subset
 from anyorder.passes.analysis.footprint import is_filled
 from anyorder.passes.analysis.names import parameters_in, read_by_transitions
-from anyorder.passes.analysis.placement import Placement
+from anyorder.passes.analysis.placement import Placement, depends_on_strides, same_subscripts
 from anyorder.passes.analysis.timeline import Timeline
 from anyorder.passes.analysis.touches import Memory, bound_view, is_copy, subset_at
 from anyorder.passes.base import Pass, check
-from anyorder.passes.surgery import order, rebase
+from anyorder.passes.surgery import order, retarget
 
 
 class Survey:
@@ -94,8 +94,8 @@ class RedundantArray(Pass[Detour]):
 
     @check
     def has_one_reader(self, match: Detour) -> bool:
-        """Nothing but the copy leaves the buffer."""
-        return match.state.out_degree(match.buffer) == 1
+        """Nothing but the copy leaves the buffer, or a view that writes it."""
+        return match.state.out_degree(match.buffer) == 1 and all(map(_only_writes, match.leaves))
 
     @check
     def appears_nowhere_else(self, match: Detour) -> bool:
@@ -112,8 +112,7 @@ class RedundantArray(Pass[Detour]):
     def holds_only_what_is_written(self, match: Detour) -> bool:
         """No zeroes and no values from an earlier run show through the buffer's writes."""
         starts_undefined = match.source.lifetime == "scope" and not match.buffer.setzero
-        overwrites = all(edge.memlet.wcr is None for edge in (*match.producers, *match.leaves))
-        return starts_undefined or (overwrites and is_filled(match.buffer))
+        return starts_undefined or (len(match.leaves) == 1 and is_filled(match.buffer))
 
     @check
     def copy_overwrites(self, match: Detour) -> bool:
@@ -134,7 +133,8 @@ class RedundantArray(Pass[Detour]):
         maps = [entry for leaf in match.leaves for entry in match.state.scopes_of(leaf.src)]
         outside = match.state.scopes_of(match.buffer)
         hidden = parameters_in(entry for entry in maps if entry not in outside)
-        suited = all(placement.suits(leaf, match.subset_of(leaf)) for leaf in match.leaves)
+        written = ((leaf, match.subset_of(leaf)) for leaf in match.leaves)
+        suited = all(same_subscripts(leaf, subset, placement(subset)) for leaf, subset in written)
         return suited and hidden.isdisjoint(match.written.names)
 
     @check
@@ -142,7 +142,7 @@ class RedundantArray(Pass[Detour]):
         """A view or a nested graph that writes the buffer finds the same strides in the target."""
         if match.placement is None or match.placement.keeps_strides(match.source, match.destination):
             return True
-        return not any(isinstance(leaf.src, Nested) or bound_view(leaf) for leaf in match.leaves)
+        return not any(map(depends_on_strides, match.leaves))
 
     @check
     def target_is_undisturbed(self, match: Detour) -> bool:
@@ -157,8 +157,8 @@ class RedundantArray(Pass[Detour]):
 
     def apply(self, editor: Editor, match: Detour) -> None:
         state, target = match.state, match.target
-        for edge in [edge for producer in match.producers for edge in state.memlet_tree(producer)]:
-            rebase(editor, edge, True, target.data, self.relocate(match, match.subset_of(edge)))
+        edges = [edge for producer in match.producers for edge in state.memlet_tree(producer)]
+        retarget(editor, edges, {match.source.name: (target.data, partial(self.relocate, match))})
         for edge in state.in_edges(match.buffer):
             if edge.memlet.is_empty:
                 order(editor, edge.src, target)
@@ -171,6 +171,15 @@ class RedundantArray(Pass[Detour]):
         """A part of the buffer, as a part of the target."""
         assert match.placement is not None
         return match.placement(subset)
+
+
+def _only_writes(edge: Edge) -> bool:
+    view = bound_view(edge)
+    if view is None:
+        return True
+    state = view.state
+    feeding = [leaf for inner in state.in_edges(view) for leaf in state.leaf_edges(inner)]
+    return state.view_edge(view) is edge and state.out_degree(view) == 1 and all(map(_only_writes, feeding))
 
 
 def _writers(edge: Edge) -> Iterator[Node | Edge]:

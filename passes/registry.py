@@ -8,17 +8,28 @@ from typing import Any
 
 from anyorder.ir import IRError
 from anyorder.passes.base import Pass, Pipeline
+from anyorder.passes.dead_dataflow import DeadDataflowElimination
+from anyorder.passes.dead_states import DeadStateElimination
 from anyorder.passes.fuse_states import FuseStates
+from anyorder.passes.inline_nested import InlineNested
+from anyorder.passes.loop_to_map import LoopToMap
+from anyorder.passes.map_fusion import MapFusion
 from anyorder.passes.plants import NAMED_PLANTS, planted, without_check
+from anyorder.passes.propagate_memlets import PropagateMemlets
 from anyorder.passes.redundant_array import RedundantArray
 
 _SIMPLIFY: tuple[type[Pass[Any]], ...] = (
+    DeadStateElimination,
     FuseStates,
+    InlineNested,
+    DeadDataflowElimination,
     RedundantArray,
+    PropagateMemlets,
 )
-_BUILTIN: tuple[type[Pass[Any]], ...] = (*_SIMPLIFY,)
+_BUILTIN: tuple[type[Pass[Any]], ...] = (*_SIMPLIFY, MapFusion, LoopToMap)
 _PIPELINES: dict[str, tuple[tuple[type[Pass[Any]], ...], str]] = {
-    "simplify": (_SIMPLIFY, "Every pass that only makes a program smaller or its summaries tighter."),
+    "simplify": (_SIMPLIFY, "Removes what is dead or redundant, merges states and graphs, and tightens summaries."),
+    "greedy_fuse": ((*_SIMPLIFY, MapFusion), "Simplifies, and fuses maps wherever that is legal."),
 }
 
 

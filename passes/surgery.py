@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import replace
-from itertools import count
 
-from anyorder.ir import Access, Edge, Editor, Expr, Graph, MapEntry, MapExit, Node, Subset, symbol
-from anyorder.passes.analysis.names import parameters_in, symbols_in
-from anyorder.passes.analysis.touches import bound_view, destination, is_copy, is_summary, origin
+from anyorder.ir import Access, Edge, Editor, Graph, MapEntry, MapExit, Memlet, Node, Subset
+from anyorder.passes.analysis.control import ControlFlow
+from anyorder.passes.analysis.touches import is_copy, is_summary
+
+Home = tuple[str, Callable[[Subset], Subset]]
+"""The container that another one moves to, and where each of its subsets lands there."""
 
 
 def _edges_between(src: Node, dst: Node) -> list[Edge]:
@@ -53,24 +55,38 @@ def cut(editor: Editor, edge: Edge) -> list[Node]:
     for outer in inward + outward:
         if not state.inner_edges(outer):
             nodes += cut(editor, outer)
+        elif outer in outward:
+            _weaken(editor, outer)
     return nodes
 
 
-def rebase(editor: Editor, edge: Edge, writes: bool, new: str, subset: Subset) -> None:
-    """Point one side of an edge's memlet at another container. Call it before the edge itself is moved."""
-    other_end = None if is_summary(edge) else origin(edge) if writes else destination(edge)
-    if other_end is None:
-        editor.update_memlet(edge, data=new, subset=subset)
-        return
-    copy = edge.src.state.copy_of(edge)
-    assert copy is not None
-    if bound_view(edge) is other_end:
-        far = copy.src_subset if writes else copy.dst_subset
-        editor.update_memlet(edge, data=new, subset=subset, other_subset=far)
-    elif writes:
-        editor.update_memlet(edge, data=other_end.data, subset=copy.src_subset, other_subset=subset)
-    else:
-        editor.update_memlet(edge, data=new, subset=subset, other_subset=copy.dst_subset)
+def _weaken(editor: Editor, edge: Edge) -> None:
+    """A summary that lost some of its writes can no longer promise that it writes every element."""
+    editor.update_memlet(edge, dynamic=True)
+    for outer in edge.src.state.edges_after(edge):
+        _weaken(editor, outer)
+
+
+def retarget(editor: Editor, edges: Iterable[Edge], homes: Mapping[str, Home]) -> None:
+    """Make memlets name other containers. Their access nodes must be renamed or replaced afterwards."""
+
+    def moved(node_data: str, subset: Subset) -> tuple[str, Subset]:
+        name, place = homes.get(node_data, (node_data, lambda same: same))
+        return name, place(subset)
+
+    updates: dict[Edge, Memlet] = {}
+    for edge in edges:
+        containers = edge.src.state.graph.containers
+        copy = None if is_summary(edge) else edge.src.state.copy_of(edge)
+        if copy is not None:
+            data, subset = moved(copy.src.data, copy.src_subset or containers[copy.src.data].whole)
+            _, other = moved(copy.dst.data, copy.dst_subset or containers[copy.dst.data].whole)
+            updates[edge] = replace(edge.memlet, data=data, subset=subset, other_subset=other)
+        elif not edge.memlet.is_empty:
+            data, subset = moved(edge.memlet.data, edge.memlet.subset)
+            updates[edge] = replace(edge.memlet, data=data, subset=subset)
+    for edge, memlet in updates.items():
+        editor.update_edge(edge, memlet=memlet)
 
 
 def hand_over_zeroing(editor: Editor, node: Access, heir: Access) -> None:
@@ -86,43 +102,17 @@ def keep_for_whole_run(editor: Editor, graph: Graph, name: str) -> None:
         editor.set_container(graph, replace(container, lifetime="graph"))
 
 
-def substitute_free(editor: Editor, nodes: list[Node], edges: list[Edge], values: Mapping[str, Expr]) -> None:
-    """Replace symbols, except where a map among the nodes hides them."""
-
-    def visible(scope: MapEntry | None) -> Mapping[str, Expr]:
-        chain = [] if scope is None else [scope, *scope.state.scopes_of(scope)]
-        hidden = parameters_in(entry for entry in chain if entry in inside)
-        return {name: value for name, value in values.items() if name not in hidden}
-
-    inside = set(nodes)
-    for node in nodes:
-        editor.substitute([node], [], visible(node.state.scope_of(node)))
-    for edge in edges:
-        editor.substitute([], [edge], visible(edge.src.state.edge_scope(edge)))
-
-
-def rename_parameters(editor: Editor, entry: MapEntry, params: tuple[str, ...]) -> None:
-    """The new names must not be in use inside the map."""
-    state = entry.state
-    body = state.body(entry)
-    values = {old: symbol(new) for old, new in zip(entry.params, params, strict=True) if old != new}
-    if values:
-        substitute_free(editor, body, [edge for node in (entry, *body) for edge in state.out_edges(node)], values)
-        editor.update_node(entry, params=params)
-
-
-def unused_parameters(entries: list[MapEntry], taken: Iterable[str] = ()) -> tuple[str, ...]:
-    """Names for the first map's parameters that mean nothing yet in or round any of the maps."""
-    state = entries[0].state
-    nodes = [node for entry in entries for node in (entry, *state.body(entry), *state.scopes_of(entry))]
-    used = {*taken, *symbols_in(nodes), *parameters_in(nodes)}
-    names = []
-    for param in entries[0].params:
-        candidates = (f"{param}_{number}" for number in count(1))
-        names.append(next(name for name in candidates if name not in used and not _declares(state.graph, name)))
-        used.add(names[-1])
-    return tuple(names)
-
-
-def _declares(graph: Graph, name: str) -> bool:
-    return name in graph.containers or name in graph.symbols
+def release(editor: Editor, gone: Access | str, graph: Graph, flow: ControlFlow, read_between: Set[str]) -> None:
+    """After a use of a container was removed: drop it if unused, else keep it as zeroed and as long-lived as it was."""
+    name = gone if isinstance(gone, str) else gone.data
+    if name not in graph.containers or not graph.containers[name].transient:
+        return
+    remaining = graph.accesses(name)
+    if not remaining and name not in read_between:
+        editor.remove_container(graph, name)
+        return
+    if isinstance(gone, Access) and gone.setzero:
+        hand_over_zeroing(editor, gone, remaining[0] if remaining else editor.add_access(graph.start, name))
+    was_elsewhere = remaining and (isinstance(gone, str) or gone.state is not remaining[0].state)
+    if was_elsewhere and flow.repeats(remaining[0].state):
+        keep_for_whole_run(editor, graph, name)

@@ -7,23 +7,21 @@ from functools import reduce
 
 from anyorder.ir import (
     ONE,
-    ZERO,
     Access,
     Edge,
     Expr,
-    Graph,
     MapEntry,
     MapExit,
-    Nested,
     Range,
     Subset,
+    Tasklet,
     linear,
-    maximum,
     product,
     proves_le,
     simplify,
 )
-from anyorder.ir.algebra import Facts
+from anyorder.ir.symbols import range_inputs
+from anyorder.passes.analysis.placement import index_counts
 from anyorder.passes.analysis.touches import bound_view, destination, is_summary, origin, subset_at
 
 
@@ -35,7 +33,7 @@ class Footprint:
     """How many accesses there are, or at most if `dynamic`. None if no bound is known."""
     dynamic: bool
     complete: bool
-    """Whether every element of the subset is surely accessed."""
+    """Whether every element of the subset is surely accessed. With a WCR, that says nothing of who else writes it."""
 
 
 def footprint(edge: Edge, writes: bool) -> Footprint:
@@ -50,49 +48,18 @@ def footprint(edge: Edge, writes: bool) -> Footprint:
         return reduce(_union, parts) if parts else Footprint(whole, None, True, False)
     subset = subset_at(edge, writes)
     if subset is None or bound_view(edge) is not None:
-        # A view has strides of its own, so it may reach past the subset that binds it.
-        return Footprint(whole, None, True, False)
+        return Footprint(subset or whole, None, True, False)
     stated = edge.memlet
-    complete = not stated.dynamic and stated.volume is None
-    if writes and isinstance(edge.src, Nested):
-        complete = fills_argument(edge)
+    scatters = stated.wcr is not None and isinstance(edge.src, Tasklet) and bool(index_counts(edge))
+    complete = not stated.dynamic and stated.volume is None and not scatters
     return Footprint(subset, stated.volume or subset.size, stated.dynamic, complete)
 
 
-def fills_argument(edge: Edge) -> bool:
-    """Whether a nested graph surely writes every element of the subset on one of its out-edges."""
-    call, subset = edge.src, edge.memlet.subset
-    assert isinstance(call, Nested) and edge.src_conn is not None
-    argument = call.graph.containers[edge.src_conn]
-    if argument.substitute(call.symbol_mapping).size != subset.size:
-        return False
-    state, seen = call.graph.start, set()
-    while state not in seen:
-        seen.add(state)
-        if any(is_filled(node) for node in state.accesses(argument.name) if state.scope_of(node) is None):
-            return True
-        exits = call.graph.out_edges(state)
-        if len(exits) == 1 and exits[0].is_unconditional:
-            state = exits[0].dst
-    return False
-
-
 def is_filled(node: Access) -> bool:
-    """Whether one of the edges into an access node surely writes its whole container."""
+    """Whether one of the edges into an access node surely overwrites its whole container."""
     whole = node.state.graph.containers[node.data].whole
-    writes = (edge for edge in node.state.in_edges(node) if not edge.memlet.is_empty)
+    writes = (edge for edge in node.state.in_edges(node) if not edge.memlet.is_empty and not edge.memlet.wcr)
     return any(each.complete and each.subset.covers(whole) for each in (footprint(edge, True) for edge in writes))
-
-
-def size_facts(graph: Graph, subset: Subset) -> Facts:
-    """That a symbol is at least 1, for each one that is by itself the size of a dimension of the subset."""
-    return {size.name: (ONE, None) for size in subset.shape if size.op == "name" and size.name in graph.symbols}
-
-
-def range_inputs(entry: MapEntry) -> list[str]:
-    """The connectors whose values a map's ranges read."""
-    connectors = (edge.dst_conn for edge in entry.state.in_edges(entry))
-    return [name for name in connectors if name is not None and not name.startswith("IN_")]
 
 
 def _union(first: Footprint, second: Footprint) -> Footprint:
@@ -104,30 +71,28 @@ def _union(first: Footprint, second: Footprint) -> Footprint:
 
 def _over_map(inner: Footprint, entry: MapEntry, whole: Subset) -> Footprint:
     """The footprint of all iterations together."""
-    read_at_entry = range_inputs(entry)
+    read_at_entry = [edge.dst_conn for edge in range_inputs(entry)]
     if read_at_entry:
         unknown = {*read_at_entry, *entry.params}
         parts = (
             part if unknown.isdisjoint(part.names) else full for part, full in zip(inner.subset, whole, strict=True)
         )
         return Footprint(Subset(parts), None, True, False)
-    facts = size_facts(entry.state.graph, whole)
     spans = dict(zip(entry.params, entry.ranges, strict=True))
     exact = [_exact_sweep(part, spans) for part in inner.subset]
     swept = (
         tight or _loose_sweep(part, spans) or full for tight, part, full in zip(exact, inner.subset, whole, strict=True)
     )
-    complete = inner.complete and None not in exact and _sweeps_a_box(inner.subset, spans, facts)
+    complete = inner.complete and None not in exact and _sweeps_a_box(inner.subset, spans)
     if inner.volume is None or any(name in spans for name in inner.volume.names):
         return Footprint(Subset(swept), None, True, complete)
-    iterations = [maximum(ZERO, size, facts) for size in entry.ranges.shape]
-    return Footprint(Subset(swept), product([inner.volume, *iterations]), inner.dynamic, complete)
+    return Footprint(Subset(swept), product([inner.volume, entry.ranges.size]), inner.dynamic, complete)
 
 
-def _sweeps_a_box(subset: Subset, spans: dict[str, Range], facts: Facts) -> bool:
+def _sweeps_a_box(subset: Subset, spans: dict[str, Range]) -> bool:
     """A parameter in two dimensions gives a diagonal, and one in none gives nothing if its range is empty."""
     uses = {param: sum(param in part.names for part in subset) for param in spans}
-    return all(count == 1 or (not count and proves_le(ONE, spans[param].size, facts)) for param, count in uses.items())
+    return all(count == 1 or (not count and proves_le(ONE, spans[param].size)) for param, count in uses.items())
 
 
 def _exact_sweep(part: Range, spans: dict[str, Range]) -> Range | None:

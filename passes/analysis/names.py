@@ -4,27 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from anyorder.ir import Access, Graph, MapEntry, Nested, Node, Tasklet
+from anyorder.ir import Graph, MapEntry, Node
+from anyorder.ir.symbols import node_names
 
 
 def symbols_in(nodes: Iterable[Node]) -> set[str]:
     """The symbols and map parameters that nodes, their edges and their containers' layouts read."""
     names: set[str] = set()
     for node in nodes:
-        names.update(_read_by(node))
+        names.update(node_names(node))
         for edge in node.state.all_edges(node):
             names.update(edge.memlet.names)
     return names
-
-
-def _read_by(node: Node) -> Iterable[str]:
-    if isinstance(node, Access):
-        return node.state.graph.containers[node.data].names
-    if isinstance(node, Tasklet):
-        return node.free_names
-    if isinstance(node, Nested):
-        return [name for value in node.symbol_mapping.values() for name in value.names]
-    return node.ranges.names if isinstance(node, MapEntry) else ()
 
 
 def parameters_in(nodes: Iterable[Node]) -> set[str]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from anyorder.ir import Container, Edge, Range, Subset, Tasklet, simplify
+from anyorder.ir import Container, Edge, Nested, Range, Subset, Tasklet, simplify
 from anyorder.ir.code import assignments, expressions
+from anyorder.passes.analysis.touches import bound_view
 
 
 def _extents(subset: Subset) -> list[int]:
@@ -50,17 +51,20 @@ class Placement:
             for theirs, ours in self.pairs.items()
         )
 
-    def suits(self, edge: Edge, subset: Subset) -> bool:
-        """Whether an innermost edge means the same when its subset is placed."""
-        placed = self(subset)
-        if [subset.shape[each] for each in _extents(subset)] != [placed.shape[each] for each in _extents(placed)]:
-            return False
-        if len(placed) == len(subset) and _extents(placed) == _extents(subset):
-            return True
-        return all(count == len(_extents(subset)) for count in _index_counts(edge))
+
+def depends_on_strides(edge: Edge) -> bool:
+    """Whether an innermost edge binds a view or an argument, which finds its elements by strides of its own."""
+    return isinstance(edge.src, Nested) or isinstance(edge.dst, Nested) or bound_view(edge) is not None
 
 
-def _index_counts(edge: Edge) -> list[int]:
+def same_subscripts(edge: Edge, old: Subset, new: Subset) -> bool:
+    """Whether a tasklet's subscripts mean the same when its edge has the new subset, which has the same elements."""
+    if len(old) == len(new) and _extents(old) == _extents(new):
+        return True
+    return all(count == len(_extents(old)) == len(_extents(new)) for count in index_counts(edge))
+
+
+def index_counts(edge: Edge) -> list[int]:
     """How many indices a tasklet gives in each subscript of the connector that an edge uses."""
     counts = []
     for node, connector in ((edge.src, edge.src_conn), (edge.dst, edge.dst_conn)):

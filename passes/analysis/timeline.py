@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-from anyorder.ir import Edge, MapEntry, MapExit, Node, State, Subset
+from anyorder.ir import Access, Edge, MapEntry, MapExit, Node, State, Subset
 from anyorder.passes.analysis.touches import Memory, Touch
 
 
@@ -14,7 +14,8 @@ def prerequisites(actor: Node | Edge) -> list[Node]:
     """The nodes that have finished when a node or a copy starts."""
     if isinstance(actor, Node):
         return actor.state.predecessors(actor)
-    return [actor.src, *(edge.src for edge in actor.dst.state.in_edges(actor.dst) if edge.memlet.is_empty)]
+    incoming = actor.dst.state.in_edges(actor.dst) if isinstance(actor.dst, Access) else []
+    return [actor.src, *(edge.src for edge in incoming if edge.memlet.is_empty)]
 
 
 def completion(actor: Node | Edge) -> Node:

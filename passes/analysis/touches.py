@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from anyorder.ir import Access, Edge, Graph, MapEntry, MapExit, Nested, Node, State, Subset, Tasklet
+from anyorder.ir import VIEWS, Access, Edge, Graph, MapEntry, MapExit, Nested, Node, State, Subset, Tasklet
 
 EFFECTS = "<effects>"
 """Side effects count as writes to this memory, so that whatever orders writes orders them too."""
@@ -69,10 +69,8 @@ def is_summary(edge: Edge) -> bool:
 
 def bound_view(edge: Edge) -> Access | None:
     """The view that an edge binds, if it does."""
-    for node, connector in ((edge.dst, edge.dst_conn), (edge.src, edge.src_conn)):
-        if connector is not None and isinstance(node, Access) and node.state.view_edge(node) is edge:
-            return node
-    return None
+    node = edge.dst if edge.dst_conn == VIEWS else edge.src if edge.src_conn == VIEWS else None
+    return node if isinstance(node, Access) else None
 
 
 def is_copy(edge: Edge) -> bool:

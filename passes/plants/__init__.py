@@ -6,12 +6,16 @@ from collections.abc import Iterable
 from typing import Any
 
 from anyorder.passes.base import Pass
+from anyorder.passes.plants.dead_dataflow_array_output import ArrayOutputMadeLocal
 from anyorder.passes.plants.fuse_states_first_match import FirstMatchOnly
 from anyorder.passes.plants.redundant_array_reshape import ReshapeOverlooked
+from anyorder.passes.plants.wcr_not_propagated import WcrLost
 
 NAMED_PLANTS: dict[str, type[Pass[Any]]] = {
     "fuse-states-first-match": FirstMatchOnly,
     "redundant-array-reshape": ReshapeOverlooked,
+    "wcr-not-propagated": WcrLost,
+    "dead-dataflow-array-output": ArrayOutputMadeLocal,
 }
 
 
