@@ -19,6 +19,7 @@ from anyorder.ir.memory import Container
 from anyorder.ir.results import Array
 from anyorder.ir.symbols import free_symbols
 
+FORMAT = 1
 #: Made-up symbols lie in this range.
 SYMBOL_VALUES = range(3, 6)
 #: Made-up elements are whole, not 0, and at most this large, so that sums and short products are exact in any order.
@@ -37,11 +38,13 @@ class Inputs:
     def to_data(self) -> dict[str, Any]:
         """Plain data for JSON or TOML."""
         arrays = {name: {"dtype": str(array.dtype), "values": array.tolist()} for name, array in self.arrays.items()}
-        return {"symbols": dict(self.symbols), "arrays": arrays}
+        return {"format": FORMAT, "symbols": dict(self.symbols), "arrays": arrays}
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Inputs:
         try:
+            if data.get("format", FORMAT) != FORMAT:
+                raise IRError(f"the inputs have format {data['format']}, and this release reads format {FORMAT}")
             symbols = dict(data.get("symbols", {}))
             arrays = {
                 name: _array(name, each["dtype"], each["values"]) for name, each in data.get("arrays", {}).items()

@@ -42,7 +42,7 @@ def load(path: str | Path) -> Graph:
     return load_source(path).program
 
 
-def load_source(path: str | Path) -> Source:
+def load_source(path: str | Path, check: bool = True) -> Source:
     try:
         with open(path, encoding="utf-8-sig") as file:
             text = file.read(MAX_TEXT + 1)
@@ -50,14 +50,18 @@ def load_source(path: str | Path) -> Source:
         raise IRError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise IRError(f"{path}: the file is not UTF-8 text") from None
-    parser = _Parser(text, str(path))
+    return read_source(text, str(path), check)
+
+
+def read_source(text: str, source: str, check: bool = True) -> Source:
+    parser = _Parser(text, source)
     program = parser.program()
     try:
-        validate(program)
+        if check:
+            validate(program)
     except ValidationError as error:
-        raise ParseError(
-            str(error), *parser.places.get(id(error.culprit), parser.places[id(program)]), str(path)
-        ) from None
+        line, column = parser.places.get(id(error.culprit), parser.places[id(program)])
+        raise ParseError(str(error), line, column, source) from None
     names: dict[str, list[int]] = {}
     for name, element in parser.named:
         names.setdefault(name, []).append(element.id)

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from itertools import pairwise
+from math import inf
+from statistics import median
 
 Point = tuple[float, float]
 
@@ -66,6 +68,7 @@ def lay_out(boxes: list[Box], arcs: list[Arc]) -> Point:
         rows[box.rank].append(box)
     rows = [row for row in rows if row]
     _arrange(rows)
+    _straighten(rows, chains)
     bands = _stack(rows)
     solid = [box for row in rows for box in row if not box.is_bar] or boxes
     left = min(box.x - box.width / 2 for box in solid)
@@ -162,8 +165,34 @@ def _pack(row: list[Box], wishes: list[float]) -> None:
         box.x = base + offset
 
 
+def _straighten(rows: list[list[Box]], chains: list[_Chain]) -> None:
+    """Line up the spots of each arc, in runs as long as their neighbours leave room for."""
+    beside = {box: (row, slot) for row in rows for slot, box in enumerate(row)}
+
+    def room(spot: Box) -> Point:
+        row, slot = beside[spot]
+        low = row[slot - 1].x + (row[slot - 1].width + spot.width) / 2 + _GAP if slot else -inf
+        high = row[slot + 1].x - (row[slot + 1].width + spot.width) / 2 - _GAP if slot + 1 < len(row) else inf
+        return low, high
+
+    for chain in chains:
+        runs: list[tuple[list[Box], float, float]] = []
+        for spot in chain.boxes[1:-1]:
+            low, high = room(spot)
+            if runs and max(low, runs[-1][1]) <= min(high, runs[-1][2]):
+                spots, run_low, run_high = runs.pop()
+                spots.append(spot)
+                runs.append((spots, max(low, run_low), min(high, run_high)))
+            else:
+                runs.append(([spot], low, high))
+        for spots, low, high in runs:
+            x = min(max(median(spot.x for spot in spots), low), high)
+            for spot in spots:
+                spot.x = x
+
+
 def _stack(rows: list[list[Box]]) -> dict[int, Point]:
-    """Centre each box in its row. Returns the top and bottom of each rank."""
+    """Put the rows below each other. Returns the top and bottom of each rank."""
     bands = {}
     top = 0.0
     for row in rows:
@@ -172,7 +201,7 @@ def _stack(rows: list[list[Box]]) -> dict[int, Point]:
         top += min(reach / 8, 2 * _RANK_GAP)
         height = max(box.height for box in row)
         for box in row:
-            box.y = top + (height - box.height) / 2
+            box.y = top + min((height - box.height) / 2, _RANK_GAP)
         bands[row[0].rank] = top, top + height
         top += height + _RANK_GAP
     return bands
@@ -186,11 +215,13 @@ def _ports(chains: list[_Chain], end: int) -> dict[Arc, float]:
     places = {}
     for box, side in sides.items():
         side.sort(key=lambda pair: pair[0])
-        spacing = min(box.width * 0.7 / len(side), 44.0)
+        reach = max(box.width / 2 - _GAP, 0.0)
+        spacing = min(2 * reach / len(side), _GAP)
         for slot, (towards, chain) in enumerate(side):
             port = chain.ports[end]
-            spread = (slot - (len(side) - 1) / 2) * spacing
-            places[chain.arc] = towards if box.is_bar else box.x + (spread if port is None else port)
+            if port is None:  # As straight as may be, leaving room for the arcs on either side.
+                port = min(max(towards - box.x, slot * spacing - reach), reach - (len(side) - 1 - slot) * spacing)
+            places[chain.arc] = towards if box.is_bar else box.x + port
     return places
 
 

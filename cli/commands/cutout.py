@@ -1,0 +1,86 @@
+"""`anyorder cutout`: a region of a program, as a program of its own."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from anyorder import ir
+from anyorder.cli import program_files
+from anyorder.cli.program_files import FILE, ids_of, inputs_for, read_program, split_names, write_inputs
+from anyorder.cli.tracing import first_option, plant_option, traced
+from anyorder.harness.errors import UsageError
+from anyorder.harness.paths import write_atomically
+
+_INCONCLUSIVE = 3
+
+
+@click.command()
+@click.argument("file", type=FILE)
+@click.option("--nodes", multiple=True, metavar="n1,s2", help="Cut round these nodes and states.")
+@click.option("--passes", multiple=True, metavar="A,B", help="Cut round what these passes would change.")
+@plant_option
+@first_option
+@click.option("-o", "--output", type=FILE, help="Write the cutout to this file instead of printing it.")
+@click.option("--save-inputs", type=FILE, help="Write what the region is given in a run of the whole program.")
+@program_files.set_option
+@program_files.inputs_option
+@program_files.seed_option
+def command(
+    file: Path,
+    nodes: tuple[str, ...],
+    passes: tuple[str, ...],
+    plants: tuple[str, ...],
+    first: int | None,
+    output: Path | None,
+    save_inputs: Path | None,
+    settings: tuple[str, ...],
+    inputs_file: Path | None,
+    seed: int,
+) -> int:
+    """Cut a region out of the program in FILE, as a program that runs alone.
+
+    The whole program is run once, to give the cutout's symbols values that they really have. Exits with 3 if the
+    passes do not apply.
+    """
+    if not nodes and not passes:
+        raise UsageError("say what to cut out, with --nodes or --passes")
+    if (plants or first) and not passes:
+        raise UsageError("--plant and --first need --passes")
+    source = read_program(file)
+    ids = ids_of(source, split_names(nodes), file)
+    if passes:
+        ids += traced(source.program, passes, plants, first)[1].total().affected
+        if not ids:
+            click.echo(
+                f"{file}: {', '.join(passes)} changed no node or state, so there is nothing to cut out", err=True
+            )
+            return _INCONCLUSIVE
+    cut = ir.cutout(source.program, ids)
+    sample = _sample(cut, inputs_for(source.program, seed, settings, inputs_file), file, save_inputs is not None)
+    if sample is not None:
+        editor = ir.Editor(cut.program)
+        for name in ir.free_symbols(cut.program):
+            if name in sample.inputs.symbols:
+                editor.set_default(cut.program, name, sample.inputs.symbols[name])
+        if save_inputs is not None:
+            write_inputs(save_inputs, sample.inputs)
+    header = f"# inputs: {', '.join(cut.inputs) or 'none'}\n# outputs: {', '.join(cut.outputs) or 'none'}\n"
+    if output is None:
+        click.echo(header + ir.to_text(cut.program), nl=False)
+    else:
+        write_atomically(output, header + ir.to_text(cut.program))
+    return 0
+
+
+def _sample(cut: ir.Cutout, inputs: ir.Inputs, file: Path, required: bool) -> ir.Sample | None:
+    try:
+        sample, trouble = cut.sample(inputs), "the region does not run with these inputs"
+    except ir.ExecutionError as error:
+        sample, trouble = None, f"the whole program fails: {error}"
+    if sample is None and required:
+        raise UsageError(f"{file}: there are no inputs to save, as {trouble}")
+    if sample is None:
+        click.echo(f"note: the cutout's symbols have no values, as {trouble}", err=True)
+    return sample
