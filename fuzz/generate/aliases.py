@@ -27,14 +27,24 @@ def add_copy(space: Workspace, source: Port, target: Port) -> None:
     space.editor.add_edge(source.node, source.connector, target.node, target.connector, memlet)
 
 
-def _layout(space: Workspace, part: Part) -> tuple[Shape, Strides]:
-    """The shape and strides under which a window is an array of its own, with or without its sizes of 1."""
+def _layout(space: Workspace, part: Part, rearranged: bool) -> tuple[Shape, Strides]:
+    """The shape and strides under which a window is an array of its own, with or without its sizes of 1.
+
+    A `rearranged` one has the same elements, reshaped if they are dense and else transposed.
+    """
+    array = part.array
+    is_dense = part.window == whole(array.shape) and array.strides == row_major(array.shape)
+    if rearranged and is_dense and not is_point(part.window) and space.chooser.chance(0.6):
+        shape = reshaped(space, array.shape)
+        return shape, row_major(shape)
     keeps_ones = space.chooser.chance(0.3)
     axes = [
         (span.length, strides if span.step == 1 else (*strides, Linear(span.step)))
         for span, strides in zip(part.window, part.array.strides, strict=True)
         if keeps_ones or span.length != ONE
     ] or [(ONE, ())]
+    if rearranged:
+        axes.reverse()
     return tuple(size for size, _ in axes), tuple(strides for _, strides in axes)
 
 
@@ -43,13 +53,7 @@ def maybe_view(space: Workspace, port: Port, writes: bool, keep_shape: bool = Fa
     if port.wcr or port.old or not is_static(shape_of(port.window)) or not space.wants(Feature.VIEW, 0.25):
         return port
     array = port.array
-    shape, strides = _layout(space, port)
-    if not keep_shape and not is_point(port.window) and space.departs():
-        if port.window == whole(array.shape) and array.strides == row_major(array.shape):
-            shape = reshaped(space, shape)
-            strides = row_major(shape)
-        else:
-            shape, strides = shape[::-1], strides[::-1]
+    shape, strides = _layout(space, port, rearranged=not keep_shape and space.departs())
     view = Array(space.container_name("V"), array.dtype, shape, strides, (0,) * len(shape), transient=True)
     node = space.editor.add_access(space.state, space.declare(view, view=True).name)
     if writes:
@@ -60,7 +64,7 @@ def maybe_view(space: Workspace, port: Port, writes: bool, keep_shape: bool = Fa
 
 
 def _argument(inner: Workspace, port: Port, writable: bool) -> Array:
-    shape, strides = _layout(inner, port)
+    shape, strides = _layout(inner, port, rearranged=inner.wants(Feature.NESTED_LAYOUT, 0.5))
     if is_point(port.window) and inner.wants(Feature.SCALAR, 0.5):
         shape, strides = (), ()
     shifts = inner.wants(Feature.OFFSET, 0.2)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from anyorder.fuzz.generate.aliases import add_copy, add_nested_graph, maybe_view
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.maps import add_operation
-from anyorder.fuzz.generate.plans import Plan, is_readable, overlap
+from anyorder.fuzz.generate.plans import is_readable
+from anyorder.fuzz.generate.targets import Plan, overlap
 from anyorder.fuzz.generate.tasklets import add_tasklet
 from anyorder.fuzz.generate.workspace import Array, Part, Port, Workspace
 from anyorder.ir import Access, MapEntry, Node, State
@@ -138,6 +139,7 @@ class Dataflow:
         for part, stop in zip(plan.reads, stops, strict=True):
             self._uses.setdefault(part.array, []).append(_Use(operation, part, False, stop))
             self.space.unread.pop(part.array, None)
+            self.space.last_read.append(part.array)
         for part, stop in operation.results:
             stop.after |= operation.after
             self._uses.setdefault(part.array, []).append(_Use(operation, part, True, stop))

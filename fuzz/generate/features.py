@@ -29,11 +29,13 @@ class Feature(StrEnum):
     CONVERTING_COPY = auto()  # between two dtypes
     MAP = auto()
     NESTED_MAP = auto()
+    DYNAMIC_RANGE = auto()  # a map's range reads a container
     SEQUENTIAL_MAP = auto()
     BACKWARD_MAP = auto()  # a negative step
     LOCAL_TRANSIENT = auto()  # inside a map
     NESTED_GRAPH = auto()
     SYMBOL_MAPPING = auto()  # inner symbols are renamed or shifted
+    NESTED_LAYOUT = auto()  # an inner argument is a transposed or reshaped form of its window
     VIEW = auto()
     MULTIDIMENSIONAL = auto()
     SCALAR = auto()
@@ -41,6 +43,7 @@ class Feature(StrEnum):
     STRIDES = auto()  # padded and column-major layouts
     OFFSET = auto()
     DTYPES = auto()
+    FRACTIONS = auto()  # some results end in .5, which an integer container cuts off
     STORAGE = auto()
     LIFETIME = auto()
     SETZERO = auto()
@@ -59,7 +62,7 @@ class Feature(StrEnum):
 ALL_FEATURES = frozenset(Feature)
 
 # Most other features show only together with one of these, so they are left out less often.
-_STRUCTURAL = (Feature.STATES, Feature.COPY, Feature.MAP, Feature.MULTIDIMENSIONAL)
+_STRUCTURAL = (Feature.STATES, Feature.COPY, Feature.MAP, Feature.MULTIDIMENSIONAL, Feature.LOOP)
 
 
 @dataclass(frozen=True)
@@ -75,12 +78,14 @@ class Style:
     new_state: float
     new_container: float
     follow: float  # read what was written last
+    persistence: float  # follow a copy with a copy, and a map with a map
+    write_back: float  # overwrite what was read last
     irregular: float  # take a part, a shift or a reversal where the plain access would do
 
 
 def draw_style(chooser: Chooser, allowed: Iterable[str]) -> Style:
     permitted = {Feature(name) for name in allowed}
-    density = chooser.pick((0.25, 0.45, 0.7))
+    density = chooser.pick((0.25, 0.5, 0.75))
     # Every feature is drawn, permitted or not, so that recorded choices mean the same under any restriction.
     drawn = [feature for feature in Feature if chooser.chance(0.8 if feature in _STRUCTURAL else density)]
     features = frozenset(permitted.intersection(drawn))
@@ -95,8 +100,10 @@ def draw_style(chooser: Chooser, allowed: Iterable[str]) -> Style:
         maps=leaning(Feature.MAP),
         graphs=leaning(Feature.NESTED_GRAPH) / 2,
         control=chooser.pick((0.1, 0.2, 0.35)),
-        new_state=chooser.pick((0.05, 0.2, 0.45)),
-        new_container=chooser.pick((0.15, 0.4, 0.75)),
+        new_state=chooser.pick((0.03, 0.15, 0.4)),
+        new_container=chooser.pick((0.2, 0.5, 0.75)),
         follow=chooser.pick((0.4, 0.65, 0.9)),
+        persistence=chooser.pick((0.1, 0.4, 0.7)),
+        write_back=chooser.pick((0.2, 0.5, 0.8)),
         irregular=chooser.pick((0.1, 0.25, 0.5)),
     )

@@ -1,4 +1,4 @@
-"""Keeps arithmetic exact: every stored value is a whole number that even a float32 holds without rounding."""
+"""Keeps arithmetic exact: every stored value is a multiple of 0.5 that even a float32 holds without rounding."""
 
 INPUT_BOUND = 100
 VALUE_BOUND = 2**22

@@ -14,11 +14,11 @@ def draw_palette(space: Workspace) -> None:
     shared, chooser = space.shared, space.chooser
     shared.dtype = chooser.pick(_DTYPES) if space.has(Feature.DTYPES) else _DTYPES[0]
     for _ in range(chooser.between(1, 2)):
-        if space.wants(Feature.SYMBOLIC_SHAPE, 0.7):
+        if space.wants(Feature.SYMBOLIC_SHAPE, 0.6):
             symbol = Variable(next(shared.ages), "size", Linear(SYMBOL_VALUES[0]), Linear(SYMBOL_VALUES[-1]))
             shared.sizes.append(value_of(symbol).shifted(chooser.chance(0.25)))
         else:
-            shared.sizes.append(Linear(chooser.weighted([(2, 2), (3, 3), (4, 3), (6, 1), (1, 1)])))
+            shared.sizes.append(Linear(chooser.weighted([(2, 2), (3, 3), (4, 4), (6, 1.5), (1, 0.5)])))
     shared.shapes += [_draw_shape(space) for _ in range(chooser.between(1, 2))]
 
 
@@ -61,10 +61,12 @@ def _strides(space: Workspace, shape: Shape) -> Strides:
     return tuple((*factors, Linear(2)) for factors in row_major(shape))
 
 
-def new_array(space: Workspace, shape: Shape, transient: bool, dtype: str | None = None, local: bool = False) -> Array:
-    """Declare a container. The shape () asks for a single element, and a `local` one lives inside a map."""
+def new_array(
+    space: Workspace, shape: Shape, transient: bool, dtype: str | None = None, *, is_input: bool = False
+) -> Array:
+    """Declare a container. The shape () asks for a single element."""
     chooser = space.chooser
-    if not shape and not space.wants(Feature.SCALAR, 0.7 if transient else 0.0):
+    if not shape and not ((transient or is_input) and space.wants(Feature.SCALAR, 0.7)):
         shape = (ONE,)
     if dtype is None:
         dtype = chooser.pick(_DTYPES) if space.wants(Feature.DTYPES, 0.3) else space.shared.dtype
@@ -73,11 +75,13 @@ def new_array(space: Workspace, shape: Shape, transient: bool, dtype: str | None
     array = Array(
         space.container_name("T" if transient else "A"), dtype, shape, _strides(space, shape), offset, transient
     )
+    # Many languages pass a scalar argument by value, and a write to it would be lost.
+    array.writable = transient or bool(shape)
     lifetime = storage = None
-    if transient and not local and space.wants(Feature.LIFETIME, 0.3):
-        # One persistent container would be shared by all iterations of a map.
-        lifetime = "graph" if space.in_map else chooser.pick(("graph", "persistent"))
-    if transient and space.wants(Feature.STORAGE, 0.3):
+    # The iterations of a map would share a transient that outlives them.
+    if transient and not space.in_map and space.wants(Feature.LIFETIME, 0.25):
+        lifetime = chooser.pick(("graph", "persistent"))
+    if transient and space.wants(Feature.STORAGE, 0.15):
         storage = "heap"
     return space.declare(array, lifetime=lifetime or "scope", storage=storage or "default")
 

@@ -26,14 +26,12 @@ from anyorder.fuzz.generate.affine import (
 from anyorder.fuzz.generate.aliases import add_copy, add_nested_graph, can_copy, maybe_view
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.layouts import new_array
-from anyorder.fuzz.generate.tasklets import add_tasklet, can_write
-from anyorder.fuzz.generate.windows import fits, point_of, position_by, shaped_part
+from anyorder.fuzz.generate.tasklets import add_tasklet, can_write, within
+from anyorder.fuzz.generate.windows import fits, point_in, point_of, position_by, shaped_part
 from anyorder.fuzz.generate.workspace import Port, Workspace
-from anyorder.ir import Access, MapEntry, MapExit, Node, free_connector
+from anyorder.ir import DTYPES, Access, MapEntry, MapExit, Node, free_connector
 
-MAX_DEPTH = 4
-#: Optional loops and maps are left out where the body would run more often than this.
-MAX_RUNS = 64
+_LIMIT = "limit"
 
 
 class _Axis(NamedTuple):
@@ -93,10 +91,9 @@ def _spans_to_cover(space: Workspace, sources: Sequence[Port], targets: Sequence
 
 def _new_axis(space: Workspace, span: Span, targets: Sequence[Port]) -> _Axis:
     count = span.length
-    if count in (Linear(4), Linear(6)) and space.depth < MAX_DEPTH and space.wants(Feature.NESTED_MAP, 0.15):
+    if count in (Linear(4), Linear(6)) and space.may_grow and space.wants(Feature.NESTED_MAP, 0.15):
         return _Axis(space.variable("counter", ZERO, Linear(count.constant // 2 - 1)), count, tile=2)
     low = span.start if space.chooser.chance(0.5) else ZERO
-    # The ranges of a map are evaluated before any of its parameters exists, so only older names may appear.
     rivals = [each for target in targets if not target.wcr for each in target.window if each.length == count]
     step = span.step if all(each.step % span.step == 0 for each in rivals) and space.chooser.chance(0.6) else 1
     return _Axis(space.variable("counter", low, Span(low, count, step).last), count, step=step)
@@ -163,17 +160,32 @@ def _leave(space: Workspace, target: Port, end: MapExit) -> Port:
     return replace(target, node=end, connector=f"IN_{stem}")
 
 
+def _range_input(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> Port | None:
+    """Sometimes an integer that cuts the range short, which is possible if no target has to be written in full."""
+    integers = [source for source in sources if not DTYPES[source.array.dtype].is_float]
+    if not integers or any(target.must_fill for target in targets) or not space.wants(Feature.DYNAMIC_RANGE, 0.5):
+        return None
+    return replace(integers[0], window=point_in(space, integers[0].window))
+
+
 def add_map(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> MapEntry:
     spans = _spans_to_cover(space, sources, targets)
+    limit = _range_input(space, sources, targets)
     with space.region(lanes=most_elements(shape_of(tuple(spans)))):
         space.in_map = True
         axes = [_new_axis(space, span, targets) for span in spans]
+        ranges = [_range_text(space, axis) for axis in axes]
+        if limit is not None:
+            low, span = space.text(axes[0].variable.low), space.text(axes[0].variable.width.shifted(1))
+            ranges[0] = f"{low}:{low} + 1 + {within(_LIMIT, f'({span})')}:{axes[0].step}"
         entry, end = space.editor.add_map(
             space.state,
             [space.name_of(axis.variable) for axis in axes],
-            ", ".join(_range_text(space, axis) for axis in axes),
+            ", ".join(ranges),
             schedule="sequential" if space.wants(Feature.SEQUENTIAL_MAP, 0.3) else "parallel",
         )
+        if limit is not None:
+            space.editor.add_edge(limit.node, limit.connector, entry, _LIMIT, space.memlet(limit))
         inner_sources = [_any_slice(space, _enter(space, source, entry), axes, reads=True) for source in sources]
         inner_targets = []
         for target in targets:
@@ -202,7 +214,7 @@ def _fill(space: Workspace, entry: MapEntry, sources: Sequence[Port], targets: S
 
 
 def _body_options(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> list[tuple[str, float]]:
-    may_grow = space.depth < MAX_DEPTH and space.repeats * space.lanes <= MAX_RUNS
+    may_grow = space.may_grow
     by_tasklet = all(can_write(space, target) for target in targets)
     reduces = all(target.wcr for target in targets)
     divides = not reduces and bool(_shared_spans(targets))
@@ -232,7 +244,7 @@ def _stage(space: Workspace, entry: MapEntry, sources: Sequence[Port], targets: 
     """Two operations, joined by a transient that each iteration has to itself."""
     model = space.chooser.pick([targets[0], *sources])
     shape = squeezed(shape_of(model.window))
-    array = new_array(space, shape if is_static(shape) else (), transient=True, dtype=model.array.dtype, local=True)
+    array = new_array(space, shape if is_static(shape) else (), transient=True, dtype=model.array.dtype)
     middle = Port(array, whole(array.shape), node=space.editor.add_access(space.state, array.name))
     early = space.chooser.between(min(1, len(sources)), len(sources))
     first_sources = list(sources[:early])

@@ -28,10 +28,10 @@ class Operand(NamedTuple):
 
 def can_write(space: Workspace, target: Part) -> bool:
     """Whether a tasklet can write this target, which has no loop to do it with."""
-    return is_point(target.window) or not target.must_fill or _can_unroll(space, shape_of(target.window))
+    return is_point(target.window) or not target.must_fill or can_unroll(space, shape_of(target.window))
 
 
-def _can_unroll(space: Workspace, shape: Shape) -> bool:
+def can_unroll(space: Workspace, shape: Shape) -> bool:
     return space.has(Feature.ARRAY_CONNECTOR) and is_fixed(shape) and most_elements(shape) <= _MAX_UNROLLED
 
 
@@ -130,7 +130,7 @@ class _Writer:
         if plain is None and len(self.operands) > 1 and self.chooser.chance(0.1):
             first, second = (operand.integer for operand in self.operands[:2])
             return f"({self._mix()} + {self.chooser.pick(('min', 'max'))}({first}, {second})) % {_MODULUS}"
-        return plain or f"({self._mix()}) % {_MODULUS}"
+        return plain or f"({self._mix()}) % {_MODULUS}{' * 0.5' * space.wants(Feature.FRACTIONS, 0.7)}"
 
     def _plain_value(self) -> str | None:
         """Arithmetic as people write it, which is what pattern rewrites look for. None if it could grow too far."""

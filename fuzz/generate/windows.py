@@ -28,10 +28,8 @@ def position(space: Workspace, count: Linear) -> Linear:
     usable = [variable for variable in reversed(space.live) if fits(variable, count)]
     if usable and not space.chooser.chance(space.style.irregular / 2):
         return position_by(space, space.chooser.pick(usable) if space.departs() else usable[0], count)
-    if not space.departs():
-        return ZERO
-    distance = Linear(space.chooser.between(0, min(count.least() - 1, 3)))
-    return count.shifted(-1).plus(distance, -1) if space.chooser.chance(0.3) else distance
+    distance = Linear(space.chooser.between(0, min(count.least() - 1, 2)))
+    return count.shifted(-1).plus(distance, -1) if space.chooser.chance(0.15) else distance
 
 
 def point_of(space: Workspace, span: Span) -> Span:
@@ -62,12 +60,12 @@ def _shorter(space: Workspace, span: Span) -> Span:
 
 def part_of(space: Workspace, window: Window) -> Window:
     """Mostly the window itself. In a loop it is mostly the slice that belongs to the iteration."""
-    counters = [variable for variable in space.live if variable.role == "counter" and space.owns(variable)]
-    axes = [axis for axis, span in enumerate(window) if counters and fits(counters[-1], span.length)]
-    if axes and not space.departs():
+    counter = space.counter
+    axes = [axis for axis, span in enumerate(window) if counter and fits(counter, span.length)]
+    if counter and axes and not space.departs():
         axis = space.chooser.pick(axes)
         span = window[axis]
-        return (*window[:axis], Span(span.at(position_by(space, counters[-1], span.length))), *window[axis + 1 :])
+        return (*window[:axis], Span(span.at(position_by(space, counter, span.length))), *window[axis + 1 :])
     if space.has(Feature.PARTIAL) and space.departs():
         return tuple(_shorter(space, span) for span in window)
     return window

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -18,6 +19,9 @@ _COUNTER_NAMES = ("i", "j", "k")
 _SIZE_NAMES = ("N", "M")
 # Old containers go out of use, so that a long program is as dense in interactions as a short one.
 _WORKING_SET = 8
+# Optional nesting stops at this depth, and where a body would run more often than this.
+_MAX_DEPTH = 4
+_MAX_RUNS = 64
 
 
 @dataclass(eq=False)
@@ -33,6 +37,9 @@ class Array:
     writable: bool = True
     #: The WCRs that a write may have, where None is a plain write. A nested graph's caller narrows these.
     updates: tuple[str | None, ...] = (None, "sum", "max", "min", "product")
+
+
+Known = dict[Array, tuple[Window, ...]]
 
 
 @dataclass(frozen=True)
@@ -79,8 +86,10 @@ class Workspace:
         self.chooser, self.style, self.editor = shared.chooser, shared.style, shared.editor
         self.state: State = self.editor.add_state(graph)
         #: For each container in use, the windows that surely hold values here.
-        self.known: dict[Array, tuple[Window, ...]] = {}
+        self.known: Known = {}
         self.unread: dict[Array, Window] = {}
+        self.last_read: deque[Array] = deque(maxlen=3)
+        self.last_kind = ""
         self.live: list[Variable] = list(parent.live) if parent else []
         #: At most how often the current place runs one after another, and side by side.
         self.repeats: int = parent.repeats if parent else 1
@@ -107,7 +116,17 @@ class Workspace:
         """How many nodes and states the whole program has."""
         return self.editor.program.next_id
 
+    @property
+    def may_grow(self) -> bool:
+        """Whether there is room for one more level of maps, graphs or loops."""
+        return self.depth < _MAX_DEPTH and self.repeats * self.lanes <= _MAX_RUNS
+
     # Variables
+
+    @property
+    def counter(self) -> Variable | None:
+        """That of the innermost loop of this graph."""
+        return next((each for each in reversed(self.live) if each.role == "counter" and self.owns(each)), None)
 
     def variable(self, role: str, low: Linear, high: Linear, name: str | None = None) -> Variable:
         """A new variable of this graph, which is live until the enclosing `region` ends."""
@@ -223,6 +242,11 @@ class Workspace:
     def holds_values(self, array: Array, window: Window) -> bool:
         return any(covers(known, window) for known in self.known.get(array, ()))
 
+    def forget_since(self, before: Known) -> None:
+        """Assume nothing of what ran since `before` held. Arguments that are new since then came with values."""
+        initial = {array: (whole(array.shape),) for array in self.known if not array.transient and not self.parent}
+        self.known = {array: before.get(array, initial.get(array, ())) for array in self.known}
+
     def note_write(self, part: Part) -> None:
         if part.array not in self.known:
             return
@@ -230,7 +254,10 @@ class Workspace:
         if part.must_fill and all(variable.role != "assigned" for variable in variables_of(part.window)):
             self.note_values(part.array, part.window)
         self.unread.pop(part.array, None)
-        self.unread[part.array] = part.window
+        # Where a part of an array was updated, the next reader may well want all of it.
+        everything = whole(part.array.shape)
+        widens = part.window != everything and self.holds_values(part.array, everything) and self.chooser.chance(0.5)
+        self.unread[part.array] = everything if widens and self.counter is None else part.window
 
     def note_values(self, array: Array, window: Window) -> None:
         if self.holds_values(array, window):
