@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from anyorder.ir import TRUE, Editor, Graph, State, Transition
+from anyorder.ir import TRUE, Access, Editor, Graph, State, Transition
 from anyorder.ir.algebra import Facts
 from anyorder.ir.symbols import facts_at
 from anyorder.passes.analysis.conditions import decide, known_on_entry
@@ -21,12 +21,26 @@ class Machine:
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.flow = graph, ControlFlow(graph)
-        self.reachable = graph.descendants(graph.start)
+        reachable = {graph.start, *graph.descendants(graph.start)}
+        self.unreachable = dict.fromkeys(state for state in graph.states() if state not in reachable)
+        self.reached = {graph.start}
+        """The states that control still reaches when the transitions met so far are settled."""
         self.read_by_transitions = read_by_transitions(graph)
 
     @cached_property
     def facts(self) -> Facts:
         return facts_at(self.graph)
+
+    def cut_off(self, state: State) -> list[State]:
+        """A state with all that lead to it, if control reaches none of them."""
+        behind, seen = [state], {state}
+        for each in behind:
+            if each in self.reached:
+                return []
+            earlier = [before for before in self.graph.predecessors(each) if before not in seen]
+            seen.update(earlier)
+            behind += earlier
+        return behind
 
 
 @dataclass(frozen=True)
@@ -55,18 +69,21 @@ class DeadStateElimination(Pass[Suspect]):
 
     def match(self, graph: Graph) -> Iterator[Suspect]:
         machine = Machine(graph)
-        for state in [state for region in machine.flow.regions for state in region]:
-            if state is not graph.start:
+        for state in graph.states():
+            if state in graph and state is not graph.start:
                 yield Suspect(state, machine)
-            for transition in graph.out_edges(state) if state in graph else ():
+        pending = [graph.start]
+        for state in pending:
+            for transition in graph.out_edges(state):
                 if not transition.is_unconditional:
                     yield Suspect(transition, machine)
+            pending += [later for later in graph.successors(state) if later not in machine.reached]
+            machine.reached.update(graph.successors(state))
 
     @check
     def is_unreachable(self, match: Suspect) -> bool:
         """No path leads from the start to the state."""
-        part = match.part
-        return isinstance(part, Transition) or part not in match.machine.reachable or not part.graph.in_degree(part)
+        return isinstance(match.part, Transition) or match.part in match.machine.unreachable
 
     @check
     def is_decided(self, match: Suspect) -> bool:
@@ -75,17 +92,34 @@ class DeadStateElimination(Pass[Suspect]):
 
     def apply(self, editor: Editor, match: Suspect) -> None:
         part, machine = match.part, match.machine
-        graph = machine.graph
-        transitions = graph.all_edges(part) if isinstance(part, State) else [part]
-        read = [name for transition in transitions for name in transition.names]
-        nodes = part.accesses() if isinstance(part, State) else []
+        # Dead states go together: one may use a symbol that only the way from another assigns.
         if isinstance(part, State):
-            editor.remove_state(part)
-        elif match.truth:
+            _remove(editor, machine, [*dict.fromkeys([part, *machine.unreachable])])
+            return
+        read = part.names
+        if match.truth:
             editor.update_transition(part, condition=TRUE)
         else:
             editor.remove_transition(part)
-        for node in nodes:
-            release(editor, node, graph, machine.flow, machine.read_by_transitions)
-        for name in read:
-            release(editor, name, graph, machine.flow, machine.read_by_transitions)
+        _release(editor, machine, read)
+        pending = [part.dst]
+        while pending:
+            state = pending.pop()
+            dead = machine.cut_off(state) if state in machine.graph else []
+            pending += [later for each in dead for later in machine.graph.successors(each)]
+            _remove(editor, machine, dead)
+
+
+def _remove(editor: Editor, machine: Machine, states: list[State]) -> None:
+    uses: list[Access | str] = []
+    for state in states:
+        if state in machine.graph:
+            uses += state.accesses()
+            uses += [name for transition in machine.graph.all_edges(state) for name in transition.names]
+            editor.remove_state(state)
+    _release(editor, machine, uses)
+
+
+def _release(editor: Editor, machine: Machine, uses: Iterable[Access | str]) -> None:
+    for use in uses:
+        release(editor, use, machine.graph, machine.flow, machine.read_by_transitions)

@@ -101,7 +101,7 @@ class FuseStates(Pass[Fusion]):
 
     def match(self, graph: Graph) -> Iterator[Fusion]:
         memory, flow = Memory(graph), ControlFlow(graph)
-        for state in [state for region in flow.regions for state in region]:
+        for state in flow.states:
             if state in graph:
                 yield from self._successors(state, memory, flow)
 
@@ -128,8 +128,9 @@ class FuseStates(Pass[Fusion]):
 
     @check
     def assignments_have_a_place(self, match: Fusion) -> bool:
-        """No transition comes before the start state, so none could take the assignments."""
-        return not match.transition.assignments or match.first is not match.graph.start
+        """Every way into the first state is a transition, which can take the assignments."""
+        has_place = match.first is not match.graph.start and match.graph.in_degree(match.first) > 0
+        return has_place or not match.transition.assignments
 
     @check
     def assigned_symbols_unused(self, match: Fusion) -> bool:

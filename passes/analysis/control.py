@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 
 from anyorder.ir import Graph, State
 
 
 class ControlFlow:
-    """Facts about a state machine as it is when first asked."""
+    """Facts about a state machine as it was when this was made."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        self.regions = self._regions()
+        self.states = [state for region in self.regions for state in region]
+        cycles = (each for each in self.regions if len(each) > 1 or each[0] in graph.successors(each[0]))
+        self._cyclic = {state for region in cycles for state in region}
 
-    @cached_property
-    def regions(self) -> list[list[State]]:
+    def _regions(self) -> list[list[State]]:
         """The strongly connected components. Control never returns to an earlier one, and mostly runs forward in each.
 
         This is Kosaraju's algorithm. The one in networkx iterates sets, and a pass must not depend on their order.
@@ -36,11 +38,6 @@ class ControlFlow:
     def repeats(self, state: State) -> bool:
         """Whether a state lies on a cycle."""
         return state in self._cyclic
-
-    @cached_property
-    def _cyclic(self) -> set[State]:
-        cycles = (each for each in self.regions if len(each) > 1 or each[0] in self.graph.successors(each[0]))
-        return {state for region in cycles for state in region}
 
     def _reverse_postorder(self) -> list[State]:
         seen: set[State] = set()
