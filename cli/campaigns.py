@@ -18,6 +18,7 @@ from anyorder.harness.findings import Report
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+SECONDS = click.FloatRange(0, min_open=True)
 _PIPED_WIDTH = 160
 _TARGET_OPTIONS = (
     click.option("--target", default="builtin", show_default=True, help="builtin, dace or MODULE:ATTR."),

@@ -10,7 +10,7 @@ from typing import Any
 import click
 from rich.console import Console
 
-from anyorder.cli.campaigns import finish, target_options, target_spec
+from anyorder.cli.campaigns import SECONDS, finish, target_options, target_spec
 from anyorder.cli.output import json_option
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.view import TerminalView
@@ -30,7 +30,7 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str | None)
 @target_options
 @click.option("--corpus", multiple=True, type=Path, help="Use these programs (files or folders), not generated ones.")
 @click.option("--favour", multiple=True, metavar="PASS", help="Spend most time on this pass; may be repeated.")
-@click.option("--time", "seconds", type=click.FloatRange(0, min_open=True), help="Seconds to search.  [default: 60]")
+@click.option("--time", "seconds", type=SECONDS, help="Seconds to search.  [default: 60]")
 @click.option(
     "--programs", type=click.IntRange(1), help="Stop after this many; the findings then follow from the seed."
 )

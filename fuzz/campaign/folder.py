@@ -100,6 +100,10 @@ class Folder:
             if "after.air" not in files:
                 (extras / "after.air").unlink(missing_ok=True)
 
+    def read_finding(self, name: str) -> tuple[str, dict[str, str]]:
+        extras = sorted(file for file in (self.path / Path(name).stem).glob("*") if file.is_file())
+        return (self.path / Path(name).name).read_text("utf-8"), {file.name: file.read_text("utf-8") for file in extras}
+
     @contextmanager
     def _writing(self) -> Iterator[None]:
         try:

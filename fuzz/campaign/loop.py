@@ -134,6 +134,7 @@ class Loop:
         pending.losses += 1
         self._state.tally.counters["tasks run again"] += 1
         if pending.losses == 1:
+            pending.search = pending.search and replace(pending.search, one_by_one=True)
             return None
         if pending.triage is not None:
             pending.triage = replace(pending.triage, seconds=0)

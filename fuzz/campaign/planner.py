@@ -26,7 +26,7 @@ def key_of(witness: Witness) -> str:
     return " | ".join(witness.failure.symptom)
 
 
-def _merit(suspect: Suspect) -> tuple[bool, bool, int]:
+def best_first(suspect: Suspect) -> tuple[bool, bool, int]:
     """Least is best. Failing in some presentations only is mostly an accident, and costs nodes to keep."""
     dependence = suspect.witness.dependence
     return dependence != Dependence.ORDER, dependence != Dependence.NOTHING, len(suspect.witness.case.subject.text)
@@ -106,7 +106,7 @@ class Planner:
                 continue
             if symptom.waiting is None:
                 symptom.waiting_since = state.searches
-            symptom.waiting = min(filter(None, (symptom.waiting, suspect)), key=_merit)
+            symptom.waiting = min(filter(None, (symptom.waiting, suspect)), key=best_first)
 
     def take_triage(self, witness: Witness, triaged: Triaged) -> bool:
         """Whether its finding is to be saved: it is new, or a better form of an earlier one."""

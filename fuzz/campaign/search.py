@@ -5,25 +5,33 @@ from __future__ import annotations
 import math
 import time
 import traceback
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from random import Random
 
 from anyorder import ir
 from anyorder.fuzz.campaign.tasks import Reached, Recipe, Search, Searched, Suspect
 from anyorder.fuzz.generate import ALL_FEATURES, generate, mutate
-from anyorder.fuzz.judge.prober import BASE, Observation, Prober
+from anyorder.fuzz.judge.prober import BASE, Observation, Prober, dice
 from anyorder.fuzz.judge.witness import Witness, witnesses
 from anyorder.fuzz.targets import Case, Sample, Subject, Unusable
 from anyorder.harness.errors import UsageError
 
 AUDITING = -1
 """Stands for a program's number while the outputs of all are compiled."""
-_CASES_AT_A_TIME = 8
+_CASES_PER_PROGRAM = 12
 _FOCUS_WEIGHT = 6.0
-_IDLE_CASES_EXPLORED = 0.1
-_RUNS_REPEATED = 0.1
-_CASES_REIMPORTED = 0.03
+# Shares of the cases. A pass that refuses one presentation may accept another, so idle cases are presented too.
+_ACTIVE_PRESENTED, _IDLE_PRESENTED, _REPEATED = 0.5, 0.1, 0.05
+
+
+@dataclass
+class _Program:
+    recipe: Recipe
+    choices: tuple[int, ...]
+    cases: list[Case]
+    seen: list[Observation] = field(default_factory=list)
 
 
 class Searcher:
@@ -35,18 +43,30 @@ class Searcher:
         self._samples: list[Sample] = []
 
     def run(self) -> Searched:
+        programs = []
         for recipe in self._task.recipes:
-            if time.monotonic() < self._deadline:
-                self._prober.show_life(recipe.number)
-                self._try_guarded(recipe)
+            with self._guarded(recipe):
+                programs += [self._make(recipe)] if self._has_time() else []
+        # A fork costs as much as several runs, so programs share forks until one of them makes trouble.
+        is_observed = not self._task.one_by_one and self._observe_together(programs)
+        for program in programs:
+            with self._guarded(program.recipe):
+                if not is_observed:
+                    self._observe([program])
+                self._take(program)
         if self._samples:
             self._prober.show_life(AUDITING)
             self._audit()
         return self._searched
 
-    def _try_guarded(self, recipe: Recipe) -> None:
+    def _has_time(self) -> bool:
+        return time.monotonic() < self._deadline
+
+    @contextmanager
+    def _guarded(self, recipe: Recipe) -> Iterator[None]:
+        self._prober.show_life(recipe.number)
         try:
-            self._try(recipe)
+            yield
         except Unusable as reason:
             self._tally.skip(f"a program could not be used: {reason}")
         except UsageError:
@@ -54,60 +74,87 @@ class Searcher:
         except Exception:  # A night's campaign must outlive one program that trips us up.
             self._tally.skip("anyorder itself failed: " + " ".join(traceback.format_exc(limit=-1).split()))
 
-    def _try(self, recipe: Recipe) -> None:
-        rng = Random(recipe.seed)
+    def _make(self, recipe: Recipe) -> _Program:
         subject, choices = self._subject(recipe)
         self._prober.oracle(subject)
         weights = {name: w * (_FOCUS_WEIGHT if name == recipe.focus else 1) for name, w in self._task.weights.items()}
-        cases = [Case(subject, steps) for steps in self._target.plan(subject, weights, rng)]
-        seen: list[Observation] = []
-        for first in range(0, len(cases), _CASES_AT_A_TIME):
-            if time.monotonic() < self._deadline:
-                seen += self._observe(cases[first : first + _CASES_AT_A_TIME], rng)
-        self._tally.programs += not recipe.is_revisit
-        self._count(seen)
-        self._sample(seen)
-        self._searched.reached.append(Reached(choices, frozenset().union(*(each.result.coverage for each in seen))))
-        for case in cases:
-            found = witnesses(self._prober, [each for each in seen if each.case is case])
-            self._searched.suspects += [Suspect(witness, choices) for witness in found]
+        plans = self._target.plan(subject, weights, Random(recipe.seed))
+        return _Program(recipe, choices, [Case(subject, steps) for steps in plans])
 
     def _subject(self, recipe: Recipe) -> tuple[Subject, tuple[int, ...]]:
         if recipe.subject is not None:
-            inputs = {**recipe.subject.inputs, "seed": recipe.seed} if recipe.is_revisit else recipe.subject.inputs
-            return replace(recipe.subject, inputs=inputs), ()
+            return replace(recipe.subject, inputs={**recipe.subject.inputs, "seed": recipe.seed}), ()
         allowed = self._target.features()
         features = frozenset(feature for feature in ALL_FEATURES if allowed is None or feature in allowed)
         made = mutate(recipe.parent, recipe.seed, features) if recipe.parent else generate(recipe.seed, features)
         return Subject(ir.to_text(made.program), inputs={"seed": recipe.seed}), tuple(made.choices)
 
-    def _observe(self, cases: Sequence[Case], rng: Random) -> list[Observation]:
-        starts = self._prober.observe_all([(case, BASE) for case in cases], cover=self._task.cover)
-        # A pass that refuses one presentation may accept another, so a few idle cases are explored too.
-        promising = [start for start in starts if start.is_active or rng.random() < _IDLE_CASES_EXPLORED]
+    def _observe_together(self, programs: Sequence[_Program]) -> bool:
+        try:
+            self._observe(programs)
+        except Exception:  # It comes again, and is then charged to its own program.
+            return False
+        return True
+
+    def _observe(self, programs: Sequence[_Program]) -> None:
+        cases = [case for program in programs for case in program.cases]
+        at_a_time = _CASES_PER_PROGRAM * len(programs) or 1
+        seen: list[Observation] = []
+        for first in range(0, len(cases), at_a_time):
+            seen += self._variants(cases[first : first + at_a_time]) if self._has_time() else []
+        rng = Random(self._task.recipes[0].seed)
+        if self._has_time() and rng.random() < self._target.reimported_share() * len(self._task.recipes):
+            active = [each.case for each in seen if each.variant == BASE and each.is_correct]
+            seen += self._prober.reimported(active, rng)
+        for program in programs:
+            own = set(map(id, program.cases))
+            program.seen = [each for each in seen if id(each.case) in own]
+
+    def _variants(self, cases: Sequence[Case]) -> list[Observation]:
+        prober = self._prober
+        starts = prober.observe_all([(case, BASE) for case in cases], cover=self._task.cover)
+        presented = [each for each in starts if dice(each.case, "present").random() < _presented_share(each)]
         # One order with two outcomes shows a source that the engine does not control, such as the clock.
-        repeats = [(s.case, BASE) for s in promising if s.is_correct and rng.random() < _RUNS_REPEATED]
-        seen = starts + self._prober.observe_all(repeats) + self._prober.explore(promising, rng)
-        if promising and rng.random() < _CASES_REIMPORTED:
-            seen += self._prober.reimported(rng.choice(promising), rng)
-        return seen
+        repeated = [(s.case, BASE) for s in starts if s.is_correct and dice(s.case, "repeat").random() < _REPEATED]
+        jobs = prober.presentations(presented) + prober.orders(starts)
+        seen = prober.observe_all(jobs + repeated)
+        others = [each for each in seen if each.variant.presentation]
+        return starts + seen + prober.observe_all(prober.orders(others, effort=0.5))
+
+    def _take(self, program: _Program) -> None:
+        seen = program.seen
+        if program.cases and not seen:
+            return
+        self._tally.programs += not program.recipe.is_revisit
+        self._count(seen)
+        self._sample(seen)
+        coverage = frozenset().union(*(each.result.coverage for each in seen))
+        self._searched.reached.append(Reached(program.choices, coverage | self._site_features(seen)))
+        for case in program.cases:
+            found = witnesses(self._prober, [each for each in seen if each.case is case])
+            self._searched.suspects += [Suspect(witness, program.choices) for witness in found]
+
+    def _site_features(self, seen: Sequence[Observation]) -> set[str]:
+        alone = (each for each in seen if len(each.case.steps) == 1)
+        return {f"{each.case.steps[0].name} site {site}" for each in alone for site in each.run.sites}
 
     def _count(self, seen: Sequence[Observation]) -> None:
         tally = self._tally
         applied = set()
         for each in seen:
+            steps = each.case.steps
             tally.variants += 1
             tally.sites.update(each.run.sites)
             tally.counters.update(each.result.counters)
-            if len(each.case.steps) == 1:
-                tally.of(each.case.steps[0].name).sites.update(each.run.sites)
+            if len(steps) == 1:
+                tally.of(steps[0].name).sites.update(each.run.sites)
             if each.result.skipped:
                 tally.skip(each.result.skipped)
                 continue
             tally.tested += bool(each.result.applications or each.failure)
             names = [application.pass_name for application in each.result.applications]
-            if len(each.case.steps) == 1 and each.case.steps[0].name not in names:
-                names += [each.case.steps[0].name] * len(names)  # A pipeline applies whenever one of its passes does.
+            if len(steps) == 1 and steps[0].name not in names:
+                names += [steps[0].name] * len(names)  # A pipeline applies whenever one of its passes does.
             for name in names:
                 tally.of(name).applications += 1
             applied.update(names)
@@ -118,7 +165,7 @@ class Searcher:
         if self._target.spec.compile:
             outputs = (each for each in reversed(seen) if each.is_correct and each.result.applications)
             distinct = {each.result.fingerprint or each.result.program: each for each in outputs}
-            self._samples += [Sample(each.case, each.variant, each.result) for each in distinct.values()]
+            self._samples += map(self._prober.sample, distinct.values())
 
     def _audit(self) -> None:
         audit = self._target.audit(self._samples, Random(self._task.recipes[0].seed))
@@ -128,3 +175,9 @@ class Searcher:
             sample = self._samples[position]
             failure = replace(failure, pass_name=failure.pass_name or sample.case.steps[-1].name)
             self._searched.suspects.append(Suspect(Witness(sample.case, failure, sample.variant, None, audited=True)))
+
+
+def _presented_share(start: Observation) -> float:
+    if start.failure is not None:
+        return 0.0
+    return _ACTIVE_PRESENTED if start.result.applications or start.run.sites else _IDLE_PRESENTED

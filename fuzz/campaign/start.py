@@ -58,6 +58,8 @@ def _initial_state(settings: Settings, folder: Folder) -> State:
     asked = Identity(spec.name, spec.passes, spec.plants, seed, settings.shard, tuple(map(str, settings.corpus)))
     if settings.resume and folder.has_state:
         state = load_state(folder.path)
+        if state.is_merged:
+            raise UsageError(f"{folder.path}: it holds merged shards; resume each in its own folder, then merge again")
         _require_same(asked, state.identity, folder.path)
     else:
         state = State(replace(asked, seed=secrets.randbelow(10**6)) if settings.seed is None else asked)

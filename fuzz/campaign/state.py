@@ -82,6 +82,7 @@ class State:
     verdict_notes: list[str] = field(default_factory=list)
     """The target's last word on the counters."""
     inconclusive: str = ""
+    is_merged: bool = False
 
     def note(self, *texts: str) -> None:
         self.notes = list(dict.fromkeys([*self.notes, *filter(None, texts)]))[:_MAX_NOTES]

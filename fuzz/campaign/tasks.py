@@ -90,6 +90,8 @@ class Search:
     weights: dict[str, float]
     seconds: float | None = None
     cover: bool = True
+    one_by_one: bool = False
+    """Set once a worker was lost over it, so that the next loss points at one program."""
 
 
 @dataclass(frozen=True)

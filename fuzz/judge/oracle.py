@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import lru_cache
 
 from anyorder import ir
+from anyorder.fuzz.judge.listing import unlisted
 from anyorder.fuzz.targets import Failure, Subject, Unusable
 
 TOLERANCE = 1e-4
@@ -38,12 +39,12 @@ class Oracle:
     def __init__(self, reference: Subject, *, summaries: bool, budget: int = STEP_BUDGET) -> None:
         self.reference = reference
         self._summaries = summaries
-        self._verdicts: dict[str, Failure | None] = {}
+        self._verdicts: dict[str, Failure | None] = {unlisted(reference.text): None}
         try:
             self.program = parsed(reference.text)
             ir.validate(self.program)
             self.inputs = inputs_for(self.program, reference)
-            self.expected = ir.interpret(self.program, self.inputs, budget, summaries)
+            self.expected = ir.interpret(self.program, self.inputs, budget, summaries, poison=not summaries)
         except ir.IRError as error:
             raise Unusable(str(error)) from error
         if not self.expected.exact and not reference.origin:
@@ -52,9 +53,13 @@ class Oracle:
         self.budget = self.expected.steps * _SLOWDOWN + _SPARE_STEPS
 
     def judge(self, text: str) -> Failure | None:
-        if text not in self._verdicts:
-            self._verdicts[text] = None if text == self.reference.text else self._judge(text)
-        return self._verdicts[text]
+        if text == self.reference.text:
+            return None
+        # The interpreter finds a race whichever schedule it takes, so how a program is listed cannot matter.
+        key = unlisted(text)
+        if key not in self._verdicts:
+            self._verdicts[key] = self._judge(text)
+        return self._verdicts[key]
 
     def pin_inputs(self, subject: Subject) -> Subject:
         """The subject with its inputs written out, so that it does not depend on how later releases make them up."""
@@ -64,7 +69,7 @@ class Oracle:
         try:
             program = parsed(text)
             ir.validate(program)
-            actual = ir.interpret(program, self.inputs, self.budget, self._summaries)
+            actual = ir.interpret(program, self.inputs, self.budget, self._summaries, poison=not self._summaries)
         except ir.ValidationError as error:
             return Failure("invalid", str(error), error.rule)
         except ir.ExecutionError as error:

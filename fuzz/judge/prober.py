@@ -16,8 +16,10 @@ Job = tuple[Case, Variant]
 
 BASE = Variant(Order())
 _REMEMBERED_ORACLES = 32
+# On top of the session's timeout, so that neither a long batch nor a large program passes for a hang.
+_SECONDS_PER_RUN, _SECONDS_PER_CHARACTER = 0.05, 0.0005
 # What these cost in ordinary runs. Budgets count runs, not seconds, so that timing decides nothing.
-_HUNG_RUN_COST, _FRESH_RUN_COST, _AUDIT_COST = 500, 50, 15
+_HUNG_RUN_COST, _FRESH_RUN_COST, _AUDIT_COST = 40, 50, 15
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Observation:
     run: Run
     result: Result
     failure: Failure | None
+    is_traced: bool = False
 
     @property
     def is_correct(self) -> bool:
@@ -34,12 +37,7 @@ class Observation:
 
     @property
     def hung(self) -> bool:
-        return self.run.outcome.status == "hung"
-
-    @property
-    def is_active(self) -> bool:
-        """Whether a pass did anything, or might in another order."""
-        return bool(self.result.applications or self.failure or self.run.sites)
+        return self.failure is not None and self.failure.kind == "hang"
 
 
 class Prober:
@@ -63,63 +61,70 @@ class Prober:
 
     def observe(self, case: Case, variant: Variant, *, trace: bool = False) -> Observation:
         """One run, in a process of its own."""
-        self.show_life()
-        request = self.target.request(case, variant.presentation, trace=trace)
-        return self.judge(case, variant, self.target.session.run(variant.order, request))
+        return self.observe_all([(case, variant)], trace=trace)[0]
 
-    def observe_all(self, jobs: Sequence[Job], *, cover: bool = False) -> list[Observation]:
-        if any(variant.order.start != "warm" for _, variant in jobs):
-            return [self.observe(*job) for job in jobs]
-        if not jobs:
-            return []
+    def observe_all(self, jobs: Sequence[Job], *, trace: bool = False, cover: bool = False) -> list[Observation]:
+        """Runs that share one process, unless one of them needs another start."""
+        if len({variant.order for _, variant in jobs}) > 1 and any(each.order.start != "warm" for _, each in jobs):
+            return [self.observe(*job, trace=trace) for job in jobs]
         self.show_life()
-        requests = [(v.order, self.target.request(case, v.presentation, cover=cover)) for case, v in jobs]
-        runs = self.target.session.run_batch(requests)
-        return [self.judge(case, variant, run) for (case, variant), run in zip(jobs, runs, strict=True)]
+        target = self.target
+        requests = [(v.order, target.request(case, v.presentation, trace=trace, cover=cover)) for case, v in jobs]
+        longest = max((len(case.subject.text) for case, _ in jobs), default=0)
+        allowance = _SECONDS_PER_RUN * len(jobs) + _SECONDS_PER_CHARACTER * longest
+        runs = target.session.run_batch(requests, target.session.timeout + allowance)
+        return [replace(self.judge(*job, run), is_traced=trace) for job, run in zip(jobs, runs, strict=True)]
 
     def judge(self, case: Case, variant: Variant, run: Run) -> Observation:
-        self.cost += 1 + _HUNG_RUN_COST * (run.outcome.status == "hung")
-        self.cost += _FRESH_RUN_COST * (variant.order.start == "fresh")
         result = self.target.read(case, run)
         failure = result.failure
         if failure is None and result.program is not None and (oracle := self.oracle(case.subject)):
             failure = oracle.judge(result.program)
         seen = Observation(case, variant, run, result, failure)
+        self.cost += 1 + _HUNG_RUN_COST * seen.hung + _FRESH_RUN_COST * (variant.order.start == "fresh")
         if self.audits and seen.is_correct:
             self.cost += _AUDIT_COST
-            return replace(seen, failure=self.target.audit([Sample(case, variant, result)], Random(0)).failures.get(0))
+            return replace(seen, failure=self.target.audit([self.sample(seen)], Random(0)).failures.get(0))
         return seen
 
-    def explore(self, starts: Sequence[Observation], rng: Random, effort: int = 1) -> list[Observation]:
-        """Further runs of some cases: in other presentations and, where a run met a real choice, in other orders."""
-        presented = [
+    def sample(self, seen: Observation) -> Sample:
+        return Sample(seen.case, seen.variant, seen.result, self.oracle(seen.case.subject))
+
+    def presentations(self, starts: Sequence[Observation], effort: float = 1) -> list[Job]:
+        count = round(self.target.presentations * effort) - 1
+        return [
             (start.case, Variant(Order(), presentation))
             for start in starts
             if not start.hung
-            for presentation in _presentations(self.target.presentations * effort - 1, rng)
+            for presentation in _presentations(count, dice(start.case, f"presentations {effort}"))
         ]
-        count = self.target.orders * effort
-        seen = self.observe_all(presented + _reordered(starts, count, rng))
-        return seen + self.observe_all(_reordered(seen[: len(presented)], count // 2, rng))
 
-    def reimported(self, start: Observation, rng: Random) -> list[Observation]:
-        """A run in a new process, if the target took an order as it was loaded, which no fork can change."""
+    def orders(self, starts: Sequence[Observation], effort: float = 1) -> list[Job]:
+        """Other orders for the runs that met a real choice: all there are, if they are few."""
+        count = round(self.target.orders * effort)
+        return [
+            (start.case, Variant(order, start.variant.presentation))
+            for start in starts
+            if start.run.sites or start.run.died
+            for order in orders(
+                start.run, dice(start.case, f"orders {effort}").getrandbits(32), 1 if start.hung else count
+            )
+        ]
+
+    def reimported(self, cases: Sequence[Case], rng: Random) -> list[Observation]:
+        """Runs in one new process, if the target took an order as it was loaded, which no fork can change."""
         if not any(run.sites for run in self.target.session.first_runs.values()):
             return []
         order = Order(default=Rule("shuffle", rng.randrange(1, 1 << 31)), start="fresh")
-        return [self.observe(start.case, Variant(order))]
+        return self.observe_all([(case, Variant(order)) for case in cases])
+
+
+def dice(case: Case, purpose: str) -> Random:
+    """Chance that follows from the case alone, and so not from which others it is run with."""
+    return Random(f"{purpose} {case.subject.inputs.get('seed')} {case.steps}")
 
 
 def _presentations(count: int, rng: Random) -> list[int]:
     # Reversal swaps every pair, which no shuffle is sure to do, but it always swaps them the same way.
     reverse = count > 0 and (count > 1 or rng.random() < 0.5)
     return [1] * reverse + [rng.randrange(2, 10_000) for _ in range(count - reverse)]
-
-
-def _reordered(starts: Sequence[Observation], count: int, rng: Random) -> list[Job]:
-    return [
-        (start.case, Variant(order, start.variant.presentation))
-        for start in starts
-        if start.run.sites or start.run.died
-        for order in orders(start.run, rng.getrandbits(32), 1 if start.hung else count)
-    ]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from random import Random
 
 from anyorder.fuzz.judge.prober import BASE, Observation, Prober
 from anyorder.fuzz.judge.witness import Dependence, Witness, witnesses
@@ -24,12 +23,14 @@ def matching(found: Iterable[Witness], known: Witness) -> Witness | None:
 def widened(prober: Prober, case: Case, seen: Sequence[Observation], effort: int) -> list[Observation]:
     """Some runs of a case, and more in other presentations and orders."""
     base = next((each for each in seen if each.variant == BASE), None) or prober.observe(case, BASE)
-    return [*seen, base, *prober.explore([base], Random(effort), effort)]
+    more = prober.observe_all(prober.presentations([base], effort) + prober.orders([base], effort))
+    presented = [each for each in more if each.variant.presentation]
+    return [*seen, base, *more, *prober.observe_all(prober.orders(presented, effort / 2))]
 
 
 def seek(prober: Prober, case: Case, known: Witness) -> Witness | None:
     """The known symptom in another case, depending on order at least as much as it did."""
-    seen = prober.observe_all([(case, variant) for variant in variants_of(known)])
+    seen = prober.observe_all([(case, variant) for variant in variants_of(known)], trace=True)
     found = matching(witnesses(prober, seen), known)
     if found is not None and found.dependence <= known.dependence:
         return found

@@ -83,7 +83,7 @@ def guilt(prober: Prober, seen: Observation) -> Guilt:
     """Finds the first application that broke the program. What went wrong later is only its consequence."""
     assert seen.failure is not None
     result = seen.result
-    if not seen.hung:
+    if not seen.run.died and not seen.is_traced:
         result = prober.observe(seen.case, seen.variant, trace=True).result
     if (found := _first_broken(prober, seen.case, result)) is not None:
         return found
@@ -139,7 +139,7 @@ def _title(application: Application | None) -> str:
 
 def explained(prober: Prober, witness: Witness) -> Guilt | None:
     """The traced run behind a witness, or None if it does not fail this time."""
-    failing = prober.observe(witness.case, witness.failing)
+    failing = prober.observe(witness.case, witness.failing, trace=True)
     if witness.passing is not None and witness.failure.kind == "divergent":
         return parting(prober, failing, prober.observe(witness.case, witness.passing))
     return failing.failure and guilt(prober, failing)

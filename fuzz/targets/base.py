@@ -91,6 +91,10 @@ class FuzzTarget(ABC):
         """The generator's features that this target can take, or None for all."""
         return None
 
+    def reimported_share(self) -> float:
+        """The chance, for each program, of runs in a new process, where orders taken on import change too."""
+        return 0.003
+
     def load(self, path: Path) -> list[Subject]:
         """The subjects in a corpus file with one of `suffixes`. Raises `Unusable` with the reason."""
         raise Unusable(f"the target {self.spec.name} reads no {path.suffix} files")

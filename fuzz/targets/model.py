@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anyorder.harness.findings import Finding, Kind, Place
 from anyorder.harness.order import Order
+
+if TYPE_CHECKING:
+    from anyorder.fuzz.judge.oracle import Oracle
 
 IR = "ir"
 """The `Subject.format` of a program in anyorder's own text format."""
@@ -159,6 +162,8 @@ class Sample:
     case: Case
     variant: Variant
     result: Result
+    oracle: Oracle | None = None
+    """With the reference's `inputs` and `expected` results."""
 
 
 @dataclass(frozen=True)

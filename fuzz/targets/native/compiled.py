@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from anyorder import ir
+from anyorder.fuzz.judge.listing import unlisted
 from anyorder.fuzz.judge.oracle import Oracle, parsed
 from anyorder.fuzz.targets.model import Audit, Failure, Sample
 from anyorder.harness.errors import UsageError
@@ -27,9 +28,7 @@ def compare_compiled(samples: Sequence[Sample]) -> Audit:
     # Two presentations mostly give one graph listed in two ways, and the schedule is varied anyway.
     distinct = {_unlisted(sample): position for position, sample in reversed(list(enumerate(samples)))}
     positions = sorted(distinct.values())
-    subjects = {id(sample.case.subject): sample.case.subject for sample in samples}
-    oracles = {key: Oracle(subject, summaries=False) for key, subject in subjects.items()}
-    judged = [(samples[position], oracles[id(samples[position].case.subject)]) for position in positions]
+    judged = [(samples[position], oracle) for position in positions if (oracle := samples[position].oracle)]
     variants = [c.Variant(parsed(each.result.program or ""), oracle.inputs, _schedule(each)) for each, oracle in judged]
     runs = find_compiler().run(variants)
     verdicts = {
@@ -39,7 +38,7 @@ def compare_compiled(samples: Sequence[Sample]) -> Audit:
 
 
 def _unlisted(sample: Sample) -> tuple[str, ...]:
-    return (sample.case.subject.text, *sorted((sample.result.program or "").splitlines()))
+    return sample.case.subject.text, unlisted(sample.result.program or "")
 
 
 def _schedule(sample: Sample) -> int:

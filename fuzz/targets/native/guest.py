@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import signal
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from anyorder.fuzz.targets.native.user import load_passes
 
 _TRACED_APPLICATIONS = 500
 _SHOWN_FRAMES = 3
+# About 100 times what `simplify` needs on a small program, and room for a quadratic pass on a large one.
+_LEAST_SECONDS, _LINES_PER_ROOT_SECOND = 1.0, 150
 
 _parsed = lru_cache(maxsize=16)(ir.parse)
 _users_passes = cache(load_passes)
@@ -50,11 +53,13 @@ def apply(request: dict[str, Any]) -> dict[str, Any]:
         return {}
     with _paused():
         driver = passes.Driver(ir.present(_parsed(request["text"]), request["presentation"]))
-        files = _shared_files() | source_files(registry) if request["cover"] else {}
+        # Tracing is slow, and a pipeline or a sequence reaches little that its passes do not reach alone.
+        is_alone = len(request["steps"]) == 1 and request["steps"][0] in registry.passes
+        files = source_files(registry) if request["cover"] and is_alone else {}
     reply: dict[str, Any] = {"applications": []}
     taken: dict[Branch, int] = {}
     try:
-        with recording(files, taken) if request["cover"] else nullcontext():
+        with _time_limit(request["text"]), recording(files, taken) if files else nullcontext():
             for name in request["steps"]:
                 for application in driver.run(registry[name]):
                     is_traced = request["trace"] and len(reply["applications"]) < _TRACED_APPLICATIONS
@@ -62,11 +67,31 @@ def apply(request: dict[str, Any]) -> dict[str, Any]:
         reply["program"] = _text(driver)
     except passes.NeverSettles as error:
         reply["unsettled"] = {"message": str(error), "pass": error.passes[0] if len(error.passes) == 1 else error.step}
-    except (Exception, SystemExit) as error:
+    except (Exception, SystemExit, _TooSlow) as error:
         reply["raised"] = _raised(error, driver.running, source_files(registry) | _shared_files())
     if request["cover"]:
-        reply["coverage"] = list(_coverage(driver, taken, files, request["steps"][-1]))
+        reply["coverage"] = list(_coverage(driver, taken, files))
     return reply
+
+
+class _TooSlow(BaseException):
+    """Not an `Exception`, so that no pass swallows it."""
+
+
+@contextmanager
+def _time_limit(text: str) -> Iterator[None]:
+    """Ends an endless loop far sooner than the session would. It counts CPU time, so load cannot trip it."""
+    seconds = _LEAST_SECONDS + (text.count("\n") / _LINES_PER_ROOT_SECOND) ** 2
+
+    def interrupt(*_: object) -> None:
+        raise _TooSlow(f"still running after {seconds:.0f} s of CPU time")
+
+    signal.signal(signal.SIGVTALRM, interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
 def _paused() -> Any:
@@ -98,7 +123,8 @@ def _raised(error: BaseException, running: str, files: dict[str, str]) -> dict[s
         }
         for frame, role in zip(own, ["raised"] + ["caller"] * (_SHOWN_FRAMES - 1), strict=False)
     ]
-    return {"error": type(error).__name__, "message": str(error), "pass": running, "places": places}
+    name = None if isinstance(error, _TooSlow) else type(error).__name__
+    return {"error": name, "message": str(error), "pass": running, "places": places}
 
 
 def _named(frame: traceback.FrameSummary, frames: list[traceback.FrameSummary]) -> str:
@@ -106,10 +132,8 @@ def _named(frame: traceback.FrameSummary, frames: list[traceback.FrameSummary]) 
     return next((outer.name for outer in frames[frames.index(frame) :] if not outer.name.startswith("<")), frame.name)
 
 
-def _coverage(driver: passes.Driver, taken: dict[Branch, int], files: dict[str, str], step: str) -> Iterator[str]:
+def _coverage(driver: passes.Driver, taken: dict[Branch, int], files: dict[str, str]) -> Iterator[str]:
     for name, check, verdict in driver.verdicts:
         yield f"{name} check {check} {verdict}"
     for code, source, destination in taken:
-        owner = files[code.co_filename]
-        where = f"{code.co_qualname}:{code.co_firstlineno}:{source}>{destination}"
-        yield f"{owner} branch {where}" if owner else f"{step} shared {where}"
+        yield f"{files[code.co_filename]} branch {code.co_qualname}:{code.co_firstlineno}:{source}>{destination}"

@@ -40,6 +40,7 @@ from anyorder.passes import Registry, UnknownName
 
 _TIMEOUT = 10.0
 _SEQUENCES = 2
+_REIMPORTED_SHARE = 0.05
 
 
 class NativeTarget(FuzzTarget):
@@ -89,6 +90,11 @@ class NativeTarget(FuzzTarget):
         distinct = dict.fromkeys([*plans, *(tuple(dict.fromkeys(sequence)) for sequence in sequences)])
         return [tuple(map(Step, plan)) for plan in distinct]
 
+    def reimported_share(self) -> float:
+        # A user's module is imported in the warm-up.
+        warm_up = self.session.first_runs.get("cold")
+        return _REIMPORTED_SHARE if warm_up and warm_up.sites else super().reimported_share()
+
     def request(self, case: Case, presentation: int, *, trace: bool = False, cover: bool = False) -> Any:
         steps = [step.name for step in case.steps]
         asked = {"text": case.subject.text, "presentation": presentation, "trace": trace, "cover": cover}
@@ -129,9 +135,11 @@ def _applications(case: Case, listed: list[list[Any]]) -> tuple[Application, ...
 
 def _failure(reply: Mapping[str, Any]) -> Failure | None:
     if unsettled := reply.get("unsettled"):
-        return Failure("hang", unsettled["message"], "no fixed point", unsettled["pass"])
+        return Failure("hang", unsettled["message"], pass_name=unsettled["pass"])
     if raised := reply.get("raised"):
         places = tuple(map(Place.from_data, raised["places"]))
+        if raised["error"] is None:
+            return Failure("hang", raised["message"], pass_name=raised["pass"], places=places)
         signature = f"{raised['error']} in {places[0].function}"
         return Failure("crash", f"{raised['error']}: {raised['message']}", signature, raised["pass"], places)
     return None

@@ -1,0 +1,66 @@
+"""Joins the folders of a campaign's shards."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from anyorder.fuzz.campaign.folder import Folder, load_state
+from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.summary import summarise
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Report
+
+
+def merge(folders: Sequence[Path], out: Path) -> Report:
+    """Sums the counts, and keeps for each cause its best reproducer. The shards' folders are left as they are."""
+    distinct = {folder.resolve(): folder for folder in folders}
+    if out.resolve() in distinct:
+        raise UsageError(f"{out}: --out must not be one of the folders to merge")
+    shards = {folder: load_state(folder) for folder in distinct.values()}
+    _require_one_campaign(shards)
+    merged = _summed(list(shards.values()))
+    sources = [(found, folder) for folder, state in shards.items() for found in state.findings.values()]
+    with Folder(out) as destination:
+        for found, folder in sorted(sources, key=lambda source: source[0].merit):
+            if found.finding.id not in merged.findings:
+                reproducer, files = Folder(folder).read_finding(found.finding.reproducer or "")
+                name = destination.name_for(found.finding, reproducer)
+                destination.save_finding(name, reproducer, files)
+                merged.findings[found.finding.id] = replace(found, finding=replace(found.finding, reproducer=name))
+        if destination.has_state:
+            destination.set_state_aside()
+        destination.save_state(merged)
+    return summarise(merged, out)
+
+
+def _require_one_campaign(shards: dict[Path, State]) -> None:
+    first, *_ = shards
+    seen: dict[object, Path] = {}
+    for folder, state in shards.items():
+        ours, theirs = shards[first].identity, state.identity
+        if (ours.target, sorted(ours.plants)) != (theirs.target, sorted(theirs.plants)):
+            raise UsageError(f"{folder}: its target or plants differ from those of {first}")
+        if seen.setdefault(theirs, folder) != folder:
+            raise UsageError(f"{folder}: it is the same shard as {seen[theirs]}")
+
+
+def _summed(shards: Sequence[State]) -> State:
+    first = shards[0]
+    merged = State(replace(first.identity, shard=(0, 1)), first.description, is_merged=True)
+    for state in shards:
+        merged.tally.add(state.tally)
+        merged.feedback.hits.update(state.feedback.hits)
+        merged.seconds = max(merged.seconds, state.seconds)
+        merged.compile = merged.compile and state.compile
+        merged.inconclusive = merged.inconclusive or state.inconclusive or state.description.inconclusive
+        merged.note(*state.notes, *state.verdict_notes)
+        for key, symptom in state.symptoms.items():
+            if key not in merged.symptoms or symptom.reported is not None:
+                merged.symptoms[key] = symptom
+    count = first.identity.shard[1]
+    present = {state.identity.shard for state in shards}
+    if missing := count - sum(shards_in_all == count for _, shards_in_all in present):
+        merged.note(f"{missing} of the {count} shards were not given")
+    return merged
