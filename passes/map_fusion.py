@@ -171,6 +171,10 @@ class MapFusion(Pass[MapPair]):
         _merge_border(editor, second, first)
         for before, after in orderings:
             order(editor, before, after)
+        for edge in match.state.in_edges(first.exit):
+            # A producer that now feeds the second body needs no tie to the exit any more.
+            if edge.memlet.is_empty and match.state.out_degree(edge.src) > 1 and match.state.in_degree(first.exit) > 1:
+                editor.remove_edge(edge)
 
     def _bridge(self, editor: Editor, match: MapPair, node: Access) -> None:
         """Lead an intermediate from its producers to its consumers inside the map."""
