@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import random
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,7 +11,7 @@ from .evidence import blamed_places, consumers, evidence_of, shown_orders
 from .findings import OrderClass, Place
 from .guest.addresses import HASH
 from .minimise import smallest_subset
-from .order import BASE, MAX_HASH_SEED, Order, Rule
+from .order import BASE, Order, Rule
 from .outcome import Run
 from .session import Session
 
@@ -22,6 +21,7 @@ CONFIRMATIONS = 3
 _MAX_NARROWED_SITES = 4
 _MAX_SIMPLER_ORDERS = 12
 _QUICK_SECONDS = 1.0
+_OTHER_SEED = 0x5EED
 
 
 class Unsteady(Exception):
@@ -79,6 +79,7 @@ class Cause:
 class _Search:
     def __init__(self, trials: Trials, reference: Order, matches: Callable[[Run], bool]) -> None:
         self.trials, self.reference, self.matches = trials, reference, matches
+        self._elsewhere: Run | None = None
 
     def deviates(self, order: Order) -> bool:
         return self.matches(self.trials.run(order))
@@ -141,15 +142,15 @@ class _Search:
             return [[walker] for walker in needed]
         return [needed]
 
-    def follows_seed(self, order: Order, site: str, detail: Run) -> bool:
-        """Do the hashes at this site differ between processes? For a class's own `__hash__`, ask a second one."""
+    def is_steady(self, site: str, detail: Run) -> bool:
+        """Are the hashes at this site the same in every process? For a class's own `__hash__`, ask a second one."""
         evidence = evidence_of(detail, site)
         if evidence.get("follows") != "unknown":
-            return not site.endswith("[steady set]")
-        seed = random.Random(site).randrange(2, MAX_HASH_SEED)
-        other = self.trials.run_again(replace(detail.order, start="fresh", hash_seed=seed), detail=True)
-        elsewhere = set(evidence_of(other, site).get("hashes", ()))
-        return not elsewhere.issuperset(evidence["hashes"])
+            return site.endswith("[steady set]")
+        if self._elsewhere is None:
+            order = replace(detail.order, start="fresh", hash_seed=detail.order.hash_seed ^ _OTHER_SEED)
+            self._elsewhere = self.trials.run_again(order, detail=True)
+        return set(evidence_of(self._elsewhere, site).get("hashes", ())).issuperset(evidence["hashes"])
 
 
 def _swaps(size: int) -> Iterator[tuple[int, ...]]:
@@ -160,13 +161,17 @@ def _swaps(size: int) -> Iterator[tuple[int, ...]]:
             yield tuple(positions)
 
 
+def fewest_sites(trials: Trials, reference: Order, deviant: Order, matches: Callable[[Run], bool]) -> list[str]:
+    """The smallest set of sites at which `reference` must follow `deviant` for its run to match."""
+    return _Search(trials, reference, matches).fewest_sites(deviant)
+
+
 def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Callable[[Run], bool]) -> list[Cause]:
     """The smallest change of `reference` towards `deviant` whose run `matches`; one cause for each line it leaks at.
 
     Raises `Unsteady` if a rerun disagrees with itself. Returns nothing if no site explains the difference.
     """
     search = _Search(trials, reference, matches)
-    trials.confirm(deviant, times=1)
     sites = search.fewest_sites(deviant)
     if not sites:
         return []
@@ -178,7 +183,7 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
             order = search.narrowed(order, site, detail)
     trials.confirm(order, reference, times=1 if order.start == "fresh" and not quick else CONFIRMATIONS)
     detail = search.detail(order, origins=order.start != "fresh" or quick)
-    steady = [site for site in sites if not search.follows_seed(order, site, detail)]
+    steady = [site for site in sites if search.is_steady(site, detail)]
     failing_text, passing_text = shown_orders(detail, sites, reference)
     raised: Sequence[Place] = trials.run(order).facts.get("chosen_frames") or trials.run(order).outcome.frames
     causes = []
@@ -196,7 +201,8 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
             consumers=tuple(leak),
         )
         # A hash that is the same in every process is not arbitrary at all, so varying it proved nothing.
-        causes.append(replace(cause, key=(), places=()) if HASH in steady else cause)
+        is_void = any(walker.endswith(f"[{HASH}]") and search.is_steady(walker, detail) for walker in leak)
+        causes.append(replace(cause, key=(), places=()) if is_void else cause)
     return causes
 
 

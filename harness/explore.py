@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from .blame import Cause, Trials, Unsteady, find_causes
+from .blame import Cause, Trials, Unsteady, fewest_sites, find_causes
 from .guest.addresses import HASH, ID
 from .order import BASE, MAX_HASH_SEED, Order, Rule, Start
 from .outcome import Run
@@ -19,9 +19,12 @@ MAX_CAUSES = 25
 
 _CHUNK = 8  # Pins change between chunks only, so the findings do not depend on how many jobs share a chunk.
 _MAX_KEPT_DEVIANTS = 12
+_MAX_KEPT_ALIKE = 6
 # Effort follows counts, not the clock, so that a busy machine runs the same orders as an idle one.
-_ORDERS_BY_CALLS = ((30_000, 256), (300_000, 128), (3_000_000, 64))
-_FEWEST_ORDERS = 24
+_ORDERS_BY_CALLS = ((15_000, 256), (50_000, 128), (1_000_000, 64))
+_FEWEST_ORDERS = 32
+_SALTS_TO_CONFIRM = 3
+_COLDNESS = ("warm", "cold", "fresh")
 _TOO_SLOW_TO_COUNT = 3.0
 _ORDERS_AFTER_A_HANG = 8
 _LIGHT_IMPORT = 400  # Modules.
@@ -101,7 +104,7 @@ class Exploration:
         if first.died or base.died:
             return _Budget(main, min(main, 2), 1)
         if first.facts["modules"] < _LIGHT_IMPORT:
-            return _Budget(main, max(2, main // 8), min(main, 6))
+            return _Budget(main, max(2, main // 8), min(6, max(2, main // 16)))
         return _Budget(main, 2 if imports_again else max(2, main // 32), min(main, 2))
 
     def run(self) -> None:
@@ -166,7 +169,7 @@ class Exploration:
 
     def _try(self, orders: list[Order], base: Run) -> bool:
         """Returns whether every run met the choices that `base` did."""
-        deviants: dict[object, Run] = {}
+        deviants: list[Run] = []
         same_choices = True
         for done in range(0, len(orders), _CHUNK):
             if len(self.explained) >= MAX_CAUSES:
@@ -178,22 +181,25 @@ class Exploration:
             self.variants += len(chunk)
             self.progress(f"{base.order.start} orders", done + len(chunk), len(orders))
             # Blame waits for half the orders, so that a rare crash is seen before a mere difference pins its site.
-            if 2 * (done + _CHUNK) >= len(orders) or any(run.died for run in deviants.values()):
+            if 2 * (done + _CHUNK) >= len(orders) or any(run.died for run in deviants):
                 self._explain_all(deviants)
         return same_choices
 
     def _deviates(self, run: Run) -> bool:
         return self.runner.verdict(run) != self.trials.verdict(self._reference(run.order.start))
 
-    def _keep_if_deviant(self, run: Run, deviants: dict[object, Run]) -> None:
+    def _keep_if_deviant(self, run: Run, deviants: list[Run]) -> None:
         if not self._deviates(run):
             return
-        is_new_kind = all(_ending(run) != _ending(other) for other in deviants.values())
-        if is_new_kind or len(deviants) < _MAX_KEPT_DEVIANTS:
-            deviants.setdefault(self.runner.verdict(run), run)
+        is_new_kind = all(_ending(run) != _ending(other) for other in deviants)
+        # Two causes can give one outcome, so a few runs of each outcome are kept.
+        verdict = self.runner.verdict(run)
+        alike = sum(self.runner.verdict(other) == verdict for other in deviants)
+        if is_new_kind or (len(deviants) < _MAX_KEPT_DEVIANTS and alike < _MAX_KEPT_ALIKE):
+            deviants.append(run)
 
-    def _explain_all(self, deviants: dict[object, Run]) -> None:
-        for run in sorted(deviants.values(), key=lambda run: severity(run.outcome)):
+    def _explain_all(self, deviants: list[Run]) -> None:
+        for run in sorted(deviants, key=lambda run: severity(run.outcome)):
             self.trials.remember(run)
             self._explain(run.order)
         deviants.clear()
@@ -210,16 +216,18 @@ class Exploration:
             def matches(trial: Run, ending: tuple[str, str] = _ending(run)) -> bool:  # noqa: B008
                 return _ending(trial) == ending and self._deviates(trial)
 
-            causes = find_causes(self.trials, reference, order, matches)
-            if not causes:
+            sites = fewest_sites(self.trials, reference, order, matches)
+            if not sites:
                 raise Unsteady(run, self.trials.run(reference))
-            self._accept(causes)
+            smallest = reference.with_rules({site: order.rule(site) for site in sites})
+            start = self._honest_start(sites)
+            if _COLDNESS.index(start) > _COLDNESS.index(order.start):
+                self._explain_colder(smallest, sites, start)
+            else:
+                self._accept(find_causes(self.trials, reference, smallest, matches))
 
     def _accept(self, causes: list[Cause]) -> None:
         cause = causes[0]
-        if self._is_artefact(cause):
-            self._artefacts |= dict.fromkeys(cause.sites, BASE)
-            return
         runs = (self.trials.run(cause.failing), self.trials.run(cause.passing))
         failing, passing = (replace(run, outcome=self.runner.compared(run.outcome)) for run in runs)
         found = [for_cause(each, failing, passing) for each in causes if each.key]
@@ -228,15 +236,23 @@ class Exploration:
         mended = severity(passing.outcome) < severity(failing.outcome)
         self._pins |= {site: cause.failing.rule(site) if mended else BASE for site in cause.sites}
 
-    def _is_artefact(self, cause: Cause) -> bool:
-        """A fork changes ids and hashes in mid-life, which breaks a table that was filled before it."""
-        if cause.failing.start == "fresh" or not (ID in cause.sites or HASH in cause.sites):
-            return False
-        salts = (Rule("reverse"), *(Rule("shuffle", value) for value in range(1, 4)))
-        fresh = replace(cause.failing, start="fresh")
-        others = (fresh.with_rules({site: salt for site in cause.sites if site in (ID, HASH)}) for salt in salts)
-        passing = self.trials.verdict(replace(cause.passing, start="fresh"))
-        return all(self.trials.verdict(order) == passing for order in itertools.chain([fresh], others))
+    def _honest_start(self, sites: Iterable[str]) -> Start:
+        """A fork changes ids and hashes in mid-life, which breaks any table that was filled from them before it."""
+        sources = [site for site in sites if site in (ID, HASH)]
+        if not sources:
+            return "warm"
+        imported = self.runner.session.first_runs["fresh"]
+        return "fresh" if any(source in imported.sites for source in sources) else "cold"
+
+    def _explain_colder(self, order: Order, sites: Sequence[str], start: Start) -> None:
+        sources = [site for site in sites if site in (ID, HASH)]
+        moved = replace(order, start=start)
+        salts = (Rule("reverse"), *(Rule("shuffle", value) for value in range(1, _SALTS_TO_CONFIRM)))
+        for trial in (moved, *(moved.with_rules(dict.fromkeys(sources, salt)) for salt in salts)):
+            if self._deviates(self.trials.run(self._pinned(trial))):
+                self._explain(trial)
+                break
+        self._artefacts |= dict.fromkeys(sources, BASE)
 
     def _fresh_processes(self, first: Run, count: int, already_swept: bool) -> Explained | None:
         """Orders taken on import, and other hash seeds. One run tries both; only a difference is taken apart."""

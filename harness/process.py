@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import linecache
 import os
 import re
 import select
@@ -30,6 +31,7 @@ _BOOT = Path(__file__).parent / "guest" / "boot.py"
 _POLL_SECONDS = 0.05
 _PATIENCE_SECONDS = 60.0  # For requests that run none of the target's code.
 _STACK_LINE = re.compile(r'  File "(.*)", line (\d+) in (.*)')
+_STANDARD_LIBRARY = re.compile(r"/lib/python3\.\d+/(?!.*-packages/)")
 # A fork keeps only the forking thread, so numerical libraries must not start pools.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
@@ -40,6 +42,10 @@ class Died(Exception):
     def __init__(self, outcome: Outcome) -> None:
         super().__init__(outcome.failure())
         self.outcome = outcome
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anyorder")
 
 
 def find_python(python: str | Path | None) -> str:
@@ -88,7 +94,7 @@ class Process:
         with theirs, open(workspace.private / "stderr", "wb") as log:
             try:
                 popen = subprocess.Popen(
-                    [python, str(_BOOT), str(theirs.fileno())],
+                    [python, str(_BOOT), str(theirs.fileno()), str(cache_folder() / "guest")],
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     stderr=log,
@@ -167,8 +173,11 @@ class Process:
         text = stacks.read_text(errors="replace").rpartition("Current thread")[2].partition("\n\n")[0]
         os.truncate(stacks, 0)
         frames = [(file.replace(self.workspace.root, ""), line, name) for file, line, name in _STACK_LINE.findall(text)]
-        own = (str(_BOOT.parent), "<")
-        return tuple(Place(file, name, int(line), "raised") for file, line, name in frames if not file.startswith(own))
+        return tuple(
+            Place(file, name, int(line), "raised", linecache.getline(file, int(line)).strip())
+            for file, line, name in frames
+            if not (file.startswith((str(_BOOT.parent), "<")) or _STANDARD_LIBRARY.search(file))
+        )
 
     def end(self) -> int:
         """End this process and all that it started, wait for them, and return its exit code."""

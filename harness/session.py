@@ -18,17 +18,13 @@ from .errors import UsageError
 from .findings import Place
 from .order import Order, Start
 from .outcome import Outcome, Run, SiteUse
-from .process import DEFAULT_MEMORY, Died, Process, find_python
+from .process import DEFAULT_MEMORY, Died, Process, cache_folder, find_python
 from .target import Target
 from .workspace import Workspace
 
 DEFAULT_TIMEOUT = 30.0
 LOAD_TIMEOUT = 120.0  # An import gets at least this long: its first time may compile a whole package.
 _KEPT_OUTPUT = 1 << 20
-
-
-def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anyorder", "code")
 
 
 def _excerpt(path: Path, root: str) -> str:
@@ -136,7 +132,7 @@ class Session:
             "path": [str(folder) for folder in roots if folder is not None],
             "folder": str(workspace.folder),
             "stacks": str(workspace.private / "stacks"),
-            "cache": str(_cache_folder()),
+            "cache": str(cache_folder() / "code"),
         }
         try:
             self.blind_spots = root.ask(settings)["blind"]

@@ -22,11 +22,12 @@ from . import evidence, ranking, sites
 from .control import state
 from .native import patch_type, real_hash, real_id, replace_builtin
 from .rules import BASE, Rule, mix
-from .sites import CHOSEN, Spot, file_kinds
+from .sites import CHOSEN, ENGINE, Spot, file_kinds
 
 ID, HASH = "id()", "hash()"
 
 _BUCKET_LIMIT = 1 << 32
+_SMALL_HASH = 1 << 20  # A hash this small is a class's own numbering, not the seed's or an address.
 _LOOKUP_FUNCTIONS = frozenset({"__hash__", "__deepcopy__", "__copy__"})
 _LOOKUP_WORDS = ("memo", "cast(", "from_address")
 # These call id() or hash() for every object that they touch, and only ever to look it up.
@@ -98,7 +99,8 @@ class Arbitrary(int):
         rule = _rule_for(self.source, self.origin)
         if state.variant.detail and self.source == HASH:
             item = self.holder()
-            evidence.note_hashes(state.variant, HASH, ranking.volatility(item), [item])
+            consumer = sites.site_at(HASH, (self.origin,))
+            evidence.note_hashes(state.variant, HASH, ranking.volatility(item), [item], consumer)
         return _stand_in(self.source, self._identify(), rule)
 
     def __repr__(self) -> str:
@@ -188,27 +190,30 @@ def _only_looks_up(frame: types.FrameType, origin: Spot) -> bool:
     return frame.f_code.co_name in _LOOKUP_FUNCTIONS or any(word in origin.source for word in _LOOKUP_WORDS)
 
 
-def _is_watched(frame: types.FrameType | None) -> bool:
-    if frame is None:
-        return False
+def _watched(frame: types.FrameType | None) -> types.FrameType | None:
+    """The caller of id() or hash(), if that is chosen code and not a `__hash__`."""
+    if frame is None or state.variant.native:
+        return None
     code = frame.f_code
-    if code.co_name == "__hash__" or state.variant.native:
-        return False
     kind = file_kinds.get(code.co_filename)
-    return (sites.kind_of(frame) if kind is None else kind) == CHOSEN
+    if kind is None:
+        kind = sites.kind_of(frame)
+    if kind == CHOSEN:
+        return None if code.co_name == "__hash__" else frame
+    return _watched(frame.f_back) if kind == ENGINE and code.co_name == "_sorted_walk" else None
 
 
 def _id(item: object, /) -> int:
-    frame: Any = _frame().f_back
-    return _arbitrary(ID, item, real_id(item), frame) if _is_watched(frame) else real_id(item)
+    frame = _watched(_frame().f_back)
+    return real_id(item) if frame is None else _arbitrary(ID, item, real_id(item), frame)
 
 
 def _hash(item: object, /) -> int:
     real = real_hash(item)
-    frame: Any = _frame().f_back
-    if _is_watched(frame) and ranking.volatility(item) != ranking.STEADY:
-        return _arbitrary(HASH, item, real, frame)
-    return real
+    frame = _watched(_frame().f_back)
+    if frame is None or abs(real) < _SMALL_HASH or ranking.volatility(item) == ranking.STEADY:
+        return real
+    return _arbitrary(HASH, item, real, frame)
 
 
 def _default_repr(original: Callable[[Any], str]) -> Callable[[Any], str]:

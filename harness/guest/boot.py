@@ -17,10 +17,15 @@ def _main():
     )
     assert spec is not None and spec.loader is not None
     package = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    # This folder has no bytecode for other interpreters, and compiling it would be most of a guest's start.
+    settings = sys.pycache_prefix, sys.dont_write_bytecode
+    sys.pycache_prefix, sys.dont_write_bytecode = sys.argv[2], False
     spec.loader.exec_module(package)
+    server = importlib.import_module("anyorder_guest.server")
+    sys.pycache_prefix, sys.dont_write_bytecode = settings
     # Where addresses are not randomised, this still moves them from one hash seed to the next.
     padding = [bytes(size % 500) for size in range(int(os.environ["PYTHONHASHSEED"]) % 4001)]
-    importlib.import_module("anyorder_guest.server").main(int(sys.argv[1]))
+    server.main(int(sys.argv[1]))
     del padding
 
 

@@ -43,10 +43,13 @@ def note_consumer(variant: Variant, key: str, consumer: Site | None) -> None:
         evidence.consumers[consumer.key] = {"cause": consumer.cause, "places": consumer.places(), "stack": stack}
 
 
-def note_hashes(variant: Variant, key: str, follows: int, items: Sequence[Any]) -> None:
+def note_hashes(variant: Variant, key: str, follows: int, items: Sequence[Any], at: Site | None = None) -> None:
+    """With `at`, the hashes are filed under that consumer, as one rule covers every call of hash()."""
     evidence = _about(variant, key)
     if evidence is None:
         return
+    if at is not None:
+        evidence = variant.evidence.setdefault(at.key, Evidence())
     evidence.follows = max(evidence.follows, follows)
     if follows == ranking.UNKNOWN:
         with paused():

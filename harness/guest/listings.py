@@ -74,6 +74,4 @@ def scandir(path: Any = None) -> Any:
 def install() -> None:
     replace_builtin(os, "listdir", listdir)
     replace_builtin(os, "scandir", scandir)
-    # The import system lists folders through the same low-level module, and has no order to leak.
-    vars(sys.modules[os.name]).update(listdir=_listdir)
     os.supports_fd.update((os.listdir, os.scandir))

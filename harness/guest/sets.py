@@ -19,7 +19,6 @@ from .sites import Site
 
 # Above this size a set's order is kept as a list, or taking one element at a time would cost a sort each.
 LARGE = 64
-_WHILE_PAUSED = -1
 
 _native_pop, _remove, _size = set.pop, set.remove, set.__len__
 _second = operator.itemgetter(1)
@@ -57,8 +56,9 @@ def _in_force(collection: Any, size: int, variant: Variant) -> Decision | None:
         lasting = decision.native or decision.queue is not None
         if not (lasting and size > LARGE and decision.size > LARGE and size < 2 * decision.size):
             return None
-    if decision.serial == _WHILE_PAUSED:
-        return decision if state.paused else None
+    if decision.site is None:
+        # Nobody under test chose this order (the compiler walks constants, too), so it binds nobody who is.
+        return decision if size > LARGE and decision.serial == variant.serial else None
     if decision.serial != variant.serial:
         if decision.serial not in state.settled:
             return None
@@ -71,7 +71,7 @@ def _decide(collection: Any, items: list[Any], variant: Variant) -> Decision:
     follows = _rank(items)
     decision = Decision()
     decision.size = size = len(items)
-    decision.serial = _WHILE_PAUSED if state.paused else variant.serial
+    decision.serial = variant.serial
     decision.site = decision.order = decision.queue = None
     if not state.paused:
         source = "set" if follows else "steady set"
@@ -81,7 +81,9 @@ def _decide(collection: Any, items: list[Any], variant: Variant) -> Decision:
             if variant.detail:
                 evidence.note_order(variant, site, occurrence, collection, items, decision.order)
                 evidence.note_hashes(variant, site.key, follows, items)
-    decision.native = not follows and decision.order is None
+    # Text that no chosen code walks is left to the hash seed, which is then the only way to vary it.
+    left_alone = decision.site is None and not state.paused and all(type(item) is str for item in items)
+    decision.native = left_alone or (not follows and decision.order is None)
     address = real_id(collection)
     if size > LARGE and not decision.native and not variant.follows_consumers and all(map(_interchangeable, items)):
         decision.queue, decision.head = _permuted(items, decision.order), 0

@@ -1,0 +1,52 @@
+"""Running the order engine on small targets that tests write."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from anyorder.harness import check
+
+VERSIONS = ("3.10", "3.11", "3.12", "3.13")
+
+
+def write(source, name="target.py"):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(source), encoding="utf-8")
+    return path
+
+
+def check_source(source, target="target.py::run", **options):
+    write(source)
+    return check(target, **{"orders": 16, **options})
+
+
+def marked(mark="# blame", name="target.py"):
+    return {number for number, line in enumerate(Path(name).read_text().splitlines(), 1) if mark in line}
+
+
+def blamed(report, role=None):
+    """The best line of each finding, or all lines that have `role`."""
+    places = (finding.blame[: None if role else 1] for finding in report.findings)
+    return {place.line for some in places for place in some if role in (None, place.role)}
+
+
+def anyorder(*words, **options):
+    command = [sys.executable, "-m", "anyorder.cli", *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def interpreter(version):
+    """That Python, from pyenv or the PATH. CI must have them all."""
+    candidates = sorted(
+        Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv")).glob(f"versions/{version}.*/bin/python")
+    )
+    found = candidates[-1] if candidates else shutil.which(f"python{version}")
+    if found is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no Python {version} on this machine")
+    return str(found)

@@ -1,0 +1,139 @@
+"""Outcomes are compared by meaning, and the first difference is shown."""
+
+from pathlib import Path
+
+import pytest
+
+from engine_helpers import blamed, check_source, marked, write
+
+PRELUDE = """
+import collections, dataclasses
+import networkx as nx
+import numpy as np
+
+@dataclasses.dataclass
+class Plan:
+    steps: object
+    scratch: object = dataclasses.field(default=None, compare=False)
+
+class Unordered:
+    def __init__(self, items):
+        self.items = items
+
+    def __eq__(self, other):
+        return sorted(self.items) == sorted(other.items)
+
+class Box:
+    def __init__(self, content):
+        self.content, self.me = content, self
+
+def run():
+    order = list({"a", "b", "c"})
+"""
+
+
+def test_results_that_mean_the_same_are_clean():
+    report = check_source(
+        PRELUDE
+        + """    return [
+        set(order), dict.fromkeys(order, float("nan")), np.array([np.nan, 1.0]), Plan(set(order), scratch=order),
+        nx.Graph(zip(order, order[1:] + order[:1])), Unordered(order), Box(set(order)), run, object(),
+        1 if order[0] == "a" else 1.0, np.full(200_000, np.nan), np.float32(2), {Box(name) for name in order},
+    ]""",
+        orders=6,
+        packages=["collections"],
+    )
+    assert (report.status, report.details["exhaustive"]) == ("clean", True)
+
+
+@pytest.mark.parametrize(
+    ("result", "where"),
+    [
+        ("{'k': [0, order[0]]}", "result['k'][1]"),
+        ("np.array([[0, 0], [0, ord(order[0])]])", "result[1, 1]"),
+        ("Plan(order[0])", "result.steps"),
+        ("nx.DiGraph([order[:2]])", "result."),
+        ("Unordered(order[:1])", "result.items[0]"),
+        ("Box(order[0])", "result.content"),
+        ("collections.OrderedDict.fromkeys(order)", "result["),
+        ("'same\\n' + order[0]", "result, line 2"),
+        ("(name for name in order[:1])", "result[0]"),
+        ("np.full(200_000, ord(order[0]))", "result.data"),
+        ("int(order[0])", "the message of ValueError"),
+    ],
+)
+def test_first_difference(result, where):
+    prelude = "\n".join(
+        line
+        for line in PRELUDE.splitlines()
+        if not (line.endswith("as nx") and "nx." not in result) and not (line.endswith("as np") and "np." not in result)
+    )
+    (finding,) = check_source(f"{prelude}\n    return {result}\n", orders=6, packages=["collections"]).findings
+    assert finding.difference.startswith(where)
+
+
+def test_a_script_s_output_and_status():
+    source = (
+        "import sys\nprint('start')\nprint(*{'a', 'b'})  # blame\nsys.exit({'', 'bad'}.pop() and 3 or 0)  # blame\n"
+    )
+    report = check_source(source, "target.py")
+    assert blamed(report) == marked()
+    assert {finding.kind for finding in report.findings} == {"crash", "divergent"}
+    assert any(finding.difference.startswith("standard output, line 2") for finding in report.findings)
+
+
+@pytest.mark.parametrize("place", ["'out/names.txt'", "pathlib.Path(__file__).parent / 'out' / 'names.txt'"])
+def test_watched_files_are_compared_and_the_user_s_folder_is_untouched(place):
+    write("stale", "out/names.txt")
+    write("a b", "input é.txt")
+    source = f"""
+        import pathlib
+        names = set(open("./input é.txt").read().split())
+        stream = open({place}, "w")
+        stream.write(" ".join(names))  # blame
+    """
+    report = check_source(source, "target.py", watch=["out/*.txt"])
+    assert blamed(report) == marked()
+    assert report.findings[0].difference.startswith("file out/names.txt")
+    assert Path("out/names.txt").read_text() == "stale"
+
+
+def test_a_build_cache_hides_nothing():
+    write("a b", ".buildcache/order")
+    write("1", "../above.txt")
+    report = check_source("""
+        import os, pathlib, tempfile
+
+        def run():
+            assert open("../above.txt").read() == "1"
+            results = []
+            for folder in (".buildcache", tempfile.gettempdir(), os.environ["XDG_CACHE_HOME"]):
+                cache = pathlib.Path(folder, "order")
+                assert not cache.exists()
+                cache.parent.mkdir(exist_ok=True)
+                cache.write_text(" ".join({"a", "b"}))  # blame
+                results.append(cache.read_text())
+            return results
+    """)
+    assert blamed(report) == marked()
+    assert report.findings[0].kind == "divergent"
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "reason"),
+    [
+        ("def run():\n    sorted({'a', 'b'})\n    raise KeyError(1)\n", {}, "fails the same way"),
+        ("import not_installed\n\ndef run():\n    pass\n", {}, "not_installed"),
+        ("def run():\n    return 1\n", {"packages": ["networkx"]}, "never loaded the package networkx"),
+        ("def run():\n    return 1\n", {"watch": ["*.c"]}, "no file matches"),
+    ],
+)
+def test_inconclusive(source, options, reason):
+    report = check_source(source, **options)
+    assert report.exit_code == 3
+    assert reason in report.inconclusive
+
+
+def test_a_target_that_takes_no_order_is_clean():
+    report = check_source("def run():\n    return 1\n")
+    assert (report.exit_code, report.sites, report.variants) == (0, 0, 1)
