@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+from anyorder.fuzz.generate.affine import is_point
 from anyorder.fuzz.generate.aliases import add_copy, add_nested_graph, maybe_view
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.maps import add_operation
@@ -65,6 +66,8 @@ class Dataflow:
     def add(self, plan: Plan) -> None:
         """Order the operation after all that it conflicts with: by data, by empty edges or by a new state."""
         space = self.space
+        for part in plan.prepared:
+            self.add(Plan("tasklet" if is_point(part.window) else "map", targets=[part]))
         stops = [self._stop_to_read(part) for part in plan.reads]
         hazards = self._hazards(plan, stops)
         if hazards and not space.wants(Feature.ORDERING_EDGE, 0.7):
@@ -160,7 +163,7 @@ class Dataflow:
         uses = self._uses.get(part.array)
         stop = uses[-1].stop if uses else None
         is_open = stop is not None and stop.node not in busy and not self.space.state.out_degree(stop.node)
-        return stop if stop and is_open and self.space.chooser.chance(0.6) else self._new_stop(part.array, setzero)
+        return stop if stop and is_open and self.space.chooser.chance(0.5) else self._new_stop(part.array, setzero)
 
     def _build(self, plan: Plan, stops: list[_Stop], results: list[tuple[Part, _Stop]]) -> Node | None:
         space = self.space

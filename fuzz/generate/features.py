@@ -105,5 +105,5 @@ def draw_style(chooser: Chooser, allowed: Iterable[str]) -> Style:
         follow=chooser.pick((0.4, 0.65, 0.9)),
         persistence=chooser.pick((0.1, 0.4, 0.7)),
         write_back=chooser.pick((0.2, 0.5, 0.8)),
-        irregular=chooser.pick((0.1, 0.25, 0.5)),
+        irregular=chooser.pick((0.08, 0.2, 0.45)),
     )

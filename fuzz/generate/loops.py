@@ -115,7 +115,7 @@ class _Loop:
             dataflow.add(plan_operation(space))
             space.live[-1] = counter
         holds, fails = self._test(name)
-        self.exits.append((guard, fails))
+        self.exits.append((space.state, fails))
         dataflow.advance(holds, maybe_assignments(space))
         self.body()
         if self.quirk == "break":

@@ -27,7 +27,7 @@ from anyorder.fuzz.generate.aliases import add_copy, add_nested_graph, can_copy,
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.layouts import new_array
 from anyorder.fuzz.generate.tasklets import add_tasklet, can_write, within
-from anyorder.fuzz.generate.windows import fits, point_in, point_of, position_by, shaped_part
+from anyorder.fuzz.generate.windows import fits, odd_position_by, point_in, point_of, position_by, shaped_part
 from anyorder.fuzz.generate.workspace import Port, Workspace
 from anyorder.ir import DTYPES, Access, MapEntry, MapExit, Node, free_connector
 
@@ -101,7 +101,7 @@ def _new_axis(space: Workspace, span: Span, targets: Sequence[Port]) -> _Axis:
 
 def _range_text(space: Workspace, axis: _Axis) -> str:
     low, high = axis.variable.low, axis.variable.high
-    if space.wants(Feature.BACKWARD_MAP, 0.15):
+    if space.wants(Feature.BACKWARD_MAP, space.style.irregular / 3):
         return f"{space.text(high)}:{space.text(low.shifted(-1))}:{-axis.step}"
     return f"{space.text(low)}:{space.text(high.shifted(1))}:{axis.step}"
 
@@ -126,7 +126,7 @@ def _any_slice(space: Workspace, port: Port, axes: Sequence[_Axis], reads: bool)
         axis = next((axis for axis in unused if axis.matches(span) or fits(axis.variable, span.length)), None)
         if axis is None or span.length == ONE:
             window.append(span)
-        elif space.chooser.chance(space.style.irregular / 2 if reads else 0.5):
+        elif space.chooser.chance(space.style.irregular / 2 if reads else 0.4):
             window.append(_loose_slice(space, span, axis, reads))
         else:
             unused.remove(axis)
@@ -146,6 +146,14 @@ def _loose_slice(space: Workspace, span: Span, axis: _Axis, reads: bool) -> Span
         case "prefix":
             return Span(span.start, value_of(variable).plus(variable.low, -1).shifted(1), span.step)
     return span
+
+
+def _elsewhere(space: Workspace, span: Span, axes: Sequence[_Axis]) -> Span:
+    """One index, which is mostly not the one that the iteration writes."""
+    movers = [axis.variable for axis in axes if fits(axis.variable, span.length)]
+    if movers and space.chooser.chance(0.75):
+        return Span(span.at(odd_position_by(space, space.chooser.pick(movers), span.length)))
+    return Span(span.start)
 
 
 def _enter(space: Workspace, source: Port, entry: MapEntry) -> Port:
@@ -170,6 +178,7 @@ def _range_input(space: Workspace, sources: Sequence[Port], targets: Sequence[Po
 
 def add_map(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> MapEntry:
     spans = _spans_to_cover(space, sources, targets)
+    space.last_range = shape_of(tuple(spans)) if not space.in_map else space.last_range
     limit = _range_input(space, sources, targets)
     with space.region(lanes=most_elements(shape_of(tuple(spans)))):
         space.in_map = True
@@ -186,7 +195,11 @@ def add_map(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) 
         )
         if limit is not None:
             space.editor.add_edge(limit.node, limit.connector, entry, _LIMIT, space.memlet(limit))
-        inner_sources = [_any_slice(space, _enter(space, source, entry), axes, reads=True) for source in sources]
+        entered = [_enter(space, source, entry) for source in sources]
+        inner_sources = [_any_slice(space, source, axes, reads=True) for source in entered]
+        for source in entered[:1] if space.chooser.chance(0.25) else ():
+            # A second look at one source, at what belongs to other iterations: a stencil, in the widest sense.
+            inner_sources.append(replace(source, window=tuple(_elsewhere(space, span, axes) for span in source.window)))
         inner_targets = []
         for target in targets:
             inner = _leave(space, target, end)

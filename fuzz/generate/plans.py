@@ -61,7 +61,9 @@ def _output_shape(space: Workspace, plan: Plan) -> Shape:
     if plan.kind == "copy":
         return reshaped(space, models[0]) if squeezed(models[0]) and space.wants(Feature.RESHAPE, 0.5) else models[0]
     model = next((squeezed(shape) for shape in models if squeezed(shape) and is_static(shape)), ())
-    if model and not space.chooser.chance(space.style.irregular / 2):
+    if squeezed(space.last_range) and is_static(space.last_range) and space.chooser.chance(0.25 if model else 0.7):
+        shape = space.last_range
+    elif model and not space.chooser.chance(space.style.irregular / 2):
         shape = model
     else:
         shape = shape_of(part_of(space, whole(usual_shape(space))))

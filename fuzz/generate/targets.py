@@ -32,6 +32,8 @@ class Plan:
     updated: list[Part] = field(default_factory=list)
     #: New transients that start as zeros.
     zeroed: list[Array] = field(default_factory=list)
+    #: New transients that another operation must fill first.
+    prepared: list[Part] = field(default_factory=list)
     effect: bool = False
 
     @property
@@ -63,8 +65,9 @@ def choose_target(space: Workspace, plan: Plan, shape: Shape, to_result: bool) -
 
 
 def _old_array(space: Workspace) -> Array | None:
-    """Often one that was read a moment ago, since overwriting what has been read is where order matters."""
-    arrays = [array for array in space.last_read if array.writable and array in space.known]
+    """Often one that was read or written a moment ago, since that is where order matters."""
+    recent = [*space.last_read, *list(space.last_read)[-1:], *list(space.unread)[-1:]]
+    arrays = [array for array in recent if array.writable and array in space.known]
     if not arrays or not space.chooser.chance(space.style.write_back):
         arrays = [array for array in space.known if array.writable]
     return space.chooser.pick(arrays) if arrays else None
@@ -87,7 +90,7 @@ def _any_wcr(space: Workspace) -> str:
 
 
 def _is_dynamic(space: Workspace, plan: Plan, array: Array, window: Window) -> bool:
-    return plan.kind != "copy" and space.holds_values(array, window) and space.wants(Feature.DYNAMIC_WRITE, 0.4)
+    return plan.kind != "copy" and space.holds_values(array, window) and space.wants(Feature.DYNAMIC_WRITE, 0.5)
 
 
 def _suits(space: Workspace, plan: Plan, target: Part) -> bool:
@@ -119,9 +122,11 @@ def _new_target(space: Workspace, plan: Plan, shape: Shape, to_result: bool) -> 
             dtype = "float64" if dtype.startswith("int") else "int32"
     array, window = _new_part(space, shape if squeezed(shape) else (), transient, dtype)
     zeroed = transient and space.wants(Feature.SETZERO, 0.35)
-    space.admit(array, initialised=zeroed or not transient)
-    if zeroed:
-        plan.zeroed.append(array)
-    wcr = _any_wcr(space) if space.known[array] and space.wants(Feature.WCR, 0.5 if zeroed else 0.3) else None
+    updates = space.has(Feature.WCR) or space.has(Feature.DYNAMIC_WRITE)
+    prepared = transient and not zeroed and updates and plan.kind == "map" and space.chooser.chance(0.3)
+    space.admit(array, initialised=zeroed or prepared or not transient)
+    plan.zeroed += [array] * zeroed
+    plan.prepared += [Part(array, whole(array.shape))] * prepared
+    wcr = _any_wcr(space) if space.known[array] and space.wants(Feature.WCR, 0.65 if transient else 0.3) else None
     target = Part(array, window, wcr, _is_dynamic(space, plan, array, window))
     return target if wcr is None or _suits(space, plan, target) else Part(array, window)

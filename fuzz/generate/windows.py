@@ -14,10 +14,16 @@ def position_by(space: Workspace, variable: Variable, count: Linear) -> Linear:
     """A position below `count` that differs for each value of a variable that `fits`."""
     value = value_of(variable)
     in_range = ZERO.at_most(variable.low) and variable.high.shifted(1).at_most(count)
-    if not space.departs():
+    if not space.chooser.chance(space.style.irregular / 2):
         return value if in_range else value.plus(variable.low, -1)
-    slack = count.plus(variable.width, -1).least() - 1
-    position = variable.high.plus(value, -1) if space.chooser.chance(0.35) else value.plus(variable.low, -1)
+    return odd_position_by(space, variable, count)
+
+
+def odd_position_by(space: Workspace, variable: Variable, count: Linear) -> Linear:
+    """Like `position_by`, but shifted if there is room, or else mirrored."""
+    value, slack = value_of(variable), count.plus(variable.width, -1).least() - 1
+    mirrored = not slack or space.chooser.chance(0.2)
+    position = variable.high.plus(value, -1) if mirrored else value.plus(variable.low, -1)
     return position.shifted(space.chooser.between(0, min(slack, 2)))
 
 

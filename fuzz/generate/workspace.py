@@ -90,6 +90,7 @@ class Workspace:
         self.unread: dict[Array, Window] = {}
         self.last_read: deque[Array] = deque(maxlen=3)
         self.last_kind = ""
+        self.last_range: Shape = ()
         self.live: list[Variable] = list(parent.live) if parent else []
         #: At most how often the current place runs one after another, and side by side.
         self.repeats: int = parent.repeats if parent else 1

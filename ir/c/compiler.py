@@ -126,7 +126,7 @@ class Compiler:
     def _build_and_run(self, source: Source, jobs: list[tuple[str, Block]], timeout: float) -> list[CompiledRun]:
         entries = ", ".join(entry for entry, _ in jobs)
         seconds = max(1, math.ceil(min(timeout, 2**31)))
-        main = f"static const Entry entries[] = {{{entries}}};\nint main(void) {{ return run_blocks(entries, {seconds}); }}\n"
+        main = f"int main(void) {{ return run_blocks((const Entry[]){{{entries}}}, {seconds}); }}\n"
         with tempfile.TemporaryDirectory(prefix="anyorder-c-") as name:
             folder = Path(name)
             (folder / "batch.c").write_text(_runtime() + source.text() + main, encoding="ascii")
