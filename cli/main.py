@@ -47,11 +47,16 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="anyorder")
-def cli() -> None:
+@click.option("--isolated", is_flag=True, help="Ignore [tool.anyorder] in pyproject.toml.")
+@click.pass_context
+def cli(context: click.Context, isolated: bool) -> None:
     """Find, explain and keep out order-dependent bugs.
 
     Exit status: 0 clean, 1 findings, 2 bad usage or input, 3 inconclusive (nothing was tested).
     """
+    from anyorder.cli.defaults import configure
+
+    configure(context, isolated)
 
 
 def _is_bad_input(error: Exception) -> bool:

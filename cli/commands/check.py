@@ -6,18 +6,40 @@ from pathlib import Path
 
 import click
 
+from anyorder.cli.config import TABLE, Config
+from anyorder.cli.defaults import check_spec, given_flags
 from anyorder.cli.output import finish, json_option, progress_bar, python_option
 from anyorder.harness.checking import CheckSpec, run_check
+from anyorder.harness.explore import Progress
+from anyorder.harness.findings import Report
 from anyorder.harness.process import DEFAULT_MEMORY
 from anyorder.harness.session import DEFAULT_TIMEOUT
 from anyorder.harness.target import Target
 
 
+def _run_configured(context: click.Context, seed: int, jobs: int, out: Path, progress: Progress | None) -> Report:
+    config: Config = context.obj
+    if not config.checks:
+        raise click.UsageError(f"give a TARGET, or list some as `checks` in [{TABLE}]", context)
+    total, untested = Report(), []
+    for check in config.checks:
+        spec, orders = check_spec(check, config, given_flags(context))
+        part = run_check(spec, orders=orders, seed=seed, jobs=jobs, out=out, progress=progress)
+        total.add(part.findings)
+        total.notes += [f"{check.target}: {note}" for note in part.notes]
+        total.variants += part.variants
+        total.sites += part.sites
+        untested += [f"{check.target}: {part.inconclusive}"] if part.inconclusive else []
+    total.inconclusive = next(iter(untested), None)
+    total.notes += untested[1:]
+    return total
+
+
 @click.command("check")
-@click.argument("target")
+@click.argument("target", required=False)
 @click.option("--package", "packages", multiple=True, metavar="NAME", help="Permute this package; repeatable.")
 @python_option
-@click.option("--orders", type=int, metavar="N", help="Orders to run.  [default: 24 to 256, by the target's size]")
+@click.option("--orders", type=int, metavar="N", help="Orders to run.  [default: 32 to 256, by the target's size]")
 @click.option("--watch", multiple=True, metavar="GLOB", help="Also compare the files that match; repeatable.")
 @click.option("--timeout", default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="Seconds for one run.")
 @click.option(
@@ -34,7 +56,7 @@ from anyorder.harness.target import Target
 @click.option("--out", type=click.Path(path_type=Path), default="found", show_default=True, help="For reproducers.")
 @json_option
 def command(
-    target: str,
+    target: str | None,
     packages: tuple[str, ...],
     python: str | None,
     orders: int | None,
@@ -50,8 +72,12 @@ def command(
     """Run TARGET under many orders, and blame the lines that change its outcome.
 
     TARGET is file.py::function, module:function or script.py. Its own file is always permuted; with no --package, so
-    is every non-standard package that it imports.
+    is every non-standard package that it imports. With no TARGET, the checks in [tool.anyorder] are run.
     """
+    if target is None:
+        with progress_bar() as progress:
+            report = _run_configured(click.get_current_context(), seed, jobs, out, progress)
+        return finish(report, json_file, python)
     spec = CheckSpec(Target.parse(target), Path.cwd().resolve(), packages, python, watch, timeout, memory << 20, strict)
     with progress_bar() as progress:
         report = run_check(spec, orders=orders, seed=seed, jobs=jobs, out=out, progress=progress)

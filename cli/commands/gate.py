@@ -1,0 +1,76 @@
+"""`anyorder gate`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from anyorder.cli.gate.gating import Options, run_gate
+from anyorder.cli.output import json_option, progress_bar
+from anyorder.harness.checking import MAX_JOBS
+from anyorder.harness.paths import write_atomically
+from anyorder.harness.reports import github
+from anyorder.harness.reports.gitlab import to_code_quality
+from anyorder.harness.reports.junit import to_junit
+from anyorder.harness.reports.markdown import to_markdown
+from anyorder.harness.reports.sarif import to_sarif
+from anyorder.harness.reports.text import to_text
+from anyorder.harness.reports.verdict import Verdict
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_FORMATS = {"markdown": to_markdown, "junit": to_junit, "sarif": to_sarif, "code_quality": to_code_quality}
+
+
+def _tell_github(verdict: Verdict) -> None:
+    click.echo("\n".join([github.without_commands(to_text(verdict)), *github.annotations(verdict)]))
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        github.append_summary(verdict, Path(summary))
+
+
+@click.command("gate")
+@click.option("--base", required=True, metavar="REF", help="The branch or commit that this one will be merged into.")
+@click.option("--markdown", type=_FILE, help="Write a Markdown summary.")
+@click.option("--junit", type=_FILE, help="Write JUnit XML.")
+@click.option("--sarif", type=_FILE, help="Write SARIF 2.1.0.")
+@click.option("--code-quality", type=_FILE, help="Write GitLab's code quality report.")
+@click.option(
+    "--github/--no-github",
+    "on_github",
+    default=lambda: os.environ.get("GITHUB_ACTIONS") == "true",
+    help="Print annotations and add to the job summary.  [default: in GitHub Actions]",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Chooses the orders and programs.")
+@click.option("--jobs", type=click.IntRange(1, MAX_JOBS), default=1, show_default=True, help="Orders to run at once.")
+@click.option("--out", type=click.Path(path_type=Path), default="found", show_default=True, help="For reproducers.")
+@json_option
+@click.pass_context
+def command(
+    context: click.Context,
+    base: str,
+    on_github: bool,
+    seed: int,
+    jobs: int,
+    out: Path,
+    json_file: Path | None,
+    **files: Path | None,
+) -> int:
+    """Run the checks, reproducers and campaign in [tool.anyorder], here and on the merge base with REF.
+
+    Findings are new, known or fixed, and only new ones fail. Uncommitted changes count as part of the branch.
+    """
+    saves_known = context.get_parameter_source("out") is not ParameterSource.DEFAULT
+    with progress_bar() as progress:
+        verdict = run_gate(context.obj, Options(base, seed, jobs, out, saves_known), progress)
+    if on_github:
+        _tell_github(verdict)
+    else:
+        click.echo(to_text(verdict))
+    if json_file is not None:
+        verdict.write_json(json_file)
+    for name, file in files.items():
+        if file is not None:
+            write_atomically(file, _FORMATS[name](verdict))
+    return verdict.exit_code

@@ -1,0 +1,280 @@
+"""`[tool.anyorder]` in pyproject.toml: read, checked, and turned into the commands' defaults."""
+
+from __future__ import annotations
+
+import difflib
+import glob
+import os
+import re
+import shutil
+import tomllib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from anyorder.harness.errors import UsageError
+from anyorder.harness.paths import project_root
+from anyorder.harness.target import Target
+
+TABLE = "tool.anyorder"
+MAX_BYTES = 4 << 20
+
+_T = TypeVar("_T")
+_FINDING_ID = re.compile("[0-9a-f]{12}")
+_TYPE_NAMES = {str: "a string", bool: "true or false", int: "a whole number", list: "a list", dict: "a table"}
+
+
+@dataclass(frozen=True)
+class Interpreter:
+    """Looked for only when it is needed, so that one missing environment does not stop every command."""
+
+    text: str
+    key: _Key
+
+    def find(self) -> str:
+        is_path = os.sep in self.text
+        wanted = str(self.key.root / os.path.expanduser(self.text)) if is_path else self.text
+        found = shutil.which(wanted)
+        if found is None:
+            self.key.refuse(f"no such executable: {self.text}{_nearest_path(self.key.root, self.text) * is_path}")
+        return os.path.abspath(found)
+
+
+@dataclass(frozen=True)
+class Check:
+    """One entry of `checks`. `options` holds what its own table sets."""
+
+    target: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Config:
+    root: Path
+    options: Mapping[str, Any] = field(default_factory=dict)  # By the name of the flag, but for `packages`.
+    checks: tuple[Check, ...] = ()
+    reproducers: tuple[Path, ...] = ()
+    source_roots: tuple[Path, ...] = ()
+    interpreters: Mapping[str, Interpreter] = field(default_factory=dict)  # By a pattern of reproducers' paths.
+    accepted: Mapping[str, str] = field(default_factory=dict)  # Reasons by finding id.
+    fuzz: Mapping[str, Any] = field(default_factory=dict)
+    campaign: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def file(self) -> Path:
+        return self.root / "pyproject.toml"
+
+
+@dataclass(frozen=True)
+class _Key:
+    """Where a value stands, for messages."""
+
+    root: Path
+    name: str
+
+    def refuse(self, cause: str) -> NoReturn:
+        raise UsageError(f"{os.path.relpath(self.root / 'pyproject.toml')}: {self.name}: {cause}")
+
+    def below(self, part: str | int) -> _Key:
+        return _Key(self.root, f"{self.name}[{part}]" if isinstance(part, int) else f"{self.name}.{part}")
+
+
+_Reader = Callable[[Any, _Key], Any]
+
+
+def _nearest(word: str, valid: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(word[:200], sorted(valid), n=1, cutoff=0)), None)
+
+
+def _nearest_path(root: Path, text: str) -> str:
+    """The end of a message: the existing path that is most like `text`, part by part."""
+    path = Path()
+    for part in Path(text).parts:
+        if os.path.exists(root / path / part):
+            path /= part
+            continue
+        names = os.listdir(root / path) if os.path.isdir(root / path) else []
+        similar = difflib.get_close_matches(part[:200], sorted(names), n=1, cutoff=0.5)
+        if not similar:
+            break
+        path /= similar[0]
+    return f"; the nearest that exists is {path}" if path.parts else ""
+
+
+def _typed(value: object, wanted: type[_T], key: _Key) -> _T:
+    if type(value) is not wanted:
+        advice = f"; write [{value!r}]".replace("'", '"') if wanted is list and isinstance(value, str) else ""
+        key.refuse(f"expected {_TYPE_NAMES[wanted]}, found {value!r:.80}{advice}")
+    return value
+
+
+def _text(value: object, key: _Key) -> str:
+    text = _typed(value, str, key)
+    if not text.strip() or "\0" in text:
+        key.refuse("must not be empty or hold a NUL character")
+    return text
+
+
+def _flag(value: object, key: _Key) -> bool:
+    return _typed(value, bool, key)
+
+
+def _whole(least: int, most: int) -> _Reader:
+    def read(value: object, key: _Key) -> int:
+        number = _typed(value, int, key)
+        if not least <= number <= most:
+            key.refuse(f"must be from {least} to {most:,}")
+        return number
+
+    return read
+
+
+def _seconds(value: Any, key: _Key) -> float:
+    if type(value) not in (int, float) or not 0 < value < 1e9:
+        key.refuse(f"expected a number of seconds above 0, found {value!r:.80}")
+    return float(value)
+
+
+def _list_of(read: _Reader) -> _Reader:
+    return lambda value, key: tuple(read(part, key.below(at)) for at, part in enumerate(_typed(value, list, key)))
+
+
+def _table_of(readers: Mapping[str, _Reader], required: Iterable[str] = ()) -> _Reader:
+    def read(value: object, key: _Key) -> dict[str, Any]:
+        table = _typed(value, dict, key)
+        for name in table:
+            if name not in readers:
+                key.below(name).refuse(f"unknown key; the nearest valid one is {_nearest(name, readers)}")
+        for name in required:
+            if name not in table:
+                key.refuse(f"the key {name} is missing")
+        return {name: readers[name](part, key.below(name)) for name, part in table.items()}
+
+    return read
+
+
+def _package(value: object, key: _Key) -> str:
+    name = _text(value, key)
+    if not all(part.isidentifier() for part in name.split(".")):
+        key.refuse(f"{name!r} is not an import name")
+    return name
+
+
+def _existing(value: object, key: _Key) -> Path:
+    text = _text(value, key)
+    if not os.path.exists(key.root / text):
+        key.refuse(f"no such file or folder: {text}{_nearest_path(key.root, text)}")
+    return key.root / text
+
+
+def _paths(value: object, key: _Key) -> Any:
+    return (_existing(value, key),) if isinstance(value, str) else _list_of(_existing)(value, key)
+
+
+def _out(value: object, key: _Key) -> Path:
+    return Path(os.path.relpath(key.root / _text(value, key)))
+
+
+def _interpreter(value: object, key: _Key) -> Interpreter:
+    return Interpreter(_text(value, key), key)
+
+
+def _interpreters(value: object, key: _Key) -> dict[str, Interpreter]:
+    table = _typed(value, dict, key)
+    for pattern in table:
+        if not glob.glob(_text(pattern, key), root_dir=key.root):
+            key.below(pattern).refuse(f"matches no file or folder{_nearest_path(key.root, pattern)}")
+    return {pattern: _interpreter(python, key.below(pattern)) for pattern, python in table.items()}
+
+
+def _target(value: object, key: _Key) -> str:
+    text = _text(value, key)
+    file = text.rpartition("::")[0] or text
+    if file.endswith(".py"):
+        _existing(file, key)
+    try:
+        Target.parse(text, key.root)
+    except UsageError as error:
+        key.refuse(str(error))
+    return text
+
+
+_RUN_OPTIONS: Mapping[str, _Reader] = {
+    "packages": _list_of(_package),
+    "python": _interpreter,
+    "orders": _whole(2, 1_000_000),
+    "timeout": _seconds,
+    "memory": _whole(1, 1 << 30),
+    "strict": _flag,
+}
+_OPTIONS: Mapping[str, _Reader] = {**_RUN_OPTIONS, "seed": _whole(0, 2**63 - 1), "jobs": _whole(1, 256), "out": _out}
+
+
+def _check(value: object, key: _Key) -> Check:
+    if not isinstance(value, dict):
+        return Check(_target(value, key))
+    options = _table_of({"target": _target, "watch": _list_of(_text), **_RUN_OPTIONS}, ["target"])(value, key)
+    return Check(options.pop("target"), options)
+
+
+def _finding_id(value: object, key: _Key) -> str:
+    text = _text(value, key)
+    if not _FINDING_ID.fullmatch(text):
+        key.refuse(f"{text!r} is not a finding's id: the 12 hexadecimal digits that a report shows in brackets")
+    return text
+
+
+def _accepted(value: object, key: _Key) -> dict[str, str]:
+    entries = _list_of(_table_of({"id": _finding_id, "reason": _text}, ["id", "reason"]))(value, key)
+    return {entry["id"]: entry["reason"] for entry in entries}
+
+
+def _campaign(value: object, key: _Key) -> Any:
+    limits = _table_of({"time": _seconds, "programs": _whole(1, 1 << 40)})(value, key)
+    return limits or key.refuse("give time or programs, or leave the table out to run no campaign")
+
+
+_KEYS: Mapping[str, _Reader] = {
+    **_OPTIONS,
+    "checks": _list_of(_check),
+    "reproducers": _paths,
+    "source-roots": _paths,
+    "interpreters": _interpreters,
+    "accept": _accepted,
+    "fuzz": _table_of({"target": _text, "passes": _list_of(_text), "corpus": _paths, "compile": _flag}),
+    "campaign": _campaign,
+}
+
+
+def read_pyproject(root: Path) -> dict[str, Any]:
+    """The whole file, or nothing if there is none."""
+    file = root / "pyproject.toml"
+    if not file.is_file():
+        return {}
+    shown = os.path.relpath(file)
+    if file.stat().st_size > MAX_BYTES:
+        raise UsageError(f"{shown}: larger than {MAX_BYTES >> 20} MiB, the limit for a configuration")
+    try:
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{shown}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{shown}: not valid TOML: {error}") from None
+
+
+def _own_table(root: Path) -> object:
+    tools = _typed(read_pyproject(root).get("tool", {}), dict, _Key(root, "tool"))
+    if "anyorder" not in tools:
+        for name in difflib.get_close_matches("anyorder", list(tools), n=1, cutoff=0.85):
+            _Key(root, f"tool.{name}").refuse(f"unknown table; the nearest valid one is {TABLE}")
+    return tools.get("anyorder", {})
+
+
+def load_config(start: Path | None = None) -> Config:
+    """The configuration of the project that `start`, by default the current folder, lies in."""
+    root = project_root(start)
+    table = _table_of(_KEYS)(_own_table(root), _Key(root, TABLE))
+    options = {name: table.pop(name) for name in _OPTIONS if name in table}
+    accepted, source_roots = table.pop("accept", {}), table.pop("source-roots", ())
+    return Config(root, options, accepted=accepted, source_roots=source_roots, **table)

@@ -1,0 +1,101 @@
+"""How the configuration reaches the commands: as defaults that any flag overrides."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from anyorder.cli.config import Check, Config, Interpreter, load_config
+from anyorder.harness.paths import project_root
+from anyorder.harness.target import Target
+
+if TYPE_CHECKING:
+    from anyorder.harness.checking import CheckSpec
+
+_SHARED = {
+    "check": ("packages", "python", "orders", "timeout", "memory", "strict", "seed", "jobs", "out"),
+    "fuzz": ("python", "strict", "jobs", "out"),
+    "replay": ("python",),
+    "gate": ("seed", "jobs", "out"),
+}
+
+
+def _found(value: object) -> Any:
+    return value.find() if isinstance(value, Interpreter) else value
+
+
+def _shared(config: Config, name: str) -> Callable[[], object]:
+    def value() -> object:
+        resumes = click.get_current_context().params.get("resume") is True
+        return False if resumes and name == "strict" else _found(config.options[name])
+
+    return value
+
+
+def _fuzz_defaults(config: Config) -> dict[str, Any]:
+    table = config.fuzz
+
+    def unless_overridden(value: object, otherwise: object) -> Callable[[], object]:
+        """These describe the configured target, and a resumed campaign has its own."""
+
+        def default() -> object:
+            context = click.get_current_context()
+            given = (context.get_parameter_source(name) for name in ("target", "resume"))
+            return otherwise if ParameterSource.COMMANDLINE in given else value
+
+        return default
+
+    defaults = {
+        "passes": unless_overridden(table.get("passes", ()), ()),
+        "corpus": unless_overridden(table.get("corpus", ()), ()),
+        "no_compile": unless_overridden(not table.get("compile", True), False),
+    }
+    return {**defaults, "target": table["target"]} if "target" in table else defaults
+
+
+def configure(context: click.Context, isolated: bool) -> None:
+    """Leave the `Config` in `context.obj` and the defaults in its `default_map`, if the command takes any."""
+    command = context.invoked_subcommand
+    if command not in _SHARED:
+        return
+    context.obj = config = Config(project_root()) if isolated else load_config()
+    defaults: dict[str, Any] = {name: _shared(config, name) for name in _SHARED[command] if name in config.options}
+    if command == "fuzz" and config.fuzz:
+        defaults |= _fuzz_defaults(config)
+    context.default_map = {command: defaults}
+
+
+def given_flags(context: click.Context) -> dict[str, Any]:
+    sources = {name: context.get_parameter_source(name) for name in context.params}
+    return {name: context.params[name] for name, source in sources.items() if source is ParameterSource.COMMANDLINE}
+
+
+def check_spec(check: Check, config: Config, flags: Mapping[str, Any]) -> tuple[CheckSpec, int | None]:
+    """What to run for a configured check, and in how many orders. A flag beats its table, which beats the rest."""
+    from anyorder.harness.checking import CheckSpec  # Slow to import, and only two commands need it.
+
+    options = {**config.options, **check.options, **flags}
+    fields = {
+        name: _found(options[name]) for name in ("packages", "python", "watch", "timeout", "strict") if name in options
+    }
+    spec = CheckSpec(Target.parse(check.target, config.root), config.root, **fields)
+    return replace(spec, memory=options["memory"] << 20) if "memory" in options else spec, options.get("orders")
+
+
+def project_python(config: Config) -> str | None:
+    python: str | None = _found(config.options.get("python"))
+    return python
+
+
+def python_for(reproducer: Path, config: Config) -> str | None:
+    """The interpreter that `interpreters` names for this file or a folder above it, else the project's."""
+    file = reproducer.resolve()
+    for pattern, interpreter in config.interpreters.items():
+        if any(file.is_relative_to(match.resolve()) for match in config.root.glob(pattern)):
+            return interpreter.find()
+    return project_python(config)

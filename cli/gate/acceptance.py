@@ -1,0 +1,83 @@
+"""Findings that the project has chosen to live with, each for a stated reason."""
+
+from __future__ import annotations
+
+import os
+import re
+import tokenize
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from anyorder.cli.config import Config
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Finding
+from anyorder.harness.reports.verdict import Remark, Verdict
+
+_MARK = re.compile(r"#\s*anyorder:\s*accept\b[\s:=-]*(.*)")
+_FORM = "anyorder: accept REASON"
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """Of the finding with this `id`; without one, of whatever is blamed on this line."""
+
+    reason: str
+    file: Path
+    line: int
+    id: str | None = None
+
+
+def _comments(file: Path) -> Iterator[tokenize.TokenInfo]:
+    if b"anyorder:" not in file.read_bytes():
+        return
+    try:
+        with tokenize.open(file) as stream:
+            yield from (token for token in tokenize.generate_tokens(stream.readline) if token.type == tokenize.COMMENT)
+    except (SyntaxError, UnicodeDecodeError, tokenize.TokenError):  # What Python cannot read is never blamed.
+        return
+
+
+def _in_comments(file: Path) -> Iterator[Acceptance]:
+    for comment in _comments(file):
+        if match := _MARK.search(comment.string):
+            reason, line = match[1].strip(), comment.start[0]
+            if not re.search(r"\w", reason):
+                raise UsageError(f"{os.path.relpath(file)}:{line}: an acceptance needs a reason: # {_FORM}")
+            yield Acceptance(reason, file.resolve(), line)
+
+
+def _in_config(config: Config) -> Iterator[Acceptance]:
+    lines = config.file.read_text(encoding="utf-8-sig").split("\n") if config.accepted else []
+    for finding_id, reason in config.accepted.items():
+        number = next((number for number, line in enumerate(lines, 1) if finding_id in line), 1)
+        yield Acceptance(reason, config.file, number, finding_id)
+
+
+def read_acceptances(config: Config, files: Iterable[Path]) -> list[Acceptance]:
+    sources = (file for file in files if file.suffix == ".py")
+    return [*_in_config(config), *(acceptance for file in sources for acceptance in _in_comments(file))]
+
+
+def _covers(acceptance: Acceptance, finding: Finding, verdict: Verdict) -> bool:
+    if acceptance.id is not None:
+        return acceptance.id == finding.id
+    # Not any caller: a comment there would also accept whatever is added below it later.
+    own = verdict.own_places(finding)
+    places = [*own[:1], *(place for place in own if place.role == "iterated")]
+    return any((Path(place.file).resolve(), place.line) == (acceptance.file, acceptance.line) for place in places)
+
+
+def apply_acceptances(acceptances: Iterable[Acceptance], verdict: Verdict, root: Path) -> None:
+    """An accepted finding becomes known. An acceptance within `root` that matches nothing gets a remark."""
+    present = verdict.present()
+    for acceptance in acceptances:
+        covered = [finding.id for finding in present if _covers(acceptance, finding, verdict)]
+        verdict.accepted.update(dict.fromkeys(covered, acceptance.reason))
+        if not covered and acceptance.file.is_relative_to(root):
+            what = f"the acceptance of {acceptance.id}" if acceptance.id else "this acceptance"
+            text = f"{what} is stale: it no longer matches any finding (its reason: {acceptance.reason})"
+            verdict.remarks.append(Remark(text, acceptance.file, acceptance.line))
+    verdict.findings = [
+        replace(finding, state="known") if finding.id in verdict.accepted else finding for finding in verdict.findings
+    ]

@@ -1,0 +1,121 @@
+"""One saved reproducer, replayed at the head and held against the base."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from anyorder.cli.gate.commands import run_anyorder
+from anyorder.cli.gate.results import Result, Sighting, Standing
+from anyorder.cli.gate.trees import Trees
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Finding, Report, finding_id
+from anyorder.harness.reports.verdict import Remark, Tested
+from anyorder.harness.reproducer import Reproducer
+
+
+def replay_on_base(file: Path, trees: Trees, python: str | None, plant: bool = True) -> Report:
+    """The report is inconclusive if the base cannot run it."""
+    # Replay would fall back on the project around the file, or on the target's source in it. Both are the head's.
+    reproducer, copy = Reproducer.load(file), trees.scratch / "replayed" / file.name
+    if reproducer.target["kind"] == "check":
+        reproducer = replace(reproducer, program={})
+    reproducer.save(copy, trees.head.root)
+    (copy.parent / "pyproject.toml").touch()
+    try:
+        report = run_anyorder(trees, trees.base, ["replay", str(copy), *["--no-plant"] * (not plant)], python)
+    except UsageError as error:
+        report = Report(inconclusive=str(error))
+    if report.inconclusive:
+        report.inconclusive = report.inconclusive.replace(f"{copy}: ", "")
+    return report
+
+
+class _Replay:
+    def __init__(self, file: Path, trees: Trees, python: str | None) -> None:
+        self.file, self.trees, self.python = file, trees, python
+        self.name = os.path.relpath(file, trees.head.root)
+        self.reproducer = Reproducer.load(file)
+        self.head = self._at_head()
+        self.result = Result(Tested("reproducer", self.name, file, python=python), self.head)
+
+    def _at_head(self, *flags: str) -> Report:
+        report = run_anyorder(self.trees, self.trees.head, ["replay", f"./{self.name}", *flags], self.python)
+        report.findings = [replace(finding, reproducer=os.path.relpath(self.file)) for finding in report.findings]
+        report.notes = []  # Of searching again, which is what every fixed reproducer does.
+        return report
+
+    def _on_base(self, plant: bool = True) -> Report:
+        return replay_on_base(self.file, self.trees, self.python, plant)
+
+    def _status_on_base(self) -> str | None:
+        try:
+            return Reproducer.load(self.trees.base.root / self.name).status
+        except UsageError:
+            return None
+
+    def _see(self, finding: Finding, standing: Standing, hint: str = "") -> None:
+        sighting = Sighting(finding, standing)
+        self.result.sightings.append(sighting.hinted(hint) if hint else sighting)
+
+    def _remark(self, text: str) -> None:
+        self.result.remarks.append(Remark(text, self.file))
+
+    def _untested(self, reason: str) -> None:
+        """Needing a package that is not here is no fault of the branch; breaking what the base could run is."""
+        reason = reason.replace(f"{self.name}: ", "")
+        is_skipped = self._on_base().inconclusive is not None
+        self.result.tested = replace(self.result.tested, untested=reason, is_skipped=is_skipped)
+
+    def _fails_while_open(self, finding: Finding) -> None:
+        base = self._on_base()
+        if base.inconclusive:
+            self._see(finding, Standing.RECORDED, f"recorded as open; the base cannot run it: {base.inconclusive}")
+        else:
+            self._see(finding, Standing.ON_THE_BASE if base.findings else Standing.NEW)
+
+    def _fails_though_fixed(self, finding: Finding) -> None:
+        if self._status_on_base() == "fixed" and self._on_base().findings:
+            self._see(finding, Standing.ON_THE_BASE)
+            self._remark('it fails, also on the base, but says status = "fixed"')
+        else:
+            self._see(finding, Standing.NOT_FIXED, 'its reproducer says status = "fixed"')
+
+    def _passes(self) -> None:
+        is_open = self.reproducer.status == "open"
+        if not is_open and self._status_on_base() == "fixed":
+            return
+        for finding in self._on_base().findings:
+            self._see(replace(finding, reproducer=os.path.relpath(self.file)), Standing.FIXED)
+        if is_open:
+            self._remark('it no longer fails; set status = "fixed" so that it guards against a relapse')
+
+    def _without_its_plant(self) -> None:
+        """A planted fault is meant to fail. The real pass must be right on the same program."""
+        for finding in self._at_head("--no-plant").findings:
+            unplanted = replace(finding, id=finding_id("unplanted", finding.id))
+            standing = Standing.ON_THE_BASE if self._on_base(plant=False).findings else Standing.NEW
+            self._see(unplanted, standing, "it fails without its plant too; replay it with --no-plant")
+
+    def run(self) -> Result:
+        is_planted = bool(self.reproducer.target.get("plants"))
+        if self.head.inconclusive:
+            self._untested(self.head.inconclusive)
+            return self.result
+        if not self.head.findings:
+            self._passes()
+        for finding in self.head.findings:
+            if is_planted:
+                self._see(finding, Standing.RECORDED, "a planted fault")
+            elif self.reproducer.status == "open":
+                self._fails_while_open(finding)
+            else:
+                self._fails_though_fixed(finding)
+        if is_planted:
+            self._without_its_plant()
+        return self.result
+
+
+def gate_reproducer(file: Path, trees: Trees, python: str | None) -> Result:
+    return _Replay(file, trees, python).run()

@@ -1,0 +1,217 @@
+"""The two sides of a gate, each a checkout that its runs import from, and the proof that they did."""
+
+from __future__ import annotations
+
+import filecmp
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from anyorder.cli.config import TABLE, Config
+from anyorder.cli.gate import layout
+from anyorder.cli.gate.git import Repository
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Finding, Place
+from anyorder.harness.process import find_python
+from anyorder.harness.reports.verdict import is_source_in
+
+# A name in angle brackets tells the engine that these frames are nobody's to blame.
+_STARTER = """\
+_scope = {{"__name__": "anyorder_redirect"}}
+exec(compile({source!r}, "<anyorder gate>", "exec"), _scope)
+_scope["Redirect"](**{settings!r}).install({folder!r})
+"""
+_PROBE = "import sys; sys.exit(all(type(finder).__module__ != 'anyorder_redirect' for finder in sys.meta_path))"
+
+
+@dataclass(frozen=True)
+class Tree:
+    top: Path
+    root: Path  # Of the project, which may be a folder of the repository.
+    private: Path  # Holds the redirect and its log.
+
+    @property
+    def _log(self) -> Path:
+        return self.private / "loaded"
+
+    @property
+    def env(self) -> dict[str, str]:
+        inherited = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+        return {"PYTHONPATH": os.pathsep.join([str(self.private), *inherited])}
+
+    def redirect(self, working: Path, homes: Mapping[str, Path], absent: Iterable[str], names: Iterable[str]) -> None:
+        settings = {
+            "top": str(self.top),
+            "working": str(working),
+            "homes": {name: str(path) for name, path in homes.items()},
+            "absent": [file for file in absent if file.endswith(".py")],
+            "absent_names": list(names),
+            "log": str(self._log),
+        }
+        source = Path(__file__).with_name("redirect.py").read_text(encoding="utf-8")
+        self.private.mkdir()
+        self._log.touch()
+        starter = _STARTER.format(source=source, settings=settings, folder=str(self.private))
+        (self.private / "sitecustomize.py").write_text(starter, encoding="utf-8")
+
+    def loaded(self) -> list[Path]:
+        names = dict.fromkeys(self._log.read_bytes().split(b"\0")[:-1])
+        return [Path(os.fsdecode(name)).resolve() for name in names]
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    return one.is_file() and other.is_file() and filecmp.cmp(one, other, shallow=False)
+
+
+def _files_in(top: Path) -> list[str]:
+    files = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
+    return sorted(file.relative_to(top).as_posix() for file in files if file.is_file())
+
+
+class Trees:
+    """The working tree as it is, uncommitted changes included, and a private copy of the merge base."""
+
+    def __init__(self, repository: Repository, commit: str, config: Config, scratch: Path) -> None:
+        self._repository, self._commit, self._config, self.scratch = repository, commit, config, scratch
+        self.files = [name for name in repository.files() if not (repository.top / name).is_relative_to(scratch)]
+        self.head = Tree(repository.top, config.root, scratch / "head-hook")
+        self.base = self._export("base")
+        self._base_files = _files_in(self.base.top)
+        now, before = set(self.files), set(self._base_files)
+        self.added, self.removed = sorted(now - before), sorted(before - now)
+        self.modified = [name for name in sorted(now & before) if not self._is_unchanged(name)]
+        self._homes = self._homes_in(self.head, self.files)
+        self.head.redirect(self.head.top, self._homes, self.removed, ())
+        self.borrowed = self._finish(self.base)
+        self._copies = [self.base]
+        self._probed: set[str] = set()
+
+    def _is_unchanged(self, name: str) -> bool:
+        return _is_same_file(self.head.top / name, self.base.top / name)
+
+    @property
+    def _packages(self) -> list[str]:
+        tables = (self._config.options, *(check.options for check in self._config.checks))
+        return [name for table in tables for name in table.get("packages", ())]
+
+    def _homes_in(self, tree: Tree, files: Sequence[str]) -> Mapping[str, Path]:
+        source_roots = [tree.root / os.path.relpath(folder, self.head.root) for folder in self._config.source_roots]
+        return layout.homes(tree.top, tree.root, files, source_roots, self._packages)
+
+    def _export(self, label: str) -> Tree:
+        top = self.scratch / label / self.head.top.name
+        self._repository.export(self._commit, top)
+        return Tree(top, top / self.head.root.relative_to(self.head.top), self.scratch / f"{label}-hook")
+
+    def _finish(self, tree: Tree) -> list[str]:
+        """Make an exported commit ready to run, and return the ignored files that it was lent."""
+        tree.root.mkdir(parents=True, exist_ok=True)
+        if not (tree.root / "pyproject.toml").exists():
+            (tree.root / "pyproject.toml").touch()  # Paths in reproducers start from the folder that has one.
+        homes = self._homes_in(tree, self._base_files)
+        tree.redirect(self.head.top, homes, self.added, (name for name in self._homes if name not in homes))
+        return [name for name in self._repository.ignored() if self._lend(name, tree)]
+
+    def _lend(self, name: str, tree: Tree) -> bool:
+        """What was built or generated in place is in no commit, yet the base may not run without it."""
+        source, twin = self.head.top / name, tree.top / name
+        if os.path.lexists(twin) or not twin.parent.is_dir():
+            return False
+        if source.is_file():
+            twin.symlink_to(source)
+        elif source.is_dir() and layout.is_package(twin.parent) and not source.name.startswith((".", "__")):
+            shutil.copytree(source, twin, symlinks=True)
+        return twin.exists()
+
+    def is_product(self, file: Path) -> bool:
+        """Whether a file of the head belongs to the packages under test, and not to their checks."""
+        tops = {name.partition(".")[0] for name in self._packages}
+        chosen = (path for name, path in self._homes.items() if name.partition(".")[0] in tops)
+        return any(file.is_relative_to(path) for path in chosen)
+
+    @cached_property
+    def new_checks(self) -> list[str]:
+        """The head's changed check files, and the new files that they may need."""
+        targets = {(self.head.root / check.target.partition("::")[0]).resolve() for check in self._config.checks}
+        modules = tuple(f"/{check.target.partition(':')[0].replace('.', '/')}.py" for check in self._config.checks)
+        changed = [name for name in self.modified if self.head.top / name in targets or f"/{name}".endswith(modules)]
+        return [name for name in (*changed, *self.added) if not self.is_product(self.head.top / name)]
+
+    @cached_property
+    def mixed(self) -> Tree:
+        """The base's code with the head's checks, to tell whether a new check has only uncovered an old bug."""
+        tree = self._export("mixed")
+        for name in self.new_checks:
+            twin = tree.top / name
+            if not twin.is_dir() and not any(parent.is_file() or parent.is_symlink() for parent in twin.parents):
+                twin.parent.mkdir(parents=True, exist_ok=True)
+                twin.unlink(missing_ok=True)  # It may be a link that leads out of the copy.
+                shutil.copy(self.head.top / name, twin)
+        self._finish(tree)
+        self._copies.append(tree)
+        return tree
+
+    def _place_at_head(self, place: Place, tree: Tree) -> Place:
+        path = Path(os.path.normpath(tree.root / place.file))
+        if not path.is_relative_to(tree.top) or not (os.path.isabs(place.file) or path.exists()):
+            return place
+        return replace(place, file=str(self.head.top / path.relative_to(tree.top)))
+
+    def at_head(self, finding: Finding, tree: Tree) -> Finding:
+        """The finding with paths that outlive the private copies."""
+        blame = tuple(self._place_at_head(place, tree) for place in finding.blame)
+        return replace(
+            finding, blame=blame, summary=self.plain(finding.summary), difference=self.plain(finding.difference)
+        )
+
+    def plain(self, text: str) -> str:
+        for tree in self._copies:
+            text = text.replace(f"{tree.top}/", "")
+        return text
+
+    def require_redirect(self, python: str | Path | None) -> None:
+        executable = find_python(python)
+        if executable in self._probed:
+            return
+        env = {**os.environ, **self.base.env}
+        done = subprocess.run([executable, "-c", _PROBE], env=env, stdin=subprocess.DEVNULL, capture_output=True)
+        if done.returncode:
+            raise UsageError(
+                f"{executable} does not load the gate's sitecustomize module from PYTHONPATH, so it cannot be made to "
+                "import the base's code; name a Python that starts without -E, -I or -S"
+            )
+        self._probed.add(executable)
+
+    def _stray(self, tree: Tree, other: Tree, only_there: Sequence[str]) -> tuple[Path, str] | None:
+        """A file that was loaded for `tree` but is the other side's version, and its name in the repository."""
+        changed = {other.top / name: name for name in (*self.modified, *only_there)}
+        namesakes: dict[str, list[str]] = {}
+        for name in self.modified:
+            namesakes.setdefault(Path(name).name, []).append(name)
+        for file in tree.loaded():
+            if file in changed:
+                return file, changed[file]
+            if not is_source_in(file, tree.top):
+                copied = (name for name in namesakes.get(file.name, ()) if _is_same_file(file, other.top / name))
+                if (name := next(copied, "")) and file.stat().st_size:
+                    return file, name
+        return None
+
+    def verify(self) -> None:
+        """Refuse if either side has run the other's version of any file that differs between them."""
+        sides = [("head", "base", self._stray(self.head, self.base, self.removed))]
+        sides += [("base", "head", self._stray(tree, self.head, self.added)) for tree in self._copies]
+        for side, other, stray in sides:
+            if stray is not None:
+                raise UsageError(
+                    f"the {side}'s run loaded {stray[0]}, which is the {other}'s version of {stray[1]}, so comparing "
+                    f"them would prove nothing; add the folder that holds its package to `source-roots` in [{TABLE}], "
+                    "and import it by name, not by a path of its own"
+                )
+
+    def base_modules(self) -> int:
+        return sum(f"{self.base.top}/" in str(file) for file in self.base.loaded())

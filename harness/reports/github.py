@@ -1,0 +1,62 @@
+"""The verdict as GitHub Actions workflow commands and a job summary."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..diagnostic import printable
+from .markdown import MAX_BYTES, to_markdown
+from .verdict import Line, Verdict, summary_of, title_of
+
+MAX_OF_A_LEVEL = 10  # GitHub drops the rest.
+
+_LONGEST_MESSAGE = 4000
+_IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_IN_PROPERTY = {**_IN_MESSAGE, **str.maketrans({":": "%3A", ",": "%2C"})}
+
+
+def _annotation(level: str, line: Line, title: str, message: str) -> str:
+    properties = {"file": line.file, "line": str(line.number), "title": f"anyorder: {title}"}
+    listed = ",".join(f"{name}={printable(value).translate(_IN_PROPERTY)}" for name, value in properties.items())
+    return f"::{level} {listed}::{printable(message[:_LONGEST_MESSAGE]).translate(_IN_MESSAGE)}"
+
+
+def _errors(verdict: Verdict) -> Iterator[str]:
+    for finding in verdict.in_state("new"):
+        yield _annotation("error", verdict.line_of(finding), title_of(finding), verdict.diagnosis(finding))
+    for each in verdict.tested:
+        if each.untested and not each.is_skipped:
+            yield _annotation("error", verdict.line_at(each.file), "not tested", f"{each.name}: {each.untested}")
+
+
+def _warnings(verdict: Verdict) -> Iterator[str]:
+    for remark in verdict.remarks:
+        yield _annotation("warning", verdict.line_at(remark.file, remark.line), "out of date", remark.text)
+    for each in verdict.tested:
+        if each.is_skipped:
+            yield _annotation("warning", verdict.line_at(each.file), "skipped", each.untested)
+
+
+def _notices(verdict: Verdict) -> Iterator[str]:
+    for finding in verdict.in_state("known"):
+        if finding.id not in verdict.accepted:
+            yield _annotation("notice", verdict.line_of(finding), title_of(finding), summary_of(finding))
+
+
+def annotations(verdict: Verdict) -> list[str]:
+    """Worst first within each level."""
+    return [line for level in (_errors, _warnings, _notices) for line in list(level(verdict))[:MAX_OF_A_LEVEL]]
+
+
+def without_commands(text: str) -> str:
+    """`text`, bracketed so that the runner obeys no workflow command in it."""
+    token = secrets.token_hex(16)
+    return f"::stop-commands::{token}\n{text}\n::{token}::"
+
+
+def append_summary(verdict: Verdict, file: Path) -> None:
+    with file.open("ab") as stream:
+        stream.write(b"\n" * bool(stream.tell()))
+        stream.write(to_markdown(verdict, MAX_BYTES - stream.tell()).encode())

@@ -1,0 +1,56 @@
+"""The verdict as JUnit XML: one test case for each check, reproducer and campaign."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from xml.etree import ElementTree
+
+from ..diagnostic import printable
+from .verdict import Tested, Verdict, summary_of, title_of
+
+_NOT_XML = re.compile("[\ufffe\uffff]")
+
+
+def _clean(text: str) -> str:
+    """XML has no way to write most control characters, not even as references."""
+    return _NOT_XML.sub(lambda match: ascii(match[0])[1:-1], printable(text))
+
+
+def _add(parent: ElementTree.Element, tag: str, text: str = "", **attributes: str) -> ElementTree.Element:
+    element = ElementTree.SubElement(parent, tag, {name: _clean(value) for name, value in attributes.items()})
+    element.text = _clean(text)
+    return element
+
+
+def _fill(case: ElementTree.Element, tested: Tested, verdict: Verdict) -> None:
+    findings = [finding for finding in verdict.ranked() if finding.id in tested.ids]
+    new = [finding for finding in findings if finding.state == "new"]
+    if new:
+        message = f"{title_of(new[0])}: {summary_of(new[0])}"
+        _add(case, "failure", "\n\n".join(map(verdict.diagnosis, new)), message=message, type=new[0].kind)
+    elif tested.untested:
+        _add(case, "skipped" if tested.is_skipped else "error", tested.untested, message=tested.untested)
+    if others := findings[len(new) :]:
+        _add(case, "system-out", "\n\n".join(map(verdict.diagnosis, others)))
+
+
+def to_junit(verdict: Verdict) -> str:
+    document = ElementTree.Element("testsuites")
+    suite = _add(document, "testsuite", name="anyorder", time=f"{sum(each.seconds for each in verdict.tested):.3f}")
+    names = Counter[str]()
+    for tested in verdict.tested:
+        names[tested.name] += 1  # GitLab keeps only the first case of a name.
+        name = tested.name if names[tested.name] == 1 else f"{tested.name} ({names[tested.name]})"
+        file, seconds = verdict.line_at(tested.file).file, f"{tested.seconds:.3f}"
+        case = _add(suite, "testcase", classname=f"anyorder.{tested.kind}", name=name, file=file, time=seconds)
+        _fill(case, tested, verdict)
+    if verdict.inconclusive and all(each.is_skipped for each in verdict.tested):
+        case = _add(suite, "testcase", classname="anyorder", name="gate", time="0")
+        _add(case, "error", verdict.inconclusive, message=verdict.inconclusive)
+    for count, tag in {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}.items():
+        suite.set(count, str(len(list(suite.iter(tag)))))
+    if notes := verdict.all_notes():
+        _add(suite, "system-out", "\n".join(notes))
+    ElementTree.indent(document)
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(document, encoding="unicode") + "\n"

@@ -1,0 +1,20 @@
+"""The verdict on a terminal."""
+
+from __future__ import annotations
+
+from ..diagnostic import printable
+from .verdict import Verdict, one_line, summary_of, title_of
+
+
+def to_text(verdict: Verdict) -> str:
+    """New findings in full; the rest in one line each, since they ask nothing of this branch."""
+    lines = [verdict.diagnosis(finding) + "\n" for finding in verdict.in_state("new")]
+    for finding in (*verdict.in_state("known"), *verdict.in_state("fixed")):
+        file, number = verdict.line_of(finding)
+        reason = verdict.accepted.get(finding.id)
+        said = summary_of(finding) if reason is None else f"accepted: {reason}"
+        lines.append(one_line(f"{title_of(finding)} {file}:{number}: {said}"))
+    lines += [f"note: {one_line(note, 4000)}" for note in verdict.all_notes()]
+    if verdict.inconclusive:
+        lines.append(f"not tested: {one_line(verdict.inconclusive, 4000)}")
+    return printable("\n".join([*lines, f"{verdict.headline()} ({verdict.effort()})"]))

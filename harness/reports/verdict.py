@@ -1,0 +1,136 @@
+"""What a gate concluded, and the wording that all its outputs share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from ..diagnostic import format_finding, plural, printable
+from ..findings import WORST_FIRST, Finding, Kind, Place, Report
+from ..paths import portable
+
+STATES = ("new", "known", "fixed")
+MEANINGS: Mapping[Kind, str] = {
+    "wrong": "The result is wrong",
+    "race": "Two accesses race",
+    "invalid": "The output is not a valid program",
+    "crash": "The code crashes",
+    "hang": "The code does not end",
+    "divergent": "The result depends on an arbitrary order",
+}
+
+
+class Line(NamedTuple):
+    file: str  # From the top of the repository.
+    number: int
+
+
+@dataclass(frozen=True)
+class Tested:
+    kind: Literal["check", "reproducer", "campaign"]
+    name: str
+    file: Path
+    ids: tuple[str, ...] = ()
+    seconds: float = 0.0
+    untested: str = ""  # Why it gave no answer.
+    is_skipped: bool = False  # It gave none, and that does not hold up the gate.
+    python: str | None = None
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Something to tidy up, which does not fail the gate."""
+
+    text: str
+    file: Path
+    line: int = 1
+
+
+@dataclass
+class Verdict(Report):
+    """A blamed file has an absolute path if it lies in the repository."""
+
+    top: Path = field(default_factory=Path.cwd)
+    base: str = ""
+    tested: list[Tested] = field(default_factory=list)
+    accepted: dict[str, str] = field(default_factory=dict)  # Reasons by finding id.
+    remarks: list[Remark] = field(default_factory=list)
+
+    def in_state(self, state: str) -> list[Finding]:
+        found = (finding for finding in self.findings if finding.state == state)
+        return sorted(found, key=lambda finding: WORST_FIRST.index(finding.kind))
+
+    def ranked(self) -> list[Finding]:
+        return [finding for state in STATES for finding in self.in_state(state)]
+
+    def present(self) -> list[Finding]:
+        """What the head still has, new ones first."""
+        return [*self.in_state("new"), *self.in_state("known")]
+
+    def line_at(self, file: str | Path, number: int = 1) -> Line:
+        return Line(portable(file, self.top), max(number, 1))
+
+    def own_places(self, finding: Finding) -> list[Place]:
+        return [place for place in finding.blame if is_source_in(place.file, self.top)]
+
+    def _source_of(self, finding: Finding) -> Tested:
+        return next(each for each in self.tested if finding.id in each.ids)
+
+    def line_of(self, finding: Finding) -> Line:
+        """The best blamed line that a reviewer can be shown; failing that, the file that led to the finding."""
+        lines = (self.line_at(place.file, place.line) for place in self.own_places(finding))
+        return next(lines, None) or self.line_at(self._source_of(finding).file)
+
+    def diagnosis(self, finding: Finding) -> str:
+        return format_finding(finding, self._source_of(finding).python)
+
+    def all_notes(self) -> list[str]:
+        remarks = (f"{portable(each.file, self.top)}:{each.line}: {each.text}" for each in self.remarks)
+        return [*remarks, *self.notes]
+
+    def headline(self) -> str:
+        """Holds no text of the user's."""
+        outcome = {"clean": "passed", "findings": "failed", "inconclusive": "inconclusive"}[self.status]
+        return f"gate {outcome}: " + ", ".join(f"{len(self.in_state(state))} {state}" for state in STATES)
+
+    def effort(self) -> str:
+        ran = [each.kind for each in self.tested if not each.untested]
+        counts = [plural(ran.count(kind), kind) for kind in dict.fromkeys(ran)]
+        counts += [f"{len(self.tested) - len(ran)} not tested"] * (len(ran) < len(self.tested))
+        counts += [plural(self.programs, "program")] * bool(self.programs)
+        counts += [plural(self.variants, "variant"), plural(self.sites, "order site")]
+        return f"{', '.join(counts)}; base {self.base[:12]}"
+
+    def to_data(self) -> dict[str, Any]:
+        data = super().to_data()
+        for finding in data["findings"]:
+            if finding["id"] in self.accepted:
+                finding["accepted"] = self.accepted[finding["id"]]
+        tested = [
+            {"kind": each.kind, "name": each.name, "findings": list(each.ids), "untested": each.untested or None}
+            for each in self.tested
+        ]
+        notes = [*filter(None, [self.inconclusive]), *self.all_notes()]
+        return {**data, "notes": notes, "base": self.base, "tested": tested}
+
+
+def is_source_in(file: str | Path, top: Path) -> bool:
+    """An environment may lie in the repository's folder, yet is no part of it."""
+    path = Path(file)
+    return path.is_absolute() and path.resolve().is_relative_to(top) and top / portable(path, top) == path.resolve()
+
+
+def one_line(text: str, limit: int = 1000) -> str:
+    line = printable(" ".join(text.split()))
+    return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def title_of(finding: Finding) -> str:
+    within = f" in {finding.pass_name}" if finding.pass_name else ""
+    return one_line(f"{finding.state} {finding.kind}{within} [{finding.id}]")
+
+
+def summary_of(finding: Finding) -> str:
+    return one_line(finding.summary) or MEANINGS[finding.kind]
