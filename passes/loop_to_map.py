@@ -51,7 +51,7 @@ class Candidate:
     @cached_property
     def touches(self) -> list[Touch]:
         every = iteration_touches(Memory(self.graph), self.loop.body, None)
-        return [touch for touch in every if touch.memory in self.shared or touch.memory == EFFECTS]
+        return [touch for touch in every if touch.memory in self.shared or touch.node is None]
 
     def collisions(self, writes: bool) -> Iterator[tuple[Touch, Touch]]:
         """Each write, with each write or each read of another iteration that it may meet."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 
-from anyorder.ir import MapEntry, Range, State, const, linear, proves_le
+from anyorder.ir import MapEntry, Range, State, const, linear, proves_le, symbol
 from anyorder.passes.analysis.footprint import footprint
 from anyorder.passes.analysis.touches import Memory, Touch, is_summary
 
@@ -26,10 +26,9 @@ def meet_across_iterations(first: Touch, second: Touch, spans: Mapping[str, Rang
         return False
     if first.subset is None or second.subset is None:
         return True
-    pairs = list(zip(first.subset, second.subset, strict=True))
-    if any(
-        spans.keys().isdisjoint(ours.names + theirs.names) and not ours.may_overlap(theirs) for ours, theirs in pairs
-    ):
+    twins = {param: symbol(f"{param}'") for param in spans}
+    facts = {name: span.bounds() for param, span in spans.items() for name in (param, twins[param].name)}
+    if not first.subset.may_overlap(second.subset.substitute(twins), facts):
         return False
     both = first.subset.hull(second.subset)
     return not all(any(_moves_clear(part, param, spans) for part in both) for param in spans)

@@ -95,6 +95,15 @@ def has_effects(node: Node) -> bool:
     return isinstance(node, Tasklet) and node.side_effects
 
 
+def _unseen(node: Node, actor: Node) -> Iterator[Touch]:
+    """What a node changes with no edge to show it: the outside world, and what a graph keeps between calls."""
+    if has_effects(node):
+        yield Touch(EFFECTS, None, True, actor)
+    graphs = node.graph.all_graphs() if isinstance(node, Nested) else ()
+    if any(each.lifetime == "persistent" for graph in graphs for each in graph.containers.values()):
+        yield Touch(f"<kept by n{node.id}>", None, True, actor)
+
+
 class Memory:
     """Lists the touches in the states of one graph."""
 
@@ -114,8 +123,7 @@ class Memory:
                 touches += self._hidden_in(node)
                 continue
             touches += self._of_edges(state.out_edges(node))
-            if has_effects(node):
-                touches.append(Touch(EFFECTS, None, True, node))
+            touches += _unseen(node, node)
         return touches
 
     def _of_edges(self, edges: Iterable[Edge]) -> Iterator[Touch]:
@@ -139,8 +147,7 @@ class Memory:
         """What a map touches through access nodes of its own, which no edge round it shows."""
         state = entry.state
         for node in state.body(entry):
-            if has_effects(node):
-                yield Touch(EFFECTS, None, True, entry)
+            yield from _unseen(node, entry)
             if not isinstance(node, Access):
                 continue
             for edge in state.all_edges(node):
