@@ -70,6 +70,7 @@ class Cause:
     failing_order: str = ""
     passing_order: str = ""
     consumers: tuple[str, ...] = ()  # The sites at which the order leaks; often `sites` themselves.
+    ranks_by_age: bool = False  # Some of the elements differ in nothing but when they were made.
 
     def swapped(self) -> Cause:
         texts = {"failing_order": self.passing_order, "passing_order": self.failing_order}
@@ -135,7 +136,7 @@ class _Search:
         def seen_by(part: Sequence[str]) -> Order:
             return replace(order, seen_by=tuple(sorted(part)))
 
-        if len(walkers) <= len(sites) and len(walkers) <= 1 or self.trials.verdict(seen_by(walkers)) != verdict:
+        if (len(walkers) <= len(sites) and len(walkers) <= 1) or self.trials.verdict(seen_by(walkers)) != verdict:
             return [walkers]
         needed = smallest_subset(walkers, lambda part: self.trials.verdict(seen_by(part)) == verdict)
         if len(sites) == 1 and len(needed) > 1 and all(self.deviates(seen_by([walker])) for walker in needed):
@@ -178,7 +179,7 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
     order = search.mixed(deviant, sites)
     quick = trials.run(reference).seconds < _QUICK_SECONDS
     detail = search.detail(order)
-    if len(sites) <= _MAX_NARROWED_SITES and order.start != "fresh" or quick:
+    if (len(sites) <= _MAX_NARROWED_SITES and order.start != "fresh") or quick:
         for site in sites[:_MAX_NARROWED_SITES]:
             order = search.narrowed(order, site, detail)
     trials.confirm(order, reference, times=1 if order.start == "fresh" and not quick else CONFIRMATIONS)
@@ -199,6 +200,7 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
             failing_order=failing_text,
             passing_order=passing_text,
             consumers=tuple(leak),
+            ranks_by_age=any(evidence_of(detail, site).get("ranks_by_age") for site in sites),
         )
         # A hash that is the same in every process is not arbitrary at all, so varying it proved nothing.
         is_void = any(walker.endswith(f"[{HASH}]") and search.is_steady(walker, detail) for walker in leak)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import json
-import os
 from typing import Any
 
 from .guest.meaning import canonical
@@ -49,7 +48,8 @@ def text_difference(where: str, left: str, right: str) -> tuple[str, str, str]:
         one, other = (_clipped(line.rstrip()) if line is not None else "(no such line)" for line in (one, other))
         return where, one, other
     one, other = (one.rstrip(), other.rstrip()) if one.rstrip() != other.rstrip() else (repr(one), repr(other))
-    start = max(0, len(os.path.commonprefix([one, other])) - _WIDTH // 2) if max(len(one), len(other)) > _WIDTH else 0
+    shared = next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+    start = max(0, shared - _WIDTH // 2) if max(len(one), len(other)) > _WIDTH else 0
     return where, _clipped(one, start), _clipped(other, start)
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
+from . import effort
 from .blame import Cause, Trials, Unsteady, fewest_sites, find_causes
 from .guest.addresses import HASH, ID
 from .order import BASE, MAX_HASH_SEED, Order, Rule, Start
@@ -20,23 +21,12 @@ MAX_CAUSES = 25
 _CHUNK = 8  # Pins change between chunks only, so the findings do not depend on how many jobs share a chunk.
 _MAX_KEPT_DEVIANTS = 12
 _MAX_KEPT_ALIKE = 6
-# Effort follows counts, not the clock, so that a busy machine runs the same orders as an idle one.
-_ORDERS_BY_CALLS = ((15_000, 256), (50_000, 128), (1_000_000, 64))
-_FEWEST_ORDERS = 32
+_MAX_ENUMERATED = 50_000
 _SALTS_TO_CONFIRM = 3
+_UNDO_ATTEMPTS = 16
 _COLDNESS = ("warm", "cold", "fresh")
-_TOO_SLOW_TO_COUNT = 3.0
-_ORDERS_AFTER_A_HANG = 8
-_LIGHT_IMPORT = 400  # Modules.
 
 Progress = Callable[[str, int, int], None]
-
-
-@dataclass(frozen=True)
-class _Budget:
-    main: int
-    cold: int
-    fresh: int
 
 
 class Exploration:
@@ -79,8 +69,8 @@ class Exploration:
             return "cold", first
         warm = self.trials.run(self._blank("warm"))
         self._drop_noisy_stderr(first, warm)
-        is_cached = 2 * len(warm.sites) < len(first.sites) and first.facts["modules"] < _LIGHT_IMPORT
-        return "warm" if self.runner.verdict(warm) == self.runner.verdict(first) and not is_cached else "cold", first
+        is_faithful = self.runner.verdict(warm) == self.runner.verdict(first)
+        return "warm" if is_faithful and not effort.is_mostly_cached(first, warm) else "cold", first
 
     def _drop_noisy_stderr(self, one: Run, other: Run) -> bool:
         differs = one.outcome.outputs.get(STDERR) != other.outcome.outputs.get(STDERR)
@@ -89,23 +79,6 @@ class Exploration:
         self.runner.compares_stderr = False
         self.notes.append("standard error differs between runs in one order (logs, warnings), so it was not compared")
         return True
-
-    def _budget(self, base: Run, first: Run) -> _Budget:
-        if self.orders is not None:
-            main = self.orders
-        elif base.outcome.status == "hung":
-            main = _ORDERS_AFTER_A_HANG
-        elif base.died or base.seconds > _TOO_SLOW_TO_COUNT or base.order.start == "fresh":
-            main = _FEWEST_ORDERS
-        else:
-            calls = self.runner.run(base.order, count_calls=True).facts.get("calls", 0)
-            main = next((count for limit, count in _ORDERS_BY_CALLS if calls < limit), _FEWEST_ORDERS)
-        imports_again = self.runner.session.target.function is None
-        if first.died or base.died:
-            return _Budget(main, min(main, 2), 1)
-        if first.facts["modules"] < _LIGHT_IMPORT:
-            return _Budget(main, max(2, main // 8), min(6, max(2, main // 16)))
-        return _Budget(main, 2 if imports_again else max(2, main // 32), min(main, 2))
 
     def run(self) -> None:
         """Leaves what it found in `explained`."""
@@ -151,37 +124,66 @@ class Exploration:
         self.base = base = self.trials.run(self._blank(start))
         self.variants += 1
         self.trials.confirm(base.order, times=1 if base.died or start == "fresh" else 2)
-        budget = self._budget(base, first)
-        self._sweep(base, budget.main - 1)
-        if start == "warm" and (first.sites != base.sites or base.facts.get("inherited")):
-            self._sweep(first, budget.cold)
-        return self._fresh_processes(first, budget.fresh, start == "fresh")
+        main = self.orders or effort.main_orders(self.runner, base)
+        self._sweep(base, main - 1)
+        if start == "warm":
+            self._sweep(first, effort.cold_orders(main, first, base, self._has_findings))
+        imported = self.runner.session.first_runs.get("fresh")
+        count = effort.fresh_processes(main, first, imported, self._has_findings)
+        residue = self._fresh_processes(first, count, start == "fresh")
+        self._demote_feeders()
+        return residue
+
+    @property
+    def _has_findings(self) -> bool:
+        return any(each.finding.order != "latent" for each in self.explained)
+
+    def _demote_feeders(self) -> None:
+        """Look-alike objects are ranked by when they were made, so the site that makes them seems to matter as well.
+
+        It does not if the site that walks those objects can undo its effect.
+        """
+        for walker in [each for each in self.explained if each.cause.ranks_by_age]:
+            for other in list(self.explained):
+                if walker in self.explained and self._can_undo(walker.cause, other.cause):
+                    self.explained.remove(other)
+
+    def _can_undo(self, walker: Cause, feeder: Cause) -> bool:
+        if set(walker.sites) & set(feeder.sites) or not feeder.sites:
+            return False
+        met = list(self.trials.run(feeder.failing).sites)
+        if not all(site in met for site in (walker.sites[0], feeder.sites[0])):
+            return False
+        if met.index(feeder.sites[0]) > met.index(walker.sites[0]):
+            return False
+        rules = (Rule("reverse"), *(Rule("shuffle", value) for value in range(1, _UNDO_ATTEMPTS)))
+        undone = (feeder.failing.with_rules(dict.fromkeys(walker.sites, rule)) for rule in rules)
+        return any(self.trials.verdict(order) == self.trials.verdict(feeder.passing) for order in undone)
 
     def _sweep(self, base: Run, count: int) -> None:
         """Run all orders, if they are few and all meet the same choices; otherwise a sample."""
-        everything = every_order(base, count)
-        is_complete = everything is not None and self._try(everything, base)
+        everything = every_order(base, min(count, _MAX_ENUMERATED))
+        is_complete = everything is not None and self._try(iter(everything), len(everything), base)
         if not is_complete:
-            left = count - len(everything or ())
-            self._try(list(itertools.islice(sampled_orders(base.order, base.sites, self.seed), left)), base)
+            self._try(sampled_orders(base.order, base.sites, self.seed), count - len(everything or ()), base)
         if base is self.base:
             self.exhaustive = is_complete
 
-    def _try(self, orders: list[Order], base: Run) -> bool:
+    def _try(self, orders: Iterator[Order], count: int, base: Run) -> bool:
         """Returns whether every run met the choices that `base` did."""
         deviants: list[Run] = []
         same_choices = True
-        for done in range(0, len(orders), _CHUNK):
+        for done in range(0, count, _CHUNK):
             if len(self.explained) >= MAX_CAUSES:
                 break
-            chunk = orders[done : done + _CHUNK]
+            chunk = list(itertools.islice(orders, min(_CHUNK, count - done)))
             for run in self.runner.run_all([self._pinned(order) for order in chunk]):
                 same_choices &= run.choices == base.choices
                 self._keep_if_deviant(run, deviants)
             self.variants += len(chunk)
-            self.progress(f"{base.order.start} orders", done + len(chunk), len(orders))
+            self.progress(f"{base.order.start} orders", done + len(chunk), count)
             # Blame waits for half the orders, so that a rare crash is seen before a mere difference pins its site.
-            if 2 * (done + _CHUNK) >= len(orders) or any(run.died for run in deviants):
+            if 2 * (done + _CHUNK) >= count or any(run.died for run in deviants):
                 self._explain_all(deviants)
         return same_choices
 
@@ -213,7 +215,7 @@ class Exploration:
                 return
             self.progress("blaming", 0, 0)
 
-            def matches(trial: Run, ending: tuple[str, str] = _ending(run)) -> bool:  # noqa: B008
+            def matches(trial: Run, ending: tuple[str, str] = _ending(run)) -> bool:
                 return _ending(trial) == ending and self._deviates(trial)
 
             sites = fewest_sites(self.trials, reference, order, matches)

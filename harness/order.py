@@ -35,7 +35,7 @@ class Order:
 
     def with_rules(self, rules: Mapping[str, Rule]) -> Order:
         merged = {**dict(self.rules), **rules}
-        kept = sorted((site, rule) for site, rule in merged.items() if BASE != rule or self.default != BASE)
+        kept = sorted((site, rule) for site, rule in merged.items() if rule != BASE or self.default != BASE)
         return replace(self, rules=tuple(kept))
 
     def spelled_out(self, sites: Iterable[str]) -> Order:

@@ -91,6 +91,11 @@ def _shown(item: object) -> str:
     return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 3] + "..."
 
 
+def _has_look_alikes(items: list[Any]) -> bool:
+    descriptions = [ranking.description(item) for item in items if ranking.hashed_by_identity(item)]
+    return len(dict.fromkeys(descriptions)) < len(descriptions)
+
+
 def _to_data(evidence: Evidence) -> dict[str, Any]:
     smallest = sorted(evidence.examples.items(), key=lambda entry: entry[1][1])
     if evidence.created:
@@ -100,6 +105,7 @@ def _to_data(evidence: Evidence) -> dict[str, Any]:
         "created": evidence.created,
         "follows": ("steady", "unknown", "volatile")[evidence.follows],
         "hashes": evidence.hashes,
+        "ranks_by_age": any(_has_look_alikes(items) for items, _, _ in evidence.examples.values()),
         "changed": list(evidence.examples),
         "sizes": [size for _, size, _ in evidence.examples.values()],
         "examples": [

@@ -24,4 +24,4 @@ def after_import(name: str, callback: Callable[[ModuleType], None]) -> None:
         callback(sys.modules[name])
     else:
         _callbacks[name] = callback
-        _Loader.exec_module = _exec_module  # type: ignore[method-assign]
+        _Loader.exec_module = _exec_module  # type: ignore[method-assign,assignment]

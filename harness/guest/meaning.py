@@ -164,12 +164,12 @@ class Encoder:
         if dataclasses.is_dataclass(value) and not _has_handwritten_equality(value):
             compared = [field.name for field in dataclasses.fields(value) if field.compare]
             return ["fields", name, [[field, self.encode(getattr(value, field, None))] for field in compared]]
-        if type(value).__eq__ is not object.__eq__:
+        if _overrides(value, "__eq__"):
             self.has_own_equality = True
             if self.peers is not None:
                 return ["text", name, f"#{_position(value, self.peers)}"]
         fields = sorted(ranking.fields(value), key=lambda field: str(field[0]))
-        if not fields and (not type(value).__flags__ & _HEAP_TYPE or type(value).__repr__ is not object.__repr__):
+        if not fields and (not type(value).__flags__ & _HEAP_TYPE or _overrides(value, "__repr__")):
             return ["text", name, _ADDRESS.sub("0x", repr(value))]
         # A shared object is spelled out once, or a graph of objects would grow into a tree of all its paths.
         if ranking.hashed_by_identity(value):
@@ -178,6 +178,10 @@ class Encoder:
             self._seen[real_id(value)] = value, len(self._seen)
         kept = [(str(key), part) for key, part in fields if not _is_cached_hash(str(key), part)]
         return ["fields", name, [[key, self.encode(part)] for key, part in kept]]
+
+
+def _overrides(value: object, method: str) -> bool:
+    return getattr(type(value), method) is not getattr(object, method)
 
 
 def _is_cached_hash(name: str, value: object) -> bool:

@@ -44,7 +44,7 @@ def _here() -> sites.Site | None:
 def _urandom(size: int, /) -> bytes:
     if state.variant.native or not isinstance(size, int) or size <= 0:
         return _real_urandom(size)
-    return _random.Random(_next_seed(_here())).getrandbits(8 * size).to_bytes(size, "little")  # type: ignore[call-arg]
+    return _random.Random(_next_seed(_here())).getrandbits(8 * size).to_bytes(size, "little")
 
 
 class _SharedGenerator:

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import births
+from .control import paused
 from .native import real_id
 
 # What an element's hash follows. A hash computed by a class of its own is UNKNOWN until two processes are compared.
@@ -122,7 +123,8 @@ def description(item: Any) -> str:
 
 def _printed(item: object) -> str:
     try:
-        return _ADDRESS.sub("", repr(item))
+        with paused():
+            return _ADDRESS.sub("", repr(item))
     except Exception:
         return ""
 
@@ -143,7 +145,7 @@ def _key(item: Any) -> str:
             return "{" + ",".join(sorted(map(_key, members(item)))) + "}"
         for base in (str, int, float, bytes):
             if issubclass(kind, base):
-                return base.__repr__(item)  # type: ignore[arg-type]
+                return base.__repr__(item)
     born = births.birth(item)
     if born is None:
         return _unborn_key(item) if method is _identity_hash else f"{kind.__name__} {_printed(item)}"

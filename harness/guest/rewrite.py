@@ -15,7 +15,7 @@ import marshal
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
 
@@ -35,7 +35,7 @@ cache_folder: str | None = None
 class _View(set[Any]):
     """Still a set, for an operator that wants one, but not the exact type that the shortcut looks for."""
 
-    def __init__(self, original: Any) -> None:
+    def __init__(self, original: Iterable[Any]) -> None:
         super().__init__(original)
         self.original = original
 
@@ -96,4 +96,4 @@ def _get_chosen_code(self: importlib.machinery.SourceFileLoader, fullname: str) 
 
 def install() -> None:
     setattr(builtins, _HELPER, _operand)
-    _Loader.get_code = _get_chosen_code  # type: ignore[method-assign]
+    _Loader.get_code = _get_chosen_code  # type: ignore[method-assign,assignment]

@@ -68,7 +68,7 @@ def _in_force(collection: Any, size: int, variant: Variant) -> Decision | None:
 
 def _decide(collection: Any, items: list[Any], variant: Variant) -> Decision:
     """Rank `items` in place and choose how this set departs from that."""
-    follows = _rank(items)
+    follows = ranking.rank(items)
     decision = Decision()
     decision.size = size = len(items)
     decision.serial = variant.serial
@@ -91,14 +91,6 @@ def _decide(collection: Any, items: list[Any], variant: Variant) -> Decision:
     else:
         decision.owner = weakref.ref(collection)
     return decision
-
-
-def _rank(items: list[Any]) -> int:
-    state.paused += 1  # Ranking may print an element, which must not count as a choice.
-    try:
-        return ranking.rank(items)
-    finally:
-        state.paused -= 1
 
 
 def _permuted(items: list[Any], order: Sequence[int] | None) -> list[Any]:
@@ -125,7 +117,7 @@ def _arrange(collection: Any, size: int, walk: Callable[[Any], Iterator[Any]]) -
         return decision, None
     else:
         items = list(walk(collection))
-        _rank(items)
+        ranking.rank(items)
     if decision.native or decision.queue is not None:
         return decision, None
     if variant.follows_consumers and _hidden_here(collection, decision, variant):
@@ -147,7 +139,7 @@ def _leader(collection: Any, decision: Decision, queue: list[Any]) -> Any:
 def _newcomers(collection: Any, decision: Decision, known: list[Any]) -> list[Any]:
     items = list(itertools.filterfalse(frozenset(known).__contains__, ranking.members(collection)))
     if items:
-        _rank(items)
+        ranking.rank(items)
     return items if decision.order is None else items[::-1]
 
 

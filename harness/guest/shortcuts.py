@@ -80,7 +80,8 @@ def _printing(original: Any) -> Any:
 
 
 def __reduce__(self: Any) -> Any:
-    kind, _, *rest = (_set_reduce if isinstance(self, set) else _frozenset_reduce)(self)
+    reduce: Any = _set_reduce if isinstance(self, set) else _frozenset_reduce
+    kind, _, *rest = reduce(self)
     return kind, ([*iter(self)],), *rest
 
 

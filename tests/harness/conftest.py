@@ -1,5 +1,4 @@
 import pytest
-
 from engine_helpers import VERSIONS, interpreter
 
 

@@ -1,10 +1,10 @@
 import random
 
 import pytest
+from engine_helpers import blamed, check_source, marked, write
 
 from anyorder.harness import check
 from anyorder.harness.minimise import smallest_subset
-from engine_helpers import blamed, check_source, marked, write
 
 
 def test_a_cause_that_needs_two_sites():
@@ -73,6 +73,18 @@ def test_an_early_set_is_not_blamed_for_the_order_in_which_it_creates_objects():
         def run():
             nodes = {Node(name) for name in {"a", "b", "c"}}
             return [node.name for node in nodes]  # blame
+    """)
+    assert blamed(report) == marked()
+
+
+def test_nor_when_those_objects_look_alike():
+    report = check_source("""
+        class Node:
+            pass
+
+        def run():
+            names = {Node(): name for name in {"a", "b", "c"}}
+            return [names[node] for node in set(names)]  # blame
     """)
     assert blamed(report) == marked()
 

@@ -1,7 +1,6 @@
 """Every way that an order escapes is found and blamed on its line."""
 
 import pytest
-
 from engine_helpers import blamed, check_source, marked, write
 
 PYTHON_CONSUMERS = """

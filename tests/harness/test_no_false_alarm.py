@@ -1,7 +1,6 @@
 """Order-safe code is clean, and behaves under the engine as it does without."""
 
 import pytest
-
 from engine_helpers import check_source, write
 
 SAFE = """
@@ -172,5 +171,10 @@ def test_a_script_that_logs_the_time():
 
 
 def test_the_working_folder_in_a_result():
-    source = "import os, tempfile\n\ndef run():\n    return os.getcwd(), __file__, tempfile.gettempdir(), sorted({'a', 'b'})\n"
+    source = """
+        import os, tempfile
+
+        def run():
+            return os.getcwd(), __file__, tempfile.gettempdir(), sorted({"a", "b"})
+    """
     assert check_source(source, jobs=2).status == "clean"

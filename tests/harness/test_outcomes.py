@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pytest
-
 from engine_helpers import blamed, check_source, marked, write
 
 PRELUDE = """

@@ -4,10 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from engine_helpers import anyorder, check_source, write
 
 from anyorder.harness import UsageError, replay
 from anyorder.harness.reproducer import Reproducer
-from engine_helpers import anyorder, check_source, write
 
 BUGGY = """
 def pick(names):

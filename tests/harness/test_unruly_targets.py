@@ -9,7 +9,6 @@ import time
 from pathlib import Path
 
 import pytest
-
 from engine_helpers import anyorder, blamed, check_source, marked, write
 
 IN_ONE_ORDER = """

@@ -1,0 +1,153 @@
+"""The order engine against fresh processes, on a folder of real cases; and its memory over many variants.
+
+python benchmarks/engine.py speed CASES_FOLDER
+python benchmarks/engine.py memory
+"""
+
+import argparse
+import contextlib
+import importlib.util
+import os
+import re
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import tomllib
+from pathlib import Path
+from types import ModuleType
+
+from anyorder.harness import check
+from anyorder.harness.checking import CheckSpec, run_check
+from anyorder.harness.order import Order
+from anyorder.harness.search import sampled_orders
+from anyorder.harness.session import Session
+from anyorder.harness.target import Target
+
+VARIANTS = 30
+TIMED = """
+import time, case
+
+def run():
+    case.run()
+    began = time.process_time()
+    for _ in range(3):
+        case.run()
+    return time.process_time() - began
+
+if __name__ == "__main__":
+    run()
+    print(min(run() for _ in range(3)))
+"""
+SET_HEAVY = """
+def run():
+    names = {f"name{number}" for number in range(12)}
+    return sorted(name for name in names for other in set(names) if name < other)
+"""
+
+
+def cpu() -> float:
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+
+
+def cpu_below(pid: int) -> float:
+    """A server's own CPU time and that of the children it has waited for."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def load_scorer(cases: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location("score", cases / "score.py")
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def variant_cost(python: Path) -> float:
+    with Session(Target.parse("case.py::run"), python=python, packages=["dace"]) as session:
+        base = session.run(Order())
+        server = session.server("warm")
+        assert server is not None
+        began = cpu() + cpu_below(server.pid)
+        for _, order in zip(range(VARIANTS), sampled_orders(base.order, base.sites, 1), strict=False):
+            session.run(order)
+        return (cpu() + cpu_below(server.pid) - began) / VARIANTS
+
+
+def slowdown(python: Path) -> float:
+    Path("timed.py").write_text(TIMED)
+    plain = float(subprocess.check_output([python, "timed.py"], stderr=subprocess.DEVNULL).split()[-1])
+    with Session(Target.parse("timed.py::run"), python=python, packages=["dace"], timeout=300) as session:
+        orders = sampled_orders(Order(), {}, 1)
+        return float(min(session.run(next(orders)).outcome.value for _ in range(3))) / plain
+
+
+def speed(cases: Path, reruns: int) -> None:
+    scorer, rows = load_scorer(cases), []
+    print(f"{'case':36} {'fresh s':>8} {'variant s':>10} {'speed-up':>9} {'check / 20 reruns':>18} {'slowdown':>9}")
+    for file in sorted(cases.glob("*/case.toml")):
+        spec = tomllib.loads(file.read_text())
+        if spec["packages"] != ["dace"]:
+            continue
+        python = scorer.environment(spec["python"], spec["requires"])
+        said = subprocess.check_output(
+            [sys.executable, cases / "score.py", "--reruns", str(reruns), file.parent], text=True
+        )
+        fresh = float(re.findall(r"([\d.]+) CPU s a run", said)[0])
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            shutil.copy(file.with_name("case.py"), ".")
+            variant, began = variant_cost(python), cpu()
+            assert check("case.py::run", packages=["dace"], python=python, seed=1, out="found").findings
+            row = fresh / variant, (cpu() - began) / (20 * fresh), slowdown(python)
+        rows.append(row)
+        print(
+            f"{file.parent.name:36} {fresh:8.2f} {variant:10.3f} {row[0]:9.1f} {row[1]:18.2f} {row[2]:9.2f}", flush=True
+        )
+    medians = [statistics.median(column) for column in zip(*rows, strict=True)]
+    print(f"{'median':56} {medians[0]:9.1f} {medians[1]:18.2f} {medians[2]:9.2f}")
+
+
+def resident_mib(root: int) -> float:
+    """Of a process and all its descendants."""
+    listing = subprocess.check_output(["ps", "-e", "-o", "pid=,ppid=,rss=,comm="], text=True).splitlines()
+    rows = [(*map(int, line.split()[:3]), line.split()[3]) for line in listing]
+    family = {root}
+    while more := {pid for pid, parent, _, name in rows if parent in family and name != "ps"} - family:
+        family |= more
+    return sum(size for pid, _, size, _ in rows if pid in family) / 1024
+
+
+def memory(variants: int) -> None:
+    sizes: dict[int, float] = {}
+
+    def sample(stage: str, done: int, total: int) -> None:
+        if stage == "warm orders" and (done == variants // 10 or done == total):
+            sizes[done] = resident_mib(os.getpid())
+
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        Path("sets.py").write_text(SET_HEAVY)
+        report = run_check(CheckSpec(Target.parse("sets.py::run"), Path.cwd()), orders=variants + 1, progress=sample)
+    assert report.status == "clean"
+    (early, first), (late, last) = sizes.items()
+    print(f"host and guests: {first:.1f} MiB after {early} variants, {last:.1f} after {late}; ratio {last / first:.3f}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    commands = parser.add_subparsers(dest="command", required=True)
+    timing = commands.add_parser("speed")
+    timing.add_argument("cases", type=Path, help="a folder with score.py and one folder for each case")
+    timing.add_argument("--reruns", type=int, default=5)
+    commands.add_parser("memory")
+    args = parser.parse_args()
+    if args.command == "speed":
+        speed(args.cases.resolve(), args.reruns)
+    else:
+        memory(10_000)
+
+
+if __name__ == "__main__":
+    main()
