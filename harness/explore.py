@@ -126,10 +126,11 @@ class Exploration:
         self.trials.confirm(base.order, times=1 if base.died or start == "fresh" else 2)
         main = self.orders or effort.main_orders(self.runner, base)
         self._sweep(base, main - 1)
-        if start == "warm":
-            self._sweep(first, effort.cold_orders(main, first, base, self._has_findings))
+        if start == "warm" and (cold := effort.cold_orders(main, first, base, self._has_findings)):
+            self._sweep(first, cold)
         imported = self.runner.session.first_runs.get("fresh")
         count = effort.fresh_processes(main, first, imported, self._has_findings)
+        self.exhaustive &= start == "fresh" or imported is None or not imported.sites
         residue = self._fresh_processes(first, count, start == "fresh")
         self._demote_feeders()
         return residue
@@ -166,8 +167,7 @@ class Exploration:
         is_complete = everything is not None and self._try(iter(everything), len(everything), base)
         if not is_complete:
             self._try(sampled_orders(base.order, base.sites, self.seed), count - len(everything or ()), base)
-        if base is self.base:
-            self.exhaustive = is_complete
+        self.exhaustive = is_complete and (base is self.base or self.exhaustive)
 
     def _try(self, orders: Iterator[Order], count: int, base: Run) -> bool:
         """Returns whether every run met the choices that `base` did."""

@@ -42,7 +42,8 @@ def test_results_that_mean_the_same_are_clean():
         orders=6,
         packages=["collections"],
     )
-    assert (report.status, report.details["exhaustive"]) == ("clean", True)
+    assert report.status == "clean"
+    assert report.variants >= 6
 
 
 @pytest.mark.parametrize(
