@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache, reduce
+from random import Random
+from typing import Any
 
 from anyorder.ir.expr import ONE, ZERO, Expr, binary, call, const, symbol
 
@@ -14,9 +16,11 @@ from anyorder.ir.expr import ONE, ZERO, Expr, binary, call, const, symbol
 Facts = Mapping[str, tuple[Expr | None, Expr | None]]
 _Polynomial = dict[tuple[Expr, ...], int]
 
-# Past these a product stays unexpanded and a proof gives up, as both can grow exponentially.
-_MAX_TERMS = 64
+# Past these an expression stays as it is and a proof gives up, as both can grow exponentially.
+_MAX_TERMS = 48
+_MAX_LENGTH = 2000
 _MAX_PROOF_STEPS = 200
+_TRIALS = 24
 
 
 def _text(expr: Expr) -> str:
@@ -42,6 +46,14 @@ def _product(left: _Polynomial, right: _Polynomial) -> _Polynomial:
 @lru_cache(maxsize=16384)
 def _polynomial(expr: Expr) -> _Polynomial:
     """The result is shared through the cache, so it must not be changed."""
+    terms = _expanded(expr)
+    length = sum(len(factor.text) for factors in terms for factor in factors)
+    depth = len(terms) + max(map(len, terms), default=0)
+    fits = all(abs(coefficient) < 2**63 for coefficient in terms.values())
+    return terms if fits and depth <= _MAX_TERMS and length <= max(len(expr.text), _MAX_LENGTH) else {(expr,): 1}
+
+
+def _expanded(expr: Expr) -> _Polynomial:
     if expr.integer is not None:
         return {(): expr.integer} if expr.integer else {}
     if expr.op == "neg":
@@ -49,8 +61,7 @@ def _polynomial(expr: Expr) -> _Polynomial:
     if expr.op in ("+", "-"):
         return _sum(_polynomial(expr.args[0]), _polynomial(expr.args[1]), 1 if expr.op == "+" else -1)
     if expr.op == "*":
-        left, right = _polynomial(expr.args[0]), _polynomial(expr.args[1])
-        return _product(left, right) if len(left) * len(right) <= _MAX_TERMS else {(expr,): 1}
+        return _product(_polynomial(expr.args[0]), _polynomial(expr.args[1]))
     if not expr.args:
         return {(expr,): 1}
     factor = Expr(expr.op, tuple([simplify(arg) for arg in expr.args]), expr.name)
@@ -138,7 +149,8 @@ def proves_le(left: Expr, right: Expr, facts: Facts | None = None) -> bool:
     gap = difference(right, left)
     if gap is not None:
         return gap >= 0
-    return _Proof(facts or {}).nonnegative(right - left)
+    proof = _Proof(facts or {})
+    return proof.nonnegative(right - left) or proof.by_factoring(right - left)
 
 
 def proves_lt(left: Expr, right: Expr, facts: Facts | None = None) -> bool:
@@ -155,6 +167,14 @@ def maximum(left: Expr, right: Expr, facts: Facts | None = None) -> Expr:
     if proves_le(left, right, facts):
         return right
     return left if proves_le(right, left, facts) else call("max", left, right)
+
+
+def _from_sympy(polynomial: Any, names: tuple[str, ...]) -> Expr:
+    total = ZERO
+    for powers, coefficient in polynomial.terms():
+        factors = [symbol(name) for name, power in zip(names, powers, strict=True) for _ in range(power)]
+        total += int(coefficient) * product(factors)
+    return total
 
 
 class _Proof:
@@ -177,11 +197,49 @@ class _Proof:
         names = [symbol(name) for name in reversed(list(self.facts)) if name in expr.names]
         if any(self._without(factor, expr) for factor in (opaque + names)[:1]):
             return True
-        return all(terms[term] > 0 and all(map(self._is_natural, term)) for term in terms)
+        return not opaque and self._rises_from_lower_bounds(expr)
 
-    def _is_natural(self, factor: Expr) -> bool:
-        low = self.facts.get(factor.name, (None, None))[0] if factor.op == "name" else None
-        return low is not None and self.nonnegative(low)
+    def _rises_from_lower_bounds(self, expr: Expr) -> bool:
+        """Whether no coefficient is negative once each name counts from its lower bound."""
+        lows = {name: self.facts.get(name, (None, None))[0] for name in expr.names}
+        shifts = {name: symbol(name) + low for name, low in lows.items() if low is not None and low.integer is not None}
+        terms = _polynomial(expr.substitute(shifts))
+        return all(
+            terms[term] > 0 and all(factor.op == "name" and factor.name in shifts for factor in term) for term in terms
+        )
+
+    def by_factoring(self, expr: Expr) -> bool:
+        """The last resort, for polynomials with powers. sympy is slow to load, so claims that are false stay out."""
+        terms = _polynomial(expr)
+        is_plain = all(factor.op == "name" for factors in terms for factor in factors)
+        if not is_plain or all(len(set(factors)) == len(factors) for factors in terms) or self._looks_false(expr):
+            return False
+        import sympy
+
+        names = sympy.symbols(f"x:{len(expr.names)}")
+        powers = {tuple(factors.count(symbol(name)) for name in expr.names): terms[factors] for factors in terms}
+        scale, parts = sympy.Poly.from_dict(powers, names).factor_list()
+        sign = 1 if scale > 0 else -1
+        for part in (_from_sympy(part, expr.names) for part, power in parts if power % 2):
+            if not self.nonnegative(part):
+                sign = -sign
+                if not self.nonnegative(-part):
+                    return False
+        return sign > 0
+
+    def _looks_false(self, expr: Expr) -> bool:
+        """Try some small values. A wrong "yes" costs a proof, and never gives one."""
+        random = Random(0)
+        for _ in range(_TRIALS):
+            values: dict[str, Expr] = {}
+            for name in dict.fromkeys([*self.facts, *expr.names]):
+                bounds = self.facts.get(name, (None, None))
+                low, high = (None if each is None else simplify(each.substitute(values)).integer for each in bounds)
+                value = random.randint(-5, 5) if low is None else low + random.choice((0, 0, 1, 2, 9))
+                values[name] = const(value if high is None else min(value, high))
+            if (simplify(expr.substitute(values)).integer or 0) < 0:
+                return True
+        return False
 
     def _without(self, factor: Expr, expr: Expr) -> bool:
         parts = _split(expr, factor)

@@ -244,6 +244,7 @@ class Editor:
         """Set any of src, src_conn, dst, dst_conn and memlet, in place."""
         state = state_of(edge.src, fields.get("src", edge.src), fields.get("dst", edge.dst))
         self._record("modified", edge.src, edge.dst)
+        state._forget_connectors(edge.src, edge.dst)
         for name, value in fields.items():
             setattr(edge, name, value)
         if "src" in fields or "dst" in fields:

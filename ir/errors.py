@@ -37,7 +37,7 @@ class ExecutionError(IRError):
     """A run whose result is undefined.
 
     `kind` is one of race, uninitialised, out-of-bounds, unwritten, shape, arithmetic, ambiguous-branch, undefined,
-    summary, input, budget and compiled. `ids` are the nodes or states concerned: for a race, the two that are unordered.
+    summary, input, budget and compiled. `ids` are the nodes or states concerned, such as the two sides of a race.
     """
 
     def __init__(self, kind: str, reason: str, ids: tuple[int, ...] = ()) -> None:

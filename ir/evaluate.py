@@ -54,7 +54,7 @@ def _to_integer(dtype: str) -> Converter:
             if not (math.isfinite(value) and low <= int(value) < high):
                 raise ExecutionError("arithmetic", f"{value} does not fit in {dtype}")
             return int(value)
-        return value if low <= value < high else _wrap(value, env, low, span)  # type: ignore[no-any-return]
+        return value if low <= value < high else _wrap(value, env, low, span)
 
     return convert
 
@@ -127,9 +127,12 @@ def _shift_count(count: int) -> int:
 
 
 _COMMON: dict[str, Callable[..., Any]] = {
-    **{"+": operator.add, "-": operator.sub, "*": operator.mul, "neg": operator.neg},
+    **{"+": operator.add, "-": operator.sub, "*": operator.mul},
     **{"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq, "!=": operator.ne},
-    **{"min": min, "max": max, "abs": abs},
+    "neg": operator.neg,
+    "min": min,
+    "max": max,
+    "abs": abs,
 }
 _ON_FLOATS: dict[str, Callable[..., Any]] = {
     **_COMMON,
@@ -143,7 +146,8 @@ _ON_FLOATS: dict[str, Callable[..., Any]] = {
 }
 _ON_INTEGERS: dict[str, Callable[..., Any]] = {
     **_COMMON,
-    **{"&": operator.and_, "|": operator.or_, "^": operator.xor, "~": operator.invert},
+    **{"&": operator.and_, "|": operator.or_, "^": operator.xor},
+    "~": operator.invert,
     "/": _truncated_quotient,
     "%": lambda left, right: left - right * _truncated_quotient(left, right),
     "**": _integer_power,

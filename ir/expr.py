@@ -24,6 +24,7 @@ from __future__ import annotations
 import keyword
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from anyorder.ir.dtypes import DTYPES
 
@@ -40,6 +41,7 @@ _ATOM = len(_LEVELS)
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,199}")
 
 
+@lru_cache(maxsize=4096)
 def is_name(text: str) -> bool:
     """Whether a symbol, container, connector or local may be called this."""
     return bool(_NAME.fullmatch(text)) and not keyword.iskeyword(text) and text not in ("inf", "nan")

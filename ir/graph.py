@@ -14,6 +14,8 @@ from anyorder.ir.memory import Container
 from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, MapExit, Nested, Node
 from anyorder.ir.subsets import Subset
 
+_BORDERS = MapEntry, MapExit
+
 
 class Copy(NamedTuple):
     """Both ends of a copy or of a view's binding. Only the view's side of a binding may lack a subset."""
@@ -35,6 +37,7 @@ class State(Digraph[Node, Edge]):
         self._accesses: dict[str, dict[Access, None]] = {}
         self._scopes: dict[Node, MapEntry | None] | None = None
         self._stale: deque[Node] = deque()
+        self._connectors: dict[Node, dict[tuple[str | None, bool], list[Edge]]] = {}
 
     def __repr__(self) -> str:
         return f"s{self.id} ({self.label})" if self.label else f"s{self.id}"
@@ -77,7 +80,8 @@ class State(Digraph[Node, Edge]):
 
     def body(self, entry: MapEntry) -> list[Node]:
         """The nodes strictly between an entry and its exit, those of inner maps included."""
-        inside = reach([entry], lambda node: () if node is entry.exit else self._out[node].values())
+        roots: list[Node] = [entry]
+        inside = reach(roots, lambda node: () if node is entry.exit else self._out[node].values())
         return [node for node in inside if node is not entry.exit]
 
     def children(self, entry: MapEntry | None) -> list[Node]:
@@ -86,24 +90,22 @@ class State(Digraph[Node, Edge]):
 
     def edges_before(self, edge: Edge) -> list[Edge]:
         """The edges that continue into this one through a map entry or exit."""
-        if not isinstance(edge.src, MapEntry | MapExit) or not (edge.src_conn or "").startswith("OUT_"):
+        if not isinstance(edge.src, _BORDERS) or not (edge.src_conn or "").startswith("OUT_"):
             return []
-        connector = f"IN_{(edge.src_conn or '')[4:]}"
-        return [other for other in self._in[edge.src] if other.dst_conn == connector]
+        return self._edges_at(edge.src, f"IN_{(edge.src_conn or '')[4:]}", incoming=True)
 
     def edges_after(self, edge: Edge) -> list[Edge]:
         """The edges that continue this one through a map entry or exit."""
-        if not isinstance(edge.dst, MapEntry | MapExit) or not (edge.dst_conn or "").startswith("IN_"):
+        if not isinstance(edge.dst, _BORDERS) or not (edge.dst_conn or "").startswith("IN_"):
             return []
-        connector = f"OUT_{(edge.dst_conn or '')[3:]}"
-        return [other for other in self._out[edge.dst] if other.src_conn == connector]
+        return self._edges_at(edge.dst, f"OUT_{(edge.dst_conn or '')[3:]}", incoming=False)
 
     def memlet_path(self, edge: Edge) -> list[Edge]:
         """The chain through an edge, from producer to consumer. At a fork it takes the first branch."""
         path = [edge]
-        while (before := self.edges_before(path[0])) and before[0] not in path:
+        while isinstance(path[0].src, _BORDERS) and (before := self.edges_before(path[0])) and before[0] not in path:
             path.insert(0, before[0])
-        while (after := self.edges_after(path[-1])) and after[0] not in path:
+        while isinstance(path[-1].dst, _BORDERS) and (after := self.edges_after(path[-1])) and after[0] not in path:
             path.append(after[0])
         return path
 
@@ -150,6 +152,22 @@ class State(Digraph[Node, Edge]):
             seen[node := viewed] = None
         return node
 
+    def _edges_at(self, node: Node, connector: str, incoming: bool) -> list[Edge]:
+        """A map with thousands of edges is asked about each, so they are indexed."""
+        index = self._connectors.get(node)
+        if index is None:
+            index = self._connectors[node] = {}
+            for edge in self._in[node]:
+                index.setdefault((edge.dst_conn, True), []).append(edge)
+            for edge in self._out[node]:
+                index.setdefault((edge.src_conn, False), []).append(edge)
+        return list(index.get((connector, incoming), ()))
+
+    def _forget_connectors(self, src: Node, dst: Node) -> None:
+        if self._connectors:
+            self._connectors.pop(src, None)
+            self._connectors.pop(dst, None)
+
     def _derive_scope(self, node: Node, scopes: dict[Node, MapEntry | None]) -> MapEntry | None:
         if isinstance(node, MapExit):
             return scopes.get(node.entry)
@@ -189,9 +207,11 @@ class State(Digraph[Node, Edge]):
     def _link(self, arc: Edge, src: Node, dst: Node) -> None:
         super()._link(arc, src, dst)
         self._mark_stale(dst)
+        self._forget_connectors(src, dst)
 
     def _unlink(self, arc: Edge) -> None:
         self._mark_stale(self._arcs[arc][1])
+        self._forget_connectors(*self._arcs[arc])
         super()._unlink(arc)
 
     def _mark_stale(self, node: Node) -> None:

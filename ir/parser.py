@@ -2,23 +2,34 @@
 
 from __future__ import annotations
 
+import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
+from anyorder.ir.clauses import (
+    Reference,
+    dataflow_line,
+    declaration,
+    number_literal,
+    ports,
+    reference,
+    symbol_mapping,
+    transition_clauses,
+    typed_name,
+)
 from anyorder.ir.code import Code
 from anyorder.ir.data import FORMAT
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import IRError, ParseError, ValidationError
-from anyorder.ir.expr import TRUE, Expr
 from anyorder.ir.graph import Graph, State, Transition
-from anyorder.ir.limits import MAX_LINE, MAX_NESTING, MAX_RANK, MAX_TEXT
-from anyorder.ir.memory import EMPTY, LIFETIMES, WCR_KINDS, Container, Memlet, container
+from anyorder.ir.limits import MAX_LINE, MAX_NESTING, MAX_TEXT
 from anyorder.ir.nodes import SCHEDULES, Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
 from anyorder.ir.scanner import Scanner
 from anyorder.ir.subsets import parse_subset
-from anyorder.ir.syntax import parse_code, parse_expr
+from anyorder.ir.syntax import parse_code
 from anyorder.ir.validation import validate
 
 T = TypeVar("T")
@@ -44,13 +55,20 @@ def load(path: str | Path) -> Graph:
 
 def load_source(path: str | Path, check: bool = True) -> Source:
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            text = file.read(MAX_TEXT + 1)
+        with open(path, "rb") as file:
+            raw = file.read(MAX_TEXT + 1)
+        if len(raw) > MAX_TEXT:
+            raise _error_at(raw, MAX_TEXT, f"the file is larger than {MAX_TEXT} bytes", str(path))
+        text = raw.decode("utf-8-sig")
     except OSError as error:
         raise IRError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise IRError(f"{path}: the file is not UTF-8 text") from None
+    except UnicodeDecodeError as error:
+        raise _error_at(error.object, error.start, "the file is not UTF-8 text", str(path)) from None
     return read_source(text, str(path), check)
+
+
+def _error_at(raw: bytes, offset: int, reason: str, source: str) -> ParseError:
+    return ParseError(reason, raw.count(b"\n", 0, offset) + 1, offset - raw.rfind(b"\n", 0, offset), source)
 
 
 def read_source(text: str, source: str, check: bool = True) -> Source:
@@ -66,29 +84,6 @@ def read_source(text: str, source: str, check: bool = True) -> Source:
     for name, element in parser.named:
         names.setdefault(name, []).append(element.id)
     return Source(program, names)
-
-
-class _Reference(NamedTuple):
-    """A name that may be defined further down."""
-
-    name: str
-    line: Scanner
-    position: int
-
-    def resolve(self, known: Mapping[str, T], what: str) -> T:
-        if self.name not in known:
-            raise self.line.error(f"there is no {what} called {self.name} here", self.position)
-        return known[self.name]
-
-    def define(self, known: dict[str, T], value: T) -> None:
-        if self.name in known:
-            raise self.line.error(f"{self.name} is defined twice", self.position)
-        known[self.name] = value
-
-
-def _reference(line: Scanner) -> _Reference:
-    position = line.position
-    return _Reference(line.name(), line, position)
 
 
 class _Parser:
@@ -107,11 +102,10 @@ class _Parser:
 
     def _program(self) -> Graph:
         if len(self.text) > MAX_TEXT:
-            start = self.text[:MAX_TEXT]
-            raise ParseError(
-                f"the text is longer than {MAX_TEXT} characters", start.count("\n") + 1, MAX_TEXT - start.rfind("\n")
-            )
-        self.lines = enumerate(self.text.removeprefix("\ufeff").replace("\r\n", "\n").split("\n"), 1)
+            reason = f"the text is longer than {MAX_TEXT} characters"
+            raise _error_at(self.text[:MAX_TEXT].encode("ascii", "replace"), MAX_TEXT, reason, self.source)
+        lines = io.StringIO(self.text.removeprefix("\ufeff"), newline=None)
+        self.lines = enumerate((line.rstrip("\n") for line in lines), 1)
         header = self._next_line() or Scanner("", 1)
         header.one_of(["format"])
         position = header.position
@@ -163,7 +157,7 @@ class _Parser:
                 yield line
             line.finish()
 
-    def _place(self, part: T, at: _Reference) -> T:
+    def _place(self, part: T, at: Reference) -> T:
         self.places[id(part)] = at.line.line, at.position + 1
         return part
 
@@ -175,21 +169,23 @@ class _Parser:
         transitions = []
         start = None
         for line in self._block(opening):
-            first = _reference(line)
+            first = reference(line)
             if line.accept("->"):
-                transitions.append((first, _reference(line), *_transition_clauses(line)))
+                transitions.append((first, reference(line), *line.remembered(transition_clauses)))
             elif first.name == "state":
                 self._state(graph, line, states, depth)
             elif first.name == "start" and start is None:
-                start = _reference(line)
+                start = reference(line)
             elif first.name == "symbol":
-                (name := _reference(line)).define(declared, None)
+                (name := reference(line)).define(declared, None)
                 graph.symbols[name.name] = line.one_of(DTYPES) if line.accept(":") else "int64"
                 if line.accept("="):
-                    graph.defaults[name.name] = _number(line)
+                    graph.defaults[name.name] = number_literal(line)
             elif first.name in ("argument", "transient", "view"):
-                (name := _reference(line)).define(declared, None)
-                graph.containers[name.name] = self._place(_container(name.name, first.name, line), name)
+                (name := reference(line)).define(declared, None)
+                line.position = first.position
+                # A copy, so that an error about it finds this line and not an equal one in another graph.
+                graph.containers[name.name] = self._place(replace(line.remembered(declaration)), name)
             else:
                 raise line.error(
                     "expected symbol, argument, transient, view, state, one start or a transition", first.position
@@ -201,59 +197,57 @@ class _Parser:
             graph._link(self._place(transition, src), transition.src, transition.dst)
 
     def _state(self, graph: Graph, opening: Scanner, states: dict[str, State], depth: int) -> None:
-        name = _reference(opening)
+        name = reference(opening)
         state = self._place(State(opening.label()), name)
         name.define(states, state)
         self.named.append((name.name, state))
         graph._insert(state)
         nodes: dict[str, Node] = {}
-        exits: list[tuple[MapExit, _Reference]] = []
+        exits: list[tuple[MapExit, Reference]] = []
         edges = []
         for line in self._block(opening):
-            first = _reference(line)
-            if line.accept("="):
-                node = self._place(self._node(line, exits, depth), first)
-                first.define(nodes, node)
-                self.named.append((first.name, node))
-                state._insert(node)
+            word, position, tail = line.remembered(dataflow_line)
+            first = Reference(word, line, position)
+            if tail is not None:
+                edges.append((first, tail))
                 continue
-            src_conn = line.name() if line.accept(".") else None
-            if not line.accept("->"):
-                raise line.expected("'->'" if src_conn else "'=' or '->'")
-            second = _reference(line)
-            dst_conn = line.name() if line.accept(".") else None
-            edges.append((first, src_conn, second, dst_conn, _memlet(line) if line.accept(":") else EMPTY))
-        for exit_node, reference in exits:
-            entry = reference.resolve(nodes, "map")
+            node = self._place(self._node(line, exits, depth), first)
+            first.define(nodes, node)
+            self.named.append((first.name, node))
+            state._insert(node)
+        for exit_node, named in exits:
+            entry = named.resolve(nodes, "map")
             if not isinstance(entry, MapEntry) or hasattr(entry, "exit"):
-                raise reference.line.error(f"{reference.name} is no map, or has an end already", reference.position)
+                raise named.line.error(f"{named.name} is no map, or has an end already", named.position)
             exit_node.entry, entry.exit = entry, exit_node
-        for first, src_conn, second, dst_conn, memlet in edges:
-            edge = Edge(first.resolve(nodes, "node"), src_conn, second.resolve(nodes, "node"), dst_conn, memlet)
+        for first, tail in edges:
+            src, dst = (
+                first.resolve(nodes, "node"),
+                Reference(tail.dst, first.line, tail.position).resolve(nodes, "node"),
+            )
+            edge = Edge(src, tail.src_conn, dst, tail.dst_conn, tail.memlet)
             state._link(self._place(edge, first), edge.src, edge.dst)
 
-    def _node(self, line: Scanner, exits: list[tuple[MapExit, _Reference]], depth: int) -> Node:
+    def _node(self, line: Scanner, exits: list[tuple[MapExit, Reference]], depth: int) -> Node:
         kind = line.one_of(["access", "tasklet", "map", "end", "graph"])
         if kind == "access":
             return Access(line.name(), line.keyword("setzero") is not None)
         if kind == "end":
             exit_node = object.__new__(MapExit)  # Its entry may come later in the file.
-            exits.append((exit_node, _reference(line)))
+            exits.append((exit_node, reference(line)))
             return exit_node
         label = line.name_or_string() if kind == "graph" else line.label()
         if kind == "map":
             params = tuple(line.listed("[]", line.name))
             line.one_of(["in"])
             return MapEntry(label, params, line.enclosed("[]", parse_subset), line.keyword(*SCHEDULES) or "parallel")
-        inputs = tuple(line.listed("()", line.name))
-        line.expect("->")
-        outputs = tuple(line.listed("()", line.name))
+        inputs, outputs = line.remembered(ports)
         if kind == "tasklet":
-            declared = tuple(line.listed("()", lambda: _typed_name(line))) if line.keyword("locals") else ()
+            declared = tuple(line.listed("()", lambda: typed_name(line))) if line.keyword("locals") else ()
             effects = line.keyword("effects") is not None
             return Tasklet(label, inputs, outputs, self._code(line), declared, effects)
         graph = Graph(label)
-        graph.parent = Nested(graph, inputs, outputs, _symbol_mapping(line) if line.keyword("with") else {})
+        graph.parent = Nested(graph, inputs, outputs, symbol_mapping(line) if line.keyword("with") else {})
         self._graph_body(graph, line, depth + 1)
         return graph.parent
 
@@ -270,71 +264,3 @@ class _Parser:
             return parse_code("\n".join(text[margin:] for text in texts))
         except ParseError as error:
             raise ParseError(error.reason, numbers[min(error.line, len(numbers)) - 1], error.column + margin) from None
-
-
-def _number(line: Scanner) -> int | float:
-    position = line.position
-    value = line.embedded(parse_expr)
-    if value.op != "const":
-        raise line.error("expected a number", position)
-    return value.number
-
-
-def _typed_name(line: Scanner) -> tuple[str, str]:
-    name = line.name()
-    line.expect(":")
-    return name, line.one_of(DTYPES)
-
-
-def _binding(line: Scanner) -> tuple[_Reference, Expr]:
-    name = _reference(line)
-    line.expect("=")
-    return name, line.embedded(parse_expr)
-
-
-def _symbol_mapping(line: Scanner) -> dict[str, Expr]:
-    mapping: dict[str, Expr] = {}
-    for name, value in line.listed("()", lambda: _binding(line)):
-        name.define(mapping, value)
-    return mapping
-
-
-def _transition_clauses(line: Scanner) -> tuple[Expr, tuple[tuple[str, Expr], ...]]:
-    condition = line.enclosed("()", parse_expr) if line.keyword("if") else TRUE
-    bindings = line.listed("()", lambda: _binding(line)) if line.keyword("do") else []
-    return condition, tuple((name.name, value) for name, value in bindings)
-
-
-def _dimensions(line: Scanner) -> list[Expr]:
-    position = line.position
-    sizes = line.listed("[]", lambda: line.embedded(parse_expr))
-    if not 1 <= len(sizes) <= MAX_RANK:
-        raise line.error(f"expected 1 to {MAX_RANK} dimensions", position)
-    return sizes
-
-
-def _container(name: str, role: str, line: Scanner) -> Container:
-    line.expect(":")
-    dtype = line.one_of(DTYPES)
-    shape = _dimensions(line) if line.sees("[") else []
-    options: dict[str, Any] = {}
-    while option := line.keyword(
-        *(each for each in ("strides", "offset", "lifetime", "storage") if each not in options)
-    ):
-        if option == "lifetime":
-            options[option] = line.one_of(LIFETIMES)
-        else:
-            options[option] = line.name_or_string() if option == "storage" else _dimensions(line)
-    return container(name, dtype, shape, transient=role != "argument", view=role == "view", **options)
-
-
-def _memlet(line: Scanner) -> Memlet:
-    data, subset = line.name(), line.enclosed("[]", parse_subset)
-    other = line.enclosed("[]", parse_subset) if line.accept("->") else None
-    if line.at_end:
-        return Memlet(data, subset, other)
-    wcr = line.one_of(WCR_KINDS) if line.keyword("wcr") else None
-    dynamic = line.keyword("dynamic") is not None
-    return Memlet(
-        data, subset, other, wcr, dynamic, line.enclosed("[]", parse_expr) if line.keyword("volume") else None
-    )

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Collection
-from typing import TypeVar
+from functools import lru_cache
+from typing import TypeVar, cast
 
 from anyorder.ir.errors import ParseError
 from anyorder.ir.expr import is_name
@@ -21,9 +22,9 @@ _PUNCTUATION = re.compile(r"[()\[\]{},#]")
 class Scanner:
     """Blanks between the parts of a line, and a comment at its end, are skipped."""
 
-    def __init__(self, text: str, line: int) -> None:
+    def __init__(self, text: str, line: int, position: int = 0) -> None:
         self.text, self.line = text, line
-        self._advance(0)
+        self._advance(position)
 
     def _advance(self, position: int) -> None:
         blanks = _BLANKS.match(self.text, position)
@@ -128,8 +129,22 @@ class Scanner:
         self._advance(end)
         return value
 
+    def remembered(self, read: Callable[[Scanner], T]) -> T:
+        """`read(self)`, for an immutable result. The variants of a program share most of their lines."""
+        try:
+            value, self.position = _read_from(read, self.text, self.position)
+        except ParseError as error:
+            raise ParseError(error.reason, self.line, error.column) from None
+        return cast(T, value)
+
     def enclosed(self, brackets: str, parse: Callable[[str], T]) -> T:
         self.expect(brackets[0])
         value = self.embedded(parse, commas=True)
         self.expect(brackets[1])
         return value
+
+
+@lru_cache(maxsize=8192)
+def _read_from(read: Callable[[Scanner], object], text: str, position: int) -> tuple[object, int]:
+    line = Scanner(text, 0, position)
+    return read(line), line.position

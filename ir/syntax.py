@@ -11,7 +11,7 @@ from itertools import pairwise
 from anyorder.ir.code import Assign, Code, If
 from anyorder.ir.errors import ParseError
 from anyorder.ir.expr import FUNCTIONS, Expr, binary, call, const, is_name, symbol, unary
-from anyorder.ir.limits import MAX_BLOCK_DEPTH, MAX_EXPRESSION_DEPTH, MAX_LINE
+from anyorder.ir.limits import MAX_BLOCK_DEPTH, MAX_CODE_LINES, MAX_EXPRESSION_DEPTH, MAX_LINE
 
 ExprLike = Expr | int | float | str
 
@@ -54,6 +54,8 @@ def parse_code(text: str) -> Code:
 
 def _parse(text: str, mode: str) -> ast.AST:
     for number, line in enumerate(text.split("\n"), 1):
+        if number > MAX_CODE_LINES:
+            raise ParseError(f"the code is longer than {MAX_CODE_LINES} lines", number)
         if len(line) > MAX_LINE:
             raise ParseError(f"the line is longer than {MAX_LINE} characters", number, MAX_LINE + 1)
         if foreign := _FOREIGN.search(line):

@@ -10,6 +10,7 @@ from anyorder import ir
 from anyorder.cli import program_files
 from anyorder.cli.program_files import FILE, ids_of, inputs_for, read_program, split_names, write_inputs
 from anyorder.cli.tracing import first_option, plant_option, traced
+from anyorder.harness.diagnostic import printable
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
 
@@ -82,5 +83,5 @@ def _sample(cut: ir.Cutout, inputs: ir.Inputs, file: Path, required: bool) -> ir
     if sample is None and required:
         raise UsageError(f"{file}: there are no inputs to save, as {trouble}")
     if sample is None:
-        click.echo(f"note: the cutout's symbols have no values, as {trouble}", err=True)
+        click.echo(printable(f"note: the cutout's symbols have no values, as {trouble}"), err=True)
     return sample

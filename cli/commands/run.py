@@ -49,11 +49,10 @@ def command(
     program = read_program(file).program
     compiler = Compiler.find() if compiled else None
     inputs = inputs_for(program, seed, settings, inputs_file, indices)
-    if inputs.symbols:
-        click.echo("with " + ", ".join(f"{name} = {value}" for name, value in sorted(inputs.symbols.items())))
     report: dict[str, object] = {"format": 1, "inputs": inputs.to_data()}
     try:
         result = ir.interpret(program, inputs, budget, summaries)
+        _print_symbols(inputs)
         _print(result, inputs)
         report |= {"arrays": ir.Inputs(arrays=result.arrays).to_data()["arrays"], "effects": result.effects}
         if compiler is not None:
@@ -62,12 +61,19 @@ def command(
     except ir.ExecutionError as error:
         if error.kind == "input":
             raise UsageError(f"{inputs_file or file}: {error.reason}") from None
+        if error.kind != "compiled":
+            _print_symbols(inputs)
         click.echo(printable(f"{file}: {error}"), err=True)
         report["error"] = {"kind": error.kind, "reason": error.reason, "ids": error.ids}
         status = _INCONCLUSIVE if error.kind == "budget" else _FAILED
     if json_file is not None:
         write_atomically(json_file, json.dumps(report) + "\n")
     return status
+
+
+def _print_symbols(inputs: ir.Inputs) -> None:
+    if inputs.symbols:
+        click.echo("with " + ", ".join(f"{name} = {value}" for name, value in sorted(inputs.symbols.items())))
 
 
 def _print(result: ir.Result, inputs: ir.Inputs) -> None:

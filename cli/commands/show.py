@@ -9,6 +9,7 @@ import click
 from anyorder import ir
 from anyorder.cli.program_files import FILE, ids_of, read_program, split_names
 from anyorder.cli.tracing import first_option, plant_option, traced
+from anyorder.harness.diagnostic import printable
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
 
@@ -66,4 +67,4 @@ def _show_change(
     try:
         ir.validate(after)
     except ir.ValidationError as error:
-        click.echo(f"# the result is invalid: {error}")
+        click.echo(printable(f"# the result is invalid: {error}"))

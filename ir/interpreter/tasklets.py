@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
-from anyorder.ir.code import Assign, Code, infer_floats, names_assigned, names_read, names_subscripted
+from anyorder.ir.code import Assign, Code, assignments, infer_floats, names_assigned, names_read, names_subscripted
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import ExecutionError
 from anyorder.ir.evaluate import CONVERTERS, LOSSES, Env, closure
@@ -54,40 +55,26 @@ class _ArrayConnector:
         return self.window.position(absolute)
 
 
-class TaskletStep:
-    def __init__(self, node: Tasklet, symbols: Mapping[str, bool]) -> None:
-        self.actor = node
-        arrays, assigned, read = names_subscripted(node.code), names_assigned(node.code), names_read(node.code)
-        self.scalar_inputs: list[tuple[str, Port]] = []
-        self.scalar_outputs: list[tuple[str, Port]] = []
-        self.arrays: list[tuple[str, Port]] = []
-        self.dtypes = dict(node.locals)
-        self.lazy: dict[str, Expr] = {}
-        for edge in node.state.all_edges(node):
-            reads = edge.dst is node
-            if (name := edge.dst_conn if reads else edge.src_conn) is None:
-                continue
-            port = Port(edge, reads, edge.memlet.subset)
-            self.dtypes[name] = port.container.dtype
-            if name in arrays or (name not in read and name not in assigned and not port.subset.is_element):
-                self.arrays.append((name, port))
-            elif not port.subset.is_element:
-                raise ExecutionError("shape", f"{node} uses the array {name} as a scalar", (node.id,))
-            elif reads and edge.memlet.dynamic:
-                self.arrays.append((name, port))
-                self.lazy[name] = deferred(name)
-            else:
-                (self.scalar_inputs if reads else self.scalar_outputs).append((name, port))
-        self.symbols = [name for name in read if name not in self.dtypes and name not in assigned]
-        known = {name: symbols.get(name, False) for name in self.symbols}
-        self.floats = infer_floats(
-            node.code, known | {name: DTYPES[each].is_float for name, each in self.dtypes.items()}
-        )
-        self.body = self._block(node.code)
-        self.is_pure = not node.side_effects and not any(name in node.outputs for name, _ in self.arrays)
-        self.complete = [
-            name for name, port in self.arrays if name in node.outputs and promises_every_element(port.edge)
-        ]
+class _Names(NamedTuple):
+    arrays: tuple[str, ...]
+    assigned: tuple[str, ...]
+    read: tuple[str, ...]
+
+
+@lru_cache(maxsize=4096)
+def _names(code: Code) -> _Names:
+    return _Names(names_subscripted(code), names_assigned(code), names_read(code))
+
+
+class _Body:
+    """Code as closures, given the dtypes of all names but its undeclared locals, and which inputs are read lazily."""
+
+    def __init__(self, code: Code, dtypes: tuple[tuple[str, str], ...], lazy: tuple[str, ...]) -> None:
+        self.dtypes = dict(dtypes)
+        self.lazy = {name: deferred(name) for name in lazy}
+        self.floats = infer_floats(code, {name: DTYPES[dtype].is_float for name, dtype in dtypes})
+        self.statements = self._block(code)
+        self.extra_steps = sum(1 for _ in assignments(code)) // 8
 
     def _block(self, code: Code) -> list[Statement]:
         return [
@@ -113,7 +100,7 @@ class TaskletStep:
         name, value = statement.target.name, self._closure(statement.value)
         if statement.target.op == "index":
             indices = [self._closure(index) for index in statement.target.args]
-            return lambda env: env[name].store(tuple([index(env) for index in indices]), value(env))  # type: ignore[no-any-return]
+            return lambda env: env[name].store(tuple([index(env) for index in indices]), value(env))
         convert = CONVERTERS[self.dtypes.get(name) or ("float64" if self.floats[name] else "int64")]
 
         def assign(env: Env) -> None:
@@ -121,8 +108,45 @@ class TaskletStep:
 
         return assign
 
+
+_compiled = lru_cache(maxsize=4096)(_Body)
+
+
+class TaskletStep:
+    def __init__(self, node: Tasklet, symbols: Mapping[str, bool]) -> None:
+        self.actor = node
+        arrays, assigned, read = _names(node.code)
+        self.scalar_inputs: list[tuple[str, Port]] = []
+        self.scalar_outputs: list[tuple[str, Port]] = []
+        self.arrays: list[tuple[str, Port]] = []
+        dtypes = dict(node.locals)
+        lazy = []
+        for edge in node.state.all_edges(node):
+            reads = edge.dst is node
+            if (name := edge.dst_conn if reads else edge.src_conn) is None:
+                continue
+            port = Port(edge, reads, edge.memlet.subset)
+            dtypes[name] = port.container.dtype
+            if name in arrays or (name not in read and name not in assigned and not port.subset.is_element):
+                self.arrays.append((name, port))
+            elif not port.subset.is_element:
+                raise ExecutionError("shape", f"{node} uses the array {name} as a scalar", (node.id,))
+            elif reads and edge.memlet.dynamic:
+                self.arrays.append((name, port))
+                lazy.append(name)
+            else:
+                (self.scalar_inputs if reads else self.scalar_outputs).append((name, port))
+        self.symbols = [name for name in read if name not in dtypes and name not in assigned]
+        dtypes |= {name: "float64" if symbols.get(name) else "int64" for name in self.symbols}
+        self.body = _compiled(node.code, tuple(dtypes.items()), tuple(lazy))
+        self.is_pure = not node.side_effects and not any(name in node.outputs for name, _ in self.arrays)
+        self.complete = [
+            name for name, port in self.arrays if name in node.outputs and promises_every_element(port.edge)
+        ]
+
     def __call__(self, frame: Frame, outer: Env) -> None:
         node, run = self.actor, frame.run
+        run.spend(self.body.extra_steps)
         may_spread = run.poison and run.uninitialised is None and self.is_pure
         env = {name: outer[name] for name in self.symbols if name in outer}
         env[LOSSES] = outer[LOSSES]
@@ -135,7 +159,7 @@ class TaskletStep:
             run.log.append((run.outside.base, WRITE, node, run.outside))
             seen = [env[name] for name in node.inputs if not isinstance(env[name], _ArrayConnector)]
             run.effects.append((node.label, tuple(seen)))
-        for statement in self.body:
+        for statement in self.body.statements:
             statement(env)
         for name in self.complete:
             if len(env[name].written) < count(env[name].spans):

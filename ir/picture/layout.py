@@ -119,7 +119,7 @@ def _reverse_postorder(boxes: list[Box], successors: dict[Box, list[Box]]) -> li
 def _chain(arc: Arc, detailed: bool) -> _Chain:
     downwards = arc.src.rank <= arc.dst.rank
     top, bottom = (arc.src, arc.dst) if downwards else (arc.dst, arc.src)
-    ports = [arc.src_port, arc.dst_port] if downwards else [None, None]
+    ports: list[float | None] = [arc.src_port, arc.dst_port] if downwards else [None, None]
     ranks = range(top.rank + 2, bottom.rank) if detailed else ()
     boxes = [top, Box(*arc.label_size, rank=top.rank + 1), *(Box(0, 0, rank=rank) for rank in ranks), bottom]
     for upper, lower in pairwise(boxes[:-1] if top is bottom else boxes):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 import unicodedata
 from dataclasses import dataclass, field
 from html import escape
@@ -13,7 +14,7 @@ FONT = "ui-monospace, 'DejaVu Sans Mono', Menlo, Consolas, monospace"
 LINE_HEIGHT = 15.0
 INK, FAINT = "#1f2937", "#64748b"
 _ADVANCE = 0.61  # Of a monospaced character, in ems.
-_MAX_COLUMNS, _MAX_ROWS = 72, 12
+_MAX_COLUMNS, _MAX_ROWS = 56, 40
 
 
 @dataclass
@@ -39,17 +40,24 @@ def _columns(line: str) -> int:
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in line)
 
 
+def _wrapped(line: str) -> list[str]:
+    if len(line) <= _MAX_COLUMNS:
+        return [line]
+    indent = min(len(line) - len(line.lstrip(" ")) + 2, _MAX_COLUMNS // 2)
+    return textwrap.wrap(line[: _MAX_COLUMNS * _MAX_ROWS], _MAX_COLUMNS, subsequent_indent=" " * indent)
+
+
 def text(lines: list[str], size: float = 12, colour: str = INK, bold: bool = False, centred: bool = True) -> Figure:
-    """Some lines, cut short if they are long or many."""
-    shown = [line if len(line) <= _MAX_COLUMNS else line[: _MAX_COLUMNS - 1] + "…" for line in lines[:_MAX_ROWS]]
-    shown += ["…"] * (len(lines) > _MAX_ROWS)
+    """Some lines, wrapped if they are long and cut short if they are many."""
+    rows = [part for line in lines[: _MAX_ROWS + 1] for part in _wrapped(line)]
+    shown = rows[:_MAX_ROWS] + ["…"] * (len(rows) > _MAX_ROWS)
     width = max(map(_columns, shown), default=0) * size * _ADVANCE
     style = f'font-size="{size}" fill="{colour}"' + ' font-weight="bold"' * bold + ' text-anchor="middle"' * centred
-    rows = []
+    parts = []
     for row, line in enumerate(shown):
         x = width / 2 if centred else (len(line) - len(line.lstrip(" "))) * size * _ADVANCE
-        rows.append(f'<text x="{x:.1f}" y="{(row + 0.75) * LINE_HEIGHT:.1f}" {style}>{safe(line.strip(" "))}</text>')
-    return Figure(width, len(shown) * LINE_HEIGHT, "".join(rows))
+        parts.append(f'<text x="{x:.1f}" y="{(row + 0.75) * LINE_HEIGHT:.1f}" {style}>{safe(line.strip(" "))}</text>')
+    return Figure(width, len(shown) * LINE_HEIGHT, "".join(parts))
 
 
 def column(figures: list[Figure], gap: float = 0, centred: bool = True) -> Figure:

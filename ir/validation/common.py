@@ -29,12 +29,9 @@ def broken(rule: str, culprit: Culprit, reason: str) -> ValidationError:
     return error
 
 
-_is_name = lru_cache(maxsize=4096)(is_name)
-
-
 def check_names(culprit: Culprit, names: Collection[str]) -> None:
     for name in names:
-        if not _is_name(name):
+        if not is_name(name):
             raise broken("bad-name", culprit, f"uses {name!r}, which cannot be a name")
     if len(set(names)) != len(names):
         raise broken("duplicate-name", culprit, f"repeats a name among {', '.join(names)}")

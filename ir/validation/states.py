@@ -6,7 +6,7 @@ from collections import ChainMap, Counter
 from collections.abc import Mapping
 
 from anyorder.ir.graph import State
-from anyorder.ir.limits import MAX_NESTING, MAX_RANK
+from anyorder.ir.limits import MAX_NESTING, MAX_RANK, MAX_STATE_NODES
 from anyorder.ir.nodes import SCHEDULES, VIEWS, Access, MapEntry, MapExit, Nested, Node, Tasklet
 from anyorder.ir.symbols import range_inputs
 from anyorder.ir.validation.calls import check_nested, check_tasklet
@@ -16,6 +16,8 @@ from anyorder.ir.validation.memlets import check_connectors, check_memlet, check
 
 def check_state(state: State, floats: Mapping[str, bool], depth: int) -> None:
     """Each step relies on those before it: scopes mean nothing in a cycle, nor paths with loose connectors."""
+    if state.node_count() > MAX_STATE_NODES:
+        raise broken("too-large", state, f"has more than {MAX_STATE_NODES} nodes")
     order = state.topological()
     if len(order) != state.node_count():
         raise broken("cycle", state, "has a cycle")
