@@ -79,7 +79,7 @@ def _finding(prober: Prober, witness: Witness, guilt: Guilt, cause: Cause | None
         difference=failure.message,
         hints=tuple(hints),
         pass_name=failure.pass_name,
-        nodes=size_of(prober.target, witness.case)[0],
+        nodes=size_of(prober.target, witness.case, failure.pass_name).nodes,
     )
     if cause is not None:
         return replace(finding, order=cause.order, failing_order=cause.failing_order, passing_order=cause.passing_order)

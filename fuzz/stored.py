@@ -41,8 +41,8 @@ class _ProgramTable:
 
 
 def _with_arrays(inputs: Mapping[str, Any], convert: Any) -> dict[str, Any]:
-    """TOML writers give each number of a list its own line, so an array is kept as one line of JSON."""
-    arrays = {name: convert(array) for name, array in inputs.get("arrays", {}).items()}
+    """TOML writers give each number of a list its own line, so an array's values are kept as one line of JSON."""
+    arrays = {name: {**array, "values": convert(array["values"])} for name, array in inputs.get("arrays", {}).items()}
     return {**inputs, "arrays": arrays} if arrays else dict(inputs)
 
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
 from anyorder.fuzz.campaign.tasks import Reached
 
-_RARE = 0.05
-"""What at most this share of the programs reaches is worth more visits."""
+Parent = tuple[tuple[int, ...], str]
+"""A program's choices, and the pass that it was kept for."""
+
+_GROWTH = 1.1
 
 
 @dataclass
@@ -21,31 +24,30 @@ class Feedback:
     programs: dict[int, tuple[int, ...]] = field(default_factory=dict)
     seen: int = 0
 
-    def learn(self, batch: list[Reached]) -> None:
+    def learn(self, batch: Sequence[Reached]) -> None:
         for reached in batch:
             self.seen += 1
             self.hits.update(reached.coverage)
-            better = [feature for feature in reached.coverage if self._deserves(reached, feature)]
-            if better:
+            if reached.choices:
                 self.programs[self.seen] = reached.choices
-                self.keepers.update(dict.fromkeys(better, self.seen))
+                self.keepers |= {feature: self.seen for feature in reached.coverage if self._succeeds(reached, feature)}
         self.programs = {number: self.programs[number] for number in sorted(set(self.keepers.values()))}
 
-    def _deserves(self, reached: Reached, feature: str) -> bool:
-        # The newest wins, so that mutation walks on and does not circle one program.
-        return bool(reached.choices) and self._is_rare(feature)
+    def _succeeds(self, reached: Reached, feature: str) -> bool:
+        # In a short program a mutation is likelier to hit what matters. Some growth is let through, or else all
+        # mutations would circle the shortest for ever.
+        keeper = self.keepers.get(feature)
+        return keeper is None or len(reached.choices) <= _GROWTH * len(self.programs[keeper])
 
-    def _is_rare(self, feature: str) -> bool:
-        return self.hits[feature] <= max(_RARE * self.seen, 2)
+    def parents(self, count: int, weights: Mapping[str, float], rng: Random) -> list[Parent]:
+        """Draws a pass by its weight, then one of the things reached in it: the rarer, the likelier."""
+        features: dict[str, list[str]] = {}
+        for feature in sorted(self.keepers):
+            if (owner := feature.partition(" ")[0]) in weights:
+                features.setdefault(owner, []).append(feature)
+        owners = rng.choices(list(features), [weights[name] for name in features], k=count) if features else []
+        return [(self._draw(features[owner], rng), owner) for owner in owners]
 
-    def parents(self, count: int, weights: dict[str, float], rng: Random) -> list[tuple[tuple[int, ...], str]]:
-        """Choices to mutate, each with the pass that it was kept for. The rarer its feature, the likelier."""
-        rare = sorted(filter(self._is_rare, self.keepers))
-        if not rare:
-            return []
-        odds = [weights.get(_owner(feature), 1.0) / self.hits[feature] for feature in rare]
-        return [(self.programs[self.keepers[feature]], _owner(feature)) for feature in rng.choices(rare, odds, k=count)]
-
-
-def _owner(feature: str) -> str:
-    return feature.partition(" ")[0]
+    def _draw(self, features: list[str], rng: Random) -> tuple[int, ...]:
+        [feature] = rng.choices(features, [1 / self.hits[each] for each in features])
+        return self.programs[self.keepers[feature]]

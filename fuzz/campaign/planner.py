@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from random import Random
 
+from anyorder.fuzz.campaign.feedback import Parent
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import State, Symptom
 from anyorder.fuzz.campaign.tasks import Recipe, Search, Searched, Suspect
@@ -13,13 +14,17 @@ from anyorder.fuzz.targets import Subject
 from anyorder.fuzz.triage import Triaged
 
 SMALL_ENOUGH = 12
+_FIRST_BATCH = 8
 _MUTATED_SHARE = 0.5
+_APPLIED_SHARE, _PRIOR_TRIES = 0.15, 10
+_COVERED_BATCHES = 3
+"""Tracing is slow, so only one in so many is traced."""
 _FAVOUR = 8.0
 _LEAST_WEIGHT = 0.15
 _MAX_RETRIES = 3
 _RETRY_GROWTH = 4
 # In batches: how long a failure waits for a more telling form of itself before it is reduced as it is.
-_WAIT_FOR_ORDER, _WAIT_FOR_WORSE = 10, 60
+_WAIT_FOR_ORDER, _WAIT_FOR_WORSE = 6, 30
 
 
 def key_of(witness: Witness) -> str:
@@ -39,17 +44,20 @@ class Planner:
     def next_search(self) -> Search | None:
         state = self._state
         shard, shards = state.identity.shard
-        numbers = [(state.planned + step) * shards + shard for step in range(self._batch)]
+        # The first batches are small, since nothing is known yet of where the time is best spent.
+        size = min(self._batch, _FIRST_BATCH + state.planned // 2)
+        numbers = [(state.planned + step) * shards + shard for step in range(size)]
         numbers = [number for number in numbers if state.program_limit is None or number < state.program_limit]
         if not numbers:
             return None
         state.planned += len(numbers)
+        state.batches += 1
         rng = Random(f"{state.identity.seed} {numbers[0]}")
         weights = {name: self._weight(name) for name in state.description.passes}
         parents = self._parents(int(len(numbers) * _MUTATED_SHARE), weights, rng)
         parents += [((), "")] * (len(numbers) - len(parents))
         recipes = [self._recipe(number, *parent, rng) for number, parent in zip(numbers, parents, strict=True)]
-        return Search(tuple(recipes), weights)
+        return Search(tuple(recipes), weights, cover=state.batches % _COVERED_BATCHES == 1)
 
     def _recipe(self, number: int, parent: tuple[int, ...], focus: str, rng: Random) -> Recipe:
         seed = rng.getrandbits(31)
@@ -57,7 +65,7 @@ class Planner:
             return Recipe(number, seed, parent=parent, focus=focus)
         return Recipe(number, seed, self._corpus[number % len(self._corpus)], is_revisit=number >= len(self._corpus))
 
-    def _parents(self, count: int, weights: dict[str, float], rng: Random) -> list[tuple[tuple[int, ...], str]]:
+    def _parents(self, count: int, weights: dict[str, float], rng: Random) -> list[Parent]:
         if not self._settings.feedback:
             return []
         chased = [
@@ -72,7 +80,15 @@ class Planner:
         state = self._state
         known = sum(each.hits for each in state.symptoms.values() if each.pass_name == name and each.triages)
         damping = max(1 / (1 + 10 * known / max(state.tally.programs, 1)), _LEAST_WEIGHT)
-        return damping * (_FAVOUR if name in self._settings.favour else 1.0)
+        return _FAVOUR * damping if name in self._settings.favour else damping * self._scarcity(name)
+
+    def _scarcity(self, name: str) -> float:
+        """Finding that a pass does not apply costs little, and judging an output much. So a pass that applies to most
+        programs is tried on fewer, and the time goes to more programs for those that seldom do."""
+        tally = self._state.tally.passes.get(name)
+        if tally is None or not self._settings.feedback:
+            return 1.0
+        return min(_APPLIED_SHARE * (tally.tried + _PRIOR_TRIES) / (tally.hits + _APPLIED_SHARE * _PRIOR_TRIES), 1.0)
 
     def next_suspect(self, *, is_closing: bool) -> Witness | None:
         """A failure to reduce now. A divergence comes last, as it may prove a mere sign of a worse fault."""

@@ -20,8 +20,8 @@ from anyorder.harness.errors import UsageError
 
 AUDITING = -1
 """Stands for a program's number while the outputs of all are compiled."""
-_CASES_PER_PROGRAM = 12
-_FOCUS_WEIGHT = 6.0
+_CASES_PER_PROGRAM, _CASES_PER_FORK = 12, 100
+_FOCUS_WEIGHT = 20.0
 # Shares of the cases. A pass that refuses one presentation may accept another, so idle cases are presented too.
 _ACTIVE_PRESENTED, _IDLE_PRESENTED, _REPEATED = 0.5, 0.1, 0.05
 
@@ -76,7 +76,6 @@ class Searcher:
 
     def _make(self, recipe: Recipe) -> _Program:
         subject, choices = self._subject(recipe)
-        self._prober.oracle(subject)
         weights = {name: w * (_FOCUS_WEIGHT if name == recipe.focus else 1) for name, w in self._task.weights.items()}
         plans = self._target.plan(subject, weights, Random(recipe.seed))
         return _Program(recipe, choices, [Case(subject, steps) for steps in plans])
@@ -86,6 +85,7 @@ class Searcher:
             return replace(recipe.subject, inputs={**recipe.subject.inputs, "seed": recipe.seed}), ()
         allowed = self._target.features()
         features = frozenset(feature for feature in ALL_FEATURES if allowed is None or feature in allowed)
+        features -= self._target.costly_features if recipe.seed % 4 else frozenset()
         made = mutate(recipe.parent, recipe.seed, features) if recipe.parent else generate(recipe.seed, features)
         return Subject(ir.to_text(made.program), inputs={"seed": recipe.seed}), tuple(made.choices)
 
@@ -98,7 +98,7 @@ class Searcher:
 
     def _observe(self, programs: Sequence[_Program]) -> None:
         cases = [case for program in programs for case in program.cases]
-        at_a_time = _CASES_PER_PROGRAM * len(programs) or 1
+        at_a_time = min(_CASES_PER_PROGRAM * len(programs), _CASES_PER_FORK) or 1
         seen: list[Observation] = []
         for first in range(0, len(cases), at_a_time):
             seen += self._variants(cases[first : first + at_a_time]) if self._has_time() else []
@@ -128,15 +128,17 @@ class Searcher:
         self._tally.programs += not program.recipe.is_revisit
         self._count(seen)
         self._sample(seen)
+        alone = [each for each in seen if len(each.case.steps) == 1]
+        applied = {each.case.steps[0].name for each in alone if each.result.applications}
+        for name in {each.case.steps[0].name for each in alone if not program.recipe.parent}:
+            self._tally.of(name).tried += 1
+            self._tally.of(name).hits += name in applied
         coverage = frozenset().union(*(each.result.coverage for each in seen))
-        self._searched.reached.append(Reached(program.choices, coverage | self._site_features(seen)))
+        sites = {f"{each.case.steps[0].name} site {site}" for each in alone for site in each.run.sites}
+        self._searched.reached.append(Reached(program.choices, coverage | sites | {f"{n} applied" for n in applied}))
         for case in program.cases:
             found = witnesses(self._prober, [each for each in seen if each.case is case])
             self._searched.suspects += [Suspect(witness, program.choices) for witness in found]
-
-    def _site_features(self, seen: Sequence[Observation]) -> set[str]:
-        alone = (each for each in seen if len(each.case.steps) == 1)
-        return {f"{each.case.steps[0].name} site {site}" for each in alone for site in each.run.sites}
 
     def _count(self, seen: Sequence[Observation]) -> None:
         tally = self._tally

@@ -14,6 +14,9 @@ from anyorder.fuzz.targets import Description, Subject
 class PassTally:
     applications: int = 0
     programs: int = 0
+    tried: int = 0
+    """How many fresh programs it ran on by itself, and in `hits`, to how many of those it applied."""
+    hits: int = 0
     sites: set[str] = field(default_factory=set)
 
 
@@ -43,6 +46,8 @@ class Tally:
             ours = self.of(name)
             ours.applications += theirs.applications
             ours.programs += theirs.programs
+            ours.tried += theirs.tried
+            ours.hits += theirs.hits
             ours.sites |= theirs.sites
 
     def skip(self, reason: str, count: int = 1) -> None:

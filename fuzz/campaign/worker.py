@@ -52,6 +52,7 @@ def serve(descriptor: int) -> None:
 
 
 def _perform(prober: Prober, task: Prepare | Conclude | Search | Triage) -> Any:
+    prober.target.begin_task()
     if isinstance(task, Search):
         return Searcher(prober, task).run()
     if isinstance(task, Triage):

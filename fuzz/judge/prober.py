@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
+from anyorder.fuzz.judge.listing import unlisted
 from anyorder.fuzz.judge.oracle import STEP_BUDGET, Oracle
-from anyorder.fuzz.targets import Case, Failure, FuzzTarget, Result, Sample, Subject, Variant
+from anyorder.fuzz.targets import IR, Case, Failure, FuzzTarget, Result, Sample, Subject, Variant
 from anyorder.harness.order import Order, Rule
 from anyorder.harness.search import orders
 from anyorder.harness.session import Run
@@ -15,7 +16,7 @@ from anyorder.harness.session import Run
 Job = tuple[Case, Variant]
 
 BASE = Variant(Order())
-_REMEMBERED_ORACLES = 32
+_REMEMBERED_ORACLES = 40
 # On top of the session's timeout, so that neither a long batch nor a large program passes for a hang.
 _SECONDS_PER_RUN, _SECONDS_PER_CHARACTER = 0.05, 0.0005
 # What these cost in ordinary runs. Budgets count runs, not seconds, so that timing decides nothing.
@@ -78,8 +79,9 @@ class Prober:
     def judge(self, case: Case, variant: Variant, run: Run) -> Observation:
         result = self.target.read(case, run)
         failure = result.failure
-        if failure is None and result.program is not None and (oracle := self.oracle(case.subject)):
-            failure = oracle.judge(result.program)
+        if failure is None and result.program is not None and not _is_untouched(case.subject, result):
+            oracle = self.oracle(case.subject)
+            failure = oracle and oracle.judge(result.program)
         seen = Observation(case, variant, run, result, failure)
         self.cost += 1 + _HUNG_RUN_COST * seen.hung + _FRESH_RUN_COST * (variant.order.start == "fresh")
         if self.audits and seen.is_correct:
@@ -117,6 +119,13 @@ class Prober:
             return []
         order = Order(default=Rule("shuffle", rng.randrange(1, 1 << 31)), start="fresh")
         return self.observe_all([(case, Variant(order)) for case in cases])
+
+
+def _is_untouched(subject: Subject, result: Result) -> bool:
+    """Most runs change nothing, and a program on which all are such need never be interpreted."""
+    if result.applications or subject.format != IR:
+        return False
+    return result.program == subject.text or unlisted(result.program or "") == unlisted(subject.text)
 
 
 def dice(case: Case, purpose: str) -> Random:

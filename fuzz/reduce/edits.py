@@ -162,7 +162,8 @@ def _replace_by_tasklet(editor: Editor, node: Node) -> None:
     writes = [edge for edge in state.out_edges(unit[-1]) if not edge.memlet.is_empty]
     inputs, outputs = [f"x{n}" for n in range(len(reads))], [f"y{n}" for n in range(len(writes))]
     value = sum(map(symbol, inputs), start=ONE)
-    tasklet = editor.add_tasklet(state, inputs, outputs, tuple(Assign(symbol(name), value) for name in outputs))
+    code = tuple(Assign(symbol(name), value) for name in outputs)
+    tasklet = editor.add_tasklet(state, inputs, outputs, code, side_effects=not outputs)
     for name, edge in zip(inputs, reads, strict=True):
         editor.add_edge(edge.src, edge.src_conn, tasklet, name, _first_element(edge))
     for name, edge in zip(outputs, writes, strict=True):
@@ -172,6 +173,30 @@ def _replace_by_tasklet(editor: Editor, node: Node) -> None:
 
 def _first_element(edge: Edge) -> Memlet:
     return Memlet(edge.memlet.data, Subset(Range(span.start) for span in edge.memlet.subset), wcr=edge.memlet.wcr)
+
+
+def _detours(editor: Editor, symbols: Symbols) -> Iterator[Action]:
+    for state in editor.program.all_states():
+        for edge in state.edges():
+            if isinstance(edge.src, Access) and isinstance(edge.dst, Access) and not edge.memlet.is_empty:
+                yield partial(_bypass, editor, edge.dst, edge.src)
+                yield partial(_bypass, editor, edge.src, edge.dst)
+
+
+def _bypass(editor: Editor, node: Access, heir: Access) -> None:
+    """What used a view or a copy uses its other end, at the same indices if the ranks agree, or else at the first."""
+    state = node.state
+    whole = state.graph.containers[heir.data].whole
+
+    def moved(subset: Subset) -> Subset:
+        return subset if len(subset) == len(whole) else Subset(Range(span.start) for span in whole)
+
+    for edge in [each for outer in state.all_edges(node) for each in state.memlet_tree(outer)]:
+        if edge.memlet.data == node.data:
+            editor.update_memlet(edge, data=heir.data, subset=moved(edge.memlet.subset))
+        elif edge.memlet.other_subset is not None:
+            editor.update_memlet(edge, other_subset=moved(edge.memlet.other_subset))
+    editor.merge_nodes(node, heir)
 
 
 def _twins(editor: Editor, symbols: Symbols) -> Iterator[Action]:
@@ -281,6 +306,7 @@ EDITS = (
     Edit(_maps),
     Edit(_edges, in_bulk=True),
     Edit(_stand_ins),
+    Edit(_detours),
     Edit(_twins),
     Edit(_symbols),
     Edit(_memlets),

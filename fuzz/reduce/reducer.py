@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from anyorder import ir
 from anyorder.fuzz.judge.oracle import STEP_BUDGET, inputs_for, parsed
@@ -21,24 +22,32 @@ from anyorder.fuzz.targets import IR, Case, FuzzTarget, Unusable
 _MISFIRE = (ir.IRError, LookupError, ValueError)
 
 
-def size_of(target: FuzzTarget, case: Case) -> tuple[int, ...]:
-    """The one order in which a case is smaller than another. It starts with the number of dataflow nodes."""
+class Size(NamedTuple):
+    """The one order in which a case is smaller than another. Other passes go first, even at the price of nodes."""
+
+    other_steps: int
+    nodes: int
+    rest: tuple[int, ...]
+
+
+def size_of(target: FuzzTarget, case: Case, guilty: str) -> Size:
     subject = case.subject
+    others = sum(step.name != guilty for step in case.steps)
     steps = sum(2 if step.match is None else 1 for step in case.steps)
     if subject.format != IR:
         nodes, *rest = target.size(subject)
-        return (nodes, 1, steps, *rest)
+        return Size(others, nodes, (1, steps, *rest))
     program = parsed(subject.text)
     states = program.all_states()
     edges = sum(len(state.edges()) for state in states)
-    return (program.node_count(), 0, len(states), steps, edges, len(subject.text))
+    return Size(others, program.node_count(), (0, len(states), steps, edges, len(subject.text)))
 
 
 class Reducer:
     def __init__(self, prober: Prober, witness: Witness, seconds: float) -> None:
         self._prober, self._target = prober, prober.target
         self.best = witness
-        self._size = size_of(self._target, witness.case)
+        self._size = size_of(self._target, witness.case, witness.failure.pass_name)
         self._last_cost = prober.cost + self._target.reduction_runs
         self._deadline = time.monotonic() + seconds
         self._tried: set[int] = set()
@@ -53,7 +62,7 @@ class Reducer:
             for edit in EDITS:
                 size = self._size
                 self._sweep(edit)
-                if self._size[0] < size[0]:
+                if self._size.nodes < size.nodes:
                     self._leap()
         return self.best
 
@@ -66,7 +75,7 @@ class Reducer:
             return False
         self._tried.add(key)
         try:
-            size = size_of(self._target, case)
+            size = size_of(self._target, case, self.best.failure.pass_name)
             if size >= self._size:
                 return False
             self._prober.oracle(case.subject, self._budget)

@@ -44,6 +44,8 @@ class FuzzTarget(ABC):
     """How many runs one reduction may take."""
     batch: ClassVar[int] = 12
     """How many programs a worker takes at a time. Their outputs are audited together."""
+    costly_features: ClassVar[frozenset[str]] = frozenset()
+    """The generator's features that make this target several times slower. Only one program in four may have them."""
     trusts_summaries: ClassVar[bool] = False
     """Whether outer memlets must cover the real accesses and carry their WCR, before and after every pass."""
 
@@ -57,6 +59,9 @@ class FuzzTarget(ABC):
         if self._session is None:
             self._session = self.new_session().__enter__()
         return self._session
+
+    def begin_task(self) -> None:  # noqa: B027
+        """Called before each batch of programs and each reduction: the time to drop what only saves work."""
 
     def close(self) -> None:
         session, self._session = self._session, None

@@ -39,12 +39,13 @@ from anyorder.harness.target import Target
 from anyorder.passes import Registry, UnknownName
 
 _TIMEOUT = 10.0
-_SEQUENCES = 2
+_SEQUENCE_SHARE = 0.3
 _REIMPORTED_SHARE = 0.05
 
 
 class NativeTarget(FuzzTarget):
     trusts_summaries = True
+    batch = 24
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec)
@@ -83,12 +84,13 @@ class NativeTarget(FuzzTarget):
         )
 
     def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[Step, ...]]:
-        """Each pass alone, and a few in a row: many matches exist only in what another pass has left."""
+        """Each pass alone, and at times a few in a row: many matches exist only in what another pass has left."""
         names, heaviest = list(weights), max(weights.values())
-        plans = [(name,) for name in names if rng.random() * heaviest < weights[name]]
-        sequences = [rng.choices(names, list(weights.values()), k=rng.choice((2, 3))) for _ in range(_SEQUENCES)]
-        distinct = dict.fromkeys([*plans, *(tuple(dict.fromkeys(sequence)) for sequence in sequences)])
-        return [tuple(map(Step, plan)) for plan in distinct]
+        plans: list[tuple[str, ...]] = [(name,) for name in names if rng.random() * heaviest < weights[name]]
+        if rng.random() < _SEQUENCE_SHARE:
+            sequence = [*rng.choices(names, k=rng.choice((1, 2))), *rng.choices(names, list(weights.values()))]
+            plans.append(tuple(dict.fromkeys(sequence)))
+        return [tuple(map(Step, plan)) for plan in dict.fromkeys(plans)]
 
     def reimported_share(self) -> float:
         # A user's module is imported in the warm-up.
