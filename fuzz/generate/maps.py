@@ -26,7 +26,7 @@ from anyorder.fuzz.generate.affine import (
 from anyorder.fuzz.generate.aliases import add_copy, add_nested_graph, can_copy, maybe_view
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.layouts import new_array
-from anyorder.fuzz.generate.tasklets import add_tasklet, can_write, within
+from anyorder.fuzz.generate.tasklets import add_tasklet, can_unroll, can_write, within
 from anyorder.fuzz.generate.windows import fits, odd_position_by, point_in, point_of, position_by, shaped_part
 from anyorder.fuzz.generate.workspace import Port, Workspace
 from anyorder.ir import DTYPES, Access, MapEntry, MapExit, Node, free_connector
@@ -257,7 +257,8 @@ def _stage(space: Workspace, entry: MapEntry, sources: Sequence[Port], targets: 
     """Two operations, joined by a transient that each iteration has to itself."""
     model = space.chooser.pick([targets[0], *sources])
     shape = squeezed(shape_of(model.window))
-    array = new_array(space, shape if is_static(shape) else (), transient=True, dtype=model.array.dtype)
+    can_fill = is_static(shape) and (space.has(Feature.NESTED_MAP) or can_unroll(space, shape))
+    array = new_array(space, shape if can_fill else (), transient=True, dtype=model.array.dtype)
     middle = Port(array, whole(array.shape), node=space.editor.add_access(space.state, array.name))
     early = space.chooser.between(min(1, len(sources)), len(sources))
     first_sources = list(sources[:early])
