@@ -1,0 +1,68 @@
+"""The pytest plugin. Every pytest run of every user loads this file, so all else is imported only when asked for."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import pytest
+
+MARKER = "anyorder"
+REPORT_FIELD = "anyorder_verdict"
+
+_MARKER_HELP = "anyorder(*packages, orders=32): run this test under many orders; orders=0 leaves it out"
+_PACKAGE_HELP = "Run the tests under several orders of this package, and fail those that pass in only some. Repeatable."
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("anyorder", "order-dependent tests")
+    group.addoption("--anyorder", action="append", default=[], metavar="PKG", help=_PACKAGE_HELP)
+    group.addoption("--anyorder-orders", type=int, metavar="N", help="Orders for each test (10; 32 for a marked one).")
+    group.addoption("--anyorder-seed", type=int, metavar="N", help="Chooses the orders (0).")
+    group.addoption("--anyorder-out", metavar="DIR", help="Where to save reproducers (found).")
+    group.addoption("--anyorder-timeout", type=float, metavar="S", help="Seconds for one test in one order (300).")
+
+
+class _Dormant:
+    """Wakes the other parts. Under xdist the workers see the tests, and the controller only their reports."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        if self.config.option.anyorder or any(item.get_closest_marker(MARKER) for item in session.items):
+            from .judging import judge
+
+            judge(session)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, REPORT_FIELD):
+            from .summary import summary_for
+
+            summary_for(self.config).add(report)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", _MARKER_HELP)
+    config.pluginmanager.register(_Dormant(config))
+    if config.option.anyorder:
+        from .settings import Settings
+
+        Settings.of(config)  # Bad usage is refused before any worker starts.
+
+
+def _looks_like_reproducer(file: Path) -> bool:
+    try:
+        with file.open("rb") as stream:
+            start = stream.read(1 << 16)
+    except OSError:
+        return False
+    return b"# An anyorder reproducer" in start[:100] or (b"[target]" in start and b"[finding]" in start)
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.suffix != ".toml" or not _looks_like_reproducer(file_path):
+        return None
+    from .collecting import collector_for
+
+    return collector_for(file_path, parent)

@@ -1,0 +1,140 @@
+"""How to start a second pytest on some test files, and how to run their tests there under an order."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from anyorder.harness.difference import describe
+from anyorder.harness.guest.addresses import HASH, ID
+from anyorder.harness.order import BASE, Order
+from anyorder.harness.outcome import Run
+from anyorder.harness.process import DEFAULT_MEMORY
+from anyorder.harness.session import Session
+from anyorder.harness.target import Target
+
+DEFAULT_TIMEOUT = 300.0
+
+_GUEST = Target("anyorder_pytest_guest", "run", Path(__file__).with_name("guest.py"))
+_SHORTEST_LIMIT = 3.0
+_SLOWDOWN_ALLOWED = 20
+
+
+class Test(NamedTuple):
+    file: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.file}::{self.name}"
+
+
+class Swept(NamedTuple):
+    outcome: str
+    seconds: float
+    sites: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Suite:
+    """`arguments` are pytest's options, with paths relative to `folder`."""
+
+    root: Path
+    folder: Path
+    packages: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()
+    folder_on_path: bool = False  # As under `python -m pytest`.
+    seed: int = 0
+    timeout: float = DEFAULT_TIMEOUT
+    memory: int = DEFAULT_MEMORY
+    python: str | None = None
+    worker: Mapping[str, Any] = field(default_factory=dict)
+
+    def limit_after(self, seconds: float) -> float:
+        """How long to wait for a test that has once taken `seconds`."""
+        return min(self.timeout, _SHORTEST_LIMIT + _SLOWDOWN_ALLOWED * seconds)
+
+
+class CannotCollect(Exception):
+    pass
+
+
+class Collected:
+    """A pytest that has collected some files. Every run is a fork of it, with all fixtures yet to be set up."""
+
+    def __init__(self, suite: Suite, files: Iterable[str]) -> None:
+        self.suite = suite
+        self._data = {
+            "root": str(suite.root),
+            "folder": str(suite.folder),
+            "folder_on_path": suite.folder_on_path,
+            "arguments": suite.arguments,
+            "seed": suite.seed,
+            "worker": suite.worker,
+            "files": list(dict.fromkeys(files)),
+        }
+        self.session = Session(
+            _GUEST,
+            python=suite.python,
+            packages=suite.packages,
+            plain=True,
+            timeout=suite.timeout,
+            memory=suite.memory,
+            folder=suite.folder,
+            env={"PYTEST_ADDOPTS": ""},  # `arguments` holds what it said.
+            warm_up={"suite": self._data, "tests": []},
+        )
+        self.loaded: set[str] = set()
+        self.import_sites: Mapping[str, object] = {}
+
+    def __enter__(self) -> Self:
+        try:
+            self.session.server("warm")
+            for run in self.session.first_runs.values():
+                if run.outcome.status != "returned":
+                    raise CannotCollect(f"pytest did not start under the engine: {describe(run.outcome)}")
+                self.import_sites = run.sites
+        except BaseException:
+            self.session.close()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.session.close()
+
+    def safe(self, order: Order) -> Order:
+        """A fork must not change the ids and hashes that an import has filled tables from."""
+        used = [source for source in (ID, HASH) if source in self.import_sites and order.start != "fresh"]
+        return order.with_rules(dict.fromkeys(used, BASE))
+
+    def _ask(self, order: Order, request: Mapping[str, Any], timeout: float, **options: bool) -> Run:
+        run = self.session.run(order, {"suite": self._data, **request}, timeout=timeout, **options)
+        self.loaded.update(run.facts.get("loaded", ()))
+        return run
+
+    def run(self, order: Order, tests: Sequence[Test], timeout: float, **options: bool) -> Run:
+        """Run the tests in turn. The outcome is that of the last."""
+        if order.start == "fresh" or self.session.server("warm") is None:
+            timeout += 5 * self.session.first_runs["cold"].seconds
+        return self._ask(order, {"tests": tests}, timeout, **options)
+
+    def sweep(self, order: Order, limits: Mapping[Test, float]) -> Iterator[tuple[Test, Swept]]:
+        """Run each test once, all in one process as pytest does; after a crash or a hang, the rest in another."""
+        left = dict(limits)
+        while left:
+            with tempfile.TemporaryDirectory(prefix="anyorder-") as folder:
+                log = Path(folder, "log")
+                request = {"order": order.to_data(), "tests": list(left), "limits": list(left.values())}
+                self._ask(order, {**request, "log": str(log)}, sum(left.values()) + self.suite.timeout)
+                started = log.exists()
+                lines = log.read_text(encoding="utf-8").split("\n")[:-1] if started else []
+            ended = itertools.chain((Swept(*json.loads(line)) for line in lines), [Swept("failed", 0.0, ())])
+            for test, swept in zip(list(left), ended, strict=False):
+                del left[test]
+                yield test, swept
+            if not started:  # This order breaks the start of pytest itself, for which one test has now answered.
+                return

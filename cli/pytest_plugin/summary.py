@@ -1,0 +1,98 @@
+"""The plugin's closing lines: what was exercised, what could not be, and whether that leaves anything at all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+
+from anyorder.harness.diagnostic import plural, printable
+from anyorder.harness.findings import EXIT_CODES
+
+from . import REPORT_FIELD
+from .survey import Verdict
+
+_NAME = "anyorder-summary"
+_NAMED_TESTS = 5
+
+
+def _note(verdict: Verdict, report: pytest.TestReport) -> str:
+    if verdict.note or verdict.finding:
+        return verdict.note
+    if report.passed and verdict.failed and not verdict.passed:
+        return "it passes here but failed in every order under the engine, so its orders were not tested"
+    if report.failed and verdict.passed and not verdict.failed:
+        return "it fails here but passed in every order tried; it may be flaky, or need more --anyorder-orders"
+    return ""
+
+
+class Summary:
+    def __init__(self, verbose: bool) -> None:
+        self.verbose = verbose
+        self.verdicts: dict[str, Verdict] = {}
+        self.notes: dict[str, list[str]] = {}
+
+    def add(self, report: pytest.TestReport) -> None:
+        if report.skipped:
+            return
+        verdict = self.verdicts[report.nodeid] = Verdict(**getattr(report, REPORT_FIELD))
+        if note := _note(verdict, report):
+            self.notes.setdefault(note, []).append(report.nodeid)
+
+    def _why_untested(self) -> str | None:
+        verdicts = self.verdicts.values()
+        if not verdicts or any(verdict.finding for verdict in verdicts):
+            return None
+        if not any(verdict.passed for verdict in verdicts):
+            return "no test passed under the engine"
+        wanted = {name for verdict in verdicts for name in verdict.packages}
+        missing = sorted(wanted.difference(*(verdict.loaded for verdict in verdicts)))
+        return f"no test loaded the package {', '.join(missing)}, so none of its orders were tried" if missing else None
+
+    def _closing_line(self) -> str:
+        verdicts = self.verdicts.values()
+        dependent = [verdict.finding for verdict in verdicts if verdict.finding]
+        counts = (
+            plural(sum(bool(verdict.passed or verdict.finding) for verdict in verdicts), "test"),
+            plural(sum(verdict.passed + verdict.failed for verdict in verdicts), "variant"),
+            plural(len({site for verdict in verdicts for site in verdict.sites}), "order site"),
+        )
+        said = f"inconclusive: {reason}" if (reason := self._why_untested()) else "clean"
+        if dependent:
+            said = f"{plural(len(set(dependent)), 'finding')} in {plural(len(dependent), 'test')}"
+        return f"{said} ({', '.join(counts)})"
+
+    def _lines(self) -> Iterator[str]:
+        for note, tests in self.notes.items():
+            named = sorted(tests)[: None if self.verbose else _NAMED_TESTS]
+            yield f"note: {note}:"
+            yield from (f"  {test}" for test in named)
+            if len(named) < len(tests):
+                yield f"  and {len(tests) - len(named):,} more (-v names them)"
+        for test, verdict in sorted(self.verdicts.items()):
+            if verdict.finding:
+                yield f"{test} {verdict.headline}"
+        yield self._closing_line()
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if session.exitstatus == pytest.ExitCode.OK and self._why_untested() and not _is_worker(session.config):
+            session.exitstatus = EXIT_CODES["inconclusive"]
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self.verdicts:
+            terminalreporter.section("anyorder")
+            for line in self._lines():
+                terminalreporter.write_line(printable(line))
+
+
+def _is_worker(config: pytest.Config) -> bool:
+    return hasattr(config, "workerinput")
+
+
+def summary_for(config: pytest.Config) -> Summary:
+    summary: Summary | None = config.pluginmanager.get_plugin(_NAME)
+    if summary is None:
+        summary = Summary(verbose=config.getoption("verbose", 0) > 0)
+        config.pluginmanager.register(summary, _NAME)
+    return summary

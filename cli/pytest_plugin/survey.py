@@ -1,0 +1,164 @@
+"""From a list of tests to a verdict on each: sweep them all in each order, then question those that disagreed."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from anyorder.harness.blame import Unsteady
+from anyorder.harness.diagnostic import format_finding, printable
+from anyorder.harness.findings import finding_id
+from anyorder.harness.order import Order
+from anyorder.harness.paths import portable
+from anyorder.harness.search import sampled_orders
+from anyorder.harness.wording import Explained
+
+from .inquiry import Inquiry, fails, fresh_orders
+from .stored import reproducer_of
+from .suite import CannotCollect, Collected, Suite, Swept, Test
+
+_ORDERS_PER_FRESH_ONE = 8
+_ORDERS_ALONE = 24
+_FLAKY = "it passes and fails in one and the same order, so it is flaky for some other reason"
+_ELUSIVE = "it passed in some orders and failed in others, but not when run again, so no line is blamed"
+_ABSENT = "it was not collected again; its name may change from run to run"
+
+
+@dataclass
+class Verdict:
+    """Plain data, since xdist sends it from one process to another."""
+
+    packages: list[str]
+    loaded: list[str] = field(default_factory=list)
+    passed: int = 0  # Orders.
+    failed: int = 0
+    sites: list[int] = field(default_factory=list)
+    note: str = ""
+    headline: str = ""  # Set for a test that depends on an order, as are the next two.
+    diagnosis: str = ""
+    finding: str = ""
+
+    def count(self, outcome: str, sites: Iterable[str]) -> None:
+        self.passed += outcome == "passed"
+        self.failed += outcome == "failed"
+        self.sites = sorted({*self.sites, *(zlib.crc32(site.encode(errors="replace")) for site in sites)})
+        if outcome == "absent" and not self.passed + self.failed:
+            self.note = _ABSENT
+
+
+@dataclass(frozen=True)
+class Survey:
+    suite: Suite
+    out: Path
+    accepted: Mapping[str, str]
+    progress: Callable[[str], None]
+
+    def of(self, swept: Sequence[Test], count: int, marked: Mapping[Test, int]) -> dict[Test, Verdict]:
+        """Run `swept` in `count` orders as a suite, and each of `marked` by itself in as many as it asks for."""
+        verdicts = {test: Verdict(list(self.suite.packages)) for test in (*swept, *marked)}
+        try:
+            suspects = self._sweeps(swept, count, verdicts) if swept else {}
+            for file, tests in itertools.groupby(sorted([*suspects, *marked], key=_file), _file):
+                earlier = [test for test in swept if test.file == file]
+                with Collected(self.suite, [file]) as collected:
+                    for test in tests:
+                        self.progress(f"looking into {test.name}")
+                        if test in marked:
+                            self._examine(collected, test, marked[test], verdicts[test])
+                        else:
+                            before = [each for each in earlier[: earlier.index(test)] if not verdicts[each].finding]
+                            self._question(collected, test, before, suspects[test], verdicts[test])
+        except CannotCollect as error:
+            for verdict in verdicts.values():
+                verdict.note = verdict.note if verdict.finding else str(error)
+        return verdicts
+
+    def _sweep_orders(self, collected: Collected, count: int) -> list[Order]:
+        fresh = list(fresh_orders(collected, min(count, 1 + count // _ORDERS_PER_FRESH_ONE)))
+        forked = itertools.islice(sampled_orders(Order(), {}, self.suite.seed), len(fresh), count)
+        return [*map(collected.safe, forked), *fresh]
+
+    def _sweeps(self, tests: Sequence[Test], count: int, verdicts: Mapping[Test, Verdict]) -> dict[Test, list[Order]]:
+        """The tests that both passed and failed, each with the orders in which it left its first outcome."""
+        deviant: dict[Test, list[Order]] = {}
+        with Collected(self.suite, map(_file, tests)) as collected:
+            self.progress(f"order 1 of {count}")
+            first: dict[Test, Swept] = dict(collected.sweep(Order(), dict.fromkeys(tests, self.suite.timeout)))
+            for test, swept in first.items():
+                verdicts[test].count(swept.outcome, swept.sites)
+            limits = {test: self._limit(swept) for test, swept in first.items()}
+            has_choice = collected.import_sites or any(each.sites or not each.seconds for each in first.values())
+            for number, order in enumerate(self._sweep_orders(collected, count - 1) if has_choice else (), 2):
+                self.progress(f"order {number} of {count}")
+                for test, swept in collected.sweep(order, limits):
+                    verdicts[test].count(swept.outcome, swept.sites)
+                    if {swept.outcome, first[test].outcome} == {"passed", "failed"}:
+                        deviant.setdefault(test, []).append(order)
+        for test in tests:
+            verdicts[test].loaded = sorted(collected.loaded)
+        return deviant
+
+    def _limit(self, first: Swept) -> float:
+        return self.suite.limit_after(first.seconds) if first.outcome != "failed" else self.suite.timeout
+
+    def _examine(self, collected: Collected, test: Test, count: int, verdict: Verdict) -> None:
+        inquiry = Inquiry(collected, [test])
+        self._conclude(inquiry, inquiry.usual_orders(count), verdict)
+        for run in inquiry.tried:
+            verdict.count("failed" if fails(run) else run.outcome.value, run.sites)
+        verdict.loaded = sorted(collected.loaded)
+
+    def _question(
+        self, collected: Collected, test: Test, before: Sequence[Test], orders: Sequence[Order], verdict: Verdict
+    ) -> None:
+        """Try the test alone and then, since it may build on their work, after the earlier tests of its file."""
+        for tests in ([test], *([[*before, test]] if before else [])):
+            inquiry = Inquiry(collected, tests)
+            candidates = [*orders, *inquiry.usual_orders(_ORDERS_ALONE if len(tests) == 1 else len(orders) + 1)]
+            if self._conclude(inquiry, candidates, verdict):
+                return
+        verdict.note = _ELUSIVE
+
+    def _conclude(self, inquiry: Inquiry, candidates: Iterable[Order], verdict: Verdict) -> bool:
+        try:
+            explained = next(inquiry.search(candidates), None)
+        except Unsteady:
+            verdict.note = _FLAKY
+            return True
+        if explained is None:
+            verdict.note = _ELUSIVE if inquiry.unexplained else verdict.note
+            return False
+        verdict.note = ""
+        if explained.finding.id in self.accepted:
+            verdict.note = f"its finding {explained.finding.id} is accepted: {self.accepted[explained.finding.id]}"
+        else:
+            self._record(inquiry, explained, verdict)
+        return True
+
+    def _record(self, inquiry: Inquiry, explained: Explained, verdict: Verdict) -> None:
+        finding, root = explained.finding, self.suite.root
+        test = f"{portable(inquiry.tests[-1].file, root)}::{inquiry.tests[-1].name}"
+        path = self.out / f"{finding.kind}-{finding.id}-{finding_id(test)[:6]}.toml"
+        try:
+            reproducer_of(inquiry, explained).save(path, root)
+            finding = replace(finding, reproducer=str(_shown(path, self.suite.folder)))
+        except OSError as error:
+            finding = replace(finding, hints=(*finding.hints, f"{path} could not be saved: {error.strerror}"))
+        where = "".join(f" at {portable(place.file, root)}:{place.line}" for place in finding.blame[:1])
+        verdict.finding, verdict.headline = finding.id, printable(f"depends on the order taken{where}")
+        failure = printable(explained.failing.outcome.failure())
+        verdict.diagnosis = f"{format_finding(finding)}\n\nIn the failing order:\n{failure}"
+
+
+def _file(test: Test) -> str:
+    return test.file
+
+
+def _shown(path: Path, folder: Path) -> Path:
+    with contextlib.suppress(ValueError):
+        return path.relative_to(folder)
+    return path
