@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 from itertools import count
 
+from anyorder.fuzz.generate import generate
 from anyorder.ir import (
     Access,
     Builder,
@@ -109,7 +110,24 @@ def deep_state(nodes: int) -> Graph:
     return b.program
 
 
-SHAPES: tuple[Callable[[int], Graph], ...] = (many_states, branching_loop, wide_state, deep_state)
+def gather(nodes: int) -> Graph:
+    """One state in which many pieces each copy their result into another row of one access node."""
+    b = Pieces()
+    state = b.state()
+    source, rows = b.add_access(state, b.vector("A")), nodes // 7
+    table = b.add_access(state, b.array("table", [rows, 4], "int64").name)
+    for row in range(rows):
+        result = b.step(state, source, b.vector("T", transient=True))
+        b.add_edge(result, None, table, None, f"{result.data}[0:4] -> [{row}, 0:4]")
+    return b.program
+
+
+def generated(nodes: int) -> Graph:
+    """A program from the fuzzer's generator."""
+    return generate(1, size=nodes).program
+
+
+SHAPES: tuple[Callable[[int], Graph], ...] = (many_states, branching_loop, wide_state, deep_state, gather, generated)
 
 
 def measure(program: Graph, repeats: int) -> tuple[float, int]:

@@ -13,7 +13,7 @@ from anyorder.passes.analysis.control import ControlFlow
 from anyorder.passes.analysis.names import read_by_transitions
 from anyorder.passes.analysis.placement import index_counts
 from anyorder.passes.analysis.timeline import Timeline
-from anyorder.passes.analysis.touches import Memory, Touch, bound_view, destination, has_effects, is_copy
+from anyorder.passes.analysis.touches import Memory, Touch, bound_view, destination, has_effects, is_copy, storage_name
 from anyorder.passes.base import Pass, check
 from anyorder.passes.surgery import cut, dissolve, release
 
@@ -93,7 +93,7 @@ class Unread:
     @cached_property
     def targets(self) -> list[str]:
         nodes = [destination(edge) for edge in self.writes]
-        return [node.state.storage_of(node).data for node in nodes if node is not None]
+        return [storage_name(node) for node in nodes if node is not None]
 
 
 class DeadDataflowElimination(Pass[Unread]):

@@ -31,6 +31,11 @@ class Touch:
         return self.subset is None or other.subset is None or self.subset.may_overlap(other.subset)
 
 
+def storage_name(node: Access) -> str:
+    """The container whose memory a node uses. Only a view's edges are searched, as other nodes may have thousands."""
+    return node.state.storage_of(node).data if node.state.graph.containers[node.data].view else node.data
+
+
 def aliases_of(graph: Graph) -> dict[str, str]:
     """For each argument that may share memory with another, one name for all that share it."""
     call = graph.parent
@@ -42,7 +47,7 @@ def aliases_of(graph: Graph) -> dict[str, str]:
     for edge in state.all_edges(call):
         connector, node = (edge.dst_conn, origin(edge)) if edge.dst is call else (edge.src_conn, destination(edge))
         if connector is not None and node is not None:
-            storage = state.storage_of(node).data
+            storage = storage_name(node)
             groups.setdefault(outer.get(storage, storage), {})[connector] = None
     return {name: min(group) for group in groups.values() if len(group) > 1 for name in group}
 
@@ -111,7 +116,7 @@ class Memory:
         self.aliases = aliases_of(graph)
 
     def name_of(self, node: Access) -> str:
-        storage = node.state.storage_of(node).data
+        storage = storage_name(node)
         return self.aliases.get(storage, storage)
 
     def in_scope(self, state: State, scope: MapEntry | None = None) -> list[Touch]:
