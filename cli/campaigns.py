@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -18,7 +19,14 @@ from anyorder.harness.findings import Report
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-SECONDS = click.FloatRange(0, min_open=True)
+
+class _Seconds(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        seconds = super().convert(value, param, ctx)
+        return seconds if math.isfinite(seconds) else self.fail(f"{value} is not a number of seconds", param, ctx)
+
+
+SECONDS = _Seconds(0, min_open=True)
 _PIPED_WIDTH = 160
 _TARGET_OPTIONS = (
     click.option("--target", default="builtin", show_default=True, help="builtin, dace or MODULE:ATTR."),

@@ -31,10 +31,10 @@ def replay(reproducer: Reproducer, path: Path, python: str | None = None, plant:
     try:
         with closing(open_target(replace(spec, python=python, plants=spec.plants if plant else ()))) as target:
             if reason := target.describe().inconclusive:
-                return Report(inconclusive=f"{path}: {reason}")
+                return Report(inconclusive=reason)
             return _Replay(Prober(target), recorded, reproducer, path).run()
     except Unusable as reason:
-        return Report(inconclusive=f"{path}: its program cannot be run even untransformed: {reason}")
+        return Report(inconclusive=f"its program cannot be run even untransformed: {reason}")
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 
@@ -61,10 +61,12 @@ class _Replay:
             finding = diagnose(prober, found).finding
             self._report.add([replace(finding, id=self._reproducer.finding.id, reproducer=str(self._path))])
         elif all(each.result.skipped for each in self._seen):
-            self._report.inconclusive = f"{self._path}: nothing was tested: {first[0].result.skipped}"
+            self._report.inconclusive = f"nothing was tested: {first[0].result.skipped}"
         for other in self._others.values():
             failure = other.failure
-            self._note(f"it also fails for another cause: {failure.kind} in {failure.pass_name}: {failure.message}")
+            self._report.notes.append(
+                f"it fails for another cause: {failure.kind} in {failure.pass_name}: {failure.message}"
+            )
         return self._report
 
     def _look(self, seen: list[Observation]) -> Witness | None:
@@ -101,7 +103,6 @@ class _Replay:
         unmet = [site for site, _ in self._recorded.failing.order.rules if site not in first.run.sites]
         why = f"no longer applies ({unmet[0]} is not reached)" if unmet else "no longer fails"
         outcome = "found one that does fail" if found else "none fails for that cause"
-        self._note(f"the recorded order {why}; searched again in {plural(len(self._seen), 'variant')}, and {outcome}")
-
-    def _note(self, text: str) -> None:
-        self._report.notes.append(f"{self._path}: {text}")
+        self._report.notes.append(
+            f"the recorded order {why}; searched again in {plural(len(self._seen), 'variant')}, and {outcome}"
+        )

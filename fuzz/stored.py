@@ -82,6 +82,8 @@ def from_reproducer(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Wit
 
 def _read(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Witness]:
     target = cattrs.structure(reproducer.target, _TargetTable)
+    if not isinstance(reproducer.program.get("text"), str):
+        raise ValueError("text must be the program, as a string")
     program = cattrs.structure(reproducer.program, _ProgramTable)
     steps = tuple(Step(str(step["pass"]), step.get("match")) for step in program.steps)
     if not steps:

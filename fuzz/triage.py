@@ -73,7 +73,7 @@ def _most_dependent(prober: Prober, witness: Witness) -> Witness:
     """Before a failure is said to show in every order, many more are tried."""
     if witness.dependence is Dependence.ORDER:
         return witness
-    seen = prober.observe_all([(witness.case, variant) for variant in variants_of(witness)])
+    seen = prober.observe_all([(witness.case, variant) for variant in variants_of(witness)], trace=True)
     found = matching(witnesses(prober, widened(prober, witness.case, seen, _THOROUGH)), witness)
     if found is None or found.dependence >= witness.dependence:
         return witness

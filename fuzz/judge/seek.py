@@ -44,7 +44,7 @@ def seek(prober: Prober, case: Case, known: Witness) -> Witness | None:
 def again(prober: Prober, known: Witness) -> Witness | None:
     """The same variants, each in a process of its own. Runs that share one may have affected each other."""
     for _ in range(_TRIES_ALONE):
-        seen = [prober.observe(known.case, variant) for variant in variants_of(known)]
+        seen = [prober.observe(known.case, variant, trace=True) for variant in variants_of(known)]
         if (found := matching(witnesses(prober, seen), known)) is not None:
             return replace(found, met_choice=known.met_choice)
     return None

@@ -5,10 +5,12 @@ from __future__ import annotations
 import hashlib
 import os
 import platform
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -61,8 +63,16 @@ class NativeTarget(FuzzTarget):
     def new_session(self) -> Session:
         packages = ["anyorder.passes", *(each.__module__.partition(".")[0] for each in self._users)]
         adapter = Target(guest.__name__, guest.apply.__name__)
+        # In our own interpreter, the guest must find whatever we found, also through a path added at run time.
+        path = [] if self.spec.python else [Path(entry).resolve() for entry in sys.path]
         return Session(
-            adapter, python=self.spec.python, packages=packages, plain=True, timeout=_TIMEOUT, warm_up=self._settings
+            adapter,
+            python=self.spec.python,
+            packages=packages,
+            plain=True,
+            timeout=_TIMEOUT,
+            warm_up=self._settings,
+            path=path,
         )
 
     def describe(self) -> Description:

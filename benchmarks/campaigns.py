@@ -1,0 +1,226 @@
+"""Holds whole campaigns to their promises. Each part prints its figures, and exits 1 if it misses its mark."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import random
+import re
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+import psutil
+
+from anyorder import ir
+from anyorder.fuzz.campaign.folder import load_state
+from anyorder.fuzz.generate import generate
+from anyorder.fuzz.judge.oracle import Oracle
+from anyorder.fuzz.targets import Subject, Unusable
+from anyorder.harness.reproducer import Reproducer
+from anyorder.passes import NAMED_PLANTS, Registry, transform
+
+ANYORDER = [sys.executable, "-m", "anyorder.cli"]
+ALL_PLANTS = [word for plant in NAMED_PLANTS for word in ("--plant", plant)]
+MOST_NODES = 12
+
+plant_option = click.option("--plant", "plants", multiple=True, default=list(NAMED_PLANTS))
+
+
+def cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def anyorder(*arguments: object) -> dict[str, Any]:
+    """A command's JSON report, with the CPU seconds of all its processes under "cpu"."""
+    began = cpu_seconds()
+    done = subprocess.run([*ANYORDER, *map(str, arguments), "--json", "report.json"], capture_output=True, text=True)
+    if done.returncode not in (0, 1, 3):
+        raise click.ClickException(done.stderr)
+    return {**json.loads(Path("report.json").read_text()), "cpu": cpu_seconds() - began}
+
+
+def fuzz(*arguments: object, jobs: int = 1) -> dict[str, Any]:
+    return anyorder("fuzz", *arguments, "--jobs", jobs, "--out", tempfile.mkdtemp(dir="."))
+
+
+def listed(report: dict[str, Any]) -> str:
+    return "; ".join(f"{f['kind']} in {f['pass']} ({f['order']}, {f['nodes']} nodes)" for f in report["findings"])
+
+
+def conclude(is_met: bool) -> None:
+    print("met" if is_met else "MISSED")
+    sys.exit(not is_met)
+
+
+@click.group()
+@click.pass_context
+def main(context: click.Context) -> None:
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
+    context.with_resource(contextlib.chdir(context.with_resource(tempfile.TemporaryDirectory())))
+
+
+@main.command("plants")
+@plant_option
+@click.option("--seeds", default=10)
+@click.option("--time", "seconds", default=60, help="Raise it on a busy machine: the mark is in CPU seconds.")
+def find_plants(plants: list[str], seeds: int, seconds: int) -> None:
+    """Each plant is found on every seed within 60 CPU seconds, small, and gone without the plant."""
+    is_met = True
+    for plant in plants:
+        costs, sizes = [], []
+        for seed in range(seeds):
+            report = fuzz("--plant", plant, "--time", seconds, "--max-findings", 1, "--seed", seed)
+            files = [finding["reproducer"] for finding in report["findings"]]
+            is_plants = bool(files) and anyorder("replay", *files, "--no-plant")["status"] == "clean"
+            print(f"{plant} seed {seed}: {report['cpu']:.1f} s, {report['programs']} programs, {listed(report)}")
+            if is_plants:
+                costs.append(report["cpu"])
+                sizes.append(report["findings"][0]["nodes"])
+        is_met &= len(costs) == seeds and max(costs) <= 60 and max(sizes) <= MOST_NODES
+        if costs:
+            spread = f"median {statistics.median(costs):.0f} s, worst {max(costs):.0f} s"
+            print(f"== {plant}: {len(costs)} of {seeds}, {spread}, {min(sizes)} to {max(sizes)} nodes")
+    conclude(is_met)
+
+
+@main.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(resolve_path=True))
+def replays(files: list[str]) -> None:
+    """Each reproducer fails 20 replays of 20."""
+    counts = [sum(anyorder("replay", file)["status"] == "findings" for _ in range(20)) for file in files]
+    print(dict(zip(files, counts, strict=True)))
+    conclude(min(counts) == 20)
+
+
+@main.command()
+@plant_option
+@click.option("--programs", default=1000, help="About what one idle core does in two minutes.")
+def causes(plants: list[str], programs: int) -> None:
+    """One plant gives one finding, or two at most; and all planted at once are all reported."""
+    is_met = True
+    for plant in plants:
+        report = fuzz("--plant", plant, "--programs", programs, "--seed", 0)
+        print(f"{plant}: {report['cpu']:.0f} s, {listed(report)}")
+        is_met &= 1 <= len(report["findings"]) <= 2 and all(f["nodes"] <= MOST_NODES for f in report["findings"])
+    report = fuzz(*ALL_PLANTS, "--programs", programs, "--seed", 0)
+    print(f"all at once: {report['cpu']:.0f} s, {listed(report)}")
+    conclude(is_met and {f["pass"] for f in report["findings"]} == {each.name for each in NAMED_PLANTS.values()})
+
+
+def _large_failing_program(plant: str) -> ir.Graph:
+    faulty = Registry([plant])[NAMED_PLANTS[plant].name]
+    for seed in range(1000):
+        program = generate(seed, size=650).program
+        with contextlib.suppress(Unusable):
+            if program.node_count() >= 500 and _breaks(faulty, program):
+                return program
+    raise click.ClickException(f"no large program fails with {plant}")
+
+
+def _breaks(faulty: Any, program: ir.Graph) -> bool:
+    output = program.copy()
+    try:
+        applied = transform(output, faulty)
+    except Exception:
+        return True
+    return bool(applied and Oracle(Subject(ir.to_text(program)), summaries=True).judge(ir.to_text(output)))
+
+
+@main.command()
+@plant_option
+def large(plants: list[str]) -> None:
+    """A program of 500 nodes or more, on which `simplify` fails, reduces to at most 12."""
+    sizes = []
+    for plant in plants:
+        program = _large_failing_program(plant)
+        Path("large.air").write_text(ir.to_text(program))
+        report = anyorder("reduce", "large.air", "--plant", plant, "--passes", f"simplify,{NAMED_PLANTS[plant].name}")
+        print(f"{plant}: {program.node_count()} nodes, {report['cpu']:.0f} s, {listed(report)}")
+        sizes.append(min((finding["nodes"] for finding in report["findings"]), default=program.node_count()))
+    conclude(max(sizes) <= MOST_NODES)
+
+
+@main.command()
+@click.option("--kills", default=20)
+@click.option("--longest", default=8.0, help="The most seconds that the campaign may run before a kill.")
+def kills(kills: int, longest: float) -> None:
+    """`kill -9` at random moments loses no reported finding, and leaves no file half written and no process."""
+    command = [*ANYORDER, "fuzz", *ALL_PLANTS, "--seed", "0", "--jobs", "1", "--time", "600", "--resume"]
+    rng = random.Random(0)
+    reported: set[str] = set()
+    children: list[psutil.Process] = []
+    for kill in range(kills):
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as running:
+            time.sleep(rng.uniform(0.1, 1) * longest)
+            children += psutil.Process(running.pid).children(recursive=True)
+            running.kill()
+            reported.update(re.findall(r"anyorder replay (\S+)", running.communicate()[0]))
+        for file in Path("found").glob("*.toml"):
+            Reproducer.load(file)
+        for file in Path("found").glob("*/before.air"):
+            ir.load(file)
+        if Path("found/campaign.json").exists():
+            state = load_state(Path("found"))
+            assert reported <= {f"found/{found.finding.reproducer}" for found in state.findings.values()}
+            print(f"kill {kill + 1}: {state.tally.programs} programs, {len(reported)} findings reported")
+    final = anyorder("fuzz", "--resume", "--time", 1, "--jobs", 1)
+    kept = reported <= {finding["reproducer"] for finding in final["findings"]}
+    failing = [anyorder("replay", file)["status"] == "findings" for file in reported]
+    left = [child for child in psutil.wait_procs(children, timeout=30)[1] if child.status() != psutil.STATUS_ZOMBIE]
+    print(f"{len(reported)} reported, all kept: {kept}; {sum(failing)} replay; {len(left)} processes left")
+    conclude(bool(reported) and kept and all(failing) and not left and not list(Path("found").rglob(".partial-*")))
+
+
+@main.command()
+@click.option("--time", "seconds", default=60)
+def jobs(seconds: int) -> None:
+    """Two jobs check at least 1.6 times the variants of one. It needs two idle cores."""
+    one, two = (fuzz("--time", seconds, "--seed", 0, jobs=count) for count in (1, 2))
+    rates = [report["variants"] / report["seconds"] for report in (one, two)]
+    print(f"one job {rates[0]:.1f} variants/s, two {rates[1]:.1f}: {rates[1] / rates[0]:.2f} times")
+    print(f"programs: {one['programs']} and {two['programs']}; load before the end: {os.getloadavg()[0]:.1f}")
+    conclude(rates[1] >= 1.6 * rates[0])
+
+
+def _resident_megabytes(pid: int) -> float:
+    """Of the processes that last. Those forked for one run, and the compiler's, come and go."""
+    total = 0
+    for process in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_info().rss * (time.time() - process.create_time() > 60)
+    return total / 2**20
+
+
+@main.command()
+@click.option("--minutes", default=30)
+@click.option("--seed", default=0)
+@click.option("--out", type=click.Path(resolve_path=True), help="Keep the campaign here.")
+def clean(minutes: int, seed: int, out: str | None) -> None:
+    """With no plant: no finding, every pass applied in 5% of programs, and flat memory."""
+    options = ["--time", str(60 * minutes), "--seed", str(seed), "--jobs", "1", "--out", out or "found"]
+    memory = {}
+    with subprocess.Popen([*ANYORDER, "fuzz", *options, "--json", "report.json"], stderr=subprocess.DEVNULL) as running:
+        began = time.monotonic()
+        for minute in range(1, minutes + 1):
+            time.sleep(began + 60 * minute - time.monotonic())
+            memory[minute] = _resident_megabytes(running.pid)
+    report = json.loads(Path("report.json").read_text())
+    shares = {name: row["programs"] / report["programs"] for name, row in report["passes"].items()}
+    print({name: f"{share:.1%}" for name, share in shares.items()})
+    growth = memory[minutes] / memory[3]
+    print(f"{cpu_seconds():.0f} CPU s; {memory[3]:.0f} MB after 3 minutes, {memory[minutes]:.0f} MB at the end")
+    print(f"{growth:.2f} times; by minute: {[round(each) for each in memory.values()]}")
+    conclude(report["status"] == "clean" and min(shares.values()) >= 0.05 and growth <= 1.2)
+
+
+if __name__ == "__main__":
+    main()

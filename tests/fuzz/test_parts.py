@@ -1,0 +1,118 @@
+"""The pieces that decide what counts as the same, as smaller, and as worth another look."""
+
+from contextlib import suppress
+
+import pytest
+from fuzz_helpers import ADD
+
+from anyorder import ir
+from anyorder.fuzz.campaign.planner import Planner
+from anyorder.fuzz.campaign.settings import Settings
+from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.tasks import Searched, Suspect, Tally
+from anyorder.fuzz.generate import ALL_FEATURES, Feature, generate
+from anyorder.fuzz.judge.listing import unlisted
+from anyorder.fuzz.judge.oracle import Oracle
+from anyorder.fuzz.judge.prober import BASE
+from anyorder.fuzz.judge.witness import Witness
+from anyorder.fuzz.reduce.edits import EDITS
+from anyorder.fuzz.reduce.tidy import scopes_in, tidy
+from anyorder.fuzz.targets import Case, Description, Failure, Step, Subject, Variant
+from anyorder.fuzz.targets.native.branches import count_branches, recording
+from anyorder.fuzz.triage import Found, Triaged
+from anyorder.harness.findings import Finding
+from anyorder.harness.order import Order, Rule
+
+
+def test_presentations_share_a_key_and_other_programs_do_not():
+    programs = [generate(seed, ALL_FEATURES - {Feature.NESTED_GRAPH}).program for seed in range(15)]
+    keys = [{unlisted(ir.to_text(ir.present(program, seed))) for seed in range(4)} for program in programs]
+    assert all(len(each) == 1 for each in keys) and len(set().union(*keys)) == len(programs)
+
+
+def test_the_key_sees_the_start_state_and_the_order_of_statements():
+    def text(first, second, states):
+        code = f"{{\n      y = {first}\n      y = {second}\n    }}"
+        return ADD.replace("{ y = x0 + x1 }", code).replace("  state s0 {", f"{states}  state s0 {{")
+
+    assert unlisted(text(1, 2, "")) != unlisted(text(2, 1, ""))
+    assert unlisted(text(1, 2, "  state s9 {}\n")) != unlisted(text(1, 2, "  start s0\n  state s9 {}\n"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind"),
+    [
+        ("x0 + x1", "x1 + x0", None),
+        ("x0 + x1", "x0", "wrong"),
+        ("B[0]", "B[0, 0]", "invalid"),
+        ("n3 = access B", "n3 = access B\n    n4 = tasklet () -> (y) { y = 1 }\n    n4.y -> n3: B[0]", "race"),
+    ],
+)
+def test_the_oracle_names_the_kind(old, new, kind):
+    failure = Oracle(Subject(ADD), summaries=True).judge(ADD.replace(old, new))
+    assert (failure and failure.kind) == kind
+
+
+def test_every_kind_of_edit_gives_valid_programs():
+    programs = [generate(seed).program for seed in range(12)]
+    for edit in EDITS:
+        changed = 0
+        for program in programs:
+            editor = ir.Editor(program.copy())
+            scopes = scopes_in(editor.program)
+            with suppress(ir.IRError, StopIteration):
+                next(edit.actions(editor, ir.make_inputs(program).symbols))()
+                tidy(editor, scopes)
+                ir.validate(editor.program)
+                changed += ir.to_text(editor.program) != ir.to_text(program)
+        assert changed, edit
+
+
+def test_each_arm_of_a_condition_is_a_branch(tmp_path):
+    file = tmp_path / "both.py"
+    file.write_text("def both(a, b):\n    if a and b:\n        return 1\n    return 0\n")
+    space, taken = {}, {}
+    exec(compile(file.read_text(), str(file), "exec"), space)
+    counts = []
+    for arguments in ((0, 0), (1, 0), (1, 1)):
+        with recording({str(file): "both"}, taken):
+            space["both"](*arguments)
+        counts.append(len(taken))
+    assert counts == [1, 3, 4] and count_branches(str(file)) == 4
+
+
+class TestPlanner:
+    OTHER = Variant(Order(default=Rule("reverse")))
+
+    @pytest.fixture
+    def planner(self):
+        state = State(Identity("builtin", (), (), 0, (0, 1), ()), Description(("Broken", "Sound")))
+        return Planner(state, Settings(), (), batch=8)
+
+    def see(self, planner, *, passing=None, kind="wrong", met_choice=False):
+        failure = Failure(kind, "", pass_name="Broken")
+        witness = Witness(Case(Subject(ADD), (Step("Broken"),)), failure, BASE, passing, met_choice)
+        planner.take_search(Searched(Tally(programs=1), suspects=[Suspect(witness)]))
+        return planner.next_suspect(is_closing=False)
+
+    def report(self, planner, witness):
+        finding = Finding("id", witness.failure.kind, "any", nodes=3)
+        planner.take_triage(witness, Triaged(Found(finding, witness.dependence)))
+
+    def test_a_known_cause_is_not_reduced_again_and_its_pass_runs_less(self, planner):
+        self.report(planner, self.see(planner))
+        assert not any(self.see(planner) for _ in range(100))
+        weights = planner.next_search().weights
+        assert weights["Broken"] < weights["Sound"] / 4
+
+    def test_an_order_dependent_form_is_taken_up_even_so(self, planner):
+        self.report(planner, self.see(planner))
+        assert self.see(planner, passing=self.OTHER).passing == self.OTHER
+
+    def test_a_failure_that_met_a_choice_waits_a_while_for_that_form(self, planner):
+        assert self.see(planner, met_choice=True) is None
+        assert any(self.see(planner, met_choice=True) for _ in range(20))
+
+    def test_a_divergence_waits_but_is_not_forgotten(self, planner):
+        assert self.see(planner, passing=self.OTHER, kind="divergent") is None
+        assert planner.next_suspect(is_closing=True).failure.kind == "divergent"

@@ -1,0 +1,97 @@
+"""One seed gives one outcome, however the work is shared out and whatever happens to the workers."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from fuzz_helpers import TESTS, campaign, wait_until
+
+from anyorder.fuzz.campaign import Observer, merge
+from anyorder.harness.errors import UsageError
+
+PROGRAMS = 40
+
+
+def outcome(report):
+    return [(each.id, each.nodes, each.difference) for each in report.findings], report.programs, report.variants
+
+
+@pytest.fixture(scope="module")
+def alone(tmp_path_factory):
+    return campaign("TwoBugs", tmp_path_factory.mktemp("alone"), programs=PROGRAMS)
+
+
+class KillsOnce(Observer):
+    """Kills a process once the campaign is under way."""
+
+    def __init__(self, victim):
+        self.victim, self.killed = victim, False
+
+    def progress(self, state):
+        if state.searches and not self.killed:
+            os.kill(self.victim(), signal.SIGKILL)
+            self.killed = True
+
+
+def test_a_frequent_crash_does_not_hide_a_miscompilation_in_the_same_pass(alone):
+    assert sorted(each.kind for each in alone.findings) == ["crash", "wrong"]
+    assert all(each.nodes <= 3 for each in alone.findings)
+
+
+def test_two_jobs_give_the_same_as_one_though_a_worker_is_killed(alone, tmp_path):
+    def a_worker():
+        return next(child.pid for child in psutil.Process().children() if "serve" in " ".join(child.cmdline()))
+
+    killer = KillsOnce(a_worker)
+    assert outcome(campaign("TwoBugs", tmp_path, killer, programs=PROGRAMS, jobs=2)) == outcome(alone)
+    assert killer.killed
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler and two workers on loopback. The workers' folder is not the campaign's."""
+    elsewhere = tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    file = elsewhere / "scheduler.json"
+
+    def start(*arguments):
+        command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
+        local = ["--dashboard-address", "127.0.0.1:0", "--scheduler-file", str(file)]
+        environment = {**os.environ, "PYTHONPATH": str(TESTS)}
+        return subprocess.Popen(command + local, cwd=elsewhere, env=environment, stderr=subprocess.DEVNULL)
+
+    processes = [start("scheduler", "--port", "0")]
+    processes += [start("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
+    try:
+        text = wait_until(lambda: file.exists() and file.read_text().endswith("}") and file.read_text())
+        yield json.loads(text)["address"], processes[1]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_dask_gives_the_same_though_a_worker_is_killed(alone, cluster, tmp_path):
+    address, worker = cluster
+    killer = KillsOnce(lambda: worker.pid)
+    report = campaign("TwoBugs", tmp_path / "out", killer, programs=PROGRAMS, scheduler=address)
+    assert outcome(report) == outcome(alone)
+    assert killer.killed and all(os.path.exists(each.reproducer) for each in report.findings)
+
+
+def test_shards_split_the_programs_and_merge_to_one_finding_a_cause(tmp_path):
+    folders = [tmp_path / "first", tmp_path / "second"]
+    parts = [campaign("TwoBugs", folder, programs=9, shard=(index, 2)) for index, folder in enumerate(folders)]
+    merged = merge(folders, tmp_path / "all")
+    assert [part.programs for part in parts] == [5, 4]
+    assert (merged.programs, merged.variants) == (9, parts[0].variants + parts[1].variants)
+    ids = [each.id for part in parts for each in part.findings]
+    assert sorted(each.id for each in merged.findings) == sorted(set(ids)) and len(set(ids)) < len(ids)
+    assert all(each.reproducer.startswith(str(tmp_path / "all")) for each in merged.findings)
+    assert "1 of the 2 shards were not given" in merge(folders[:1], tmp_path / "some").notes
+    with pytest.raises(UsageError, match="must not be one of"):
+        merge(folders, folders[0])
