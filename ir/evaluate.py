@@ -21,7 +21,7 @@ Closure = Callable[[Env], Any]
 Converter = Callable[[Any, Env], Any]
 #: The key of a list to which whatever loses information appends. It is no valid name, so it cannot clash.
 LOSSES = "!"
-_LIMIT = 2**63
+_LOWEST, _LIMIT = -(2**63), 2**63
 _FLOAT32 = struct.Struct("f")
 
 
@@ -29,7 +29,7 @@ def note_loss(env: Env) -> None:
     env[LOSSES][:] = [True]
 
 
-def _wrap(value: int, env: Env, low: int = -_LIMIT, span: int = 2 * _LIMIT) -> int:
+def _wrap(value: int, env: Env, low: int = _LOWEST, span: int = 2 * _LIMIT) -> int:
     note_loss(env)
     return (value - low) % span + low
 
@@ -149,7 +149,7 @@ _ON_INTEGERS: dict[str, Callable[..., Any]] = {
     **{"&": operator.and_, "|": operator.or_, "^": operator.xor},
     "~": operator.invert,
     "/": _truncated_quotient,
-    "%": lambda left, right: left - right * _truncated_quotient(left, right),
+    "%": lambda left, right: left % abs(right) if left >= 0 else -(-left % abs(right)),
     "**": _integer_power,
     "//": operator.floordiv,
     "ceil_div": lambda left, right: -(-left // right),
@@ -208,7 +208,20 @@ def _closure(expr: Expr, float_names: tuple[str, ...]) -> Closure:
     function = (_ON_FLOATS if on_floats else _ON_INTEGERS).get(name if op == "call" else op)
     if function is None:
         raise ExecutionError("arithmetic", f"{expr} needs integers")
+    if not on_floats and op in ("+", "-", "*", "%") and (fused := _with_constant(function, expr, args)):
+        return fused
     return _applied(function, args, "test" if op in COMPARISONS else "float" if on_floats else "integer")
+
+
+def _with_constant(function: Callable[..., Any], expr: Expr, args: list[Closure]) -> Closure | None:
+    """Most integer operations have a constant operand, which needs no call of its own."""
+    if expr.args[1].op == "const":
+        operand, number = args[0], expr.args[1].number
+    elif expr.args[0].op == "const" and expr.op in ("+", "*"):
+        operand, number = args[1], expr.args[0].number
+    else:
+        return None
+    return lambda env: value if _LOWEST <= (value := function(operand(env), number)) < _LIMIT else _wrap(value, env)
 
 
 def _widened(arg: Closure) -> Closure:
@@ -235,6 +248,6 @@ def _applied(function: Callable[..., Any], args: list[Closure], kind: str) -> Cl
 
     def wrapping(env: Env) -> Any:
         value = function(left(env), right(env))
-        return value if -_LIMIT <= value < _LIMIT else _wrap(value, env)
+        return value if _LOWEST <= value < _LIMIT else _wrap(value, env)
 
     return wrapping

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from functools import lru_cache
 
 from anyorder.ir.errors import ExecutionError
-from anyorder.ir.evaluate import Env, closure
+from anyorder.ir.evaluate import Closure, Env, closure
 from anyorder.ir.interpreter.memory import Promise, Run, Window, spans_of
 from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit
 from anyorder.ir.subsets import Subset
@@ -37,7 +37,7 @@ class Port:
         self.key = end if self.container.view else end.data
         self.subset = self.container.whole if subset is None else subset
         self.spans = spans_of(self.subset)
-        self._starts = [closure(part.start) for part in self.subset.ranges]
+        self._starts = _starts_of(self.subset)
 
     def _continuation(self, edge: Edge, reads: bool) -> Edge | None:
         last = self.outer[-1] if self.outer else edge
@@ -48,7 +48,8 @@ class Port:
         window = frame.windows[self.key]
         if not frame.promises or not self.outer:
             return window
-        return replace(window, promises=(*window.promises, *(frame.promises[edge] for edge in self.outer)))
+        promises = (*window.promises, *[frame.promises[edge] for edge in self.outer])
+        return Window(window.name, window.memory, window.start, window.layout, promises)
 
     def element(self, window: Window, env: Env) -> int:
         """The cell of a subset that has one element."""
@@ -56,6 +57,11 @@ class Port:
 
     def covered(self, frame: Frame, env: Env) -> set[int]:
         return frame.windows[self.key].covered(self.spans(env))
+
+
+@lru_cache(maxsize=8192)
+def _starts_of(subset: Subset) -> list[Closure]:
+    return [closure(part.start) for part in subset]
 
 
 def promises_every_element(edge: Edge) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import ExecutionError
 from anyorder.ir.evaluate import CONVERTERS, LOSSES, Env, closure, note_loss
+from anyorder.ir.expr import Expr
 from anyorder.ir.graph import State, Transition
 from anyorder.ir.limits import MAX_ELEMENTS
 from anyorder.ir.memory import Container
@@ -166,12 +167,19 @@ Layout = tuple[tuple[int, int, int], ...]
 
 
 def layout_of(container: Container, env: Env) -> Layout:
-    dimensions = zip(container.shape, container.strides, container.offset, strict=True)
-    layout = tuple(
-        [(closure(size)(env), closure(stride)(env), closure(shift)(env)) for size, stride, shift in dimensions]
-    )
-    if any(size < 0 for size, _, _ in layout):
-        raise ExecutionError("shape", f"{container.name} has the shape {[size for size, _, _ in layout]}")
+    return _layout_function(container.shape, container.strides, container.offset)(container.name, env)
+
+
+@lru_cache(maxsize=4096)
+def _layout_function(*parts: tuple[Expr, ...]) -> Callable[[str, Env], Layout]:
+    dimensions = [[closure(part) for part in dimension] for dimension in zip(*parts, strict=True)]
+
+    def layout(name: str, env: Env) -> Layout:
+        values = tuple([(size(env), stride(env), shift(env)) for size, stride, shift in dimensions])
+        if min(values)[0] < 0:
+            raise ExecutionError("shape", f"{name} has the shape {[size for size, _, _ in values]}")
+        return values
+
     return layout
 
 
@@ -216,7 +224,7 @@ class Window:
         if len(indices) != len(self.layout):
             raise ExecutionError("shape", f"{self.name} has {len(self.layout)} dimension(s), not {len(indices)}")
         position = self.start
-        for index, (size, stride, offset) in zip(indices, self.layout, strict=False):
+        for index, (size, stride, offset) in zip(indices, self.layout):  # noqa: B905 (a keyword is slow here)
             if not 0 <= index + offset < size:
                 valid = ", ".join(f"{-offset}:{size - offset}" for size, _, offset in self.layout)
                 raise ExecutionError("out-of-bounds", f"{self.name}{list(indices)} is outside {self.name}[{valid}]")

@@ -126,7 +126,7 @@ class _MapStep:
         env = dict(outer) if self.limits else env
         marks = [len(run.log)]
         for point in points:
-            env.update(zip(entry.params, point, strict=True))
+            env.update(zip(entry.params, point))  # noqa: B905 (a keyword is slow here)
             self.body(frame, env)
             marks.append(len(run.log))
         if len(points) > 1 and (conflict := find_conflict(run.log, marks)):

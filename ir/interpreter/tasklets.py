@@ -49,9 +49,11 @@ class _ArrayConnector:
                 raise ExecutionError("shape", f"{self.name}{list(indices)} does not fit {self.port.edge.memlet}")
             given = iter(indices)
             full = tuple([0 if part.is_index else next(given) for part in parts])
-        absolute = [span.start + index * span.step for index, span in zip(full, self.spans, strict=True)]
-        if not all(index in span for index, span in zip(absolute, self.spans, strict=True)):
-            raise ExecutionError("out-of-bounds", f"{self.name}{list(indices)} is outside {self.port.edge.memlet}")
+        absolute = []
+        for index, span in zip(full, self.spans):  # noqa: B905 (a keyword is slow here)
+            absolute.append(span.start + index * span.step)
+            if absolute[-1] not in span:
+                raise ExecutionError("out-of-bounds", f"{self.name}{list(indices)} is outside {self.port.edge.memlet}")
         return self.window.position(absolute)
 
 
