@@ -5,8 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from anyorder.fuzz.targets.dace.sharing import SharingSession
 from anyorder.fuzz.targets.model import TargetSpec, Unusable
 from anyorder.harness.order import Order
+from anyorder.harness.process import cache_folder
 from anyorder.harness.session import Session
 from anyorder.harness.target import Target
 
@@ -16,6 +18,7 @@ _ENTRY = Target("anyorder_dace_entry", "serve", Path(__file__).with_name("adapte
 _WALL_SECONDS = 600.0
 """A backstop only. The adapter limits a pass's processor time itself, which a busy machine does not stretch."""
 
+_RUN_USERS_CODE = ("programs", "convert")
 _SETTINGS = {
     "DACE_optimizer_match_exception": "1",
     "DACE_testing_deserialize_exception": "1",
@@ -28,28 +31,33 @@ _SETTINGS = {
     # No optimiser and no fast math, which would change results.
     "DACE_compiler_build_type": "Debug",
     "DACE_compiler_cpu_args": "-fPIC -O0 -g0 -w",
+    "SYMPY_CACHE_SIZE": "20000",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONWARNINGS": "ignore",
 }
 
 
-def open_session(spec: TargetSpec, build_cache: Path) -> Session:
+def open_session(spec: TargetSpec, graphs: Path) -> SharingSession:
+    """`graphs` is a private folder for the SDFGs that no pass has touched yet."""
+    # DaCe 2.0 keeps a precompiled header there. It holds nothing of any program, and takes seconds to make.
+    headers = cache_folder() / "dace"
     users_packages = sorted({name.partition(":")[0].partition(".")[0] for name in spec.passes if ":" in name})
-    return Session(
+    return SharingSession(
         _ENTRY,
         python=spec.python,
         packages=["dace", *users_packages],
         plain=True,
         timeout=_WALL_SECONDS,
-        env={**_SETTINGS, "DACE_BUILD_CACHE_DIR": str(build_cache)},
+        env={**_SETTINGS, "DACE_BUILD_CACHE_DIR": str(headers), "ANYORDER_DACE_GRAPHS": str(graphs)},
         warm_up={"op": "warm_up", "passes": list(spec.passes)},
     )
 
 
 def ask(session: Session, op: str, request: Data) -> Data:
     """The answer to a question that no order bears on. Raises `Unusable` if there is none."""
-    outcome = session.run(Order(), {"op": op, **request}).outcome
+    question = (Order(), {"op": op, **request})
+    outcome = (session.run(*question) if op in _RUN_USERS_CODE else session.run_batch([question])[0]).outcome
     if outcome.status != "returned":
         raise Unusable(outcome.failure())
     if "unusable" in outcome.value:

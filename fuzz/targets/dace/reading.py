@@ -34,8 +34,6 @@ class DaceResult(Result):
     """For each pass, the transformations that it applied."""
     before: str | None = None
     """The input as IR text, after any set-up steps."""
-    source: str = ""
-    """The generated code, from a traced run."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,6 @@ class Reader:
             coverage=frozenset(reply["coverage"]),
             helpers=_helpers(reply),
             before=before,
-            source=reply.get("source", ""),
         )
         if reply["failure"] is not None:
             return replace(result, failure=_failure(reply["failure"]))

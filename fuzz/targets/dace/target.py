@@ -22,6 +22,7 @@ from anyorder.fuzz.targets.dace.export import Export
 from anyorder.fuzz.targets.dace.guest import Data
 from anyorder.fuzz.targets.dace.planning import RAISING, SETUP, Planner, Steps, split
 from anyorder.fuzz.targets.dace.reading import LIFTED, UNLIFTED, UNSOUND, DaceResult, Reader
+from anyorder.fuzz.targets.dace.sharing import SharingSession
 from anyorder.fuzz.targets.model import (
     IR,
     Audit,
@@ -47,13 +48,14 @@ _NOT_DACES = frozenset(
         Feature.BACKWARD_MAP,
         Feature.CONVERTING_COPY,
         Feature.EARLY_EXIT,
+        Feature.NESTED_LAYOUT,
         Feature.OFFSET,
         Feature.REGROUP,
         Feature.SIDE_EFFECT,
         Feature.UNREACHABLE_STATE,
     }
 )
-_OUTPUTS_PER_AUDIT = 30
+_OUTPUTS_PER_AUDIT = 60
 _PATIENCE = 8
 _SAMPLED, _DISAGREED, _CONFIRMING = "compiled as a sample", "samples not trusted", "compiled to confirm"
 
@@ -62,24 +64,28 @@ class DaceTarget(FuzzTarget):
     suffixes = corpus.SUFFIXES
     orders = 3
     reduction_runs = 500
-    batch = 4
+    batch = 8
+    costly_features = frozenset({Feature.SYMBOLIC_SHAPE})  # DaCe then spends its time in SymPy.
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec)
         if spec.plants:
             raise UsageError("--plant is for the built-in passes; the target dace runs DaCe as it is")
-        # DaCe 2.0 keeps its precompiled header here. It holds nothing of any program, and takes long to make.
-        self._build_cache = tempfile.TemporaryDirectory(prefix="anyorder-dace-")
+        self._cache = tempfile.TemporaryDirectory(prefix="anyorder-dace-")
         self._baselines = Baselines(self._ask, spec.compile)
         self._compiler = Compiler(lambda order, request: self.session.run(order, request), self._baselines)
         self._reader = Reader(self._baselines, self._compiler if spec.compile else None)
 
     def new_session(self) -> Session:
-        return guest.open_session(self.spec, Path(self._build_cache.name))
+        return guest.open_session(self.spec, Path(self._cache.name))
+
+    def begin_task(self) -> None:
+        if isinstance(self._session, SharingSession):
+            self._session.forget()
 
     def close(self) -> None:
         super().close()
-        self._build_cache.cleanup()
+        self._cache.cleanup()
 
     def _ask(self, op: str, request: Data) -> Data:
         return guest.ask(self.session, op, request)
@@ -98,7 +104,7 @@ class DaceTarget(FuzzTarget):
             advice = "name an interpreter that has it with --python, or install anyorder[dace]"
             missing = f"DaCe cannot be loaded in {self.session.python} ({reason}); {advice}"
             return Description(self.spec.passes, inconclusive=missing)
-        branches = {name: count_branches(file) for name, file in offer["files"].items()}
+        branches = {name: sum(map(count_branches, files)) for name, files in offer["files"].items()}
         return Description(tuple(offer["passes"]), offer["versions"], inconclusive=offer["inert"], branches=branches)
 
     def features(self) -> frozenset[str]:
@@ -172,13 +178,8 @@ class DaceTarget(FuzzTarget):
 
     def confirm(self, evidence: Evidence) -> Confirmation:
         case, failure = evidence.case, evidence.failure
-        if failure.kind == "hang":
-            request = {**self.request(case, evidence.failing.presentation), "patience": _PATIENCE}
-            again = self.read(case, self.session.run(evidence.failing.order, request)).failure
-            hangs = again is not None and again.kind == "hang"
-            return Confirmation(hangs, again.message if again and hangs else "it is only slow")
         if not _needs_compiler(failure):
-            return Confirmation()
+            return Confirmation() if failure.kind == "divergent" else self._fails_alone(evidence)
         if not self.spec.compile:
             return Confirmation(failure.kind == "race", "DaCe's compiled code was not consulted, as compiling is off")
         earlier = self._compiler.count
@@ -191,6 +192,15 @@ class DaceTarget(FuzzTarget):
         if failure.kind == "race":
             return Confirmation(True, "the schedule that DaCe's code generator picks here hides the race", counters)
         return Confirmation(False, f"DaCe's compiled code gives the right result, though {failure.message}", counters)
+
+    def _fails_alone(self, evidence: Evidence) -> Confirmation:
+        """Rules out a pass that is only slow, what earlier runs left behind, and the pickling of its input."""
+        request = self.request(evidence.case, evidence.failing.presentation)
+        # A newly built graph may have another base order, so it serves only where the order does not matter.
+        request.update(patience=_PATIENCE, fresh=evidence.passing is None)
+        if self.read(evidence.case, self.session.run(evidence.failing.order, request)).failure is None:
+            return Confirmation(False, "it passes in a process of its own, with more time")
+        return Confirmation()
 
     def cause(self, evidence: Evidence) -> tuple[str, ...]:
         failure, result = evidence.failure, evidence.result

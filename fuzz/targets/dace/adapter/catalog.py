@@ -8,9 +8,10 @@ import importlib
 import inspect
 import pkgutil
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+import dace.sdfg.utils
 import dace.transformation
 from dace.transformation.pass_pipeline import Modifies, Pass, Pipeline
 from dace.transformation.passes.simplify import SIMPLIFY_PASSES
@@ -90,8 +91,19 @@ def pattern_size(name: str) -> int:
     return max(len(pattern.nodes()) for pattern in cls.expressions()) if is_pattern(cls) else 2
 
 
-def file_of(name: str) -> str:
-    return inspect.getfile(lookup(name))
+@functools.cache
+def files_of(name: str) -> list[str]:
+    """Where a pass is written: its own module, and those of the transformations that it names."""
+    cls = lookup(name)
+    named = _names_in(vars(cls).values())
+    named |= _names_in(getattr(dace.sdfg.utils, word, None) for word in named)  # As FuseStates calls `fuse_states`.
+    helpers = [helper for word, helper in installed().items() if word in named and is_pattern(helper)]
+    return sorted({inspect.getfile(each) for each in (cls, *helpers)})
+
+
+def _names_in(members: Iterable[Any]) -> set[str]:
+    functions = [inspect.unwrap(member) for member in members if inspect.isfunction(member)]
+    return {word for function in functions for word in function.__code__.co_names}
 
 
 def lookup(name: str) -> Any:

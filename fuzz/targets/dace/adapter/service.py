@@ -24,7 +24,7 @@ def describe(request: Data) -> Data:
     names = request["passes"] or catalog.default_steps()
     if problems:
         return {"problems": problems}
-    files = {name: catalog.file_of(name) for name in names if catalog.is_class(name)}
+    files = {name: catalog.files_of(name) for name in names if catalog.is_class(name)}
     return {
         "passes": names,
         "pattern_sizes": {name: catalog.pattern_size(name) for name in names if catalog.needs_match(name)},
@@ -61,13 +61,13 @@ def convert(request: Data) -> Data:
 
 def inspect(request: Data) -> Data:
     """The untransformed SDFG: lifted, its size, and the arguments that it takes under each guess at its symbols."""
-    sdfg = subjects.build(request)
+    sdfg, form, _ = subjects.prepare(request)
     guesses = []
     for attempt in range(execute.ATTEMPTS):
         symbols = execute.made_up_symbols(sdfg, request["symbols"], attempt)
         guess = {"symbols": symbols, "arrays": execute.signature(sdfg, symbols)}
         guesses += [] if guess in guesses else [guess]
-    return {**subjects.lifted(sdfg), "size": cutouts.size(sdfg), "guesses": guesses}
+    return {**form, "size": cutouts.size(sdfg), "guesses": guesses}
 
 
 def survey(request: Data) -> Data:
@@ -130,17 +130,14 @@ def run(request: Data) -> Data:
 
 
 def warm_up(request: Data) -> Data:
-    """Loads what DaCe imports lazily, once for all forks."""
+    """Loads what DaCe and SymPy import lazily, once for all forks."""
     with paused():
         for name in request["passes"]:
             _problem_with(name)
+        dace.symbolic.simplify(dace.symbol("N") ** 2 + 1)
         with contextlib.suppress(Exception):  # `describe` says what is wrong with such a DaCe.
-            sdfg = health.dead_write()
-            sdfg.add_state_after(sdfg.sink_nodes()[0]).add_mapped_tasklet(
-                "fill", {"i": "0:2"}, {}, "y = min(i, 1)", {"y": dace.Memlet("result[i]")}, external_edges=True
-            )
-            steps.apply_whole(sdfg, "greedy_fuse")
-            subjects.lifted(sdfg), subjects.saved(sdfg), steps.source_code(sdfg)
+            steps.apply_whole(health.dead_write(), "simplify")
+            steps.source_code(health.dead_write())
     return {}
 
 

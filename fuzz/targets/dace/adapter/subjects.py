@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import json
-from typing import Any
+import os
+import pickle
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import dace
 
@@ -16,20 +20,61 @@ from .present import present
 
 Data = dict[str, Any]
 
+_SLOTS = 128
+_SETUP_SECONDS = 120
 # Made afresh for every object, or a record of where it came from.
 _INCIDENTAL = frozenset({"guid", "hash", "debuginfo", "transformation_hist", "orig_sdfg", "source_files"})
 
 
-def build(request: Data) -> Any:
+class Prepared(NamedTuple):
+    sdfg: Any
     """Valid, presented, and past its set-up steps."""
-    sdfg = lower(request["ir"]) if "ir" in request else dace.SDFG.from_json(json.loads(request["sdfg"]))
+    form: Data
+    """As `lifted` gives it."""
+    fingerprint: str
+
+
+def build(request: Data) -> Any:
+    return prepare(request).sdfg
+
+
+def prepare(request: Data) -> Prepared:
+    """Building costs ten times what a pass does, and thirty times what unpickling does, so runs share it on disk.
+
+    A run gets an unpickled graph whether or not it was the one to build it, unless it asks for a `fresh` one.
+    """
+    if request.get("fresh"):
+        return _built(request)
+    key = digest(json.dumps([request.get(part) or None for part in ("ir", "sdfg", "setup", "presentation")]))
+    slot = Path(os.environ["ANYORDER_DACE_GRAPHS"], f"{int(key, 16) % _SLOTS}.pickle")
+    with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError), slot.open("rb") as stream:
+        if stream.read(len(key)) == key.encode():
+            return Prepared(*pickle.load(stream))
+    prepared = _built(request)
+    try:
+        pickled = pickle.dumps(tuple(prepared))
+        copy = Prepared(*pickle.loads(pickled))
+    except Exception:  # A user's library node or callback may hold anything.
+        return prepared
+    with contextlib.suppress(OSError):
+        slot.write_bytes(key.encode() + pickled)
+    return copy
+
+
+def _built(request: Data) -> Prepared:
+    if request.get("presentation"):
+        sdfg = build({**request, "presentation": 0})
+        present(sdfg, request["presentation"])
+    elif request.get("setup"):
+        sdfg = build({**request, "setup": request["setup"][:-1]})
+        with faults.time_limit(_SETUP_SECONDS):
+            steps.apply_whole(sdfg, request["setup"][-1])
+    else:
+        sdfg = lower(request["ir"]) if "ir" in request else dace.SDFG.from_json(json.loads(request["sdfg"]))
     releases.refresh(sdfg)
-    for name in request.get("setup", ()):
-        steps.apply_whole(sdfg, name)
-        releases.refresh(sdfg)
-    present(sdfg, request.get("presentation", 0))
     sdfg.validate()
-    return sdfg
+    form = lifted(sdfg)
+    return Prepared(sdfg, form, fingerprint(sdfg, form))
 
 
 def saved(sdfg: Any) -> str:

@@ -15,59 +15,85 @@ from .subjects import Data
 paused = sys.modules["anyorder_guest"].paused
 branches = import_module(f"{__package__}.branches")
 
+_LEAST_SECONDS, _SECONDS_PER_NODE = 5, 0.4
+
+_validated: set[str] = set()
+"""Fingerprints. Most orders of a case give one output, and validating it costs more than making it."""
+
 
 class Transformation:
-    def __init__(self, sdfg: Any, request: Data) -> None:
-        self.sdfg, self.request = sdfg, request
+    def __init__(self, prepared: subjects.Prepared, request: Data) -> None:
+        self.sdfg, self.form, self.fingerprint = prepared
+        self.request = request
         self.observer = Observer(self._after_rewrite)
         self.records: list[Data] = []
-        self.step = ""
-        self.where = ""
+        self.coverage: list[str] = []
+        self.step = self.where = ""
         self.source: str | None = None
         self.breaker = ""
         """The rewrite since which the SDFG has been invalid. A driver may mend it later, so only the end counts."""
-        self.earlier = subjects.saved(sdfg) if request.get("trace") else ""
-        self.coverage: list[str] = []
+        self.earlier = subjects.saved(self.sdfg) if request.get("trace") else ""
+        self.seconds = request.get("patience", 1) * (_LEAST_SECONDS + cutouts.size(self.sdfg)[0] * _SECONDS_PER_NODE)
+        _validated.add(self.fingerprint)
 
-    def run(self) -> Data | None:
-        """The failure, if a step raised, hung or left an invalid SDFG."""
-        limit = self.request.get("patience", 1) * (4 + cutouts.size(self.sdfg)[0] / 3)
-        for step, match in self.request["steps"]:
-            self.step = step
-            try:
-                with faults.time_limit(limit), observing(self.observer), self._covering():
+    def take(self, step: str, match: str | None) -> Data | None:
+        """The failure, if the step raised, hung or left an invalid SDFG."""
+        self.step, self.where = step, ""
+        self.observer.swallowed.clear()
+        recorded, fingerprint = len(self.records), self.fingerprint
+        try:
+            with faults.time_limit(self.seconds):
+                with observing(self.observer), self._covering():
                     self._apply(match)
-            except (Exception, faults.OutOfTime) as error:
-                running = self.observer.running
-                failure = faults.describe(error, self.breaker or (running.name if running else self._short_name()))
-                return {**failure, "helpers": running.helpers if running else []}
-            if (invalid := self._invalidity()) is not None:
-                return {**faults.describe(invalid, self.breaker or self._short_name()), "kind": "invalid"}
-            if self.observer.swallowed and match is None:
-                name, swallowed = self.observer.swallowed[0]
-                return {**faults.describe(swallowed, name), "swallowed": True}
-            self.observer.swallowed.clear()
+                invalidity = self._look()
+        except (Exception, faults.OutOfTime) as error:
+            running = self.observer.running
+            return faults.describe(error, self.breaker or (running.name if running else self._short_name()))
+        if len(self.records) == recorded and self.fingerprint != fingerprint:  # It changed the graph, yet said not.
+            self._record(Rewrite(self._short_name()))
+        if invalidity is not None:
+            return {**faults.describe(invalidity, self.breaker or self._short_name()), "kind": "invalid"}
+        if self.observer.swallowed and match is None:
+            name, swallowed = self.observer.swallowed[0]
+            return {**faults.describe(swallowed, name), "swallowed": True}
         return None
 
     def _short_name(self) -> str:
         return self.step.rpartition(":")[2]
 
     def _apply(self, key: str | None) -> None:
-        self.where = ""
         if self.step == catalog.CODEGEN:
             with observing(None):  # The passes that code generation runs on its copy are part of it.
                 self.source = steps.source_code(self.sdfg)
-            self.records.append({"name": self.step, "helpers": [], "where": ""})
         elif not catalog.needs_match(self.step):
             steps.apply_whole(self.sdfg, self.step)
         elif match := steps.choose(self.sdfg, self.step, key):
             self.where = match.label
             steps.apply_match(match)
 
+    def _look(self) -> Exception | None:
+        """Takes in what a step has made, and gives what is invalid about it."""
+        if self.source is not None:
+            self.form, self.fingerprint = {"generated": True}, subjects.digest(self.source)
+            return None
+        with paused():
+            self.form = subjects.lifted(self.sdfg)
+            is_known = "program" in self.form and subjects.fingerprint(self.sdfg, self.form) in _validated
+            if not is_known and (invalidity := self._invalidity()) is not None:
+                return invalidity
+            self.fingerprint = subjects.fingerprint(self.sdfg, self.form)
+        _validated.add(self.fingerprint)
+        if self.request.get("trace") and self.records:
+            self.records[-1].update(self.form)
+        return None
+
+    def _record(self, rewrite: Rewrite) -> Data:
+        self.records.append({"name": rewrite.name, "helpers": rewrite.helpers, "where": self.where})
+        return self.records[-1]
+
     def _after_rewrite(self, rewrite: Rewrite) -> None:
-        record = {"name": rewrite.name, "helpers": rewrite.helpers, "where": self.where, "step": self.step}
-        self.records.append(record)
-        if self.step not in catalog.DRIVERS:
+        record = self._record(rewrite)
+        if catalog.is_class(self.step):
             return
         is_valid = self._invalidity() is None
         self.breaker = "" if is_valid else self.breaker or rewrite.name
@@ -91,10 +117,11 @@ class Transformation:
             yield
             return
         taken: dict[Any, int] = {}
-        with branches.recording({catalog.file_of(self.step): self.step}, taken):
+        with branches.recording(dict.fromkeys(catalog.files_of(self.step), self.step), taken):
             yield
+        name = self._short_name()
         self.coverage += [
-            f"{self._short_name()} branch {code.co_firstlineno}:{start}:{end}" for code, start, end in taken
+            f"{name} branch {code.co_name}:{code.co_firstlineno}:{start}:{end}" for code, start, end in taken
         ]
 
 
@@ -102,24 +129,16 @@ def transform(request: Data) -> tuple[Any, Data]:
     """The SDFG after the steps, and what happened."""
     with paused():
         try:
-            sdfg = subjects.build(request)
-        except Exception as error:
+            prepared = subjects.prepare(request)
+        except (Exception, faults.OutOfTime) as error:
             return None, {"unusable": faults.summary(error)}
-        before = subjects.lifted(sdfg)
-        unchanged = subjects.fingerprint(sdfg, before)
-        transformation = Transformation(sdfg, request)
-    failure = transformation.run()
-    with paused():
-        reply = {"before": before.get("program"), "rewrites": transformation.records, "failure": failure}
-        reply["coverage"] = transformation.coverage
-        reply["presentation"] = request.get("presentation", 0)
-        if failure is not None:
-            return sdfg, reply
-        if transformation.source is not None:
-            source = {"source": transformation.source} if request.get("trace") else {}
-            return sdfg, {**reply, **source, "generated": True, "fingerprint": subjects.digest(transformation.source)}
-        after = subjects.lifted(sdfg)
-        fingerprint = subjects.fingerprint(sdfg, after)
-        if fingerprint != unchanged and not transformation.records:  # The pass changed it, and returned None.
-            transformation.records.append({"name": request["steps"][-1][0], "helpers": [], "where": ""})
-        return sdfg, {**reply, **after, "fingerprint": fingerprint, "changed": fingerprint != unchanged}
+        done = Transformation(prepared, request)
+    failure = next(filter(None, (done.take(step, match) for step, match in request["steps"])), None)
+    reply = {
+        "presentation": request.get("presentation", 0),
+        "before": prepared.form.get("program"),
+        "rewrites": done.records,
+        "coverage": done.coverage,
+        "failure": failure,
+    }
+    return done.sdfg, reply if failure else {**reply, **done.form, "fingerprint": done.fingerprint}

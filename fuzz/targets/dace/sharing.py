@@ -1,0 +1,54 @@
+"""A session whose batches go on in one fork."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from anyorder.harness.order import Order
+from anyorder.harness.outcome import Run
+from anyorder.harness.process import Died, Process
+from anyorder.harness.session import Session
+
+_RUNS_PER_FORK = 1500
+
+
+class SharingSession(Session):
+    """Most of what a run costs in a new fork is SymPy filling its caches, so `run_batch` keeps its fork.
+
+    `run` still has a fork of its own. A finding is confirmed that way, so nothing that runs leave behind makes one.
+    """
+
+    _shared: Process | None = None
+    _shared_runs = 0
+
+    def forget(self) -> None:
+        """The next batch starts from the warm guest again."""
+        shared, self._shared, self._shared_runs = self._shared, None, 0
+        if shared is not None:
+            shared.end()
+
+    def close(self) -> None:
+        if self._shared is not None:
+            self._shared.channel.close()
+            self._shared = None
+        super().close()
+
+    def run_batch(self, variants: Sequence[tuple[Order, object]], timeout: float | None = None) -> list[Run]:
+        is_warm = all(order.start == "warm" and not order.bare_numbers for order, _ in variants)
+        if not variants or not is_warm or (server := self.server("warm")) is None:
+            return super().run_batch(variants, timeout)
+        if self._shared_runs > _RUNS_PER_FORK:
+            self.forget()
+        self._shared = shared = self._shared or server.fork()
+        self._shared_runs += len(variants)
+        requests = [{"order": order.to_data(), "argument": argument} for order, argument in variants]
+        began = time.monotonic()
+        try:
+            replies = shared.ask({"do": "run", "variants": requests}, timeout or self.timeout, self.memory)
+        except Died:
+            self.forget()
+            return [self.run(order, argument, timeout=timeout) for order, argument in variants]
+        self.runs += len(variants)
+        pairs = zip(variants, replies, strict=True)
+        return [self._read(order, reply, shared.workspace, began) for (order, _), reply in pairs]
