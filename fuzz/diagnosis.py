@@ -11,7 +11,7 @@ from anyorder.fuzz.reduce.reducer import size_of
 from anyorder.fuzz.targets import Result, Variant
 from anyorder.harness.blame import Cause, explain
 from anyorder.harness.findings import Finding
-from anyorder.harness.session import Run
+from anyorder.harness.outcome import Run
 
 _EFFECTS = {
     "crash": "crashes",

@@ -10,8 +10,8 @@ from anyorder.fuzz.judge.listing import unlisted
 from anyorder.fuzz.judge.oracle import STEP_BUDGET, Oracle
 from anyorder.fuzz.targets import IR, Case, Failure, FuzzTarget, Result, Sample, Subject, Variant
 from anyorder.harness.order import Order, Rule
+from anyorder.harness.outcome import Run
 from anyorder.harness.search import orders
-from anyorder.harness.session import Run
 
 Job = tuple[Case, Variant]
 

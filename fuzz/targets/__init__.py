@@ -19,6 +19,9 @@ from anyorder.fuzz.targets.model import (
     Variant,
 )
 from anyorder.fuzz.targets.runs import failure_of
+from anyorder.harness.outcome import Run
+from anyorder.harness.session import Session
+from anyorder.harness.target import Target
 
 __all__ = [
     "IR",
@@ -31,9 +34,12 @@ __all__ = [
     "Failure",
     "FuzzTarget",
     "Result",
+    "Run",
     "Sample",
+    "Session",
     "Step",
     "Subject",
+    "Target",
     "TargetSpec",
     "Unusable",
     "Variant",

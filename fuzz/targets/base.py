@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from anyorder.fuzz.targets.model import (
     IR,
@@ -22,9 +22,8 @@ from anyorder.fuzz.targets.model import (
     TargetSpec,
     Unusable,
 )
-
-if TYPE_CHECKING:
-    from anyorder.harness.session import Run, Session
+from anyorder.harness.outcome import Run
+from anyorder.harness.session import Session
 
 
 class FuzzTarget(ABC):

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from anyorder.fuzz.targets.model import Failure
-
-if TYPE_CHECKING:
-    from anyorder.harness.session import Run
+from anyorder.harness.outcome import Run
 
 _MAX_PLACES = 3
 
