@@ -40,13 +40,13 @@ def operations(program: ir.Graph) -> Operations:
     }
 
 
-def pipeline(nodes: int) -> ir.Graph:
+def pipeline(nodes: int, prefix: str) -> ir.Graph:
     """One state, in which each map reads what the one before wrote."""
     builder = ir.Builder()
     state = builder.state()
     source = builder.add_access(state, builder.array("A", [4]).name)
     for stage in range(nodes // 4):
-        target = builder.add_access(state, builder.array(f"T{stage}", [4], transient=True).name)
+        target = builder.add_access(state, builder.array(f"{prefix}_{stage}", [4], transient=True).name)
         ports = {"x": (source, f"{source.data}[i]")}, {"y": (target, f"{target.data}[i]")}
         builder.compute(state, "y = x + 1", *ports, over={"i": "0:4"})
         source = target
@@ -55,8 +55,6 @@ def pipeline(nodes: int) -> ir.Graph:
 
 def milliseconds(work: list[Operations]) -> dict[str, float]:
     """The mean CPU time of each operation: for each program, the best of three calls in a row."""
-    gc.collect()
-    gc.freeze()
     totals = dict.fromkeys(work[0], 0.0)
     for each in work:
         for name, operation in each.items():
@@ -69,14 +67,25 @@ def milliseconds(work: list[Operations]) -> dict[str, float]:
     return totals
 
 
+def together(work: list[Operations]) -> Operations:
+    """Each operation on all programs in one call, so that many small programs strain caches as one large one does."""
+
+    def on_all(name: str) -> list[object]:
+        return [each[name]() for each in work]
+
+    return {name: partial(on_all, name) for name in work[0]}
+
+
 def main() -> None:
+    gc.disable()  # Its pauses depend on what else is alive, not on the operation.
     programs = [generate(seed, size=16).program for seed in range(PROGRAMS)]
     print(f"{PROGRAMS} programs of {sum(each.node_count() for each in programs) / PROGRAMS:.0f} nodes on average\n")
     small = milliseconds([operations(each) for each in programs])
-    medium, large = (milliseconds([operations(pipeline(nodes))]) for nodes in (500, 5000))
+    tenfold = milliseconds([together([operations(pipeline(500, f"T{number}")) for number in range(10)])])
+    large = milliseconds([operations(pipeline(5000, "T"))])
     print("| Operation | ms | Ratio to baseline | 5,000 nodes / 500 nodes |\n| --- | --- | --- | --- |")
     for name, cost in small.items():
-        print(f"| {name} | {cost:.2f} | {cost / small[BASELINE]:.2f} | {large[name] / medium[name]:.1f} |")
+        print(f"| {name} | {cost:.2f} | {cost / small[BASELINE]:.2f} | {10 * large[name] / tenfold[name]:.1f} |")
 
 
 if __name__ == "__main__":

@@ -92,13 +92,13 @@ class State(Digraph[Node, Edge]):
         """The edges that continue into this one through a map entry or exit."""
         if not isinstance(edge.src, _BORDERS) or not (edge.src_conn or "").startswith("OUT_"):
             return []
-        return self._edges_at(edge.src, f"IN_{(edge.src_conn or '')[4:]}", incoming=True)
+        return self.edges_at(edge.src, f"IN_{(edge.src_conn or '')[4:]}", incoming=True)
 
     def edges_after(self, edge: Edge) -> list[Edge]:
         """The edges that continue this one through a map entry or exit."""
         if not isinstance(edge.dst, _BORDERS) or not (edge.dst_conn or "").startswith("IN_"):
             return []
-        return self._edges_at(edge.dst, f"OUT_{(edge.dst_conn or '')[3:]}", incoming=False)
+        return self.edges_at(edge.dst, f"OUT_{(edge.dst_conn or '')[3:]}", incoming=False)
 
     def memlet_path(self, edge: Edge) -> list[Edge]:
         """The chain through an edge, from producer to consumer. At a fork it takes the first branch."""
@@ -152,8 +152,8 @@ class State(Digraph[Node, Edge]):
             seen[node := viewed] = None
         return node
 
-    def _edges_at(self, node: Node, connector: str, incoming: bool) -> list[Edge]:
-        """A map with thousands of edges is asked about each, so they are indexed."""
+    def edges_at(self, node: Node, connector: str, incoming: bool) -> list[Edge]:
+        """The edges of one connector, without a search: a map may have thousands."""
         index = self._connectors.get(node)
         if index is None:
             index = self._connectors[node] = {}
