@@ -64,7 +64,7 @@ def to_reproducer(spec: TargetSpec, witness: Witness, finding: Finding, versions
         finding=finding,
         target={"kind": "fuzz", "name": spec.name, "plants": spec.plants, "folder": folder},
         failing=witness.failing.order,
-        passing=passing and passing.order,
+        passing=passing.order if passing else None,
         program=program,
         expected={"output": _EXPECTED, "failure_signature": witness.failure.signature},
         versions=versions,
@@ -96,7 +96,7 @@ def _read(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Witness]:
         Case(subject, steps),
         Failure(finding.kind, finding.difference, signature, finding.pass_name or steps[-1].name),
         Variant(reproducer.failing, program.failing_presentation),
-        reproducer.passing and Variant(reproducer.passing, program.passing_presentation),
+        Variant(reproducer.passing, program.passing_presentation) if reproducer.passing else None,
         audited=program.needs_compiler,
     )
     roots = dict.fromkeys([project_root(), project_root(path.resolve().parent)])

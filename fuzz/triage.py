@@ -124,7 +124,8 @@ def _found(prober: Prober, diagnosis: Diagnosis, finding: Finding) -> Found:
     guilt = diagnosis.guilt
     oracle = prober.oracle(diagnosis.witness.case.subject)
     earlier = [each.program for each in guilt.result.applications[: guilt.position] if each.program is not None]
-    before = earlier[-1] if earlier else oracle and oracle.reference.text
+    original = oracle.reference.text if oracle else None
+    before = earlier[-1] if earlier else original
     found = Found(Finding.from_data(finding.to_data()), diagnosis.witness.dependence, diagnosis.blamed, before)
     if guilt.application is None:
         return found

@@ -31,7 +31,12 @@ class TwoBugs(Relabel):
         if len(match.state.graph.states()) > 1:
             raise KeyError(match.id)
         for edge in match.state.out_edges(match):
-            if isinstance(edge.dst, Access) and not match.inputs[1:] and edge.memlet.subset.is_element:
+            if (
+                edge.src_conn
+                and isinstance(edge.dst, Access)
+                and not match.inputs[1:]
+                and edge.memlet.subset.is_element
+            ):
                 editor.update_node(match, code=match.code + parse_code(f"{edge.src_conn} = 99"))
         super().apply(editor, match)
 

@@ -92,7 +92,7 @@ class Loop:
             return Pending(search=search)
         if witness is None and not any(self._state.pending[ticket].search for ticket in self._out):
             witness = self._planner.next_suspect(is_closing=True)
-        return witness and Pending(triage=Triage(witness, REDUCTION_SECONDS))
+        return Pending(triage=Triage(witness, REDUCTION_SECONDS)) if witness else None
 
     def _submit(self, ticket: int) -> None:
         task = self._state.pending[ticket].task

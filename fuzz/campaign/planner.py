@@ -163,7 +163,7 @@ def _is_wanted(symptom: Symptom, witness: Witness) -> bool:
     """Reducing a known symptom again must promise something, and happens ever more rarely."""
     if symptom.triages == 0:
         return True
-    is_due = symptom.hits >= _RETRY_GROWTH**symptom.triages
+    is_due: bool = symptom.hits >= _RETRY_GROWTH**symptom.triages
     if symptom.reported is None or symptom.has_finer_causes:
         return is_due
     if symptom.triages > _MAX_RETRIES:

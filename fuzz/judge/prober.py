@@ -56,7 +56,7 @@ class Prober:
             if known == subject:
                 return oracle
         reference = self.target.reference(subject)
-        oracle = reference and Oracle(reference, summaries=self.target.trusts_summaries, budget=budget)
+        oracle = Oracle(reference, summaries=self.target.trusts_summaries, budget=budget) if reference else None
         self._oracles = [*self._oracles[-_REMEMBERED_ORACLES:], (subject, oracle)]
         return oracle
 
@@ -81,7 +81,7 @@ class Prober:
         failure = result.failure
         if failure is None and result.program is not None and not _is_untouched(case.subject, result):
             oracle = self.oracle(case.subject)
-            failure = oracle and oracle.judge(result.program)
+            failure = oracle.judge(result.program) if oracle else None
         seen = Observation(case, variant, run, result, failure)
         self.cost += 1 + _HUNG_RUN_COST * seen.hung + _FRESH_RUN_COST * (variant.order.start == "fresh")
         if self.audits and seen.is_correct:

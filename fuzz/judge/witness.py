@@ -142,4 +142,4 @@ def explained(prober: Prober, witness: Witness) -> Guilt | None:
     failing = prober.observe(witness.case, witness.failing, trace=True)
     if witness.passing is not None and witness.failure.kind == "divergent":
         return parting(prober, failing, prober.observe(witness.case, witness.passing))
-    return failing.failure and guilt(prober, failing)
+    return guilt(prober, failing) if failing.failure else None

@@ -36,7 +36,7 @@ from anyorder.ir.code import Code, names_subscripted
 from anyorder.ir.memory import row_major
 
 Action = Callable[[], object]
-Symbols = Mapping[str, int]
+Symbols = Mapping[str, int | float]
 
 
 @dataclass(frozen=True)

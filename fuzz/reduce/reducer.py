@@ -121,7 +121,7 @@ class Reducer:
                     first += run
             run //= 2
 
-    def _symbols(self) -> dict[str, int]:
+    def _symbols(self) -> Mapping[str, int | float]:
         oracle = self._prober.oracle(self.best.case.subject)
         return oracle.inputs.symbols if oracle else {}
 

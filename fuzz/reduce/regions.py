@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from anyorder import ir
@@ -17,7 +17,8 @@ def cutouts(program: ir.Graph, inputs: ir.Inputs, changes: Mapping[str, list[int
     nodes = [element for element in changed if isinstance(element, ir.Node)]
     near = [end for node in nodes for edge in node.state.all_edges(node) for end in (edge.src, edge.dst)]
     states = [element.state if isinstance(element, ir.Node) else element for element in changed]
-    for region in filter(None, (changed, [*changed, *near], states)):
+    regions: list[Sequence[ir.Node | ir.State]] = [changed, [*changed, *near], states]
+    for region in filter(None, regions):
         with suppress(ir.IRError):
             cut = ir.cutout(program, sorted({element.id for element in region}))
             if (sample := cut.sample(inputs)) is not None:
