@@ -169,7 +169,11 @@ def _existing(value: object, key: _Key) -> Path:
 
 
 def _paths(value: object, key: _Key) -> Any:
-    return (_existing(value, key),) if isinstance(value, str) else _list_of(_existing)(value, key)
+    if isinstance(value, str):
+        return (_existing(value, key),)
+    if not isinstance(value, list):
+        key.refuse(f"expected a path or a list of paths, found {value!r:.80}")
+    return _list_of(_existing)(value, key)
 
 
 def _out(value: object, key: _Key) -> Path:
@@ -183,7 +187,7 @@ def _interpreter(value: object, key: _Key) -> Interpreter:
 def _interpreters(value: object, key: _Key) -> dict[str, Interpreter]:
     table = _typed(value, dict, key)
     for pattern in table:
-        if not glob.glob(_text(pattern, key), root_dir=key.root):
+        if not glob.glob(_text(pattern, key), root_dir=key.root, recursive=True):
             key.below(pattern).refuse(f"matches no file or folder{_nearest_path(key.root, pattern)}")
     return {pattern: _interpreter(python, key.below(pattern)) for pattern, python in table.items()}
 
@@ -195,7 +199,7 @@ def _target(value: object, key: _Key) -> str:
         _existing(file, key)
     try:
         Target.parse(text, key.root)
-    except UsageError as error:
+    except (UsageError, OSError) as error:
         key.refuse(str(error))
     return text
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -55,7 +56,7 @@ def _fuzz_defaults(config: Config) -> dict[str, Any]:
         "corpus": unless_overridden(table.get("corpus", ()), ()),
         "no_compile": unless_overridden(not table.get("compile", True), False),
     }
-    return {**defaults, "target": table["target"]} if "target" in table else defaults
+    return {**defaults, "target": unless_overridden(table.get("target", "builtin"), "builtin")}
 
 
 def configure(context: click.Context, isolated: bool) -> None:
@@ -96,6 +97,7 @@ def python_for(reproducer: Path, config: Config) -> str | None:
     """The interpreter that `interpreters` names for this file or a folder above it, else the project's."""
     file = reproducer.resolve()
     for pattern, interpreter in config.interpreters.items():
-        if any(file.is_relative_to(match.resolve()) for match in config.root.glob(pattern)):
+        matches = (config.root / name for name in glob.glob(pattern, root_dir=config.root, recursive=True))
+        if any(file.is_relative_to(match.resolve()) for match in matches):
             return interpreter.find()
     return project_python(config)

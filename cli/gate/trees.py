@@ -214,4 +214,5 @@ class Trees:
                 )
 
     def base_modules(self) -> int:
-        return sum(f"{self.base.top}/" in str(file) for file in self.base.loaded())
+        """The engine loads a lone file from copies of its own, whose paths end in the real one."""
+        return len({str(file).partition(f"{self.base.top}/")[2] for file in self.base.loaded()} - {""})
