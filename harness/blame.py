@@ -136,7 +136,7 @@ class _Search:
         def seen_by(part: Sequence[str]) -> Order:
             return replace(order, seen_by=tuple(sorted(part)))
 
-        if (len(walkers) <= len(sites) and len(walkers) <= 1) or self.trials.verdict(seen_by(walkers)) != verdict:
+        if len(walkers) <= 1 or self.trials.verdict(seen_by(walkers)) != verdict:
             return [walkers]
         needed = smallest_subset(walkers, lambda part: self.trials.verdict(seen_by(part)) == verdict)
         if len(sites) == 1 and len(needed) > 1 and all(self.deviates(seen_by([walker])) for walker in needed):
@@ -177,13 +177,15 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
     if not sites:
         return []
     order = search.mixed(deviant, sites)
-    quick = trials.run(reference).seconds < _QUICK_SECONDS
+    is_cheap = order.start == "warm" or trials.run(reference).seconds < _QUICK_SECONDS
     detail = search.detail(order)
-    if (len(sites) <= _MAX_NARROWED_SITES and order.start != "fresh") or quick:
+    if is_cheap:
         for site in sites[:_MAX_NARROWED_SITES]:
             order = search.narrowed(order, site, detail)
-    trials.confirm(order, reference, times=1 if order.start == "fresh" and not quick else CONFIRMATIONS)
-    detail = search.detail(order, origins=order.start != "fresh" or quick)
+    trials.confirm(order, reference, times=CONFIRMATIONS if is_cheap else 1)
+    walks_sets = any(evidence_of(detail, site).get("examples") for site in sites)
+    if walks_sets and (is_cheap or order.start != "fresh"):
+        detail = search.detail(order, origins=True)
     steady = [site for site in sites if search.is_steady(site, detail)]
     failing_text, passing_text = shown_orders(detail, sites, reference)
     raised: Sequence[Place] = trials.run(order).facts.get("chosen_frames") or trials.run(order).outcome.frames

@@ -10,8 +10,8 @@ from pathlib import Path
 from .findings import Finding, Place, Report
 from .paths import portable, project_root
 
-_ROLES = {"iterated": "order taken at", "caller": "called from", "created": "set made at", "raised": "raised at"}
-_ORDER_CLASSES = {
+ROLES = {"iterated": "order taken at", "caller": "called from", "created": "set made at", "raised": "raised at"}
+ORDER_CLASSES = {
     "varies": "varies from run to run",
     "latent": "latent: steady in today's runs, but nothing guarantees that order",
     "any": "in every order",
@@ -27,7 +27,7 @@ def printable(text: str) -> str:
 
 def _place_lines(place: Place, root: Path) -> Iterator[str]:
     within = f", in {place.function}" if place.function else ""
-    yield f"  {_ROLES.get(place.role, place.role)} {portable(place.file, root)}:{place.line}{within}"
+    yield f"  {ROLES.get(place.role, place.role)} {portable(place.file, root)}:{place.line}{within}"
     if place.source:
         yield f"    {place.line:>5} | {place.source}"
 
@@ -39,12 +39,18 @@ def _labelled(label: str, text: str) -> Iterator[str]:
         yield from (f"  | {line}" for line in rest)
 
 
+def hints_for(finding: Finding) -> list[str]:
+    if finding.order in ("varies", "latent") and finding.kind in ("wrong", "race", "invalid"):
+        return [*finding.hints, "one order gives a wrong result, so sorting here would only hide the bug"]
+    return list(finding.hints)
+
+
 def format_finding(finding: Finding, python: str | Path | None = None) -> str:
     """`python` is the interpreter that the replay command must name, if it is not anyorder's own."""
     root = project_root()
     state = f"{finding.state} " if finding.state else ""
     within = f" in {finding.pass_name}" if finding.pass_name else ""
-    lines = [f"{state}{finding.kind}{within} [{finding.id}] ({_ORDER_CLASSES.get(finding.order, finding.order)})"]
+    lines = [f"{state}{finding.kind}{within} [{finding.id}] ({ORDER_CLASSES.get(finding.order, finding.order)})"]
     lines += _labelled("what", finding.summary)
     for place in finding.blame:
         lines += _place_lines(place, root)
@@ -53,10 +59,8 @@ def format_finding(finding: Finding, python: str | Path | None = None) -> str:
     lines += _labelled("first difference", finding.difference)
     if finding.nodes is not None:
         lines += _labelled("reduced to", f"{finding.nodes} nodes")
-    for hint in finding.hints:
+    for hint in hints_for(finding):
         lines += _labelled("hint", hint)
-    if finding.order in ("varies", "latent") and finding.kind in ("wrong", "race", "invalid"):
-        lines += _labelled("hint", "one order gives a wrong result, so sorting here would only hide the bug")
     if finding.reproducer:
         command = ["anyorder", "replay", finding.reproducer, *(["--python", str(python)] if python else [])]
         lines += _labelled("replay", shlex.join(command))
