@@ -112,6 +112,7 @@ def _concluded(prober: Prober, diagnosis: Diagnosis) -> Triaged:
         cause = ("divergent", *diagnosis.blamed) if diagnosis.blamed else cause
     hints = (*diagnosis.finding.hints, *filter(None, [confirmation.note]))
     finding = replace(diagnosis.finding, id=finding_id("fuzz", *cause), hints=hints)
+    finding = replace(finding, kind=confirmation.kind or finding.kind)
     found = _found(prober, diagnosis, finding)
     pictures = {"before.air": found.before, "after.air": found.after}
     files = {name: text for name, text in pictures.items() if text is not None}

@@ -1,4 +1,4 @@
-"""Keeps the programs that reach what few others do, as parents for mutation."""
+"""Keeps the programs that reach what few others do, as parents of further programs."""
 
 from __future__ import annotations
 
@@ -8,11 +8,14 @@ from dataclasses import dataclass, field
 from random import Random
 
 from anyorder.fuzz.campaign.tasks import Reached
+from anyorder.fuzz.generate.choices import split_pieces
 
 Parent = tuple[tuple[int, ...], str]
-"""A program's choices, and the pass that it was kept for."""
+"""Choices to mutate, and the pass that they were kept for."""
 
-_GROWTH = 1.1
+_LEAST_NEED = 0.1
+_WHOLE_SHARE = 0.2
+"""Most children take only their parent's mix of features. Those fail far more often than edited copies do."""
 
 
 @dataclass
@@ -27,17 +30,17 @@ class Feedback:
     def learn(self, batch: Sequence[Reached]) -> None:
         for reached in batch:
             self.seen += 1
+            # A child is kept only for what is new. Otherwise one family would soon hold every place.
+            won = [each for each in reached.coverage if not reached.is_child or each not in self.keepers]
             self.hits.update(reached.coverage)
             if reached.choices:
                 self.programs[self.seen] = reached.choices
-                self.keepers |= {feature: self.seen for feature in reached.coverage if self._succeeds(reached, feature)}
+                self.keepers |= dict.fromkeys(won, self.seen)
         self.programs = {number: self.programs[number] for number in sorted(set(self.keepers.values()))}
 
-    def _succeeds(self, reached: Reached, feature: str) -> bool:
-        # In a short program a mutation is likelier to hit what matters. Some growth is let through, or else all
-        # mutations would circle the shortest for ever.
-        keeper = self.keepers.get(feature)
-        return keeper is None or len(reached.choices) <= _GROWTH * len(self.programs[keeper])
+    def need(self, name: str, checks: Sequence[str]) -> float:
+        """A check that has seldom refused anything guards a hazard that the programs have seldom had."""
+        return _LEAST_NEED + sum(1 / (1 + self.hits[f"{name} check {check} False"]) for check in checks)
 
     def parents(self, count: int, weights: Mapping[str, float], rng: Random) -> list[Parent]:
         """Draws a pass by its weight, then one of the things reached in it: the rarer, the likelier."""
@@ -50,4 +53,5 @@ class Feedback:
 
     def _draw(self, features: list[str], rng: Random) -> tuple[int, ...]:
         [feature] = rng.choices(features, [1 / self.hits[each] for each in features])
-        return self.programs[self.keepers[feature]]
+        choices = self.programs[self.keepers[feature]]
+        return choices if rng.random() < _WHOLE_SHARE else tuple(split_pieces(choices)[0])

@@ -15,7 +15,7 @@ from anyorder.fuzz.triage import Triaged
 
 SMALL_ENOUGH = 12
 _FIRST_BATCH = 8
-_MUTATED_SHARE = 0.5
+_MUTATED_SHARE = 0.65
 _APPLIED_SHARE, _PRIOR_TRIES = 0.15, 10
 _COVERED_BATCHES = 3
 """Tracing is slow, so only one in so many is traced."""
@@ -73,7 +73,10 @@ class Planner:
             for symptom in self._state.symptoms.values()
             if symptom.waiting and symptom.waiting.choices and self._is_young(symptom, _WAIT_FOR_ORDER)
         ]
-        return rng.choices(chased, k=count) if chased else self._state.feedback.parents(count, weights, rng)
+        feedback, checks = self._state.feedback, self._state.description.checks
+        needs = {name: weight * feedback.need(name, checks.get(name, ())) for name, weight in weights.items()}
+        near_failures = rng.choices(chased, k=count // 2) if chased else []
+        return near_failures + feedback.parents(count - len(near_failures), needs, rng)
 
     def _weight(self, name: str) -> float:
         """A pass that keeps failing for a known cause runs less, for it costs time and cuts short what follows it."""

@@ -135,7 +135,8 @@ class Searcher:
             self._tally.of(name).hits += name in applied
         coverage = frozenset().union(*(each.result.coverage for each in seen))
         sites = {f"{each.case.steps[0].name} site {site}" for each in alone for site in each.run.sites}
-        self._searched.reached.append(Reached(program.choices, coverage | sites | {f"{n} applied" for n in applied}))
+        coverage |= sites | {f"{name} applied" for name in applied}
+        self._searched.reached.append(Reached(program.choices, coverage, bool(program.recipe.parent)))
         for case in program.cases:
             found = witnesses(self._prober, [each for each in seen if each.case is case])
             self._searched.suspects += [Suspect(witness, program.choices) for witness in found]

@@ -9,6 +9,7 @@ from pathlib import Path
 from anyorder.fuzz.campaign.folder import Folder, load_state
 from anyorder.fuzz.campaign.state import State
 from anyorder.fuzz.campaign.summary import summarise
+from anyorder.fuzz.html import with_page
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
 
@@ -32,7 +33,7 @@ def merge(folders: Sequence[Path], out: Path) -> Report:
         if destination.has_state:
             destination.set_state_aside()
         destination.save_state(merged)
-    return summarise(merged, out)
+        return with_page(merged, summarise(merged, out), out)
 
 
 def _require_one_campaign(shards: dict[Path, State]) -> None:

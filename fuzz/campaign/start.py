@@ -18,6 +18,7 @@ from anyorder.fuzz.campaign.settings import DEFAULT_SECONDS, Settings
 from anyorder.fuzz.campaign.state import Identity, State
 from anyorder.fuzz.campaign.summary import summarise
 from anyorder.fuzz.campaign.tasks import Conclude, Prepare, Prepared
+from anyorder.fuzz.html import with_page
 from anyorder.fuzz.targets import TargetSpec
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
@@ -49,7 +50,7 @@ def run_campaign(settings: Settings, observer: Observer | None = None) -> Report
             local.abandon(state.pending)
             state.verdict_notes, state.inconclusive = _ask(local, Conclude(dict(state.tally.counters)))
             folder.save_state(state)
-        return summarise(state, settings.out)
+        return with_page(state, summarise(state, settings.out), settings.out)
 
 
 def _initial_state(settings: Settings, folder: Folder) -> State:

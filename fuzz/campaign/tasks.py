@@ -104,6 +104,7 @@ class Reached:
     choices: tuple[int, ...]
     """Empty for a corpus program, which cannot be mutated."""
     coverage: frozenset[str]
+    is_child: bool = False
 
 
 @dataclass(frozen=True)

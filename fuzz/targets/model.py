@@ -187,3 +187,5 @@ class Confirmation:
     note: str = ""
     """How it was confirmed, shown with the finding; or why not, which becomes a note in place of the finding."""
     counters: Mapping[str, int] = field(default_factory=dict)
+    kind: Kind | None = None
+    """What to call it instead, as when a race was seen to give a wrong result."""

@@ -69,8 +69,7 @@ def apply(request: dict[str, Any]) -> dict[str, Any]:
         reply["unsettled"] = {"message": str(error), "pass": error.passes[0] if len(error.passes) == 1 else error.step}
     except (Exception, SystemExit, _TooSlow) as error:
         reply["raised"] = _raised(error, driver.running, source_files(registry) | _shared_files())
-    if request["cover"]:
-        reply["coverage"] = list(_coverage(driver, taken, files))
+    reply["coverage"] = list(_coverage(driver, taken, files))
     return reply
 
 
