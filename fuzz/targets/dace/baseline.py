@@ -53,16 +53,19 @@ class Baselines:
         self._known: dict[str, Baseline | Unusable] = {}
         self._converted = lru_cache(maxsize=_REMEMBERED)(self._convert)
 
-    def source(self, subject: Subject) -> Data:
-        """The part of a request that says which SDFG is meant."""
+    def source(self, subject: Subject, presentation: int = 0) -> Data:
+        """The part of a request that says which SDFG is meant. IR is reordered here, and a saved SDFG in the guest."""
         if subject.format == IR:
-            return {"ir": _data_of(subject.text)}
+            return {"ir": _data_of(subject.text, presentation), "presentation": presentation}
+        return {"sdfg": self._saved(subject), "presentation": presentation}
+
+    def _saved(self, subject: Subject) -> str:
         if subject.format == corpus.PYTHON:
             function = str(subject.options.get("function"))
-            return {"sdfg": self._converted(subject.text, function, corpus.folder_of(subject))}
+            return self._converted(subject.text, function, corpus.folder_of(subject))
         if subject.format != corpus.SDFG:
             raise Unusable(f"the program's format is {subject.format!r}, not one of ir, sdfg and python")
-        return {"sdfg": subject.text}
+        return subject.text
 
     def _convert(self, source: str, function: str, folder: str) -> str:
         return str(self._ask("convert", {"source": source, "function": function, "folder": folder})["sdfg"])
@@ -114,5 +117,5 @@ def _is_large(guess: Data) -> bool:
 
 
 @lru_cache(maxsize=_REMEMBERED)
-def _data_of(text: str) -> dict[str, Any]:
-    return ir.to_data(parsed(text))
+def _data_of(text: str, presentation: int) -> dict[str, Any]:
+    return ir.to_data(ir.present(parsed(text), presentation))

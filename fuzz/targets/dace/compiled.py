@@ -73,7 +73,7 @@ class Compiler:
         self.count += 1
         given = self._baselines.of(case.subject).inputs
         inputs = {"symbols": given["symbols"], "arrays": {name: a["values"] for name, a in given["arrays"].items()}}
-        request = {**self._baselines.source(case.subject), **split(case.steps), "presentation": variant.presentation}
+        request = {**self._baselines.source(case.subject, variant.presentation), **split(case.steps)}
         outcome = self._run(variant.order, {"op": "run", **request, "inputs": inputs}).outcome
         if outcome.status != "returned":
             return Execution(failure=Failure("wrong", f"the compiled code dies: {outcome.failure()}"))

@@ -110,7 +110,7 @@ class Export:
             "To reproduce": f"Run `python {SCRIPT_FILE}`. The input, of {finding.nodes} dataflow nodes, is also in "
             f"`{script.SDFG_FILE}`.",
             "Source": _fenced([subject.text], "python") if subject.format == corpus.PYTHON else "",
-            "Expected": _EXPECTED[failure.kind],
+            "Expected": _EXPECTED[finding.kind],
             "Actual": _fenced(actual),
             "When": _WHEN[finding.order] + (f"\n\n{_fenced(orders)}" if finding.failing_order else ""),
             "Where": _fenced(places) if places else "",

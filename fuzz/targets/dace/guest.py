@@ -47,6 +47,7 @@ def open_session(spec: TargetSpec, graphs: Path) -> SharingSession:
         _ENTRY,
         python=spec.python,
         packages=["dace", *users_packages],
+        path=map(Path, spec.path),
         plain=True,
         timeout=_WALL_SECONDS,
         env={**_SETTINGS, "DACE_BUILD_CACHE_DIR": str(headers), "ANYORDER_DACE_GRAPHS": str(graphs)},
@@ -56,7 +57,7 @@ def open_session(spec: TargetSpec, graphs: Path) -> SharingSession:
 
 def ask(session: Session, op: str, request: Data) -> Data:
     """The answer to a question that no order bears on. Raises `Unusable` if there is none."""
-    question = (Order(), {"op": op, **request})
+    question = (Order(), {**request, "op": op})
     outcome = (session.run(*question) if op in _RUN_USERS_CODE else session.run_batch([question])[0]).outcome
     if outcome.status != "returned":
         raise Unusable(outcome.failure())

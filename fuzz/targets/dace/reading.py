@@ -10,7 +10,8 @@ from anyorder.fuzz.targets.dace import corpus
 from anyorder.fuzz.targets.dace.baseline import Baselines, text_of
 from anyorder.fuzz.targets.dace.compiled import Compiler
 from anyorder.fuzz.targets.dace.guest import Data
-from anyorder.fuzz.targets.model import Application, Case, Failure, Result, Step, Variant
+from anyorder.fuzz.targets.dace.planning import RAISING, SETUP
+from anyorder.fuzz.targets.model import IR, Application, Case, Failure, Result, Step, Variant
 from anyorder.fuzz.targets.runs import failure_of
 from anyorder.harness.findings import Place
 from anyorder.harness.outcome import Run
@@ -34,6 +35,8 @@ class DaceResult(Result):
     """For each pass, the transformations that it applied."""
     before: str | None = None
     """The input as IR text, after any set-up steps."""
+    last: Case | None = None
+    """A case that has only the rewrite that never finished, from a traced run."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +51,7 @@ class Reader:
         if "unusable" in reply:
             return Result(skipped=f"DaCe refuses the untransformed program: {reply['unusable'].partition(':')[0]}")
         oracle = self.baselines.of(case.subject).oracle
-        before = None if reply["before"] is None else text_of(reply["before"])
-        before = before if isinstance(before, str) else None
+        before = _text(reply["before"])
         if oracle is not None and (before is None or oracle.judge(before) is not None):
             return Result(skipped="the untransformed program does not mean the same as an SDFG")
         result = DaceResult(
@@ -60,7 +62,8 @@ class Reader:
             before=before,
         )
         if reply["failure"] is not None:
-            return replace(result, failure=_failure(reply["failure"]))
+            fault = reply["failure"]
+            return replace(result, failure=_failure(fault), last=_repeat(case, {**fault, "name": fault["pass"]}))
         if reply.get("generated") or not reply["rewrites"]:
             return result
         return self._with_output(result, case, Variant(run.order, reply["presentation"]), reply, oracle is not None)
@@ -87,12 +90,24 @@ class Reader:
 
 
 def _application(case: Case, rewrite: Data) -> Application:
-    text = text_of(rewrite["program"]) if "program" in rewrite else None
-    before = None
-    if "earlier" in rewrite and case.subject.format != corpus.PYTHON:
-        subject = replace(case.subject, text=rewrite["earlier"], format=corpus.SDFG)
-        before = Case(subject, (Step(rewrite["name"]),))
-    return Application(rewrite["name"], rewrite["where"], text if isinstance(text, str) else None, before)
+    return Application(rewrite["name"], rewrite["where"], _text(rewrite.get("program")), _repeat(case, rewrite))
+
+
+def _text(lifted: Data | None) -> str | None:
+    text = None if lifted is None else text_of(lifted)
+    return text if isinstance(text, str) else None
+
+
+def _repeat(case: Case, rewrite: Data) -> Case | None:
+    """A case that has only this rewrite, and starts from the SDFG that it met."""
+    stage, step = rewrite.get("stage", {}), Step(rewrite["name"], rewrite.get("where") or None)
+    if case.subject.format == corpus.PYTHON:
+        return None
+    if "sdfg" in stage:
+        return Case(replace(case.subject, text=stage["sdfg"], format=corpus.SDFG), (step,))
+    if (text := _text(stage.get("program"))) is None:
+        return None
+    return Case(replace(case.subject, text=text, format=IR), (*[Step(RAISING, SETUP)] * stage["regions"], step))
 
 
 def _helpers(reply: Data) -> dict[str, tuple[str, ...]]:

@@ -98,6 +98,10 @@ class DaceTarget(FuzzTarget):
         return offer
 
     def describe(self) -> Description:
+        return self._description
+
+    @cached_property
+    def _description(self) -> Description:
         try:
             offer = self._offer
         except Unusable as reason:
@@ -120,6 +124,8 @@ class DaceTarget(FuzzTarget):
         return [corpus.function_subject(source, function, path) for function in functions]
 
     def reference(self, subject: Subject) -> Subject | None:
+        if subject.format == IR:
+            return subject
         oracle = self._baselines.of(subject).oracle
         return oracle and oracle.reference
 
@@ -132,8 +138,8 @@ class DaceTarget(FuzzTarget):
         return planner.plan(survey, subject.format != IR or bool(subject.origin), weights, rng)
 
     def request(self, case: Case, presentation: int, *, trace: bool = False, cover: bool = False) -> Data:
-        options = {"presentation": presentation, "trace": trace, "cover": cover}
-        return {"op": "run", **self._baselines.source(case.subject), **split(case.steps), **options}
+        source = self._baselines.source(case.subject, presentation)
+        return {"op": "run", **source, **split(case.steps), "trace": trace, "cover": cover}
 
     def read(self, case: Case, run: Run) -> Result:
         return self._reader.read(case, run)
@@ -148,6 +154,8 @@ class DaceTarget(FuzzTarget):
             sources = corpus.smaller_sources(subject.text, subject.options["function"])
             yield from (replace(case, subject=replace(subject, text=source)) for source in sources)
             return
+        if isinstance(result, DaceResult) and result.last is not None:
+            yield result.last
         if isinstance(result, DaceResult) and result.before is not None:
             as_ir = replace(subject, text=result.before, format=IR)
             yield Case(as_ir, tested)
@@ -188,7 +196,8 @@ class DaceTarget(FuzzTarget):
         if verdict.doubt:
             return Confirmation(False, f"the untransformed program is in doubt: {verdict.doubt}", counters)
         if verdict.failure is not None:
-            return Confirmation(True, f"confirmed with DaCe's compiler: {verdict.failure.message}", counters)
+            note = f"confirmed with DaCe's compiler: {verdict.failure.message}"
+            return Confirmation(True, note, counters, verdict.failure.kind)
         if failure.kind == "race":
             return Confirmation(True, "the schedule that DaCe's code generator picks here hides the race", counters)
         return Confirmation(False, f"DaCe's compiled code gives the right result, though {failure.message}", counters)

@@ -62,7 +62,7 @@ def prepare(request: Data) -> Prepared:
 
 
 def _built(request: Data) -> Prepared:
-    if request.get("presentation"):
+    if "sdfg" in request and request.get("presentation"):
         sdfg = build({**request, "presentation": 0})
         present(sdfg, request["presentation"])
     elif request.get("setup"):

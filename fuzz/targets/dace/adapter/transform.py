@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from . import catalog, cutouts, faults, steps, subjects
+from . import catalog, cutouts, faults, releases, steps, subjects
 from .observe import Observer, Rewrite, observing
 from .subjects import Data
 
@@ -32,7 +32,8 @@ class Transformation:
         self.source: str | None = None
         self.breaker = ""
         """The rewrite since which the SDFG has been invalid. A driver may mend it later, so only the end counts."""
-        self.earlier = subjects.saved(self.sdfg) if request.get("trace") else ""
+        self.stage = self._stage(self.form) if request.get("trace") else {}
+        """From where the next rewrite could be repeated."""
         self.seconds = request.get("patience", 1) * (_LEAST_SECONDS + cutouts.size(self.sdfg)[0] * _SECONDS_PER_NODE)
         _validated.add(self.fingerprint)
 
@@ -48,7 +49,8 @@ class Transformation:
                 invalidity = self._look()
         except (Exception, faults.OutOfTime) as error:
             running = self.observer.running
-            return faults.describe(error, self.breaker or (running.name if running else self._short_name()))
+            failure = faults.describe(error, self.breaker or (running.name if running else self._short_name()))
+            return {**failure, "stage": self.stage if running else {}}
         if len(self.records) == recorded and self.fingerprint != fingerprint:  # It changed the graph, yet said not.
             self._record(Rewrite(self._short_name()))
         if invalidity is not None:
@@ -85,10 +87,13 @@ class Transformation:
         _validated.add(self.fingerprint)
         if self.request.get("trace") and self.records:
             self.records[-1].update(self.form)
+            self.stage = self._stage(self.form)
         return None
 
     def _record(self, rewrite: Rewrite) -> Data:
-        self.records.append({"name": rewrite.name, "helpers": rewrite.helpers, "where": self.where})
+        record = {"name": rewrite.name, "helpers": rewrite.helpers, "where": self.where}
+        is_alone = len(self.request["steps"]) == 1 and catalog.is_class(self.step)
+        self.records.append({**record, "stage": {} if is_alone or ":" in self.step else self.stage})
         return self.records[-1]
 
     def _after_rewrite(self, rewrite: Rewrite) -> None:
@@ -98,10 +103,16 @@ class Transformation:
         is_valid = self._invalidity() is None
         self.breaker = "" if is_valid else self.breaker or rewrite.name
         if self.request.get("trace"):
-            record["earlier"] = self.earlier
             with paused(), contextlib.suppress(Exception):  # What is invalid for a moment may not even be saved.
                 record.update(subjects.lifted(self.sdfg) if is_valid else {})
-                self.earlier = subjects.saved(self.sdfg)
+                self.stage = self._stage(record) if is_valid else {}
+
+    def _stage(self, form: Data) -> Data:
+        if "ir" not in self.request and any(not catalog.is_class(step) for step, _ in self.request["steps"]):
+            return {"sdfg": subjects.saved(self.sdfg)}
+        has_regions = any(len(list(releases.regions(each))) > 1 for each in releases.sdfgs(self.sdfg))
+        has_regions &= "ControlFlowRaising" in catalog.installed()
+        return {"program": form["program"], "regions": has_regions} if "program" in form else {}
 
     def _invalidity(self) -> Exception | None:
         try:
