@@ -10,6 +10,7 @@ from typing import Any
 from .evidence import blamed_places, consumers, evidence_of, shown_orders
 from .findings import OrderClass, Place
 from .guest.addresses import HASH
+from .guest.sites import salt_of
 from .minimise import smallest_subset
 from .order import BASE, Order, Rule
 from .outcome import Run
@@ -20,6 +21,7 @@ Judge = Callable[[Run], Hashable]
 CONFIRMATIONS = 3
 _MAX_NARROWED_SITES = 4
 _MAX_SIMPLER_ORDERS = 12
+_MAX_SPELLED_OUT = 200
 _QUICK_SECONDS = 1.0
 _OTHER_SEED = 0x5EED
 
@@ -41,6 +43,9 @@ class Trials:
 
     def remember(self, run: Run) -> None:
         self._runs.setdefault(run.order, run)
+
+    def forget(self, order: Order) -> None:
+        self._runs.pop(order, None)
 
     def run(self, order: Order) -> Run:
         if order not in self._runs:
@@ -122,11 +127,17 @@ class _Search:
         if not changed or not self.deviates(only(changed)):
             return order
         needed = smallest_subset(changed, lambda part: self.deviates(only(part)))
-        if len(needed) > 1:
+        sizes = dict(zip(changed, evidence_of(detail, site)["sizes"], strict=True))
+        if sum(sizes[at] for at in needed) > _MAX_SPELLED_OUT:
             return only(needed)
-        size = dict(zip(changed, evidence_of(detail, site)["sizes"], strict=True))[needed[0]]
+        # Spelled out, an order can be read, and still means the same if its site is renamed.
+        positions = tuple((at, tuple(rule.permutation(salt_of(site), at, sizes[at]) or ())) for at in sorted(needed))
+        spelled = order.with_rules({site: Rule("exact", positions=positions)})
+        if len(needed) > 1:
+            return spelled
+        size = sizes[needed[0]]
         simpler = (order.with_rules({site: Rule("exact", positions=((needed[0], swap),))}) for swap in _swaps(size))
-        return next(filter(self.deviates, itertools.islice(simpler, _MAX_SIMPLER_ORDERS)), only(needed))
+        return next(filter(self.deviates, itertools.islice(simpler, _MAX_SIMPLER_ORDERS)), spelled)
 
     def leaks(self, order: Order, detail: Run, sites: Sequence[str]) -> list[list[str]]:
         """Which of the lines that walk the permuted sets let the order out: one list for each independent leak."""

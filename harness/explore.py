@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -161,6 +162,12 @@ class Exploration:
         undone = (feeder.failing.with_rules(dict.fromkeys(walker.sites, rule)) for rule in rules)
         return any(self.trials.verdict(order) == self.trials.verdict(feeder.passing) for order in undone)
 
+    def follow_up(self, orders: Iterable[Order]) -> None:
+        """Also try these, after the search."""
+        with contextlib.suppress(Unsteady):
+            for order in orders:
+                self._explain(replace(order, start=max(order.start, self.base.order.start, key=_COLDNESS.index)))
+
     def _sweep(self, base: Run, count: int) -> None:
         """Run all orders, if they are few and all meet the same choices; otherwise a sample."""
         everything = every_order(base, min(count, _MAX_ENUMERATED))
@@ -275,6 +282,7 @@ class Exploration:
             if not self._deviates(self.trials.run(replace(self._pinned(order), hash_seed=seed))):
                 continue
             reference = self._reference("fresh")
+            self.trials.forget(blank)  # The first run only stood in for it.
             self.trials.confirm(reference, times=1)
             seeded = replace(reference, hash_seed=seed)
             if self._deviates(self.trials.run(seeded)):

@@ -19,6 +19,7 @@ from .process import DEFAULT_MEMORY
 from .reproducer import Reproducer
 from .runner import Runner
 from .session import DEFAULT_TIMEOUT
+from .stale import likely_successors
 from .target import Target
 from .wording import Explained, severity
 
@@ -134,6 +135,8 @@ def _is_same_cause(reproducer: Reproducer, found: Explained, runner: Runner) -> 
 def _search_again(reproducer: Reproducer, spec: CheckSpec, runner: Runner) -> Report:
     runner.failures_only = False
     exploration = explore(spec, runner, _SEARCH_SEED, None, None)
+    recorded = (order for order in (reproducer.failing, reproducer.passing) if order is not None)
+    exploration.follow_up(each for order in recorded for each in likely_successors(order, list(runner.known_sites)))
     report = report_of(spec, exploration, None)
     reported = {finding.id for finding in report.findings}
     same = [each.finding for each in exploration.explained if _is_same_cause(reproducer, each, runner)]

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import builtins
 import collections
+import gc
 import importlib
 import operator
 import sys
@@ -37,12 +38,33 @@ _frame = sys._getframe
 _by_address: dict[int, tuple[Callable[[], object], int]] = {}
 _by_hash: dict[int, int] = {}
 _alike: collections.Counter[int] = collections.Counter()
+_alike_after_import: collections.Counter[int] = collections.Counter()
+_taken: dict[int, None] = {}
 
 
 def _new_identity(item: object) -> int:
     digest = zlib.crc32(ranking.description(item).encode(errors="replace"))
-    _alike[digest] += 1
-    return mix(digest, _alike[digest])
+    while True:
+        _alike[digest] += 1
+        identity = mix(digest, _alike[digest])
+        if identity not in _taken:
+            return identity
+
+
+def release_dead() -> None:
+    """Free the numbers of dead objects, as their addresses are, so that a second run can be numbered like the first."""
+    if not _by_address:
+        return
+    gc.collect()
+    _taken.clear()
+    _taken.update(dict.fromkeys(_by_hash.values()))
+    _taken.update({identity: None for holder, identity in _by_address.values() if holder() is not None})
+    _alike.clear()
+    _alike.update(_alike_after_import)
+
+
+def note_import() -> None:
+    _alike_after_import.update(_alike)
 
 
 def _holder(item: object) -> Callable[[], object]:

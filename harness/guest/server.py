@@ -17,7 +17,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from . import births, control, engine, invoke, processes, randomness, rewrite, wire
+from . import addresses, births, control, engine, invoke, processes, randomness, rewrite, wire
 from .native import UnsupportedInterpreter
 
 
@@ -73,10 +73,14 @@ class Server:
         return {"status": status}
 
     def load(self, request: Mapping[str, Any]) -> object:
-        return self._to_keep(self.invoker.run(request, load_only=True))
+        reply = self.invoker.run(request, load_only=True)
+        addresses.note_import()
+        return self._to_keep(reply)
 
     def warm(self, request: Mapping[str, Any]) -> object:
-        return self._to_keep(self.invoker.run(request))
+        reply = self.invoker.run(request)
+        addresses.release_dead()
+        return self._to_keep(reply)
 
     def _to_keep(self, reply: dict[str, Any]) -> object:
         """Get ready to be forked from. Threads do not survive a fork, and child processes would be shared."""

@@ -133,6 +133,10 @@ def spot_of(frame: FrameType) -> Spot:
     return spot
 
 
+def salt_of(key: str) -> int:
+    return zlib.crc32(key.encode(errors="replace"))
+
+
 class Site:
     """A spot, told apart by what it takes (`source`), by who handed the collection in, and by foreign code below."""
 
@@ -143,7 +147,7 @@ class Site:
         self.cause = " <- ".join(spot.key for spot in spots)
         within = f" -> {inner.key}" if inner else ""
         self.key = f"{self.cause}{within}" + ("" if source == "set" else f" [{source}]")
-        self.salt = zlib.crc32(self.key.encode(errors="replace"))
+        self.salt = salt_of(self.key)
 
     def places(self) -> list[dict[str, Any]]:
         places = [spot.place("caller" if depth else "iterated") for depth, spot in enumerate(self.spots)]

@@ -145,6 +145,12 @@ def test_numbers_that_native_code_formats(text):
     assert report.findings[0].order == "varies"
 
 
+def test_a_random_result_is_one_finding():
+    report = check_source("import random\n\ndef run():\n    return random.random()  # blame\n")
+    assert [finding.order for finding in report.findings] == ["varies"]
+    assert blamed(report) == marked()
+
+
 def test_numpy_generators():
     report = check_source("""
         import numpy as np

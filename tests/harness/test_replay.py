@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -41,6 +42,15 @@ def test_a_stale_order_does_not_pass_for_a_fix(saved):
     report = replay(saved)
     assert report.exit_code == 1
     assert "search was run again" in report.notes[0]
+
+
+def test_a_rare_order_is_carried_over_a_rename():
+    source = "def {}():\n    return list(set('abcdefgh'))\n\ndef run():\n    assert {}() != list('hgfedcba')\n"
+    (finding,) = check_source(source.format("names", "names"), out="found").findings
+    rare = Path(finding.reproducer)
+    rare.write_text(re.sub(r"0 = \[[^]]*]", "0 = [3, 1, 7, 0, 2, 6, 4, 5]", rare.read_text()))
+    write(source.format("letters", "letters").replace("hgfedcba", "dbhacgef"))
+    assert replay(rare).exit_code == 1
 
 
 def test_another_bug_is_only_a_note(saved):
