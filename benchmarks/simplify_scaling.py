@@ -114,11 +114,25 @@ def gather(nodes: int) -> Graph:
     """One state in which many pieces each copy their result into another row of one access node."""
     b = Pieces()
     state = b.state()
-    source, rows = b.add_access(state, b.vector("A")), nodes // 7
+    source, rows = b.add_access(state, b.vector("A")), nodes // 6
     table = b.add_access(state, b.array("table", [rows, 4], "int64").name)
     for row in range(rows):
         result = b.step(state, source, b.vector("T", transient=True))
         b.add_edge(result, None, table, None, f"{result.data}[0:4] -> [{row}, 0:4]")
+    return b.program
+
+
+def wide_map(nodes: int) -> Graph:
+    """One map with many independent pieces in its body, each on connectors of its own."""
+    b = Pieces()
+    state = b.state()
+    source, (entry, end) = b.add_access(state, b.vector("A")), b.add_map(state, "i", "0:4")
+    for _ in range(nodes // 3):
+        tasklet = b.add_tasklet(state, "x", "y", "y = x + 1")
+        local, result = b.add_access(state, b.vector("T", transient=True)), b.add_access(state, b.vector("B"))
+        b.path([source, entry, tasklet], f"{source.data}[i]", dst_conn="x")
+        b.add_edge(tasklet, "y", local, None, f"{local.data}[0]")
+        b.path([local, end, result], f"{local.data}[0] -> [i]")
     return b.program
 
 
@@ -127,7 +141,15 @@ def generated(nodes: int) -> Graph:
     return generate(1, size=nodes).program
 
 
-SHAPES: tuple[Callable[[int], Graph], ...] = (many_states, branching_loop, wide_state, deep_state, gather, generated)
+SHAPES: tuple[Callable[[int], Graph], ...] = (
+    many_states,
+    branching_loop,
+    wide_state,
+    deep_state,
+    gather,
+    wide_map,
+    generated,
+)
 
 
 def measure(program: Graph, repeats: int) -> tuple[float, int]:
@@ -141,21 +163,22 @@ def measure(program: Graph, repeats: int) -> tuple[float, int]:
         times.append(time.process_time() - start)
     validate(result)
     inputs = make_inputs(program, 0)
-    if difference := first_difference(interpret(program, inputs), interpret(result, inputs, summaries=True)):
+    if difference := first_difference(interpret(program, inputs), interpret(result, inputs)):
         sys.exit(f"simplify changed the result: {difference}")
     return min(times), applied.total()
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     repeats = parser.parse_args().repeats
     print("| shape | nodes | applications | CPU seconds | ratio |\n| --- | --- | --- | --- | --- |")
     ratios = []
     for shape in SHAPES:
         small, large = shape(SMALL), shape(LARGE)
         (fast, few), (slow, many) = measure(small, repeats), measure(large, repeats)
-        ratios.append(slow / fast)
+        # The generator only comes near a size, so the ratio is scaled to ten times the nodes.
+        ratios.append(slow / fast * (LARGE / SMALL) * small.node_count() / large.node_count())
         sizes = f"{small.node_count()}, {large.node_count()}"
         print(
             f"| `{shape.__name__}` | {sizes} | {few}, {many} | {fast:.3f}, {slow:.3f} | {ratios[-1]:.1f} |", flush=True

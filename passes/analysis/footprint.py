@@ -20,7 +20,6 @@ from anyorder.ir import (
     proves_le,
     simplify,
 )
-from anyorder.ir.symbols import range_inputs
 from anyorder.passes.analysis.placement import index_counts
 from anyorder.passes.analysis.touches import bound_view, destination, is_summary, origin, subset_at
 
@@ -71,7 +70,7 @@ def _union(first: Footprint, second: Footprint) -> Footprint:
 
 def _over_map(inner: Footprint, entry: MapEntry, whole: Subset) -> Footprint:
     """The footprint of all iterations together."""
-    read_at_entry = [edge.dst_conn for edge in range_inputs(entry)]
+    read_at_entry = [name for name in entry.ranges.names if entry.state.edges_at(entry, name, incoming=True)]
     if read_at_entry:
         unknown = {*read_at_entry, *entry.params}
         parts = (

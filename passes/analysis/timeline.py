@@ -10,12 +10,11 @@ from anyorder.ir import Access, Edge, MapEntry, MapExit, Node, State, Subset
 from anyorder.passes.analysis.touches import Memory, Touch
 
 
-def prerequisites(actor: Node | Edge) -> list[Node]:
-    """The nodes that have finished when a node or a copy starts."""
-    if isinstance(actor, Node):
-        return actor.state.predecessors(actor)
-    incoming = actor.dst.state.in_edges(actor.dst) if isinstance(actor.dst, Access) else []
-    return [actor.src, *(edge.src for edge in incoming if edge.memlet.is_empty)]
+def _awaited(node: Node) -> list[Node]:
+    """The nodes that are over before a node starts, or before any copy into it does."""
+    if isinstance(node, Access):
+        return [edge.src for edge in node.state.in_edges(node) if edge.memlet.is_empty]
+    return [] if isinstance(node, MapExit) else node.state.predecessors(node)
 
 
 def completion(actor: Node | Edge) -> Node:
@@ -87,6 +86,7 @@ class Timeline:
         self._positions: dict[tuple[Edge | None, bool], int] = {}
         self._indices: defaultdict[str, _Index] = defaultdict(_Index)
         self._past: dict[Node, int] = {}
+        self._awaits: dict[Node, int] = {}
         self.extend(state, {})
 
     @property
@@ -106,6 +106,7 @@ class Timeline:
         for node in order:
             earlier = [joins[node]] if node in joins else _earlier(node, self.scope)
             self._past[node] = self._through(earlier) | finished[node]
+            self._awaits[node] = self._through(_awaited(node))
         self.order += order
         return added
 
@@ -127,7 +128,9 @@ class Timeline:
 
     def before(self, actor: Node | Edge) -> int:
         """The touches that are over when a node or a copy starts."""
-        return self._through(prerequisites(actor))
+        if isinstance(actor, Node):
+            return self._awaits[actor]
+        return self._past.get(actor.src, 0) | self._awaits.get(actor.dst, 0)
 
     def after(self, node: Node) -> int:
         """The touches that start only when a node is over."""
@@ -151,10 +154,15 @@ class Timeline:
     @cached_property
     def _future(self) -> dict[Node, int]:
         future: defaultdict[Node, int] = defaultdict(int)
+        waiting: defaultdict[Node, int] = defaultdict(int)
         for position, touch in enumerate(self.touches):
-            for node in prerequisites(touch.actor):
-                future[node] |= 1 << position
+            actor = touch.actor
+            waiting[actor.dst if isinstance(actor, Edge) else actor] |= 1 << position
+            if isinstance(actor, Edge):
+                future[actor.src] |= 1 << position
         for node in reversed(self.order):
+            for earlier in _awaited(node):
+                future[earlier] |= waiting[node]
             for earlier in _earlier(node, self.scope):
                 future[earlier] |= future[node]
         return future

@@ -16,6 +16,8 @@ class ReshapeOverlooked(RedundantArray):
         return [node for name in names for node in state.accesses(name)]
 
     def subsets_compose(self, match: Detour) -> bool:
+        if any(len(match.subset_of(leaf)) != len(match.read) for leaf in match.leaves):
+            return False  # An earlier application left this memlet invalid. The fault is that, not a crash on it.
         changes_rank = len(match.written) != len(match.read)
         overlooked = match.placement is None and changes_rank and match.destination.transient
         return overlooked or super().subsets_compose(match)

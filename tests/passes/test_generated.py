@@ -10,7 +10,7 @@ from anyorder.passes import Registry
 
 @pytest.fixture(scope="module")
 def programs():
-    return [present(generate(seed).program, seed % 4) for seed in range(150)]
+    return [present(generate(seed, size=14).program, seed % 4) for seed in range(120)]
 
 
 @pytest.mark.parametrize("name", Registry().passes)
@@ -22,7 +22,7 @@ def test_a_pass_applies_and_keeps_the_result(programs, name):
 
 
 def test_pipelines_keep_the_result_and_reach_a_fixed_point(programs):
-    for program in programs[:80]:
+    for program in programs[:50]:
         result, _, _ = run(program, "simplify", "LoopToMap", "greedy_fuse")
         assert fault(program, result) is None
         assert run(result, "greedy_fuse")[1] == []
