@@ -1,0 +1,99 @@
+"""Filling the page's template from a campaign's state."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from anyorder import ir
+from anyorder.fuzz.html import timeline
+from anyorder.harness import diagnostic
+from anyorder.harness.findings import WORST_FIRST, Finding, Report
+from anyorder.harness.paths import portable, project_root, write_atomically
+
+if TYPE_CHECKING:
+    from anyorder.fuzz.campaign.state import State
+    from anyorder.fuzz.triage import Found
+
+FILE_NAME = "report.html"
+
+
+@dataclass(frozen=True)
+class _Side:
+    """A program before or after the guilty application. `svg` has been escaped by the code that drew it."""
+
+    label: str
+    text: str
+    svg: str = ""
+    why_not_drawn: str = ""
+
+
+@dataclass(frozen=True)
+class _Entry:
+    finding: Finding
+    found: Found
+    sides: list[_Side]
+    replay: str
+
+
+def _side(label: str, text: str, marks: dict[int, str]) -> _Side:
+    try:
+        return _Side(label, text, svg=ir.to_svg(ir.parse(text), marks))
+    except ir.IRError as error:
+        return _Side(label, text, why_not_drawn=str(error))
+
+
+def _entry(finding: Finding, found: Found, python: str | None) -> _Entry:
+    marks = {id: action for action, ids in found.changes.items() for id in ids}
+    texts = {"Before": found.before, "After": found.after}
+    sides = [_side(label, text, marks) for label, text in texts.items() if text]
+    command = ["anyorder", "replay", finding.reproducer or "", *(["--python", python] if python else [])]
+    return _Entry(finding, found, sides, shlex.join(command))
+
+
+def _readable(value: object) -> object:
+    """Control characters and lone surrogates are spelled out. Markup, a subclass of `str`, is left alone."""
+    return diagnostic.printable(value) if type(value) is str else value
+
+
+def render(state: State, report: Report) -> str:
+    import jinja2  # Only the end of a campaign needs it.
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_readable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    root = project_root()
+    environment.filters.update(
+        duration=timeline.duration,
+        plural=diagnostic.plural,
+        portable=lambda file: portable(file, root),
+        thousands="{:,}".format,
+    )
+    worst_first = sorted(report.findings, key=lambda finding: WORST_FIRST.index(finding.kind))
+    entries = [_entry(finding, state.findings[finding.id], state.python) for finding in worst_first]
+    return environment.get_template("report.html.jinja").render(
+        state=state,
+        report=report,
+        entries=entries,
+        chart=timeline.timeline([entry.found.seconds for entry in entries], state.seconds),
+        frame=timeline,
+        words=diagnostic,
+    )
+
+
+def with_page(state: State, report: Report, folder: Path) -> Report:
+    """Writes the page and names it in `report`. The findings are saved already, so failing to is only a note."""
+    try:
+        write_atomically(folder / FILE_NAME, render(state, report))
+    except OSError as error:
+        report.notes.append(f"{folder / FILE_NAME} could not be written: {error.strerror}")
+    else:
+        report.details["html"] = str(folder / FILE_NAME)
+    return report
