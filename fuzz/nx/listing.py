@@ -1,0 +1,97 @@
+"""A graph taken apart into the lists whose order is arbitrary, and put together again."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+import networkx as nx
+
+G = TypeVar("G", bound="nx.Graph[Any]")
+Pair = tuple[Hashable, Hashable]
+Arrangement = tuple[tuple[int, ...], ...]
+"""For each list of a `Listing`, which of its entries comes first, second and so on."""
+
+_NODES, _PAIRS = range(2)
+
+
+def _neighbour_lists(graph: Any, numbers: dict[Pair, int]) -> Iterator[list[int]]:
+    yield from ([numbers[node, other] for other in others] for node, others in graph.adj.items())
+    if graph.is_directed():
+        yield from ([numbers[other, node] for other in others] for node, others in graph.pred.items())
+
+
+def _pairs_as_added(graph: Any) -> list[Pair]:
+    """An order of adding the edges that gives every node its neighbours in the order that it has them.
+
+    `graph.edges` is not one: it groups edges by source, which is why `graph.copy()` reorders predecessors.
+    """
+    pairs = list(dict.fromkeys((source, target) for source, target, *_ in graph.edges))
+    numbers = {pair: number for number, pair in enumerate(pairs)}
+    if not graph.is_directed():
+        numbers |= {(target, source): number for (source, target), number in numbers.items()}
+    later: list[list[int]] = [[] for _ in pairs]
+    waits = [0] * len(pairs)
+    for neighbours in _neighbour_lists(graph, numbers):
+        for first, second in itertools.pairwise(neighbours):
+            later[first].append(second)
+            waits[second] += 1
+    ready, added = [number for number, count in enumerate(waits) if not count], []
+    while ready:
+        added.append(heapq.heappop(ready))
+        for number in later[added[-1]]:
+            waits[number] -= 1
+            if not waits[number]:
+                heapq.heappush(ready, number)
+    # A filtered view may list neighbours in a way that no order of adding gives.
+    return [pairs[number] for number in (*added, *(number for number, count in enumerate(waits) if count))]
+
+
+class Listing(Generic[G]):
+    """The lists are the nodes, the joined pairs of nodes, and the keys of each pair with parallel edges."""
+
+    def __init__(self, graph: G) -> None:
+        if not isinstance(graph, nx.Graph):
+            raise TypeError(f"expected a networkx graph, not {type(graph).__name__}")
+        self._graph: Any = graph
+        pairs = _pairs_as_added(graph)
+        self._parallel = [pair for pair in pairs if graph.number_of_edges(*pair) > 1]
+        keys = [list(graph.adj[source][target]) for source, target in self._parallel]
+        self._lists: list[Sequence[Any]] = [list(graph), pairs, *keys]
+        self.original: Arrangement = tuple(tuple(range(len(entries))) for entries in self._lists)
+
+    def build(self, arrangement: Arrangement) -> G:
+        """A new graph of the same class. Attributes are copied as `Graph.copy` copies them."""
+        nodes, pairs, *keys = (
+            [entries[number] for number in order] for entries, order in zip(self._lists, arrangement, strict=True)
+        )
+        old, new = self._graph, type(self._graph)()
+        new.graph.update(old.graph)
+        new.add_nodes_from((node, dict(old.nodes[node])) for node in nodes)
+        if old.is_multigraph():
+            parallel = dict(zip(self._parallel, keys, strict=True))
+            edges = ((*pair, key) for pair in pairs for key in parallel.get(pair) or old.adj[pair[0]][pair[1]])
+            new.add_edges_from((*edge, dict(old.edges[edge])) for edge in edges)
+        else:
+            new.add_edges_from((*pair, dict(old.edges[pair])) for pair in pairs)
+        return new  # type: ignore[no-any-return]
+
+    def kind(self, part: int) -> str:
+        return "nodes" if part == _NODES else "edges"
+
+    def entry(self, part: int, number: int) -> Any:
+        """A node, a pair of nodes, or a pair with a key."""
+        entry = self._lists[part][number]
+        return entry if part <= _PAIRS else (*self._parallel[part - _PAIRS - 1], entry)
+
+
+def with_part(arrangement: Arrangement, part: int, order: Sequence[int]) -> Arrangement:
+    return (*arrangement[:part], tuple(order), *arrangement[part + 1 :])
+
+
+def swapped(arrangement: Arrangement, part: int, left: int, right: int) -> Arrangement:
+    order = list(arrangement[part])
+    order[left], order[right] = order[right], order[left]
+    return with_part(arrangement, part, order)

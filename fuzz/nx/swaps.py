@@ -1,0 +1,133 @@
+"""From two orders of a graph that give different outcomes to the one swap that makes the difference."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import reprlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic
+
+from anyorder.harness.guest import meaning
+
+from .listing import Arrangement, G, Listing, swapped, with_part
+from .sampling import DEFAULT_COUNT, arrangements
+
+_CONFIRMATIONS = (0, 0, 1, 0, 1, 1)  # With no period, so that an outcome that merely alternates is caught.
+_brief = reprlib.Repr()
+_brief.maxother = _brief.maxstring = 200
+_brief.maxlist = _brief.maxtuple = _brief.maxdict = _brief.maxset = 20
+
+
+@dataclass(frozen=True)
+class Swap(Generic[G]):
+    """Two orders of one graph that differ in one swap, with what the function returned or raised for each."""
+
+    kind: str
+    """`"nodes"` or `"edges"`."""
+    first: Any
+    second: Any
+    """`first` is added before `second` in `graphs[0]`, and after it in `graphs[1]`."""
+    graphs: tuple[G, G]
+    outcomes: tuple[Any, Any]
+    from_original: bool
+    """Whether `graphs[0]` has the order that was given. If not, the swap matters only together with others."""
+
+    def __str__(self) -> str:
+        context = "" if self.from_original else ", in another order of the rest,"
+        before, after = map(_brief.repr, self.outcomes)
+        return f"swapping {self.kind} {self.first!r} and {self.second!r}{context} turns {before} into {after}"
+
+
+class _Search(Generic[G]):
+    def __init__(self, listing: Listing[G], function: Callable[[G], object]) -> None:
+        self.listing, self.function = listing, function
+        self._peers: list[object] = []
+        self.usual = self.verdict(listing.original)
+
+    def outcome(self, arrangement: Arrangement) -> object:
+        graph = self.listing.build(arrangement)
+        try:
+            return meaning.drained(self.function(graph))
+        except Exception as error:
+            return error
+
+    def verdict(self, arrangement: Arrangement) -> object:
+        outcome = self.outcome(arrangement)
+        if isinstance(outcome, Exception):
+            return type(outcome)
+        return meaning.canonical(meaning.Encoder(self._peers).encode(outcome))
+
+    def deviates(self, arrangement: Arrangement) -> bool:
+        return self.verdict(arrangement) != self.usual
+
+    def _turning_point(self, step: Callable[[int], Arrangement], last: int) -> int:
+        """A step that deviates while the one before it does not, given that `last` does and 0 does not."""
+        return bisect.bisect_left(range(last), True, lo=1, key=lambda number: self.deviates(step(number)))
+
+    def neighbours(self, deviant: Arrangement) -> tuple[Arrangement, int, int]:
+        """Bisect a path of adjacent swaps from the original: by list, then by entry, then by how far it has moved."""
+        original = self.listing.original
+        part = self._turning_point(lambda count: (*deviant[:count], *original[count:]), len(original)) - 1
+        around, goal = (*deviant[:part], *original[part:]), deviant[part]
+
+        def placed(count: int) -> Arrangement:
+            return with_part(around, part, (*goal[:count], *sorted(goal[count:])))
+
+        done = self._turning_point(placed, len(goal)) - 1
+        order = placed(done)[part]
+        start = order.index(goal[done])
+
+        def moved(distance: int) -> Arrangement:
+            at = start - distance
+            return with_part(around, part, (*order[:at], order[start], *order[at:start], *order[start + 1 :]))
+
+        distance = self._turning_point(moved, start - done)
+        return moved(distance - 1), part, start - distance
+
+    def _contexts(self, found: Arrangement, part: int) -> Iterator[Arrangement]:
+        """Orders in which the same swap might matter, nearest to the original first."""
+        original = self.listing.original
+        yield from (original, with_part(original, part, found[part]), with_part(found, part, original[part]), found)
+
+    def smallest(self, deviant: Arrangement) -> Swap[G]:
+        found, part, at = self.neighbours(deviant)
+        for context in self._contexts(found, part):
+            left, right = sorted(map(context[part].index, found[part][at : at + 2]))
+            pair = context, swapped(context, part, left, right)
+            verdicts = [self.verdict(each) for each in pair]
+            if verdicts[0] != verdicts[1] and all(self.verdict(pair[n]) == verdicts[n] for n in _CONFIRMATIONS):
+                entry = functools.partial(self.listing.entry, part)
+                return Swap(
+                    kind=self.listing.kind(part),
+                    first=entry(context[part][left]),
+                    second=entry(context[part][right]),
+                    graphs=(self.listing.build(pair[0]), self.listing.build(pair[1])),
+                    outcomes=(self.outcome(pair[0]), self.outcome(pair[1])),
+                    from_original=context == self.listing.original,
+                )
+        raise _unsteady()
+
+
+def _unsteady() -> ValueError:
+    return ValueError("the function gives two outcomes for one order of the graph, so no swap can be blamed")
+
+
+def smallest_swap(
+    graph: G, function: Callable[[G], object], count: int = DEFAULT_COUNT, *, seed: int = 0
+) -> Swap[G] | None:
+    """A swap of two nodes or two edges that changes what `function` returns or raises; None if `count` orders agree.
+
+    If every order raises alike, nothing was tested, and that exception is raised.
+    """
+    listing = Listing(graph)
+    candidates, search = arrangements(listing.original, count, seed), _Search(listing, function)
+    deviant = next(filter(search.deviates, candidates), None)
+    if deviant is None:
+        if isinstance(outcome := search.outcome(listing.original), Exception):
+            raise outcome
+        return None
+    if deviant == listing.original:
+        raise _unsteady()
+    return search.smallest(deviant)
