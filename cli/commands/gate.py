@@ -25,7 +25,7 @@ _FORMATS = {"markdown": to_markdown, "junit": to_junit, "sarif": to_sarif, "code
 
 
 def _tell_github(verdict: Verdict) -> None:
-    click.echo("\n".join([github.without_commands(to_text(verdict)), *github.annotations(verdict)]))
+    click.echo("\n".join([github.without_commands(to_text(verdict)), *github.to_annotations(verdict)]))
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         github.append_summary(verdict, Path(summary))
 
@@ -49,6 +49,7 @@ def _tell_github(verdict: Verdict) -> None:
 @click.pass_context
 def command(
     context: click.Context,
+    /,
     base: str,
     on_github: bool,
     seed: int,

@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import itertools
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from anyorder.harness.wording import Explained, for_cause
 
 _CANDIDATES = 6
 _MAX_MAPPINGS = 24
+_BLAMES_OF_AN_ENDING = 2
 _OCCURRENCES = 256
 _MAX_SHUFFLES = 128
 _REPEAT_SECONDS = 20.0
@@ -32,16 +34,18 @@ def _candidates(site: str, found: Explained, source: Exploration, other: Explora
     shared = [key for key in own if key in theirs]
     only_there = [key for key in theirs if key not in source.runner.known_sites]
     only_there.sort(key=lambda key: -max(similarity(key, each) for each in own))
-    return list(dict.fromkeys([*shared, *only_there, site]))[:_CANDIDATES]
+    return list(dict.fromkeys([*shared, *only_there]))[:_CANDIDATES]
 
 
 def _mappings(found: Explained, source: Exploration, other: Exploration) -> Iterator[dict[str, str]]:
     blamed = found.cause.sites
     pinned = [site for site, _ in (*found.cause.failing.rules, *found.cause.passing.rules) if site not in blamed]
-    pins = {site: _candidates(site, found, source, other)[0] for site in pinned if site not in other.runner.known_sites}
-    choices = itertools.product(*(_candidates(site, found, source, other) for site in blamed))
+    missing = (site for site in pinned if site not in other.runner.known_sites)
+    pins = {site: twin for site in missing for twin in _candidates(site, found, source, other)[:1]}
+    choices = itertools.product(*(_candidates(site, found, source, other) or [site] for site in blamed))
     for choice in itertools.islice(choices, _MAX_MAPPINGS):
-        yield {**pins, **dict(zip(blamed, choice, strict=True))}
+        if any(site in other.runner.known_sites for site in choice):
+            yield {**pins, **dict(zip(blamed, choice, strict=True))}
 
 
 def _unsalted(order: Order, source: Exploration) -> Order:
@@ -83,9 +87,9 @@ def _pairs(found: Explained, source: Exploration, other: Exploration) -> Iterato
     loose = deviant.with_rules({site: _at_every_occurrence(deviant.rule(site)) for site in cause.sites})
     for order, mapping in itertools.product((deviant, loose), mappings):
         yield _moved(order, mapping), _moved(reference, mapping)
-    for value in range(1, min(source.variants, _MAX_SHUFFLES)):
+    for mapping, value in itertools.product(mappings[:1], range(1, min(source.variants, _MAX_SHUFFLES))):
         shuffled = deviant.with_rules(dict.fromkeys(cause.sites, Rule("shuffle", value)))
-        yield _moved(shuffled, mappings[0]), _moved(reference, mappings[0])
+        yield _moved(shuffled, mapping), _moved(reference, mapping)
 
 
 def _blamed(other: Exploration, deviant: Order, reference: Order) -> list[Explained]:
@@ -99,15 +103,15 @@ def _blamed(other: Exploration, deviant: Order, reference: Order) -> list[Explai
 
 def carried(found: Explained, source: Exploration, other: Exploration) -> Iterator[Explained]:
     """What the other side does wrong under the orders that gave `found`. The caller decides what is the same bug."""
-    seen: set[tuple[object, ...]] = set()
+    endings = Counter[tuple[str, ...]]()
     for deviant, reference in _pairs(found, source, other):
         other.runner.failures_only = found.ignores_result
         if other.trials.verdict(deviant) == other.trials.verdict(reference):
             continue
         outcome = other.trials.run(deviant).outcome
         ending = (*(site for site, _ in deviant.rules), outcome.status, outcome.error)
-        if ending not in seen or len(seen) < _CANDIDATES:
-            seen.add((*ending, deviant) if ending in seen else ending)
+        endings[ending] += 1
+        if endings[ending] <= _BLAMES_OF_AN_ENDING:
             yield from _blamed(other, deviant, reference)
 
 

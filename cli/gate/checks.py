@@ -125,7 +125,7 @@ def gate_check(check: Check, config: Config, trees: Trees, seed: int, jobs: int,
         if len(head.exploration.explained) >= MAX_CAUSES:
             untested = f"the search stops at {MAX_CAUSES} causes, which could hide a new one; split this check"
         tested = Tested("check", check.target, spec.target.file or config.file, untested=untested)
-        result = Result(replace(tested, python=spec.python and str(spec.python)), report)
+        result = Result(replace(tested, python=None if spec.python is None else str(spec.python)), report)
         if report.inconclusive:
             return result
         bases = comparison.base_sides(dropped)

@@ -43,7 +43,8 @@ class _Replay:
     def _at_head(self, *flags: str) -> Report:
         report = run_anyorder(self.trees, self.trees.head, ["replay", f"./{self.name}", *flags], self.python)
         report.findings = [replace(finding, reproducer=os.path.relpath(self.file)) for finding in report.findings]
-        report.notes = []  # Of searching again, which is what every fixed reproducer does.
+        # Every fixed reproducer says that it searched again; what else it met is worth telling.
+        report.notes = [note.replace(f"{self.name}: ", "") for note in report.notes if "recorded order" not in note]
         return report
 
     def _on_base(self, plant: bool = True) -> Report:
@@ -93,7 +94,9 @@ class _Replay:
 
     def _without_its_plant(self) -> None:
         """A planted fault is meant to fail. The real pass must be right on the same program."""
-        for finding in self._at_head("--no-plant").findings:
+        report = self._at_head("--no-plant")
+        self.head.notes += [f"without its plant, {note}" for note in report.notes]
+        for finding in report.findings:
             unplanted = replace(finding, id=finding_id("unplanted", finding.id))
             standing = Standing.ON_THE_BASE if self._on_base(plant=False).findings else Standing.NEW
             self._see(unplanted, standing, "it fails without its plant too; replay it with --no-plant")

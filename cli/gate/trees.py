@@ -25,6 +25,7 @@ _scope = {{"__name__": "anyorder_redirect"}}
 exec(compile({source!r}, "<anyorder gate>", "exec"), _scope)
 _scope["Redirect"](**{settings!r}).install({folder!r})
 """
+_INSTALL_FOLDERS = ("site-packages", "dist-packages")
 _PROBE = "import sys; sys.exit(all(type(finder).__module__ != 'anyorder_redirect' for finder in sys.meta_path))"
 
 
@@ -67,9 +68,20 @@ def _is_same_file(one: Path, other: Path) -> bool:
     return one.is_file() and other.is_file() and filecmp.cmp(one, other, shallow=False)
 
 
+def _is_installed_copy(file: Path, source: Path) -> bool:
+    """Equal bytes are not enough: many packages have the same one-line `__init__.py` or `_version.py`."""
+    is_placed_alike = file.parent.name in (source.parent.name, *_INSTALL_FOLDERS)
+    return is_placed_alike and _is_same_file(file, source) and file.stat().st_size > 0
+
+
+def _is_authored(name: str) -> bool:
+    """An environment that nobody told git to ignore is still no part of the branch."""
+    return not any(part in (*_INSTALL_FOLDERS, "__pycache__") for part in name.split("/"))
+
+
 def _files_in(top: Path) -> list[str]:
     files = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
-    return sorted(file.relative_to(top).as_posix() for file in files if file.is_file())
+    return sorted(filter(_is_authored, (file.relative_to(top).as_posix() for file in files if file.is_file())))
 
 
 class Trees:
@@ -77,7 +89,7 @@ class Trees:
 
     def __init__(self, repository: Repository, commit: str, config: Config, scratch: Path) -> None:
         self._repository, self._commit, self._config, self.scratch = repository, commit, config, scratch
-        self.files = [name for name in repository.files() if not (repository.top / name).is_relative_to(scratch)]
+        self.files = [name for name in repository.files() if _is_authored(name)]
         self.head = Tree(repository.top, config.root, scratch / "head-hook")
         self.base = self._export("base")
         self._base_files = _files_in(self.base.top)
@@ -196,8 +208,8 @@ class Trees:
             if file in changed:
                 return file, changed[file]
             if not is_source_in(file, tree.top):
-                copied = (name for name in namesakes.get(file.name, ()) if _is_same_file(file, other.top / name))
-                if (name := next(copied, "")) and file.stat().st_size:
+                copied = (name for name in namesakes.get(file.name, ()) if _is_installed_copy(file, other.top / name))
+                if name := next(copied, ""):
                     return file, name
         return None
 

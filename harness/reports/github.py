@@ -45,7 +45,7 @@ def _notices(verdict: Verdict) -> Iterator[str]:
             yield _annotation("notice", verdict.line_of(finding), title_of(finding), summary_of(finding))
 
 
-def annotations(verdict: Verdict) -> list[str]:
+def to_annotations(verdict: Verdict) -> list[str]:
     """Worst first within each level."""
     return [line for level in (_errors, _warnings, _notices) for line in list(level(verdict))[:MAX_OF_A_LEVEL]]
 

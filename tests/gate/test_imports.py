@@ -110,3 +110,13 @@ def test_a_submodule_is_at_the_commit_that_the_base_pins(new_repo, tmp_path):
     ran = repo.gate()
     assert ran.blamed == [("new", "comp/__init__.py", 3)]
     assert "cannot run" not in ran.out
+
+
+def test_a_library_in_an_unignored_environment_is_neither_sides_code(new_repo):
+    version = "NUMBER = 2\n"
+    files = project("import library.version\n" + BUGGY, with_python(CONFIG, "env/bin/python"))
+    repo = new_repo({**files, "comp/version.py": "NUMBER = 1\n"})
+    _, site = new_environment(repo.top / "env")
+    repo.write({"comp/version.py": version, site / "library/version.py": version})
+    ran = repo.gate()
+    assert (ran.code, ran.states) == (0, ["known"])

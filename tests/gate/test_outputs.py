@@ -113,13 +113,13 @@ def test_the_schema_can_fail():
 
 @on_hostile_text
 def test_an_annotation_is_one_line_with_three_properties(text):
-    lines = "\n".join(github.annotations(verdict_with(text))).encode().splitlines()
+    lines = "\n".join(github.to_annotations(verdict_with(text))).encode().splitlines()
     form = rb"::(\w+) file=[^:,]+,line=\d+,title=[^:,]+::[^\x00-\x08\x0a-\x1f]*"
     assert [re.fullmatch(form, line)[1] for line in lines] == [b"error", b"error", b"warning", b"warning", b"notice"]
 
 
 def test_an_annotation_gives_the_text_back():
-    first = github.annotations(verdict_with("5%0A, a::b"))[0]
+    first = github.to_annotations(verdict_with("5%0A, a::b"))[0]
     properties, _, message = first.removeprefix("::error ").partition("::")
     assert unquote(properties.split(",")[0]) == "file=a5%0A, a::b.py"
     assert "\n  what: 5%0A, a::b\n" in unquote(message)
@@ -128,7 +128,7 @@ def test_an_annotation_gives_the_text_back():
 def test_only_the_worst_annotations_are_printed():
     verdict = verdict_with("plain", count=30)
     verdict.findings[:29] = [replace(finding, kind="divergent") for finding in verdict.findings[:29]]
-    errors = [line for line in github.annotations(verdict) if line.startswith("::error")]
+    errors = [line for line in github.to_annotations(verdict) if line.startswith("::error")]
     assert len(errors) == 10
     assert "new wrong" in errors[0]
 

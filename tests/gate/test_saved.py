@@ -1,21 +1,32 @@
 """Saved reproducers and the campaign, held against the base."""
 
+import shutil
+
 from gate_repos import BUGGY, CLEAN, new_environment, project
+
+from anyorder.cli.config import Config
+from anyorder.cli.gate.campaign import changed_classes
+from anyorder.cli.gate.git import Repository
+from anyorder.cli.gate.trees import Trees
 
 LOWERING = "comp/lowering.py"
 CONFIG = '[tool.anyorder]\nreproducers = "saved"\n'
 USER_PASS = """
-from anyorder.passes import Pass
+from anyorder.passes import Pass, check
 
 
 class Tidy(Pass[int]):
     def match(self, graph):
-        {}
-        return []
+        return [0]
+
+    @check
+    def is_safe(self, match):
+        return False
 
     def apply(self, editor, match):
-        pass
+        raise KeyError(match)
 """
+UNSAFE_PASS = USER_PASS.replace("False", "True")
 
 
 def with_reproducer(new_repo):
@@ -69,12 +80,31 @@ def test_a_reproducer_that_needs_another_interpreter(new_repo, tmp_path):
     assert repo.gate().states == ["known"]
 
 
-def test_a_campaign_favours_the_changed_pass_and_holds_its_findings_against_the_base(new_repo):
-    config = '[tool.anyorder.fuzz]\ntarget = "tidy:Tidy"\ncompile = false\n[tool.anyorder.campaign]\nprograms = 2\n'
-    repo = new_repo({"pyproject.toml": config, "tidy.py": USER_PASS.format("pass")})
-    repo.commit({"tidy.py": USER_PASS.format("assert not graph.containers")})
+def test_changed_passes_and_those_that_import_a_changed_helper_are_favoured(new_repo, tmp_path):
+    sources = {"Edited": "", "User": "from .analysis import (\n    live,\n)\n", "Idle": "import os\n"}
+    repo = new_repo({f"{name}.py": f"{imports}class {name}(Pass): ..." for name, imports in sources.items()})
+    repo.write({"Edited.py": "class Edited(Pass): pass", "analysis.py": "live = 1"})
+    trees = Trees(Repository(repo.top), "main", Config(repo.top), tmp_path / "scratch")
+    assert changed_classes(trees) == ["Edited", "User"]
+
+
+def test_a_planted_reproducer_is_known_and_guards_the_real_pass(new_repo, tmp_path):
+    repo = new_repo({"pyproject.toml": CONFIG, "tidy.py": USER_PASS, "saved/README": "Reproducers."})
+    flags = ["--target=tidy:Tidy", "--plant=Tidy.is_safe", "--programs=1", "--seed=0", "--no-compile"]
+    (finding,) = repo.run("fuzz", *flags, f"--out={tmp_path / 'campaign'}").report["findings"]
+    shutil.copy(repo.top / finding["reproducer"], repo.top / "saved")
+    repo.commit({"tidy.py": UNSAFE_PASS})
     ran = repo.gate()
-    assert (ran.code, ran.blamed) == (1, [("new", "tidy.py", 6)]), ran.out + ran.err
+    hints = [(each["state"], each["hints"][-1]) for each in ran.report["findings"]]
+    assert hints == [("new", "it fails without its plant too; replay it with --no-plant"), ("known", "a planted fault")]
+
+
+def test_a_campaigns_findings_are_held_against_the_base(new_repo):
+    config = '[tool.anyorder.fuzz]\ntarget = "tidy:Tidy"\ncompile = false\n[tool.anyorder.campaign]\nprograms = 1\n'
+    repo = new_repo({"pyproject.toml": config, "tidy.py": USER_PASS})
+    repo.commit({"tidy.py": UNSAFE_PASS})
+    ran = repo.gate()
+    assert (ran.code, ran.blamed) == (1, [("new", "tidy.py", 13)]), ran.out + ran.err
     assert (repo.top / ran.report["findings"][0]["reproducer"]).is_file()
 
     repo.make_base()
