@@ -1,11 +1,17 @@
-"""State machines: sequences, assignments and branches."""
+"""The pieces that a graph is a sequence of: operations, common idioms of them, assignments, branches and loops."""
 
-from anyorder.fuzz.generate.affine import covers
+from collections.abc import Callable
+
+from anyorder.fuzz.generate.affine import ONE, ZERO, Linear, Span, covers, is_point, shape_of, squeezed, whole
 from anyorder.fuzz.generate.conditions import Assignments, assignments, condition, maybe_assignments
 from anyorder.fuzz.generate.dataflow import Dataflow
 from anyorder.fuzz.generate.features import Feature
+from anyorder.fuzz.generate.layouts import new_array, usual_shape
 from anyorder.fuzz.generate.loops import add_loop
-from anyorder.fuzz.generate.plans import is_readable, plan_operation, plan_write
+from anyorder.fuzz.generate.plans import can_overwrite, is_readable, pick_source, plan_operation, plan_write
+from anyorder.fuzz.generate.targets import Plan
+from anyorder.fuzz.generate.tasklets import can_unroll
+from anyorder.fuzz.generate.windows import point_elsewhere, point_in
 from anyorder.fuzz.generate.workspace import Known, Part, Workspace
 from anyorder.ir import State
 
@@ -21,29 +27,76 @@ class Flow:
 
     def piece(self) -> None:
         space = self.space
-        if not self.chooser.chance(space.style.control):
-            return self.operation()
-        nests = space.may_grow
-        self.chooser.weighted(
-            [
-                (self.operation, 0.5),
-                (self._assign, 3 * space.has(Feature.ASSIGNMENT)),
-                (
-                    self._loop,
-                    5 * (nests and space.has(Feature.LOOP) and space.repeats * space.lanes <= _MAX_RUNS_OF_LOOP),
-                ),
-                (self._branch, 2 * (nests and space.has(Feature.BRANCH))),
-                (self._dead_branch, 1.5 * (nests and space.has(Feature.DEAD_STATE))),
-                (self._unreachable, 0.7 * (nests and space.has(Feature.UNREACHABLE_STATE))),
-                (self._early_exit, 0.7 * (space.parent is None and space.has(Feature.EARLY_EXIT))),
-            ]
-        )()
+        is_control = self.chooser.chance(space.style.control / (1 + space.depth))
+        self.chooser.weighted(self._control_pieces() if is_control else self._dataflow_pieces())()
 
-    def operation(self, source: Part | None = None, to_result: bool = False) -> None:
+    def _dataflow_pieces(self) -> list[tuple[Callable[[], None], float]]:
+        space, style = self.space, self.space.style
+        can_stage = space.may_grow and space.has(Feature.COPY) and space.has(Feature.MAP)
+        return [
+            (self.operation, 1),
+            (self._write_back, style.write_back / 4),
+            (self._fill_in_parts, 0.15 * space.has(Feature.PARTIAL)),
+            (self._update_through_buffer, 0.12 * can_stage),
+        ]
+
+    def _control_pieces(self) -> list[tuple[Callable[[], None], float]]:
+        space, style, nests = self.space, self.space.style, self.space.may_grow
+        can_loop = nests and space.repeats * space.lanes <= _MAX_RUNS_OF_LOOP
+        return [
+            (self.operation, 0.5),
+            (self._assign, style.assignments * space.has(Feature.ASSIGNMENT)),
+            (self._loop, style.loops * (can_loop and space.has(Feature.LOOP))),
+            (self._branch, 2 * (nests and space.has(Feature.BRANCH))),
+            (self._dead_branch, 1.5 * (nests and space.has(Feature.DEAD_STATE))),
+            (self._unreachable, 0.7 * (nests and space.has(Feature.UNREACHABLE_STATE))),
+            (self._early_exit, 0.7 * (space.parent is None and space.has(Feature.EARLY_EXIT))),
+        ]
+
+    def _place(self, plan: Plan) -> None:
         space = self.space
         if space.state.node_count() and space.wants(Feature.STATES, space.style.new_state):
             self.dataflow.advance()
-        self.dataflow.add(plan_operation(space, source, to_result))
+        self.dataflow.add(plan)
+
+    def operation(self, source: Part | None = None, to_result: bool = False) -> None:
+        self._place(plan_operation(self.space, source, to_result))
+
+    def _write_back(self) -> None:
+        """Overwrite exactly what this state has read, as a time step or a recurrence does."""
+        space = self.space
+        parts = [part for part in self.dataflow.parts_read() if can_overwrite(space, part)]
+        if not parts:
+            return self.operation()
+        part = self.chooser.pick(parts[-3:])
+        self._place(plan_write(space, part))
+        if space.counter is not None and self.chooser.chance(0.7):
+            space.unread.pop(part.array, None)  # The next iteration reads it.
+
+    def _fill_in_parts(self) -> None:
+        """A new transient whose border and interior come from different operations."""
+        space = self.space
+        shape = usual_shape(space)
+        if not shape or shape[0] == ONE or not (space.has(Feature.MAP) or can_unroll(space, shape)):
+            shape = (Linear(2),)
+        array = new_array(space, shape, transient=True)
+        space.admit(array, initialised=False)
+        for span in self.chooser.shuffled([Span(ZERO), Span(ONE, shape[0].shifted(-1))]):
+            space.unread.pop(array, None)
+            self._place(plan_write(space, Part(array, (span, *whole(shape[1:])))))
+        space.unread[array] = whole(shape)
+
+    def _update_through_buffer(self) -> None:
+        """Compute an array's new values aside, and copy them over the old ones."""
+        space = self.space
+        part = pick_source(space, [])
+        if part is None or is_point(part.window) or not can_overwrite(space, part):
+            return self.operation(part)
+        array = new_array(space, squeezed(shape_of(part.window)), transient=True, dtype=part.array.dtype)
+        space.admit(array, initialised=False)
+        buffer = Part(array, whole(array.shape))
+        self._place(Plan("map", [part], [buffer]))
+        self._place(Plan("copy", [buffer], [part]))
 
     def keep_results(self) -> None:
         """Let the last values of transients reach an argument, since only a difference there is seen."""
@@ -64,7 +117,27 @@ class Flow:
             self.piece()
 
     def _loop(self) -> None:
-        add_loop(self.dataflow, self._block)
+        if not self.space.unread and self.chooser.chance(0.6):
+            self.operation()
+        add_loop(self.dataflow, self._loop_body)
+
+    def _loop_body(self) -> None:
+        """Often one operation with a result for each iteration, which is the commonest loop in real programs."""
+        if self.chooser.chance(0.42):
+            return self._recur() if self.chooser.chance(0.2) else self.operation(to_result=True)
+        self._block()
+        if self.chooser.chance(self.space.style.write_back):
+            self._write_back()
+
+    def _recur(self) -> None:
+        """Compute one element of an array from another."""
+        space, counter = self.space, self.space.counter
+        parts = [Part(array, windows[-1]) for array, windows in space.known.items() if windows and array.writable]
+        if counter is None or not parts:
+            return self.operation()
+        part = self.chooser.pick(parts)
+        source, target = point_elsewhere(space, part.window, [counter]), point_in(space, part.window)
+        self._place(Plan("tasklet", [Part(part.array, source)], [Part(part.array, target)]))
 
     def _assign(self) -> None:
         self.dataflow.advance(assignments=assignments(self.space))

@@ -77,6 +77,9 @@ class Dataflow:
                 stops, hazards = [None] * len(plan.reads), []
         self._place(plan, stops, hazards)
 
+    def parts_read(self) -> list[Part]:
+        return [use.part for uses in self._uses.values() for use in uses if not use.writes]
+
     def _stop_to_read(self, part: Part) -> _Stop | None:
         """The node that last wrote these elements, else perhaps another node of their container."""
         uses = self._uses.get(part.array, [])

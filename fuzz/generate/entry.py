@@ -6,12 +6,13 @@ from random import Random
 
 from anyorder.fuzz.generate.choices import Chooser, ReplayChooser, SeededChooser, edit_pieces, split_pieces
 from anyorder.fuzz.generate.control import Flow, fill_nested_graph
-from anyorder.fuzz.generate.features import ALL_FEATURES, Feature, draw_style
+from anyorder.fuzz.generate.features import ALL_FEATURES, Feature
 from anyorder.fuzz.generate.layouts import draw_palette
+from anyorder.fuzz.generate.styles import draw_style
 from anyorder.fuzz.generate.workspace import Shared, Workspace
 from anyorder.ir import Editor, Graph
 
-_USUAL_SIZES = ((6, 2), (10, 3), (15, 3), (22, 2), (34, 1))
+_USUAL_SIZES = ((6, 1), (12, 3), (18, 3), (26, 3), (36, 1))
 
 
 @dataclass(frozen=True)

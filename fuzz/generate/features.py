@@ -1,14 +1,6 @@
-"""What programs may contain, and the mix that one program draws from that.
+"""What programs may contain."""
 
-Each program leaves out some features and has its own leanings (swarm testing). A feature that is always on crowds
-out the interactions of the others: most bugs need several of one thing and none of another.
-"""
-
-from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum, auto
-
-from anyorder.fuzz.generate.choices import Chooser
 
 
 class Feature(StrEnum):
@@ -60,50 +52,3 @@ class Feature(StrEnum):
 
 
 ALL_FEATURES = frozenset(Feature)
-
-# Most other features show only together with one of these, so they are left out less often.
-_STRUCTURAL = (Feature.STATES, Feature.COPY, Feature.MAP, Feature.MULTIDIMENSIONAL, Feature.LOOP)
-
-
-@dataclass(frozen=True)
-class Style:
-    """One program's features, and how much it leans to each kind of piece. The rest are probabilities."""
-
-    features: frozenset[Feature]
-    tasklets: float
-    copies: float
-    maps: float
-    graphs: float
-    control: float
-    new_state: float
-    new_container: float
-    follow: float  # read what was written last
-    persistence: float  # follow a copy with a copy, and a map with a map
-    write_back: float  # overwrite what was read last
-    irregular: float  # take a part, a shift or a reversal where the plain access would do
-
-
-def draw_style(chooser: Chooser, allowed: Iterable[str]) -> Style:
-    permitted = {Feature(name) for name in allowed}
-    density = chooser.pick((0.25, 0.5, 0.75))
-    # Every feature is drawn, permitted or not, so that recorded choices mean the same under any restriction.
-    drawn = [feature for feature in Feature if chooser.chance(0.8 if feature in _STRUCTURAL else density)]
-    features = frozenset(permitted.intersection(drawn))
-
-    def leaning(feature: Feature) -> float:
-        return chooser.pick((1, 3, 9)) * (feature in features)
-
-    return Style(
-        features,
-        tasklets=chooser.pick((1, 3, 9)),
-        copies=leaning(Feature.COPY),
-        maps=leaning(Feature.MAP),
-        graphs=leaning(Feature.NESTED_GRAPH) / 2,
-        control=chooser.pick((0.1, 0.2, 0.35)),
-        new_state=chooser.pick((0.03, 0.15, 0.4)),
-        new_container=chooser.pick((0.2, 0.5, 0.75)),
-        follow=chooser.pick((0.4, 0.65, 0.9)),
-        persistence=chooser.pick((0.1, 0.4, 0.7)),
-        write_back=chooser.pick((0.2, 0.5, 0.8)),
-        irregular=chooser.pick((0.08, 0.2, 0.45)),
-    )

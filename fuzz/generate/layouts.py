@@ -18,12 +18,12 @@ def draw_palette(space: Workspace) -> None:
             symbol = Variable(next(shared.ages), "size", Linear(SYMBOL_VALUES[0]), Linear(SYMBOL_VALUES[-1]))
             shared.sizes.append(value_of(symbol).shifted(chooser.chance(0.25)))
         else:
-            shared.sizes.append(Linear(chooser.weighted([(2, 2), (3, 3), (4, 4), (6, 1.5), (1, 0.5)])))
+            shared.sizes.append(Linear(chooser.weighted([(2, 2), (3, 2.5), (4, 5), (6, 2), (1, 0.4)])))
     shared.shapes += [_draw_shape(space) for _ in range(chooser.between(1, 2))]
 
 
 def _draw_shape(space: Workspace) -> Shape:
-    rank = space.chooser.weighted([(1, 5), (2, 5), (3, 1)]) if space.has(Feature.MULTIDIMENSIONAL) else 1
+    rank = space.chooser.weighted([(1, 4), (2, 6), (3, 1)]) if space.has(Feature.MULTIDIMENSIONAL) else 1
     shape = tuple(space.chooser.pick(space.shared.sizes) for _ in range(rank))
     while most_elements(shape) > _MAX_ELEMENTS:
         shape = shape[1:]
@@ -31,7 +31,7 @@ def _draw_shape(space: Workspace) -> Shape:
 
 
 def usual_shape(space: Workspace) -> Shape:
-    if space.wants(Feature.SCALAR, 0.15):
+    if space.chooser.chance(space.style.single) or space.wants(Feature.SCALAR, 0.1):
         return ()
     return space.chooser.pick(space.shared.shapes)
 
@@ -89,12 +89,13 @@ def new_array(
 def reshaped(space: Workspace, shape: Shape) -> Shape:
     """Another shape with as many elements."""
     sizes = squeezed(shape)
-    options = [(*sizes[:axis], ONE, *sizes[axis:]) for axis in range(len(sizes) + 1)][-2:]
+    place = space.chooser.between(0, len(sizes))
+    options = [(*sizes[:place], ONE, *sizes[place:])]
     for axis, size in enumerate(sizes):
         before, after = sizes[:axis], sizes[axis + 1 :]
         for factor in (2, 3):
             if size.constant % factor == 0 and size.constant > factor and not size.terms:
-                options += [(*before, Linear(factor), Linear(size.constant // factor), *after)] * 2
+                options += [(*before, Linear(factor), Linear(size.constant // factor), *after)] * 3
         if after and not (size.terms and after[0].terms):
             number, other = (after[0], size) if size.terms else (size, after[0])
             options += [(*before, ZERO.plus(other, number.constant), *after[1:])] * 3

@@ -27,11 +27,11 @@ from anyorder.fuzz.generate.aliases import add_copy, add_nested_graph, can_copy,
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.layouts import new_array
 from anyorder.fuzz.generate.tasklets import add_tasklet, can_unroll, can_write, within
-from anyorder.fuzz.generate.windows import fits, odd_position_by, point_in, point_of, position_by, shaped_part
+from anyorder.fuzz.generate.windows import fits, point_elsewhere, point_in, point_of, position_by, shaped_part
 from anyorder.fuzz.generate.workspace import Port, Workspace
 from anyorder.ir import DTYPES, Access, MapEntry, MapExit, Node, free_connector
 
-_LIMIT = "limit"
+_LIMIT = "extent"
 
 
 class _Axis(NamedTuple):
@@ -148,14 +148,6 @@ def _loose_slice(space: Workspace, span: Span, axis: _Axis, reads: bool) -> Span
     return span
 
 
-def _elsewhere(space: Workspace, span: Span, axes: Sequence[_Axis]) -> Span:
-    """One index, which is mostly not the one that the iteration writes."""
-    movers = [axis.variable for axis in axes if fits(axis.variable, span.length)]
-    if movers and space.chooser.chance(0.75):
-        return Span(span.at(odd_position_by(space, space.chooser.pick(movers), span.length)))
-    return Span(span.start)
-
-
 def _enter(space: Workspace, source: Port, entry: MapEntry) -> Port:
     stem = free_connector(entry, source.array.name)
     space.editor.add_edge(source.node, source.connector, entry, f"IN_{stem}", space.memlet(source))
@@ -197,9 +189,10 @@ def add_map(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) 
             space.editor.add_edge(limit.node, limit.connector, entry, _LIMIT, space.memlet(limit))
         entered = [_enter(space, source, entry) for source in sources]
         inner_sources = [_any_slice(space, source, axes, reads=True) for source in entered]
-        for source in entered[:1] if space.chooser.chance(0.25) else ():
+        for source in entered[:1] if space.chooser.chance(0.3) else ():
             # A second look at one source, at what belongs to other iterations: a stencil, in the widest sense.
-            inner_sources.append(replace(source, window=tuple(_elsewhere(space, span, axes) for span in source.window)))
+            window = point_elsewhere(space, source.window, [axis.variable for axis in axes])
+            inner_sources.append(replace(source, window=window))
         inner_targets = []
         for target in targets:
             inner = _leave(space, target, end)

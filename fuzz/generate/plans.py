@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from anyorder.fuzz.generate.affine import Linear, Shape, is_static, shape_of, squeezed, variables_of, whole
+from anyorder.fuzz.generate.affine import Linear, Shape, is_point, is_static, shape_of, squeezed, variables_of, whole
 from anyorder.fuzz.generate.aliases import can_copy
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.layouts import new_array, reshaped, usual_shape
@@ -40,6 +40,9 @@ def _add_sources(space: Workspace, plan: Plan) -> None:
     wanted = 1 if plan.kind == "copy" else space.chooser.weighted([(1, 12), (2, 6), (3, 1), (0, 1)])
     for _ in range(wanted - len(plan.sources)):
         source = pick_source(space, plan.sources)
+        if source is not None and is_point(source.window) and plan.kind == "copy" and space.chooser.chance(0.5):
+            # Tasklets leave many single elements behind, and little can go wrong in copying one.
+            source = pick_source(space, [source])
         if source is not None:
             plan.sources.append(source)
 
@@ -59,7 +62,7 @@ def _output_shape(space: Workspace, plan: Plan) -> Shape:
         return shape if can_unroll(space, shape) else (Linear(space.chooser.between(2, 3)),)
     models = [shape_of(source.window) for source in plan.sources]
     if plan.kind == "copy":
-        return reshaped(space, models[0]) if squeezed(models[0]) and space.wants(Feature.RESHAPE, 0.5) else models[0]
+        return reshaped(space, models[0]) if squeezed(models[0]) and space.wants(Feature.RESHAPE, 0.55) else models[0]
     model = next((squeezed(shape) for shape in models if squeezed(shape) and is_static(shape)), ())
     if squeezed(space.last_range) and is_static(space.last_range) and space.chooser.chance(0.25 if model else 0.7):
         shape = space.last_range
@@ -73,17 +76,12 @@ def _output_shape(space: Workspace, plan: Plan) -> Shape:
 def _kind(space: Workspace) -> str:
     style = space.style
     options = [("tasklet", style.tasklets), ("copy", style.copies), ("map", style.maps), ("graph", style.graphs)]
-    if not space.may_grow:
-        return space.chooser.weighted(options[:2])
-    if space.last_kind in ("copy", "map") and space.chooser.chance(style.persistence):
-        return space.last_kind
-    return space.chooser.weighted(options)
+    return space.chooser.weighted(options if space.may_grow else options[:2])
 
 
 def plan_operation(space: Workspace, source: Part | None = None, to_result: bool = False) -> Plan:
     """Any operation. It reads `source` if one is given, and with `to_result` it writes new arguments."""
     plan = Plan(_kind(space), [source] if source else [])
-    space.last_kind = plan.kind
     _add_sources(space, plan)
     if plan.kind == "copy" and not (plan.sources and is_static(shape_of(plan.sources[0].window))):
         plan.kind = "tasklet"
@@ -104,15 +102,24 @@ def plan_operation(space: Workspace, source: Part | None = None, to_result: bool
     return plan
 
 
+def can_overwrite(space: Workspace, part: Part) -> bool:
+    array = part.array
+    can_fill = space.has(Feature.MAP) or can_write(space, part)
+    return array in space.known and array.writable and can_fill and is_static(shape_of(part.window))
+
+
 def plan_write(space: Workspace, target: Part) -> Plan:
-    """An operation that writes the given target, as a nested graph owes its caller."""
+    """An operation that writes the given target."""
     plan = Plan("map")
     _add_sources(space, plan)
-    if len(plan.sources) == 1 and space.wants(Feature.COPY, 0.4) and not overlap(plan.sources[0], target):
+    style = space.style
+    copies = plan.sources and space.wants(Feature.COPY, style.copies / (style.copies + style.maps + 1))
+    if copies and not overlap(plan.sources[0], target):
         window = shaped_part(space, plan.sources[0].window, shape_of(target.window))
         if window is not None and can_copy(space, plan.sources[0], target):
             return Plan("copy", [replace(plan.sources[0], window=window)], [target])
     if can_write(space, target) and not (squeezed(shape_of(target.window)) and space.wants(Feature.MAP, 0.7)):
         plan.kind = "tasklet"
+        plan.sources = [_narrowed(space, each) for each in plan.sources]
     add_target(space, plan, target)
     return plan

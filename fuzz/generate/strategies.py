@@ -15,21 +15,22 @@ from anyorder.ir import Graph
 if TYPE_CHECKING:
     from hypothesis.strategies import DrawFn, SearchStrategy
 
-# Hypothesis draws from a range this short almost evenly, and favours small numbers in longer ones.
-_RESOLUTION = 100
-_LEAST_SHARE = 0.02
+# Hypothesis draws evenly from a short range, and the shorter it is the fewer steps shrinking takes.
+_RESOLUTION = 32
 
 
 class _DrawingChooser(Chooser):
-    def __init__(self, draw: Callable[[], int]) -> None:
+    def __init__(self, draw: Callable[[int], int]) -> None:
         super().__init__()
         self._draw = draw
 
     def _decide(self, weights: Sequence[float]) -> int:
+        if min(weights) == max(weights):
+            return self._draw(len(weights))
         # Even an option that a seed never takes gets a share, so that a draw of 0 always means the simplest.
-        floor = _LEAST_SHARE * sum(weights)
+        floor = sum(weights) / _RESOLUTION
         ends = list(accumulate(max(weight, floor) for weight in weights))
-        return bisect_right(ends, self._draw() * ends[-1] / _RESOLUTION)
+        return bisect_right(ends, self._draw(_RESOLUTION) * ends[-1] / _RESOLUTION)
 
 
 def programs(features: Iterable[str] = ALL_FEATURES, size: int | None = None) -> SearchStrategy[Graph]:
@@ -37,10 +38,9 @@ def programs(features: Iterable[str] = ALL_FEATURES, size: int | None = None) ->
     from hypothesis import strategies  # Campaigns do not need it, and it is slow to import.
 
     allowed = frozenset(features)
-    share = strategies.integers(0, _RESOLUTION - 1)
 
     @strategies.composite
     def program(draw: DrawFn) -> Graph:
-        return build(_DrawingChooser(lambda: draw(share)), allowed, size).program
+        return build(_DrawingChooser(lambda count: draw(strategies.integers(0, count - 1))), allowed, size).program
 
     return program()

@@ -6,6 +6,7 @@ from anyorder.fuzz.generate.affine import (
     Shape,
     Span,
     Window,
+    is_point,
     is_static,
     may_overlap,
     most_elements,
@@ -24,7 +25,10 @@ _MAX_ROW = 16
 
 @dataclass
 class Plan:
-    """No two targets overlap, and no source overlaps a target: an update in place is listed in `updated`."""
+    """No two targets overlap, and an update in place is listed in `updated`.
+
+    No source overlaps a target either, except a tasklet's single elements, which it reads before it writes.
+    """
 
     kind: str
     sources: list[Part] = field(default_factory=list)
@@ -45,9 +49,13 @@ def overlap(first: Part, second: Part) -> bool:
     return first.array is second.array and may_overlap(first.window, second.window)
 
 
+def _is_read_first(plan: Plan, source: Part) -> bool:
+    return plan.kind == "tasklet" and is_point(source.window)
+
+
 def add_target(space: Workspace, plan: Plan, target: Part) -> None:
     plan.targets.append(target)
-    apart = [source for source in plan.sources if not overlap(source, target)]
+    apart = [source for source in plan.sources if not overlap(source, target) or _is_read_first(plan, source)]
     in_place = len(apart) < len(plan.sources) or (plan.kind != "copy" and space.chooser.chance(0.1))
     plan.sources = apart
     if in_place and not target.wcr and space.holds_values(target.array, target.window):
@@ -120,13 +128,16 @@ def _new_target(space: Workspace, plan: Plan, shape: Shape, to_result: bool) -> 
         dtype = plan.sources[0].array.dtype
         if space.wants(Feature.CONVERTING_COPY, 0.35):
             dtype = "float64" if dtype.startswith("int") else "int32"
-    array, window = _new_part(space, shape if squeezed(shape) else (), transient, dtype)
     zeroed = transient and space.wants(Feature.SETZERO, 0.35)
     updates = space.has(Feature.WCR) or space.has(Feature.DYNAMIC_WRITE)
-    prepared = transient and not zeroed and updates and plan.kind == "map" and space.chooser.chance(0.3)
-    space.admit(array, initialised=zeroed or prepared or not transient)
+    prepared = transient and not zeroed and updates and plan.kind == "map" and space.chooser.chance(0.35)
+    initialised = zeroed or prepared or not transient
+    wcr = _any_wcr(space) if initialised and space.wants(Feature.WCR, 0.65 if transient else 0.3) else None
+    if wcr and plan.kind == "map" and space.chooser.chance(0.6):
+        shape = shape[space.chooser.between(1, 2) :]  # A reduction over the dimensions that are left out.
+    array, window = _new_part(space, shape if squeezed(shape) else (), transient, dtype)
+    space.admit(array, initialised)
     plan.zeroed += [array] * zeroed
     plan.prepared += [Part(array, whole(array.shape))] * prepared
-    wcr = _any_wcr(space) if space.known[array] and space.wants(Feature.WCR, 0.65 if transient else 0.3) else None
     target = Part(array, window, wcr, _is_dynamic(space, plan, array, window))
     return target if wcr is None or _suits(space, plan, target) else Part(array, window)

@@ -16,10 +16,10 @@ def position_by(space: Workspace, variable: Variable, count: Linear) -> Linear:
     in_range = ZERO.at_most(variable.low) and variable.high.shifted(1).at_most(count)
     if not space.chooser.chance(space.style.irregular / 2):
         return value if in_range else value.plus(variable.low, -1)
-    return odd_position_by(space, variable, count)
+    return _odd_position_by(space, variable, count)
 
 
-def odd_position_by(space: Workspace, variable: Variable, count: Linear) -> Linear:
+def _odd_position_by(space: Workspace, variable: Variable, count: Linear) -> Linear:
     """Like `position_by`, but shifted if there is room, or else mirrored."""
     value, slack = value_of(variable), count.plus(variable.width, -1).least() - 1
     mirrored = not slack or space.chooser.chance(0.2)
@@ -44,6 +44,16 @@ def point_of(space: Workspace, span: Span) -> Span:
 
 def point_in(space: Workspace, window: Window) -> Window:
     return tuple(point_of(space, span) for span in window)
+
+
+def point_elsewhere(space: Workspace, window: Window, counters: list[Variable]) -> Window:
+    """An element that mostly belongs to another iteration."""
+    point = []
+    for span in window:
+        movers = [counter for counter in counters if fits(counter, span.length)]
+        moves = movers and space.chooser.chance(0.75)
+        point.append(Span(span.at(_odd_position_by(space, space.chooser.pick(movers), span.length) if moves else ZERO)))
+    return tuple(point)
 
 
 def stretch_of(space: Workspace, span: Span, count: Linear) -> Span:

@@ -10,8 +10,9 @@ from itertools import count
 
 from anyorder.fuzz.generate.affine import ONE, Linear, Shape, Variable, Window, covers, joined, variables_of, whole
 from anyorder.fuzz.generate.choices import Chooser
-from anyorder.fuzz.generate.features import Feature, Style
+from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.headroom import Headroom
+from anyorder.fuzz.generate.styles import Style
 from anyorder.ir import Editor, Graph, Memlet, Node, State, Subset, container, parse_subset
 
 Strides = tuple[Shape, ...]  # each stride is a product of sizes
@@ -89,7 +90,6 @@ class Workspace:
         self.known: Known = {}
         self.unread: dict[Array, Window] = {}
         self.last_read: deque[Array] = deque(maxlen=3)
-        self.last_kind = ""
         self.last_range: Shape = ()
         self.live: list[Variable] = list(parent.live) if parent else []
         #: At most how often the current place runs one after another, and side by side.
