@@ -17,14 +17,14 @@ SMALL_ENOUGH = 12
 _FIRST_BATCH = 8
 _MUTATED_SHARE = 0.65
 _APPLIED_SHARE, _PRIOR_TRIES = 0.15, 10
-_COVERED_BATCHES = 3
+_COVERED_BATCHES = 5
 """Tracing is slow, so only one in so many is traced."""
 _FAVOUR = 8.0
 _LEAST_WEIGHT = 0.15
 _MAX_RETRIES = 3
 _RETRY_GROWTH = 4
 # In batches: how long a failure waits for a more telling form of itself before it is reduced as it is.
-_WAIT_FOR_ORDER, _WAIT_FOR_WORSE = 6, 30
+_WAIT_FOR_ORDER, _WAIT_FOR_WORSE = 4, 30
 
 
 def key_of(witness: Witness) -> str:
