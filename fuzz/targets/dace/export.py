@@ -103,6 +103,7 @@ class Export:
         actual = [failure.message]
         if self.compiled is not None and self.compiled.message != failure.message:
             actual.append(f"Compiled by DaCe: {self.compiled.message}")
+        actual += [hint for hint in finding.hints if hint.startswith("the outputs first differ")]
         places = [f"{p.file}:{p.line} in {p.function} ({p.role})\n    {p.source}" for p in _portable(finding).blame]
         orders = [f"fails with:  {finding.failing_order}", f"passes with: {finding.passing_order}"]
         sections = {

@@ -35,6 +35,8 @@ class DaceResult(Result):
     """For each pass, the transformations that it applied."""
     before: str | None = None
     """The input as IR text, after any set-up steps."""
+    source: str = ""
+    """The generated code, from a traced run."""
     last: Case | None = None
     """A case that has only the rewrite that never finished, from a traced run."""
 
@@ -60,11 +62,12 @@ class Reader:
             coverage=frozenset(reply["coverage"]),
             helpers=_helpers(reply),
             before=before,
+            source=reply.get("source", ""),
         )
         if reply["failure"] is not None:
             fault = reply["failure"]
             return replace(result, failure=_failure(fault), last=_repeat(case, {**fault, "name": fault["pass"]}))
-        if reply.get("generated") or not reply["rewrites"]:
+        if "source" in reply or not reply["rewrites"]:
             return result
         return self._with_output(result, case, Variant(run.order, reply["presentation"]), reply, oracle is not None)
 
@@ -85,8 +88,8 @@ class Reader:
         verdict = self.compiler.judge(case, variant, result.fingerprint, trusting=interprets)
         counters["compiled"] = counters["compiled for want of lifting"] = self.compiler.count - compiled_before
         skipped = "the untransformed program does not compile and run as it should" if verdict.doubt else ""
-        failure = verdict.failure and replace(verdict.failure, pass_name=only)
-        return replace(result, failure=failure, skipped=skipped, counters=counters)
+        charged = None if verdict.failure is None else replace(verdict.failure, pass_name=only)
+        return replace(result, failure=charged, skipped=skipped, counters=counters)
 
 
 def _application(case: Case, rewrite: Data) -> Application:

@@ -14,7 +14,6 @@ from typing import Any
 
 from anyorder.fuzz.generate import ALL_FEATURES, Feature
 from anyorder.fuzz.targets.base import FuzzTarget
-from anyorder.fuzz.targets.native.branches import count_branches
 from anyorder.fuzz.targets.dace import corpus, guest
 from anyorder.fuzz.targets.dace.baseline import Baselines
 from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, Compiler
@@ -37,7 +36,9 @@ from anyorder.fuzz.targets.model import (
     Subject,
     TargetSpec,
     Unusable,
+    Variant,
 )
+from anyorder.fuzz.targets.native.branches import count_branches
 from anyorder.harness.errors import UsageError
 from anyorder.harness.outcome import Run
 from anyorder.harness.session import Session
@@ -127,7 +128,7 @@ class DaceTarget(FuzzTarget):
         if subject.format == IR:
             return subject
         oracle = self._baselines.of(subject).oracle
-        return oracle and oracle.reference
+        return None if oracle is None else oracle.reference
 
     def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[Steps]:
         def survey(first: Steps, names: Sequence[str]) -> Any:
@@ -186,8 +187,10 @@ class DaceTarget(FuzzTarget):
 
     def confirm(self, evidence: Evidence) -> Confirmation:
         case, failure = evidence.case, evidence.failure
+        if failure.kind == "divergent" and evidence.passing is not None:
+            return self._differs_alone(case, evidence.failing, evidence.passing)
         if not _needs_compiler(failure):
-            return Confirmation() if failure.kind == "divergent" else self._fails_alone(evidence)
+            return self._fails_alone(evidence)
         if not self.spec.compile:
             return Confirmation(failure.kind == "race", "DaCe's compiled code was not consulted, as compiling is off")
         earlier = self._compiler.count
@@ -201,6 +204,15 @@ class DaceTarget(FuzzTarget):
         if failure.kind == "race":
             return Confirmation(True, "the schedule that DaCe's code generator picks here hides the race", counters)
         return Confirmation(False, f"DaCe's compiled code gives the right result, though {failure.message}", counters)
+
+    def _differs_alone(self, case: Case, *variants: Variant) -> Confirmation:
+        runs = [self.session.run(each.order, self.request(case, each.presentation, trace=True)) for each in variants]
+        one, other = results = [self.read(case, run) for run in runs]
+        if one.fingerprint == other.fingerprint:
+            return Confirmation(False, "the outputs are the same in processes of their own")
+        lines = [(getattr(result, "source", "") or result.program or "").splitlines() for result in results]
+        differing = ((ours.strip(), theirs.strip()) for ours, theirs in zip(*lines, strict=False) if ours != theirs)
+        return Confirmation(note=next((f"the outputs first differ at {a!r} against {b!r}" for a, b in differing), ""))
 
     def _fails_alone(self, evidence: Evidence) -> Confirmation:
         """Rules out a pass that is only slow, what earlier runs left behind, and the pickling of its input."""

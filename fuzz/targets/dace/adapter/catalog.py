@@ -28,7 +28,7 @@ _OTHER_HARDWARE = re.compile(
 # DetectLoop is the base of the loop transformations, and does nothing itself.
 _NO_REWRITES = frozenset({"DetectLoop"})
 # Properties without which a transformation has nothing to do, or may do the wrong thing by its own description.
-_NEEDED_FROM_THE_USER = frozenset({"parameters", "identity", "lower_overlap"})
+_NEEDED_FROM_THE_USER = frozenset({"parameters", "identity", "lower_overlap", "vector_len"})
 # The defaults are 64 and 128, under which a small array is a single tile and tiling is not tested.
 _SMALL_TILES = {"tile_sizes": (2,), "tile_size": 2}
 
@@ -74,7 +74,8 @@ def is_subgraph(cls: Any) -> bool:
 def is_rewrite(instance: Any) -> bool:
     """Whether a pass changes the graph itself. An analysis does not, and a pipeline leaves it to its members."""
     runs_others = isinstance(instance, Pipeline) or hasattr(instance, "transformations")
-    return not runs_others and instance.modifies() != Modifies.Nothing
+    says_what_it_modifies = type(instance).modifies is not Pass.modifies  # The base class's method raises.
+    return not runs_others and says_what_it_modifies and instance.modifies() != Modifies.Nothing
 
 
 def is_class(name: str) -> bool:

@@ -67,7 +67,7 @@ class _Lift(ast.NodeTransformer):
         self.declared: dict[str, str] = {}
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
-        return self.visit(ast.Constant(self.constants[node.id])) if node.id in self.constants else node  # type: ignore[no-any-return]
+        return self.visit_Constant(ast.Constant(self.constants[node.id])) if node.id in self.constants else node
 
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
         value = int(node.value) if isinstance(node.value, bool) else node.value

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 import dace
+import sympy
 from dace.sdfg import nodes, propagation
 
 from . import releases
@@ -102,6 +103,7 @@ class _Lowering:
             made.setzero = node.get("setzero", False)
         else:
             made = nodes.MapEntry(maps[node["id"]]) if kind == "map" else nodes.MapExit(maps[node["entry"]])
+        made.debuginfo = dace.DebugInfo(0)  # As on every node that DaCe makes itself, and some passes expect.
         state.add_node(made)
         return made
 
@@ -127,7 +129,7 @@ def _descriptor(container: Data, as_array: bool) -> Any:
         [lower_value(each) for each in container[part]] for part in ("shape", "strides", "offset")
     )
     kind = dace.data.ArrayView if container.get("view") else dace.data.Array
-    span = (1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))).expand()
+    span = sympy.expand(1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True)))
     return kind(dtype, shape, strides=strides, offset=offset, total_size=span, **common)
 
 

@@ -23,7 +23,7 @@ Data = dict[str, Any]
 _SLOTS = 128
 _SETUP_SECONDS = 120
 # Made afresh for every object, or a record of where it came from.
-_INCIDENTAL = frozenset({"guid", "hash", "debuginfo", "transformation_hist", "orig_sdfg", "source_files"})
+_INCIDENTAL = frozenset({"guid", "hash", "transformation_hist", "orig_sdfg", "source_files"})
 
 
 class Prepared(NamedTuple):
@@ -87,6 +87,8 @@ def _without_incidentals(value: Any) -> Any:
         return [_without_incidentals(each) for each in value]
     if not isinstance(value, dict):
         return value
+    if value.get("type") == "DebugInfo":  # It holds the paths of this machine.
+        return dace.DebugInfo(0).to_json()
     names_things = "type" not in value and "attributes" not in value and any(map(_is_descriptor, value.values()))
     return {key: _without_incidentals(each) for key, each in value.items() if names_things or key not in _INCIDENTAL}
 

@@ -76,7 +76,8 @@ class Transformation:
     def _look(self) -> Exception | None:
         """Takes in what a step has made, and gives what is invalid about it."""
         if self.source is not None:
-            self.form, self.fingerprint = {"generated": True}, subjects.digest(self.source)
+            self.form = {"source": self.source if self.request.get("trace") else ""}
+            self.fingerprint = subjects.digest(self.source)
             return None
         with paused():
             self.form = subjects.lifted(self.sdfg)
