@@ -33,7 +33,7 @@ class Style:
 
 
 class _Theme(NamedTuple):
-    """`core` features are always on, and `related` ones mostly. The others are on with a chance drawn from `density`."""
+    """`core` features are always on, `related` ones mostly, and the others with a chance from `density`."""
 
     core: str
     related: str
@@ -72,7 +72,14 @@ _THEMES = (
         "map",
         "wcr dynamic_write indirect multiple_outputs ordering_edge multidimensional partial local_transient setzero",
         Style(tasklets=0.3, maps=9, follow=0.92),
+        weight=3,
+    ),
+    _Theme(
+        "map",
+        "wcr dynamic_write multiple_outputs",
+        Style(tasklets=0.3, maps=9, control=0, follow=0.9, new_container=0.75, single=0),
         weight=5,
+        density=(0.03, 0.12),
     ),
     _Theme(
         "loop",
