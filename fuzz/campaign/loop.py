@@ -136,17 +136,14 @@ class Loop:
         if pending.losses == 1:
             pending.search = pending.search and replace(pending.search, one_by_one=True)
             return None
+        is_hopeless = pending.losses >= _MAX_LOSSES
         if pending.triage is not None:
             pending.triage = replace(pending.triage, seconds=0)
-            return (
-                Triaged(note=f"reducing a failure was given up: {lost.reason}", is_lost=True)
-                if _is_hopeless(pending)
-                else None
-            )
+            return Triaged(note=f"a failure was given up: {lost.reason}", is_lost=True) if is_hopeless else None
         assert pending.search is not None
         rest = tuple(recipe for recipe in pending.search.recipes if recipe.number != lost.number)
-        self._state.tally.skip(f"a program was left out twice over: {lost.reason}")
-        if not rest or (_is_hopeless(pending) and rest == pending.search.recipes):
+        self._state.tally.skip(f"a program was left out after two tries: {lost.reason}")
+        if not rest or (is_hopeless and rest == pending.search.recipes):
             return Searched()
         pending.search = replace(pending.search, recipes=rest)
         return None
@@ -179,7 +176,3 @@ class Loop:
             self._folder.save_state(state)
             self._saved = time.monotonic()
         self._observer.progress(state)
-
-
-def _is_hopeless(pending: Pending) -> bool:
-    return pending.losses >= _MAX_LOSSES

@@ -17,7 +17,8 @@ from anyorder.fuzz.targets import TargetSpec
 
 SILENCE_LIMIT = 240.0
 """Seconds without a sign of life. A worker gives one for each run, and the slowest run is a compiler's."""
-_EXIT_GRACE = 5.0
+_STOPPED_LIMIT = 3.0
+_EXIT_GRACE = 3.0
 _BOOT = (
     "import os, sys; sys.path[:] = sys.argv[2].split(os.pathsep); "
     "from anyorder.fuzz.campaign.worker import serve; serve(int(sys.argv[1]))"
@@ -90,10 +91,17 @@ class Worker:
                 self._number = self._number if message.number is None else message.number
         except (EOFError, OSError):
             return Lost(f"its worker ended with status {self.stop()}", self._number)
-        if time.monotonic() - self._heard > SILENCE_LIMIT:
+        silence = time.monotonic() - self._heard
+        if silence > SILENCE_LIMIT or (silence > _STOPPED_LIMIT and self._is_stopped()):
             self.stop()
-            return Lost(f"its worker was silent for {SILENCE_LIMIT:.0f} s", self._number)
+            return Lost("its worker fell silent", self._number)
         return None
+
+    def _is_stopped(self) -> bool:
+        try:
+            return os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT) is not None
+        except (AttributeError, ChildProcessError):  # Not every system can tell.
+            return False
 
     def stop(self) -> int:
         self.connection.close()

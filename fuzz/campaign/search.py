@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import math
 import time
-import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from random import Random
 
 from anyorder import ir
-from anyorder.fuzz.campaign.tasks import Reached, Recipe, Search, Searched, Suspect
+from anyorder.fuzz.campaign.tasks import Reached, Recipe, Search, Searched, Suspect, own_fault
 from anyorder.fuzz.generate import ALL_FEATURES, generate, mutate
 from anyorder.fuzz.judge.prober import BASE, Observation, Prober, dice
 from anyorder.fuzz.judge.witness import Witness, witnesses
@@ -72,7 +71,7 @@ class Searcher:
         except UsageError:
             raise
         except Exception:  # A night's campaign must outlive one program that trips us up.
-            self._tally.skip("anyorder itself failed: " + " ".join(traceback.format_exc(limit=-1).split()))
+            self._tally.skip(own_fault())
 
     def _make(self, recipe: Recipe) -> _Program:
         subject, choices = self._subject(recipe)

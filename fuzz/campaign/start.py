@@ -62,6 +62,7 @@ def _initial_state(settings: Settings, folder: Folder) -> State:
         if state.is_merged:
             raise UsageError(f"{folder.path}: it holds merged shards; resume each in its own folder, then merge again")
         _require_same(asked, state.identity, folder.path)
+        state.seconds_left = None if state.seconds_left is None else max(state.seconds_left, 0)
     else:
         state = State(replace(asked, seed=secrets.randbelow(10**6)) if settings.seed is None else asked)
         state.seconds_left = DEFAULT_SECONDS

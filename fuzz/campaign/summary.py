@@ -9,6 +9,7 @@ from typing import Any
 
 from anyorder.fuzz.campaign.planner import key_of
 from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.tasks import OWN_FAULT
 from anyorder.harness.diagnostic import plural
 from anyorder.harness.findings import Report
 
@@ -83,6 +84,8 @@ def _why_inconclusive(state: State) -> str | None:
         return reason
     if not state.tally.tested:
         return f"no pass applied to any of {plural(state.tally.programs, 'program')}"
+    if 2 * sum(count for reason, count in state.tally.skipped.items() if OWN_FAULT in reason) > state.tally.programs:
+        return f"{OWN_FAULT} on most programs; please report the notes"
     if _unreported(state):
         return "failures were seen, but the campaign ended before one was reduced and confirmed"
     return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,6 +57,12 @@ class Tally:
 
 
 _MAX_REASONS = 100
+OWN_FAULT = "anyorder itself failed"
+
+
+def own_fault() -> str:
+    """The exception being handled, as one line."""
+    return f"{OWN_FAULT}: {' '.join(traceback.format_exc(limit=-1).split())}"
 
 
 @dataclass(frozen=True)

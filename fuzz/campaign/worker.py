@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import signal
 import sys
-import traceback
 from multiprocessing.connection import Connection
 from typing import Any
 
 from anyorder.fuzz.campaign.corpus import load_corpus
 from anyorder.fuzz.campaign.pool import Lost, SignOfLife
 from anyorder.fuzz.campaign.search import Searcher
-from anyorder.fuzz.campaign.tasks import Conclude, Prepare, Prepared, Search, Triage
+from anyorder.fuzz.campaign.tasks import Conclude, Prepare, Prepared, Search, Triage, own_fault
 from anyorder.fuzz.judge.prober import Prober
 from anyorder.fuzz.targets.registry import open_target
 from anyorder.fuzz.triage import triage
@@ -41,7 +40,7 @@ def serve(descriptor: int) -> None:
             except UsageError as error:
                 outcome = error
             except Exception:
-                outcome = Lost("anyorder itself failed: " + " ".join(traceback.format_exc(limit=-1).split()))
+                outcome = Lost(own_fault())
             connection.send(outcome)
     except (EOFError, OSError):
         pass  # The campaign is over, one way or another.

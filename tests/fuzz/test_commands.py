@@ -10,8 +10,10 @@ from fuzz_helpers import REPRODUCERS, anyorder
 
 from anyorder import ir
 from anyorder.cli.commands.fuzz import command
+from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.generate import generate
 from anyorder.fuzz.replay import replay
+from anyorder.fuzz.targets import TargetSpec
 from anyorder.harness.reproducer import Reproducer
 from anyorder.passes import NAMED_PLANTS
 
@@ -40,6 +42,12 @@ def test_a_clean_campaign_says_what_it_exercised(tmp_path):
     row = report["passes"]["FuseStates"]
     assert row["applications"] and 0 < row["branches_taken"] <= row["branches"] and row["checks"]
     assert "\x1b" not in done.stdout + done.stderr and done.stdout.splitlines()[-1].startswith("clean (6 programs")
+
+
+def test_the_example_target_runs(tmp_path):
+    spec = TargetSpec("examples/text_target.py:TextTarget", path=(str(REPRODUCERS.parent),))
+    report = run_campaign(Settings(spec, seed=0, programs=8, out=tmp_path))
+    assert report.status == "clean" and report.details["passes"]["make_sequential"]["applications"]
 
 
 def test_with_no_compiler_the_message_names_the_flag(tmp_path):

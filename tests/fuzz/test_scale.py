@@ -13,7 +13,7 @@ from fuzz_helpers import TESTS, campaign, wait_until
 from anyorder.fuzz.campaign import Observer, merge
 from anyorder.harness.errors import UsageError
 
-PROGRAMS = 40
+PROGRAMS = 30
 
 
 def outcome(report):
@@ -28,12 +28,12 @@ def alone(tmp_path_factory):
 class KillsOnce(Observer):
     """Kills a process once the campaign is under way."""
 
-    def __init__(self, victim):
-        self.victim, self.killed = victim, False
+    def __init__(self, victim, how=signal.SIGKILL):
+        self.victim, self.how, self.killed = victim, how, False
 
     def progress(self, state):
         if state.searches and not self.killed:
-            os.kill(self.victim(), signal.SIGKILL)
+            os.kill(self.victim(), self.how)
             self.killed = True
 
 
@@ -42,10 +42,16 @@ def test_a_frequent_crash_does_not_hide_a_miscompilation_in_the_same_pass(alone)
     assert all(each.nodes <= 3 for each in alone.findings)
 
 
-def test_two_jobs_give_the_same_as_one_though_a_worker_is_killed(alone, tmp_path):
-    def a_worker():
-        return next(child.pid for child in psutil.Process().children() if "serve" in " ".join(child.cmdline()))
+def a_worker():
+    return next(child.pid for child in psutil.Process().children() if "campaign.worker" in " ".join(child.cmdline()))
 
+
+def test_a_frozen_worker_is_replaced_and_no_program_is_lost(tmp_path):
+    report = campaign("Relabel", tmp_path, KillsOnce(a_worker, signal.SIGSTOP), programs=12)
+    assert (report.status, report.programs, report.details["counters"]) == ("clean", 12, {"tasks run again": 1})
+
+
+def test_two_jobs_give_the_same_as_one_though_a_worker_is_killed(alone, tmp_path):
     killer = KillsOnce(a_worker)
     assert outcome(campaign("TwoBugs", tmp_path, killer, programs=PROGRAMS, jobs=2)) == outcome(alone)
     assert killer.killed

@@ -53,9 +53,7 @@ def apply(request: dict[str, Any]) -> dict[str, Any]:
         return {}
     with _paused():
         driver = passes.Driver(ir.present(_parsed(request["text"]), request["presentation"]))
-        # Tracing is slow, and a pipeline or a sequence reaches little that its passes do not reach alone.
-        is_alone = len(request["steps"]) == 1 and request["steps"][0] in registry.passes
-        files = source_files(registry) if request["cover"] and is_alone else {}
+        files = source_files(registry) if request["cover"] else {}
     reply: dict[str, Any] = {"applications": []}
     taken: dict[Branch, int] = {}
     try:
