@@ -33,6 +33,7 @@ _OVERRIDES: Mapping[str, Any] = {
     **dict.fromkeys(("basetemp", "debug", "deselect", "htmlpath", "numprocesses", "pastebin", "xmlpath"), None),
     **dict.fromkeys(("cacheclear", "failedfirst", "lf", "pyargs", "stepwise", "trace", "usepdb"), False),
     **dict.fromkeys(("stepwise_skip", "stepwise_reset", "showlocals", "report_log"), False),
+    "anyorder": [],
     "dist": "no",
     "keyword": "",
     "log_file": os.devnull,
@@ -94,12 +95,20 @@ def _as_one_example(inner: Callable[..., Any]) -> Callable[..., Any]:
     return example
 
 
+def _seed_hypothesis(seed: int) -> None:
+    core = vars(importlib.import_module("hypothesis.core"))
+    core["global_force_seed"] = core["global_force_seed"] or seed  # This also turns its database off.
+    # It mixes in literals from the loaded modules, so any edit would give a replay other examples.
+    providers = sys.modules.get("hypothesis.internal.conjecture.providers")
+    if providers is not None and hasattr(providers, "_local_constants"):
+        vars(providers)["_get_local_constants"] = lambda: vars(providers)["_local_constants"]
+
+
 @contextlib.contextmanager
 def _steady_examples(item: pytest.Item, seed: int) -> Iterator[None]:
     """The same examples in every order, and no verdict that depends on the clock."""
     if "hypothesis" in sys.modules:
-        core = vars(sys.modules["hypothesis.core"])
-        core["global_force_seed"] = core["global_force_seed"] or seed  # This also turns its database off.
+        _seed_hypothesis(seed)
     test: Any = getattr(item, "obj", None)
     test = getattr(test, "__func__", test)
     if not hasattr(test, "_hypothesis_internal_use_settings") or not hasattr(test, "hypothesis"):
@@ -133,17 +142,18 @@ class _Observer:
         self.collection_errors: dict[Path, BaseException] = {}
         self._raised: BaseException | None = None
 
-    def pytest_addoption(self, parser: pytest.Parser) -> None:
-        for option in _OWN_OPTIONS:  # They may stand in `addopts`.
-            parser.addoption(option)
-
     def pytest_configure(self, config: pytest.Config) -> None:
         config.addinivalue_line("markers", "anyorder")
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> Generator[None, None, None]:
+    def pytest_load_initial_conftests(
+        self, early_config: pytest.Config, parser: pytest.Parser
+    ) -> Generator[None, None, None]:
         early_config.known_args_namespace.cov_source = []  # pytest-cov starts this early, and erases its data file.
         yield
+        if "anyorder.cli.pytest_plugin" not in sys.modules:
+            for option in _OWN_OPTIONS:  # They may stand in `addopts`.
+                parser.addoption(option)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
@@ -188,7 +198,7 @@ class _Suite:
 
     def _collect(self, arguments: list[str], worker: Mapping[str, Any]) -> None:
         """What `pytest.main` does before the first test. It has no public way to stop there."""
-        config = _pytest.config._prepareconfig(["-p", "no:anyorder", *arguments], [self.observer])
+        config = _pytest.config._prepareconfig(arguments, [self.observer])
         vars(config.option).update(_OVERRIDES)
         if worker:  # Fixtures name their databases and ports after the worker.
             vars(config).update(workerinput=dict(worker), workeroutput={})

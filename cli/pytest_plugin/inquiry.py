@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from anyorder.harness.blame import Trials, Unsteady, find_causes
+from anyorder.harness.blame import Cause, Trials, Unsteady, find_causes
 from anyorder.harness.order import Order
 from anyorder.harness.outcome import Run
 from anyorder.harness.search import orders, sampled_orders
@@ -15,7 +15,7 @@ from anyorder.harness.wording import Explained, for_cause
 from .suite import Collected, Test
 
 # Which of two orders to rerun, in turn. It has no period, so a test that fails every second or third time is caught.
-_RERUNS = (0, 0, 1, 0, 1, 1, 1, 0, 0, 0, 1, 1)
+_RERUNS = (0, 0, 1, 0, 1, 1, 1, 0)
 _ORDERS_PER_FRESH_ONE = 16
 _MAX_UNBLAMED = 3
 
@@ -36,7 +36,7 @@ class Inquiry:
     def __init__(self, collected: Collected, tests: Sequence[Test]) -> None:
         self.collected, self.tests = collected, tuple(tests)
         self.trials = Trials(self._run, fails, collected.session.known_sites)
-        self.tried: list[Run] = []
+        self.tried: dict[Order, Run] = {}
         self.unexplained = False  # Passed and failed, and no line accounts for it.
         self._slowest: float | None = None
 
@@ -63,10 +63,9 @@ class Inquiry:
         """The causes behind the candidates that disagree with the base order. Raises `Unsteady` for a flaky test."""
         unblamed = 0
         for order in candidates:
-            run = self.trials.run(order)
-            if run in self.tried:
+            if order in self.tried:
                 continue
-            self.tried.append(run)
+            run = self.tried[order] = self.trials.run(order)
             if fails(run) == fails(self.base) or "absent" in (run.outcome.value, self.base.outcome.value):
                 continue
             found = self._explain(order)
@@ -88,13 +87,22 @@ class Inquiry:
             return []
         pair = causes[0].failing, causes[0].passing
         self.trials.confirm(*(pair[which] for which in _RERUNS), times=1)
-        deviant, usual = map(self.trials.run, pair)
+        # With `detail`, Hypothesis shrinks its example, as it did when the elements of the two orders were noted.
+        deviant, usual = (
+            self._run(each, detail=True) if self.trials.verdict(each) else self.trials.run(each) for each in pair
+        )
         if fails(deviant) == fails(usual):
             raise Unsteady(deviant, usual)
-        return [_worded(for_cause(cause, deviant, usual)) for cause in causes]
+        return [_explained(cause, deviant, usual) for cause in causes]
 
 
-def _worded(explained: Explained) -> Explained:
-    """A test has no result to compare, and the package's flag has another name here."""
+def _briefly(run: Run) -> Run:
+    return replace(run, outcome=replace(run.outcome, message=run.outcome.message.strip().partition("\n")[0]))
+
+
+def _explained(cause: Cause, deviant: Run, usual: Run) -> Explained:
+    """As `check` words it. But a test has no result to compare, and the package's flag has another name here."""
+    explained = for_cause(cause, _briefly(deviant), _briefly(usual))
     hints = tuple(hint.replace("--package ", "--anyorder=") for hint in explained.finding.hints)
-    return replace(explained, finding=replace(explained.finding, difference="", hints=hints))
+    finding = replace(explained.finding, difference="", hints=hints)
+    return replace(explained, finding=finding, failing=deviant if fails(deviant) else usual)

@@ -69,7 +69,7 @@ class _Judge:
             alike = {test: wish for test, wish in wishes.items() if wish.packages == packages}
             swept = [test for test, wish in alike.items() if not wish.is_marked]
             marked = {test: wish.orders for test, wish in alike.items() if wish.is_marked}
-            survey = Survey(replace(settings.suite, packages=packages), settings.out, settings.project.accepted, progress)
+            survey = Survey(replace(settings.suite, packages=packages), settings.out, settings.acceptance, progress)
             verdicts |= survey.of(swept, settings.orders or SWEPT_ORDERS, marked)
         progress("")
         return {str(test): asdict(verdict) for test, verdict in verdicts.items()}
@@ -109,7 +109,10 @@ def _amend(report: pytest.TestReport, verdict: Verdict) -> None:
     if verdict.finding and report.passed and not hasattr(report, "wasxfail"):
         report.outcome, report.longrepr = "failed", text
     elif verdict.finding and report.failed:
-        report.sections.append((MARKER, text))
+        if hasattr(report.longrepr, "addsection"):  # Then JUnit files and `--show-capture=no` have it too.
+            report.longrepr.addsection(MARKER, text)  # type: ignore[union-attr]
+        else:
+            report.longrepr = f"{report.longreprtext}\n\n{text}"
 
 
 def _shares(tests: Sequence[Test], count: int) -> list[list[Test]]:
@@ -138,6 +141,6 @@ def judge(session: pytest.Session) -> None:
             plugin.verdicts = plugin.survey_with_others(wishes, worker, Path(private).parent / MARKER)
         else:
             plugin.verdicts = plugin.survey(wishes)
-    except UsageError as error:  # The engine refuses this interpreter.
+    except UsageError as error:  # The engine refuses this interpreter, or an acceptance has no reason.
         plugin.verdicts = {str(test): asdict(Verdict([], note=str(error))) for test in wishes}
     config.pluginmanager.register(plugin)

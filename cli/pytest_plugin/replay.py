@@ -68,7 +68,7 @@ def _replay(reproducer: Reproducer, inquiry: Inquiry, report: Report) -> None:
     missing = sorted(set(inquiry.collected.suite.packages) - inquiry.collected.loaded)
     if report.findings:
         return
-    if all(map(fails, inquiry.tried)):
+    if all(map(fails, inquiry.tried.values())):
         _fails_in_every_order(reproducer, base, report)
     elif missing:
         report.inconclusive = f"the test never loaded the package {', '.join(missing)}"

@@ -15,6 +15,7 @@ import pytest
 
 from anyorder.cli.config import Config, load_config
 from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Finding
 from anyorder.harness.process import DEFAULT_MEMORY
 
 from .suite import DEFAULT_TIMEOUT, Suite
@@ -119,3 +120,13 @@ class Settings:
             raise UsageError(f"it takes packages and orders=N, not {keyword}=")
         packages = _package_names(marker.args) or self.suite.packages or self.project.options.get("packages", ())
         return packages, _order_count(marker.kwargs.get("orders", self.orders or MARKED_ORDERS), 0)
+
+    def acceptance(self, finding: Finding) -> str | None:
+        """The reason given for this finding in the configuration, or in a comment on a line that takes the order."""
+        from anyorder.cli.gate.acceptance import read_acceptances
+
+        lines = {(Path(place.file).resolve(), place.line) for place in finding.blame if place.role == "iterated"}
+        for each in read_acceptances(self.project, {file for file, _ in lines}):
+            if each.id == finding.id or (each.file, each.line) in lines:
+                return each.reason
+        return None

@@ -58,7 +58,11 @@ class Summary:
             plural(sum(verdict.passed + verdict.failed for verdict in verdicts), "variant"),
             plural(len({site for verdict in verdicts for site in verdict.sites}), "order site"),
         )
-        said = f"inconclusive: {reason}" if (reason := self._why_untested()) else "clean"
+        said = "no finding, but see the notes" if self.notes else "clean"
+        if all(verdict.passed + verdict.failed < 2 for verdict in verdicts):
+            said += ", in the base order only"
+        if reason := self._why_untested():
+            said = f"inconclusive: {reason}"
         if dependent:
             said = f"{plural(len(set(dependent)), 'finding')} in {plural(len(dependent), 'test')}"
         return f"{said} ({', '.join(counts)})"

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from anyorder.harness.blame import Unsteady
 from anyorder.harness.diagnostic import format_finding, printable
-from anyorder.harness.findings import finding_id
+from anyorder.harness.findings import Finding, finding_id
 from anyorder.harness.order import Order
 from anyorder.harness.paths import portable
 from anyorder.harness.search import sampled_orders
@@ -54,7 +54,7 @@ class Verdict:
 class Survey:
     suite: Suite
     out: Path
-    accepted: Mapping[str, str]
+    acceptance: Callable[[Finding], str | None]  # The reason for which the project lives with a finding.
     progress: Callable[[str], None]
 
     def of(self, swept: Sequence[Test], count: int, marked: Mapping[Test, int]) -> dict[Test, Verdict]:
@@ -108,7 +108,7 @@ class Survey:
     def _examine(self, collected: Collected, test: Test, count: int, verdict: Verdict) -> None:
         inquiry = Inquiry(collected, [test])
         self._conclude(inquiry, inquiry.usual_orders(count), verdict)
-        for run in inquiry.tried:
+        for run in inquiry.tried.values():
             verdict.count("failed" if fails(run) else run.outcome.value, run.sites)
         verdict.loaded = sorted(collected.loaded)
 
@@ -133,8 +133,8 @@ class Survey:
             verdict.note = _ELUSIVE if inquiry.unexplained else verdict.note
             return False
         verdict.note = ""
-        if explained.finding.id in self.accepted:
-            verdict.note = f"its finding {explained.finding.id} is accepted: {self.accepted[explained.finding.id]}"
+        if reason := self.acceptance(explained.finding):
+            verdict.note = f"its finding {explained.finding.id} is accepted ({reason})"
         else:
             self._record(inquiry, explained, verdict)
         return True

@@ -1,7 +1,9 @@
+import doctest
 import itertools
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 import networkx as nx
 import pytest
@@ -174,3 +176,8 @@ def test_the_strategy_shrinks_to_one_swap_and_names_it():
 def test_importing_loads_neither_hypothesis_nor_the_fuzzer():
     code = "import sys, anyorder.fuzz.nx; sys.exit(bool({'hypothesis', 'anyorder.ir', 'sympy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_manuals_examples():
+    results = doctest.testfile(str(Path(__file__).parents[2] / "docs/networkx.md"), module_relative=False)
+    assert results.attempted and not results.failed

@@ -1,0 +1,229 @@
+"""`pytest --anyorder=PKG` on whole suites."""
+
+import re
+from pathlib import Path
+
+import pytest
+from plugin_projects import Project
+
+DEPENDENT = """
+    import unittest
+    import pytest
+    import shapes
+
+    @pytest.mark.parametrize("names", ["a", "abc"])
+    def test_parametrised(names):
+        assert shapes.first(names) != "c"
+
+    @pytest.fixture(scope="module")
+    def chosen():
+        return shapes.first("xy")
+
+    def test_sets_the_fixture_up(chosen):
+        assert chosen in "xy"
+
+    def test_wide_fixture(chosen):
+        assert chosen == "x"
+
+    def test_fills_the_cache():
+        assert len(shapes.cached("pq")) == 2
+
+    def test_cached():
+        assert shapes.cached("pq") == ("p", "q")
+
+    def test_fails_in_the_base_order():
+        assert [*{"m", "n"}] == ["n", "m"]  # own
+
+    class TestChain:
+        def test_stores(self):
+            type(self).names = shapes.distinct("uv")
+
+        def test_builds_on_it(self):
+            assert self.names == ["u", "v"]
+
+    class Unit(unittest.TestCase):
+        def test_subtest(self):
+            with self.subTest():
+                self.assertEqual(shapes.distinct([1, 2]), ["1", "2"])
+"""
+
+INNOCENT = """
+    import pathlib
+    import sys
+    import pytest
+    import shapes
+
+    HERE = pathlib.Path(__file__).parent
+
+    def test_sorted():
+        assert shapes.ordered("cab") == ["a", "b", "c"]
+
+    @pytest.fixture(scope="session")
+    def log():
+        return []
+
+    @pytest.mark.parametrize("count", [1, 2])
+    def test_not_repeatable(log, count):
+        log.append(shapes.ordered("ab"))
+        assert len(log) == count
+
+    @pytest.fixture(scope="session")
+    def exclusive():
+        (HERE / "lock").touch(exist_ok=False)
+        yield
+        (HERE / "lock").unlink()
+
+    def test_exclusive_resource(exclusive):
+        assert shapes.ordered("ab")
+
+    def test_alternates():
+        with (HERE / "runs").open("a") as runs:
+            runs.write("x")
+            count = runs.tell()
+        assert shapes.ordered("abc")
+        assert count % 2 or "anyorder_guest" not in sys.modules
+
+    def test_broken():
+        assert shapes.ordered("ab") == []
+
+    def test_only_without_the_engine():
+        assert "anyorder_guest" not in sys.modules
+
+    @pytest.mark.xfail(reason="known")
+    def test_expected_to_fail():
+        assert shapes.first("ab") == "a"
+
+    @pytest.mark.anyorder(orders=0)
+    def test_left_out():
+        assert shapes.first("ab") == "a" or "anyorder_guest" not in sys.modules
+"""
+
+
+@pytest.fixture(scope="module")
+def swept(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("a suite é"), test_dependent=DEPENDENT, test_innocent=INNOCENT)
+    return project, project.pytest("--anyorder=shapes", "--anyorder-orders=4")
+
+
+@pytest.mark.parametrize(
+    ("test", "file", "mark"),
+    [
+        ("test_parametrised[abc]", "shapes.py", "first"),
+        ("test_wide_fixture", "shapes.py", "first"),
+        ("test_cached", "shapes.py", "cached"),
+        ("test_fails_in_the_base_order", "test_dependent.py", "own"),
+        ("test_builds_on_it", "shapes.py", "distinct"),
+        ("test_subtest", "shapes.py", "distinct"),
+    ],
+)
+def test_a_dependent_test_fails_and_names_the_line(swept, test, file, mark):
+    project, result = swept
+    assert result.outcomes[test] == "failure"
+    assert f"{test} depends on the order taken at {project.line(file, mark)}\n" in result.output
+
+
+def test_no_other_test_is_blamed(swept):
+    project, result = swept
+    assert len(result.having("failure") - {"test_broken"}) == len(project.reproducers()) == 6
+    assert "4 findings in 6 tests" in result.output
+    assert "anyorder" not in result.texts["test_broken"]
+    assert result.status == 1
+
+
+def test_what_could_not_be_judged_is_said(swept):
+    _, result = swept
+    assert "flaky for some other reason:\n  test_innocent.py::test_alternates\n" in result.output
+    assert "its orders were not tested:\n  test_innocent.py::test_only_without_the_engine\n" in result.output
+
+
+def test_reproducers_hold_no_absolute_path(swept):
+    project, _ = swept
+    assert not any(str(project.root.parent) in file.read_text() for file in project.reproducers())
+
+
+def test_a_test_that_builds_on_others_replays_after_them(swept):
+    project, _ = swept
+    (file,) = (file for file in project.reproducers() if 'test = "TestChain::test_builds_on_it"' in file.read_text())
+    assert project.replay(file)[0] == 1
+
+
+def test_xdist_fails_the_dependent_test_alone(tmp_path):
+    safe = "import shapes\ndef test_{}(worker_id): assert shapes.ordered('ba') == ['a', 'b'] and worker_id != 'master'"
+    bad = "import shapes\ndef test_bad(): assert shapes.first('abcdefgh') != 'h'"
+    project = Project(tmp_path, test_a=safe.format("a"), test_b=bad, test_c=safe.format("c"))
+    result = project.pytest("--anyorder=shapes", "--anyorder-orders=3", "-n", "2")
+    assert result.outcomes == {"test_a": "passed", "test_bad": "failure", "test_c": "passed"}
+    assert f"order taken at {project.line('shapes.py', 'first')}" in result.texts["test_bad"]
+    assert "1 finding in 1 test (3 tests, 9 variants" in result.output
+
+
+def test_hypothesis_gets_the_same_examples_in_every_order(tmp_path):
+    tests = """
+        from hypothesis import given, settings, strategies as st
+        import shapes
+
+        @settings(max_examples=8)
+        @given(st.lists(st.integers(0, 9), min_size=2, max_size=3, unique=True))
+        def test_dependent(values):
+            assert shapes.distinct(values) == sorted(map(str, values))
+
+        @settings(max_examples=3)
+        @given(st.integers(0, 10**6))
+        def test_fails_for_some_examples(value):
+            assert shapes.ordered("ab") and value % 3 != 1
+    """
+    project = Project(tmp_path, test_properties=tests)
+    result = project.pytest("--anyorder=shapes", "--anyorder-orders=4")
+    assert f"test_dependent depends on the order taken at {project.line('shapes.py', 'distinct')}" in result.output
+    assert "1 finding in 1 test" in result.output
+    assert "flaky for some other reason" not in result.output
+    assert "values=[0, 1]" in project.reproducers()[0].read_text()
+
+
+def test_a_crash_in_one_order_costs_one_test(tmp_path):
+    tests = """
+        import os, sys
+        import shapes
+
+        def test_dies():
+            if shapes.first("ab") == "b" and "anyorder_guest" in sys.modules:
+                os._exit(7)
+
+        def test_after():
+            assert shapes.ordered("ba") == ["a", "b"]
+    """
+    project = Project(tmp_path, test_crash=tests)
+    result = project.pytest("--anyorder=shapes", "--anyorder-orders=2")
+    assert result.outcomes == {"test_dies": "failure", "test_after": "passed"}
+    assert "exited with status 7" in result.texts["test_dies"]
+    assert project.line("shapes.py", "first") in result.texts["test_dies"]
+    assert "(2 tests, 4 variants" in result.output
+
+
+def test_an_order_taken_on_import_is_varied(tmp_path):
+    library = 'NAMES = list({"a", "b"})  # listed\n'
+    project = Project(tmp_path, early=library, test_early="import early\ndef test_it(): assert early.NAMES[0] == 'a'")
+    light = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    result = project.pytest("-p", "anyorder", "--anyorder=early", "--anyorder-orders=2", **light)
+    assert "test_it depends on the order taken at early.py:1" in result.output
+
+
+def test_a_package_that_never_loads_is_not_clean(tmp_path):
+    project = Project(tmp_path, test_a="import shapes\ndef test_a(): assert shapes.ordered('a')")
+    result = project.pytest("--anyorder=shapse")
+    assert result.status == 3
+    assert "inconclusive: no test loaded the package shapse" in result.output
+
+
+def test_the_manuals_example_and_accepting_its_finding(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/pytest.md").read_text()
+    files = dict(re.findall(r"```python\n# (\w+)\.py\n(.*?)```", manual, re.DOTALL))
+    project = Project(tmp_path, **files)
+    result = project.pytest("--anyorder=planner")
+    shown = re.search(r"```text\n(.*?)```", manual, re.DOTALL)[1]
+    assert [line for line in shown.splitlines() if line not in result.output] == []
+    project.edit("planner.py", "pop()", "pop()  # anyorder: accept any will do")
+    project.edit("test_planner.py", '!= "store"', '!= "store" or "anyorder_guest" not in __import__("sys").modules')
+    result = project.pytest("--anyorder=planner", "--anyorder-orders=2")
+    assert result.status == 0
+    assert "is accepted (any will do)" in result.output
