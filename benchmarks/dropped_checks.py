@@ -14,6 +14,8 @@ from typing import Any
 from anyorder.passes import NAMED_PLANTS, Registry
 
 TARGET = 0.95
+# More than a campaign checks in a CPU second, so this bound ends only campaigns that are over their time anyway.
+PROGRAMS_PER_SECOND = 10
 ANYORDER = Path(sys.executable).with_name("anyorder")
 
 
@@ -25,30 +27,34 @@ def anyorder(*arguments: object, folder: str) -> int:
     return done.returncode
 
 
-def campaign(plant: str, seconds: float, seed: int) -> tuple[dict[str, Any], float, bool]:
+def campaign(plant: str, seconds: float, seed: int, busy: bool) -> tuple[dict[str, Any], float, bool]:
     """The report, the CPU seconds taken, and whether there is a finding that goes away without the plant."""
     with tempfile.TemporaryDirectory() as folder:
         start = sum(os.times()[2:4])
-        options = ("--time", seconds, "--max-findings", 1, "--seed", seed, "--jobs", 1, "--json", "report.json")
+        limits = (
+            ("--time", seconds * 10, "--programs", int(seconds * PROGRAMS_PER_SECOND)) if busy else ("--time", seconds)
+        )
+        options = (*limits, "--max-findings", 1, "--seed", seed, "--jobs", 1, "--json", "report.json")
         anyorder("fuzz", "--plant", plant, *options, folder=folder)
         spent = sum(os.times()[2:4]) - start
         report = json.loads(Path(folder, "report.json").read_text(encoding="utf-8"))
         reproducers = [finding["reproducer"] for finding in report["findings"]]
         caught = any(anyorder("replay", path, "--no-plant", folder=folder) == 0 for path in reproducers)
-    return report, spent, caught
+    return report, spent, caught and (spent <= seconds or not busy)
 
 
 def main() -> int:
     checks = [plant for plant in Registry().plants() if plant not in NAMED_PLANTS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("plants", nargs="*", default=checks, help="default: every Pass.check")
-    parser.add_argument("--time", type=float, default=60)
+    parser.add_argument("--time", type=float, default=60, help="seconds for each campaign")
+    parser.add_argument("--busy", action="store_true", help="for a shared machine: count CPU seconds, not the clock's")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     print("| dropped | caught as | nodes | programs | CPU seconds |\n| --- | --- | --- | --- | --- |")
     survivors = []
     for plant in options.plants:
-        report, spent, caught = campaign(plant, options.time, options.seed)
+        report, spent, caught = campaign(plant, options.time, options.seed, options.busy)
         kind, nodes = (report["findings"][0][key] for key in ("kind", "nodes")) if caught else ("survived", "")
         survivors += [] if caught else [plant]
         print(f"| `{plant}` | {kind} | {nodes} | {report['programs']} | {spent:.0f} |", flush=True)

@@ -44,21 +44,21 @@ class _Theme(NamedTuple):
 
 _THEMES = (
     _Theme(
-        "states",
-        "assignment data_condition partial side_effect branch dead_state multiple_outputs array_connector dead_write",
-        Style(tasklets=5, loops=1, assignments=8, control=0.3, new_state=0.35, new_container=0.25, follow=0.6),
+        "states assignment",
+        "data_condition partial side_effect branch dead_state multiple_outputs array_connector dead_write",
+        Style(tasklets=5, loops=1, assignments=8, control=0.4, new_state=0.3, new_container=0.25, follow=0.6),
         weight=3,
     ),
     _Theme(
-        "copy",
-        "map reshape regroup multidimensional partial step strides view setzero converting_copy dtypes fractions wcr",
+        "copy map",
+        "nested_graph multidimensional partial step strides view setzero converting_copy dtypes fractions wcr",
         Style(tasklets=0.5, copies=6, maps=3, graphs=1.5, follow=0.92, new_container=0.75),
+        weight=5,
     ),
     _Theme(
         "copy reshape",
         "multidimensional regroup",
         Style(tasklets=0.3, copies=9, follow=0.92, new_container=0.8),
-        weight=3,
         density=(0.05, 0.2),
     ),
     _Theme(
@@ -94,7 +94,7 @@ _THEMES = (
         weight=2,
     ),
 )
-_UNTHEMED_WEIGHT = 4
+_UNTHEMED_WEIGHT = 3
 # Without a theme these are left out less often, since most other features show only together with one of them.
 _STRUCTURAL = "states copy map multidimensional loop"
 
