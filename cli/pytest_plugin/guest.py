@@ -175,7 +175,8 @@ def _raise_for_engine(error: BaseException) -> NoReturn:
     """Raise what a test raised, with pytest's own failures as assertions and Hypothesis's example in the message."""
     while getattr(error, "exceptions", None):
         error = error.exceptions[0]  # type: ignore[attr-defined]
-    base = AssertionError if isinstance(error, (AssertionError, pytest.fail.Exception)) else Exception
+    is_verdict = isinstance(error, (AssertionError, pytest.fail.Exception)) or type(error).__name__ == "DocTestFailure"
+    base = AssertionError if is_verdict else Exception
     message = "\n".join([str(error), *map(str, getattr(error, "__notes__", ()))])
     raise type(type(error).__name__, (base,), {})(message).with_traceback(error.__traceback__)
 

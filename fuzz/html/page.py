@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from anyorder import ir
 from anyorder.fuzz.html import timeline
+from anyorder.fuzz.html.changes import compared
 from anyorder.harness import diagnostic
 from anyorder.harness.findings import WORST_FIRST, Finding, Report
 from anyorder.harness.paths import portable, project_root, write_atomically
@@ -45,10 +47,17 @@ def _side(label: str, text: str, marks: dict[int, str]) -> _Side:
         return _Side(label, text, why_not_drawn=str(error))
 
 
+def _marks(found: Found) -> tuple[dict[int, str], dict[int, str]]:
+    if found.before and found.after and not found.changes:
+        with contextlib.suppress(ir.IRError):  # The side that cannot be read says so.
+            return compared(ir.parse(found.before), ir.parse(found.after))
+    recorded = {id: action for action, ids in found.changes.items() for id in ids}
+    return recorded, recorded
+
+
 def _entry(finding: Finding, found: Found, python: str | None) -> _Entry:
-    marks = {id: action for action, ids in found.changes.items() for id in ids}
-    texts = {"Before": found.before, "After": found.after}
-    sides = [_side(label, text, marks) for label, text in texts.items() if text]
+    parts = zip(("Before", "After"), (found.before, found.after), _marks(found), strict=True)
+    sides = [_side(label, text, marks) for label, text, marks in parts if text]
     command = ["anyorder", "replay", finding.reproducer or "", *(["--python", python] if python else [])]
     return _Entry(finding, found, sides, shlex.join(command))
 

@@ -10,11 +10,13 @@ from dataclasses import replace
 
 import pytest
 
+from anyorder import ir
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.shards import merge
 from anyorder.fuzz.campaign.state import Identity, State
 from anyorder.fuzz.campaign.summary import summarise
 from anyorder.fuzz.html import FILE_NAME, with_page
+from anyorder.fuzz.html.changes import compared
 from anyorder.fuzz.html.timeline import BOTTOM, LEFT, RIGHT, TOP, duration, timeline
 from anyorder.fuzz.judge.witness import Dependence
 from anyorder.fuzz.targets import Description, TargetSpec
@@ -132,6 +134,18 @@ def test_a_narrow_window_needs_no_sideways_scrolling(seen):
 def test_a_campaign_that_tested_nothing_is_not_shown_as_clean(tmp_path):
     page = page_of(replace(campaign(), findings={}), tmp_path)
     assert ">Inconclusive</h1>" in page and "no pass applied" in page
+
+
+def test_changes_that_no_one_recorded_are_found_by_comparing(tmp_path):
+    def renumbered(text):
+        return ir.parse(re.sub(r"\b([ns])(\d)\b", r"\g<1>1\2", text))
+
+    assert compared(ir.parse(BEFORE), renumbered(BEFORE)) == ({}, {})
+    assert compared(ir.parse(BEFORE), renumbered(AFTER)) == ({2: "removed", 3: "modified"}, {13: "modified"})
+    assert compared(ir.parse(AFTER), renumbered(BEFORE))[1] == {12: "added", 13: "modified"}
+    state = campaign()
+    state.findings = {id: replace(found, changes={}) for id, found in state.findings.items()}
+    assert ">removed</text>" in page_of(state, tmp_path)
 
 
 def test_a_page_that_cannot_be_written_is_a_note(tmp_path):
