@@ -10,6 +10,7 @@ from typing import Any
 
 import cattrs
 
+from anyorder import ir
 from anyorder.fuzz.judge.witness import Witness
 from anyorder.fuzz.targets import IR, Case, Failure, Step, Subject, TargetSpec, Variant
 from anyorder.harness.errors import UsageError
@@ -74,6 +75,8 @@ def to_reproducer(spec: TargetSpec, witness: Witness, finding: Finding, versions
 def from_reproducer(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Witness]:
     try:
         return _read(reproducer, path)
+    except ir.IRError as error:
+        raise UsageError(f"{path}: malformed program: {error}") from None
     except cattrs.BaseValidationError as error:
         raise UsageError(f"{path}: malformed reproducer: {cattrs.transform_error(error)[0]}") from None
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
@@ -90,6 +93,10 @@ def _read(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Witness]:
         raise ValueError("steps is empty")
     inputs = _with_arrays(program.inputs, json.loads)
     subject = Subject(program.text, program.format, program.options, inputs, program.origin)
+    if subject.format == IR:
+        ir.parse(subject.text)
+        ir.Inputs.from_data(inputs)
+        int(inputs.get("seed", 0))
     finding = reproducer.finding
     signature = str(reproducer.expected.get("failure_signature", ""))
     witness = Witness(

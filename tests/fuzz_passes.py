@@ -86,6 +86,14 @@ class Spins(Relabel):
             pass
 
 
+class Dawdles(Relabel):
+    def apply(self, editor, match):
+        began = time.process_time()
+        while time.process_time() - began < 0.2:
+            sum(range(10_000))
+        super().apply(editor, match)
+
+
 class Dies(Relabel):
     def apply(self, editor, match):
         os._exit(7)

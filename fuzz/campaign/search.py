@@ -153,7 +153,7 @@ class Searcher:
             if each.result.skipped:
                 tally.skip(each.result.skipped)
                 continue
-            tally.tested += bool(each.result.applications or each.failure)
+            tally.tested += bool(each.result.applications) and each.is_correct
             names = [application.pass_name for application in each.result.applications]
             if len(steps) == 1 and steps[0].name not in names:
                 names += [steps[0].name] * len(names)  # A pipeline applies whenever one of its passes does.

@@ -63,7 +63,7 @@ def _search(prober: Prober, subjects: Sequence[Subject], seed: int, report: Repo
         if any(each.witness.failure.kind != "divergent" for each in suspects):
             break
     if not tested:
-        report.inconclusive = "no pass applied to it"
+        report.inconclusive = "no pass gave an output that could be judged" if suspects else "no pass applied to it"
     ranked = sorted(suspects, key=lambda each: (each.witness.failure.kind == "divergent", best_first(each)))
     by_symptom: dict[str, Witness] = {}
     for each in ranked:

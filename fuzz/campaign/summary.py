@@ -83,7 +83,8 @@ def _why_inconclusive(state: State) -> str | None:
     if reason := state.description.inconclusive or state.inconclusive:
         return reason
     if not state.tally.tested:
-        return f"no pass applied to any of {plural(state.tally.programs, 'program')}"
+        outcome = "gave an output that could be judged for" if state.symptoms else "applied to"
+        return f"no pass {outcome} any of {plural(state.tally.programs, 'program')}"
     if 2 * sum(count for reason, count in state.tally.skipped.items() if OWN_FAULT in reason) > state.tally.programs:
         return f"{OWN_FAULT} on most programs; please report the notes"
     if _unreported(state):

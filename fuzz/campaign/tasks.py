@@ -26,7 +26,7 @@ class Tally:
     programs: int = 0
     variants: int = 0
     tested: int = 0
-    """The variants in which a pass did something and a verdict was reached."""
+    """The variants in which a pass did something, and its output was found correct."""
     sites: set[str] = field(default_factory=set)
     passes: dict[str, PassTally] = field(default_factory=dict)
     counters: Counter[str] = field(default_factory=Counter)

@@ -50,7 +50,17 @@ def test_a_reproducer_whose_program_is_broken_is_inconclusive(order_bug):
     assert report.status == "inconclusive"
 
 
-@pytest.mark.parametrize("change", [{"steps": []}, {"steps": 3}, {"inputs": {"arrays": {"A": 1}}}, {"text": 5}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"steps": []},
+        {"steps": 3},
+        {"inputs": {"arrays": {"A": 1}}},
+        {"text": 5},
+        {"text": "graph {{"},
+        {"inputs": {"seed": "x"}},
+    ],
+)
 def test_a_malformed_program_table_is_refused(order_bug, change):
     path = Path(order_bug.reproducer)
     saved = Reproducer.load(path)
@@ -62,10 +72,24 @@ def test_a_malformed_program_table_is_refused(order_bug, change):
     ("name", "kind", "order"),
     [("Renames", "divergent", "varies"), ("Dies", "crash", "any"), ("Spins", "hang", "any")],
 )
-def test_each_way_to_fail_gets_its_kind(tmp_path, name, kind, order):
+def test_each_way_to_fail_gets_its_kind(tmp_path, monkeypatch, name, kind, order):
+    monkeypatch.setattr("anyorder.fuzz.targets.native.target.CPU_SECONDS", 0.05)
     [file] = corpus(tmp_path)
     report, _ = reduce_file(file, spec(name), tmp_path, seconds=0)
     assert [(each.kind, each.order, each.pass_name) for each in report.findings] == [(kind, order, name)]
+
+
+def test_a_slow_pass_is_not_said_to_hang_nor_to_be_clean(tmp_path, monkeypatch):
+    monkeypatch.setattr("anyorder.fuzz.targets.native.target.CPU_SECONDS", 0.05)
+    [file] = corpus(tmp_path)
+    report, _ = reduce_file(file, spec("Dawdles"), tmp_path, seconds=0)
+    assert report.status == "inconclusive" and "slow but does end" in report.notes[0]
+
+
+def test_an_order_taken_on_import_is_found(tmp_path):
+    report = campaign("OrderedOnImport", tmp_path, programs=200, max_findings=1, corpus=corpus(tmp_path))
+    assert [(each.kind, each.order) for each in report.findings] == [("crash", "varies")]
+    assert "_SIDES = " in report.findings[0].blame[0].source
 
 
 def test_a_clock_in_the_output_is_uncontrolled(tmp_path):

@@ -18,8 +18,6 @@ from anyorder.fuzz.targets.native.user import load_passes
 
 _TRACED_APPLICATIONS = 500
 _SHOWN_FRAMES = 3
-# About 100 times what `simplify` needs on a small program, and room for a quadratic pass on a large one.
-_LEAST_SECONDS, _LINES_PER_ROOT_SECOND = 1.0, 150
 
 _parsed = lru_cache(maxsize=16)(ir.parse)
 _users_passes = cache(load_passes)
@@ -57,7 +55,7 @@ def apply(request: dict[str, Any]) -> dict[str, Any]:
     reply: dict[str, Any] = {"applications": []}
     taken: dict[Branch, int] = {}
     try:
-        with _time_limit(request["text"]), recording(files, taken) if files else nullcontext():
+        with _time_limit(request["cpu_seconds"]), recording(files, taken) if files else nullcontext():
             for name in request["steps"]:
                 for application in driver.run(registry[name]):
                     is_traced = request["trace"] and len(reply["applications"]) < _TRACED_APPLICATIONS
@@ -76,12 +74,11 @@ class _TooSlow(BaseException):
 
 
 @contextmanager
-def _time_limit(text: str) -> Iterator[None]:
+def _time_limit(seconds: float) -> Iterator[None]:
     """Ends an endless loop far sooner than the session would. It counts CPU time, so load cannot trip it."""
-    seconds = _LEAST_SECONDS + (text.count("\n") / _LINES_PER_ROOT_SECOND) ** 2
 
     def interrupt(*_: object) -> None:
-        raise _TooSlow(f"still running after {seconds:.0f} s of CPU time")
+        raise _TooSlow("it was still running when its time was up")
 
     signal.signal(signal.SIGVTALRM, interrupt)
     signal.setitimer(signal.ITIMER_VIRTUAL, seconds)

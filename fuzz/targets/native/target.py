@@ -16,20 +16,24 @@ from typing import Any
 
 from anyorder.fuzz.targets.base import FuzzTarget
 from anyorder.fuzz.targets.model import (
+    IR,
     Application,
     Audit,
     Case,
+    Confirmation,
     Description,
+    Evidence,
     Failure,
     Result,
     Sample,
     Step,
     Subject,
     TargetSpec,
+    Unusable,
 )
 from anyorder.fuzz.targets.native import guest
 from anyorder.fuzz.targets.native.branches import count_branches
-from anyorder.fuzz.targets.native.compiled import compare_compiled, find_compiler
+from anyorder.fuzz.targets.native.compiled import BACK_END, compare_compiled, find_compiler
 from anyorder.fuzz.targets.native.user import load_passes
 from anyorder.fuzz.targets.runs import failure_of
 from anyorder.harness.errors import UsageError
@@ -41,6 +45,9 @@ from anyorder.harness.target import Target
 from anyorder.passes import Registry, UnknownName
 
 _TIMEOUT = 10.0
+# Over 100 times what `simplify` needs on a small program, and room for a quadratic pass on a large one.
+CPU_SECONDS, _LINES_PER_ROOT_SECOND = 1.5, 150
+_PATIENCE = 10
 _SEQUENCE_SHARE = 0.3
 _REIMPORTED_SHARE = 0.05
 
@@ -110,7 +117,8 @@ class NativeTarget(FuzzTarget):
     def request(self, case: Case, presentation: int, *, trace: bool = False, cover: bool = False) -> Any:
         steps = [step.name for step in case.steps]
         asked = {"text": case.subject.text, "presentation": presentation, "trace": trace, "cover": cover}
-        return {**self._settings, **asked, "steps": steps}
+        seconds = CPU_SECONDS + (case.subject.text.count("\n") / _LINES_PER_ROOT_SECOND) ** 2
+        return {**self._settings, **asked, "steps": steps, "cpu_seconds": seconds}
 
     def read(self, case: Case, run: Run) -> Result:
         if failure := failure_of(run):
@@ -124,6 +132,23 @@ class NativeTarget(FuzzTarget):
             failure=_failure(reply),
             coverage=frozenset(reply.get("coverage", ())),
         )
+
+    def reference(self, subject: Subject) -> Subject:
+        if subject.format != IR:
+            raise Unusable(f"its format is {subject.format!r}, and these passes take {IR!r}")
+        return subject
+
+    def confirm(self, evidence: Evidence) -> Confirmation:
+        """A pass that is merely slow must not be said to hang."""
+        if evidence.failure.kind != "hang" or evidence.failure.pass_name == BACK_END:
+            return Confirmation()
+        request = self.request(evidence.case, evidence.failing.presentation)
+        request["cpu_seconds"] *= _PATIENCE
+        run = self.session.run(evidence.failing.order, request, timeout=_TIMEOUT + 4 * request["cpu_seconds"])
+        failure = self.read(evidence.case, run).failure
+        if failure is not None and failure.kind == "hang":
+            return Confirmation()
+        return Confirmation(False, f"it is slow but does end; runs over {CPU_SECONDS} s of CPU time were not judged")
 
     def require_compiler(self) -> None:
         find_compiler()
