@@ -26,20 +26,21 @@ from anyorder.harness.search import sampled_orders
 from anyorder.harness.session import Session
 from anyorder.harness.target import Target
 
-VARIANTS = 30
+VARIANTS = 24
 TIMED = """
 import time, case
 
 def run():
-    case.run()
-    began = time.process_time()
-    for _ in range(3):
+    times = []
+    while len(times) < 3 or sum(times) < 0.5:
+        began = time.process_time()
         case.run()
-    return time.process_time() - began
+        times.append(time.process_time() - began)
+    return min(times)
 
 if __name__ == "__main__":
     run()
-    print(min(run() for _ in range(3)))
+    print(min(run() for _ in range(2)))
 """
 SET_HEAVY = """
 def run():
@@ -82,7 +83,7 @@ def slowdown(python: Path) -> float:
     plain = float(subprocess.check_output([python, "timed.py"], stderr=subprocess.DEVNULL).split()[-1])
     with Session(Target.parse("timed.py::run"), python=python, packages=["dace"], timeout=300) as session:
         orders = sampled_orders(Order(), {}, 1)
-        return float(min(session.run(next(orders)).outcome.value for _ in range(3))) / plain
+        return float(min(session.run(next(orders)).outcome.value for _ in range(2))) / plain
 
 
 def speed(cases: Path, reruns: int) -> None:
