@@ -74,10 +74,9 @@ class Export:
             return script.prints(self.built["calls"][-1]["kind"] == "codegen")
         if failure.kind == "hang":
             return script.hangs(_HANG_SECONDS)
-        if failure.kind == "race" and (labels := self._unordered_labels()):
-            return script.races(*labels, failure.message)
         if failure.kind == "race" and self.compiled is None:
-            return script.applies(failure.message)
+            labels = self._unordered_labels()
+            return script.applies() if labels is None else script.races(*labels)
         if self.compiled is not None or failure.kind == "wrong" or failure.signature.startswith(UNCOMPILABLE):
             return script.differs(self.baseline.inputs, tolerance_of(self.baseline))
         return script.raises()

@@ -110,18 +110,15 @@ def differs(inputs: Data, tolerance: float) -> Check:
     )
 
 
-def races(one: str, other: str, reason: str) -> Check:
-    return Check(
-        f"{_TRANSFORM}assert not unordered(sdfg, {_quoted(one)}, {_quoted(other)}), {_quoted(reason)}", _UNORDERED
-    )
+def races(one: str, other: str) -> Check:
+    check = f'assert not unordered(sdfg, {_quoted(one)}, {_quoted(other)}), "no path orders the two accesses"'
+    return Check(_TRANSFORM + check, _UNORDERED)
 
 
-def applies(reason: str) -> Check:
+def applies() -> Check:
     """For a race between iterations, which no path shows and which one thread does not expose."""
-    return Check(
-        "sdfg = build()\nbefore = sdfg.hash_sdfg()\ntransform(sdfg)\n"
-        f"assert sdfg.hash_sdfg() == before, {_quoted(reason)}"
-    )
+    lines = ["sdfg = build()", "before = sdfg.hash_sdfg()", "transform(sdfg)"]
+    return Check("\n".join([*lines, 'assert sdfg.hash_sdfg() == before, "it applied, and left the race above"']))
 
 
 def prints(generates_code: bool) -> Check:

@@ -16,10 +16,6 @@ def subtract_group_total(group: dace.int32[N], amount: dace.float64[N], rest: da
 
 
 @dace.program
-def gather_and_clip(source: dace.float64[N], pick: dace.int32[N], limit: dace.float64, out: dace.float64[N]):
+def gather_and_clip(source: dace.float64[N], pick: dace.int32[N], most: dace.float64, out: dace.float64[N]):
     for i in dace.map[0:N]:
-        value = source[pick[i]]
-        if value > limit:
-            out[i] = limit
-        else:
-            out[i] = value
+        out[i] = min(source[pick[i]], most)
