@@ -57,8 +57,8 @@ def seconds_to_check(compiler: Compiler, cases: list[Case], batch: int) -> float
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--variants", type=int, default=400)
-    parser.add_argument("--batch", type=int, default=100)
+    parser.add_argument("--variants", type=int, default=200)
+    parser.add_argument("--batch", type=int, default=200)
     options = parser.parse_args()
     compiler, ratios = Compiler.find(), []
     print("| variants | one call each, per CPU second | batched, per CPU second | ratio |\n| --- | --- | --- | --- |")

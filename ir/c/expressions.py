@@ -45,7 +45,7 @@ _ON_FLOATS = {
 }
 
 
-def _constant(number: int | float) -> Value:
+def constant(number: int | float) -> Value:
     if isinstance(number, int):
         # C has no negative literals, and the smallest integer has no positive twin.
         return (f"{number:d}LL" if number >= 0 else f"(-{-1 - number:d}LL - 1)"), False
@@ -56,7 +56,7 @@ def _constant(number: int | float) -> Value:
 
 def translate(expr: Expr, read: Reader) -> Value:
     if expr.op == "const":
-        return _constant(expr.number)
+        return constant(expr.number)
     if expr.op in ("name", "index"):
         return read(expr)
     operation = expr.name if expr.op == "call" else expr.op

@@ -162,7 +162,7 @@ class _GraphWriter:
         edges = node.state.in_edges(node) if isinstance(node, Access | MapExit) else []
         edges = [edge for edge in edges if isinstance(edge.src, Access | MapEntry)]
         edges = [edge for edge in edges if VIEWS not in (edge.src_conn, edge.dst_conn)]
-        if self.rng is not None:
+        if self.rng is not None and len(edges) > 1:
             self.rng.shuffle(edges)
         return [(edge, copy) for edge in edges if (copy := node.state.copy_of(edge))]
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from anyorder.ir.algebra import simplify
-from anyorder.ir.c.expressions import Value, translate
+from anyorder.ir.c.expressions import Value, constant, translate
 from anyorder.ir.c.source import C_TYPES, Function, Variable, widened
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import IRError
@@ -62,6 +63,8 @@ class Context:
 
     def text(self, expr: Expr, symbols: Symbols | None = None) -> str:
         """An expression that reads no memory."""
+        if expr.op == "const":
+            return constant(expr.number)[0]
         return translate(expr, lambda part: self.symbol(part, symbols))[0]
 
     def element(self, buffer: Buffer, indices: Sequence[str]) -> str:
@@ -131,20 +134,22 @@ def port_of(context: Context, edge: Edge, reads: bool, subset: Subset | None) ->
     return Port(buffer, buffer.container.whole if subset is None else subset, None if reads else edge.memlet.wcr)
 
 
-def _extent(container: Container) -> Expr:
+@lru_cache(maxsize=4096)
+def _extent(shape: tuple[Expr, ...], strides: tuple[Expr, ...]) -> Expr:
     extent = ONE
-    for size, stride in zip(container.shape, container.strides, strict=True):
+    for size, stride in zip(shape, strides, strict=True):
         extent += (size - 1) * stride
     return simplify(extent)
 
 
 def _from_heap(context: Context, container: Container) -> str:
-    return f"calloc({context.text(_extent(container))}, {max(DTYPES[container.dtype].bits // 8, 1)})"
+    extent = _extent(container.shape, container.strides)
+    return f"calloc({context.text(extent)}, {max(DTYPES[container.dtype].bits // 8, 1)})"
 
 
 def allocate(context: Context, container: Container, zeroed: bool) -> list[str]:
     """Give a transient new memory. Returns the statements that release it."""
-    function, extent = context.function, _extent(container).integer
+    function, extent = context.function, _extent(container.shape, container.strides).integer
     on_stack = extent is not None and 0 < extent <= _MAX_STACK_ELEMENTS
     if on_stack:
         pointer = Variable(container.dtype, is_pointer=True)

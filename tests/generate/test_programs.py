@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, find, given, settings
+from hypothesis import HealthCheck, Phase, find, given, settings
 from hypothesis import strategies as st
 
 from anyorder import ir
@@ -97,7 +97,14 @@ def test_hypothesis_shrinks_to_a_small_program():
     def has_map(program):
         return any(isinstance(node, ir.MapEntry) for node in program.all_nodes())
 
-    assert find(programs([Feature.MAP, Feature.COPY], size=12), has_map, settings=QUICK).node_count() <= 10
+    assert (
+        find(
+            programs([Feature.MAP, Feature.COPY], size=12),
+            has_map,
+            settings=settings(QUICK, phases=[Phase.generate, Phase.shrink]),
+        ).node_count()
+        <= 10
+    )
 
 
 def test_unknown_feature_is_refused():
