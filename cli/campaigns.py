@@ -66,4 +66,6 @@ def finish(
     counters = {name: count for name, count in report.details.get("counters", {}).items() if name != "compiled"}
     if counters:
         console.out("counted: " + ", ".join(f"{name} {count:,}" for name, count in counters.items()))
+    if page := report.details.get("html"):
+        console.out(f"report: {page}")
     console.out(format_summary(report))

@@ -11,6 +11,7 @@ from anyorder.fuzz.reduce.reducer import size_of
 from anyorder.fuzz.targets import Result, Variant
 from anyorder.harness.blame import Cause, explain
 from anyorder.harness.findings import Finding
+from anyorder.harness.order import Order
 from anyorder.harness.outcome import Run
 
 _EFFECTS = {
@@ -58,6 +59,14 @@ def _cause(prober: Prober, witness: Witness) -> Cause | None:
 
     argument = prober.target.request(witness.case, witness.failing.presentation)
     failing, passing = witness.failing.order, witness.passing.order
+    if "fresh" in (failing.start, passing.start):  # Blame mixes the two, and only a new process imports again.
+        failing, passing = replace(failing, start="fresh"), replace(passing, start="fresh")
+    # Against the base order, both sides can be shown element by element.
+    base = Order(start=failing.start)
+    if base not in (failing, passing):
+        session = prober.target.session
+        is_like_passing = verdict(session.run(base, argument)) == verdict(session.run(passing, argument))
+        failing, passing = (failing, base) if is_like_passing else (base, passing)
     found = explain(prober.target.session, argument, verdict, failing, passing)
     return found or Cause(failing, passing, "uncontrolled")
 

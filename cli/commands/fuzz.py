@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import signal
 from pathlib import Path
@@ -16,7 +17,13 @@ from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.view import TerminalView
 
 _INTERRUPTED = 130
+_MOST_DEFAULT_JOBS = 8
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def _cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, _MOST_DEFAULT_JOBS)
 
 
 def _shard(context: click.Context, parameter: click.Parameter, text: str | None) -> tuple[int, int]:
@@ -36,7 +43,9 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str | None)
 )
 @click.option("--max-findings", type=click.IntRange(1), help="Stop at this many findings.")
 @click.option("--seed", type=click.IntRange(0), help="[default: a new one]")
-@click.option("--jobs", type=click.IntRange(1, 1024), default=1, show_default=True, help="Worker processes.")
+@click.option(
+    "--jobs", type=click.IntRange(1, 1024), default=_cores, help="Worker processes.  [default: one a core, up to 8]"
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--shard", metavar="I/N", callback=_shard, help="Run one of N disjoint parts; see `anyorder merge`.")
 @click.option("--resume", is_flag=True, help="Go on with the campaign in --out.")

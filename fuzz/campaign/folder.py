@@ -46,7 +46,7 @@ def load_state(folder: Path) -> State:
     except cattrs.BaseValidationError as error:
         raise UsageError(f"{path}: not a campaign's state: {cattrs.transform_error(error)[0]}") from None
     except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise UsageError(f"{path}: not a campaign's state: {error!r}") from None
+        raise UsageError(f"{path}: not a campaign's state: {type(error).__name__}: {error}") from None
 
 
 class Folder:

@@ -1,14 +1,19 @@
 """What a campaign says about a user's pass."""
 
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 
 import pytest
 from fuzz_helpers import ADD, campaign, corpus, spec
 
 from anyorder.fuzz.campaign.folder import load_state
 from anyorder.fuzz.campaign.single import reduce_file
+from anyorder.fuzz.judge.prober import BASE, Prober
 from anyorder.fuzz.replay import replay
+from anyorder.fuzz.targets import Case, Step, Subject
+from anyorder.fuzz.targets.registry import open_target
 from anyorder.harness.errors import UsageError
 from anyorder.harness.order import Order, Rule
 from anyorder.harness.reproducer import Reproducer
@@ -86,10 +91,12 @@ def test_a_slow_pass_is_not_said_to_hang_nor_to_be_clean(tmp_path, monkeypatch):
     assert report.status == "inconclusive" and "slow but does end" in report.notes[0]
 
 
-def test_an_order_taken_on_import_is_found(tmp_path):
-    report = campaign("OrderedOnImport", tmp_path, programs=200, max_findings=1, corpus=corpus(tmp_path))
-    assert [(each.kind, each.order) for each in report.findings] == [("crash", "varies")]
-    assert "_SIDES = " in report.findings[0].blame[0].source
+def test_an_order_taken_on_import_changes_in_a_new_process():
+    case = Case(Subject(ADD), (Step("OrderedOnImport"),))
+    with closing(open_target(spec("OrderedOnImport"))) as target:
+        prober = Prober(target)
+        assert prober.observe(case, BASE).is_correct and target.reimported_share() > 0.01
+        assert any(each.failure for seed in range(8) for each in prober.reimported([case], Random(seed)))
 
 
 def test_a_clock_in_the_output_is_uncontrolled(tmp_path):
