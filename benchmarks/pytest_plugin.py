@@ -26,8 +26,10 @@ LEFT_OUT = "not test_memory_leak"
 def run_pytest(folder: str, *arguments: str) -> tuple[float, list[str]]:
     """The CPU seconds of pytest and all that it started, and its output."""
     command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-rN", "-k", LEFT_OUT, "--pyargs", *arguments]
+    # Without bytecode caches, compiling would swell the plain run and hide the cost of an order.
+    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
     before = os.times()
-    output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False).stdout
+    output = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=False).stdout
     after = os.times()
     seconds = after.children_user + after.children_system - before.children_user - before.children_system
     return seconds, output.splitlines()
