@@ -9,7 +9,7 @@ from typing import Any
 
 from .evidence import blamed_places, consumers, evidence_of, shown_orders
 from .findings import OrderClass, Place
-from .guest.addresses import HASH
+from .guest.addresses import HASH, ID
 from .guest.sites import salt_of
 from .minimise import smallest_subset
 from .order import BASE, Order, Rule
@@ -161,6 +161,9 @@ class _Search:
             return site.endswith("[steady set]")
         if self._elsewhere is None:
             order = replace(detail.order, start="fresh", hash_seed=detail.order.hash_seed ^ _OTHER_SEED)
+            # The engine's own random numbers and ids are the same in every process, which real ones are not.
+            sources = [key for key in self.trials.known_sites if key == ID or key.endswith("[random]")]
+            order = order.with_rules(dict.fromkeys(sources, Rule("shuffle", _OTHER_SEED)))
             self._elsewhere = self.trials.run_again(order, detail=True)
         return set(evidence_of(self._elsewhere, site).get("hashes", ())).issuperset(evidence["hashes"])
 

@@ -105,7 +105,7 @@ def _why_untested(spec: CheckSpec, base: Run) -> str | None:
     if missing and outcome.status == "returned":
         return f"the target never loaded the package {', '.join(missing)}, so none of its orders were tried"
     if spec.watch and not any(name.startswith("file ") for name in outcome.outputs):
-        return f"no file matches --watch {', '.join(spec.watch)} after the run"
+        return f"the target wrote no file that matches --watch {', '.join(spec.watch)}"
     return None
 
 

@@ -53,7 +53,9 @@ def format_finding(finding: Finding, python: str | Path | None = None) -> str:
     lines = [f"{state}{finding.kind}{within} [{finding.id}] ({ORDER_CLASSES.get(finding.order, finding.order)})"]
     lines += _labelled("what", finding.summary)
     for place in finding.blame:
-        lines += _place_lines(place, root)
+        best = finding.blame[0]
+        if place is best or (place.file, place.line) != (best.file, best.line):
+            lines += _place_lines(place, root)
     lines += _labelled("failing order", finding.failing_order)
     lines += _labelled("passing order", finding.passing_order)
     lines += _labelled("first difference", finding.difference)

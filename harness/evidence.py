@@ -8,7 +8,8 @@ from typing import Any
 
 from .findings import Place
 from .guest.addresses import HASH, ID
-from .order import BASE, Order
+from .guest.sites import salt_of
+from .order import Order
 from .outcome import Run
 
 MAX_PLACES = 6
@@ -62,10 +63,10 @@ def _pair(detail: Run, site: str, reference: Order) -> tuple[str, str]:
         return f"other {what}", f"the first {what} tried"
     example = examples[0]
     moved, base = example["order"], range(example["size"])
-    first_moved = next(position for position in base if moved[position] != position)
+    other = reference.rule(site).permutation(salt_of(site), example["occurrence"], len(base)) or base
+    first_moved = next((position for position in base if moved[position] != other[position]), 0)
     start = max(0, min(first_moved, len(base) - _MAX_ELEMENTS))
-    other = _listed(example, base, start) if reference.rule(site) == BASE else "another order"
-    return _listed(example, moved, start), other
+    return _listed(example, moved, start), _listed(example, other, start)
 
 
 def shown_orders(detail: Run, sites: Sequence[str], reference: Order) -> tuple[str, str]:

@@ -56,7 +56,7 @@ class Runner:
             limit = min(session.timeout, _SHORTEST_LIMIT + _SLOWDOWN_ALLOWED * self._slowest[order.start])
         run = session.run(order, timeout=limit, **options)
         with self._lock:
-            self.known_sites.update(dict.fromkeys(run.sites))
+            self.known_sites.update(session.known_sites)
             if run.outcome.status == "hung":
                 self._hang_is_real = True
             elif not run.died and not any(options.values()):
@@ -101,6 +101,8 @@ class Runner:
         """The part of an outcome that counts."""
         if self.failures_only or outcome.status in ("hung", "exhausted"):
             return replace(outcome, value=None, message="", outputs={}, pickled=None)
+        if outcome.error == "RecursionError":  # Its wording says only where the stack happened to run out.
+            outcome = replace(outcome, message="")
         kept = {name: text for name, text in outcome.outputs.items() if self.compares_stderr or name != STDERR}
         return outcome if len(kept) == len(outcome.outputs) else replace(outcome, outputs=kept)
 

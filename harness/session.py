@@ -9,7 +9,7 @@ import json
 import os
 import socket
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -86,6 +86,7 @@ class Session:
         self.known_sites: dict[str, None] = {}
         self.first_runs: dict[Start, Run] = {}  # The import ("fresh") and the warm-up ("cold"), in the base order.
         self.runs = 0
+        self._stamps = self._real_stamps()
         self._kept: _Guest | None = None
         self._fresh: _Guest | None = None
 
@@ -121,7 +122,7 @@ class Session:
         guest.root = root = Process.start(self.python, workspace, env)
         # A lone file runs from its copy, so that what it writes beside itself is private too.
         file = workspace.copy_of(target.file) if target.file and "." not in target.module else target.file
-        roots = [*self.path, target.import_root, self.folder]
+        roots = [*self.path, target.import_root, self.folder, workspace.folder]  # The last, for modules that it writes.
         settings = {
             "do": "start",
             "file": file and str(file),
@@ -179,23 +180,27 @@ class Session:
     def _keeps_output(self) -> bool:
         return self.target.function is None
 
-    def _watched(self, workspace: Workspace, began: float) -> dict[str, str]:
-        files = {}
+    def _matches(self, folder: Path) -> Iterator[tuple[str, Path]]:
         for pattern in self.watch:
-            for name in sorted(glob.glob(pattern, root_dir=workspace.folder, recursive=True, include_hidden=True)):
-                path = workspace.folder / name
-                # Outside the private copy, a file may be left over from the variant before.
-                is_stale = os.path.isabs(name) and time.time() - path.stat().st_mtime > time.monotonic() - began + 0.02
-                if path.is_file() and not is_stale:
-                    files[f"file {name}"] = _excerpt(path, workspace.root)
-        return files
+            names = sorted(glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True))
+            yield from ((name, folder / name) for name in names if (folder / name).is_file())
+
+    def _real_stamps(self) -> dict[str, int]:
+        return {name: path.stat().st_mtime_ns for name, path in self._matches(self.folder)}
+
+    def _watched(self, workspace: Workspace) -> dict[str, str]:
+        """The files that the target wrote: in its private copy or, by an absolute path, in the real folder."""
+        before, self._stamps = self._stamps, self._real_stamps()
+        written = {name: self.folder / name for name, stamp in self._stamps.items() if stamp != before.get(name)}
+        written |= {name: path for name, path in self._matches(workspace.folder) if workspace.was_written(path)}
+        return {f"file {name}": _excerpt(path, workspace.root) for name, path in sorted(written.items())}
 
     def _read(self, order: Order, reply: dict[str, Any], workspace: Workspace, began: float) -> Run:
         seconds = time.monotonic() - began
         if not self.plain or reply["outcome"]["status"] != "returned" or "evidence" in reply:
             reply = json.loads(json.dumps(reply).replace(json.dumps(workspace.root)[1:-1], ""))
         told = reply.pop("outcome")
-        outputs = self._watched(workspace, began)
+        outputs = self._watched(workspace)
         if self._keeps_output:
             streams = {"standard output": "stdout", "standard error": "stderr"}
             outputs |= {name: _excerpt(workspace.private / file, workspace.root) for name, file in streams.items()}

@@ -70,6 +70,7 @@ class Workspace:
         if source:
             self._link_neighbours(source)
             self._read(source)
+        self._originals = dict(self._entries)
         self.restore()
 
     def _link_neighbours(self, source: Path) -> None:
@@ -160,6 +161,12 @@ class Workspace:
                 Path(path).write_bytes(entry.content)
                 os.chmod(path, stat.S_IMODE(entry.mode))
                 os.utime(path, ns=(entry.modified, entry.modified))
+
+    def was_written(self, file: Path) -> bool:
+        """Is this file the target's own work, not the copy of one that was there, nor reached through a link?"""
+        path = os.path.realpath(file)
+        original = self._originals.get(path)
+        return path.startswith(self.root) and (original is None or original.modified != os.stat(path).st_mtime_ns)
 
     def copy_of(self, file: Path) -> Path:
         """Where the copy of a file is, or the file itself if it was not copied."""

@@ -112,7 +112,10 @@ class Arbitrary(int):
 
     def _identify(self) -> int:
         if self.identity is None:
-            self.identity = _identity(self.holder(), _real(self) if self.source == HASH else None)
+            item = self.holder()
+            is_gone = item is None and isinstance(self.holder, weakref.ref)
+            hashed = _real(self) if self.source == HASH else None
+            self.identity = _new_identity(None) if is_gone else _identity(item, hashed)
         return self.identity
 
     def _shown(self) -> int:
@@ -202,7 +205,9 @@ for _name in ("__divmod__", "__float__", "to_bytes"):
 
 def _arbitrary(source: str, item: object, real: int, frame: types.FrameType) -> int:
     number = Arbitrary(real)
-    number.source, number.origin, number.holder = source, sites.spot_of(frame), _holder(item)
+    number.source, number.origin = source, sites.spot_of(frame)
+    # A hash by value outlives its object, which is often a temporary, and must still be known by that value.
+    number.holder = (lambda: item) if source == HASH and not ranking.hashed_by_identity(item) else _holder(item)
     if state.variant.bare_numbers and not _only_looks_up(frame, number.origin):
         return number._shown()
     return number

@@ -61,6 +61,10 @@ def _described(value: object) -> dict[str, Any]:
         outcome = {"status": "returned", "value": encoder.encode(value)}
     except meaning.TooLarge as error:
         raise BadTarget(f"{error}; return a smaller summary of it, or text") from None
+    except Exception as error:
+        failure = _failure(error)
+        where = "".join(f" at {at['file']}:{at['line']}" for at in failure["frames"][:1])
+        raise BadTarget(f"the result cannot be read: {failure['error']}{where}: {failure['message']}") from None
     finally:
         sys.setrecursionlimit(limit)
     if encoder.has_own_equality:
@@ -123,7 +127,11 @@ class Invoker:
     def load(self) -> None:
         if self.entry is not None or self.function is None:
             return
-        module = self._import()
+        try:
+            module = self._import()
+        except SystemExit:
+            advice = 'put its main code under `if __name__ == "__main__":`'
+            raise BadTarget(f"{self.file or self.module} exits while it is imported; {advice}") from None
         try:
             entry = functools.reduce(getattr, self.function.split("."), module)
         except AttributeError:

@@ -12,6 +12,7 @@ import collections.abc
 import dataclasses
 import enum
 import hashlib
+import io
 import itertools
 import json
 import math
@@ -22,7 +23,7 @@ import sys
 import types
 from typing import Any
 
-from . import addresses, ranking
+from . import addresses, births, ranking
 from .native import real_id
 
 MAX_DEPTH = 200
@@ -72,7 +73,7 @@ class Encoder:
         self.has_own_equality = False
         self._open: dict[int, int] = {}
         self._seen: dict[int, tuple[object, int]] = {}
-        self._items = 0
+        self._items = self._in_objects = 0
 
     def encode(self, value: Any) -> Any:
         self._items += 1
@@ -94,9 +95,19 @@ class Encoder:
             del self._open[real_id(value)]
 
     def _pairs(self, pairs: Any) -> list[Any]:
-        encoded = [(self.encode(key), value) for key, value in pairs]
-        encoded.sort(key=lambda pair: json.dumps(canonical(pair[0])))
-        return [[key, self.encode(value)] for key, value in encoded]
+        """Shared objects are numbered as they are met, so the pairs are sorted before any of them is encoded."""
+        keyed = [(json.dumps(canonical(self._apart(key))), key, value) for key, value in pairs]
+        repeats = collections.Counter(text for text, _, _ in keyed)
+
+        def rank(entry: tuple[str, Any, Any]) -> tuple[str, str, int]:
+            text, key, value = entry
+            if repeats[text] == 1:
+                return text, "", 0
+            return text, json.dumps(canonical(self._apart(value))), births.birth(key) or 0
+
+        if len(repeats) < len(keyed):
+            births.refresh()
+        return [[self.encode(key), self.encode(value)] for _, key, value in sorted(keyed, key=rank)]
 
     def _from_library(self, value: Any) -> Any:
         numpy, networkx = sys.modules.get("numpy"), sys.modules.get("networkx")
@@ -114,11 +125,11 @@ class Encoder:
         return ["fields", f"array of shape {array.shape}", [["data", bytes_node(array.tobytes())]]]
 
     def _graph(self, graph: Any) -> Any:
+        nodes = ["map", "dict", self._pairs(graph.nodes(data=True))]
         edges = []
         for source, target, data in graph.edges(data=True):
-            ends = [self.encode(source), self.encode(target)]
-            edges.append(["seq", "tuple", [*(ends if graph.is_directed() else _sorted(ends)), self.encode(data)]])
-        nodes = ["map", "dict", self._pairs(graph.nodes(data=True))]
+            ends = [self._apart(source), self._apart(target)]
+            edges.append(["seq", "tuple", [*(ends if graph.is_directed() else _sorted(ends)), self._apart(data)]])
         parts = [["graph", self.encode(graph.graph)], ["nodes", nodes], ["edges", ["set", "set", _sorted(edges)]]]
         return ["fields", type(graph).__name__, parts]
 
@@ -144,13 +155,19 @@ class Encoder:
             return ["set", "set", sorted(map(self._apart, items), key=lambda node: json.dumps(canonical(node)))]
         if isinstance(value, (list, tuple, collections.deque, collections.abc.ValuesView)):
             return ["seq", "tuple" if isinstance(value, tuple) else "list", list(map(self.encode, value))]
+        # An iterator that an object keeps, such as a counter, is its state and may never end.
+        if isinstance(value, collections.abc.Iterator) and not isinstance(value, io.IOBase) and not self._in_objects:
+            return ["seq", "list", list(map(self.encode, value))]
         if isinstance(value, BaseException):
             return ["fields", name, [["args", self.encode(value.args)]]]
         if isinstance(value, _BY_NAME):
             return ["text", name, getattr(value, "__qualname__", None) or value.__name__]
         if isinstance(value, (os.PathLike, numbers.Number)):
             return ["text", name, str(value)]
-        return self._instance(value, name)
+        self._in_objects += 1
+        node = self._instance(value, name)
+        self._in_objects -= 1
+        return node
 
     def _apart(self, value: Any) -> Any:
         """Encode a set's element so that it does not matter which of the others came before it."""

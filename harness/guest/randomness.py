@@ -82,21 +82,37 @@ class _SharedGenerator:
         return functools.wraps(function)(wrapper)
 
 
-def _take_over(module: ModuleType, generator: object, seed: Callable[[int], object]) -> None:
-    shared = _SharedGenerator(seed)
+def _take_over(module: ModuleType, generator: Any) -> _SharedGenerator:
+    shared = _SharedGenerator(generator.seed)
     for name, function in list(vars(module).items()):
         owned = getattr(function, "__self__", None) is generator
         if owned or name in ("seed", "ranf", "sample"):
             wrapper = shared.wrap(name, function)
             wrapper.__module__, wrapper.__name__ = module.__name__, name
             wrapper.__text_signature__ = None  # type: ignore[attr-defined]
-            replacement = disguise(wrapper, wrapper)
-            setattr(module, name, replacement)
+            setattr(module, name, disguise(wrapper, wrapper))
+    return shared
+
+
+def _take_over_random() -> None:
+    generator = vars(random)["_inst"]
+    shared = _take_over(random, generator)
+    # Libraries that take a `seed=None` use the hidden generator itself.
+    for name in ("random", "getrandbits", "seed", "setstate"):
+        setattr(generator, name, shared.wrap(name, getattr(generator, name)))
 
 
 def _take_over_numpy(module: ModuleType) -> None:
-    generator = module.mtrand._rand
-    _take_over(module, generator, generator.seed)
+    space = vars(module.mtrand)
+    shared = _take_over(module, space["_rand"])
+
+    def fetch(_: ModuleType) -> object:
+        """The same goes for numpy's. Its methods cannot be replaced, so fetching it counts as the draw."""
+        shared.before_draw()
+        return space["_rand"]
+
+    hidden = property(fetch, lambda _, generator: space.update(_rand=generator))
+    module.mtrand.__class__ = type("module", (ModuleType,), {"_rand": hidden})
 
 
 def _seeding(original: Callable[..., None]) -> Callable[..., None]:
@@ -117,13 +133,12 @@ def unnoticed_fork() -> Iterator[None]:
     generator = vars(random)["_inst"]
     saved, forks = generator.getstate(), list(_forks)
     yield
-    generator.setstate(saved)
+    random.Random.setstate(generator, saved)
     _forks[:] = forks
 
 
 def install() -> None:
-    generator = vars(random)["_inst"]
-    _take_over(random, generator, generator.seed)
+    _take_over_random()
     random.Random.seed = _seeding(random.Random.seed)  # type: ignore[method-assign]
     replace_builtin(os, "urandom", _urandom)
     vars(random)["_urandom"] = os.urandom

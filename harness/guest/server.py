@@ -43,6 +43,7 @@ class Server:
         if packages and not file and not plain:
             packages = [*packages, request["module"]]
         blind = engine.install(packages, None if plain else file, file if plain else None)
+        sys.setrecursionlimit(sys.getrecursionlimit() * 5 // 2)  # A nested hash takes that much more stack here.
         self.invoker = invoke.Invoker(request)
         self.stacks = open(request["stacks"], "a")  # noqa: SIM115
         faulthandler.enable(self.stacks)

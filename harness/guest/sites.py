@@ -108,9 +108,11 @@ class Spot:
         lines = _lines(code.co_filename)
         self.source = lines[line - 1].strip() if line <= len(lines) else ""
         text = _code_of(self.source)
-        earlier = lines[code.co_firstlineno - 1 : line - 1]
-        twins = sum(text[:6] in other and _code_of(other) == text for other in earlier)
-        repeat = f" ({twins + 1})" if twins else ""
+        last = max(at or 0 for _, _, at in code.co_lines())
+        body = enumerate(lines[code.co_firstlineno - 1 : last], code.co_firstlineno)
+        twins = [at for at, other in body if text[:6] in other and _code_of(other) == text]
+        # The count is part of the key, so that no line inherits the key of a twin that has been mended.
+        repeat = f" ({twins.index(line) + 1} of {len(twins)})" if len(twins) > 1 and line in twins else ""
         self.key = f"{_module_of(frame)}:{self.function}: {text or line}{repeat}"
         names = _BARE_NAME.findall(text)
         self.parameters = [name for name in _parameters(code) if name in names]

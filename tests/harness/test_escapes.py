@@ -145,6 +145,22 @@ def test_numbers_that_native_code_formats(text):
     assert report.findings[0].order == "varies"
 
 
+def test_hashes_of_temporaries_and_sets_of_uuids():
+    report = check_source("""
+        import uuid
+
+        NAMES = {uuid.uuid4(): name for name in "abcd"}
+
+        def run():
+            assert len({f"k{hash(frozenset(word))}" for word in ("ab", "cd", "ba")}) == 2
+            return [
+                sorted(["ab", "cd", "ef"], key=lambda word: hash(frozenset(word))),  # blame
+                [NAMES[key] for key in set(NAMES)],  # blame
+            ]
+    """)
+    assert blamed(report) >= marked()
+
+
 def test_a_random_result_is_one_finding():
     report = check_source("import random\n\ndef run():\n    return random.random()  # blame\n")
     assert [finding.order for finding in report.findings] == ["varies"]
@@ -153,10 +169,13 @@ def test_a_random_result_is_one_finding():
 
 def test_numpy_generators():
     report = check_source("""
+        import random
         import numpy as np
 
         def run():
             return [
+                random._inst.choice(range(1000)),  # blame
+                np.random.mtrand._rand.rand(),  # blame
                 np.random.rand(2),  # blame
                 np.random.default_rng().integers(1 << 30),  # blame
                 np.random.default_rng(7).integers(1 << 30),

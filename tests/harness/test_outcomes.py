@@ -26,6 +26,8 @@ class Box:
     def __init__(self, content):
         self.content, self.me = content, self
 
+BOXES = {name: Box(name) for name in "abc"}
+
 def run():
     order = list({"a", "b", "c"})
 """
@@ -37,6 +39,7 @@ def test_results_that_mean_the_same_are_clean():
         + """    return [
         set(order), dict.fromkeys(order, float("nan")), np.array([np.nan, 1.0]), Plan(set(order), scratch=order),
         nx.Graph(zip(order, order[1:] + order[:1])), Unordered(order), Box(set(order)), run, object(),
+        {BOXES[name]: BOXES["a"] for name in order}, nx.Graph((BOXES[name], BOXES["a"]) for name in order),
         1 if order[0] == "a" else 1.0, np.full(200_000, np.nan), np.float32(2), {Box(name) for name in order},
     ]""",
         orders=6,
@@ -58,6 +61,7 @@ def test_results_that_mean_the_same_are_clean():
         ("collections.OrderedDict.fromkeys(order)", "result["),
         ("'same\\n' + order[0]", "result, line 2"),
         ("(name for name in order[:1])", "result[0]"),
+        ("{'lazy': iter(order)}", "result['lazy']["),
         ("np.full(200_000, ord(order[0]))", "result.data"),
         ("int(order[0])", "the message of ValueError"),
     ],
@@ -98,6 +102,20 @@ def test_watched_files_are_compared_and_the_user_s_folder_is_untouched(place):
     assert Path("out/names.txt").read_text() == "stale"
 
 
+def test_a_file_written_by_its_absolute_path_is_compared_not_its_stale_copy():
+    write("stale", "out.txt")
+    write("import pathlib\nOUT = pathlib.Path(__file__).with_name('out.txt')\n", "helper.py")
+    report = check_source(
+        "import helper\nhelper.OUT.write_text(' '.join({'a', 'b'}))\n", "target.py", watch=["out.txt"]
+    )
+    assert blamed(report) == {2}
+
+
+def test_a_generated_module_can_be_imported():
+    source = "import pathlib\npathlib.Path('made.py').write_text('X = 1')\nimport made\nprint(made.X, *{'a', 'b'})\n"
+    assert blamed(check_source(source, "target.py")) == {4}
+
+
 def test_a_build_cache_hides_nothing():
     write("a b", ".buildcache/order")
     write("1", "../above.txt")
@@ -125,7 +143,7 @@ def test_a_build_cache_hides_nothing():
         ("def run():\n    sorted({'a', 'b'})\n    raise KeyError(1)\n", {}, "fails the same way"),
         ("import not_installed\n\ndef run():\n    pass\n", {}, "not_installed"),
         ("def run():\n    return 1\n", {"packages": ["networkx"]}, "never loaded the package networkx"),
-        ("def run():\n    return 1\n", {"watch": ["*.c"]}, "no file matches"),
+        ("def run():\n    return 1\n", {"watch": ["*.c"]}, "wrote no file"),
     ],
 )
 def test_inconclusive(source, options, reason):

@@ -53,6 +53,13 @@ def test_a_rare_order_is_carried_over_a_rename():
     assert replay(rare).exit_code == 1
 
 
+def test_mending_one_of_two_identical_lines_does_not_clear_the_other():
+    source = "def run():\n    out = []\n" + "    out += list({'a', 'b'})\n" * 2 + "    return out\n"
+    later = max(check_source(source, out="found").findings, key=lambda finding: finding.blame[0].line)
+    write(source.replace("list(", "sorted(", 1))
+    assert replay(later.reproducer).exit_code == 1
+
+
 def test_another_bug_is_only_a_note(saved):
     write("def other():\n    return list({'x', 'y'})\n\ndef run():\n    return other()\n")
     report = replay(saved)
@@ -135,6 +142,7 @@ def test_the_commands(python):
         (["check", "target.py::pick"], "must take no arguments"),
         (["check", "target.py:run"], "two colons"),
         (["check", "nowhere.at.all:run"], "no module nowhere.at.all"),
+        (["check", "exits.py::run"], "exits while it is imported"),
         (["check", "broken.py::run"], "broken.py:1"),
         (["check", "target.py::run", "--python", "/no/python"], "no such executable"),
         (["check", "target.py::run", "--python", "false"], "not a Python interpreter"),
@@ -148,6 +156,7 @@ def test_the_commands(python):
 def test_bad_usage_is_one_line_and_exit_2(words, message):
     write(BUGGY)
     write("def run(:\n", "broken.py")
+    write("def run():\n    pass\n\nraise SystemExit(run())\n", "exits.py")
     write("format = 99\n", "future.toml")
     done = anyorder(*words)
     assert done.returncode == 2
