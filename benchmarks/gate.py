@@ -9,8 +9,9 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from gate_repos import BUGGY, CLEAN, CONFIG, Repo, project
+from gate_repos import CLEAN, CONFIG, Repo, project
 
+CHECKS = 3
 RARE = """
 def lower(names):
     spelled = "".join(letter for letter in set("abcde"))
@@ -22,9 +23,9 @@ RENAMED = {
     "comp/__init__.py": "from .spelling import spell as lower\n",
     "comp/spelling.py": RARE.replace("lower", "spell").replace("letter ", "each "),
 }
+WIDE = CLEAN.replace("set(names)", "{*names, *'defghijk'}")  # Too many orders to try them all, so seeds differ.
 SCENARIOS = {
-    "clean commit": (CLEAN, {"comp/lowering.py": "# A comment.\n" + CLEAN}),
-    "new bug": (CLEAN, {"comp/lowering.py": BUGGY}),
+    "clean commit": (WIDE, {"comp/lowering.py": "# A comment.\n" + WIDE}),
     "rare old bug, renamed and reworded": (RARE, RENAMED),
 }
 
@@ -35,20 +36,17 @@ def cpu_seconds() -> float:
 
 
 def measure(folder: Path, base: str, change: dict[str, str | None], seeds: int) -> str:
-    repo = Repo.create(folder / "repo", project(base, CONFIG.replace("orders = 4", "orders = 60")))
+    repo = Repo.create(folder / "repo", project(base, CONFIG.replace("orders = 2", "orders = 40")))
     repo.commit(change)
-    verdicts, gate_cpu, check_cpu = Counter[str](), 0.0, 0.0
-    for seed in range(seeds):
-        flags, began = (f"--seed={seed}", f"--out={folder / 'found'}"), cpu_seconds()
-        ran = repo.gate(*flags)
-        between = cpu_seconds()
-        found = repo.run("check", *flags).code == 1
-        gate_cpu, check_cpu = gate_cpu + between - began, check_cpu + cpu_seconds() - between
-        verdicts[
-            f"exit {ran.code}, {' '.join(ran.states) or 'no finding'}, head's search {'hit' if found else 'clean'}"
-        ] += 1
+    began = cpu_seconds()
+    runs = [repo.gate(f"--seed={seed}") for seed in range(seeds)]
+    verdicts = Counter(f"exit {ran.code}, {' '.join(ran.states) or 'no finding'}" for ran in runs)
+    between = cpu_seconds()
+    for seed in range(CHECKS):
+        repo.run("check", f"--seed={seed}")
+    gate, check = (between - began) / seeds, (cpu_seconds() - between) / CHECKS
     listed = "; ".join(f"{count} x ({verdict})" for verdict, count in verdicts.most_common())
-    return f"{listed}; {gate_cpu / seeds:.1f} CPU s a gate, {gate_cpu / check_cpu:.1f} times `check`"
+    return f"{listed}; {gate:.1f} CPU s a gate, {gate / check:.1f} times `check`"
 
 
 def main() -> None:

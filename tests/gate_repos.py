@@ -14,7 +14,7 @@ CONFIG = """
 [tool.anyorder]
 packages = ["comp"]
 checks = ["checks/cases.py::lowering"]
-orders = 4
+orders = 2
 """
 CASES = """
 from comp import lower

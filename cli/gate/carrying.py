@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-import difflib
 import itertools
-import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 from anyorder.harness.blame import Unsteady, find_causes
 from anyorder.harness.evidence import evidence_of
 from anyorder.harness.explore import Exploration
+from anyorder.harness.guest.sites import salt_of
 from anyorder.harness.order import BASE, Order, Rule
+from anyorder.harness.stale import at_every_occurrence, moved, similarity
 from anyorder.harness.wording import Explained, for_cause
 
 _CANDIDATES = 6
 _MAX_MAPPINGS = 24
 _BLAMES_OF_AN_ENDING = 2
-_OCCURRENCES = 256
 _MAX_SHUFFLES = 128
 _REPEAT_SECONDS = 20.0
 _REPEATS = (8, 400)
-
-
-def similarity(one: str, other: str) -> float:
-    return difflib.SequenceMatcher(None, one, other, autojunk=False).ratio()
 
 
 def _candidates(site: str, found: Explained, source: Exploration, other: Exploration) -> list[str]:
@@ -55,23 +50,11 @@ def _unsalted(order: Order, source: Exploration) -> Order:
         return order
     detail = source.runner.run(replace(order, seen_by=()) if source.trials.run(order).died else order, detail=True)
     for site, rule in shuffles.items():
-        evidence, salt = evidence_of(detail, site), zlib.crc32(site.encode(errors="replace"))
+        evidence, salt = evidence_of(detail, site), salt_of(site)
         sizes = zip(evidence.get("changed", ()), evidence.get("sizes", ()), strict=True)
         if positions := tuple((at, tuple(rule.permutation(salt, at, size) or ())) for at, size in sizes):
             order = order.with_rules({site: Rule("exact", positions=positions)})
     return order
-
-
-def _at_every_occurrence(rule: Rule) -> Rule:
-    """The other side may meet the same collection earlier or later."""
-    if rule.kind != "exact" or not rule.positions:
-        return rule._replace(only=None)
-    return Rule("exact", positions=tuple((at, rule.positions[0][1]) for at in range(_OCCURRENCES)))
-
-
-def _moved(order: Order, mapping: Mapping[str, str]) -> Order:
-    rules = {mapping.get(site, site): rule for site, rule in order.rules}
-    return replace(order, rules=(), seen_by=None).with_rules(rules)
 
 
 def _pairs(found: Explained, source: Exploration, other: Exploration) -> Iterator[tuple[Order, Order]]:
@@ -84,12 +67,12 @@ def _pairs(found: Explained, source: Exploration, other: Exploration) -> Iterato
     yield replace(deviant, start=start, seen_by=None), replace(reference, start=start)
     deviant, reference = (replace(_unsalted(order, source), start=start) for order in (deviant, reference))
     mappings = list(_mappings(found, source, other))
-    loose = deviant.with_rules({site: _at_every_occurrence(deviant.rule(site)) for site in cause.sites})
+    loose = deviant.with_rules({site: at_every_occurrence(deviant.rule(site)) for site in cause.sites})
     for order, mapping in itertools.product((deviant, loose), mappings):
-        yield _moved(order, mapping), _moved(reference, mapping)
+        yield moved(order, mapping), moved(reference, mapping)
     for mapping, value in itertools.product(mappings[:1], range(1, min(source.variants, _MAX_SHUFFLES))):
         shuffled = deviant.with_rules(dict.fromkeys(cause.sites, Rule("shuffle", value)))
-        yield _moved(shuffled, mapping), _moved(reference, mapping)
+        yield moved(shuffled, mapping), moved(reference, mapping)
 
 
 def _blamed(other: Exploration, deviant: Order, reference: Order) -> list[Explained]:

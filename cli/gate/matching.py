@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from anyorder.cli.gate.carrying import carried, shows_again, similarity
+from anyorder.cli.gate.carrying import carried, shows_again
 from anyorder.harness.checking import CheckSpec
 from anyorder.harness.explore import Exploration
 from anyorder.harness.findings import WORST_FIRST
+from anyorder.harness.stale import similarity
 from anyorder.harness.wording import Explained
 
 _SIMILAR_TEXT = 0.6

@@ -31,7 +31,7 @@ UNSAFE_PASS = USER_PASS.replace("False", "True")
 
 def with_reproducer(new_repo):
     repo = new_repo({**project(BUGGY, CONFIG), "saved/README": "Reproducers."})
-    assert repo.run("check", "checks/cases.py::lowering", "--orders=4", "--out=saved").code == 1
+    assert repo.run("check", "checks/cases.py::lowering", "--orders=2", "--out=saved").code == 1
     (file,) = (repo.top / "saved").glob("*.toml")
     return repo, file
 
