@@ -149,18 +149,28 @@ def large(plants: list[str]) -> None:
     conclude(max(sizes) <= MOST_NODES)
 
 
+def _tree_seconds(pid: int) -> float:
+    total = 0.0
+    for process in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
+        with contextlib.suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
 @main.command()
 @click.option("--kills", default=20)
-@click.option("--longest", default=8.0, help="The most seconds that the campaign may run before a kill.")
+@click.option("--longest", default=9.0, help="The most CPU seconds that the campaign may run before a kill.")
 def kills(kills: int, longest: float) -> None:
     """`kill -9` at random moments loses no reported finding, and leaves no file half written and no process."""
-    command = [*ANYORDER, "fuzz", *ALL_PLANTS, "--seed", "0", "--jobs", "1", "--time", "600", "--resume"]
+    command = [*ANYORDER, "fuzz", *ALL_PLANTS, "--seed", "0", "--jobs", "1", "--time", "3600", "--resume"]
     rng = random.Random(0)
     reported: set[str] = set()
     children: list[psutil.Process] = []
     for kill in range(kills):
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as running:
-            time.sleep(rng.uniform(0.1, 1) * longest)
+            allowed = rng.uniform(0.05, 1) * longest
+            while _tree_seconds(running.pid) < allowed and running.poll() is None:
+                time.sleep(0.25)
             children += psutil.Process(running.pid).children(recursive=True)
             running.kill()
             reported.update(re.findall(r"anyorder replay (\S+)", running.communicate()[0]))

@@ -17,6 +17,9 @@ from anyorder.fuzz.targets import TargetSpec
 
 SILENCE_LIMIT = 240.0
 """Seconds without a sign of life. A worker gives one for each run, and the slowest run is a compiler's."""
+MOST_GROWTH = 1.3
+"""Caches fill for hours, and a target may leak. So a worker is replaced once it has grown this much since it settled."""
+_TASKS_TO_SETTLE = 3
 _STOPPED_LIMIT = 3.0
 _EXIT_GRACE = 3.0
 _BOOT = (
@@ -36,6 +39,8 @@ class Lost:
 class SignOfLife:
     number: int | None = None
     """Set when the worker turns to another program."""
+    memory: int = 0
+    """The most that it has held, in the system's own unit."""
 
 
 class Pool(Protocol):
@@ -72,9 +77,17 @@ class Worker:
             )
         self._heard = time.monotonic()
         self._number: int | None = None
+        self._tasks = self._memory = self._settled_memory = 0
+
+    @property
+    def is_bloated(self) -> bool:
+        return self._tasks > _TASKS_TO_SETTLE and self._memory > MOST_GROWTH * self._settled_memory
 
     def start(self, task: Any) -> None:
         self._heard, self._number = time.monotonic(), None
+        if self._tasks == _TASKS_TO_SETTLE:
+            self._settled_memory = self._memory
+        self._tasks += 1
         try:
             self.connection.send((self.spec, task))
         except OSError:
@@ -88,6 +101,7 @@ class Worker:
                 message = self.connection.recv()
                 if not isinstance(message, SignOfLife):
                     return message
+                self._memory = message.memory
                 self._number = self._number if message.number is None else message.number
         except (EOFError, OSError):
             return Lost(f"its worker ended with status {self.stop()}", self._number)
@@ -135,7 +149,7 @@ class LocalPool:
         done = {ticket: outcome for ticket, worker in self._busy.items() if (outcome := worker.poll()) is not None}
         for ticket, outcome in done.items():
             worker = self._busy.pop(ticket)
-            if isinstance(outcome, Lost):
+            if isinstance(outcome, Lost) or worker.is_bloated:
                 worker.stop()
             else:
                 self._idle.append(worker)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import resource
 import signal
 import sys
 from multiprocessing.connection import Connection
@@ -27,7 +28,7 @@ def serve(descriptor: int) -> None:
 
     def show_life(number: int | None = None) -> None:
         try:
-            connection.send(SignOfLife(number))
+            connection.send(SignOfLife(number, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
         except OSError:
             sys.exit(1)
 

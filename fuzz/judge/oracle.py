@@ -15,7 +15,7 @@ STEP_BUDGET = 1_000_000
 _SLOWDOWN, _SPARE_STEPS = 20, 10_000
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=128)
 def parsed(text: str) -> ir.Graph:
     """The program in a text. It is shared, so copy it before any edit."""
     return ir.parse(text)

@@ -5,12 +5,15 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 
 import psutil
 import pytest
-from fuzz_helpers import TESTS, campaign, wait_until
+from fuzz_helpers import TESTS, campaign, spec, wait_until
 
 from anyorder.fuzz.campaign import Observer, merge
+from anyorder.fuzz.campaign.pool import LocalPool
+from anyorder.fuzz.campaign.tasks import Recipe, Search
 from anyorder.harness.errors import UsageError
 
 PROGRAMS = 30
@@ -49,6 +52,17 @@ def a_worker():
 def test_a_frozen_worker_is_replaced_and_no_program_is_lost(tmp_path):
     report = campaign("Relabel", tmp_path, KillsOnce(a_worker, signal.SIGSTOP), programs=12)
     assert (report.status, report.programs, report.details["counters"]) == ("clean", 12, {"tasks run again": 1})
+
+
+def test_a_worker_that_has_grown_is_replaced(monkeypatch):
+    with closing(LocalPool(spec("Relabel"), 1)) as pool:
+        pids = []
+        for growth in (9, 9, 9, 9, 0.5, 9):
+            monkeypatch.setattr("anyorder.fuzz.campaign.pool.MOST_GROWTH", growth)
+            pool.submit(0, Search((Recipe(0, 0),), {"Relabel": 1.0}))
+            pids.append(a_worker())
+            wait_until(lambda: pool.wait(1))
+    assert len(set(pids[:-1])) == 1 and pids[-1] != pids[0]
 
 
 def test_two_jobs_give_the_same_as_one_though_a_worker_is_killed(alone, tmp_path):
