@@ -84,7 +84,7 @@ class CheckSpec:
         }
 
 
-def _is_note(finding: Finding, strict: bool) -> bool:
+def is_note(finding: Finding, strict: bool) -> bool:
     return finding.kind == "divergent" and finding.order == "latent" and not strict
 
 
@@ -167,7 +167,7 @@ def report_of(spec: CheckSpec, exploration: Exploration, out: Path | None) -> Re
     versions: Mapping[str, str] = {}
     for explained in exploration.explained:
         finding = explained.finding
-        if _is_note(finding, spec.strict):
+        if is_note(finding, spec.strict):
             report.notes.append(_latent_note(finding, spec.root))
             continue
         if out is not None:

@@ -16,7 +16,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - run: python -m pip install -e '.[dace]'
+      - run: python -m pip install -e .
       - id: gate
         uses: ./
       - if: failure() && steps.gate.outputs.reports

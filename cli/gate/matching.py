@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from anyorder.cli.gate.carrying import carried, shows_again
-from anyorder.harness.checking import CheckSpec
+from anyorder.harness.checking import CheckSpec, is_note
 from anyorder.harness.explore import Exploration
 from anyorder.harness.findings import WORST_FIRST
 from anyorder.harness.stale import similarity
@@ -28,8 +28,7 @@ class Side:
     claimed: set[str] = field(default_factory=set)  # Ids that a finding of the other side has been matched with.
 
     def counts(self, found: Explained) -> bool:
-        is_note = (found.finding.kind, found.finding.order) == ("divergent", "latent") and not self.spec.strict
-        return not is_note and self.is_own(found)
+        return not is_note(found.finding, self.spec.strict) and self.is_own(found)
 
     @property
     def found(self) -> list[Explained]:

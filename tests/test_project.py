@@ -1,0 +1,60 @@
+"""The project as a whole: packaging, the promised names, and the manual's links and first examples."""
+
+import doctest
+import importlib
+import re
+import shlex
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from engine_helpers import anyorder
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.copytree(ROOT / "reproducers", tmp_path / "reproducers")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_every_folder_of_source_is_packaged():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    files = (file for folder in settings["package-dir"].values() for file in (ROOT / folder).rglob("*.py"))
+    assert {".".join(("anyorder", *file.parent.relative_to(ROOT).parts)) for file in files} == set(settings["packages"])
+
+
+def test_released_names_are_all_still_public():
+    for module, names in tomllib.loads((ROOT / "tests" / "public_names.toml").read_text()).items():
+        loaded = importlib.import_module(module)
+        assert sorted(loaded.__all__) == names
+        assert all(hasattr(loaded, name) for name in names)
+        assert f"`{module}`" in (ROOT / "docs" / "api.md").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#\s]+)(?:#[^)]*)?\)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_api_example(checkout):
+    result = doctest.testfile(str(ROOT / "docs" / "api.md"), module_relative=False)
+    assert (result.failed, result.attempted) == (0, 6)
+
+
+def test_the_check_guide_prints_what_it_shows(checkout):
+    command, shown = re.search(
+        r"```console\n\$ anyorder (.*?)\n(.*?)```", (ROOT / "docs/check.md").read_text(), re.S
+    ).groups()
+    assert anyorder(*shlex.split(command)).stdout.startswith(shown)
+
+
+def test_the_replay_guide(checkout):
+    commands = re.findall(r"^\$ anyorder (.*)", (ROOT / "docs/replay.md").read_text(), re.M)
+    assert [anyorder(*shlex.split(command)).returncode for command in commands] == [1, 0]
