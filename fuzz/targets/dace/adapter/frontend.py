@@ -27,11 +27,9 @@ def programs(source: str, folder: str = "") -> dict[str, Any]:
     return {name: program for name, program in found.items() if program.f.__module__ == _MODULE}
 
 
-def unannotated(program: Any) -> list[str]:
-    parameters = inspect.signature(program.f).parameters.values()
-    return [parameter.name for parameter in parameters if parameter.annotation is parameter.empty]
-
-
 def to_sdfg(program: Any) -> Any:
     """As the front end leaves it, since simplifying is among what is tested."""
+    for parameter in inspect.signature(program.f).parameters.values():
+        if parameter.annotation is parameter.empty:
+            raise TypeError(f"its parameter {parameter.name} has no annotation, so no input can be made up for it")
     return program.to_sdfg(simplify=False)

@@ -49,9 +49,7 @@ def _problem_with(name: str) -> str:
 
 
 def programs(request: Data) -> Data:
-    """The `@dace.program` functions of a source, each with its parameters that lack a type."""
-    found = frontend.programs(request["source"], request["folder"])
-    return {"programs": {name: frontend.unannotated(program) for name, program in found.items()}}
+    return {"programs": list(frontend.programs(request["source"], request["folder"]))}
 
 
 def convert(request: Data) -> Data:

@@ -60,9 +60,7 @@ def unordered(sdfg, one, other):
 def main():
     sdfg = build()
     transform(sdfg)
-    assert not unordered(sdfg, "t18", "T3"), (
-        "race on T3[0]: the read by n5 (t18) and the write by the copy n2 -> n6: A5[0] -> [0] have no path between them"
-    )
+    assert not unordered(sdfg, "t18", "T3"), "no path orders the two accesses"
 
 
 if __name__ == "__main__":

@@ -57,9 +57,7 @@ def unordered(sdfg, one, other):
 def main():
     sdfg = build()
     transform(sdfg)
-    assert not unordered(sdfg, "T5", "T5"), (
-        "race on T5[0]: the write by the copy n1 -> n2: T5[0:4] -> [0:4] and the write by the copy n5 -> n6: T5[0:4] -> [0:4] have no path between them"
-    )
+    assert not unordered(sdfg, "T5", "T5"), "no path orders the two accesses"
 
 
 if __name__ == "__main__":
