@@ -17,8 +17,8 @@ from anyorder.fuzz.targets import TargetSpec
 
 SILENCE_LIMIT = 240.0
 """Seconds without a sign of life. A worker gives one for each run, and the slowest run is a compiler's."""
-MOST_GROWTH = 1.3
-"""Caches fill for hours, and a target may leak. So a worker is replaced once it has grown this much since it settled."""
+MOST_GROWTH = 1.2
+"""Caches fill for hours, and a target may leak. So a worker is replaced once it has grown this much."""
 _TASKS_TO_SETTLE = 3
 _STOPPED_LIMIT = 3.0
 _EXIT_GRACE = 3.0
