@@ -36,7 +36,7 @@ def python_with(release):
             shutil.rmtree(home, ignore_errors=True)
             uv = [sys.executable, "-m", "uv", "--quiet"]
             subprocess.run([*uv, "venv", "--python", _base_interpreter(), home], check=True)
-            subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", home, *pins], check=True)
+            subprocess.run([*uv, "pip", "install", "--python", home, *pins], check=True)
             (home / "ready").touch()
     return str(home / "bin" / "python")
 

@@ -7,12 +7,12 @@ N, GROUPS = dace.symbol("N"), dace.symbol("GROUPS")
 
 
 @dace.program
-def subtract_group_total(group: dace.int32[N], amount: dace.float64[N], rest: dace.float64[N]):
+def subtract_group_total(bin_of: dace.int32[N], amount: dace.float64[N], rest: dace.float64[N]):
     total = np.zeros((GROUPS,), dtype=np.float64)
     for i in dace.map[0:N]:
-        total[group[i]] += amount[i]
+        total[bin_of[i]] += amount[i]
     for i in dace.map[0:N]:
-        rest[i] = total[group[i]] - amount[i]
+        rest[i] = total[bin_of[i]] - amount[i]
 
 
 @dace.program

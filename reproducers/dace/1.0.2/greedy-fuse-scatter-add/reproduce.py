@@ -108,7 +108,7 @@ def build():
     sdfg = dace.SDFG("corpus_subtract_group_total")
     sdfg.add_symbol("GROUPS", dace.int32)
     sdfg.add_symbol("N", dace.int32)
-    sdfg.add_array("group", ["N"], dace.int32)
+    sdfg.add_array("bin_of", ["N"], dace.int32)
     sdfg.add_array("amount", ["N"], dace.float64)
     sdfg.add_array("rest", ["N"], dace.float64)
     sdfg.add_array("total", ["GROUPS"], dace.float64, transient=True)
@@ -140,10 +140,10 @@ def build():
         name="corpus_subtract_group_total_8_4",
     )
     amount = MapState.add_access("amount")
-    group = MapState.add_access("group")
+    bin_of = MapState.add_access("bin_of")
     total_2 = MapState.add_access("total")
     connect(MapState, amount, None, corpus_subtract_group_to, "IN_amount", dace.Memlet("amount[0:N]"))
-    connect(MapState, group, None, corpus_subtract_group_to, "IN_group", dace.Memlet("group[0:N]"))
+    connect(MapState, bin_of, None, corpus_subtract_group_to, "IN_group", dace.Memlet("bin_of[0:N]"))
     connect(
         MapState, corpus_subtract_group_to_2, "OUT___tmp0", total_2, None, dace.Memlet("total[0:GROUPS]", volume="N")
     )
@@ -161,7 +161,7 @@ def build():
         "OUT_group",
         corpus_subtract_group_to_3,
         "__tmp_9_14_r",
-        dace.Memlet("group[i]"),
+        dace.Memlet("bin_of[i]"),
     )
     connect(
         MapState,
@@ -184,7 +184,7 @@ def build():
         {"GROUPS": "GROUPS", "i": "i"},
         name="corpus_subtract_group_total_10_4",
     )
-    group_2 = MapState_0.add_access("group")
+    group_2 = MapState_0.add_access("bin_of")
     total_3 = MapState_0.add_access("total")
     amount_2 = MapState_0.add_access("amount")
     rest = MapState_0.add_access("rest")
@@ -192,7 +192,7 @@ def build():
         MapState_0, total_3, None, corpus_subtract_group_to_4, "IN___tmp0", dace.Memlet("total[0:GROUPS]", volume="N")
     )
     connect(MapState_0, amount_2, None, corpus_subtract_group_to_4, "IN_amount", dace.Memlet("amount[0:N]"))
-    connect(MapState_0, group_2, None, corpus_subtract_group_to_4, "IN_group", dace.Memlet("group[0:N]"))
+    connect(MapState_0, group_2, None, corpus_subtract_group_to_4, "IN_group", dace.Memlet("bin_of[0:N]"))
     connect(
         MapState_0,
         corpus_subtract_group_to_4,
@@ -215,7 +215,7 @@ def build():
         "OUT_group",
         corpus_subtract_group_to_6,
         "__tmp_11_24_r",
-        dace.Memlet("group[i]"),
+        dace.Memlet("bin_of[i]"),
     )
     connect(MapState_0, corpus_subtract_group_to_5, "OUT_rest", rest, None, dace.Memlet("rest[0:N]"))
     connect(
@@ -241,7 +241,7 @@ def transform(sdfg):
 SYMBOLS = {"GROUPS": 4, "N": 5}
 INPUTS = {
     "amount": [5.75, 6.0, 5.5, 5.0, 5.75],
-    "group": [0, 0, 0, 0, 2],
+    "bin_of": [0, 0, 0, 0, 2],
     "rest": [6.25, 6.25, 2.0, 6.25, 3.0],
 }
 

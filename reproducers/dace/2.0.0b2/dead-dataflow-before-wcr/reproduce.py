@@ -1,0 +1,75 @@
+# DaCe 2.0.0b2: DeadDataflowElimination (application 1 in DeadDataflowElimination) changes what the program computes.
+#
+# an uninitialised value was copied into the result A9[0] [uninitialised]
+#
+# This script fails while the bug is there.
+
+import tempfile
+
+import dace
+import numpy as np
+from dace.transformation.pass_pipeline import Pipeline
+from dace.transformation.passes.dead_dataflow_elimination import DeadDataflowElimination
+
+
+def build():
+    sdfg = dace.SDFG("program")
+    sdfg.add_array("T5", [3], dace.float64)
+    sdfg.add_array("T6", [1], dace.float64, transient=True)
+    sdfg.add_array("A9", [3], dace.float64)
+
+    s27 = sdfg.add_state("s27", is_start_block=True)
+    T5 = s27.add_access("T5")
+    T6 = s27.add_access("T6")
+    T6_2 = s27.add_access("T6")
+    A9 = s27.add_access("A9")
+    t44 = s27.add_tasklet("t44", {"x0": None}, {"y1": None}, "y1 = x0")
+    t46 = s27.add_tasklet("t46", {}, {"y0": None, "y1": None}, "y0 = 1\ny1 = 1")
+    t47 = s27.add_tasklet("t47", {"x0": None}, {"y0": None}, "y0 = x0")
+    s27.add_edge(T6_2, None, t44, "x0", dace.Memlet("T6[0]"))
+    s27.add_edge(t44, "y1", A9, None, dace.Memlet("A9[0]"))
+    s27.add_edge(t46, "y0", T5, None, dace.Memlet("T5[0]"))
+    s27.add_edge(t46, "y1", T6, None, dace.Memlet("T6[0]"))
+    s27.add_edge(T5, None, t47, "x0", dace.Memlet("T5[0]"))
+    s27.add_edge(t47, "y0", T6_2, None, dace.Memlet("T6[0]", wcr="lambda a, b: a + b"))
+    return sdfg
+
+
+def transform(sdfg):
+    for each in list(sdfg.all_sdfgs_recursive()):
+        Pipeline([DeadDataflowElimination()]).apply_pass(each, {})
+
+
+SYMBOLS = {}
+INPUTS = {
+    "A9": [-10.0, -16.0, 10.0],
+    "T5": [4.0, -11.0, 15.0],
+}
+
+
+def run(sdfg):
+    """Compiles the SDFG and returns its arrays after one call."""
+    arguments = dict(SYMBOLS)
+    for name, values in INPUTS.items():
+        desc = sdfg.arrays[name]
+        size = [int(dace.symbolic.evaluate(each, SYMBOLS)) for each in (desc.total_size, *desc.strides)]
+        arguments[name] = memory = np.zeros(size[0], desc.dtype.type)
+        np.ndarray(np.shape(values), memory.dtype, memory, 0, np.multiply(size[1:], memory.itemsize))[...] = values
+        if isinstance(desc, dace.data.Scalar):
+            arguments[name] = memory[0]
+    with tempfile.TemporaryDirectory() as sdfg.build_folder:
+        sdfg(**{name: arguments[name] for name in sdfg.arglist()})
+    return {name: arguments[name] for name in INPUTS}
+
+
+def main():
+    expected = run(build())
+    sdfg = build()
+    transform(sdfg)
+    sdfg.name += "_transformed"
+    for name, actual in run(sdfg).items():
+        np.testing.assert_allclose(actual, expected[name], rtol=1e-09, err_msg=name)
+
+
+if __name__ == "__main__":
+    main()

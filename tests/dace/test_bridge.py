@@ -1,0 +1,105 @@
+"""Lowering, lifting and presenting keep what a program means, on each line of DaCe."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from anyorder import ir
+from anyorder.fuzz.generate import generate
+from anyorder.fuzz.judge.prober import BASE, Prober
+from anyorder.fuzz.targets import Case, Step, Subject, Unusable, Variant
+from anyorder.fuzz.targets.dace import corpus, guest
+from anyorder.harness.order import Order
+
+LINES = ("0.16.1", "1.0.2", "2.0.0b2")
+KERNELS = Path(__file__).parent / "kernels"
+IDLE = (Step("RemoveUnusedSymbols"),)
+
+
+def generated(target, seed):
+    features = target.features() - target.costly_features if seed % 4 else target.features()
+    return Subject(ir.to_text(generate(seed, features, 14).program), inputs={"seed": seed})
+
+
+def kernel(target, file, function):
+    return next(each for each in target.load(KERNELS / file) if each.options["function"] == function)
+
+
+@pytest.mark.parametrize("release", LINES)
+def test_passes_are_discovered(dace_target, release):
+    description = dace_target(release).describe()
+    assert description.versions["dace"] == release
+    assert not description.inconclusive
+    assert {"simplify", "FuseStates", "RedundantArray", "LoopToMap", "codegen"} <= set(description.passes)
+    assert not [name for name in description.passes if "GPU" in name or "FPGA" in name or "MPI" in name]
+    assert ("ControlFlowRaising" in description.passes) == (release == "2.0.0b2")
+
+
+@pytest.mark.parametrize("release", LINES)
+def test_a_generated_program_comes_back_with_its_meaning_in_every_presentation(dace_target, release):
+    target = dace_target(release)
+    jobs = [(Case(generated(target, seed), IDLE), Variant(Order(), shown)) for seed in range(10) for shown in (0, 7)]
+    seen = Prober(target).observe_all(jobs)
+    # A run is skipped unless its input, lowered and lifted again, computes what the generated program does.
+    assert sum(each.is_correct for each in seen) >= 18
+    assert len({each.result.before for each in seen}) > 15
+
+
+@pytest.mark.parametrize("release", ["1.0.2", "2.0.0b2"])
+def test_the_interpreter_agrees_with_numpy_on_a_scatter_add(dace_target, release):
+    target = dace_target(release)
+    oracle = Prober(target).oracle(kernel(target, "irregular.py", "subtract_group_total"))
+    group, amount = oracle.inputs.arrays["bin_of"], oracle.inputs.arrays["amount"]
+    assert oracle.expected.arrays["rest"].tolist() == (np.bincount(group, amount)[group] - amount).tolist()
+
+
+def test_every_kernel_is_lifted_and_library_nodes_mean_what_numpy_says(dace_target):
+    target = dace_target("2.0.0b2")
+    subjects = [subject for file in sorted(KERNELS.glob("*.py")) for subject in target.load(file)]
+    oracles = {subject.options["function"]: Prober(target).oracle(subject) for subject in subjects}
+    assert len(oracles) == 12
+    assert all(oracles.values())
+    given, results = oracles["scaled_product"].inputs.arrays, oracles["scaled_product"].expected.arrays
+    np.testing.assert_allclose(results["C"], given["alpha"] * given["A"] @ given["B"] + given["C"])
+    given, results = oracles["folded_rows"].inputs.arrays, oracles["folded_rows"].expected.arrays
+    np.testing.assert_allclose(results["out"], given["cube"].reshape(4, 6) @ given["weights"])
+
+
+def test_cutouts_of_a_saved_sdfg_are_smaller_and_some_run(dace_target):
+    target = dace_target("1.0.2")
+    case = Case(kernel(target, "stencils.py", "smooth_line"), IDLE)
+    saved = Case(Subject(target.request(case, 0)["sdfg"], corpus.SDFG), IDLE)
+    candidates = target.smaller(saved, Prober(target).observe(saved, BASE, trace=True).result)
+    cutouts = [next(each.subject for each in candidates if each.subject.format == corpus.SDFG) for _ in range(8)]
+    sizes = []
+    for cutout in cutouts:
+        try:
+            sizes.append(target.size(cutout))
+        except Unusable:
+            continue
+    assert sizes
+    assert max(sizes) < target.size(saved.subject)
+    assert min(size[0] for size in sizes if size[0]) <= target.size(saved.subject)[0] // 2
+
+
+def test_an_sdfg_that_fails_untransformed_is_refused_with_the_reason(dace_target):
+    target = dace_target("1.0.2")
+    text = """format 1
+    graph main {
+      argument A: float64[2]
+      state s0 {
+        n1 = tasklet () -> (y) { y = 1 }
+        n2 = tasklet () -> (y) { y = 2 }
+        n3 = access A
+        n1.y -> n3: A[0]
+        n2.y -> n3: A[0]
+      }
+    }
+    """
+    saved = guest.ask(target.session, "export", target.request(Case(Subject(text), IDLE), 0))
+    with pytest.raises(Unusable, match="race on A"):
+        target.reference(Subject(saved["sdfg"], corpus.SDFG))
+    with pytest.raises(Unusable, match="Error"):
+        target.reference(Subject(json.dumps({"type": "SDFG"}), corpus.SDFG))

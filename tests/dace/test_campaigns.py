@@ -1,0 +1,140 @@
+"""Whole campaigns on real DaCe, from the command line."""
+
+import gzip
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from engine_helpers import anyorder
+
+from anyorder.fuzz.judge.prober import BASE, Prober
+from anyorder.fuzz.targets import Case, Evidence, Failure, Step, Subject, TargetSpec
+from anyorder.fuzz.targets.dace import DaceTarget, guest
+from anyorder.harness.errors import UsageError
+
+CHAIN = """format 1
+graph main {
+  argument A: float64[3]
+  argument B: float64[3]
+  state s0 {
+    n1 = access A
+    n2 = tasklet (x) -> (y) { y = x + 0 }
+    n3 = tasklet (x) -> (y) { y = x + 5 }
+    n4 = tasklet (x) -> (y) { y = x * 2 }
+    n5 = access B
+    n1 -> n2.x: A[0]
+    n1 -> n3.x: A[1]
+    n1 -> n4.x: A[2]
+    n2.y -> n5: B[0]
+    n3.y -> n5: B[1]
+    n4.y -> n5: B[2]
+  }
+}
+"""
+IDLE = (Step("RemoveUnusedSymbols"),)
+
+
+def fuzz(folder, python, *words):
+    done = anyorder(
+        "--isolated",
+        "fuzz",
+        "--target",
+        "dace",
+        "--python",
+        python,
+        "--seed",
+        1,
+        *words,
+        "--json",
+        "r.json",
+        cwd=folder,
+    )
+    report = folder / "r.json"
+    return done, json.loads(report.read_text()) if report.exists() else None
+
+
+def test_a_users_transformation_on_their_own_files(tmp_path, dace_python, dace_target):
+    target, python = dace_target("2.0.0b2"), dace_python("2.0.0b2")
+    saved = guest.ask(target.session, "export", target.request(Case(Subject(CHAIN), IDLE), 0))
+    (tmp_path / "my graphs").mkdir()
+    (tmp_path / "my graphs" / "chain.sdfgz").write_bytes(gzip.compress(saved["sdfg"].encode()))
+    (tmp_path / "my graphs" / "cut.sdfg").write_text(saved["sdfg"][:100])
+    (tmp_path / "my graphs" / "untyped.py").write_text("import dace\n@dace.program\ndef f(A):\n    A[0] = 1\n")
+    shutil.copy(Path(__file__).with_name("users_passes.py"), tmp_path)
+
+    done, report = fuzz(
+        tmp_path, python, "--corpus", "my graphs", "--passes", "users_passes:DropAddition", "--programs", 1
+    )
+
+    assert done.returncode == 1, done.stderr
+    notes = "\n".join(report["notes"])
+    assert "cut.sdfg: it is not a saved SDFG" in notes
+    assert "untyped.py::f" in notes
+    findings = {finding["kind"]: finding for finding in report["findings"]}
+    assert len(report["findings"]) == 2
+    assert findings["crash"]["blame"][0]["function"] == "can_be_applied"
+    assert findings["wrong"]["nodes"] == 3
+    assert any("confirmed with DaCe's compiler" in hint for hint in findings["wrong"]["hints"])
+
+    exported = (tmp_path / findings["wrong"]["reproducer"]).with_suffix("")
+    assert "dace 2.0.0b2" in (exported / "report.md").read_text()
+    assert json.loads((exported / "input.sdfg").read_text())["type"] == "SDFG"
+    shutil.copy(exported / "reproduce.py", tmp_path)
+    alone = subprocess.run([python, "reproduce.py"], cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert "Not equal to tolerance" in alone.stderr
+
+
+def test_a_short_campaign_on_generated_programs_is_lifted_and_raises_no_false_alarm(tmp_path, dace_python):
+    done, report = fuzz(
+        tmp_path, dace_python("1.0.2"), "--passes", "DeadStateElimination,RemoveUnusedSymbols", "--programs", 16
+    )
+    assert done.returncode == 0, done.stdout
+    assert report["counters"]["lifted"] > 0
+    assert "not lifted" not in report["counters"]
+
+
+def test_a_dace_that_applies_nothing_is_inconclusive(tmp_path, dace_python):
+    done, report = fuzz(tmp_path, dace_python("1.0.2 with networkx 3.6"))
+    assert done.returncode == 3
+    assert "needs networkx<3.6" in report["notes"][0]
+
+
+def test_an_interpreter_without_dace_is_inconclusive(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    done, report = fuzz(tmp_path, tmp_path / "bare" / "bin" / "python")
+    assert done.returncode == 3
+    assert "No module named 'dace'" in report["notes"][0]
+
+
+def test_an_unknown_pass_is_refused_with_the_nearest_name(dace_target):
+    answer = guest.ask(dace_target("1.0.2").session, "describe", {"passes": ["FuseState", "json:loads", "no:Such"]})
+    assert "did you mean FuseStates" in answer["problems"][0]
+    assert "not a subclass" in answer["problems"][1]
+    assert "No module named 'no'" in answer["problems"][2]
+
+
+def test_a_wrong_result_that_the_compiler_does_not_show_is_not_reported(dace_target):
+    target = dace_target("2.0.0b2")
+    case = Case(Subject(CHAIN), IDLE)
+    evidence = Evidence(case, Failure("wrong", "B[0] differs"), BASE, None, Prober(target).observe(case, BASE).result)
+    assert "gives the right result" in target.confirm(evidence).note
+    assert not target.confirm(evidence).confirmed
+
+
+def test_a_disagreement_on_the_untransformed_program_is_not_charged(dace_target):
+    # DaCe computes in the operands' 32 bits, and the interpreter in 64.
+    text = CHAIN.replace("float64", "int32").replace("x + 5", "x * 2000000000 % 97")
+    target = dace_target("2.0.0b2")
+    case = Case(Subject(text, inputs={"arrays": {"A": {"dtype": "int32", "values": [3, 3, 3]}}}), IDLE)
+    evidence = Evidence(case, Failure("race", "on B[0]"), BASE, None, Prober(target).observe(case, BASE).result)
+    confirmation = target.confirm(evidence)
+    assert not confirmation.confirmed
+    assert "untransformed program is in doubt" in confirmation.note
+
+
+def test_plants_are_refused():
+    with pytest.raises(UsageError, match="--plant is for the built-in passes"):
+        DaceTarget(TargetSpec("dace", plants=("anything",)))
