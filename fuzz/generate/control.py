@@ -103,7 +103,7 @@ class Flow:
         space = self.space
         for array, window in list(space.unread.items()):
             source = Part(array, window)
-            if array.transient and array in space.unread and not is_readable(space, source) and space.known[array]:
+            if array.transient and array in space.unread and not is_readable(space, source) and space.known.get(array):
                 source = Part(array, space.known[array][-1])
             if array.transient and array in space.unread and is_readable(space, source):
                 self._keep(source)
