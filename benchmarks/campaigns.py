@@ -86,7 +86,9 @@ def find_plants(plants: list[str], seeds: int, seconds: int) -> None:
             if is_plants:
                 costs.append(report["cpu"])
                 sizes.append(report["findings"][0]["nodes"])
-        is_met &= len(costs) == seeds and max(costs) <= (60 if plant in ORDER_PLANTS else 120) and max(sizes) <= MOST_NODES
+        is_met &= (
+            len(costs) == seeds and max(costs) <= (60 if plant in ORDER_PLANTS else 120) and max(sizes) <= MOST_NODES
+        )
         if costs:
             spread = f"median {statistics.median(costs):.0f} s, worst {max(costs):.0f} s"
             print(f"== {plant}: {len(costs)} of {seeds}, {spread}, {min(sizes)} to {max(sizes)} nodes")

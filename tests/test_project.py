@@ -9,7 +9,6 @@ import tomllib
 from pathlib import Path
 
 import pytest
-
 from engine_helpers import anyorder
 
 ROOT = Path(__file__).parent.parent
