@@ -26,21 +26,23 @@ from anyorder.harness.search import sampled_orders
 from anyorder.harness.session import Session
 from anyorder.harness.target import Target
 
-VARIANTS = 24
+VARIANTS = 16
+PAIRS = 5
 TIMED = """
-import time, case
+import statistics, sys, time, case
 
 def run():
     times = []
-    while len(times) < 3 or sum(times) < 0.5:
+    while len(times) < 2 or sum(times) < 0.15:
         began = time.process_time()
         case.run()
         times.append(time.process_time() - began)
-    return min(times)
+    return statistics.median_low(times)
 
 if __name__ == "__main__":
-    run()
-    print(min(run() for _ in range(2)))
+    case.run()
+    for _ in sys.stdin:
+        print("seconds", run(), flush=True)
 """
 SET_HEAVY = """
 def run():
@@ -79,11 +81,20 @@ def variant_cost(python: Path) -> float:
 
 
 def slowdown(python: Path) -> float:
+    """The two sides take turns, since a shared machine's speed drifts by more than the difference between them."""
     Path("timed.py").write_text(TIMED)
-    plain = float(subprocess.check_output([python, "timed.py"], stderr=subprocess.DEVNULL).split()[-1])
-    with Session(Target.parse("timed.py::run"), python=python, packages=["dace"], timeout=300) as session:
-        orders = sampled_orders(Order(), {}, 1)
-        return float(min(session.run(next(orders)).outcome.value for _ in range(2))) / plain
+    ratios = []
+    with (
+        subprocess.Popen([python, "timed.py"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as plain,
+        Session(Target.parse("timed.py::run"), python=python, packages=["dace"], timeout=300) as session,
+    ):
+        assert plain.stdin is not None and plain.stdout is not None
+        for _, order in zip(range(PAIRS), sampled_orders(Order(), {}, 1), strict=False):
+            permuted = session.run(order).outcome.value
+            print(file=plain.stdin, flush=True)
+            answer = next(line for line in plain.stdout if line.startswith("seconds"))
+            ratios.append(permuted / float(answer.split()[1]))
+    return float(statistics.median(ratios))
 
 
 def speed(cases: Path, reruns: int) -> None:

@@ -46,7 +46,7 @@ class DaskPool:
         try:
             import distributed
         except ImportError:
-            raise UsageError("--scheduler needs Dask: pip install 'anyorder[dask]'") from None
+            raise UsageError("--scheduler needs Dask: install anyorder with its [dask] extra") from None
         try:
             self._client: Any = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
