@@ -4,8 +4,7 @@ import os
 import sys
 
 
-def _main():
-    # type: () -> None
+def _start():  # type: ignore[no-untyped-def]
     if sys.hexversion < 0x030A0000:
         sys.exit("it is Python " + sys.version.split()[0] + ", and anyorder needs CPython 3.10 or later")
     import importlib.util
@@ -25,9 +24,9 @@ def _main():
     sys.pycache_prefix, sys.dont_write_bytecode = settings
     # Where addresses are not randomised, this still moves them from one hash seed to the next.
     padding = [bytes(size % 500) for size in range(int(os.environ["PYTHONHASHSEED"]) % 4001)]
-    server.main(int(sys.argv[1]))
-    del padding
+    return server.on_socket(int(sys.argv[1])), padding
 
 
 if __name__ == "__main__":
-    _main()
+    _server, _padding = _start()  # type: ignore[no-untyped-call]
+    _server.serve()

@@ -186,7 +186,7 @@ class Invoker:
         profiler = _lsprof.Profiler(builtins=False) if request.get("count_calls") else None
         if profiler:
             profiler.enable()
-        outcome = self._attempt(self.load if load_only else lambda: self._call(request.get("argument")))
+        outcome = self._attempt(self.load if load_only else functools.partial(self._call, request.get("argument")))
         if profiler:
             profiler.disable()
         if self.function is None and not load_only:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
+import functools
 import os
 import signal
 import socket
@@ -30,6 +31,8 @@ def _redirect(descriptor: int, path: str) -> None:
 class Server:
     def __init__(self, channel: socket.socket) -> None:
         self.channel = channel
+        self.pid = os.getpid()
+        channel.set_inheritable(False)
         self.spared: list[int] = []
         self.invoker: invoke.Invoker
 
@@ -65,7 +68,8 @@ class Server:
         self.channel.set_inheritable(False)
         _redirect(1, request["stdout"])
         _redirect(2, request["stderr"])
-        self.serve()
+        self.pid = os.getpid()
+        return None  # Unwinds to the loop. Code that calls inspect.stack() pays for every frame below it.
 
     def end(self, request: Mapping[str, Any]) -> object:
         self.spared.remove(request["pid"])
@@ -94,7 +98,7 @@ class Server:
         return {**reply, "forkable": not helpers}
 
     def run(self, request: Mapping[str, Any]) -> object:
-        return [self.invoker.run(variant, last=True) for variant in request["variants"]]
+        return list(map(functools.partial(self.invoker.run, last=True), request["variants"]))
 
     def compare(self, request: Mapping[str, Any]) -> object:
         return {"same": invoke.mean_the_same(request["left"], request["right"])}
@@ -115,13 +119,14 @@ class Server:
             return {"broken": traceback.format_exc()}
 
     def serve(self) -> NoReturn:
-        own = os.getpid()
         try:
             with contextlib.suppress(EOFError, OSError):
                 while True:
                     answer = self._answer(*wire.receive(self.channel))
-                    if os.getpid() != own:  # A fork made by the target has run off the end of the target.
+                    if os.getpid() != self.pid:  # A fork made by the target has run off the end of the target.
                         os._exit(0)
+                    if answer is None:  # A new process has been asked nothing yet.
+                        continue
                     try:
                         wire.send(self.channel, answer)
                     except (TypeError, ValueError) as error:
@@ -133,7 +138,5 @@ class Server:
             os._exit(0)
 
 
-def main(descriptor: int) -> NoReturn:
-    channel = socket.socket(fileno=descriptor)
-    channel.set_inheritable(False)
-    Server(channel).serve()
+def on_socket(descriptor: int) -> Server:
+    return Server(socket.socket(fileno=descriptor))
