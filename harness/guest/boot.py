@@ -2,9 +2,10 @@
 
 import os
 import sys
+from typing import Any
 
 
-def _start():  # type: ignore[no-untyped-def]
+def _start() -> "tuple[Any, list[bytes]]":
     if sys.hexversion < 0x030A0000:
         sys.exit("it is Python " + sys.version.split()[0] + ", and anyorder needs CPython 3.10 or later")
     import importlib.util
@@ -28,5 +29,5 @@ def _start():  # type: ignore[no-untyped-def]
 
 
 if __name__ == "__main__":
-    _server, _padding = _start()  # type: ignore[no-untyped-call]
+    _server, _padding = _start()
     _server.serve()
