@@ -135,9 +135,9 @@ class Liveness:
             outside = [node for state in graph.states() if state not in inside for node in state.accesses()]
         else:
             earlier = list(graph.ancestors(region.state))
-            later = region.state.descendants(*region.core)
-            edges = [edge for edge in region.state.edges() if edge not in region.edges and edge.src not in later]
-            defined |= self.usage(region.state, [edge for edge in edges if edge.src not in region.core]).written
+            # A write that follows only part of the region may still run before the rest of it.
+            edges = [edge for edge in region.state.edges() if edge not in region.edges]
+            defined |= self.usage(region.state, edges).written
             kept = region.core | region.border
             outside = [node for state in graph.states() for node in state.accesses() if node not in kept]
         for state in earlier:
