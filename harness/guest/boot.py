@@ -30,4 +30,8 @@ def _start() -> "tuple[Any, list[bytes]]":
 
 if __name__ == "__main__":
     _server, _padding = _start()
-    _server.serve()
+    for _call in _server.serve():
+        try:
+            _call.value = _call.function()
+        except BaseException as _error:
+            _call.error = _error

@@ -22,6 +22,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import control, evidence, meaning, rewrite, sites
+from .calls import Call, Calling
 
 _MAX_FRAMES = 12
 _MAX_MESSAGE = 20_000
@@ -145,25 +146,26 @@ class Invoker:
                 raise BadTarget(f"{self.function} must take no arguments: {error}") from None
         self.entry = entry
 
-    def _run_script(self) -> None:
+    def _script(self) -> Callable[[], object]:
         assert self.file is not None
         with open(self.file, "rb") as stream:
             code = rewrite.compile_source(stream.read(), self.file)
         main = sys.modules["__main__"] = types.ModuleType("__main__")
         main.__file__ = self.file
-        exec(code, vars(main))
+        return functools.partial(exec, code, vars(main))
 
-    def _call(self, argument: object) -> object:
+    def _action(self, argument: object) -> Callable[[], object]:
         if self.function is None:
-            self._run_script()
-            return None
+            return self._script()
         self.load()
         assert self.entry is not None
-        return self.entry(argument) if self.plain else meaning.drained(self.entry())
+        return functools.partial(self.entry, argument) if self.plain else self.entry
 
-    def _attempt(self, action: Callable[[], object]) -> dict[str, Any]:
+    def _attempt(self, argument: object, load_only: bool) -> Calling[dict[str, Any]]:
         try:
-            value = action()
+            call = Call(self.load if load_only else self._action(argument))
+            yield call
+            value = call.result() if self.plain else meaning.drained(call.result())
         except BadTarget:
             raise
         except SystemExit as leave:
@@ -178,7 +180,7 @@ class Invoker:
             return {"status": "returned", "value": value}
         return _described(value)
 
-    def run(self, request: Mapping[str, Any], load_only: bool = False, last: bool = False) -> dict[str, Any]:
+    def run(self, request: Mapping[str, Any], load_only: bool = False, last: bool = False) -> Calling[dict[str, Any]]:
         """`last` says that this process ends after this run."""
         variant = control.begin(request["order"], request.get("detail", False))
         if request.get("origins"):
@@ -186,7 +188,7 @@ class Invoker:
         profiler = _lsprof.Profiler(builtins=False) if request.get("count_calls") else None
         if profiler:
             profiler.enable()
-        outcome = self._attempt(self.load if load_only else functools.partial(self._call, request.get("argument")))
+        outcome = yield from self._attempt(request.get("argument"), load_only)
         if profiler:
             profiler.disable()
         if self.function is None and not load_only:

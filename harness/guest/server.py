@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import faulthandler
-import functools
 import os
 import signal
 import socket
@@ -15,10 +14,11 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from typing import Any, NoReturn
 
 from . import addresses, births, control, engine, invoke, processes, randomness, rewrite, wire
+from .calls import Calling
 from .native import UnsupportedInterpreter
 
 
@@ -69,7 +69,7 @@ class Server:
         _redirect(1, request["stdout"])
         _redirect(2, request["stderr"])
         self.pid = os.getpid()
-        return None  # Unwinds to the loop. Code that calls inspect.stack() pays for every frame below it.
+        return None
 
     def end(self, request: Mapping[str, Any]) -> object:
         self.spared.remove(request["pid"])
@@ -77,13 +77,13 @@ class Server:
         processes.end_strays(self.spared)
         return {"status": status}
 
-    def load(self, request: Mapping[str, Any]) -> object:
-        reply = self.invoker.run(request, load_only=True)
+    def load(self, request: Mapping[str, Any]) -> Calling[object]:
+        reply = yield from self.invoker.run(request, load_only=True)
         addresses.note_import()
         return self._to_keep(reply)
 
-    def warm(self, request: Mapping[str, Any]) -> object:
-        reply = self.invoker.run(request)
+    def warm(self, request: Mapping[str, Any]) -> Calling[object]:
+        reply = yield from self.invoker.run(request)
         addresses.release_dead()
         return self._to_keep(reply)
 
@@ -97,8 +97,11 @@ class Server:
         helpers = threading.active_count() > 1 or processes.has_children()
         return {**reply, "forkable": not helpers}
 
-    def run(self, request: Mapping[str, Any]) -> object:
-        return list(map(functools.partial(self.invoker.run, last=True), request["variants"]))
+    def run(self, request: Mapping[str, Any]) -> Calling[object]:
+        replies = []
+        for variant in request["variants"]:
+            replies.append((yield from self.invoker.run(variant, last=True)))
+        return replies
 
     def compare(self, request: Mapping[str, Any]) -> object:
         return {"same": invoke.mean_the_same(request["left"], request["right"])}
@@ -108,9 +111,10 @@ class Server:
 
         return versions(request["packages"])
 
-    def _answer(self, request: Mapping[str, Any], descriptors: list[int]) -> object:
+    def _answer(self, request: Mapping[str, Any], descriptors: list[int]) -> Calling[object]:
         try:
-            return getattr(self, request["do"])(request, *descriptors)
+            answer = getattr(self, request["do"])(request, *descriptors)
+            return (yield from answer) if isinstance(answer, Generator) else answer
         except invoke.BadTarget as error:
             return {"refused": str(error)}
         except UnsupportedInterpreter as error:
@@ -118,11 +122,11 @@ class Server:
         except Exception:
             return {"broken": traceback.format_exc()}
 
-    def serve(self) -> NoReturn:
+    def serve(self) -> Calling[NoReturn]:
         try:
             with contextlib.suppress(EOFError, OSError):
                 while True:
-                    answer = self._answer(*wire.receive(self.channel))
+                    answer = yield from self._answer(*wire.receive(self.channel))
                     if os.getpid() != self.pid:  # A fork made by the target has run off the end of the target.
                         os._exit(0)
                     if answer is None:  # A new process has been asked nothing yet.

@@ -178,3 +178,14 @@ def test_the_working_folder_in_a_result():
             return os.getcwd(), __file__, tempfile.gettempdir(), sorted({"a", "b"})
     """
     assert check_source(source, jobs=2).status == "clean"
+
+
+def test_the_target_has_one_frame_below_it_as_under_plain_python():
+    report = check_source("""
+        import inspect
+
+        def run():
+            names = list({"a", "b", "c"})
+            return names if len(inspect.stack()) != 2 else None
+    """)
+    assert report.status == "clean"
