@@ -96,26 +96,26 @@ def find_plants(plants: list[str], seeds: int, seconds: int) -> None:
 
 
 @main.command()
-@click.argument("files", nargs=-1, required=True, type=click.Path(resolve_path=True))
-def replays(files: list[str]) -> None:
-    """Each reproducer fails 20 replays of 20."""
+def replays() -> None:
+    """Each plant's saved reproducer fails 20 replays of 20."""
+    files = [Path(__file__).parents[1] / "reproducers" / f"{plant}.toml" for plant in NAMED_PLANTS]
     counts = [sum(anyorder("replay", file)["status"] == "findings" for _ in range(20)) for file in files]
-    print(dict(zip(files, counts, strict=True)))
+    print(dict(zip(NAMED_PLANTS, counts, strict=True)))
     conclude(min(counts) == 20)
 
 
 @main.command()
 @plant_option
-@click.option("--programs", default=1000, help="About what one idle core does in two minutes.")
-def causes(plants: list[str], programs: int) -> None:
+@click.option("--time", "seconds", default=120)
+def causes(plants: list[str], seconds: int) -> None:
     """One plant gives one finding, or two at most; and all planted at once are all reported."""
     is_met = True
     for plant in plants:
-        report = fuzz("--plant", plant, "--programs", programs, "--seed", 0)
-        print(f"{plant}: {report['cpu']:.0f} s, {listed(report)}")
+        report = fuzz("--plant", plant, "--time", seconds, "--seed", 0)
+        print(f"{plant}: {report['cpu']:.0f} s, {report['programs']} programs, {listed(report)}")
         is_met &= 1 <= len(report["findings"]) <= 2 and all(f["nodes"] <= MOST_NODES for f in report["findings"])
-    report = fuzz(*ALL_PLANTS, "--programs", programs, "--seed", 0)
-    print(f"all at once: {report['cpu']:.0f} s, {listed(report)}")
+    report = fuzz(*ALL_PLANTS, "--time", seconds, "--seed", 0)
+    print(f"all at once: {report['cpu']:.0f} s, {report['programs']} programs, {listed(report)}")
     conclude(is_met and {f["pass"] for f in report["findings"]} == {each.name for each in NAMED_PLANTS.values()})
 
 
@@ -204,13 +204,22 @@ def jobs(seconds: int) -> None:
     conclude(rates[1] >= 1.6 * rates[0])
 
 
-def _resident_megabytes(pid: int) -> float:
-    """Of the processes that last. Those forked for one run, and the compiler's, come and go."""
+def _megabytes(pid: int) -> float:
+    """Of a process and all below it. Pages that forks share count once."""
     total = 0
     for process in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
         with contextlib.suppress(psutil.Error):
-            total += process.memory_info().rss * (time.time() - process.create_time() > 60)
+            total += process.memory_full_info().pss
     return total / 2**20
+
+
+def _megabytes_until(pid: int, end: float) -> float:
+    """The median of samples, since forks, compilers and workers come and go."""
+    samples = []
+    while time.monotonic() < end:
+        samples.append(_megabytes(pid))
+        time.sleep(1)
+    return statistics.median(samples)
 
 
 @main.command()
@@ -224,10 +233,10 @@ def clean(minutes: int, seed: int, out: str | None) -> None:
     with subprocess.Popen([*ANYORDER, "fuzz", *options, "--json", "report.json"], stderr=subprocess.DEVNULL) as running:
         began = time.monotonic()
         for minute in range(1, minutes + 1):
-            time.sleep(began + 60 * minute - time.monotonic())
-            memory[minute] = _resident_megabytes(running.pid)
+            memory[minute] = _megabytes_until(running.pid, began + 60 * minute)
     report = json.loads(Path("report.json").read_text())
     shares = {name: row["programs"] / report["programs"] for name, row in report["passes"].items()}
+    print({key: report[key] for key in ("status", "programs", "variants", "compiled", "notes")})
     print({name: f"{share:.1%}" for name, share in shares.items()})
     growth = memory[minutes] / memory[3]
     print(f"{cpu_seconds():.0f} CPU s; {memory[3]:.0f} MB after 3 minutes, {memory[minutes]:.0f} MB at the end")
