@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -19,7 +20,9 @@ python_option = click.option("--python", metavar="EXE", help="The interpreter to
 
 
 def finish(report: Report, json_file: Path | None, python: str | None = None) -> int:
-    click.echo(format_report(report, python))
+    # With findings, the closing line has no room for what could not be tested.
+    untested = [f"not tested: {report.inconclusive}"] if report.findings and report.inconclusive else []
+    click.echo(format_report(replace(report, notes=[*untested, *report.notes]), python))
     if json_file is not None:
         report.write_json(json_file)
     return report.exit_code

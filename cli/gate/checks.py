@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from anyorder.cli.config import Check, Config, load_config
 from anyorder.cli.defaults import check_spec
@@ -60,12 +59,7 @@ class _Comparison:
         return side
 
     def _is_in_old_code(self, found: Explained) -> bool:
-        """With the head's checks on the base, only a line that the base itself has is the base's."""
-        top = self.trees.mixed.top
-        files = [Path(place.file) for place in found.finding.blame[:1]]
-        return any(
-            file.is_relative_to(top) and str(file.relative_to(top)) not in self.trees.new_checks for file in files
-        )
+        return self.trees.is_in_old_code(self.trees.at_head(found.finding, self.trees.mixed))
 
     def base_sides(self, predecessors: Sequence[str]) -> list[Side]:
         """The base's own version of the check; if it has none, those that this one may have been renamed from."""
@@ -77,6 +71,7 @@ class _Comparison:
     def mixed_side(self) -> Iterator[Side]:
         file, top = self.spec.target.file, self.trees.head.top
         is_changed = any(name.endswith(".py") if file is None else top / name == file for name in self.trees.new_checks)
+        is_changed = is_changed or any(map(self.trees.is_test, self.trees.new_checks))
         if is_changed and (side := self._search_base(self.check.target, self.trees.mixed)):
             yield replace(side, is_own=self._is_in_old_code)
 

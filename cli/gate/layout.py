@@ -10,10 +10,17 @@ from anyorder.cli.config import read_pyproject
 from anyorder.harness.errors import UsageError
 
 _NAMESPACE_DEPTH = 3
+_TEST_FOLDERS = ("test", "tests")
+_TEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
 
 
 def is_package(folder: Path) -> bool:
     return (folder / "__init__.py").is_file()
+
+
+def is_test(file: Path) -> bool:
+    """By the usual names, for a path that starts at the project's root."""
+    return any(part in _TEST_FOLDERS for part in file.parent.parts) or any(map(file.match, _TEST_FILES))
 
 
 def _importable(folder: Path, prefix: str = "") -> Iterator[tuple[str, Path]]:

@@ -8,14 +8,16 @@ from pathlib import Path
 
 from anyorder.cli.gate.commands import run_anyorder
 from anyorder.cli.gate.results import Result, Sighting, Standing
-from anyorder.cli.gate.trees import Trees
+from anyorder.cli.gate.trees import Tree, Trees
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding, Report, finding_id
 from anyorder.harness.reports.verdict import Remark, Tested
 from anyorder.harness.reproducer import Reproducer
 
 
-def replay_on_base(file: Path, trees: Trees, python: str | None, plant: bool = True) -> Report:
+def replay_on_base(
+    file: Path, trees: Trees, python: str | None, plant: bool = True, tree: Tree | None = None
+) -> Report:
     """The report is inconclusive if the base cannot run it."""
     # Replay would fall back on the project around the file, or on the target's source in it. Both are the head's.
     reproducer, copy = Reproducer.load(file), trees.scratch / "replayed" / file.name
@@ -24,7 +26,7 @@ def replay_on_base(file: Path, trees: Trees, python: str | None, plant: bool = T
     reproducer.save(copy, trees.head.root)
     (copy.parent / "pyproject.toml").touch()
     try:
-        report = run_anyorder(trees, trees.base, ["replay", str(copy), *["--no-plant"] * (not plant)], python)
+        report = run_anyorder(trees, tree or trees.base, ["replay", str(copy), *["--no-plant"] * (not plant)], python)
     except UsageError as error:
         report = Report(inconclusive=str(error))
     if report.inconclusive:
@@ -69,12 +71,19 @@ class _Replay:
         is_skipped = self._on_base().inconclusive is not None
         self.result.tested = replace(self.result.tested, untested=reason, is_skipped=is_skipped)
 
+    def _is_uncovered(self) -> bool:
+        """Whether the branch has only sharpened the test or check, so that it meets a bug of the base."""
+        if self.reproducer.target["kind"] == "fuzz" or not self.trees.new_checks:
+            return False
+        report = replay_on_base(self.file, self.trees, self.python, tree=self.trees.mixed)
+        return any(map(self.trees.is_in_old_code, report.findings))
+
     def _fails_while_open(self, finding: Finding) -> None:
         base = self._on_base()
         if base.inconclusive:
             self._see(finding, Standing.RECORDED, f"recorded as open; the base cannot run it: {base.inconclusive}")
         else:
-            self._see(finding, Standing.ON_THE_BASE if base.findings else Standing.NEW)
+            self._see(finding, Standing.ON_THE_BASE if base.findings or self._is_uncovered() else Standing.NEW)
 
     def _fails_though_fixed(self, finding: Finding) -> None:
         if self._status_on_base() == "fixed" and self._on_base().findings:

@@ -139,19 +139,39 @@ class Trees:
             shutil.copytree(source, twin, symlinks=True)
         return twin.exists()
 
-    def is_product(self, file: Path) -> bool:
-        """Whether a file of the head belongs to the packages under test, and not to their checks."""
-        tops = {name.partition(".")[0] for name in self._packages}
-        chosen = (path for name, path in self._homes.items() if name.partition(".")[0] in tops)
-        return any(file.is_relative_to(path) for path in chosen)
+    def is_test(self, name: str) -> bool:
+        return layout.is_test(Path(os.path.relpath(self.head.top / name, self.head.root)))
+
+    def _products(self, targets: Sequence[str]) -> list[Path]:
+        """The packages under test: those that are named, else all of the project's that hold no check."""
+        if tops := {name.partition(".")[0] for name in self._packages}:
+            return [path for name, path in self._homes.items() if name.partition(".")[0] in tops]
+        files = [self.head.top / name for name in targets if name in self.modified and not self.is_test(name)]
+        return [path for path in self._homes.values() if not any(file.is_relative_to(path) for file in files)]
 
     @cached_property
     def new_checks(self) -> list[str]:
-        """The head's changed check files, and the new files that they may need."""
-        targets = {(self.head.root / check.target.partition("::")[0]).resolve() for check in self._config.checks}
+        """The head's changed checks and tests, and the new files that they may need."""
+        files = {(self.head.root / check.target.partition("::")[0]).resolve() for check in self._config.checks}
         modules = tuple(f"/{check.target.partition(':')[0].replace('.', '/')}.py" for check in self._config.checks)
-        changed = [name for name in self.modified if self.head.top / name in targets or f"/{name}".endswith(modules)]
-        return [name for name in (*changed, *self.added) if not self.is_product(self.head.top / name)]
+        changed, added = (*self.modified, *self.added), set(self.added)
+        targets = [name for name in changed if self.head.top / name in files or f"/{name}".endswith(modules)]
+        products = self._products(targets)
+
+        def is_check(name: str) -> bool:
+            if self.is_test(name) or (name in targets and name in added):
+                return True
+            is_product = any((self.head.top / name).is_relative_to(path) for path in products)
+            return not is_product and (name in targets or name in added)
+
+        return list(filter(is_check, changed))
+
+    def is_in_old_code(self, finding: Finding) -> bool:
+        """For a finding of `mixed`, with the head's paths: old code took the order, and no new code made the set."""
+        own = [place for place in finding.blame if is_source_in(place.file, self.head.top)]
+        guilty = [*own[:1], *(place for place in own if place.role == "created")]
+        names = {os.path.relpath(place.file, self.head.top) for place in guilty}
+        return bool(names) and names.isdisjoint(self.new_checks)
 
     @cached_property
     def mixed(self) -> Tree:

@@ -1,6 +1,8 @@
 """Saved reproducers and the campaign, held against the base."""
 
 import shutil
+import subprocess
+import sys
 
 from gate_repos import BUGGY, CLEAN, new_environment, project
 
@@ -62,6 +64,29 @@ def test_the_life_of_a_reproducer(new_repo):
     ran = repo.gate()
     assert (ran.code, ran.states) == (0, [])
     assert 'no longer fails; set status = "fixed"' in ran.notes
+
+
+def test_a_pytest_reproducer_is_known_if_a_sharper_test_met_an_old_bug_and_new_if_the_bug_is(new_repo):
+    test = "from comp import lower\ndef test_first():\n    assert lower({names!r})[0] == 'A'\n"
+    config = CONFIG + '[tool.pytest.ini_options]\npythonpath = ["."]\n'
+    repo = new_repo({**project(BUGGY, config), "saved/README": "", "tests/test_it.py": test.format(names="a")})
+    repo.write({"tests/test_it.py": test.format(names="ab")})
+    command = [sys.executable, "-m", "pytest", "tests", "--anyorder=comp", "--anyorder-out=saved"]
+    assert subprocess.run(command, cwd=repo.top, env=repo.env, capture_output=True).returncode == 1
+    assert repo.gate().blamed == [("known", LOWERING, 3)]
+
+    repo.write({LOWERING: CLEAN})
+    repo.git("commit", "--message=mend", LOWERING)
+    repo.make_base()
+    repo.write({LOWERING: BUGGY})
+    assert repo.gate().blamed == [("new", LOWERING, 3)]
+
+
+def test_a_finding_does_not_hide_what_replay_could_not_test(new_repo):
+    repo, file = with_reproducer(new_repo)
+    repo.write({"saved/other.toml": file.read_text().replace("cases.py", "gone.py"), "checks/gone.py": "import absent"})
+    ran = repo.run("replay", "saved")
+    assert (ran.code, "note: not tested: saved/other.toml" in ran.out) == (1, True), ran.out
 
 
 def test_a_reproducer_that_needs_another_interpreter(new_repo, tmp_path):

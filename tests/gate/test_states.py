@@ -94,6 +94,34 @@ def test_a_new_check_that_uncovers_an_old_bug_passes_unless_the_bug_is_its_own(n
     assert repo.gate().blamed == [("new", "checks/cases.py", 4), ("known", LOWERING, 3)]
 
 
+def test_checks_inside_the_package_and_their_changed_helpers_uncover_old_bugs(new_repo):
+    repo = new_repo({**project(BUGGY), "pyproject.toml": "", "comp/tests/inputs.py": "NAMES = ['a']\n"})
+    cases = "from comp.tests.inputs import NAMES\n" + CASES.replace('["b", "a", "c"]', "NAMES")
+    config = CONFIG.replace("checks/cases.py", "comp/order_checks.py")
+    repo.commit({"pyproject.toml": config, "comp/order_checks.py": cases, "comp/tests/inputs.py": "NAMES = 'abc'\n"})
+    assert repo.gate().blamed == [("known", LOWERING, 3)]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"checks/cases.py": CASES.replace('["b", "a", "c"]', '{"b", "a", "c"}')},
+        {
+            "comp/fresh.py": "from .lowering import lower as old, unique\nlower = lambda names: old(unique(names))\n",
+            "checks/cases.py": CASES.replace("from comp ", "from comp.fresh "),
+        },
+    ],
+    ids=["by the check", "by a new module"],
+)
+def test_a_set_that_the_branch_hands_to_an_old_loop_is_new(new_repo, files):
+    source = (
+        "def lower(names):\n    return [name.upper() for name in names]\ndef unique(names):\n    return set(names)\n"
+    )
+    repo = new_repo(project(source, CONFIG.replace('packages = ["comp"]', "")))
+    repo.commit(files)
+    assert repo.gate().blamed == [("new", LOWERING, 2)]
+
+
 def test_a_renamed_check_is_held_against_its_predecessor(new_repo):
     cases = "def lowering():\n    return list({'x', 'y'})\n"
     config = CONFIG.replace('packages = ["comp"]', "")
