@@ -49,6 +49,7 @@ class _Judge:
         self.config, self.settings = config, Settings.of(config)
         self.verdicts: _Verdicts = {}
         self.refusals: dict[pytest.Item, str] = {}
+        self.is_within_test = False
 
     def wish_of(self, item: pytest.Item) -> _Wish | None:
         marker, settings = item.get_closest_marker(MARKER), self.settings
@@ -93,12 +94,18 @@ class _Judge:
         if item in self.refusals:
             pytest.fail(self.refusals[item], pytrace=False)
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_call(self) -> Generator[None, Any, None]:
+        """A report made meanwhile is a subtest's, and the verdict is on the test as a whole."""
+        self.is_within_test = True
+        yield
+        self.is_within_test = False
+
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
         report: pytest.TestReport = (yield).get_result()
-        is_decisive = report.when == "call" or (report.when == "setup" and report.failed)
-        is_subtest = type(report) is not pytest.TestReport
-        data = self.verdicts.get(str(_test_of(item))) if is_decisive and not is_subtest else None
+        is_decisive = report.when == "call" or (report.when == "setup" and not report.passed)
+        data = self.verdicts.get(str(_test_of(item))) if is_decisive and not self.is_within_test else None
         if data is not None:
             _amend(report, Verdict(**data))
             setattr(report, REPORT_FIELD, data)
@@ -106,8 +113,9 @@ class _Judge:
 
 def _amend(report: pytest.TestReport, verdict: Verdict) -> None:
     text = f"{verdict.headline}\n\n{verdict.diagnosis}"
-    if verdict.finding and report.passed and not hasattr(report, "wasxfail"):
+    if verdict.finding and not report.failed:
         report.outcome, report.longrepr = "failed", text
+        vars(report).pop("wasxfail", None)
     elif verdict.finding and report.failed:
         if hasattr(report.longrepr, "addsection"):  # Then JUnit files and `--show-capture=no` have it too.
             report.longrepr.addsection(MARKER, text)  # type: ignore[union-attr]

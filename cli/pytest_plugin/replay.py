@@ -61,14 +61,16 @@ def _fails_in_every_order(reproducer: Reproducer, outcome: Outcome, report: Repo
 
 def _replay(reproducer: Reproducer, inquiry: Inquiry, report: Report) -> None:
     base, test = inquiry.base.outcome, inquiry.tests[-1]
-    if base.value in ("absent", "skipped"):
-        report.inconclusive = f"there is no test {test}" if base.value == "absent" else f"{test} was skipped"
+    if base.value == "absent":
+        report.inconclusive = f"there is no test {test}"
         return
     _search(reproducer, inquiry, report)
     missing = sorted(set(inquiry.collected.suite.packages) - inquiry.collected.loaded)
     if report.findings:
         return
-    if all(map(fails, inquiry.tried.values())):
+    if base.value == "skipped":
+        report.notes, report.inconclusive = [], f"{test} was skipped"
+    elif all(map(fails, inquiry.tried.values())):
         _fails_in_every_order(reproducer, base, report)
     elif missing:
         report.inconclusive = f"the test never loaded the package {', '.join(missing)}"

@@ -28,8 +28,8 @@ def _note(verdict: Verdict, report: pytest.TestReport) -> str:
 
 
 class Summary:
-    def __init__(self, verbose: bool) -> None:
-        self.verbose = verbose
+    def __init__(self, verbose: bool, has_flag: bool) -> None:
+        self.verbose, self.has_flag = verbose, has_flag
         self.verdicts: dict[str, Verdict] = {}
         self.notes: dict[str, list[str]] = {}
 
@@ -42,7 +42,9 @@ class Summary:
 
     def _why_untested(self) -> str | None:
         verdicts = self.verdicts.values()
-        if not verdicts or any(verdict.finding for verdict in verdicts):
+        if not verdicts:  # Without the flag, a marked test that is skipped must not fail the suite around it.
+            return "every test was skipped or is an expected failure" if self.has_flag else None
+        if any(verdict.finding for verdict in verdicts):
             return None
         if not any(verdict.passed for verdict in verdicts):
             return "no test passed under the engine"
@@ -84,7 +86,7 @@ class Summary:
             session.exitstatus = EXIT_CODES["inconclusive"]
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self.verdicts:
+        if self.verdicts or self.has_flag:
             terminalreporter.section("anyorder")
             for line in self._lines():
                 terminalreporter.write_line(printable(line))
@@ -97,6 +99,6 @@ def _is_worker(config: pytest.Config) -> bool:
 def summary_for(config: pytest.Config) -> Summary:
     summary: Summary | None = config.pluginmanager.get_plugin(_NAME)
     if summary is None:
-        summary = Summary(verbose=config.getoption("verbose", 0) > 0)
+        summary = Summary(verbose=config.getoption("verbose", 0) > 0, has_flag=bool(config.option.anyorder))
         config.pluginmanager.register(summary, _NAME)
     return summary

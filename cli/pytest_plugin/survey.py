@@ -23,6 +23,8 @@ from .suite import CannotCollect, Collected, Suite, Swept, Test
 
 _ORDERS_PER_FRESH_ONE = 8
 _ORDERS_ALONE = 24
+# A strict expected failure that holds in only some orders is the second of these.
+_DISAGREEMENTS = ({"passed", "failed"}, {"skipped", "failed"})
 _FLAKY = "it passes and fails in one and the same order, so it is flaky for some other reason"
 _ELUSIVE = "it passed in some orders and failed in others, but not when run again, so no line is blamed"
 _ABSENT = "it was not collected again; its name may change from run to run"
@@ -83,7 +85,7 @@ class Survey:
         return [*map(collected.safe, forked), *fresh]
 
     def _sweeps(self, tests: Sequence[Test], count: int, verdicts: Mapping[Test, Verdict]) -> dict[Test, list[Order]]:
-        """The tests that both passed and failed, each with the orders in which it left its first outcome."""
+        """The tests that failed in only some orders, each with the orders in which it left its first outcome."""
         deviant: dict[Test, list[Order]] = {}
         with Collected(self.suite, map(_file, tests)) as collected:
             self.progress(f"order 1 of {count}")
@@ -96,7 +98,7 @@ class Survey:
                 self.progress(f"order {number} of {count}")
                 for test, swept in collected.sweep(order, limits):
                     verdicts[test].count(swept.outcome, swept.sites)
-                    if {swept.outcome, first[test].outcome} == {"passed", "failed"}:
+                    if {swept.outcome, first[test].outcome} in _DISAGREEMENTS:
                         deviant.setdefault(test, []).append(order)
         for test in tests:
             verdicts[test].loaded = sorted(collected.loaded)

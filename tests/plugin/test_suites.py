@@ -215,6 +215,41 @@ def test_a_package_that_never_loads_is_not_clean(tmp_path):
     assert "inconclusive: no test loaded the package shapse" in result.output
 
 
+def test_a_suite_that_is_all_skipped_is_not_clean_if_the_flag_asked_for_orders(tmp_path):
+    project = Project(tmp_path, test_a="import pytest\n@pytest.mark.anyorder\n@pytest.mark.skip\ndef test_a(): pass")
+    result = project.pytest("--anyorder=shapes")
+    assert (result.status, "inconclusive: every test was skipped" in result.output) == (3, True)
+    assert project.pytest().status == 0
+
+
+def test_strict_expected_failures_are_judged_and_sound_subtests_are_left_alone(tmp_path):
+    tests = """
+        import unittest, pytest, shapes
+
+        @pytest.mark.parametrize("name", "ab")
+        @pytest.mark.xfail(strict=True)
+        def test_strict(name):
+            assert shapes.first("ab") == name
+
+        @pytest.mark.xfail(strict=False)
+        def test_lenient():
+            assert shapes.first("ab") == "a"
+
+        class Parts(unittest.TestCase):
+            def test_parts(self):
+                for names in ("a", "ab"):
+                    with self.subTest(names):
+                        assert shapes.first(names) == "a"
+    """
+    project = Project(tmp_path, test_a=tests)
+    result = project.pytest("--anyorder=shapes", "--anyorder-orders=2", "-rf")
+    assert result.having("failure") == {"test_strict[a]", "test_strict[b]", "test_parts"}
+    assert "1 finding in 3 tests" in result.output
+    assert "SUBFAILED[a]" not in result.output
+    _, report = project.replay("found")
+    assert [each["status"] for each in report["replayed"]] == ["findings"] * 3
+
+
 def test_the_manuals_example_and_accepting_its_finding(tmp_path):
     manual = (Path(__file__).parents[2] / "docs/pytest.md").read_text()
     files = dict(re.findall(r"```python\n# (\w+)\.py\n(.*?)```", manual, re.DOTALL))
