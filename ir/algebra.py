@@ -10,7 +10,7 @@ from functools import lru_cache, reduce
 from random import Random
 from typing import Any
 
-from anyorder.ir.expr import ONE, ZERO, Expr, binary, call, const, symbol
+from anyorder.ir.expr import ONE, ZERO, Expr, binary, call, const, is_float, symbol
 
 #: Inclusive lower and upper bounds of names, None where there is none. A bound may mention earlier names only.
 Facts = Mapping[str, tuple[Expr | None, Expr | None]]
@@ -64,6 +64,8 @@ def _expanded(expr: Expr) -> _Polynomial:
         return _product(_polynomial(expr.args[0]), _polynomial(expr.args[1]))
     if not expr.args:
         return {(expr,): 1}
+    if any(is_float(arg, {}) for arg in expr.args):
+        return {(expr,): 1}  # The laws of integers do not hold beneath a cast or a comparison of floats.
     factor = Expr(expr.op, tuple([simplify(arg) for arg in expr.args]), expr.name)
     folded = _fold(factor)
     return {(factor,): 1} if folded is None else _polynomial(folded)

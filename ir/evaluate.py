@@ -36,7 +36,11 @@ def _wrap(value: int, env: Env, low: int = _LOWEST, span: int = 2 * _LIMIT) -> i
 
 def _to_float32(value: Any, env: Env) -> float:
     try:
-        rounded: float = _FLOAT32.unpack(_FLOAT32.pack(value))[0]
+        # By way of a double, a long integer would be rounded twice.
+        is_long = isinstance(value, int) and 2**53 < abs(value) < _LIMIT
+        rounded: float = (
+            float(np.int64(value).astype(np.float32)) if is_long else _FLOAT32.unpack(_FLOAT32.pack(value))[0]
+        )
     except OverflowError:
         rounded = math.copysign(math.inf, value)
     if rounded != value:

@@ -164,3 +164,9 @@ def test_a_step_whose_sign_is_known_only_at_run_time(disagreements):
     b.compute(state, "y = i", {}, {"y": (total, ir.memlet("S[0]", wcr="sum"))}, over={"i": "1:4 * K:K"})
     variants = [Variant(b.program, ir.make_inputs(b.program, symbols={"K": step})) for step in (3, -2)]
     assert disagreements(*variants) == []
+
+
+def test_a_long_integer_stored_as_float32(disagreements):
+    program = one_tasklet("y = a", {"a": "int64"}, {"y": "float32"})
+    inputs = ir.make_inputs(program, arrays={"A": np.array([2**60 + 2**36 + 1])})
+    assert disagreements(Variant(program, inputs)) == []

@@ -185,3 +185,15 @@ def test_subset_answers_are_useful():
     assert not parse_subset("0:N:2").may_overlap(parse_subset("1:N:2"))
     assert not parse_subset("0:i").may_overlap(parse_subset("i:N"))
     assert parse_subset("1:8:3, i, 0:N").size == as_expr("3 * N")
+
+
+@pytest.mark.parametrize("text", ["int64(2 * a * 0.25 % 2)", "int64(2 * a * 0.25 // 2 * 4)", "int64(a + 1e17 - 1e17)"])
+def test_simplify_leaves_floats_beneath_a_cast_alone(text):
+    expr = as_expr(text)
+    values = [[evaluate(each, {"a": a}) for a in range(1, 6)] for each in (expr, ir.simplify(expr))]
+    assert values[0] == values[1]
+
+
+def test_a_long_integer_is_rounded_to_float32_once():
+    # It lies just above the middle of two float32 values, and its nearest double lies exactly there.
+    assert evaluate(as_expr("float32(a)"), {"a": 2**60 + 2**36 + 1}) == 2**60 + 2**37
