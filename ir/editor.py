@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +14,7 @@ from anyorder.ir.memory import EMPTY, Container, Memlet, memlet
 from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
 from anyorder.ir.presentation import copy_node, pair_maps
 from anyorder.ir.subsets import Subset, as_subset
+from anyorder.ir.symbols import range_inputs
 from anyorder.ir.syntax import ExprLike, as_expr, parse_code
 
 N = TypeVar("N", bound=Node)
@@ -261,13 +262,13 @@ class Editor:
     def substitute(self, nodes: Iterable[Node], edges: Iterable[Edge], values: Mapping[str, Expr]) -> None:
         """Replace symbols in these nodes' code, ranges and mappings and in these edges' memlets.
 
-        A tasklet's own names are left alone. Names that a map hides, or would capture, are the caller's concern.
+        A tasklet's own names and a map's range inputs keep their meaning. Map parameters are the caller's concern.
         """
         for node in nodes:
             if isinstance(node, Tasklet):
                 self._substitute_in_tasklet(node, values)
-            elif isinstance(node, MapEntry) and (ranges := node.ranges.substitute(values)) != node.ranges:
-                self.update_node(node, ranges=ranges)
+            elif isinstance(node, MapEntry):
+                self._substitute_in_ranges(node, values)
             elif isinstance(node, Nested):
                 mapping = {name: value.substitute(values) for name, value in node.symbol_mapping.items()}
                 if mapping != node.symbol_mapping:
@@ -276,18 +277,23 @@ class Editor:
             if (updated := edge.memlet.substitute(values)) != edge.memlet:
                 self.update_edge(edge, memlet=updated)
 
+    def _substitute_in_ranges(self, entry: MapEntry, values: Mapping[str, Expr]) -> None:
+        supplied = {edge.dst_conn or "": edge for edge in range_inputs(entry)}
+        used = {name: values[name] for name in entry.ranges.names if name in values and name not in supplied}
+        incoming = [name for value in used.values() for name in value.names]
+        for old, new in _step_aside(supplied, incoming, [*entry.params, *entry.ranges.names]).items():
+            self.update_edge(supplied[old], dst_conn=new)
+            used[old] = symbol(new)
+        if (ranges := entry.ranges.substitute(used)) != entry.ranges:
+            self.update_node(entry, ranges=ranges)
+
     def _substitute_in_tasklet(self, node: Tasklet, values: Mapping[str, Expr]) -> None:
         used = {name: values[name] for name in node.free_names if name in values}
         if not used:
             return
         incoming = [name for value in used.values() for name in value.names]
         own = (*node.inputs, *node.outputs, *names_assigned(node.code), *dict(node.locals))
-        taken = [*own, *incoming, *node.free_names]
-        renamed: dict[str, str] = {}
-        for name in dict.fromkeys(name for name in own if name in incoming):
-            # The tasklet's own name would capture the incoming one, so it steps aside.
-            renamed[name] = next(new for count in range(len(taken) + 1) if (new := f"{name}_{count}") not in taken)
-            taken.append(renamed[name])
+        renamed = _step_aside(own, incoming, node.free_names)
         for edge in node.state.all_edges(node):
             side = "src_conn" if edge.src is node else "dst_conn"
             if getattr(edge, side) in renamed:
@@ -318,6 +324,16 @@ class Editor:
     def _record_removal(self, element: Node | State, replaced_by: Iterable[Node | State]) -> None:
         by = tuple(heir.id for heir in replaced_by)
         self.changes.append(Change("replaced" if by else "removed", _kind(element), element.id, by))
+
+
+def _step_aside(own: Collection[str], incoming: Collection[str], others: Iterable[str]) -> dict[str, str]:
+    """New names for those of a node's own that would capture an incoming one."""
+    taken = [*own, *incoming, *others]
+    renamed: dict[str, str] = {}
+    for name in dict.fromkeys(name for name in own if name in incoming):
+        renamed[name] = next(new for count in range(len(taken) + 1) if (new := f"{name}_{count}") not in taken)
+        taken.append(renamed[name])
+    return renamed
 
 
 def _kind(element: Node | State) -> str:

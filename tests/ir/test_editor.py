@@ -145,3 +145,14 @@ def test_facts_and_lifetimes(tour):
     graph = editor.program
     assert ir.facts_at(graph, ids[7]) == {"N": (ir.ONE, None), "i": (ir.ZERO, ir.as_expr("N - 1"))}
     assert [ir.lifetime_of(graph, name) for name in ("t", "row", "T")] == [ids[6], ids[18], graph]
+
+
+@pytest.mark.parametrize("values", [{"k": "n + 1"}, {"k": "n + 1", "n": "0"}, {"k": "1", "n": "0"}])
+def test_substitution_neither_replaces_a_range_input_nor_is_captured_by_it(values):
+    graph = one_state(
+        "symbol k | symbol n | argument L: int64[1] | argument A: int64[4]",
+        "l = access L | m = map [i] in [k:n] | t = tasklet () -> (y) { y = 7 } | e = end m | a = access A"
+        " | l -> m.n: L[0] | m -> t | t.y -> e.IN_A: A[i] | e.OUT_A -> a: A[0:4] dynamic",
+    )
+    ir.Editor(graph).substitute(graph.start.nodes(), [], {name: ir.as_expr(text) for name, text in values.items()})
+    assert results(graph, {"n": 0}, L=[3], A=[0] * 4)["A"] == [0, 7, 7, 0]
