@@ -10,6 +10,7 @@ from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.memory import WCR_KINDS
 from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
 from anyorder.ir.subsets import Subset
+from anyorder.ir.symbols import assigned_symbols, parameters
 from anyorder.ir.validation.common import Culprit, broken, check_indices, check_names, is_symbolic_integer
 
 
@@ -92,8 +93,17 @@ def _check_fits(edge: Edge, end: Access, subset: Subset, summary: bool = False) 
     whole = end.state.graph.containers[end.data].whole
     if len(subset) != len(whole):
         raise broken("rank-mismatch", edge, f"has {len(subset)} dimension(s) for {end.data}, which has {len(whole)}")
-    if not summary and _surely_exceeds(subset, whole):
+    if not summary and _surely_exceeds(subset, whole) and not _size_changed_meaning(edge, end):
         raise broken("out-of-bounds", edge, f"reaches outside {end.data}[{whole}]")
+
+
+def _size_changed_meaning(edge: Edge, end: Access) -> bool:
+    """Whether a symbol in a container's size is hidden by a map here, or was assigned since an argument got it."""
+    state = end.state
+    container = state.graph.containers[end.data]
+    changed = {name for name in parameters(state.edge_scope(edge)) if name in state.graph.symbols}
+    changed.update(() if container.transient else assigned_symbols(state.graph))
+    return not changed.isdisjoint(container.whole.names)
 
 
 @lru_cache(maxsize=8192)

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-from ir_helpers import TOUR, one_state
+from ir_helpers import TOUR, one_state, program, results
 
 from anyorder import ir
 
@@ -99,3 +99,16 @@ def test_every_rule_is_tested_and_documented():
     assert rules == {rule for rule, _, _ in EDITS} | set(API_EDITS) | {"too-deep"}
     manual = (TOUR.parents[2] / "docs" / "ir.md").read_text()
     assert [rule for rule in sorted(rules) if f"`{rule}`" not in manual] == []
+
+
+def test_an_index_is_not_judged_by_a_size_that_has_changed_its_meaning():
+    write = "t = tasklet () -> (y) { y = 7 } | a = access A"
+    declarations = "symbol N | argument A: int64[N]"
+    reassigned = program(
+        f"{declarations} | state r {{ | }} | state s {{ | {write} | t.y -> a: A[N] | }} | r -> s do (N = 1)"
+    )
+    in_map = "m = map [N] in [1:2] | e = end m | m -> t | t.y -> e.IN_A: A[N] | e.OUT_A -> a: A[1]"
+    for graph in (reassigned, one_state(declarations, f"{write} | {in_map}")):
+        assert results(graph, {"N": 3}, A=[0, 0, 0])["A"] == [0, 7, 0]
+    with pytest.raises(ir.ValidationError, match="reaches outside"):
+        ir.validate(one_state(declarations, f"{write} | t.y -> a: A[N]"))
