@@ -8,12 +8,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from anyorder.ir import Access, Edge, Editor, Graph, MapEntry, MapExit, Nested, Node, State, Tasklet
-from anyorder.ir.code import names_read
 from anyorder.passes.analysis.control import ControlFlow
 from anyorder.passes.analysis.names import read_by_transitions
 from anyorder.passes.analysis.placement import index_counts
 from anyorder.passes.analysis.timeline import Timeline
-from anyorder.passes.analysis.touches import Memory, Touch, bound_view, destination, has_effects, is_copy, storage_name
+from anyorder.passes.analysis.touches import (
+    Memory,
+    Touch,
+    bound_view,
+    destination,
+    has_effects,
+    is_copy,
+    reads_back,
+    storage_name,
+)
 from anyorder.passes.base import Pass, check
 from anyorder.passes.surgery import cut, dissolve, release
 
@@ -26,9 +34,7 @@ def _needs_old_value(touch: Touch) -> bool:
 
 
 def _may_read_back(leaf: Edge) -> bool:
-    if isinstance(leaf.src, Tasklet) and index_counts(leaf) and leaf.src_conn in names_read(leaf.src.code):
-        return True
-    return leaf.memlet.wcr is not None or isinstance(leaf.src, Nested)
+    return reads_back(leaf) or leaf.memlet.wcr is not None or isinstance(leaf.src, Nested)
 
 
 class Liveness:

@@ -9,8 +9,9 @@ from typing import TypeGuard
 
 from anyorder.ir import Access, Container, Edge, Editor, Expr, Graph, MapEntry, Nested, Node, Subset
 from anyorder.passes.analysis.conditions import is_index
+from anyorder.passes.analysis.layouts import Layouts
 from anyorder.passes.analysis.placement import Placement, same_subscripts
-from anyorder.passes.analysis.touches import is_copy
+from anyorder.passes.analysis.touches import is_copy, reads_back
 from anyorder.passes.base import Pass, check
 from anyorder.passes.parameters import rename_parameters, unused_parameters
 from anyorder.passes.surgery import Home, cut, dissolve, order, retarget
@@ -19,9 +20,9 @@ from anyorder.passes.surgery import Home, cut, dissolve, order, retarget
 class Call:
     """A nested graph, with the edges that bind its arguments."""
 
-    def __init__(self, node: Nested) -> None:
+    def __init__(self, node: Nested, layouts: Layouts) -> None:
         self.node, self.state, self.inner = node, node.state, node.graph
-        self.outer = self.state.graph
+        self.outer, self.layouts = self.state.graph, layouts
         self.inputs = {edge.dst_conn: edge for edge in self.state.in_edges(node) if edge.dst_conn}
         self.outputs = {edge.src_conn: edge for edge in self.state.out_edges(node) if edge.src_conn}
 
@@ -44,6 +45,11 @@ class Call:
         edges = (ports[name] for ports in (self.inputs, self.outputs) if name in ports)
         return next(filter(None, (Placement.of(self.argument(name).whole, edge.memlet.subset) for edge in edges)), None)
 
+    def keeps_strides(self, name: str, window: Placement) -> bool:
+        outer = self.bound_to(name)
+        is_stale = any(stride.names for stride in outer.strides) and self.layouts.is_stale(outer.name)
+        return not is_stale and window.keeps_strides(self.argument(name), outer)
+
     def placed(self, name: str, subset: Subset) -> Subset:
         """A subset of an inner container, as it will be after inlining."""
         window, mapped = self.windows.get(name), subset.substitute(self.node.symbol_mapping)
@@ -57,10 +63,11 @@ class InlineNested(Pass[Call]):
 
     def match(self, graph: Graph) -> Iterator[Call]:
         calls = [node for state in graph.states() for node in state.nodes() if isinstance(node, Nested)]
+        layouts = Layouts(graph)
         for node in calls:
             # Passing a symbol converts it to its dtype, and an expression put in its place would not.
             if all(_passes_unchanged(node, name, value) for name, value in node.symbol_mapping.items()):
-                yield Call(node)
+                yield Call(node, layouts)
 
     @check
     def has_one_state(self, match: Call) -> bool:
@@ -83,7 +90,7 @@ class InlineNested(Pass[Call]):
     def strides_agree(self, match: Call) -> bool:
         """Each argument steps through memory as its outer container does."""
         windows = ((name, window) for name, window in match.windows.items() if window is not None)
-        return all(window.keeps_strides(match.argument(name), match.bound_to(name)) for name, window in windows)
+        return all(match.keeps_strides(name, window) for name, window in windows)
 
     def apply(self, editor: Editor, match: Call) -> None:
         node, state, body = match.node, match.state, match.inner.start
@@ -174,6 +181,8 @@ def _write_directly(editor: Editor, sink: Access, binding: Edge, copies_too: boo
     """Let the writers of an argument write to where its binding goes, unless a copy needs the node for its order."""
     state = sink.state
     edges = state.in_edges(sink)
+    if any(map(reads_back, edges)):
+        return  # A map's exit would not tell of the read.
     if any(map(is_copy, edges)) and (not copies_too or any(edge.memlet.is_empty for edge in edges)):
         return
     for edge in edges:

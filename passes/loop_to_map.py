@@ -27,7 +27,7 @@ from anyorder.passes.analysis.conditions import is_index
 from anyorder.passes.analysis.iterations import iteration_touches, meet_across_iterations
 from anyorder.passes.analysis.loops import Loop, loop_round
 from anyorder.passes.analysis.summaries import extent_summary, inner_wcr
-from anyorder.passes.analysis.touches import EFFECTS, Memory, Touch
+from anyorder.passes.analysis.touches import EFFECTS, Memory, Touch, reads_back
 from anyorder.passes.base import Pass, check
 
 
@@ -49,8 +49,12 @@ class Candidate:
         return {name for name, home in homes.items() if home is self.graph and not self.graph.containers[name].view}
 
     @cached_property
+    def memory(self) -> Memory:
+        return Memory(self.graph)
+
+    @cached_property
     def touches(self) -> list[Touch]:
-        every = iteration_touches(Memory(self.graph), self.loop.body, None)
+        every = iteration_touches(self.memory, self.loop.body, None)
         return [touch for touch in every if touch.memory in self.shared or touch.node is None]
 
     def collisions(self, writes: bool) -> Iterator[tuple[Touch, Touch]]:
@@ -152,7 +156,7 @@ def _resizes_shared_memory(match: Candidate) -> bool:
 def _commute(first: Touch, second: Touch) -> bool:
     leaves = [leaf for touch in (first, second) if touch.edge for leaf in touch.edge.src.state.leaf_edges(touch.edge)]
     # The WCR on a nested graph's edge is a summary: some writes inside may be plain.
-    kinds = {None if isinstance(leaf.src, Nested) else leaf.memlet.wcr for leaf in leaves}
+    kinds = {None if isinstance(leaf.src, Nested) or reads_back(leaf) else leaf.memlet.wcr for leaf in leaves}
     return len(kinds) == 1 and None not in kinds
 
 
@@ -166,9 +170,10 @@ def _counter_is_read(loop: Loop) -> bool:
 
 
 def _can_stay_outside(node: Node, match: Candidate) -> bool:
-    """A node with orderings stays inside the map, where they still hold."""
-    edges = node.state.all_edges(node)
-    return isinstance(node, Access) and node.data in match.shared and not any(edge.memlet.is_empty for edge in edges)
+    """A node with orderings stays inside the map, where they still hold. So does one that no summary would suit."""
+    if not isinstance(node, Access) or node.data not in match.shared or match.memory.layouts.is_stale(node.data):
+        return False
+    return not any(edge.memlet.is_empty or reads_back(edge) for edge in node.state.all_edges(node))
 
 
 def _route(editor: Editor, edge: Edge, border: MapEntry | MapExit) -> Edge:

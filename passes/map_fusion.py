@@ -36,8 +36,8 @@ from anyorder.passes.surgery import cut, order
 class MapPair:
     """Two maps in one scope, with the access nodes that the first writes and the second reads."""
 
-    def __init__(self, first: MapEntry, second: MapEntry) -> None:
-        self.first, self.second, self.state = first, second, first.state
+    def __init__(self, first: MapEntry, second: MapEntry, memory: Memory) -> None:
+        self.first, self.second, self.state, self.memory = first, second, first.state, memory
         between = [node for node in self.state.successors(first.exit) if second in self.state.successors(node)]
         containers = self.state.graph.containers
         self.intermediates = [node for node in between if isinstance(node, Access) and not containers[node.data].view]
@@ -74,7 +74,7 @@ class MapPair:
         return (ours.writes or theirs.writes) and not flows
 
     def _touches(self, entry: MapEntry) -> list[Touch]:
-        touches = iteration_touches(Memory(self.state.graph), self.state, entry)
+        touches = iteration_touches(self.memory, self.state, entry)
         return [replace(each, subset=each.subset and _by_position(each.subset, entry)) for each in touches]
 
     def can_keep_order(self, ours: Touch, theirs: Touch) -> bool:
@@ -107,17 +107,18 @@ class MapFusion(Pass[MapPair]):
     resumes = True
 
     def match(self, graph: Graph) -> Iterator[MapPair]:
+        memory = Memory(graph)
         for state in graph.states():
             for first in state.topological():
                 if isinstance(first, MapEntry) and first in state:
-                    yield from self._consumers(first)
+                    yield from self._consumers(first, memory)
 
-    def _consumers(self, first: MapEntry) -> Iterator[MapPair]:
+    def _consumers(self, first: MapEntry, memory: Memory) -> Iterator[MapPair]:
         state = first.state
         results = [node for node in state.successors(first.exit) if isinstance(node, Access)]
         for second in dict.fromkeys(later for node in results for later in state.successors(node)):
             if isinstance(second, MapEntry):
-                yield MapPair(first, second)
+                yield MapPair(first, second, memory)
 
     @check
     def same_ranges(self, match: MapPair) -> bool:
@@ -143,7 +144,9 @@ class MapFusion(Pass[MapPair]):
     @check
     def reads_own_iteration(self, match: MapPair) -> bool:
         """An iteration of the second map reads only what the same iteration of the first may write."""
-        return all(match.covering_writes())
+        layouts = match.memory.layouts
+        is_stale = any(layouts.is_stale(node.data) for node in match.intermediates)
+        return not is_stale and all(match.covering_writes())
 
     @check
     def surely_written(self, match: MapPair) -> bool:
@@ -211,7 +214,7 @@ def _is_needed_outside(node: Access) -> bool:
 
 
 def _passes_a_scalar(match: MapPair, node: Access, writes: list[Edge], reads: list[Edge]) -> bool:
-    memory = Memory(match.state.graph).name_of(node)
+    memory = match.memory.name_of(node)
     if len(writes) != 1 or any(ours.memory == memory for ours, _ in match.conflicts):
         return False
     ends = [writes[0].src, *(edge.dst for edge in reads)]

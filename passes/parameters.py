@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import count
 
 from anyorder.ir import Access, Editor, Expr, MapEntry, symbol
+from anyorder.ir.symbols import range_inputs
 from anyorder.passes.analysis.names import parameters_in, symbols_in
 from anyorder.passes.surgery import retarget
 
@@ -21,6 +22,7 @@ def unused_parameters(entry: MapEntry, taken: Iterable[str]) -> tuple[str, ...]:
     """Names for a map's parameters that mean nothing yet in or round it, and are not taken."""
     graph = entry.state.graph
     used = {*taken, *names_inside(entry), *parameters_in([entry, *entry.state.scopes_of(entry)])}
+    used.update(edge.dst_conn or "" for edge in range_inputs(entry))
     names: list[str] = []
     for param in entry.params:
         candidates = (f"{param}_{number}" for number in count(1))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from anyorder.ir import Edge, Editor, Graph, MapEntry, MapExit, Memlet, Nested, Node
+from anyorder.passes.analysis.layouts import Layouts
 from anyorder.passes.analysis.summaries import extent_summary, inner_wcr
 from anyorder.passes.analysis.touches import is_summary
 from anyorder.passes.base import Pass
@@ -31,15 +32,18 @@ class PropagateMemlets(Pass[Outdated]):
     resumes = True
 
     def match(self, graph: Graph) -> Iterator[Outdated]:
+        layouts = Layouts(graph)
         for node in [node for state in graph.states() for node in state.nodes()]:
-            summaries = {edge: self.summary(edge) for edge in _edges_round(node)}
+            summaries = {edge: self.summary(edge, layouts) for edge in _edges_round(node)}
             changed = {edge: memlet for edge, memlet in summaries.items() if memlet != edge.memlet}
             if changed:
                 yield Outdated(node, changed)
 
-    def summary(self, edge: Edge) -> Memlet:
+    def summary(self, edge: Edge, layouts: Layouts) -> Memlet:
         writes = isinstance(edge.src, MapExit | Nested)
-        return replace(extent_summary(edge), wcr=self.conflict_resolution(edge) if writes else edge.memlet.wcr)
+        # No expression says "the whole dimension" once its size has another meaning.
+        extent = edge.memlet if layouts.is_stale(edge.memlet.data) else extent_summary(edge)
+        return replace(extent, wcr=self.conflict_resolution(edge) if writes else edge.memlet.wcr)
 
     def conflict_resolution(self, edge: Edge) -> str | None:
         """An inner WCR must reach the outer edges. An outer one needs no inner one, so it stays."""

@@ -10,7 +10,7 @@ from anyorder.passes.analysis.footprint import is_filled
 from anyorder.passes.analysis.names import parameters_in, read_by_transitions
 from anyorder.passes.analysis.placement import Placement, depends_on_strides, same_subscripts
 from anyorder.passes.analysis.timeline import Timeline
-from anyorder.passes.analysis.touches import Memory, bound_view, is_copy, subset_at
+from anyorder.passes.analysis.touches import Memory, bound_view, is_copy, reads_back, subset_at
 from anyorder.passes.base import Pass, check
 from anyorder.passes.surgery import order, retarget
 
@@ -43,6 +43,7 @@ class Detour:
         self.buffer, self.read, self.target, self.written = ends.src, ends.src_subset, ends.dst, ends.dst_subset
         self.source = self.state.graph.containers[self.buffer.data]
         self.destination = self.state.graph.containers[self.target.data]
+        self.names = self.buffer.data, self.target.data
 
     def __str__(self) -> str:
         return f"{self.buffer} -> {self.target}"
@@ -112,7 +113,8 @@ class RedundantArray(Pass[Detour]):
     def holds_only_what_is_written(self, match: Detour) -> bool:
         """No zeroes and no values from an earlier run show through the buffer's writes."""
         starts_undefined = match.source.lifetime == "scope" and not match.buffer.setzero
-        return starts_undefined or (len(match.leaves) == 1 and is_filled(match.buffer))
+        is_blind = len(match.leaves) == 1 and not reads_back(match.leaves[0])
+        return starts_undefined or (is_blind and is_filled(match.buffer))
 
     @check
     def copy_overwrites(self, match: Detour) -> bool:
@@ -128,7 +130,7 @@ class RedundantArray(Pass[Detour]):
     def subsets_compose(self, match: Detour) -> bool:
         """The copy is no reshape, and each write means the same in the target's coordinates."""
         placement = match.placement
-        if placement is None:
+        if placement is None or any(map(match.survey.memory.layouts.may_fold, match.names)):
             return False
         maps = [entry for leaf in match.leaves for entry in match.state.scopes_of(leaf.src)]
         outside = match.state.scopes_of(match.buffer)
@@ -140,7 +142,10 @@ class RedundantArray(Pass[Detour]):
     @check
     def producers_keep_strides(self, match: Detour) -> bool:
         """A view or a nested graph that writes the buffer finds the same strides in the target."""
-        if match.placement is None or match.placement.keeps_strides(match.source, match.destination):
+        if match.placement is None:
+            return True
+        is_stale = any(map(match.survey.memory.layouts.is_stale, match.names))
+        if not is_stale and match.placement.keeps_strides(match.source, match.destination):
             return True
         return not any(map(depends_on_strides, match.leaves))
 

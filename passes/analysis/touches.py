@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from anyorder.ir import VIEWS, Access, Edge, Graph, MapEntry, MapExit, Nested, Node, State, Subset, Tasklet
+from anyorder.ir.code import names_read, names_subscripted
+from anyorder.passes.analysis.layouts import Layouts
 
 EFFECTS = "<effects>"
 """Side effects count as writes to this memory, so that whatever orders writes orders them too."""
@@ -94,6 +96,14 @@ def subset_at(edge: Edge, writes: bool) -> Subset | None:
     return edge.memlet.subset if node is not None and node.data == edge.memlet.data else None
 
 
+def reads_back(edge: Edge) -> bool:
+    """Whether an edge takes an array output that its tasklet also reads, so that old values may show."""
+    node = edge.src
+    if not isinstance(node, Tasklet):
+        return False
+    return edge.src_conn in names_subscripted(node.code) and edge.src_conn in names_read(node.code)
+
+
 def has_effects(node: Node) -> bool:
     if isinstance(node, Nested):
         return any(isinstance(inner, Tasklet) and inner.side_effects for inner in node.graph.all_nodes())
@@ -114,6 +124,7 @@ class Memory:
 
     def __init__(self, graph: Graph) -> None:
         self.aliases = aliases_of(graph)
+        self.layouts = Layouts(graph)
 
     def name_of(self, node: Access) -> str:
         storage = storage_name(node)
@@ -146,7 +157,8 @@ class Memory:
 
     def _touch(self, node: Access, edge: Edge, writes: bool, actor: Node | Edge) -> Touch:
         is_direct = node.data not in self.aliases and not node.state.graph.containers[node.data].view
-        return Touch(self.name_of(node), subset_at(edge, writes) if is_direct else None, writes, actor, edge, node)
+        is_known = is_direct and not self.layouts.is_stale(node.data) and not self.layouts.may_fold(node.data)
+        return Touch(self.name_of(node), subset_at(edge, writes) if is_known else None, writes, actor, edge, node)
 
     def _hidden_in(self, entry: MapEntry) -> Iterator[Touch]:
         """What a map touches through access nodes of its own, which no edge round it shows."""
