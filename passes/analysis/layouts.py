@@ -86,8 +86,7 @@ def _dimensions_nest(shape: tuple[Expr, ...], strides: tuple[Expr, ...]) -> bool
     while pending:
         for position, (step, span) in enumerate(pending):
             others = pending[:position] + pending[position + 1 :]
-            has_successor = not others or any(proves_le(span, later, facts) for later, _ in others)
-            if has_successor and proves_le(reach, step, facts):
+            if proves_le(reach, step, facts) and not any(proves_le(inner, step, facts) for _, inner in others):
                 pending, reach = others, span
                 break
         else:

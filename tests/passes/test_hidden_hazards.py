@@ -1,10 +1,14 @@
 """Programs whose subsets do not tell the whole story. Each pass must leave them right."""
 
+from itertools import product
+from operator import mul
+
 import pytest
 from ir_helpers import program
 from pass_helpers import Sketch, fault, run
 
 from anyorder.ir import MapEntry, Nested, memlet
+from anyorder.passes.analysis.layouts import Layouts
 
 
 def stays_right(original, name):
@@ -142,6 +146,24 @@ def test_a_buffer_before_a_folded_target_stays():
 def test_strides_that_do_not_fold_still_let_states_fuse(strides):
     s = Sketch(T={"shape": [2, 2], "strides": strides}).chain("T[0, 1] = A[0]", "T[1, 0] = A[1]")
     assert stays_right(s.program, "FuseStates")[1]
+
+
+@pytest.mark.parametrize("shape", [[2, 3, 4], [3, 2, 1, 2, 3], ["k", "k", "k"], ["k + 1", 2, "m - 1", "k"]])
+def test_the_default_strides_do_not_fold(shape):
+    s = Sketch(T={"shape": shape})
+    s.declare("T")
+    assert not Layouts(s.program).may_fold("T")
+
+
+def test_whatever_is_said_not_to_fold_has_an_element_for_each_index():
+    spread_out = 0
+    for strides in product(range(8), repeat=3):
+        s = Sketch(T={"shape": [2, 3, 2], "strides": strides})
+        s.declare("T")
+        if not Layouts(s.program).may_fold("T"):
+            spread_out += 1
+            assert len({sum(map(mul, index, strides)) for index in product(range(2), range(3), range(2))}) == 12
+    assert spread_out >= 6
 
 
 # Tasklets that read what their array output held before.
