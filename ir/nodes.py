@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from anyorder.ir.code import Code, code_lines, names_assigned, names_read
+from anyorder.ir.code import Code, code_lines, names_assigned, names_read, names_subscripted
 from anyorder.ir.expr import Expr
 from anyorder.ir.memory import Memlet
 from anyorder.ir.subsets import Subset
@@ -148,3 +148,11 @@ class Edge:
         src = f"n{self.src.id}.{self.src_conn}" if self.src_conn else f"n{self.src.id}"
         dst = f"n{self.dst.id}.{self.dst_conn}" if self.dst_conn else f"n{self.dst.id}"
         return f"{src} -> {dst}" if self.memlet.is_empty else f"{src} -> {dst}: {self.memlet}"
+
+
+def reads_back(edge: Edge) -> bool:
+    """Whether an edge takes an array output that its tasklet also reads, so that old values may show."""
+    node = edge.src
+    if not isinstance(node, Tasklet):
+        return False
+    return edge.src_conn in names_subscripted(node.code) and edge.src_conn in names_read(node.code)

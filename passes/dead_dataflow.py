@@ -8,20 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from anyorder.ir import Access, Edge, Editor, Graph, MapEntry, MapExit, Nested, Node, State, Tasklet
+from anyorder.ir.nodes import reads_back
 from anyorder.passes.analysis.control import ControlFlow
 from anyorder.passes.analysis.names import read_by_transitions
 from anyorder.passes.analysis.placement import index_counts
 from anyorder.passes.analysis.timeline import Timeline
-from anyorder.passes.analysis.touches import (
-    Memory,
-    Touch,
-    bound_view,
-    destination,
-    has_effects,
-    is_copy,
-    reads_back,
-    storage_name,
-)
+from anyorder.passes.analysis.touches import Memory, Touch, bound_view, destination, has_effects, is_copy, storage_name
 from anyorder.passes.base import Pass, check
 from anyorder.passes.surgery import cut, dissolve, release
 

@@ -8,10 +8,11 @@ from functools import cached_property
 from typing import TypeGuard
 
 from anyorder.ir import Access, Container, Edge, Editor, Expr, Graph, MapEntry, Nested, Node, Subset
+from anyorder.ir.nodes import reads_back
 from anyorder.passes.analysis.conditions import is_index
 from anyorder.passes.analysis.layouts import Layouts
 from anyorder.passes.analysis.placement import Placement, same_subscripts
-from anyorder.passes.analysis.touches import is_copy, reads_back
+from anyorder.passes.analysis.touches import is_copy
 from anyorder.passes.base import Pass, check
 from anyorder.passes.parameters import rename_parameters, unused_parameters
 from anyorder.passes.surgery import Home, cut, dissolve, order, retarget

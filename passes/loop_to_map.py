@@ -22,12 +22,13 @@ from anyorder.ir import (
     free_connector,
     maximum,
 )
+from anyorder.ir.nodes import reads_back
 from anyorder.ir.symbols import lifetimes, state_symbols
 from anyorder.passes.analysis.conditions import is_index
 from anyorder.passes.analysis.iterations import iteration_touches, meet_across_iterations
 from anyorder.passes.analysis.loops import Loop, loop_round
 from anyorder.passes.analysis.summaries import extent_summary, inner_wcr
-from anyorder.passes.analysis.touches import EFFECTS, Memory, Touch, reads_back
+from anyorder.passes.analysis.touches import EFFECTS, Memory, Touch
 from anyorder.passes.base import Pass, check
 
 

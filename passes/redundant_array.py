@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 
 from anyorder.ir import Access, Edge, Editor, Graph, MapEntry, MapExit, Node, State, Subset
+from anyorder.ir.nodes import reads_back
 from anyorder.passes.analysis.footprint import is_filled
 from anyorder.passes.analysis.names import parameters_in, read_by_transitions
 from anyorder.passes.analysis.placement import Placement, depends_on_strides, same_subscripts
 from anyorder.passes.analysis.timeline import Timeline
-from anyorder.passes.analysis.touches import Memory, bound_view, is_copy, reads_back, subset_at
+from anyorder.passes.analysis.touches import Memory, bound_view, is_copy, subset_at
 from anyorder.passes.base import Pass, check
 from anyorder.passes.surgery import order, retarget
 

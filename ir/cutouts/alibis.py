@@ -117,7 +117,7 @@ class Alibis:
 
     def _add_alibi(self, group: list[_Crossing]) -> None:
         far, box, graph = group[0].far, self._box(group), self.state.graph
-        original = self.region.graph.containers[far.data]
+        original = graph.containers[far.data]
         name = self.editor.fresh_name(graph, f"{far.data}_alibi")
         strides = original.strides if self._needs_strides(group) else None
         shape = () if original.scalar else box.shape

@@ -32,13 +32,14 @@ class Cutout:
     _whole: Graph = field(repr=False)
     _region: Region = field(repr=False)
     _origins: dict[str, Origin] = field(repr=False)
+    _entry_values: dict[str, str] = field(repr=False, default_factory=dict)
 
     def sample(self, inputs: Inputs) -> Sample | None:
         """Run the whole program, and return what the region was given and what it made of it the first time it ran.
 
         None if it never ran with arguments that were not empty. The whole program must not have been edited since.
         """
-        return take_sample(self._whole, inputs, self._region, self.program, self._origins)
+        return take_sample(self._whole, inputs, self._region, self.program, self._origins, self._entry_values)
 
 
 def cutout(program: Graph, ids: Iterable[int]) -> Cutout:
@@ -53,6 +54,7 @@ def cutout(program: Graph, ids: Iterable[int]) -> Cutout:
     graph.next_id = program.next_id
     graph.containers, graph.symbols = dict(region.graph.containers), dict(region.graph.symbols)
     editor = Editor(graph)
+    entry_values = _pin_layouts(region, editor)
     origins: dict[str, Origin] = {}
     if isinstance(region, StateRegion):
         _copy_states(region, editor)
@@ -64,7 +66,28 @@ def cutout(program: Graph, ids: Iterable[int]) -> Cutout:
         _check_parameters(region, graph)
     inputs, outputs = _expose(region, editor, origins)
     _keep_lifetimes(region, editor)
-    return Cutout(graph, inputs, outputs, program, region, origins)
+    return Cutout(graph, inputs, outputs, program, region, origins, entry_values)
+
+
+def _pin_layouts(region: Region, editor: Editor) -> dict[str, str]:
+    """An argument keeps its layout when a symbol in it is assigned, so the old value needs a symbol of its own.
+
+    Returns each new symbol, with the one whose value on entry to the graph it has.
+    """
+    whole, graph = region.graph, editor.program
+    first = region.state if isinstance(region, NodeRegion) else region.states[0]
+    in_layouts = {name for container in whole.arguments() for name in container.names}
+    if in_layouts.isdisjoint(assigned_symbols(whole)) or (isinstance(region, StateRegion) and first is whole.start):
+        return {}
+    ways = [transition for state in (first, *whole.ancestors(first)) for transition in whole.in_edges(state)]
+    changed = in_layouts.intersection(name for transition in ways for name, _ in transition.assignments)
+    pinned = {
+        name: editor.add_symbol(graph, editor.fresh_name(graph, f"{name}_on_entry"), whole.symbols[name])
+        for name in sorted(changed)
+    }
+    for container in whole.arguments():
+        editor.set_container(graph, container.substitute(pinned))
+    return {new.name: name for name, new in pinned.items()}
 
 
 def _copy_states(region: StateRegion, editor: Editor) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from anyorder.ir.cutouts.regions import NodeRegion, Region, StateRegion
 from anyorder.ir.graph import Graph, State
-from anyorder.ir.nodes import VIEWS, Access, Edge
+from anyorder.ir.nodes import VIEWS, Access, Edge, reads_back
 from anyorder.ir.subsets import Subset
 from anyorder.ir.symbols import facts_at, lifetimes
 
@@ -33,13 +33,13 @@ def side_subset(edge: Edge, source: bool) -> Subset | None:
     return copy.src_subset if source else copy.dst_subset
 
 
-def _accumulates(edge: Edge) -> bool:
-    return any(each.memlet.wcr for each in edge.src.state.memlet_tree(edge))
+def _needs_old_value(edge: Edge) -> bool:
+    return any(each.memlet.wcr or reads_back(each) for each in edge.src.state.memlet_tree(edge))
 
 
 def _surely_written(edge: Edge) -> Subset | None:
     memlet = edge.memlet
-    if memlet.dynamic or memlet.volume is not None or _accumulates(edge) or VIEWS in (edge.src_conn, edge.dst_conn):
+    if memlet.dynamic or memlet.volume is not None or _needs_old_value(edge) or VIEWS in (edge.src_conn, edge.dst_conn):
         return None
     state = edge.src.state
     if any(leaf.src_conn == VIEWS for leaf in state.leaf_edges(edge)):
@@ -65,7 +65,7 @@ class Liveness:
             if isinstance(edge.dst, Access) and edge.dst_conn != VIEWS:
                 name = state.storage_of(edge.dst).data
                 usage.written.add(name)
-                if _accumulates(edge):
+                if _needs_old_value(edge):
                     reads.append((edge.dst, None))
                 if name == edge.dst.data and (subset := _surely_written(edge)) is not None:
                     sure.setdefault(edge.dst, []).append(subset)
@@ -153,7 +153,7 @@ def _any_leads_to(state: State, killers: list[Access], node: Access) -> bool:
 def _read_by(state: State, edges: list[Edge]) -> set[str]:
     moving = [edge for edge in edges if not edge.memlet.is_empty]
     nodes = [edge.src for edge in moving if edge.src_conn != VIEWS] + [
-        edge.dst for edge in moving if _accumulates(edge)
+        edge.dst for edge in moving if _needs_old_value(edge)
     ]
     return {state.storage_of(node).data for node in nodes if isinstance(node, Access)}
 

@@ -41,15 +41,20 @@ class _Hook:
         self.action(frame, env)
 
 
-def take_sample(whole: Graph, inputs: Inputs, region: Region, cut: Graph, origins: dict[str, Origin]) -> Sample | None:
-    watcher = _Watcher(region, cut, origins)
+def take_sample(
+    whole: Graph, inputs: Inputs, region: Region, cut: Graph, origins: dict[str, Origin], entry_values: dict[str, str]
+) -> Sample | None:
+    watcher = _Watcher(region, cut, origins, entry_values)
     execute(whole, inputs, Run(DEFAULT_BUDGET, summaries=False, poison=False), watcher.instrument)
     return watcher.sample
 
 
 class _Watcher:
-    def __init__(self, region: Region, cut: Graph, origins: dict[str, Origin]) -> None:
-        self.region, self.cut, self.origins = region, cut, origins
+    def __init__(self, region: Region, cut: Graph, origins: dict[str, Origin], entry_values: dict[str, str]) -> None:
+        self.region, self.cut, self.origins, self.entry_values = region, cut, origins, entry_values
+        #: The latest call of the region's graph, and the values with which it began.
+        self._call: Frame | None = None
+        self._on_entry: Env = {}
         self.sample: Sample | None = None
         #: The call of the graph in which the region is running now, for the first time.
         self._frame: Frame | None = None
@@ -70,10 +75,17 @@ class _Watcher:
             else:
                 begin = [_Hook(state, self._begin)] if state is region.states[0] else []
                 scope.reorder([*begin, *scope.steps, _Hook(state, self._update)])
+        if self.entry_values and state is region.graph.start:
+            scopes[None].reorder([_Hook(state, self._enter), *scopes[None].steps])
+
+    def _enter(self, frame: Frame, env: Env) -> None:
+        if frame is not self._call:
+            self._call, self._on_entry = frame, {new: env[old] for new, old in self.entry_values.items()}
 
     def _begin(self, frame: Frame, env: Env) -> None:
         if self.sample is not None:
             return
+        env = env | self._on_entry
         with suppress(KeyError):  # A size has no value yet, so this visit cannot be described by arguments.
             for container in self.cut.arguments():
                 subset = self.origins.get(container.name, (None, None))[1]

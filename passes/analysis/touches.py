@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from anyorder.ir import VIEWS, Access, Edge, Graph, MapEntry, MapExit, Nested, Node, State, Subset, Tasklet
-from anyorder.ir.code import names_read, names_subscripted
 from anyorder.passes.analysis.layouts import Layouts
 
 EFFECTS = "<effects>"
@@ -94,14 +93,6 @@ def subset_at(edge: Edge, writes: bool) -> Subset | None:
         return copy.dst_subset if writes else copy.src_subset
     node = destination(edge) if writes else origin(edge)
     return edge.memlet.subset if node is not None and node.data == edge.memlet.data else None
-
-
-def reads_back(edge: Edge) -> bool:
-    """Whether an edge takes an array output that its tasklet also reads, so that old values may show."""
-    node = edge.src
-    if not isinstance(node, Tasklet):
-        return False
-    return edge.src_conn in names_subscripted(node.code) and edge.src_conn in names_read(node.code)
 
 
 def has_effects(node: Node) -> bool:

@@ -111,3 +111,28 @@ def test_arguments_that_alias_take_their_caller_along():
 def test_a_choice_must_name_something(ids):
     with pytest.raises(ir.IRError):
         ir.cutout(ir.load(TOUR), ids)
+
+
+def test_an_output_that_is_read_back_is_live():
+    graph = program(
+        """argument B: int64[1] | transient T: int64[1]
+        state s0 { | n1 = tasklet () -> (y) { y = 7 } | n2 = access T | n1.y -> n2: T[0] | }
+        state s3 { | n4 = tasklet () -> (p) { p[0] = p[0] + 1 } | n5 = access T | n6 = access B
+        n4.p -> n5: T[0] | n5 -> n6: T[0] -> [0] | } | s0 -> s3"""
+    )
+    assert checked(graph, 4).inputs == checked(graph, 1).outputs == ("T",)
+
+
+COUNTDOWN = """symbol N | argument A: int64[2, N] | argument B: int64[2] | state s0 {}
+    state s1 { | n2 = access A | n3 = map [i] in [0:1] | n4 = end n3 | n5 = access B
+    n6 = graph g (p) -> (q) with (M = N + 1) { | symbol M | argument p: int64[2] strides [M] | argument q: int64[2]
+    state s { | p = access p | q = access q | p -> q: p[0:2] -> [0:2] | } | }
+    n2 -> n3.IN_A: A[0:2, N] | n3.OUT_A -> n6.p: A[0:2, N] | n6.q -> n4.IN_B: B[0:2] | n4.OUT_B -> n5: B[0:2] | }
+    s0 -> s1 do (N = N - 1)"""
+
+
+@pytest.mark.parametrize("ids", [[1], [3], [6], [0, 1]])
+def test_an_argument_keeps_the_layout_that_it_had_before_its_symbol_was_assigned(ids):
+    graph = program(COUNTDOWN)
+    inputs, _ = checked(graph, *ids).sample(given(graph, {"N": 4}))
+    assert inputs.symbols == ({"N": 4} if 0 in ids else {"N_on_entry": 4, "N": 3})

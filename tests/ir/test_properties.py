@@ -86,7 +86,7 @@ class Eraser(_Watcher):
     """Each time a region of nodes has run, wipes the transients that it wrote and that are not among its outputs."""
 
     def __init__(self, cut):
-        super().__init__(cut._region, cut.program, {})
+        super().__init__(cut._region, cut.program, {}, cut._entry_values)
         nodes = [node for node in cut.program.start.accesses() if cut.program.start.in_degree(node)]
         written = {node.data for node in nodes if any(not edge.memlet.is_empty for edge in node.state.in_edges(node))}
         self.doomed = written - {*cut.outputs, *cut.inputs}

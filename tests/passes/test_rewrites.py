@@ -1,9 +1,10 @@
 """What each pass does when it applies."""
 
 import pytest
+from ir_helpers import given
 from pass_helpers import Sketch, fault, run
 
-from anyorder.ir import Access, MapEntry, MapExit, Nested, Tasklet, Trace, memlet, to_text
+from anyorder.ir import Access, MapEntry, MapExit, Nested, Tasklet, Trace, interpret, memlet, to_text
 from anyorder.passes import Registry, transform
 
 
@@ -170,6 +171,16 @@ def test_greedy_fusion_goes_wrong_when_the_wcr_is_not_propagated():
     result, _, _ = run(program, "greedy_fuse", plants=["wcr-not-propagated"])
     assert count(result, MapEntry) == 1
     assert fault(program, result, summaries=False).startswith("race")
+
+
+def test_the_sums_are_read_half_done_when_the_wcr_is_not_propagated(monkeypatch):
+    program = scatter_then_share().program
+    result, _, _ = run(program, "greedy_fuse", plants=["wcr-not-propagated"])
+    # The interpreter would stop at the race. Blind to it, it runs the iterations in turn, as a serial back end does.
+    monkeypatch.setattr("anyorder.ir.interpreter.scopes.find_conflict", lambda *_: None)
+    inputs = given(program, A=[1, 2, 3, 4], C=[0, 0, 0, 0])
+    assert interpret(program, inputs).arrays["B"].tolist() == [10, 10, 10, 10]
+    assert interpret(result, inputs).arrays["B"].tolist() == [1, 3, 6, 10]
 
 
 def test_a_chain_of_maps_becomes_one_with_scalars_between():
