@@ -21,5 +21,6 @@ def optimised_programs():
 
 
 def printed_forms():
-    program = load(TOUR)
-    return to_text(program), to_svg(program), emit(program)
+    """The tour has every construct, but too few of each to be listed in a wrong order. Generated programs have many."""
+    programs = [load(TOUR), *(generate(seed, size=20).program for seed in range(3))]
+    return [(to_text(program), to_svg(program), emit(program)) for program in programs]
