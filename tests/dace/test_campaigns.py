@@ -11,9 +11,10 @@ import pytest
 from engine_helpers import anyorder
 
 from anyorder.fuzz.judge.prober import BASE, Prober
-from anyorder.fuzz.targets import Case, Evidence, Failure, Step, Subject, TargetSpec
-from anyorder.fuzz.targets.dace import DaceTarget, guest
+from anyorder.fuzz.targets import Case, Evidence, Failure, Result, Step, Subject, TargetSpec
+from anyorder.fuzz.targets.dace import DaceTarget, guest, reading
 from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Place
 
 CHAIN = """format 1
 graph main {
@@ -133,6 +134,26 @@ def test_a_disagreement_on_the_untransformed_program_is_not_charged(dace_target)
     confirmation = target.confirm(evidence)
     assert not confirmation.confirmed
     assert "untransformed program is in doubt" in confirmation.note
+
+
+def test_a_program_that_code_generation_refuses_as_given_is_no_finding(dace_target):
+    target = dace_target("2.0.0b2")
+    case = Case(Subject(CHAIN), (Step("codegen"),))
+    place = Place("dace/codegen/common.py", "emit", 1, "raised", "raise NotImplementedError('no such copy')")
+    failure = Failure("crash", "NotImplementedError: no such copy", pass_name="codegen", places=(place,))
+    result = Prober(target).observe(case, BASE).result
+    assert "refuses the program as given" in target.confirm(Evidence(case, failure, BASE, None, result)).note
+    assert "refuses" not in target.confirm(Evidence(case, failure, BASE, BASE, result)).note
+
+
+@pytest.mark.parametrize(("function", "causes"), [("_try_to_match_transformation", 1), ("can_be_applied", 2)])
+def test_a_fault_of_the_matcher_has_one_cause_for_all_transformations(dace_target, function, causes):
+    target = dace_target("2.0.0b2")
+    frame = {"module": "dace.sdfg.state", "file": "state.py", "function": function, "line": 1, "source": "x[y]"}
+    fault = {"kind": "crash", "error": "KeyError", "message": "KeyError: y", "frames": [frame], "swallowed": True}
+    failures = [reading._failure({**fault, "pass": name}) for name in ("MapFission", "MapUnroll")]
+    case = Case(Subject(CHAIN), IDLE)
+    assert len({target.cause(Evidence(case, failure, BASE, None, Result())) for failure in failures}) == causes
 
 
 def test_plants_are_refused():

@@ -18,6 +18,7 @@ from anyorder.harness.outcome import Run
 
 LIFTED, UNLIFTED = "lifted", "not lifted"
 SWALLOWED = "DaCe's matcher prints this as a warning, and reports no match"
+BEFORE_ASKING = "it raises before it asks the transformation"
 UNSOUND = "unsound"
 """Starts the signature of an output that DaCe's validation lets through and the IR's does not."""
 
@@ -136,7 +137,8 @@ def _failure(fault: Data) -> Failure:
         for f in chosen[:_MAX_PLACES]
     )
     where = f" in {chosen[0]['module']}.{chosen[0]['function']}" if chosen else ""
-    hidden = f" ({SWALLOWED})" if fault.get("swallowed") else ""
+    is_asked = any(frame["function"] == "can_be_applied" for frame in frames) or own
+    hidden = f" ({SWALLOWED}{'' if is_asked else f'; {BEFORE_ASKING}'})" if fault.get("swallowed") else ""
     return Failure("crash", fault["message"] + hidden, fault["error"] + where, fault["pass"], places)
 
 

@@ -20,7 +20,7 @@ from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, Compiler
 from anyorder.fuzz.targets.dace.export import Export
 from anyorder.fuzz.targets.dace.guest import Data
 from anyorder.fuzz.targets.dace.planning import RAISING, SETUP, Planner, Steps, split
-from anyorder.fuzz.targets.dace.reading import LIFTED, UNLIFTED, UNSOUND, DaceResult, Reader
+from anyorder.fuzz.targets.dace.reading import BEFORE_ASKING, LIFTED, UNLIFTED, UNSOUND, DaceResult, Reader
 from anyorder.fuzz.targets.dace.sharing import SharingSession
 from anyorder.fuzz.targets.model import (
     IR,
@@ -58,6 +58,7 @@ _NOT_DACES = frozenset(
 )
 _OUTPUTS_PER_AUDIT = 60
 _PATIENCE = 8
+_REFUSALS = ("raise NotImplementedError", "raise ValueError")
 _SAMPLED, _DISAGREED, _CONFIRMING = "compiled as a sample", "samples not trusted", "compiled to confirm"
 
 
@@ -189,6 +190,8 @@ class DaceTarget(FuzzTarget):
         case, failure = evidence.case, evidence.failure
         if failure.kind == "divergent" and evidence.passing is not None:
             return self._differs_alone(case, evidence.failing, evidence.passing)
+        if _is_refusal(evidence):
+            return Confirmation(False, f"DaCe's code generator refuses the program as given: {failure.message}")
         if not _needs_compiler(failure):
             return self._fails_alone(evidence)
         if not self.spec.compile:
@@ -202,7 +205,7 @@ class DaceTarget(FuzzTarget):
             note = f"confirmed with DaCe's compiler: {verdict.failure.message}"
             return Confirmation(True, note, counters, verdict.failure.kind)
         if failure.kind == "race":
-            return Confirmation(True, "the schedule that DaCe's code generator picks here hides the race", counters)
+            return Confirmation(True, "DaCe's compiled code, run on one thread, happens to hide the race", counters)
         return Confirmation(False, f"DaCe's compiled code gives the right result, though {failure.message}", counters)
 
     def _differs_alone(self, case: Case, *variants: Variant) -> Confirmation:
@@ -221,11 +224,15 @@ class DaceTarget(FuzzTarget):
         request.update(patience=_PATIENCE, fresh=evidence.passing is None)
         if self.read(evidence.case, self.session.run(evidence.failing.order, request)).failure is None:
             return Confirmation(False, "it passes in a process of its own, with more time")
+        earlier = [step.name for step in evidence.case.steps[:-1]]
+        if earlier and _is_matchers(evidence.failure):
+            return Confirmation(note=f"the matcher raises for any transformation here, so suspect {earlier[-1]}")
         return Confirmation()
 
     def cause(self, evidence: Evidence) -> tuple[str, ...]:
         failure, result = evidence.failure, evidence.result
-        if failure.kind == "crash" and failure.places and " in dace.transformation." in failure.signature:
+        is_in_a_pass = failure.kind == "crash" and failure.places and " in dace.transformation." in failure.signature
+        if is_in_a_pass or _is_matchers(failure):
             return ("crash", failure.signature, failure.places[0].source)  # Whichever pass led there.
         helpers = result.helpers.get(failure.pass_name, ()) if isinstance(result, DaceResult) else ()
         # A pass that applies one transformation, as FuseStates does, has that transformation's faults.
@@ -254,6 +261,19 @@ class DaceTarget(FuzzTarget):
                 "interpreter before any pass ran; no pass was charged for them"
             )
         return notes, ""
+
+
+def _is_refusal(evidence: Evidence) -> bool:
+    """Whether code generation says, in every order, that it does not support a program that no tested pass made."""
+    failure = evidence.failure
+    is_alone = [step.name for step in evidence.case.steps if step.match != SETUP] == ["codegen"]
+    is_stated = any(place.role == "raised" and place.source.startswith(_REFUSALS) for place in failure.places)
+    return is_alone and is_stated and evidence.passing is None
+
+
+def _is_matchers(failure: Failure) -> bool:
+    """Whether DaCe's matcher raised before any code of the transformation ran."""
+    return BEFORE_ASKING in failure.message and bool(failure.places)
 
 
 def _needs_compiler(failure: Failure) -> bool:

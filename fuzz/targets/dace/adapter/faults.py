@@ -54,6 +54,10 @@ def describe(error: BaseException, pass_name: str) -> dict[str, Any]:
     }
 
 
+def passed_through(error: BaseException, function: str) -> bool:
+    return any(frame.f_code.co_name == function for frame, _ in _frames(error))
+
+
 def _frames(error: BaseException) -> list[tuple[FrameType, int]]:
     """Innermost first."""
     walked = list(traceback.walk_tb(error.__traceback__))

@@ -17,7 +17,9 @@ from . import catalog
 class Rewrite:
     name: str
     helpers: list[str] = field(default_factory=list)
-    """The transformations that it applied in turn, as ArrayElimination applies RedundantArray."""
+    """The transformations that a pass applied in turn, as ArrayElimination applies RedundantArray."""
+    is_transformation: bool = False
+    """It has no helpers then: what it applies is one part of its own work, and shares no blame."""
 
 
 @dataclass
@@ -32,10 +34,10 @@ class Observer:
         name = type(instance).__name__
         always_changes = catalog.is_pattern(type(instance)) or catalog.is_subgraph(type(instance))
         if self.running is not None:
-            if always_changes and name != self.running.name:
+            if always_changes and not self.running.is_transformation:
                 self.running.helpers.append(name)
             return call()
-        rewrite = self.running = Rewrite(name)
+        rewrite = self.running = Rewrite(name, is_transformation=always_changes)
         result = call()
         self.running = None
         if always_changes or result is not None:

@@ -75,15 +75,23 @@ def survey(request: Data) -> Data:
         with faults.time_limit(_SURVEY_SECONDS):
             steps.apply(sdfg, name, match)
         sdfg.validate()
-    return {"matches": {name: _worth_a_case(sdfg, name) for name in request["passes"]}}
+    matchers_faults: set[str] = set()
+    return {"matches": {name: _worth_a_case(sdfg, name, matchers_faults) for name in request["passes"]}}
 
 
-def _worth_a_case(sdfg: Any, name: str) -> list[str | None]:
+def _worth_a_case(sdfg: Any, name: str, matchers_faults: set[str]) -> list[str | None]:
+    """What the matcher raises before it asks a transformation, it raises for them all, and one case shows that."""
     observer = Observer()
     try:
         with faults.time_limit(_SURVEY_SECONDS), observing(observer):
             if catalog.needs_match(name):
-                return [*steps.matches(sdfg, name), *([None] if observer.swallowed else [])]
+                keys = steps.matches(sdfg, name)
+                errors = [error for _, error in observer.swallowed]
+                is_new = any(faults.summary(error) not in matchers_faults for error in errors)
+                matchers_faults.update(
+                    faults.summary(e) for e in errors if not faults.passed_through(e, "can_be_applied")
+                )
+                return [*keys, *([None] if is_new else [])]
             steps.apply_whole(copy.deepcopy(sdfg), name)
     except (Exception, faults.OutOfTime):
         return [None]
