@@ -17,6 +17,7 @@ SMALL_ENOUGH = 12
 _FIRST_BATCH = 8
 _MUTATED_SHARE = 0.65
 _APPLIED_SHARE, _PRIOR_TRIES = 0.15, 10
+_LEAST_SHARE, _NEGLECT_GAIN, _PROGRAMS_TO_JUDGE = 0.07, 150, 500
 _COVERED_BATCHES = 5
 """Tracing is slow, so only one in so many is traced."""
 _FAVOUR = 8.0
@@ -74,9 +75,19 @@ class Planner:
             if symptom.waiting and symptom.waiting.choices and self._is_young(symptom, _WAIT_FOR_ORDER)
         ]
         feedback, checks = self._state.feedback, self._state.description.checks
-        needs = {name: weight * feedback.need(name, checks.get(name, ())) for name, weight in weights.items()}
+        needs = {
+            name: weight * self._neglect(name) * feedback.need(name, checks.get(name, ()))
+            for name, weight in weights.items()
+        }
         near_failures = rng.choices(chased, k=count // 2) if chased else []
         return near_failures + feedback.parents(count - len(near_failures), needs, rng)
+
+    def _neglect(self, name: str) -> float:
+        """Above 1 for a pass that has applied in few of all programs, since a clean campaign says little of it."""
+        tally = self._state.tally
+        if name not in tally.passes or tally.programs < _PROGRAMS_TO_JUDGE:
+            return 1.0
+        return 1 + _NEGLECT_GAIN * max(_LEAST_SHARE - tally.passes[name].programs / tally.programs, 0)
 
     def _weight(self, name: str) -> float:
         """A pass that keeps failing for a known cause runs less, for it costs time and cuts short what follows it."""

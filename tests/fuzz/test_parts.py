@@ -9,7 +9,7 @@ from anyorder import ir
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
-from anyorder.fuzz.campaign.tasks import Searched, Suspect, Tally
+from anyorder.fuzz.campaign.tasks import Reached, Searched, Suspect, Tally
 from anyorder.fuzz.generate import ALL_FEATURES, Feature, generate
 from anyorder.fuzz.judge.listing import unlisted
 from anyorder.fuzz.judge.oracle import Oracle
@@ -104,6 +104,14 @@ class TestPlanner:
         assert not any(self.see(planner) for _ in range(100))
         weights = planner.next_search().weights
         assert weights["Broken"] < weights["Sound"] / 4
+
+    def test_a_pass_that_seldom_applies_gets_most_children(self, planner):
+        tally = Tally(programs=1000)
+        tally.of("Broken").programs, tally.of("Sound").programs = 10, 300
+        reached = [Reached((1, 2), frozenset({"Broken applied", "Sound applied"}), False)]
+        planner.take_search(Searched(tally, reached=reached))
+        focuses = [recipe.focus for _ in range(40) for recipe in planner.next_search().recipes]
+        assert focuses.count("Broken") > 4 * focuses.count("Sound") > 0
 
     def test_an_order_dependent_form_is_taken_up_even_so(self, planner):
         self.report(planner, self.see(planner))
