@@ -177,7 +177,10 @@ def _paths(value: object, key: _Key) -> Any:
 
 
 def _out(value: object, key: _Key) -> Path:
-    return Path(os.path.relpath(key.root / _text(value, key)))
+    path = key.root / _text(value, key)
+    if os.path.isfile(path):
+        key.refuse(f"{value} is a file, not a folder")
+    return Path(os.path.relpath(path))
 
 
 def _interpreter(value: object, key: _Key) -> Interpreter:

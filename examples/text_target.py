@@ -1,4 +1,4 @@
-"""A target of your own. Fuzz it with `anyorder fuzz --target examples.text_target:TextTarget --programs 5`."""
+"""A target of your own. Fuzz it with `anyorder fuzz --target examples.text_target:TextTarget --programs 30`."""
 
 import re
 from collections.abc import Mapping

@@ -10,7 +10,7 @@ from anyorder.fuzz.judge.witness import Dependence, Guilt, Witness, explained
 from anyorder.fuzz.reduce.reducer import size_of
 from anyorder.fuzz.targets import Result, Variant
 from anyorder.harness.blame import Cause, explain
-from anyorder.harness.findings import Finding
+from anyorder.harness.findings import Finding, Place
 from anyorder.harness.order import Order
 from anyorder.harness.outcome import Run
 
@@ -73,7 +73,9 @@ def _cause(prober: Prober, witness: Witness) -> Cause | None:
 
 def _finding(prober: Prober, witness: Witness, guilt: Guilt, cause: Cause | None) -> Finding:
     failure = witness.failure
-    places = {(place.file, place.line): place for place in (*(cause.places if cause else ()), *failure.places)}
+    places: dict[tuple[str, int], Place] = {}
+    for place in (*(cause.places if cause else ()), *failure.places):
+        places.setdefault((place.file, place.line), place)  # A line's first role says most.
     oracle = prober.oracle(witness.case.subject)
     is_rounded = failure.kind == "wrong" and oracle is not None and oracle.tolerance
     hints = [f"results were compared with a relative tolerance of {oracle.tolerance}"] if oracle and is_rounded else []

@@ -17,8 +17,8 @@ ORDER_CLASSES = {
     "any": "in every order",
     "uncontrolled": "uncontrolled: one order gives two outcomes",
 }
-# Relayed text must not be able to move the cursor or recolour the terminal.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# Relayed text must not be able to move the cursor, recolour the terminal or turn the rest of a line round.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:

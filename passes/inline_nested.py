@@ -182,8 +182,8 @@ def _write_directly(editor: Editor, sink: Access, binding: Edge, copies_too: boo
     """Let the writers of an argument write to where its binding goes, unless a copy needs the node for its order."""
     state = sink.state
     edges = state.in_edges(sink)
-    if any(map(reads_back, edges)):
-        return  # A map's exit would not tell of the read.
+    if any(reads_back(edge) or (edge.memlet.wcr and not binding.memlet.wcr) for edge in edges):
+        return  # A map's exit would not tell of the read, or of the WCR.
     if any(map(is_copy, edges)) and (not copies_too or any(edge.memlet.is_empty for edge in edges)):
         return
     for edge in edges:

@@ -15,7 +15,10 @@ from anyorder.fuzz.triage import Triaged
 
 SMALL_ENOUGH = 12
 _FIRST_BATCH = 8
-_MUTATED_SHARE = 0.65
+_MUTATED_SHARE = 0.75
+_NEAR_MISSES_PER_PROGRAM = 1.5
+"""For each generated program. They are small, so they come on top of a batch."""
+_SPECIMENS_PER_BATCH = 5
 _APPLIED_SHARE, _PRIOR_TRIES = 0.15, 10
 _LEAST_SHARE, _NEGLECT_GAIN, _PROGRAMS_TO_JUDGE = 0.07, 150, 500
 _COVERED_BATCHES = 5
@@ -47,7 +50,8 @@ class Planner:
         shard, shards = state.identity.shard
         # The first batches are small, since nothing is known yet of where the time is best spent.
         size = min(self._batch, _FIRST_BATCH + state.planned // 2)
-        numbers = [(state.planned + step) * shards + shard for step in range(size)]
+        extra = int(size * _NEAR_MISSES_PER_PROGRAM) if state.feedback.specimens else 0
+        numbers = [(state.planned + step) * shards + shard for step in range(size + extra)]
         numbers = [number for number in numbers if state.program_limit is None or number < state.program_limit]
         if not numbers:
             return None
@@ -55,10 +59,30 @@ class Planner:
         state.batches += 1
         rng = Random(f"{state.identity.seed} {numbers[0]}")
         weights = {name: self._weight(name) for name in state.description.passes}
-        parents = self._parents(int(len(numbers) * _MUTATED_SHARE), weights, rng)
-        parents += [((), "")] * (len(numbers) - len(parents))
-        recipes = [self._recipe(number, *parent, rng) for number, parent in zip(numbers, parents, strict=True)]
-        return Search(tuple(recipes), weights, cover=state.batches % _COVERED_BATCHES == 1)
+        needs = {name: weight * self._need(name) for name, weight in weights.items()}
+        made, nudged = numbers[:size], numbers[size:]
+        parents = self._parents(int(len(made) * _MUTATED_SHARE), needs, rng)
+        parents += [((), "")] * (len(made) - len(parents))
+        recipes = [self._recipe(number, *parent, rng) for number, parent in zip(made, parents, strict=True)]
+        recipes += [self._near_miss(number, needs, rng) for number in nudged]
+        cover = state.batches % _COVERED_BATCHES == 1
+        return Search(tuple(recipes), weights, cover=cover, wanted_specimens=self._wanted_specimens(needs, rng))
+
+    def _near_miss(self, number: int, needs: dict[str, float], rng: Random) -> Recipe:
+        """A pipeline has no specimens of its own, and borrows any."""
+        specimens = self._state.feedback.specimens
+        names = [name for name in needs if name in specimens or name not in self._state.description.checks]
+        [name] = rng.choices(names, [needs[each] for each in names])
+        choice = specimens.get(name) or rng.choice(list(specimens.values()))
+        return Recipe(number, rng.getrandbits(31), focus=name, specimen=rng.choice(choice))
+
+    def _wanted_specimens(self, needs: dict[str, float], rng: Random) -> tuple[str, ...]:
+        """Of passes, not pipelines: one for each that has none yet, and more by need."""
+        names = [name for name in needs if name in self._state.description.checks]
+        if not names or self._corpus or not self._settings.feedback:
+            return ()
+        lacking = [name for name in names if name not in self._state.feedback.specimens]
+        return (*lacking, *rng.choices(names, [needs[name] for name in names], k=_SPECIMENS_PER_BATCH))
 
     def _recipe(self, number: int, parent: tuple[int, ...], focus: str, rng: Random) -> Recipe:
         seed = rng.getrandbits(31)
@@ -66,7 +90,7 @@ class Planner:
             return Recipe(number, seed, parent=parent, focus=focus)
         return Recipe(number, seed, self._corpus[number % len(self._corpus)], is_revisit=number >= len(self._corpus))
 
-    def _parents(self, count: int, weights: dict[str, float], rng: Random) -> list[Parent]:
+    def _parents(self, count: int, needs: dict[str, float], rng: Random) -> list[Parent]:
         if not self._settings.feedback:
             return []
         chased = [
@@ -74,13 +98,11 @@ class Planner:
             for symptom in self._state.symptoms.values()
             if symptom.waiting and symptom.waiting.choices and self._is_young(symptom, _WAIT_FOR_ORDER)
         ]
-        feedback, checks = self._state.feedback, self._state.description.checks
-        needs = {
-            name: weight * self._neglect(name) * feedback.need(name, checks.get(name, ()))
-            for name, weight in weights.items()
-        }
         near_failures = rng.choices(chased, k=count // 2) if chased else []
-        return near_failures + feedback.parents(count - len(near_failures), needs, rng)
+        return near_failures + self._state.feedback.parents(count - len(near_failures), needs, rng)
+
+    def _need(self, name: str) -> float:
+        return self._neglect(name) * self._state.feedback.need(name, self._state.description.checks.get(name, ()))
 
     def _neglect(self, name: str) -> float:
         """Above 1 for a pass that has applied in few of all programs, since a clean campaign says little of it."""
@@ -128,6 +150,7 @@ class Planner:
         state.searches += 1
         state.tally.add(searched.tally)
         state.feedback.learn(searched.reached)
+        state.feedback.keep(searched.specimens)
         state.note(*searched.notes)
         for suspect in searched.suspects:
             symptom = state.symptoms.setdefault(key_of(suspect.witness), Symptom(suspect.witness.failure.pass_name))

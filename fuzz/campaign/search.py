@@ -10,17 +10,20 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from anyorder import ir
+from anyorder.fuzz.campaign.specimens import cut_specimens, near_miss
 from anyorder.fuzz.campaign.tasks import Reached, Recipe, Search, Searched, Suspect, own_fault
 from anyorder.fuzz.generate import ALL_FEATURES, generate, mutate
 from anyorder.fuzz.judge.prober import BASE, Observation, Prober, dice
 from anyorder.fuzz.judge.witness import Witness, witnesses
-from anyorder.fuzz.targets import Case, Sample, Subject, Unusable
+from anyorder.fuzz.targets import Case, Sample, Step, Subject, Unusable
 from anyorder.harness.errors import UsageError
 
 AUDITING = -1
 """Stands for a program's number while the outputs of all are compiled."""
 _CASES_PER_PROGRAM, _CASES_PER_FORK = 12, 100
 _FOCUS_WEIGHT = 20.0
+_MAKING_SHARE, _RUNNING_PER_MAKING = 0.25, 10
+"""Making programs may take this share of the time left. Running them together may take this many times as long."""
 # Shares of the cases. A pass that refuses one presentation may accept another, so idle cases are presented too.
 _ACTIVE_PRESENTED, _IDLE_PRESENTED, _REPEATED = 0.5, 0.1, 0.05
 
@@ -36,7 +39,8 @@ class _Program:
 class Searcher:
     def __init__(self, prober: Prober, task: Search) -> None:
         self._prober, self._target, self._task = prober, prober.target, task
-        self._deadline = time.monotonic() + (math.inf if task.seconds is None else task.seconds)
+        self._began = time.monotonic()
+        self._deadline = self._began + (math.inf if task.seconds is None else task.seconds)
         self._searched = Searched()
         self._tally = self._searched.tally
         self._samples: list[Sample] = []
@@ -45,21 +49,25 @@ class Searcher:
         programs = []
         for recipe in self._task.recipes:
             with self._guarded(recipe):
-                programs += [self._make(recipe)] if self._has_time() else []
+                programs += [self._make(recipe)] if self._has_time(_MAKING_SHARE) else []
+        is_hurried = not self._has_time(1 / _RUNNING_PER_MAKING)
         # A fork costs as much as several runs, so programs share forks until one of them makes trouble.
-        is_observed = not self._task.one_by_one and self._observe_together(programs)
+        is_observed = not self._task.one_by_one and not is_hurried and self._observe_together(programs)
         for program in programs:
             with self._guarded(program.recipe):
                 if not is_observed:
                     self._observe([program])
                 self._take(program)
+        if self._task.wanted_specimens and self._target.takes_any_ir and self._has_time():
+            with self._guarded(self._task.recipes[0]):
+                self._cut_specimens(programs)
         if self._samples:
             self._prober.show_life(AUDITING)
             self._audit()
         return self._searched
 
-    def _has_time(self) -> bool:
-        return time.monotonic() < self._deadline
+    def _has_time(self, share: float = 1) -> bool:
+        return time.monotonic() - self._began < share * (self._deadline - self._began)
 
     @contextmanager
     def _guarded(self, recipe: Recipe) -> Iterator[None]:
@@ -74,6 +82,9 @@ class Searcher:
             self._tally.skip(own_fault())
 
     def _make(self, recipe: Recipe) -> _Program:
+        if recipe.specimen is not None:
+            nudged = near_miss(self._prober, recipe.specimen, recipe.seed)
+            return _Program(recipe, (), [Case(nudged or recipe.specimen, (Step(recipe.focus),))])
         subject, choices = self._subject(recipe)
         weights = {name: w * (_FOCUS_WEIGHT if name == recipe.focus else 1) for name, w in self._task.weights.items()}
         plans = self._target.plan(subject, weights, Random(recipe.seed))
@@ -129,16 +140,25 @@ class Searcher:
         self._sample(seen)
         alone = [each for each in seen if len(each.case.steps) == 1]
         applied = {each.case.steps[0].name for each in alone if each.result.applications}
-        for name in {each.case.steps[0].name for each in alone if not program.recipe.parent}:
+        for name in {each.case.steps[0].name for each in alone if not program.recipe.is_child}:
             self._tally.of(name).tried += 1
             self._tally.of(name).hits += name in applied
         coverage = frozenset().union(*(each.result.coverage for each in seen))
         sites = {f"{each.case.steps[0].name} site {site}" for each in alone for site in each.run.sites}
         coverage |= sites | {f"{name} applied" for name in applied}
-        self._searched.reached.append(Reached(program.choices, coverage, bool(program.recipe.parent)))
+        self._searched.reached.append(Reached(program.choices, coverage, program.recipe.is_child))
         for case in program.cases:
             found = witnesses(self._prober, [each for each in seen if each.case is case])
             self._searched.suspects += [Suspect(witness, program.choices) for witness in found]
+
+    def _cut_specimens(self, programs: Sequence[_Program]) -> None:
+        seen = [each for program in programs if program.recipe.specimen is None for each in program.seen]
+        active = [each.case for each in seen if each.variant == BASE and each.is_correct and each.result.applications]
+        chosen: list[Case] = []
+        for name in self._task.wanted_specimens:
+            chosen += [case for case in active if case.steps == (Step(name),) and case not in chosen][:1]
+        cut = cut_specimens(self._prober, chosen, Random(self._task.recipes[0].seed))
+        self._searched.specimens += [each.case for each in cut]
 
     def _count(self, seen: Sequence[Observation]) -> None:
         tally = self._tally

@@ -40,6 +40,8 @@ def reduce_file(file: Path, spec: TargetSpec, out: Path, seconds: float, seed: i
             program = _reduce_first(prober, suspects, seconds, Folder(out), report)
         except Unusable as error:
             raise UsageError(f"{file}: its program fails before any pass runs: {error}") from None
+        if report.findings:
+            report.inconclusive = None
         report.variants, report.sites = target.session.runs, len(target.session.known_sites)
     return report, program
 

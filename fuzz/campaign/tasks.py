@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from anyorder.fuzz.judge.witness import Witness
-from anyorder.fuzz.targets import Description, Subject
+from anyorder.fuzz.targets import Case, Description, Subject
 
 
 @dataclass
@@ -85,7 +85,7 @@ class Conclude:
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to get one program: from the corpus, by mutating a parent's choices, or else afresh."""
+    """How to get one program: from the corpus, by nudging a specimen, from a parent's choices, or else afresh."""
 
     number: int
     seed: int
@@ -93,7 +93,12 @@ class Recipe:
     is_revisit: bool = False
     parent: tuple[int, ...] = ()
     focus: str = ""
-    """The pass that the parent was kept for."""
+    """The pass that the parent or the specimen was kept for."""
+    specimen: Subject | None = None
+
+    @property
+    def is_child(self) -> bool:
+        return bool(self.parent or self.specimen)
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,8 @@ class Search:
     cover: bool = True
     one_by_one: bool = False
     """Set once a worker was lost over it, so that the next loss points at one program."""
+    wanted_specimens: tuple[str, ...] = ()
+    """The passes for which to cut one out, if they apply."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +133,7 @@ class Searched:
     reached: list[Reached] = field(default_factory=list)
     suspects: list[Suspect] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    specimens: list[Case] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

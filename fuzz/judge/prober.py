@@ -16,7 +16,7 @@ from anyorder.harness.search import orders
 Job = tuple[Case, Variant]
 
 BASE = Variant(Order())
-_REMEMBERED_ORACLES = 40
+_REMEMBERED_ORACLES = 80
 # On top of the session's timeout, so that neither a long batch nor a large program passes for a hang.
 _SECONDS_PER_RUN, _SECONDS_PER_CHARACTER = 0.05, 0.0005
 # What these cost in ordinary runs. Budgets count runs, not seconds, so that timing decides nothing.

@@ -48,12 +48,13 @@ _TIMEOUT = 10.0
 # Over 100 times what `simplify` needs on a small program, and room for a quadratic pass on a large one.
 CPU_SECONDS, _LINES_PER_ROOT_SECOND = 1.5, 150
 _PATIENCE = 10
-_SEQUENCE_SHARE = 0.3
+_SEQUENCE_SHARE, _FOCUSED_SEQUENCE_SHARE = 0.3, 0.06
+"""A sequence costs as much as several programs that are made for one pass."""
 _REIMPORTED_SHARE = 0.05
 
 
 class NativeTarget(FuzzTarget):
-    trusts_summaries = True
+    takes_any_ir = trusts_summaries = True
     batch = 24
 
     def __init__(self, spec: TargetSpec) -> None:
@@ -104,7 +105,7 @@ class NativeTarget(FuzzTarget):
         """Each pass alone, and at times a few in a row: many matches exist only in what another pass has left."""
         names, heaviest = list(weights), max(weights.values())
         plans: list[tuple[str, ...]] = [(name,) for name in names if rng.random() * heaviest < weights[name]]
-        if rng.random() < _SEQUENCE_SHARE:
+        if rng.random() < (_SEQUENCE_SHARE if len(plans) > 1 else _FOCUSED_SEQUENCE_SHARE):
             sequence = [*rng.choices(names, k=rng.choice((1, 2))), *rng.choices(names, list(weights.values()))]
             plans.append(tuple(dict.fromkeys(sequence)))
         return [tuple(map(Step, plan)) for plan in dict.fromkeys(plans)]

@@ -1,0 +1,57 @@
+"""Specimens: small programs in which a pass applies, cut from larger ones, and the near misses made from them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from random import Random
+
+from anyorder import ir
+from anyorder.fuzz.generate.nudges import nudge
+from anyorder.fuzz.judge.oracle import parsed
+from anyorder.fuzz.judge.prober import BASE, Observation, Prober
+from anyorder.fuzz.reduce.regions import cutouts
+from anyorder.fuzz.targets import Case, Subject, Unusable
+
+MOST_NODES = 14
+_TRIES = 8
+_NUDGE_COUNTS = (1, 2, 2, 3)
+_STEP_BUDGET = 3000
+"""A nudge can make a loop endless."""
+
+
+def cut_specimens(prober: Prober, cases: Sequence[Case], rng: Random) -> list[Observation]:
+    """For each case, the region of one application as a program of its own, if the pass still applies there."""
+    if not cases:
+        return []
+    traced = prober.observe_all([(case, BASE) for case in cases], trace=True)
+    cut = [case for seen in traced if seen.is_correct and (case := next(_regions(prober, seen, rng), None))]
+    seen = prober.observe_all([(case, BASE) for case in cut]) if cut else []
+    return [each for each in seen if each.is_correct and each.result.applications]
+
+
+def _regions(prober: Prober, seen: Observation, rng: Random) -> Iterator[Case]:
+    applications = [each for each in seen.result.applications if each.before]
+    if not applications or (before := (application := rng.choice(applications)).before) is None:
+        return
+    with suppress(Unusable):
+        oracle = prober.oracle(seen.case.subject)
+        assert oracle is not None
+        for region, inputs in cutouts(parsed(before.subject.text), oracle.inputs, application.changes):
+            subject = Subject(ir.to_text(region), inputs={"seed": 0, "symbols": dict(inputs.symbols)})
+            if region.node_count() <= MOST_NODES and prober.oracle(subject, _STEP_BUDGET):
+                yield Case(subject, seen.case.steps)
+
+
+def near_miss(prober: Prober, specimen: Subject, seed: int) -> Subject | None:
+    """The specimen after a few nudges, as a valid program with a defined result. None if no try gave one."""
+    rng = Random(seed)
+    for _ in range(_TRIES):
+        program = parsed(specimen.text).copy()
+        with suppress(Unusable, ir.IRError):
+            for _ in range(rng.choice(_NUDGE_COUNTS)):
+                nudge(program, rng)
+            subject = Subject(ir.to_text(program), inputs={**specimen.inputs, "seed": seed})
+            prober.oracle(subject, _STEP_BUDGET)
+            return subject
+    return None
