@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 
 from anyorder import ir
-from anyorder.fuzz.campaign.specimens import cut_specimens, near_miss
+from anyorder.fuzz.campaign.specimens import near_miss, new_specimens
 from anyorder.fuzz.campaign.tasks import Reached, Recipe, Search, Searched, Suspect, own_fault
 from anyorder.fuzz.generate import ALL_FEATURES, generate, mutate
 from anyorder.fuzz.judge.prober import BASE, Observation, Prober, dice
@@ -60,7 +60,7 @@ class Searcher:
                 self._take(program)
         if self._task.wanted_specimens and self._target.takes_any_ir and self._has_time():
             with self._guarded(self._task.recipes[0]):
-                self._cut_specimens(programs)
+                self._keep_specimens(programs)
         if self._samples:
             self._prober.show_life(AUDITING)
             self._audit()
@@ -151,14 +151,13 @@ class Searcher:
             found = witnesses(self._prober, [each for each in seen if each.case is case])
             self._searched.suspects += [Suspect(witness, program.choices) for witness in found]
 
-    def _cut_specimens(self, programs: Sequence[_Program]) -> None:
-        seen = [each for program in programs if program.recipe.specimen is None for each in program.seen]
-        active = [each.case for each in seen if each.variant == BASE and each.is_correct and each.result.applications]
-        chosen: list[Case] = []
-        for name in self._task.wanted_specimens:
-            chosen += [case for case in active if case.steps == (Step(name),) and case not in chosen][:1]
-        cut = cut_specimens(self._prober, chosen, Random(self._task.recipes[0].seed))
-        self._searched.specimens += [each.case for each in cut]
+    def _keep_specimens(self, programs: Sequence[_Program]) -> None:
+        made, nudged = (
+            [each for program in programs if bool(program.recipe.specimen) == is_nudged for each in program.seen]
+            for is_nudged in (False, True)
+        )
+        wanted, rng = self._task.wanted_specimens, Random(self._task.recipes[0].seed)
+        self._searched.specimens = new_specimens(self._prober, wanted, made, nudged, rng)
 
     def _count(self, seen: Sequence[Observation]) -> None:
         tally = self._tally

@@ -11,13 +11,32 @@ from anyorder.fuzz.generate.nudges import nudge
 from anyorder.fuzz.judge.oracle import parsed
 from anyorder.fuzz.judge.prober import BASE, Observation, Prober
 from anyorder.fuzz.reduce.regions import cutouts
-from anyorder.fuzz.targets import Case, Subject, Unusable
+from anyorder.fuzz.targets import Case, Step, Subject, Unusable
 
 MOST_NODES = 14
 _TRIES = 8
 _NUDGE_COUNTS = (1, 2, 2, 3)
 _STEP_BUDGET = 3000
 """A nudge can make a loop endless."""
+
+
+def new_specimens(
+    prober: Prober, wanted: Sequence[str], made: Sequence[Observation], nudged: Sequence[Observation], rng: Random
+) -> list[Case]:
+    """For each wanted pass, one cut from a generated program, and a near miss in which the pass still applies.
+    Nudges add up through the latter."""
+    small = [each for each in nudged if parsed(each.case.subject.text).node_count() <= MOST_NODES]
+    return [each.case for each in cut_specimens(prober, _one_for_each(wanted, made), rng)] + _one_for_each(
+        wanted, small
+    )
+
+
+def _one_for_each(names: Sequence[str], seen: Sequence[Observation]) -> list[Case]:
+    active = [each.case for each in seen if each.variant == BASE and each.is_correct and each.result.applications]
+    chosen: list[Case] = []
+    for name in names:
+        chosen += [case for case in active if case.steps == (Step(name),) and case not in chosen][:1]
+    return chosen
 
 
 def cut_specimens(prober: Prober, cases: Sequence[Case], rng: Random) -> list[Observation]:

@@ -28,11 +28,12 @@ from anyorder.ir import (
     symbol,
 )
 from anyorder.ir.memory import WCR_KINDS, row_major
+from anyorder.ir.nodes import VIEWS
 
 Nudge = Callable[[], object]
 
 _DTYPES = ("bool", "int32", "int64", "float64")
-_EVERYWHERE = 0.15
+_EVERYWHERE = 0.3
 """The chance that a kind of change is made at each of its places, as some hazards need two of a kind."""
 
 
@@ -145,15 +146,45 @@ def _effects(editor: Editor, rng: Random) -> Iterator[Nudge]:
             yield partial(editor.update_node, node, side_effects=True, label=f"effect{node.id}")
 
 
+def _views(editor: Editor, rng: Random) -> Iterator[Nudge]:
+    def write_through_view(edge: Edge, node: Access) -> None:
+        state, graph = node.state, node.state.graph
+        old = graph.containers[node.data]
+        view = replace(old, name=editor.fresh_name(graph, "V"), transient=True, view=True, lifetime="scope")
+        alias = editor.add_access(state, editor.set_container(graph, view).name)
+        for each in state.memlet_tree(edge):
+            if each.memlet.data == old.name:
+                editor.update_memlet(each, data=view.name)
+        editor.update_edge(edge, dst=alias)
+        editor.add_edge(alias, VIEWS, node, None, Memlet(old.name, old.whole, wcr=edge.memlet.wcr, dynamic=True))
+
+    for node in editor.program.all_nodes():
+        if isinstance(node, Access) and not node.state.graph.containers[node.data].view:
+            writes = (edge for edge in node.state.in_edges(node) if not edge.memlet.is_empty)
+            yield from (partial(write_through_view, edge, node) for edge in writes)
+
+
 def _bystanders(editor: Editor, rng: Random) -> Iterator[Nudge]:
-    return (partial(_add_bystander, editor, state, rng) for state in editor.program.all_states())
+    has_effect = rng.random() < 0.25
+    return (partial(_add_bystander, editor, state, has_effect, rng) for state in editor.program.all_states())
 
 
-def _add_bystander(editor: Editor, state: State, rng: Random) -> None:
-    """A tasklet that reads one element, and writes one or has a side effect."""
+def _prologues(editor: Editor, rng: Random) -> Iterator[Nudge]:
+    def begin_earlier(graph: Graph) -> None:
+        first = editor.add_state(graph)
+        editor.add_transition(first, graph.start)
+        editor.set_start(first)
+        _add_bystander(editor, first, False, rng)
+
+    return (partial(begin_earlier, graph) for graph in editor.program.all_graphs())
+
+
+def _add_bystander(editor: Editor, state: State, has_effect: bool, rng: Random) -> None:
+    """A tasklet that has a side effect, or else reads one element and writes one."""
     graph = state.graph
     names = [name for name, each in graph.containers.items() if not each.view]
-    if not names:
+    if has_effect or not names:
+        editor.add_tasklet(state, [], [], (), label=f"effect{state.id}", side_effects=True)
         return
 
     def element(name: str, wcr: str | None = None) -> Memlet:
@@ -161,17 +192,14 @@ def _add_bystander(editor: Editor, state: State, rng: Random) -> None:
         return Memlet(name, Subset(Range(rng.choice((span.start, span.last))) for span in spans), wcr=wcr)
 
     source, target = rng.choice(names), rng.choice(names)
-    written = [node for node in state.accesses(source) if state.scope_of(node) is None]
-    reader = rng.choice(written) if written else editor.add_access(state, source)
-    if rng.random() < 0.25:
-        tasklet = editor.add_tasklet(state, ["x"], [], (), label=f"effect{state.id}", side_effects=True)
-    else:
-        if graph is editor.program and rng.random() < 0.5:
-            target = editor.set_container(graph, container(editor.fresh_name(graph, "seen"), shape=[1])).name
-        tasklet = editor.add_tasklet(state, ["x"], ["y"], "y = x + 1")
-        written_to = element(target, rng.choice((None, "sum")))
-        editor.add_edge(tasklet, "y", editor.add_access(state, target), None, written_to)
+    if graph is editor.program and rng.random() < 0.7:
+        target = editor.set_container(graph, container(editor.fresh_name(graph, "seen"), shape=[1])).name
+    present = [node for node in state.accesses(source) if state.scope_of(node) is None]
+    reader = rng.choice(present) if present else editor.add_access(state, source, graph.containers[source].transient)
+    tasklet = editor.add_tasklet(state, ["x"], ["y"], "y = x + 1")
     editor.add_edge(reader, None, tasklet, "x", element(source))
+    written = element(target, rng.choice((None, "sum", "sum")))
+    editor.add_edge(tasklet, "y", editor.add_access(state, target), None, written)
 
 
 def _assignments(editor: Editor, rng: Random) -> Iterator[Nudge]:
@@ -199,4 +227,5 @@ def _repetition(editor: Editor, rng: Random) -> Iterator[Nudge]:
 
 
 _REPEATABLE = (_conflicts, _effects, _bystanders)
-_KINDS = (*_REPEATABLE, _dtypes, _strides, _lifetimes, _indices, _ranges, _aliases, _assignments, _repetition)
+_ON_CONTAINERS = (_dtypes, _strides, _lifetimes, _aliases, _views)
+_KINDS = (*_REPEATABLE, *_ON_CONTAINERS, _indices, _ranges, _bystanders, _prologues, _assignments, _repetition)

@@ -28,7 +28,7 @@ def order_bug(tmp_path_factory):
 
 def test_an_order_bug_is_blamed_on_its_line_with_both_orders(order_bug):
     assert (order_bug.kind, order_bug.order, order_bug.pass_name) == ("wrong", "varies", "FirstInput")
-    assert "The line to blame" in order_bug.blame[0].source
+    assert "The line to blame" in order_bug.blame[0].source and order_bug.blame[0].role != "created"
     assert (order_bug.failing_order, order_bug.passing_order) == ("'x1', 'x0'", "'x0', 'x1'")
     assert order_bug.difference.startswith("B[0] is 0.0")
 
@@ -82,6 +82,7 @@ def test_each_way_to_fail_gets_its_kind(tmp_path, monkeypatch, name, kind, order
     [file] = corpus(tmp_path)
     report, _ = reduce_file(file, spec(name), tmp_path, seconds=0)
     assert [(each.kind, each.order, each.pass_name) for each in report.findings] == [(kind, order, name)]
+    assert report.inconclusive is None
 
 
 def test_a_slow_pass_is_not_said_to_hang_nor_to_be_clean(tmp_path, monkeypatch):
@@ -102,6 +103,11 @@ def test_an_order_taken_on_import_changes_in_a_new_process():
 def test_a_clock_in_the_output_is_uncontrolled(tmp_path):
     report = campaign("ReadsClock", tmp_path, programs=8, corpus=corpus(tmp_path))
     assert [(each.kind, each.order) for each in report.findings] == [("divergent", "uncontrolled")]
+
+
+def test_a_campaign_that_finishes_no_program_blames_the_time(tmp_path):
+    report = campaign("Never", tmp_path, seconds=1e-9)
+    assert report.exit_code == 3 and "raise --time" in report.inconclusive
 
 
 def test_a_pass_that_never_applies_is_inconclusive(tmp_path):

@@ -43,6 +43,7 @@ def configured(tmp_path, monkeypatch):
         ('checks = [{targt = "a:b"}]', "checks[0].targt: unknown key; the nearest valid one is target"),
         ('packages = "a"', "packages: expected a list, found 'a'; write [\"a\"]"),
         ('packages = ["a-b"]', "packages[0]: 'a-b' is not an import name"),
+        ('out = "pyproject.toml"', "out: pyproject.toml is a file, not a folder"),
         ("orders = true", "orders: expected a whole number, found True"),
         ("orders = 1", "orders: must be from 2 to 1,000,000"),
         ("timeout = nan", "timeout: expected a number of seconds above 0, found nan"),

@@ -14,6 +14,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from anyorder.harness.diagnostic import printable
 from anyorder.harness.findings import Finding, Place
 from anyorder.harness.reports import github
 from anyorder.harness.reports import verdict as model
@@ -32,6 +33,10 @@ PIECES = [
 HOSTILE = "".join(PIECES)
 SCHEMA = json.loads(gzip.decompress((Path(__file__).parent / "data" / "sarif-2.1.0.json.gz").read_bytes()))
 SARIF = jsonschema.Draft4Validator(SCHEMA, format_checker=jsonschema.FormatChecker())
+
+
+def test_text_cannot_turn_a_line_round():
+    assert printable("a\u202eb\u2066") == "a\\u202eb\\u2066"
 
 
 def on_hostile_text(test):

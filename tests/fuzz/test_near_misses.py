@@ -1,0 +1,62 @@
+"""Specimens, and the programs one small step away from them."""
+
+from contextlib import closing
+from random import Random
+
+import pytest
+from fuzz_helpers import ADD
+
+from anyorder import ir
+from anyorder.fuzz.campaign import Settings, run_campaign
+from anyorder.fuzz.campaign.folder import load_state
+from anyorder.fuzz.campaign.specimens import MOST_NODES, cut_specimens, near_miss
+from anyorder.fuzz.generate import generate, nudges
+from anyorder.fuzz.judge.oracle import Oracle
+from anyorder.fuzz.judge.prober import Prober
+from anyorder.fuzz.targets import Case, Step, Subject, TargetSpec, Unusable
+from anyorder.fuzz.targets.registry import open_target
+
+
+@pytest.fixture(scope="module")
+def prober():
+    with closing(open_target(TargetSpec(compile=False))) as target:
+        yield Prober(target)
+
+
+def is_defined(text):
+    try:
+        return bool(Oracle(Subject(text), summaries=True, budget=3000))
+    except Unusable:
+        return False
+
+
+@pytest.mark.parametrize("kind", dict.fromkeys(nudges._KINDS), ids=lambda kind: kind.__name__)
+def test_every_kind_of_nudge_gives_other_programs_that_are_defined(kind):
+    def nudged(seed):
+        program = generate(seed, size=8).program
+        before = ir.to_text(program)
+        for change in list(kind(ir.Editor(program), Random(seed)))[-1:]:
+            change()
+        return ir.to_text(program) != before and is_defined(ir.to_text(program))
+
+    assert any(map(nudged, range(60)))
+
+
+def test_a_specimen_is_a_small_part_in_which_the_pass_applies(prober):
+    subjects = [Subject(ir.to_text(generate(seed, size=40).program)) for seed in range(8)]
+    cut = cut_specimens(prober, [Case(each, (Step("DeadDataflowElimination"),)) for each in subjects], Random(0))
+    assert cut
+    for seen in cut:
+        assert seen.result.applications and ir.parse(seen.case.subject.text).node_count() <= MOST_NODES
+
+
+def test_near_misses_are_defined_varied_and_follow_from_the_seed(prober):
+    texts = [near_miss(prober, Subject(ADD), seed).text for seed in range(20)]
+    assert all(map(is_defined, texts)) and len(set(texts)) >= 15
+    assert near_miss(prober, Subject(ADD), 3).text == texts[3]
+
+
+def test_a_campaign_keeps_specimens_for_its_resumption(tmp_path):
+    spec = TargetSpec(passes=("DeadDataflowElimination",), compile=False)
+    assert run_campaign(Settings(spec, programs=16, seed=1, jobs=1, out=tmp_path)).status == "clean"
+    assert load_state(tmp_path).feedback.specimens["DeadDataflowElimination"]
