@@ -47,6 +47,25 @@ def test_a_generated_program_comes_back_with_its_meaning_in_every_presentation(d
     assert len({each.result.before for each in seen}) > 15
 
 
+def test_the_order_in_which_symbols_were_declared_is_no_difference(dace_target):
+    text = """format 1
+    graph main {{
+      symbol {}
+      symbol {}
+      argument A: float64[1]
+      state s0 {{
+        n1 = tasklet () -> (y) {{ y = p + q }}
+        n2 = access A
+        n1.y -> n2: A[0]
+      }}
+    }}
+    """
+    prober = Prober(dace_target("2.0.0b2"))
+    one, other = (prober.observe(Case(Subject(text.format(*names)), IDLE), BASE) for names in ("pq", "qp"))
+    assert one.is_correct
+    assert one.result.fingerprint == other.result.fingerprint
+
+
 @pytest.mark.parametrize("release", ["1.0.2", "2.0.0b2"])
 def test_the_interpreter_agrees_with_numpy_on_a_scatter_add(dace_target, release):
     target = dace_target(release)

@@ -65,7 +65,8 @@ class GraphLifter:
         start = self._region(sdfg, None, _Jumps(self._junction("return") if returns else _NOWHERE))
         self.data: Data = {
             "name": sdfg.name,
-            "symbols": {name: dtype for name, dtype in self.symbols.items() if name not in sdfg.constants_prop},
+            # Sorted, as DaCe saves them: the order in which they were declared is no difference between two outputs.
+            "symbols": {name: dtype for name, dtype in sorted(self.symbols.items()) if name not in sdfg.constants_prop},
             "containers": self.containers,
             "start": start,
             "states": self.states,
