@@ -13,6 +13,7 @@ from engine_helpers import anyorder
 from anyorder.fuzz.judge.prober import BASE, Prober
 from anyorder.fuzz.targets import Case, Evidence, Failure, Result, Step, Subject, TargetSpec
 from anyorder.fuzz.targets.dace import DaceTarget, guest, reading
+from anyorder.fuzz.targets.dace.compiled import Compiler, Verdict
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Place
 
@@ -123,6 +124,16 @@ def test_a_wrong_result_that_the_compiler_does_not_show_is_not_reported(dace_tar
     evidence = Evidence(case, Failure("wrong", "B[0] differs"), BASE, None, Prober(target).observe(case, BASE).result)
     assert "gives the right result" in target.confirm(evidence).note
     assert not target.confirm(evidence).confirmed
+
+
+@pytest.mark.parametrize("seen", ["wrong", "race", "invalid"])
+@pytest.mark.parametrize("compiled", ["wrong", "invalid"])
+def test_a_confirmed_finding_keeps_the_symptom_that_replay_looks_for(dace_target, monkeypatch, seen, compiled):
+    monkeypatch.setattr(Compiler, "judge", lambda *_: Verdict(Failure(compiled, "as compiled")))
+    failure = Failure(seen, "as interpreted", reading.UNSOUND if seen == "invalid" else "")
+    confirmation = dace_target("2.0.0b2").confirm(Evidence(Case(Subject(CHAIN), IDLE), failure, BASE, None, Result()))
+    assert confirmation.confirmed
+    assert confirmation.kind == ("wrong" if (seen, compiled) == ("race", "wrong") else None)
 
 
 def test_a_disagreement_on_the_untransformed_program_is_not_charged(dace_target):

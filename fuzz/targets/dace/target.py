@@ -203,7 +203,9 @@ class DaceTarget(FuzzTarget):
             return Confirmation(False, f"the untransformed program is in doubt: {verdict.doubt}", counters)
         if verdict.failure is not None:
             note = f"confirmed with DaCe's compiler: {verdict.failure.message}"
-            return Confirmation(True, note, counters, verdict.failure.kind)
+            # Replay does not compile, and under any other new kind it would not know the failure again.
+            is_shown = (failure.kind, verdict.failure.kind) == ("race", "wrong")
+            return Confirmation(True, note, counters, "wrong" if is_shown else None)
         if failure.kind == "race":
             return Confirmation(True, "DaCe's compiled code, run on one thread, happens to hide the race", counters)
         return Confirmation(False, f"DaCe's compiled code gives the right result, though {failure.message}", counters)
