@@ -1,0 +1,39 @@
+# DaCe 2.0.0b2: AugAssignToWCR crashes.
+#
+# AttributeError: 'If' object has no attribute 'targets' (DaCe's matcher prints this as a warning, and reports no
+# match)
+#
+# This script fails while the bug is there.
+
+import dace
+from dace.transformation.dataflow.wcr_conversion import AugAssignToWCR
+from dace.transformation.passes.pattern_matching import match_patterns
+
+
+def build():
+    sdfg = dace.SDFG("program")
+    sdfg.add_array("A0", [1], dace.float64)
+
+    s0 = sdfg.add_state("s0", is_start_block=True)
+    A0 = s0.add_access("A0")
+    A0_2 = s0.add_access("A0")
+    t3 = s0.add_tasklet("t3", {"x0": None}, {"y0": None}, "if (x0 > 0):\n    y0 = x0")
+    s0.add_edge(A0, None, t3, "x0", dace.Memlet("A0[0]"))
+    s0.add_edge(t3, "y0", A0_2, None, dace.Memlet("A0[0]", dynamic=True))
+    return sdfg
+
+
+def transform(sdfg):
+    dace.Config.set("optimizer", "match_exception", value=True)
+    for match in list(match_patterns(sdfg, [AugAssignToWCR]))[0:1]:
+        match.apply_pattern(append=False)
+
+
+def main():
+    sdfg = build()
+    transform(sdfg)
+    sdfg.validate()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+# DaCe 2.0.0b2: RedundantArrayCopying leaves an invalid program.
+#
+# InvalidSDFGNodeError: Ambiguous or invalid edge to/from a View access node
+#
+# This script fails while the bug is there.
+
+import dace
+from dace.transformation.dataflow.redundant_array_copying import RedundantArrayCopying
+from dace.transformation.passes.pattern_matching import match_patterns
+
+
+def build():
+    sdfg = dace.SDFG("program")
+    sdfg.add_array("A0", [1], dace.float64)
+    sdfg.add_array("T2", [6], dace.float64, transient=True)
+    sdfg.add_view("V3", [1], dace.float64)
+    sdfg.add_view("V4", [1], dace.float64)
+
+    s5 = sdfg.add_state("s5", is_start_block=True)
+    t6 = s5.add_tasklet("t6", {}, {"y0": None}, "y0 = 1")
+    T2 = s5.add_access("T2")
+    V3 = s5.add_access("V3")
+    V4 = s5.add_access("V4")
+    t12 = s5.add_tasklet("t12", {"x0": None}, {"y0": None}, "y0 = x0")
+    A0 = s5.add_access("A0")
+    s5.add_edge(t6, "y0", V3, None, dace.Memlet("V3[0]"))
+    s5.add_edge(V3, "views", T2, None, dace.Memlet("T2[0]"))
+    s5.add_edge(T2, None, V4, "views", dace.Memlet("T2[0]"))
+    s5.add_edge(V4, None, t12, "x0", dace.Memlet("V4[0]"))
+    s5.add_edge(t12, "y0", A0, None, dace.Memlet("A0[0]"))
+    return sdfg
+
+
+def transform(sdfg):
+    for match in list(match_patterns(sdfg, [RedundantArrayCopying]))[0:1]:
+        match.apply_pattern(append=False)
+
+
+def main():
+    sdfg = build()
+    transform(sdfg)
+    sdfg.validate()
+
+
+if __name__ == "__main__":
+    main()
