@@ -56,10 +56,12 @@ def main() -> None:
         out = (options.out or Path(folder, "found")).resolve()
         run_pytest(folder, *options.packages, "--collect-only")  # Fills the bytecode caches.
         plain, plain_output = run_pytest(folder, *options.packages)
+        base, base_output = run_pytest(folder, *options.packages, "--anyorder=networkx", "--anyorder-orders=1")
         flags = ["--anyorder=networkx", f"--anyorder-orders={options.orders}", f"--anyorder-out={out}"]
         varied, output = run_pytest(folder, *options.packages, *flags)
         print(f"Python {platform.python_version()}, networkx {networkx.__version__}")
         print(f"plain: {plain:.1f} CPU s, {plain_output[-1]}")
+        print(f"the base order alone: {(base - plain) / plain:.2f} times a plain run", *base_output[-2:], sep="\n    ")
         print(f"{options.orders} orders: {varied:.1f} CPU s, {output[-1]}")
         print(f"each order, blame included: {(varied - plain) / options.orders / plain:.2f} times a plain run")
         summary = next(number for number, line in enumerate(output) if " anyorder " in line)
