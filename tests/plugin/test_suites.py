@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from plugin_projects import Project
 
+from anyorder.harness.reproducer import Reproducer
+
 DEPENDENT = """
     import unittest
     import pytest
@@ -206,6 +208,17 @@ def test_an_order_taken_on_import_is_varied(tmp_path):
     light = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     result = project.pytest("-p", "anyorder", "--anyorder=early", "--anyorder-orders=2", **light)
     assert "test_it depends on the order taken at early.py:1" in result.output
+
+
+def test_a_failure_first_seen_in_a_new_process_is_blamed_in_forks_if_it_shows_there(tmp_path):
+    library = 'NAMES = list({"a", "b"})\ndef late(): return list(set("abcdefgh"))\n'
+    test = "import early\ndef test_it(): assert early.late() == sorted(early.late())"
+    project = Project(tmp_path, early=library, test_early=test)
+    light = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    result = project.pytest("-p", "anyorder", "--anyorder=early", "--anyorder-orders=2", **light)
+    assert "test_it depends on the order taken at early.py:2" in result.output
+    [saved] = tmp_path.rglob("wrong-*.toml")
+    assert Reproducer.load(saved).failing.start == "warm"
 
 
 def test_a_package_that_never_loads_is_not_clean(tmp_path):
