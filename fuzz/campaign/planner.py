@@ -50,7 +50,8 @@ class Planner:
         shard, shards = state.identity.shard
         # The first batches are small, since nothing is known yet of where the time is best spent.
         size = min(self._batch, _FIRST_BATCH + state.planned // 2)
-        extra = int(size * _NEAR_MISSES_PER_PROGRAM) if state.feedback.specimens else 0
+        has_specimens = any(name in state.feedback.specimens for name in state.description.passes)
+        extra = int(size * _NEAR_MISSES_PER_PROGRAM) if has_specimens else 0
         numbers = [(state.planned + step) * shards + shard for step in range(size + extra)]
         numbers = [number for number in numbers if state.program_limit is None or number < state.program_limit]
         if not numbers:
@@ -69,7 +70,7 @@ class Planner:
         return Search(tuple(recipes), weights, cover=cover, wanted_specimens=self._wanted_specimens(needs, rng))
 
     def _near_miss(self, number: int, needs: dict[str, float], rng: Random) -> Recipe:
-        """A pipeline has no specimens of its own, and borrows any."""
+        """A pipeline without specimens of its own borrows any."""
         specimens = self._state.feedback.specimens
         names = [name for name in needs if name in specimens or name not in self._state.description.checks]
         [name] = rng.choices(names, [needs[each] for each in names])
@@ -77,8 +78,8 @@ class Planner:
         return Recipe(number, rng.getrandbits(31), focus=name, specimen=rng.choice(choice))
 
     def _wanted_specimens(self, needs: dict[str, float], rng: Random) -> tuple[str, ...]:
-        """Of passes, not pipelines: one for each that has none yet, and more by need."""
-        names = [name for name in needs if name in self._state.description.checks]
+        """One for each pass that has none yet, and more by need. Pipelines count only if there is nothing else."""
+        names = [name for name in needs if name in self._state.description.checks] or list(needs)
         if not names or self._corpus or not self._settings.feedback:
             return ()
         lacking = [name for name in names if name not in self._state.feedback.specimens]

@@ -157,7 +157,9 @@ class Searcher:
             for is_nudged in (False, True)
         )
         wanted, rng = self._task.wanted_specimens, Random(self._task.recipes[0].seed)
-        self._searched.specimens = new_specimens(self._prober, wanted, made, nudged, rng)
+        self._searched.specimens, failing = new_specimens(self._prober, wanted, made, nudged, rng)
+        for case in failing:
+            self._searched.suspects += map(Suspect, witnesses(self._prober, self._variants([case])))
 
     def _count(self, seen: Sequence[Observation]) -> None:
         tally = self._tally

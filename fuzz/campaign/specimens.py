@@ -22,13 +22,12 @@ _STEP_BUDGET = 3000
 
 def new_specimens(
     prober: Prober, wanted: Sequence[str], made: Sequence[Observation], nudged: Sequence[Observation], rng: Random
-) -> list[Case]:
+) -> tuple[list[Case], list[Case]]:
     """For each wanted pass, one cut from a generated program, and a near miss in which the pass still applies.
-    Nudges add up through the latter."""
+    Nudges add up through the latter. Second come the cuts on which the pass failed."""
+    cut = cut_specimens(prober, _one_for_each(wanted, made), rng)
     small = [each for each in nudged if parsed(each.case.subject.text).node_count() <= MOST_NODES]
-    return [each.case for each in cut_specimens(prober, _one_for_each(wanted, made), rng)] + _one_for_each(
-        wanted, small
-    )
+    return _one_for_each(wanted, cut) + _one_for_each(wanted, small), [each.case for each in cut if each.failure]
 
 
 def _one_for_each(names: Sequence[str], seen: Sequence[Observation]) -> list[Case]:
@@ -40,13 +39,12 @@ def _one_for_each(names: Sequence[str], seen: Sequence[Observation]) -> list[Cas
 
 
 def cut_specimens(prober: Prober, cases: Sequence[Case], rng: Random) -> list[Observation]:
-    """For each case, the region of one application as a program of its own, if the pass still applies there."""
+    """For each case, the region of one application as a program of its own, and what the pass does there."""
     if not cases:
         return []
     traced = prober.observe_all([(case, BASE) for case in cases], trace=True)
     cut = [case for seen in traced if seen.is_correct and (case := next(_regions(prober, seen, rng), None))]
-    seen = prober.observe_all([(case, BASE) for case in cut]) if cut else []
-    return [each for each in seen if each.is_correct and each.result.applications]
+    return prober.observe_all([(case, BASE) for case in cut]) if cut else []
 
 
 def _regions(prober: Prober, seen: Observation, rng: Random) -> Iterator[Case]:

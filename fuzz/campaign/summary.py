@@ -82,7 +82,7 @@ def _remarks(state: State) -> list[str]:
 def _why_inconclusive(state: State) -> str | None:
     if reason := state.description.inconclusive or state.inconclusive:
         return reason
-    if not state.tally.programs and not state.tally.skipped and state.seconds_left is not None:
+    if not state.tally.programs and not state.tally.skipped and state.planned and state.seconds_left is not None:
         return "the time ran out before one program was finished; raise --time"
     if not state.tally.tested:
         outcome = "gave an output that could be judged for" if state.symptoms else "applied to"

@@ -46,7 +46,8 @@ class FuzzTarget(ABC):
     costly_features: ClassVar[frozenset[str]] = frozenset()
     """The generator's features that make this target several times slower. Only one program in four may have them."""
     takes_any_ir: ClassVar[bool] = False
-    """Whether every valid IR program may be a subject. Campaigns then also try near misses of its passes' matches."""
+    """Whether every valid IR program may be a subject. Campaigns then also try near misses of its passes' matches,
+    which they cut out by the `before` and `changes` of a traced `Application`."""
     trusts_summaries: ClassVar[bool] = False
     """Whether outer memlets must cover the real accesses and carry their WCR, before and after every pass."""
 

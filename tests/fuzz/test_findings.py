@@ -108,6 +108,7 @@ def test_a_clock_in_the_output_is_uncontrolled(tmp_path):
 def test_a_campaign_that_finishes_no_program_blames_the_time(tmp_path):
     report = campaign("Never", tmp_path, seconds=1e-9)
     assert report.exit_code == 3 and "raise --time" in report.inconclusive
+    assert "--time" not in campaign("Never", tmp_path / "empty", seconds=60, programs=3, shard=(5, 10)).inconclusive
 
 
 def test_a_pass_that_never_applies_is_inconclusive(tmp_path):

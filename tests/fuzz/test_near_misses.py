@@ -4,16 +4,18 @@ from contextlib import closing
 from random import Random
 
 import pytest
-from fuzz_helpers import ADD
+from fuzz_helpers import ADD, campaign
 
 from anyorder import ir
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.folder import load_state
+from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.specimens import MOST_NODES, cut_specimens, near_miss
+from anyorder.fuzz.campaign.state import Identity, State
 from anyorder.fuzz.generate import generate, nudges
 from anyorder.fuzz.judge.oracle import Oracle
 from anyorder.fuzz.judge.prober import Prober
-from anyorder.fuzz.targets import Case, Step, Subject, TargetSpec, Unusable
+from anyorder.fuzz.targets import Case, Description, Step, Subject, TargetSpec, Unusable
 from anyorder.fuzz.targets.registry import open_target
 
 
@@ -45,9 +47,19 @@ def test_every_kind_of_nudge_gives_other_programs_that_are_defined(kind):
 def test_a_specimen_is_a_small_part_in_which_the_pass_applies(prober):
     subjects = [Subject(ir.to_text(generate(seed, size=40).program)) for seed in range(8)]
     cut = cut_specimens(prober, [Case(each, (Step("DeadDataflowElimination"),)) for each in subjects], Random(0))
-    assert cut
-    for seen in cut:
-        assert seen.result.applications and ir.parse(seen.case.subject.text).node_count() <= MOST_NODES
+    assert any(seen.result.applications for seen in cut)
+    assert all(ir.parse(seen.case.subject.text).node_count() <= MOST_NODES for seen in cut)
+
+
+def test_a_pass_that_fails_only_on_a_specimen_is_reported(tmp_path):
+    [finding] = campaign("FailsOnCutouts", tmp_path, programs=8).findings
+    assert (finding.kind, finding.pass_name) == ("crash", "FailsOnCutouts")
+
+
+def test_specimens_of_a_pass_that_is_gone_are_left_alone():
+    state = State(Identity("mine", (), (), 0, (0, 1), ()), Description(("Renamed",), checks={"Renamed": ()}))
+    state.feedback.keep([Case(Subject(ADD), (Step("Old"),))])
+    assert not any(recipe.specimen for recipe in Planner(state, Settings(), (), batch=8).next_search().recipes)
 
 
 def test_near_misses_are_defined_varied_and_follow_from_the_seed(prober):
@@ -56,7 +68,8 @@ def test_near_misses_are_defined_varied_and_follow_from_the_seed(prober):
     assert near_miss(prober, Subject(ADD), 3).text == texts[3]
 
 
-def test_a_campaign_keeps_specimens_for_its_resumption(tmp_path):
-    spec = TargetSpec(passes=("DeadDataflowElimination",), compile=False)
+@pytest.mark.parametrize("name", ["DeadDataflowElimination", "simplify"])
+def test_a_campaign_keeps_specimens_for_its_resumption(tmp_path, name):
+    spec = TargetSpec(passes=(name,), compile=False)
     assert run_campaign(Settings(spec, programs=16, seed=1, jobs=1, out=tmp_path)).status == "clean"
-    assert load_state(tmp_path).feedback.specimens["DeadDataflowElimination"]
+    assert load_state(tmp_path).feedback.specimens[name]
