@@ -13,6 +13,7 @@ from .difference import describe
 from .errors import UsageError
 from .explore import MAX_CAUSES, Exploration, Progress
 from .findings import WORST_FIRST, Finding, Report
+from .guest.meaning import unread_types
 from .outcome import Run
 from .paths import portable, project_root
 from .process import DEFAULT_MEMORY
@@ -119,6 +120,8 @@ def _notes(spec: CheckSpec, exploration: Exploration) -> Iterable[str]:
     if outcome.status == "returned" and outcome.value is None and not any(outcome.outputs.values()):
         said = "returned None" if spec.target.function else "printed nothing"
         yield f"the target {said}, so only whether it fails was compared"
+    if unread := sorted(unread_types(outcome.value)):
+        yield f"nothing could be read from the result's {', '.join(unread)}, so only the type was compared"
 
 
 def _reproducer(

@@ -31,6 +31,7 @@ MAX_ITEMS = 5_000_000
 _LISTED_ARRAY = 100_000
 _LISTED_BYTES = 65_536
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}")
+_DIGEST_MODULES = ("_hashlib", "_blake2", "_md5", "_sha1", "_sha2", "_sha256", "_sha512", "_sha3")
 _HEAP_TYPE = 1 << 9
 _BY_NAME = (type, types.FunctionType, types.BuiltinFunctionType, types.MethodType, types.ModuleType)
 
@@ -57,6 +58,20 @@ def canonical(node: Any) -> Any:
     if type(node) is list:
         return [canonical(part) for part in node]
     return int(node) if type(node) is bool or (type(node) is float and node.is_integer()) else node
+
+
+def unread_types(node: Any) -> set[str]:
+    """Of the objects in a result, outside other objects, that show nothing of what they hold."""
+    if type(node) is not list or not node:
+        return set()
+    if len(node) == 3 and node[0] in ("text", "fields") and type(node[1]) is str:
+        is_blank = node[2] == [] if node[0] == "fields" else node[2].endswith(" at 0x>")
+        return {node[1]} if is_blank else set()
+    return set().union(*map(unread_types, node[2] if node[0] in ("seq", "set") else _values(node)))
+
+
+def _values(node: list[Any]) -> list[Any]:
+    return [value for _, value in node[2]] if node[0] == "map" else []
 
 
 def bytes_node(data: bytes) -> list[Any]:
@@ -158,6 +173,10 @@ class Encoder:
         # An iterator that an object keeps, such as a counter, is its state and may never end.
         if isinstance(value, collections.abc.Iterator) and not isinstance(value, io.IOBase) and not self._in_objects:
             return ["seq", "list", list(map(self.encode, value))]
+        if isinstance(value, (io.StringIO, io.BytesIO)) and not value.closed and not self._in_objects:
+            return self.encode(value.getvalue())
+        if type(value).__module__ in _DIGEST_MODULES and getattr(value, "digest_size", 0) and not self._in_objects:
+            return ["text", name, value.hexdigest()]
         if isinstance(value, BaseException):
             return ["fields", name, [["args", self.encode(value.args)]]]
         if isinstance(value, _BY_NAME):

@@ -155,3 +155,14 @@ def test_inconclusive(source, options, reason):
 def test_a_target_that_takes_no_order_is_clean():
     report = check_source("def run():\n    return 1\n")
     assert (report.exit_code, report.sites, report.variants) == (0, 0, 1)
+
+
+@pytest.mark.parametrize("holder", ["io.StringIO(text)", "io.BytesIO(text.encode())", "hashlib.sha256(text.encode())"])
+def test_a_buffer_or_a_digest_goes_by_its_contents(holder):
+    report = check_source(f"import hashlib, io\ndef run():\n    text = ''.join(set('ab'))\n    return [{holder}]")
+    assert [finding.kind for finding in report.findings] == ["divergent"]
+
+
+def test_a_result_that_shows_nothing_gets_a_note():
+    report = check_source("import zlib\ndef run():\n    return {'a': [zlib.compressobj()], 'b': ['text', 'x', 'y']}")
+    assert [note for note in report.notes if "nothing could be read from the result's Compress, so" in note]
