@@ -175,7 +175,7 @@ class Encoder:
             return ["seq", "list", list(map(self.encode, value))]
         if isinstance(value, (io.StringIO, io.BytesIO)) and not value.closed and not self._in_objects:
             return self.encode(value.getvalue())
-        if type(value).__module__ in _DIGEST_MODULES and getattr(value, "digest_size", 0) and not self._in_objects:
+        if type(value).__module__ in _DIGEST_MODULES and getattr(value, "digest_size", None) and not self._in_objects:
             return ["text", name, value.hexdigest()]
         if isinstance(value, BaseException):
             return ["fields", name, [["args", self.encode(value.args)]]]
