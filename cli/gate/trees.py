@@ -14,6 +14,7 @@ from pathlib import Path
 from anyorder.cli.config import TABLE, Config
 from anyorder.cli.gate import layout
 from anyorder.cli.gate.git import Repository
+from anyorder.harness import guest
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding, Place
 from anyorder.harness.process import find_python
@@ -26,6 +27,8 @@ exec(compile({source!r}, "<anyorder gate>", "exec"), _scope)
 _scope["Redirect"](**{settings!r}).install({folder!r})
 """
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
+_ENGINE = Path(guest.__file__).resolve().parent
+"""One engine runs both sides, also where the project that is gated is anyorder."""
 _PROBE = "import sys; sys.exit(all(type(finder).__module__ != 'anyorder_redirect' for finder in sys.meta_path))"
 
 
@@ -225,6 +228,8 @@ class Trees:
         for name in self.modified:
             namesakes.setdefault(Path(name).name, []).append(name)
         for file in tree.loaded():
+            if file.parent == _ENGINE:
+                continue
             if file in changed:
                 return file, changed[file]
             if not is_source_in(file, tree.top):
