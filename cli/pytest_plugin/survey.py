@@ -118,11 +118,11 @@ class Survey:
         self, collected: Collected, test: Test, before: Sequence[Test], orders: Sequence[Order], verdict: Verdict
     ) -> None:
         """Try the test alone and then, since it may build on their work, after the earlier tests of its file."""
+        # Blame takes some twenty runs, so it starts from an order that needs no new process, if one fails.
+        as_forks = [collected.safe(Order(order.rules, order.default)) for order in orders]
         for tests in ([test], *([[*before, test]] if before else [])):
             inquiry = Inquiry(collected, tests)
             candidates = [*orders, *inquiry.usual_orders(_ORDERS_ALONE if len(tests) == 1 else len(orders) + 1)]
-            # Blame takes some twenty runs, so it starts from an order that needs no new process, if one fails.
-            as_forks = [collected.safe(Order(order.rules, order.default)) for order in orders]
             forks_first = sorted([*as_forks, *candidates], key=lambda order: order.start == "fresh")
             if self._conclude(inquiry, forks_first, verdict):
                 return

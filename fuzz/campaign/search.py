@@ -84,7 +84,7 @@ class Searcher:
     def _make(self, recipe: Recipe) -> _Program:
         if recipe.specimen is not None:
             nudged = near_miss(self._prober, recipe.specimen, recipe.seed)
-            return _Program(recipe, (), [Case(nudged or recipe.specimen, (Step(recipe.focus),))])
+            return _Program(recipe, (), [Case(nudged, (Step(recipe.focus),))])
         subject, choices = self._subject(recipe)
         weights = {name: w * (_FOCUS_WEIGHT if name == recipe.focus else 1) for name, w in self._task.weights.items()}
         plans = self._target.plan(subject, weights, Random(recipe.seed))
@@ -152,10 +152,8 @@ class Searcher:
             self._searched.suspects += [Suspect(witness, program.choices) for witness in found]
 
     def _keep_specimens(self, programs: Sequence[_Program]) -> None:
-        made, nudged = (
-            [each for program in programs if bool(program.recipe.specimen) == is_nudged for each in program.seen]
-            for is_nudged in (False, True)
-        )
+        made = [each for program in programs if not program.recipe.specimen for each in program.seen]
+        nudged = [each for program in programs if program.recipe.specimen for each in program.seen]
         wanted, rng = self._task.wanted_specimens, Random(self._task.recipes[0].seed)
         self._searched.specimens, failing = new_specimens(self._prober, wanted, made, nudged, rng)
         for case in failing:

@@ -48,20 +48,23 @@ def cut_specimens(prober: Prober, cases: Sequence[Case], rng: Random) -> list[Ob
 
 
 def _regions(prober: Prober, seen: Observation, rng: Random) -> Iterator[Case]:
-    applications = [each for each in seen.result.applications if each.before]
-    if not applications or (before := (application := rng.choice(applications)).before) is None:
+    applications = [(each.before, each.changes) for each in seen.result.applications if each.before]
+    if not applications:
         return
+    before, changes = rng.choice(applications)
     with suppress(Unusable):
         oracle = prober.oracle(seen.case.subject)
         assert oracle is not None
-        for region, inputs in cutouts(parsed(before.subject.text), oracle.inputs, application.changes):
+        for region, inputs in cutouts(parsed(before.subject.text), oracle.inputs, changes):
+            if region.node_count() > MOST_NODES:
+                continue
             subject = Subject(ir.to_text(region), inputs={"seed": 0, "symbols": dict(inputs.symbols)})
-            if region.node_count() <= MOST_NODES and prober.oracle(subject, _STEP_BUDGET):
+            if prober.oracle(subject, _STEP_BUDGET):
                 yield Case(subject, seen.case.steps)
 
 
-def near_miss(prober: Prober, specimen: Subject, seed: int) -> Subject | None:
-    """The specimen after a few nudges, as a valid program with a defined result. None if no try gave one."""
+def near_miss(prober: Prober, specimen: Subject, seed: int) -> Subject:
+    """The specimen after a few nudges, as a valid program with a defined result. Unchanged if no try gave one."""
     rng = Random(seed)
     for _ in range(_TRIES):
         program = parsed(specimen.text).copy()
@@ -71,4 +74,4 @@ def near_miss(prober: Prober, specimen: Subject, seed: int) -> Subject | None:
             subject = Subject(ir.to_text(program), inputs={**specimen.inputs, "seed": seed})
             prober.oracle(subject, _STEP_BUDGET)
             return subject
-    return None
+    return specimen

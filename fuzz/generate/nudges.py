@@ -6,7 +6,7 @@ result may be invalid or undefined, and the caller finds that out.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -126,11 +126,16 @@ def _ranges(editor: Editor, rng: Random) -> Iterator[Nudge]:
     return (partial(shorten, node) for node in editor.program.all_nodes() if isinstance(node, MapEntry))
 
 
+def _rename_memlets(editor: Editor, edges: Iterable[Edge], old: str, new: str) -> None:
+    """On these edges, and on those that carry their data through maps."""
+    for edge in [each for outer in edges for each in outer.src.state.memlet_tree(outer)]:
+        if edge.memlet.data == old:
+            editor.update_memlet(edge, data=new)
+
+
 def _aliases(editor: Editor, rng: Random) -> Iterator[Nudge]:
     def rename(node: Access, name: str) -> None:
-        for edge in [each for outer in node.state.all_edges(node) for each in node.state.memlet_tree(outer)]:
-            if edge.memlet.data == node.data:
-                editor.update_memlet(edge, data=name)
+        _rename_memlets(editor, node.state.all_edges(node), node.data, name)
         editor.update_node(node, data=name, setzero=False)
 
     for node in editor.program.all_nodes():
@@ -152,9 +157,7 @@ def _views(editor: Editor, rng: Random) -> Iterator[Nudge]:
         old = graph.containers[node.data]
         view = replace(old, name=editor.fresh_name(graph, "V"), transient=True, view=True, lifetime="scope")
         alias = editor.add_access(state, editor.set_container(graph, view).name)
-        for each in state.memlet_tree(edge):
-            if each.memlet.data == old.name:
-                editor.update_memlet(each, data=view.name)
+        _rename_memlets(editor, [edge], old.name, view.name)
         editor.update_edge(edge, dst=alias)
         editor.add_edge(alias, VIEWS, node, None, Memlet(old.name, old.whole, wcr=edge.memlet.wcr, dynamic=True))
 
