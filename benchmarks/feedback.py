@@ -21,7 +21,7 @@ from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
 from anyorder.fuzz.generate import generate, programs
-from anyorder.fuzz.judge.oracle import Oracle
+from anyorder.fuzz.judge.oracle import Oracle, parsed
 from anyorder.fuzz.judge.prober import Prober
 from anyorder.fuzz.targets import Case, Step, Subject, TargetSpec, Unusable, Variant
 from anyorder.fuzz.targets.registry import open_target
@@ -49,17 +49,17 @@ def caught(program: ir.Graph, plants: Collection[str]) -> Iterator[str]:
         driver = Driver(program.copy())
         list(driver.run(SOUND[name]))
         refusing = {f"{name}.{check}" for _, check, verdict in driver.verdicts if not verdict}
-        yield from (plant for plant in plants if plant in refusing and _breaks(plant, program))
+        yield from (plant for plant in plants if plant in refusing and breaks(plant, Subject(ir.to_text(program))))
 
 
-def _breaks(plant: str, program: ir.Graph) -> bool:
-    output = program.copy()
+def breaks(plant: str, subject: Subject) -> bool:
+    output = parsed(subject.text).copy()
     try:
         list(Driver(output).run(FAULTY[plant]))
     except Exception:
         return True
     with suppress(Unusable):
-        return Oracle(Subject(ir.to_text(program)), summaries=True).judge(ir.to_text(output)) is not None
+        return Oracle(subject, summaries=True).judge(ir.to_text(output)) is not None
     return False
 
 

@@ -14,15 +14,13 @@ from anyorder.fuzz.targets import Subject
 from anyorder.fuzz.triage import Triaged
 
 SMALL_ENOUGH = 12
-_FIRST_BATCH = 8
+_FIRST_BATCH, _PROGRAMS_PER_STEP = 8, 30
 _MUTATED_SHARE = 0.75
 _NEAR_MISSES_PER_PROGRAM = 1.5
-"""For each generated program. They are small, so they come on top of a batch."""
-_SPECIMENS_PER_BATCH = 5
+"""For each program of a full batch. They are small, so they come on top of it."""
+_SPECIMENS_PER_BATCH, _FEW_SPECIMENS = 5, 4
 _APPLIED_SHARE, _PRIOR_TRIES = 0.15, 10
 _LEAST_SHARE, _NEGLECT_GAIN, _PROGRAMS_TO_JUDGE = 0.07, 150, 500
-_COVERED_BATCHES = 5
-"""Tracing is slow, so only one in so many is traced."""
 _FAVOUR = 8.0
 _LEAST_WEIGHT = 0.15
 _MAX_RETRIES = 3
@@ -48,10 +46,7 @@ class Planner:
     def next_search(self) -> Search | None:
         state = self._state
         shard, shards = state.identity.shard
-        # The first batches are small, since nothing is known yet of where the time is best spent.
-        size = min(self._batch, _FIRST_BATCH + state.planned // 2)
-        has_specimens = any(name in state.feedback.specimens for name in state.description.passes)
-        extra = int(size * _NEAR_MISSES_PER_PROGRAM) if has_specimens else 0
+        size, extra = self._batch_sizes()
         numbers = [(state.planned + step) * shards + shard for step in range(size + extra)]
         numbers = [number for number in numbers if state.program_limit is None or number < state.program_limit]
         if not numbers:
@@ -66,24 +61,41 @@ class Planner:
         parents += [((), "")] * (len(made) - len(parents))
         recipes = [self._recipe(number, *parent, rng) for number, parent in zip(made, parents, strict=True)]
         recipes += [self._near_miss(number, needs, rng) for number in nudged]
-        cover = state.batches % _COVERED_BATCHES == 1
-        return Search(tuple(recipes), weights, cover=cover, wanted_specimens=self._wanted_specimens(needs, rng))
+        sought = tuple(name for name in needs if nudged and self._lacks_specimens(name))
+        return Search(tuple(recipes), weights, wanted_specimens=self._wanted_specimens(needs, rng), sought=sought)
+
+    def _batch_sizes(self) -> tuple[int, int]:
+        """How many programs to make, and how many near misses.
+
+        The first batches are small, since nothing is known yet of where the time is best spent. With specimens they
+        grow more slowly: the first near misses of a pass find the most, so they get more of the early time.
+        """
+        state = self._state
+        if not any(name in state.feedback.specimens for name in state.description.passes):
+            return min(self._batch, _FIRST_BATCH + state.planned // 2), 0
+        size = min(self._batch, _FIRST_BATCH + state.planned // _PROGRAMS_PER_STEP)
+        return size, int(self._batch * _NEAR_MISSES_PER_PROGRAM)
 
     def _near_miss(self, number: int, needs: dict[str, float], rng: Random) -> Recipe:
-        """A pipeline without specimens of its own borrows any."""
+        """A pass without specimens gets a new program, which may yield one. A pipeline without borrows any."""
         specimens = self._state.feedback.specimens
-        names = [name for name in needs if name in specimens or name not in self._state.description.checks]
-        [name] = rng.choices(names, [needs[each] for each in names])
+        [name] = rng.choices(list(needs), list(needs.values()))
+        if self._lacks_specimens(name):
+            return self._recipe(number, (), name, rng)
         choice = specimens.get(name) or rng.choice(list(specimens.values()))
-        return Recipe(number, rng.getrandbits(31), focus=name, specimen=rng.choice(choice))
+        [specimen] = rng.choices(choice, [1 / len(each.text) for each in choice])
+        return Recipe(number, rng.getrandbits(31), focus=name, specimen=specimen)
+
+    def _lacks_specimens(self, name: str) -> bool:
+        return name in self._state.description.checks and name not in self._state.feedback.specimens
 
     def _wanted_specimens(self, needs: dict[str, float], rng: Random) -> tuple[str, ...]:
-        """One for each pass that has none yet, and more by need. Pipelines count only if there is nothing else."""
+        """Two for each pass that has few, and more by need. Pipelines count only if there is nothing else."""
         names = [name for name in needs if name in self._state.description.checks] or list(needs)
         if not names or self._corpus or not self._settings.feedback:
             return ()
-        lacking = [name for name in names if name not in self._state.feedback.specimens]
-        return (*lacking, *rng.choices(names, [needs[name] for name in names], k=_SPECIMENS_PER_BATCH))
+        lacking = [name for name in names if len(self._state.feedback.specimens.get(name, ())) < _FEW_SPECIMENS]
+        return (*lacking, *lacking, *rng.choices(names, [needs[name] for name in names], k=_SPECIMENS_PER_BATCH))
 
     def _recipe(self, number: int, parent: tuple[int, ...], focus: str, rng: Random) -> Recipe:
         seed = rng.getrandbits(31)

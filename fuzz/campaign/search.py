@@ -22,6 +22,8 @@ AUDITING = -1
 """Stands for a program's number while the outputs of all are compiled."""
 _CASES_PER_PROGRAM, _CASES_PER_FORK = 12, 100
 _FOCUS_WEIGHT = 20.0
+_COVERED_PROGRAMS = 5
+"""Tracing branches is slow, so only one in so many is traced."""
 _MAKING_SHARE, _RUNNING_PER_MAKING = 0.25, 10
 """Making programs may take this share of the time left. Running them together may take this many times as long."""
 # Shares of the cases. A pass that refuses one presentation may accept another, so idle cases are presented too.
@@ -87,6 +89,7 @@ class Searcher:
             return _Program(recipe, (), [Case(nudged, (Step(recipe.focus),))])
         subject, choices = self._subject(recipe)
         weights = {name: w * (_FOCUS_WEIGHT if name == recipe.focus else 1) for name, w in self._task.weights.items()}
+        weights |= dict.fromkeys(self._task.sought, max(weights.values()))
         plans = self._target.plan(subject, weights, Random(recipe.seed))
         return _Program(recipe, choices, [Case(subject, steps) for steps in plans])
 
@@ -109,20 +112,25 @@ class Searcher:
     def _observe(self, programs: Sequence[_Program]) -> None:
         cases = [case for program in programs for case in program.cases]
         at_a_time = min(_CASES_PER_PROGRAM * len(programs), _CASES_PER_FORK) or 1
+        covered = [case for each in programs if self._is_covered(each.recipe) for case in each.cases]
         seen: list[Observation] = []
         for first in range(0, len(cases), at_a_time):
-            seen += self._variants(cases[first : first + at_a_time]) if self._has_time() else []
+            seen += self._variants(cases[first : first + at_a_time], covered) if self._has_time() else []
         rng = Random(self._task.recipes[0].seed)
-        if self._has_time() and rng.random() < self._target.reimported_share() * len(self._task.recipes):
+        whole_programs = sum(recipe.specimen is None for recipe in self._task.recipes)
+        if self._has_time() and rng.random() < self._target.reimported_share() * whole_programs:
             active = [each.case for each in seen if each.variant == BASE and each.is_correct]
             seen += self._prober.reimported(active, rng)
         for program in programs:
             own = set(map(id, program.cases))
             program.seen = [each for each in seen if id(each.case) in own]
 
-    def _variants(self, cases: Sequence[Case]) -> list[Observation]:
+    def _is_covered(self, recipe: Recipe) -> bool:
+        return self._task.cover and self._task.recipes.index(recipe) % _COVERED_PROGRAMS == 0
+
+    def _variants(self, cases: Sequence[Case], covered: Sequence[Case] = ()) -> list[Observation]:
         prober = self._prober
-        starts = prober.observe_all([(case, BASE) for case in cases], cover=self._task.cover)
+        starts = prober.observe_all([(case, BASE) for case in cases], covered=covered)
         presented = [each for each in starts if dice(each.case, "present").random() < _presented_share(each)]
         # One order with two outcomes shows a source that the engine does not control, such as the clock.
         repeated = [(s.case, BASE) for s in starts if s.is_correct and dice(s.case, "repeat").random() < _REPEATED]

@@ -7,15 +7,15 @@ from contextlib import suppress
 from random import Random
 
 from anyorder import ir
-from anyorder.fuzz.generate.nudges import nudge
+from anyorder.fuzz.generate.nudges import initialise, nudge
 from anyorder.fuzz.judge.oracle import parsed
 from anyorder.fuzz.judge.prober import BASE, Observation, Prober
 from anyorder.fuzz.reduce.regions import cutouts
 from anyorder.fuzz.targets import Case, Step, Subject, Unusable
 
-MOST_NODES = 14
+MOST_NODES = 20
 _TRIES = 8
-_NUDGE_COUNTS = (1, 2, 2, 3)
+_NUDGE_COUNTS = (1, 2, 3, 3, 4)
 _STEP_BUDGET = 3000
 """A nudge can make a loop endless."""
 
@@ -65,13 +65,21 @@ def _regions(prober: Prober, seen: Observation, rng: Random) -> Iterator[Case]:
 
 def near_miss(prober: Prober, specimen: Subject, seed: int) -> Subject:
     """The specimen after a few nudges, as a valid program with a defined result. Unchanged if no try gave one."""
+
+    def defined(program: ir.Graph) -> Subject:
+        subject = Subject(ir.to_text(program), inputs={**specimen.inputs, "seed": seed})
+        prober.oracle(subject, _STEP_BUDGET)
+        return subject
+
     rng = Random(seed)
     for _ in range(_TRIES):
         program = parsed(specimen.text).copy()
         with suppress(Unusable, ir.IRError):
-            for _ in range(rng.choice(_NUDGE_COUNTS)):
-                nudge(program, rng)
-            subject = Subject(ir.to_text(program), inputs={**specimen.inputs, "seed": seed})
-            prober.oracle(subject, _STEP_BUDGET)
-            return subject
+            nudge(program, rng.choice(_NUDGE_COUNTS), rng)
+            try:
+                return defined(program)
+            except Unusable as reason:
+                if isinstance(reason.__cause__, ir.ExecutionError) and reason.__cause__.kind == "uninitialised":
+                    initialise(program, rng)
+                    return defined(program)
     return specimen

@@ -107,10 +107,13 @@ class Search:
     weights: dict[str, float]
     seconds: float | None = None
     cover: bool = True
+    """Whether to trace the branches that some of the programs take."""
     one_by_one: bool = False
     """Set once a worker was lost over it, so that the next loss points at one program."""
     wanted_specimens: tuple[str, ...] = ()
     """The passes for which to cut one out, if they apply."""
+    sought: tuple[str, ...] = ()
+    """The passes to run on every generated program, since they have no specimen yet."""
 
 
 @dataclass(frozen=True)

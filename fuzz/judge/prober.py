@@ -64,13 +64,17 @@ class Prober:
         """One run, in a process of its own."""
         return self.observe_all([(case, variant)], trace=trace)[0]
 
-    def observe_all(self, jobs: Sequence[Job], *, trace: bool = False, cover: bool = False) -> list[Observation]:
-        """Runs that share one process, unless one of them needs another start."""
+    def observe_all(
+        self, jobs: Sequence[Job], *, trace: bool = False, covered: Sequence[Case] = ()
+    ) -> list[Observation]:
+        """Runs that share one process, unless one needs another start. Those `covered` report their branches."""
         if len({variant.order for _, variant in jobs}) > 1 and any(each.order.start != "warm" for _, each in jobs):
             return [self.observe(*job, trace=trace) for job in jobs]
         self.show_life()
         target = self.target
-        requests = [(v.order, target.request(case, v.presentation, trace=trace, cover=cover)) for case, v in jobs]
+        requests = [
+            (v.order, target.request(case, v.presentation, trace=trace, cover=case in covered)) for case, v in jobs
+        ]
         longest = max((len(case.subject.text) for case, _ in jobs), default=0)
         allowance = _SECONDS_PER_RUN * len(jobs) + _SECONDS_PER_CHARACTER * longest
         runs = target.session.run_batch(requests, target.session.timeout + allowance)

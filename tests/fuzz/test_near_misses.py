@@ -32,13 +32,13 @@ def is_defined(text):
         return False
 
 
-@pytest.mark.parametrize("kind", dict.fromkeys(nudges._KINDS), ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize("kind", nudges.KINDS, ids=lambda kind: f"{kind.__module__}.{kind.__name__}")
 def test_every_kind_of_nudge_gives_other_programs_that_are_defined(kind):
     def nudged(seed):
         program = generate(seed, size=8).program
         before = ir.to_text(program)
-        for change in list(kind(ir.Editor(program), Random(seed)))[-1:]:
-            change()
+        for place in list(kind(ir.Editor(program), Random(seed)))[-1:]:
+            place.make()
         return ir.to_text(program) != before and is_defined(ir.to_text(program))
 
     assert any(map(nudged, range(60)))
