@@ -13,6 +13,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -119,14 +121,14 @@ def causes(plants: list[str], seconds: int) -> None:
     conclude(is_met and {f["pass"] for f in report["findings"]} == {each.name for each in NAMED_PLANTS.values()})
 
 
-def _large_failing_program(plant: str) -> ir.Graph:
+def _large_failing_programs(plant: str) -> Iterator[ir.Graph]:
     faulty = Registry([plant])[NAMED_PLANTS[plant].name]
     for seed in range(1000):
         program = generate(seed, size=650).program
         with contextlib.suppress(Unusable):
             if program.node_count() >= 500 and _breaks(faulty, program):
-                return program
-    raise click.ClickException(f"no large program fails with {plant}")
+                yield program
+    raise click.ClickException(f"too few large programs fail with {plant}")
 
 
 def _breaks(faulty: Any, program: ir.Graph) -> bool:
@@ -140,11 +142,11 @@ def _breaks(faulty: Any, program: ir.Graph) -> bool:
 
 @main.command()
 @plant_option
-def large(plants: list[str]) -> None:
+@click.option("--count", default=3, help="Programs for each plant.")
+def large(plants: list[str], count: int) -> None:
     """A program of 500 nodes or more, on which `simplify` fails, reduces to at most 12."""
     sizes = []
-    for plant in plants:
-        program = _large_failing_program(plant)
+    for plant, program in [(name, each) for name in plants for each in islice(_large_failing_programs(name), count)]:
         Path("large.air").write_text(ir.to_text(program))
         report = anyorder("reduce", "large.air", "--plant", plant, "--passes", f"simplify,{NAMED_PLANTS[plant].name}")
         print(f"{plant}: {program.node_count()} nodes, {report['cpu']:.0f} s, {listed(report)}")

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from anyorder.fuzz.reduce.tidy import expose
+from anyorder.fuzz.reduce.stand_ins import copies_for, tasklet_for
+from anyorder.fuzz.reduce.tidy import expose, unit_of
 from anyorder.ir import (
     ONE,
     TRUE,
@@ -20,7 +21,6 @@ from anyorder.ir import (
     If,
     MapEntry,
     MapExit,
-    Memlet,
     Nested,
     Node,
     Range,
@@ -34,6 +34,8 @@ from anyorder.ir import (
 )
 from anyorder.ir.code import Code, names_subscripted
 from anyorder.ir.memory import row_major
+from anyorder.passes import Driver
+from anyorder.passes.inline_nested import InlineNested
 
 Action = Callable[[], object]
 Symbols = Mapping[str, int | float]
@@ -70,11 +72,7 @@ def _nodes(editor: Editor, symbols: Symbols, *, exposing: bool) -> Iterator[Acti
     for state in editor.program.all_states():
         for node in state.topological():
             if not isinstance(node, MapExit):
-                yield partial(_remove_nodes, editor, _unit(node), exposing)
-
-
-def _unit(node: Node) -> list[Node]:
-    return [node, *node.state.body(node), node.exit] if isinstance(node, MapEntry) else [node]
+                yield partial(_remove_nodes, editor, unit_of(node), exposing)
 
 
 def _remove_nodes(editor: Editor, nodes: list[Node], exposing: bool) -> None:
@@ -120,25 +118,26 @@ def _start_at(editor: Editor, state: State) -> None:
 def _maps(editor: Editor, symbols: Symbols) -> Iterator[Action]:
     for entry in editor.program.all_nodes():
         if isinstance(entry, MapEntry):
-            yield partial(_unwrap, editor, entry)
+            yield from (partial(_unwrap, editor, entry, at_last) for at_last in (False, True))
             if len(entry.params) > 1:
-                yield from (partial(_fix_parameter, editor, entry, name) for name in entry.params)
+                yield from (partial(_fix_parameter, editor, entry, name, False) for name in entry.params)
 
 
-def _fix_parameter(editor: Editor, entry: MapEntry, name: str) -> None:
-    """Keeps only the first iteration along one parameter."""
+def _fix_parameter(editor: Editor, entry: MapEntry, name: str, at_last: bool) -> None:
+    """Keeps only the first or the last iteration along one parameter."""
     state = entry.state
     spans = dict(zip(entry.params, entry.ranges, strict=True))
     body = state.body(entry)
     edges = [edge for node in (entry, *body) for edge in state.out_edges(node)]
-    editor.substitute(body, edges, {name: spans.pop(name).start})
+    span = spans.pop(name)
+    editor.substitute(body, edges, {name: span.last if at_last else span.start})
     editor.update_node(entry, params=tuple(spans), ranges=Subset(spans.values()))
 
 
-def _unwrap(editor: Editor, entry: MapEntry) -> None:
+def _unwrap(editor: Editor, entry: MapEntry, at_last: bool) -> None:
     state = entry.state
     for name in entry.params:
-        _fix_parameter(editor, entry, name)
+        _fix_parameter(editor, entry, name, at_last)
     for inner in state.out_edges(entry):
         for outer in state.edges_before(inner):
             editor.add_edge(outer.src, outer.src_conn, inner.dst, inner.dst_conn, inner.memlet)
@@ -152,27 +151,16 @@ def _unwrap(editor: Editor, entry: MapEntry) -> None:
 def _stand_ins(editor: Editor, symbols: Symbols) -> Iterator[Action]:
     for node in editor.program.all_nodes():
         if isinstance(node, MapEntry | Nested | Tasklet):
-            yield partial(_replace_by_tasklet, editor, node)
+            yield partial(tasklet_for, editor, node, at_last=False)
+        if isinstance(node, MapEntry | Nested):
+            yield partial(tasklet_for, editor, node, at_last=True)
+            yield partial(copies_for, editor, node)
 
 
-def _replace_by_tasklet(editor: Editor, node: Node) -> None:
-    """The tasklet touches the first element of all that the node did."""
-    state, unit = node.state, _unit(node)
-    reads = [edge for edge in state.in_edges(node) if not edge.memlet.is_empty]
-    writes = [edge for edge in state.out_edges(unit[-1]) if not edge.memlet.is_empty]
-    inputs, outputs = [f"x{n}" for n in range(len(reads))], [f"y{n}" for n in range(len(writes))]
-    value = sum(map(symbol, inputs), start=ONE)
-    code = tuple(Assign(symbol(name), value) for name in outputs)
-    tasklet = editor.add_tasklet(state, inputs, outputs, code, side_effects=not outputs)
-    for name, edge in zip(inputs, reads, strict=True):
-        editor.add_edge(edge.src, edge.src_conn, tasklet, name, _first_element(edge))
-    for name, edge in zip(outputs, writes, strict=True):
-        editor.add_edge(tasklet, name, edge.dst, edge.dst_conn, _first_element(edge))
-    _remove_nodes(editor, unit, exposing=False)
-
-
-def _first_element(edge: Edge) -> Memlet:
-    return Memlet(edge.memlet.data, Subset(Range(span.start) for span in edge.memlet.subset), wcr=edge.memlet.wcr)
+def _inlinings(editor: Editor, symbols: Symbols) -> Iterator[Action]:
+    """Unlike a nested graph taken by itself, this keeps the sizes and the aliases that its caller gave it."""
+    calls = sum(isinstance(node, Nested) for node in editor.program.all_nodes())
+    return (partial(Driver(editor.program).run_once, InlineNested(), index) for index in range(calls))
 
 
 def _detours(editor: Editor, symbols: Symbols) -> Iterator[Action]:
@@ -306,6 +294,7 @@ EDITS = (
     Edit(_maps),
     Edit(_edges, in_bulk=True),
     Edit(_stand_ins),
+    Edit(_inlinings),
     Edit(_detours),
     Edit(_twins),
     Edit(_symbols),

@@ -32,6 +32,11 @@ def scopes_in(program: Graph) -> Scopes:
     return {node: node.state.scope_of(node) for node in program.all_nodes()}
 
 
+def unit_of(node: Node) -> list[Node]:
+    """What must go together with a node: for a map's entry, the whole map, with its exit last."""
+    return [node, *node.state.body(node), node.exit] if isinstance(node, MapEntry) else [node]
+
+
 def tidy(editor: Editor, scopes: Scopes) -> None:
     program = editor.program
     for graph in list(program.all_graphs()):

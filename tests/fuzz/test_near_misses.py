@@ -10,6 +10,7 @@ from anyorder import ir
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.folder import load_state
 from anyorder.fuzz.campaign.planner import Planner
+from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.specimens import MOST_NODES, cut_specimens, near_miss
 from anyorder.fuzz.campaign.state import Identity, State
 from anyorder.fuzz.generate import generate, nudges
@@ -60,6 +61,31 @@ def test_specimens_of_a_pass_that_is_gone_are_left_alone():
     state = State(Identity("mine", (), (), 0, (0, 1), ()), Description(("Renamed",), checks={"Renamed": ()}))
     state.feedback.keep([Case(Subject(ADD), (Step("Old"),))])
     assert not any(recipe.specimen for recipe in Planner(state, Settings(), (), batch=8).next_search().recipes)
+
+
+def test_a_pass_without_specimens_gets_new_programs_in_place_of_near_misses():
+    checks = {"Rich": ("a",), "Poor": ("b",)}
+    state = State(Identity("mine", (), (), 0, (0, 1), ()), Description(tuple(checks), checks=checks))
+    state.feedback.keep([Case(Subject(ADD), (Step("Rich"),))])
+    search = Planner(state, Settings(), (), batch=24).next_search()
+    kinds = {(recipe.focus, recipe.specimen is not None) for recipe in search.recipes if recipe.focus}
+    assert kinds == {("Rich", True), ("Poor", False)} and search.sought == ("Poor",)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_transient_that_is_read_too_early_can_be_given_a_value(seed):
+    program = ir.parse(ADD.replace("argument A", "transient A"))
+    assert not is_defined(ir.to_text(program))
+    nudges.initialise(program, Random(seed))
+    assert is_defined(ir.to_text(program))
+
+
+@pytest.mark.parametrize("shard", range(5))
+def test_every_shard_traces_branches(prober, shard):
+    state = State(Identity("builtin", (), (), 0, (shard, 5), ()), prober.target.describe())
+    search = Planner(state, Settings(), (), batch=2).next_search()
+    traced = [any(" branch " in thing for thing in each.coverage) for each in Searcher(prober, search).run().reached]
+    assert traced == [True, False]
 
 
 def test_near_misses_are_defined_varied_and_follow_from_the_seed(prober):
