@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import statistics
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
@@ -16,30 +16,20 @@ from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
-from anyorder.fuzz.campaign.tasks import Searched
 from anyorder.fuzz.judge.prober import Observation, Prober
 from anyorder.fuzz.targets import TargetSpec
 from anyorder.fuzz.targets.registry import open_target
 
-
-def _blind_to_branches(planner: Planner, searched: Searched) -> None:
-    searched.reached = [
-        replace(each, coverage=frozenset(thing for thing in each.coverage if " branch " not in thing))
-        for each in searched.reached
-    ]
-    Planner.take_search(planner, searched)
-
-
-WITHOUT: dict[str, dict[str, Callable[..., Any]]] = {
-    "nothing": {},
+PARTS = {
     "near misses": {"_wanted_specimens": lambda *_: ()},
     "children": {"_parents": lambda *_: []},
-    "branches": {"take_search": _blind_to_branches},
     "need": {"_need": lambda *_: 1.0},
     "scarcity": {"_scarcity": lambda *_: 1.0},
-    "all": {},
 }
-"""For each part, the methods of the planner to replace."""
+"""For each, the methods of the planner to replace."""
+SIGNALS = {"branches": " branch ", "checks": " check "}
+"""For each, the word by which the planner would see it among what a program reached."""
+ARMS = ("nothing", *PARTS, "branches", "+".join(PARTS))
 
 
 class Recorder(Prober):
@@ -64,16 +54,22 @@ def exposed(seen: Sequence[Observation], plants: Sequence[str]) -> set[str]:
     return found
 
 
-def times(part: str, seed: int, limit: float) -> list[float]:
+def times(left_out: list[str], seed: int, limit: float) -> list[float]:
     """For each check, the CPU seconds until a campaign on the sound passes ran a program that needs it, or `limit`."""
+    replaced = {name: method for part in left_out for name, method in PARTS.get(part, {}).items()}
+    hidden = [SIGNALS[part] for part in left_out if part in SIGNALS]
     with closing(open_target(TargetSpec())) as target:
         state = State(Identity("builtin", (), (), seed, (0, 1), ()), target.describe())
-        planner = type("Lacking", (Planner,), WITHOUT[part])(state, Settings(feedback=part != "all"), (), target.batch)
+        planner = type("Lacking", (Planner,), replaced)(state, Settings(), (), target.batch)
         prober, spent, first = Recorder(target), 0.0, dict.fromkeys(FAULTY, limit)
         target.require_compiler()
         while spent < limit:
             prober.seen, began = [], cpu_seconds()
-            planner.take_search(Searcher(prober, planner.next_search()).run())
+            searched = Searcher(prober, planner.next_search()).run()
+            for number, each in enumerate(searched.reached):
+                shown = frozenset(thing for thing in each.coverage if not any(word in thing for word in hidden))
+                searched.reached[number] = replace(each, coverage=shown)
+            planner.take_search(searched)
             spent += cpu_seconds() - began
             open_plants = [plant for plant, seconds in first.items() if seconds == limit]
             first |= dict.fromkeys(exposed(prober.seen, open_plants), min(spent, limit))
@@ -81,16 +77,19 @@ def times(part: str, seed: int, limit: float) -> list[float]:
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(list(WITHOUT)))
+@click.argument("parts", nargs=-1)
 @click.option("--seeds", default=8)
 @click.option("--first-seed", default=0)
 @click.option("--limit", default=30.0, help="CPU seconds for a campaign.")
 def main(parts: tuple[str, ...], seeds: int, first_seed: int, limit: float) -> None:
+    """Each of PARTS is what one arm leaves out, such as `need` or `checks+branches`."""
+    if unknown := {name for part in parts for name in part.split("+")} - {"nothing", *PARTS, *SIGNALS}:
+        raise click.UsageError(f"there is no part {min(unknown)!r}")
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    runs: dict[str, list[list[float]]] = {part: [] for part in parts or WITHOUT}
+    runs: dict[str, list[list[float]]] = {part: [] for part in parts or ARMS}
     for seed in range(first_seed, first_seed + seeds):
         for part, done in runs.items():
-            done.append(times(part, seed, limit))
+            done.append(times(part.split("+"), seed, limit))
             print(f"seed {seed}, without {part}: {statistics.mean(done[-1]):.1f} s, {done[-1].count(limit)} missed")
     for part, done in runs.items():
         means = [statistics.mean(run) for run in done]
