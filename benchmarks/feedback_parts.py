@@ -5,13 +5,14 @@ from __future__ import annotations
 import statistics
 import sys
 from collections.abc import Sequence
-from contextlib import closing
-from dataclasses import replace
-from typing import Any
+from contextlib import closing, nullcontext
+from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import click
 from feedback import FAULTY, breaks, cpu_seconds
 
+from anyorder.fuzz.campaign import feedback
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
@@ -27,9 +28,16 @@ PARTS = {
     "scarcity": {"_scarcity": lambda *_: 1.0},
 }
 """For each, the methods of the planner to replace."""
-SIGNALS = {"branches": " branch ", "checks": " check "}
-"""For each, the word by which the planner would see it among what a program reached."""
-ARMS = ("nothing", *PARTS, "branches", "+".join(PARTS))
+ARMS = ("nothing", "nothing+branches", *PARTS, "near misses+children")
+
+
+class Figures(NamedTuple):
+    seconds: float
+    """For the mean check, until the campaign ran a program that needs it, or else the limit."""
+    missed: float
+    branches: float
+    rarest: float
+    """How many programs the pass that applied least often applied in."""
 
 
 class Recorder(Prober):
@@ -54,10 +62,8 @@ def exposed(seen: Sequence[Observation], plants: Sequence[str]) -> set[str]:
     return found
 
 
-def times(left_out: list[str], seed: int, limit: float) -> list[float]:
-    """For each check, the CPU seconds until a campaign on the sound passes ran a program that needs it, or `limit`."""
+def measure(left_out: list[str], by_branches: bool, seed: int, limit: float) -> Figures:
     replaced = {name: method for part in left_out for name, method in PARTS.get(part, {}).items()}
-    hidden = [SIGNALS[part] for part in left_out if part in SIGNALS]
     with closing(open_target(TargetSpec())) as target:
         state = State(Identity("builtin", (), (), seed, (0, 1), ()), target.describe())
         planner = type("Lacking", (Planner,), replaced)(state, Settings(), (), target.batch)
@@ -65,37 +71,36 @@ def times(left_out: list[str], seed: int, limit: float) -> list[float]:
         target.require_compiler()
         while spent < limit:
             prober.seen, began = [], cpu_seconds()
-            searched = Searcher(prober, planner.next_search()).run()
-            for number, each in enumerate(searched.reached):
-                shown = frozenset(thing for thing in each.coverage if not any(word in thing for word in hidden))
-                searched.reached[number] = replace(each, coverage=shown)
-            planner.take_search(searched)
+            with patch.object(feedback, "_steers", lambda _: True) if by_branches else nullcontext():
+                planner.take_search(Searcher(prober, planner.next_search()).run())
             spent += cpu_seconds() - began
             open_plants = [plant for plant, seconds in first.items() if seconds == limit]
             first |= dict.fromkeys(exposed(prober.seen, open_plants), min(spent, limit))
-    return list(first.values())
+    times, branches = list(first.values()), sum(" branch " in each for each in state.feedback.hits)
+    rarest = min(state.tally.of(name).programs for name in state.description.checks)
+    return Figures(statistics.mean(times), times.count(limit), branches, rarest)
 
 
 @click.command()
-@click.argument("parts", nargs=-1)
-@click.option("--seeds", default=8)
-@click.option("--first-seed", default=0)
-@click.option("--limit", default=30.0, help="CPU seconds for a campaign.")
-def main(parts: tuple[str, ...], seeds: int, first_seed: int, limit: float) -> None:
-    """Each of PARTS is what one arm leaves out, such as `need` or `checks+branches`."""
-    if unknown := {name for part in parts for name in part.split("+")} - {"nothing", *PARTS, *SIGNALS}:
+@click.argument("arms", nargs=-1)
+@click.option("--seeds", default=8, type=click.IntRange(2))
+@click.option("--limit", default=24.0, help="CPU seconds for a campaign.")
+def main(arms: tuple[str, ...], seeds: int, limit: float) -> None:
+    """An arm names the parts to leave out, such as `children+need`. With `+branches`, new branches make parents too."""
+    if unknown := {name for arm in arms for name in arm.split("+")} - {"nothing", "branches", *PARTS}:
         raise click.UsageError(f"there is no part {min(unknown)!r}")
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    runs: dict[str, list[list[float]]] = {part: [] for part in parts or ARMS}
-    for seed in range(first_seed, first_seed + seeds):
-        for part, done in runs.items():
-            done.append(times(part.split("+"), seed, limit))
-            print(f"seed {seed}, without {part}: {statistics.mean(done[-1]):.1f} s, {done[-1].count(limit)} missed")
-    for part, done in runs.items():
-        means = [statistics.mean(run) for run in done]
-        error = statistics.stdev(means) / len(means) ** 0.5 if len(means) > 1 else 0
-        missed = statistics.mean(run.count(limit) for run in done)
-        print(f"without {part}: {statistics.mean(means):.1f} ± {error:.1f} s, {missed:.1f} of {len(FAULTY)} missed")
+    runs: dict[str, list[Figures]] = {arm: [] for arm in arms or ARMS}
+    for seed in range(seeds):
+        for arm, done in runs.items():
+            done.append(measure(arm.split("+"), "branches" in arm, seed, limit))
+            print(f"seed {seed}, without {arm}: {done[-1]}")
+    for arm, done in runs.items():
+        columns = zip(Figures._fields, zip(*done, strict=True), strict=True)
+        means = (
+            f"{name} {statistics.mean(each):.1f} ± {statistics.stdev(each) / seeds**0.5:.1f}" for name, each in columns
+        )
+        print(f"without {arm}: {', '.join(means)}")
 
 
 if __name__ == "__main__":

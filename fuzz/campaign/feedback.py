@@ -22,6 +22,11 @@ _WIDENINGS = (0.0, 0.3)
 """The chance that a child turns on each feature that its parent left out: a hazard often needs one more."""
 
 
+def _steers(reached: str) -> bool:
+    """Branches are only counted: parents that were kept for them measured no better than the others."""
+    return " branch " not in reached
+
+
 @dataclass
 class Feedback:
     """One program is kept for each thing reached, so memory is bounded by the size of the passes."""
@@ -37,7 +42,8 @@ class Feedback:
         for reached in batch:
             self.seen += 1
             # A child is kept only for what is new. Otherwise one family would soon hold every place.
-            won = [each for each in reached.coverage if not reached.is_child or each not in self.keepers]
+            prizes = filter(_steers, reached.coverage)
+            won = [each for each in prizes if not reached.is_child or each not in self.keepers]
             self.hits.update(reached.coverage)
             if reached.choices:
                 self.programs[self.seen] = reached.choices
