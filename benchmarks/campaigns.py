@@ -142,7 +142,7 @@ def _breaks(faulty: Any, program: ir.Graph) -> bool:
 
 @main.command()
 @plant_option
-@click.option("--count", default=3, help="Programs for each plant.")
+@click.option("--count", default=2, help="Programs for each plant.")
 def large(plants: list[str], count: int) -> None:
     """A program of 500 nodes or more, on which `simplify` fails, reduces to at most 12."""
     sizes = []

@@ -5,14 +5,12 @@ from __future__ import annotations
 import statistics
 import sys
 from collections.abc import Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 import click
 from feedback import FAULTY, breaks, cpu_seconds
 
-from anyorder.fuzz.campaign import feedback
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
@@ -23,12 +21,12 @@ from anyorder.fuzz.targets.registry import open_target
 
 PARTS = {
     "near misses": {"_wanted_specimens": lambda *_: ()},
-    "children": {"_parents": lambda *_: []},
+    "focus": {"_focus": lambda *_: ""},
     "need": {"_need": lambda *_: 1.0},
     "scarcity": {"_scarcity": lambda *_: 1.0},
 }
 """For each, the methods of the planner to replace."""
-ARMS = ("nothing", "nothing+branches", *PARTS, "near misses+children")
+ARMS = ("nothing", *PARTS, "+".join(PARTS))
 
 
 class Figures(NamedTuple):
@@ -62,7 +60,7 @@ def exposed(seen: Sequence[Observation], plants: Sequence[str]) -> set[str]:
     return found
 
 
-def measure(left_out: list[str], by_branches: bool, seed: int, limit: float) -> Figures:
+def measure(left_out: list[str], seed: int, limit: float) -> Figures:
     replaced = {name: method for part in left_out for name, method in PARTS.get(part, {}).items()}
     with closing(open_target(TargetSpec())) as target:
         state = State(Identity("builtin", (), (), seed, (0, 1), ()), target.describe())
@@ -71,8 +69,7 @@ def measure(left_out: list[str], by_branches: bool, seed: int, limit: float) -> 
         target.require_compiler()
         while spent < limit:
             prober.seen, began = [], cpu_seconds()
-            with patch.object(feedback, "_steers", lambda _: True) if by_branches else nullcontext():
-                planner.take_search(Searcher(prober, planner.next_search()).run())
+            planner.take_search(Searcher(prober, planner.next_search()).run())
             spent += cpu_seconds() - began
             open_plants = [plant for plant, seconds in first.items() if seconds == limit]
             first |= dict.fromkeys(exposed(prober.seen, open_plants), min(spent, limit))
@@ -83,17 +80,17 @@ def measure(left_out: list[str], by_branches: bool, seed: int, limit: float) -> 
 
 @click.command()
 @click.argument("arms", nargs=-1)
-@click.option("--seeds", default=8, type=click.IntRange(2))
+@click.option("--seeds", default=6, type=click.IntRange(2))
 @click.option("--limit", default=24.0, help="CPU seconds for a campaign.")
 def main(arms: tuple[str, ...], seeds: int, limit: float) -> None:
-    """An arm names the parts to leave out, such as `children+need`. With `+branches`, new branches make parents too."""
-    if unknown := {name for arm in arms for name in arm.split("+")} - {"nothing", "branches", *PARTS}:
+    """An arm names the parts to leave out, such as `focus+need`."""
+    if unknown := {name for arm in arms for name in arm.split("+")} - {"nothing", *PARTS}:
         raise click.UsageError(f"there is no part {min(unknown)!r}")
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     runs: dict[str, list[Figures]] = {arm: [] for arm in arms or ARMS}
     for seed in range(seeds):
         for arm, done in runs.items():
-            done.append(measure(arm.split("+"), "branches" in arm, seed, limit))
+            done.append(measure(arm.split("+"), seed, limit))
             print(f"seed {seed}, without {arm}: {done[-1]}")
     for arm, done in runs.items():
         columns = zip(Figures._fields, zip(*done, strict=True), strict=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from random import Random
 
-from anyorder.fuzz.campaign.feedback import Parent
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import State, Symptom
 from anyorder.fuzz.campaign.tasks import Recipe, Search, Searched, Suspect
@@ -15,7 +14,7 @@ from anyorder.fuzz.triage import Triaged
 
 SMALL_ENOUGH = 12
 _FIRST_BATCH, _PROGRAMS_PER_STEP = 8, 30
-_MUTATED_SHARE = 0.75
+_FOCUSED_SHARE = 0.75
 _NEAR_MISSES_PER_PROGRAM = 1.5
 """For each program of a full batch. They are small, so they come on top of it."""
 _SPECIMENS_PER_BATCH, _FEW_SPECIMENS = 5, 4
@@ -57,9 +56,7 @@ class Planner:
         weights = {name: self._weight(name) for name in state.description.passes}
         needs = {name: weight * self._need(name) for name, weight in weights.items()}
         made, nudged = numbers[:size], numbers[size:]
-        parents = self._parents(int(len(made) * _MUTATED_SHARE), needs, rng)
-        parents += [((), "")] * (len(made) - len(parents))
-        recipes = [self._recipe(number, *parent, rng) for number, parent in zip(made, parents, strict=True)]
+        recipes = [self._recipe(number, self._focus(needs, rng), rng) for number in made]
         recipes += [self._near_miss(number, needs, rng) for number in nudged]
         sought = tuple(name for name in needs if nudged and self._lacks_specimens(name))
         return Search(tuple(recipes), weights, wanted_specimens=self._wanted_specimens(needs, rng), sought=sought)
@@ -81,7 +78,7 @@ class Planner:
         specimens = self._state.feedback.specimens
         [name] = rng.choices(list(needs), list(needs.values()))
         if self._lacks_specimens(name):
-            return self._recipe(number, (), name, rng)
+            return self._recipe(number, name, rng)
         choice = specimens.get(name) or rng.choice(list(specimens.values()))
         [specimen] = rng.choices(choice, [1 / len(each.text) for each in choice])
         return Recipe(number, rng.getrandbits(31), focus=name, specimen=specimen)
@@ -97,22 +94,18 @@ class Planner:
         lacking = [name for name in names if len(self._state.feedback.specimens.get(name, ())) < _FEW_SPECIMENS]
         return (*lacking, *lacking, *rng.choices(names, [needs[name] for name in names], k=_SPECIMENS_PER_BATCH))
 
-    def _recipe(self, number: int, parent: tuple[int, ...], focus: str, rng: Random) -> Recipe:
+    def _recipe(self, number: int, focus: str, rng: Random) -> Recipe:
         seed = rng.getrandbits(31)
         if not self._corpus:
-            return Recipe(number, seed, parent=parent, focus=focus)
+            return Recipe(number, seed, focus=focus)
         return Recipe(number, seed, self._corpus[number % len(self._corpus)], is_revisit=number >= len(self._corpus))
 
-    def _parents(self, count: int, needs: dict[str, float], rng: Random) -> list[Parent]:
-        if not self._settings.feedback:
-            return []
-        chased = [
-            (symptom.waiting.choices, symptom.pass_name)
-            for symptom in self._state.symptoms.values()
-            if symptom.waiting and symptom.waiting.choices and self._is_young(symptom, _WAIT_FOR_ORDER)
-        ]
-        near_failures = rng.choices(chased, k=count // 2) if chased else []
-        return near_failures + self._state.feedback.parents(count - len(near_failures), needs, rng)
+    def _focus(self, needs: dict[str, float], rng: Random) -> str:
+        """The pass that gets a new program nearly to itself, if any. Only named checks tell which one needs it."""
+        names = [name for name in needs if name in self._state.description.checks]
+        if not names or not self._settings.feedback or rng.random() > _FOCUSED_SHARE:
+            return ""
+        return rng.choices(names, [needs[name] for name in names])[0]
 
     def _need(self, name: str) -> float:
         return self._neglect(name) * self._state.feedback.need(name, self._state.description.checks.get(name, ()))
@@ -162,7 +155,7 @@ class Planner:
         state = self._state
         state.searches += 1
         state.tally.add(searched.tally)
-        state.feedback.learn(searched.reached)
+        state.feedback.hits.update(searched.reached)
         state.feedback.keep(searched.specimens)
         state.note(*searched.notes)
         for suspect in searched.suspects:

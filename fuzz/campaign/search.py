@@ -11,8 +11,8 @@ from random import Random
 
 from anyorder import ir
 from anyorder.fuzz.campaign.specimens import near_miss, new_specimens
-from anyorder.fuzz.campaign.tasks import Reached, Recipe, Search, Searched, Suspect, own_fault
-from anyorder.fuzz.generate import ALL_FEATURES, generate, mutate
+from anyorder.fuzz.campaign.tasks import Recipe, Search, Searched, Suspect, own_fault
+from anyorder.fuzz.generate import ALL_FEATURES, generate
 from anyorder.fuzz.judge.prober import BASE, Observation, Prober, dice
 from anyorder.fuzz.judge.witness import Witness, witnesses
 from anyorder.fuzz.targets import Case, Sample, Step, Subject, Unusable
@@ -33,7 +33,6 @@ _ACTIVE_PRESENTED, _IDLE_PRESENTED, _REPEATED = 0.5, 0.1, 0.05
 @dataclass
 class _Program:
     recipe: Recipe
-    choices: tuple[int, ...]
     cases: list[Case]
     seen: list[Observation] = field(default_factory=list)
 
@@ -86,21 +85,20 @@ class Searcher:
     def _make(self, recipe: Recipe) -> _Program:
         if recipe.specimen is not None:
             nudged = near_miss(self._prober, recipe.specimen, recipe.seed)
-            return _Program(recipe, (), [Case(nudged, (Step(recipe.focus),))])
-        subject, choices = self._subject(recipe)
+            return _Program(recipe, [Case(nudged, (Step(recipe.focus),))])
+        subject = self._subject(recipe)
         weights = {name: w * (_FOCUS_WEIGHT if name == recipe.focus else 1) for name, w in self._task.weights.items()}
         weights |= dict.fromkeys(self._task.sought, max(weights.values()))
         plans = self._target.plan(subject, weights, Random(recipe.seed))
-        return _Program(recipe, choices, [Case(subject, steps) for steps in plans])
+        return _Program(recipe, [Case(subject, steps) for steps in plans])
 
-    def _subject(self, recipe: Recipe) -> tuple[Subject, tuple[int, ...]]:
+    def _subject(self, recipe: Recipe) -> Subject:
         if recipe.subject is not None:
-            return replace(recipe.subject, inputs={**recipe.subject.inputs, "seed": recipe.seed}), ()
+            return replace(recipe.subject, inputs={**recipe.subject.inputs, "seed": recipe.seed})
         allowed = self._target.features()
         features = frozenset(feature for feature in ALL_FEATURES if allowed is None or feature in allowed)
         features -= self._target.costly_features if recipe.seed % 4 else frozenset()
-        made = mutate(recipe.parent, recipe.seed, features) if recipe.parent else generate(recipe.seed, features)
-        return Subject(ir.to_text(made.program), inputs={"seed": recipe.seed}), tuple(made.choices)
+        return Subject(ir.to_text(generate(recipe.seed, features).program), inputs={"seed": recipe.seed})
 
     def _observe_together(self, programs: Sequence[_Program]) -> bool:
         try:
@@ -148,16 +146,13 @@ class Searcher:
         self._sample(seen)
         alone = [each for each in seen if len(each.case.steps) == 1]
         applied = {each.case.steps[0].name for each in alone if each.result.applications}
-        for name in {each.case.steps[0].name for each in alone if not program.recipe.is_child}:
+        for name in {each.case.steps[0].name for each in alone if program.recipe.specimen is None}:
             self._tally.of(name).tried += 1
             self._tally.of(name).hits += name in applied
-        coverage = frozenset().union(*(each.result.coverage for each in seen))
-        sites = {f"{each.case.steps[0].name} site {site}" for each in alone for site in each.run.sites}
-        coverage |= sites | {f"{name} applied" for name in applied}
-        self._searched.reached.append(Reached(program.choices, coverage, program.recipe.is_child))
+        self._searched.reached.update(frozenset().union(*(each.result.coverage for each in seen)))
         for case in program.cases:
             found = witnesses(self._prober, [each for each in seen if each.case is case])
-            self._searched.suspects += [Suspect(witness, program.choices) for witness in found]
+            self._searched.suspects += map(Suspect, found)
 
     def _keep_specimens(self, programs: Sequence[_Program]) -> None:
         made = [each for program in programs if not program.recipe.specimen for each in program.seen]

@@ -85,20 +85,15 @@ class Conclude:
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to get one program: from the corpus, by nudging a specimen, from a parent's choices, or else afresh."""
+    """How to get one program: from the corpus, by nudging a specimen, or else afresh."""
 
     number: int
     seed: int
     subject: Subject | None = None
     is_revisit: bool = False
-    parent: tuple[int, ...] = ()
     focus: str = ""
-    """The pass that the parent or the specimen was kept for."""
+    """The pass that it is mostly or, with a specimen, only meant for."""
     specimen: Subject | None = None
-
-    @property
-    def is_child(self) -> bool:
-        return bool(self.parent or self.specimen)
 
 
 @dataclass(frozen=True)
@@ -117,23 +112,14 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Reached:
-    choices: tuple[int, ...]
-    """Empty for a corpus program, which cannot be mutated."""
-    coverage: frozenset[str]
-    is_child: bool = False
-
-
-@dataclass(frozen=True)
 class Suspect:
     witness: Witness
-    choices: tuple[int, ...] = ()
 
 
 @dataclass
 class Searched:
     tally: Tally = field(default_factory=Tally)
-    reached: list[Reached] = field(default_factory=list)
+    reached: Counter[str] = field(default_factory=Counter)
     suspects: list[Suspect] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     specimens: list[Case] = field(default_factory=list)

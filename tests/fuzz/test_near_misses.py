@@ -84,8 +84,8 @@ def test_a_transient_that_is_read_too_early_can_be_given_a_value(seed):
 def test_every_shard_traces_branches(prober, shard):
     state = State(Identity("builtin", (), (), 0, (shard, 5), ()), prober.target.describe())
     search = Planner(state, Settings(), (), batch=2).next_search()
-    traced = [any(" branch " in thing for thing in each.coverage) for each in Searcher(prober, search).run().reached]
-    assert traced == [True, False]
+    reached = Searcher(prober, search).run().reached
+    assert {count for thing, count in reached.items() if " branch " in thing} == {1}
 
 
 def test_near_misses_are_defined_varied_and_follow_from_the_seed(prober):
