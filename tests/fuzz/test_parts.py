@@ -9,7 +9,7 @@ from anyorder import ir
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
-from anyorder.fuzz.campaign.tasks import Reached, Searched, Suspect, Tally
+from anyorder.fuzz.campaign.tasks import Searched, Suspect, Tally
 from anyorder.fuzz.generate import ALL_FEATURES, Feature, generate
 from anyorder.fuzz.judge.listing import unlisted
 from anyorder.fuzz.judge.oracle import Oracle
@@ -86,7 +86,8 @@ class TestPlanner:
 
     @pytest.fixture
     def planner(self):
-        state = State(Identity("builtin", (), (), 0, (0, 1), ()), Description(("Broken", "Sound")))
+        description = Description(("Broken", "Sound"), checks={"Broken": (), "Sound": ()})
+        state = State(Identity("builtin", (), (), 0, (0, 1), ()), description)
         return Planner(state, Settings(), (), batch=8)
 
     def see(self, planner, *, passing=None, kind="wrong", met_choice=False):
@@ -105,11 +106,10 @@ class TestPlanner:
         weights = planner.next_search().weights
         assert weights["Broken"] < weights["Sound"] / 4
 
-    def test_a_pass_that_seldom_applies_gets_most_children(self, planner):
+    def test_a_pass_that_seldom_applies_gets_most_programs(self, planner):
         tally = Tally(programs=1000)
         tally.of("Broken").programs, tally.of("Sound").programs = 10, 300
-        reached = [Reached((1, 2), frozenset({"Broken applied", "Sound applied"}), False)]
-        planner.take_search(Searched(tally, reached=reached))
+        planner.take_search(Searched(tally))
         focuses = [recipe.focus for _ in range(40) for recipe in planner.next_search().recipes]
         assert focuses.count("Broken") > 4 * focuses.count("Sound") > 0
 
