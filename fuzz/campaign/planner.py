@@ -103,7 +103,8 @@ class Planner:
     def _focus(self, needs: dict[str, float], rng: Random) -> str:
         """The pass that gets a new program nearly to itself, if any. Only named checks tell which one needs it."""
         names = [name for name in needs if name in self._state.description.checks]
-        if not names or not self._settings.feedback or rng.random() > _FOCUSED_SHARE:
+        is_informed = self._settings.feedback and self._state.searches > 0
+        if not names or not is_informed or rng.random() > _FOCUSED_SHARE:
             return ""
         return rng.choices(names, [needs[name] for name in names])[0]
 
