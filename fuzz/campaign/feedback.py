@@ -28,4 +28,4 @@ class Feedback:
 
     def need(self, name: str, checks: Sequence[str]) -> float:
         """A check that has seldom refused anything guards a hazard that the programs have seldom had."""
-        return _LEAST_NEED + sum(1 / (1 + self.hits[f"{name} check {check} False"]) ** 2 for check in checks)
+        return _LEAST_NEED + sum(1 / (1 + self.hits[f"{name} check {check} False"]) ** 3 for check in checks)

@@ -13,7 +13,8 @@ from anyorder.fuzz.targets import Subject
 from anyorder.fuzz.triage import Triaged
 
 SMALL_ENOUGH = 12
-_FIRST_BATCH, _PROGRAMS_PER_STEP = 8, 30
+_FIRST_BATCH = 8
+_FEWEST_BESIDE_NEAR_MISSES, _PROGRAMS_PER_STEP = 3, 30
 _FOCUSED_SHARE = 0.75
 _NEAR_MISSES_PER_PROGRAM = 1.5
 """For each program of a full batch. They are small, so they come on top of it."""
@@ -70,7 +71,7 @@ class Planner:
         state = self._state
         if not any(name in state.feedback.specimens for name in state.description.passes):
             return min(self._batch, _FIRST_BATCH + state.planned // 2), 0
-        size = min(self._batch, _FIRST_BATCH + state.planned // _PROGRAMS_PER_STEP)
+        size = min(self._batch, _FEWEST_BESIDE_NEAR_MISSES + state.planned // _PROGRAMS_PER_STEP)
         return size, int(self._batch * _NEAR_MISSES_PER_PROGRAM)
 
     def _near_miss(self, number: int, needs: dict[str, float], rng: Random) -> Recipe:

@@ -113,6 +113,8 @@ class Search:
 
 @dataclass(frozen=True)
 class Suspect:
+    """A failure that is yet to be reduced, in the shape in which campaign folders hold it."""
+
     witness: Witness
 
 
