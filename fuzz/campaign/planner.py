@@ -58,7 +58,10 @@ class Planner:
         needs = {name: weight * self._need(name) for name, weight in weights.items()}
         made, nudged = numbers[:size], numbers[size:]
         recipes = [self._recipe(number, self._focus(needs, rng), rng) for number in made]
-        recipes += [self._near_miss(number, needs, rng) for number in nudged]
+        if chased := [name for name in self._chased() if name in needs]:
+            recipes += [self._recipe(number, rng.choice(chased), rng) for number in nudged]
+        else:
+            recipes += [self._near_miss(number, needs, rng) for number in nudged]
         sought = tuple(name for name in needs if nudged and self._lacks_specimens(name))
         return Search(tuple(recipes), weights, wanted_specimens=self._wanted_specimens(needs, rng), sought=sought)
 
@@ -73,6 +76,17 @@ class Planner:
             return min(self._batch, _FIRST_BATCH + state.planned // 2), 0
         size = min(self._batch, _FEWEST_BESIDE_NEAR_MISSES + state.planned // _PROGRAMS_PER_STEP)
         return size, int(self._batch * _NEAR_MISSES_PER_PROGRAM)
+
+    def _chased(self) -> list[str]:
+        """The passes whose failure waits for a form that depends on order. That takes a program with several matches,
+        which a near miss seldom is."""
+        return [
+            symptom.pass_name
+            for symptom in self._state.symptoms.values()
+            if symptom.waiting
+            and not _diverges(symptom)
+            and self._is_young(symptom, _patience(symptom.waiting.witness))
+        ]
 
     def _near_miss(self, number: int, needs: dict[str, float], rng: Random) -> Recipe:
         """A pass without specimens gets a new program, which may yield one. A pipeline without borrows any."""

@@ -121,6 +121,12 @@ class TestPlanner:
         assert self.see(planner, met_choice=True) is None
         assert any(self.see(planner, met_choice=True) for _ in range(20))
 
+    def test_meanwhile_its_pass_gets_new_programs_in_place_of_near_misses(self, planner):
+        planner.take_search(Searched(specimens=[Case(Subject(ADD), (Step(name),)) for name in ("Broken", "Sound")]))
+        assert all(recipe.specimen for recipe in planner.next_search().recipes[-12:])
+        self.see(planner, met_choice=True)
+        assert {(each.focus, each.specimen) for each in planner.next_search().recipes[-12:]} == {("Broken", None)}
+
     def test_a_divergence_waits_but_is_not_forgotten(self, planner):
         assert self.see(planner, passing=self.OTHER, kind="divergent") is None
         assert planner.next_suspect(is_closing=True).failure.kind == "divergent"
