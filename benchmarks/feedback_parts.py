@@ -34,8 +34,6 @@ class Figures(NamedTuple):
     """For the mean check, until the campaign ran a program that needs it, or else the limit."""
     missed: float
     branches: float
-    rarest: float
-    """How many programs the pass that applied least often applied in."""
 
 
 class Recorder(Prober):
@@ -74,8 +72,7 @@ def measure(left_out: list[str], seed: int, limit: float) -> Figures:
             open_plants = [plant for plant, seconds in first.items() if seconds == limit]
             first |= dict.fromkeys(exposed(prober.seen, open_plants), min(spent, limit))
     times, branches = list(first.values()), sum(" branch " in each for each in state.feedback.hits)
-    rarest = min(state.tally.of(name).programs for name in state.description.checks)
-    return Figures(statistics.mean(times), times.count(limit), branches, rarest)
+    return Figures(statistics.mean(times), times.count(limit), branches)
 
 
 @click.command()
@@ -83,7 +80,7 @@ def measure(left_out: list[str], seed: int, limit: float) -> Figures:
 @click.option("--seeds", default=6, type=click.IntRange(2))
 @click.option("--limit", default=24.0, help="CPU seconds for a campaign.")
 def main(arms: tuple[str, ...], seeds: int, limit: float) -> None:
-    """An arm names the parts to leave out, such as `focus+need`."""
+    """An arm names the parts to leave out, such as `focus+need`. It prints means and their standard errors."""
     if unknown := {name for arm in arms for name in arm.split("+")} - {"nothing", *PARTS}:
         raise click.UsageError(f"there is no part {min(unknown)!r}")
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]

@@ -19,6 +19,7 @@ _FOCUSED_SHARE = 0.75
 _NEAR_MISSES_PER_PROGRAM = 1.5
 """For each program of a full batch. They are small, so they come on top of it."""
 _SPECIMENS_PER_BATCH, _FEW_SPECIMENS = 5, 4
+_TRIES_FOR_A_SPECIMEN = 150
 _APPLIED_SHARE, _PRIOR_TRIES = 0.15, 10
 _LEAST_SHARE, _NEGLECT_GAIN, _PROGRAMS_TO_JUDGE = 0.07, 150, 500
 _FAVOUR = 8.0
@@ -52,7 +53,6 @@ class Planner:
         if not numbers:
             return None
         state.planned += len(numbers)
-        state.batches += 1
         rng = Random(f"{state.identity.seed} {numbers[0]}")
         weights = {name: self._weight(name) for name in state.description.passes}
         needs = {name: weight * self._need(name) for name, weight in weights.items()}
@@ -62,7 +62,7 @@ class Planner:
             recipes += [self._recipe(number, rng.choice(chased), rng) for number in nudged]
         else:
             recipes += [self._near_miss(number, needs, rng) for number in nudged]
-        sought = tuple(name for name in needs if nudged and self._lacks_specimens(name))
+        sought = tuple(name for name in needs if nudged and self._is_sought(name))
         return Search(tuple(recipes), weights, wanted_specimens=self._wanted_specimens(needs, rng), sought=sought)
 
     def _batch_sizes(self) -> tuple[int, int]:
@@ -89,10 +89,11 @@ class Planner:
         ]
 
     def _near_miss(self, number: int, needs: dict[str, float], rng: Random) -> Recipe:
-        """A pass without specimens gets a new program, which may yield one. A pipeline without borrows any."""
+        """A pass that is sought gets a new program, which may yield a specimen. A pipeline with none borrows any."""
         specimens = self._state.feedback.specimens
-        [name] = rng.choices(list(needs), list(needs.values()))
-        if self._lacks_specimens(name):
+        names = [name for name in needs if self._is_sought(name) or not self._lacks_specimens(name)]
+        [name] = rng.choices(names, [needs[each] for each in names])
+        if self._is_sought(name):
             return self._recipe(number, name, rng)
         choice = specimens.get(name) or rng.choice(list(specimens.values()))
         [specimen] = rng.choices(choice, [1 / len(each.text) for each in choice])
@@ -100,6 +101,11 @@ class Planner:
 
     def _lacks_specimens(self, name: str) -> bool:
         return name in self._state.description.checks and name not in self._state.feedback.specimens
+
+    def _is_sought(self, name: str) -> bool:
+        """For a while only: a pass that never yields a specimen must not take the others' near misses for good."""
+        tally = self._state.tally.passes.get(name)
+        return self._lacks_specimens(name) and (tally is None or tally.tried < _TRIES_FOR_A_SPECIMEN)
 
     def _wanted_specimens(self, needs: dict[str, float], rng: Random) -> tuple[str, ...]:
         """Two for each pass that has few, and more by need. Pipelines count only if there is nothing else."""

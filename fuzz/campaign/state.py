@@ -69,7 +69,6 @@ class State:
     seconds_left: float | None = None
     planned: int = 0
     """How many programs were given out, in how many `batches`."""
-    batches: int = 0
     tickets: int = 0
     searches: int = 0
     """How many batches came back."""

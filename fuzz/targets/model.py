@@ -123,7 +123,7 @@ class Result:
     counters: Mapping[str, int] = field(default_factory=dict)
     """Summed over the search into the report's `counters`. "compiled" adds to the report's own field."""
     coverage: frozenset[str] = frozenset()
-    """What the run reached, when asked. A program that reaches something new is kept and mutated.
+    """What the run reached, when asked.
 
     The report counts those of the forms "PASS branch ANYTHING" and "PASS check NAME True" (or False).
     """

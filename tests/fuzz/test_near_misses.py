@@ -63,13 +63,16 @@ def test_specimens_of_a_pass_that_is_gone_are_left_alone():
     assert not any(recipe.specimen for recipe in Planner(state, Settings(), (), batch=8).next_search().recipes)
 
 
-def test_a_pass_without_specimens_gets_new_programs_in_place_of_near_misses():
+def test_a_pass_without_specimens_gets_new_programs_in_place_of_near_misses_for_a_while():
     checks = {"Rich": ("a",), "Poor": ("b",)}
     state = State(Identity("mine", (), (), 0, (0, 1), ()), Description(tuple(checks), checks=checks))
     state.feedback.keep([Case(Subject(ADD), (Step("Rich"),))])
     search = Planner(state, Settings(), (), batch=24).next_search()
     kinds = {(recipe.focus, recipe.specimen is not None) for recipe in search.recipes if recipe.focus}
     assert kinds == {("Rich", True), ("Poor", False)} and search.sought == ("Poor",)
+    state.tally.of("Poor").tried = 1000
+    search = Planner(state, Settings(), (), batch=24).next_search()
+    assert all(recipe.specimen for recipe in search.recipes[-36:]) and not search.sought
 
 
 @pytest.mark.parametrize("seed", range(4))
