@@ -12,6 +12,7 @@ from anyorder.ir.nodes import reads_back
 from anyorder.passes.analysis.conditions import is_index
 from anyorder.passes.analysis.layouts import Layouts
 from anyorder.passes.analysis.placement import Placement, same_subscripts
+from anyorder.passes.analysis.summaries import writes_behind
 from anyorder.passes.analysis.touches import is_copy
 from anyorder.passes.base import Pass, check
 from anyorder.passes.parameters import rename_parameters, unused_parameters
@@ -182,7 +183,8 @@ def _write_directly(editor: Editor, sink: Access, binding: Edge, copies_too: boo
     """Let the writers of an argument write to where its binding goes, unless a copy needs the node for its order."""
     state = sink.state
     edges = state.in_edges(sink)
-    if any(reads_back(edge) or (edge.memlet.wcr and not binding.memlet.wcr) for edge in edges):
+    writes = [each for edge in edges for each in (edge, *writes_behind(edge))]
+    if any(reads_back(each) or (each.memlet.wcr and not binding.memlet.wcr) for each in writes):
         return  # A map's exit would not tell of the read, or of the WCR.
     if any(map(is_copy, edges)) and (not copies_too or any(edge.memlet.is_empty for edge in edges)):
         return

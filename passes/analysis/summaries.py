@@ -14,10 +14,10 @@ from anyorder.passes.analysis.touches import bound_view, is_summary
 
 def inner_wcr(edge: Edge) -> str | None:
     """The WCR of a write that an edge stands for, through maps, nested graphs and views."""
-    return min((each.memlet.wcr for each in _writes_behind(edge) if each.memlet.wcr), default=None)
+    return min((each.memlet.wcr for each in writes_behind(edge) if each.memlet.wcr), default=None)
 
 
-def _writes_behind(edge: Edge) -> Iterator[Edge]:
+def writes_behind(edge: Edge) -> Iterator[Edge]:
     state, view = edge.src.state, bound_view(edge)
     if isinstance(edge.src, Nested):
         inner = _edges_of_argument(edge.src.graph, edge.src_conn, writes=True)
@@ -27,7 +27,7 @@ def _writes_behind(edge: Edge) -> Iterator[Edge]:
         inner = state.inner_edges(edge) if isinstance(edge.src, MapExit) else []
     for each in inner:
         yield each
-        yield from _writes_behind(each)
+        yield from writes_behind(each)
 
 
 def _edges_of_argument(graph: Graph, name: str | None, writes: bool) -> list[Edge]:
