@@ -226,16 +226,20 @@ def test_inlining_keeps_clear_of_a_range_input(limit):
     assert count(stays_right(original, "InlineNested")[0], Nested) == 0
 
 
-def test_a_wcr_that_the_summary_hides_keeps_its_node_when_inlined_in_a_map():
-    original = program("""
+@pytest.mark.parametrize(
+    "write", ["t.y -> q: q[0] wcr sum", "v = access V | t.y -> v: V[0] wcr sum | v.views -> q: q[0]"]
+)
+def test_a_wcr_that_the_summary_hides_keeps_its_node_when_inlined_in_a_map(write):
+    text = """
     argument B: int64[3]
     state s {
     m = map [i] in [0:3] | e = end m | b = access B | m -> g | g.q -> e.IN_B: B[i] | e.OUT_B -> b: B[0:3]
     g = graph inner () -> (q) {
-    argument q: int64[1]
+    argument q: int64[1] | view V: int64[1]
     state s {
     w = tasklet () -> (y) { y = 3 } | p = access q | t = tasklet (x) -> (y) { y = x } | q = access q
-    w.y -> p: q[0] | p -> t.x: q[0] | t.y -> q: q[0] wcr sum
+    w.y -> p: q[0] | p -> t.x: q[0] | WRITE
     } | } | }
-    """)
+    """
+    original = program(text.replace("WRITE", write))
     assert count(stays_right(original, "InlineNested")[0], Nested) == 0
