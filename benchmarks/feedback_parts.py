@@ -21,7 +21,6 @@ from anyorder.fuzz.targets.registry import open_target
 
 PARTS = {
     "near misses": {"_wanted_specimens": lambda *_: ()},
-    "focus": {"_focus": lambda *_: ""},
     "need": {"_need": lambda *_: 1.0},
     "scarcity": {"_scarcity": lambda *_: 1.0},
 }
@@ -80,7 +79,7 @@ def measure(left_out: list[str], seed: int, limit: float) -> Figures:
 @click.option("--seeds", default=6, type=click.IntRange(2))
 @click.option("--limit", default=24.0, help="CPU seconds for a campaign.")
 def main(arms: tuple[str, ...], seeds: int, limit: float) -> None:
-    """An arm names the parts to leave out, such as `focus+need`. It prints means and their standard errors."""
+    """An arm names the parts to leave out, such as `need+scarcity`. It prints means and their standard errors."""
     if unknown := {name for arm in arms for name in arm.split("+")} - {"nothing", *PARTS}:
         raise click.UsageError(f"there is no part {min(unknown)!r}")
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]

@@ -15,7 +15,6 @@ from anyorder.fuzz.triage import Triaged
 SMALL_ENOUGH = 12
 _FIRST_BATCH = 8
 _FEWEST_BESIDE_NEAR_MISSES, _PROGRAMS_PER_STEP = 3, 30
-_FOCUSED_SHARE = 0.75
 _NEAR_MISSES_PER_PROGRAM = 1.5
 """For each program of a full batch. They are small, so they come on top of it."""
 _SPECIMENS_PER_BATCH, _FEW_SPECIMENS = 5, 4
@@ -57,7 +56,7 @@ class Planner:
         weights = {name: self._weight(name) for name in state.description.passes}
         needs = {name: weight * self._need(name) for name, weight in weights.items()}
         made, nudged = numbers[:size], numbers[size:]
-        recipes = [self._recipe(number, self._focus(needs, rng), rng) for number in made]
+        recipes = [self._recipe(number, "", rng) for number in made]
         if chased := [name for name in self._chased() if name in needs]:
             recipes += [self._recipe(number, rng.choice(chased), rng) for number in nudged]
         else:
@@ -120,14 +119,6 @@ class Planner:
         if not self._corpus:
             return Recipe(number, seed, focus=focus)
         return Recipe(number, seed, self._corpus[number % len(self._corpus)], is_revisit=number >= len(self._corpus))
-
-    def _focus(self, needs: dict[str, float], rng: Random) -> str:
-        """The pass that gets a new program nearly to itself, if any. Only named checks tell which one needs it."""
-        names = [name for name in needs if name in self._state.description.checks]
-        is_informed = self._settings.feedback and self._state.searches > 0
-        if not names or not is_informed or rng.random() > _FOCUSED_SHARE:
-            return ""
-        return rng.choices(names, [needs[name] for name in names])[0]
 
     def _need(self, name: str) -> float:
         return self._neglect(name) * self._state.feedback.need(name, self._state.description.checks.get(name, ()))

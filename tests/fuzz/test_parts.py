@@ -106,10 +106,11 @@ class TestPlanner:
         weights = planner.next_search().weights
         assert weights["Broken"] < weights["Sound"] / 4
 
-    def test_a_pass_that_seldom_applies_gets_most_programs(self, planner):
+    def test_a_pass_that_seldom_applies_gets_most_near_misses(self, planner):
         tally = Tally(programs=1000)
         tally.of("Broken").programs, tally.of("Sound").programs = 10, 300
-        planner.take_search(Searched(tally))
+        specimens = [Case(Subject(ADD), (Step(name),)) for name in ("Broken", "Sound")]
+        planner.take_search(Searched(tally, specimens=specimens))
         focuses = [recipe.focus for _ in range(40) for recipe in planner.next_search().recipes]
         assert focuses.count("Broken") > 4 * focuses.count("Sound") > 0
 
