@@ -68,7 +68,7 @@ class State:
     seconds: float = 0.0
     seconds_left: float | None = None
     planned: int = 0
-    """How many programs were given out, in how many `batches`."""
+    """How many programs were given out."""
     tickets: int = 0
     searches: int = 0
     """How many batches came back."""
