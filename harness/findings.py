@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -44,7 +44,18 @@ class Place:
 
 
 @dataclass(frozen=True)
+class SwappedPair:
+    """Two neighbours of one kind, such as "edges". It fails with `first` before `second`, and passes the other way."""
+
+    kind: str
+    first: str
+    second: str
+
+
+@dataclass(frozen=True)
 class Finding:
+    """One cause of failure, as reports show it and reproducers keep it."""
+
     id: str
     kind: Kind
     order: OrderClass
@@ -58,6 +69,8 @@ class Finding:
     nodes: int | None = None
     reproducer: str | None = None
     state: Literal["new", "known", "fixed"] | None = None  # Set by the gate.
+    swap: SwappedPair | None = None  # Where the order in which a graph was built matters.
+    aliases: tuple[str, ...] = ()  # Other ids of this cause, which users may have saved or accepted.
 
     def to_data(self, root: Path | None = None) -> dict[str, Any]:
         data = {
@@ -74,7 +87,8 @@ class Finding:
             "hints": list(self.hints),
             "reproducer": self.reproducer,
         }
-        return data if self.state is None else {**data, "state": self.state}
+        optional = {"swap": self.swap and asdict(self.swap), "aliases": list(self.aliases), "state": self.state}
+        return data | {key: value for key, value in optional.items() if value}
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Finding:
@@ -89,6 +103,8 @@ class Finding:
             nodes=data.get("nodes"),
             reproducer=data.get("reproducer"),
             state=data.get("state"),
+            swap=SwappedPair(**data["swap"]) if data.get("swap") else None,
+            aliases=tuple(map(str, data.get("aliases", ()))),
             **texts,
         )
 

@@ -9,10 +9,10 @@ from typing import Any, Generic, TypeVar
 
 import networkx as nx
 
+from anyorder.harness.swaps import Permutations
+
 G = TypeVar("G", bound="nx.Graph[Any]")
 Pair = tuple[Hashable, Hashable]
-Arrangement = tuple[tuple[int, ...], ...]
-"""For each list of a `Listing`, which of its entries comes first, second and so on."""
 
 _NODES, _PAIRS = range(2)
 
@@ -60,9 +60,9 @@ class Listing(Generic[G]):
         self._parallel = [pair for pair in pairs if graph.number_of_edges(*pair) > 1]
         keys = [list(graph.adj[source][target]) for source, target in self._parallel]
         self._lists: list[Sequence[Any]] = [list(graph), pairs, *keys]
-        self.original: Arrangement = tuple(tuple(range(len(entries))) for entries in self._lists)
+        self.original: Permutations = tuple(tuple(range(len(entries))) for entries in self._lists)
 
-    def build(self, arrangement: Arrangement) -> G:
+    def build(self, arrangement: Permutations) -> G:
         """A new graph of the same class. Attributes are copied as `Graph.copy` copies them."""
         nodes, pairs, *keys = (
             [entries[number] for number in order] for entries, order in zip(self._lists, arrangement, strict=True)
@@ -85,13 +85,3 @@ class Listing(Generic[G]):
         """A node, a pair of nodes, or a pair with a key."""
         entry = self._lists[part][number]
         return entry if part <= _PAIRS else (*self._parallel[part - _PAIRS - 1], entry)
-
-
-def with_part(arrangement: Arrangement, part: int, order: Sequence[int]) -> Arrangement:
-    return (*arrangement[:part], tuple(order), *arrangement[part + 1 :])
-
-
-def swapped(arrangement: Arrangement, part: int, left: int, right: int) -> Arrangement:
-    order = list(arrangement[part])
-    order[left], order[right] = order[right], order[left]
-    return with_part(arrangement, part, order)

@@ -8,7 +8,9 @@ import random
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .listing import Arrangement, G, Listing, swapped, with_part
+from anyorder.harness.swaps import Permutations, swapped, with_part
+
+from .listing import G, Listing
 
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
@@ -19,16 +21,16 @@ _MAX_ENUMERATED_LIST = 12
 _MIXED_BY_SWAPS = 40  # With more entries than this, the swaps that Hypothesis draws leave most of them in place.
 
 
-def _shuffled(original: Arrangement, rng: random.Random) -> Arrangement:
+def _shuffled(original: Permutations, rng: random.Random) -> Permutations:
     return tuple(tuple(rng.sample(order, len(order))) for order in original)
 
 
-def _are_few(original: Arrangement, count: int) -> bool:
+def _are_few(original: Permutations, count: int) -> bool:
     sizes = [len(order) for order in original]
     return max(sizes) <= _MAX_ENUMERATED_LIST and math.prod(map(math.factorial, sizes)) <= count
 
 
-def _mixed(original: Arrangement, seed: int) -> Iterator[Arrangement]:
+def _mixed(original: Permutations, seed: int) -> Iterator[Permutations]:
     """Nodes and edges are also reversed separately, since two reversals can cancel."""
     backwards = tuple(order[::-1] for order in original)
     yield from (original, backwards, with_part(original, 0, backwards[0]), with_part(backwards, 0, original[0]))
@@ -37,7 +39,7 @@ def _mixed(original: Arrangement, seed: int) -> Iterator[Arrangement]:
         yield _shuffled(original, rng)
 
 
-def arrangements(original: Arrangement, count: int, seed: int) -> Iterator[Arrangement]:
+def arrangements(original: Permutations, count: int, seed: int) -> Iterator[Permutations]:
     if count < 1:
         raise ValueError(f"count is {count}; it must be at least 1")
     if _are_few(original, count):
@@ -45,7 +47,7 @@ def arrangements(original: Arrangement, count: int, seed: int) -> Iterator[Arran
     return itertools.islice(_distinct(_mixed(original, seed)), count)
 
 
-def _distinct(candidates: Iterator[Arrangement]) -> Iterator[Arrangement]:
+def _distinct(candidates: Iterator[Permutations]) -> Iterator[Permutations]:
     seen: set[int] = set()
     for arrangement in candidates:
         if hash(arrangement) not in seen:

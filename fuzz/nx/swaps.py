@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import functools
 import reprlib
 from collections.abc import Callable, Iterator
@@ -10,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from anyorder.harness.guest import meaning
+from anyorder.harness.swaps import Permutations, swapped, turning_swap, with_part
 
-from .listing import Arrangement, G, Listing, swapped, with_part
+from .listing import G, Listing
 from .sampling import DEFAULT_COUNT, arrangements
 
 _CONFIRMATIONS = (0, 0, 1, 0, 1, 1)  # With no period, so that an outcome that merely alternates is caught.
@@ -46,53 +46,29 @@ class _Search(Generic[G]):
         self._peers: list[object] = []
         self.usual = self.verdict(listing.original)
 
-    def outcome(self, arrangement: Arrangement) -> object:
+    def outcome(self, arrangement: Permutations) -> object:
         graph = self.listing.build(arrangement)
         try:
             return meaning.drained(self.function(graph))
         except Exception as error:
             return error
 
-    def verdict(self, arrangement: Arrangement) -> object:
+    def verdict(self, arrangement: Permutations) -> object:
         outcome = self.outcome(arrangement)
         if isinstance(outcome, Exception):
             return type(outcome)
         return meaning.canonical(meaning.Encoder(self._peers).encode(outcome))
 
-    def deviates(self, arrangement: Arrangement) -> bool:
+    def deviates(self, arrangement: Permutations) -> bool:
         return self.verdict(arrangement) != self.usual
 
-    def _turning_point(self, step: Callable[[int], Arrangement], last: int) -> int:
-        """A step that deviates while the one before it does not, given that `last` does and 0 does not."""
-        return bisect.bisect_left(range(last), True, lo=1, key=lambda number: self.deviates(step(number)))
-
-    def neighbours(self, deviant: Arrangement) -> tuple[Arrangement, int, int]:
-        """Bisect a path of adjacent swaps from the original: by list, then by entry, then by how far it has moved."""
-        original = self.listing.original
-        part = self._turning_point(lambda count: (*deviant[:count], *original[count:]), len(original)) - 1
-        around, goal = (*deviant[:part], *original[part:]), deviant[part]
-
-        def placed(count: int) -> Arrangement:
-            return with_part(around, part, (*goal[:count], *sorted(goal[count:])))
-
-        done = self._turning_point(placed, len(goal)) - 1
-        order = placed(done)[part]
-        start = order.index(goal[done])
-
-        def moved(distance: int) -> Arrangement:
-            at = start - distance
-            return with_part(around, part, (*order[:at], order[start], *order[at:start], *order[start + 1 :]))
-
-        distance = self._turning_point(moved, start - done)
-        return moved(distance - 1), part, start - distance
-
-    def _contexts(self, found: Arrangement, part: int) -> Iterator[Arrangement]:
+    def _contexts(self, found: Permutations, part: int) -> Iterator[Permutations]:
         """Orders in which the same swap might matter, nearest to the original first."""
         original = self.listing.original
         yield from (original, with_part(original, part, found[part]), with_part(found, part, original[part]), found)
 
-    def smallest(self, deviant: Arrangement) -> Swap[G]:
-        found, part, at = self.neighbours(deviant)
+    def smallest(self, deviant: Permutations) -> Swap[G]:
+        found, part, at = turning_swap(self.listing.original, deviant, self.deviates)
         for context in self._contexts(found, part):
             left, right = sorted(map(context[part].index, found[part][at : at + 2]))
             pair = context, swapped(context, part, left, right)

@@ -6,5 +6,6 @@ Importing it changes nothing; `engine.install` does.
 """
 
 from .control import paused
+from .presentation import Arranger
 
-__all__ = ["paused"]
+__all__ = ["Arranger", "paused"]

@@ -1,0 +1,101 @@
+"""A DaCe SDFG in another presentation, and the accessors through which DaCe reads its order.
+
+Nothing here imports DaCe before it is given an SDFG.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from .native import real_id
+from .presentation import Arranger
+from .views import View, replaced
+
+_LIBRARY = ("dace.sdfg.graph", "dace.sdfg.state", "dace.sdfg.sdfg", "dace.sdfg.scope", "networkx")
+
+
+def present(sdfg: Any, arrange: Arranger) -> None:
+    """Reorders containers, symbols, states, nodes and edges in place, in nested SDFGs too."""
+    graphs = list(_graphs(sdfg))
+    for graph in graphs:
+        for kind, table in ("containers", "arrays"), ("symbols", "symbols"):
+            entries = getattr(graph, table) if _is_a(graph, "SDFG") else {}
+            for name in arrange(kind, dict.keys(entries), where=graph.label):
+                entries[name] = entries.pop(name)
+        _rebuild(graph, arrange)
+    sdfg.reset_cfg_list()
+
+
+def _is_a(thing: Any, name: str) -> bool:
+    """`isinstance` for a class that this release may lack."""
+    return any(base.__name__ == name for base in type(thing).__mro__)
+
+
+def _graphs(graph: Any) -> Iterator[Any]:
+    """States and state machines, in the order written."""
+    inner = [graph.sdfg] if _is_a(graph, "NestedSDFG") else []
+    if _is_a(graph, "ConditionalBlock"):
+        inner = [branch for _, branch in graph.branches]
+    elif _is_a(graph, "OrderedDiGraph") and (inner := graph.nodes()):
+        yield graph
+    for each in inner:
+        yield from _graphs(each)
+
+
+def _node_label(node: Any) -> str:
+    return f"{type(node).__name__} {node.label}"
+
+
+def _edge_label(edge: Any) -> str:
+    ends = ((edge.src, getattr(edge, "src_conn", None)), (edge.dst, getattr(edge, "dst_conn", None)))
+    return " -> ".join(node.label + f".{connector}" * bool(connector) for node, connector in ends)
+
+
+def _rebuild(graph: Any, arrange: Arranger) -> None:
+    is_state = _is_a(graph, "SDFGState")
+    start = None if is_state else graph.start_block
+    nodes = arrange("nodes" if is_state else "states", graph.nodes(), where=graph.label, label=_node_label)
+    edges = arrange("edges", graph.edges(), where=graph.label, label=_edge_label)
+    for edge in edges:
+        graph.remove_edge(edge)
+    for node in nodes:
+        graph.remove_node(node)
+    for node in nodes:
+        graph.add_node(node) if is_state else graph.add_node(node, is_start_block=node is start)
+    for edge in edges:
+        ends = (edge.src, edge.src_conn, edge.dst, edge.dst_conn) if is_state else (edge.src, edge.dst)
+        graph.add_edge(*ends, edge.data)
+
+
+def _identity(item: Any) -> Any:
+    """An edge is made anew when it is added, but keeps its memlet or its condition."""
+    return item if isinstance(item, str) else real_id(item.data if hasattr(item, "dst") else item)
+
+
+def _viewed_networkx(graph: Any) -> Any:
+    """DaCe keeps a networkx twin of each graph, which would go round the accessors."""
+    nodes, edges = graph.nodes(), graph.edges()
+    if nodes == list(graph._nodes) and edges == list(graph._edges.values()):
+        return graph._nx
+    twin = type(graph._nx)()
+    twin.add_nodes_from(nodes)
+    for edge in edges:
+        ends = (edge.src, edge.dst, edge.key) if twin.is_multigraph() else (edge.src, edge.dst)
+        twin.add_edge(*ends, **graph._nx.edges[ends])
+    return twin
+
+
+@contextlib.contextmanager
+def viewing(view: View) -> Iterator[None]:
+    graph, containers = (
+        sys.modules["dace.sdfg.graph"].OrderedDiGraph,
+        getattr(sys.modules["dace.sdfg.sdfg"], "NestedDict", None),
+    )
+    accessors = [(graph, name) for name in ("nodes", "edges", "in_edges", "out_edges")]
+    accessors += [(containers, name) for name in ("__iter__", "keys", "values", "items") if containers]
+    twin = replaced(graph, "nx", property(_viewed_networkx)) if view.pair else contextlib.nullcontext()
+    with view.through(accessors, _identity, _LIBRARY), twin:
+        yield

@@ -1,0 +1,109 @@
+"""Mixed views: a graph stays in its failing order, while its accessors show the passing order to some lines.
+
+The two orders differ in one swap of neighbours, so a view only has to exchange two items wherever both are listed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import sys
+from collections.abc import Callable, Iterable, Iterator, MappingView, Sequence
+from types import FrameType
+from typing import Any
+
+from . import control, sites
+from .native import real_id
+
+_FRAMES = 4
+"""The direct reader is often a generic helper, so each chain of callers is a reader of its own."""
+
+_showing: list[Callable[[list[Any]], list[Any]]] = [lambda items: items]
+
+
+class ViewedList(list[Any]):
+    """What an `Arranger` returns for the swapped sequence, so that a plain list too tells who reads its order."""
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(_showing[-1](list.copy(self)))
+
+    def __reversed__(self) -> Iterator[Any]:
+        return reversed(list(self))
+
+    def __getitem__(self, index: Any) -> Any:
+        return list(self)[index]
+
+
+def _identity(item: Any) -> Any:
+    return item if isinstance(item, (str, int)) else real_id(item)
+
+
+class View:
+    """Only the lines in `readers` see `pair` as it really is listed; with None, all do."""
+
+    def __init__(self, readers: Sequence[str] | None) -> None:
+        self.pair: list[Any] = []
+        self.met: dict[str, list[dict[str, Any]]] = {}
+        """The lines that were given both items, each with its callers."""
+        self._readers = readers
+
+    @contextlib.contextmanager
+    def through(
+        self,
+        accessors: Iterable[tuple[type, str]] = (),
+        identity: Callable[[Any], Any] = _identity,
+        library: tuple[str, ...] = (),
+    ) -> Iterator[None]:
+        """While it lasts, these methods show the view. `library` names the modules whose lines are never readers."""
+        with contextlib.ExitStack() as undo:
+            if self.pair:
+                _showing.append(functools.partial(self._show, identity, library))
+                undo.callback(_showing.pop)
+                for owner, name in accessors:
+                    undo.enter_context(replaced(owner, name, _viewed(getattr(owner, name), name)))
+            yield
+
+    def _show(self, identity: Callable[[Any], Any], library: tuple[str, ...], items: list[Any]) -> list[Any]:
+        if control.state.paused:
+            return items
+        keys, (first, second) = [identity(item) for item in items], map(identity, self.pair)
+        if first not in keys or second not in keys or (left := keys.index(first)) > (right := keys.index(second)):
+            return items
+        spots = [sites.spot_of(frame) for frame in itertools.islice(_callers(library), _FRAMES)]
+        if spots:
+            reader = " <- ".join(spot.key for spot in spots)
+            self.met[reader] = [spot.place("caller" if depth else "iterated") for depth, spot in enumerate(spots)]
+            if self._readers is not None and reader not in self._readers:
+                items[left], items[right] = items[right], items[left]
+        return items
+
+
+def _callers(library: tuple[str, ...]) -> Iterator[FrameType]:
+    frame, _ = sites.nearest_chosen(sys._getframe())
+    while frame is not None:
+        if not str(frame.f_globals.get("__name__")).startswith(library):
+            yield frame
+        frame, _ = sites.nearest_chosen(frame.f_back)
+
+
+def _viewed(accessor: Callable[..., Any], name: str) -> Callable[..., Any]:
+    def viewed(owner: Any, *arguments: Any, **options: Any) -> Any:
+        result = accessor(owner, *arguments, **options)
+        if isinstance(owner, dict) and isinstance(result, (MappingView, Iterator)):
+            return getattr({key: dict.get(owner, key) for key in _showing[-1](list(dict.keys(owner)))}, name)()
+        if isinstance(result, Iterator):
+            return iter(_showing[-1](list(result)))
+        return type(result)(_showing[-1](list(result))) if type(result) in (list, tuple) else result
+
+    return viewed
+
+
+@contextlib.contextmanager
+def replaced(owner: type, name: str, member: object) -> Iterator[None]:
+    own = vars(owner).get(name)
+    setattr(owner, name, member)
+    try:
+        yield
+    finally:
+        delattr(owner, name) if own is None else setattr(owner, name, own)
