@@ -25,10 +25,13 @@ def _base_interpreter():
 
 
 def python_with(release):
+    return python_having(f"dace-{release.split()[0]}", PINS[release])
+
+
+def python_having(name, pins):
     """Raises if the environment cannot be built, so that no test is skipped in silence."""
-    pins = PINS[release]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anyorder-tests")
-    home = cache / f"dace-{release.split()[0]}-{hashlib.sha256(repr(pins).encode()).hexdigest()[:8]}"
+    home = cache / f"{name}-{hashlib.sha256(repr(pins).encode()).hexdigest()[:8]}"
     cache.mkdir(parents=True, exist_ok=True)
     with open(f"{home}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
