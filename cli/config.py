@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from anyorder.harness.errors import UsageError
+from anyorder.harness.order import VARIABLE
 from anyorder.harness.paths import project_root
 from anyorder.harness.target import Target
 
@@ -161,6 +162,13 @@ def _package(value: object, key: _Key) -> str:
     return name
 
 
+def _variable(value: object, key: _Key) -> str:
+    name = _text(value, key)
+    if name not in VARIABLE:
+        key.refuse(f"{name!r} cannot be varied; give {' or '.join(VARIABLE)}")
+    return name
+
+
 def _existing(value: object, key: _Key) -> Path:
     text = _text(value, key)
     if not os.path.exists(key.root / text):
@@ -214,6 +222,7 @@ _RUN_OPTIONS: Mapping[str, _Reader] = {
     "timeout": _seconds,
     "memory": _whole(1, 1 << 30),
     "strict": _flag,
+    "vary": _list_of(_variable),
 }
 _OPTIONS: Mapping[str, _Reader] = {**_RUN_OPTIONS, "seed": _whole(0, 2**63 - 1), "jobs": _whole(1, 256), "out": _out}
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from anyorder.harness.checking import CheckSpec
 
 _SHARED = {
-    "check": ("packages", "python", "orders", "timeout", "memory", "strict", "seed", "jobs", "out"),
+    "check": ("packages", "python", "orders", "timeout", "memory", "strict", "vary", "seed", "jobs", "out"),
     "fuzz": ("python", "strict", "jobs", "out"),
     "replay": ("python",),
     "gate": ("seed", "jobs", "out"),
@@ -81,9 +81,8 @@ def check_spec(check: Check, config: Config, flags: Mapping[str, Any]) -> tuple[
     from anyorder.harness.checking import CheckSpec  # Slow to import, and only two commands need it.
 
     options = {**config.options, **check.options, **flags}
-    fields = {
-        name: _found(options[name]) for name in ("packages", "python", "watch", "timeout", "strict") if name in options
-    }
+    names = ("packages", "python", "watch", "timeout", "strict", "vary")
+    fields = {name: _found(options[name]) for name in names if name in options}
     spec = CheckSpec(Target.parse(check.target, config.root), config.root, **fields)
     return replace(spec, memory=options["memory"] << 20) if "memory" in options else spec, options.get("orders")
 

@@ -14,6 +14,7 @@ from .errors import UsageError
 from .explore import MAX_CAUSES, Exploration, Progress
 from .findings import WORST_FIRST, Finding, Report
 from .guest.meaning import unread_types
+from .order import VARIABLE
 from .outcome import Run
 from .paths import portable, project_root
 from .process import DEFAULT_MEMORY
@@ -42,11 +43,15 @@ class CheckSpec:
     strict: bool = False
     path: tuple[Path, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    vary: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name in self.packages:
             if not all(part.isidentifier() for part in name.split(".")):
                 raise UsageError(f"--package {name}: not an import name; give one package for each --package")
+        for name in self.vary:
+            if name not in VARIABLE:
+                raise UsageError(f"--vary {name}: must be {' or '.join(VARIABLE)}")
         if not self.timeout > 0:
             raise UsageError(f"--timeout {self.timeout}: must be above 0")
 
@@ -69,6 +74,7 @@ class CheckSpec:
             memory=self.memory,
             path=self.path,
             env=self.env,
+            vary=self.vary,
         )
 
     def to_table(self) -> dict[str, Any]:
@@ -82,6 +88,7 @@ class CheckSpec:
             "timeout": self.timeout,
             "memory": self.memory,
             "strict": self.strict,
+            **({"vary": sorted(set(self.vary))} if self.vary else {}),
         }
 
 
@@ -216,11 +223,13 @@ def check(
     seed: int = 0,
     jobs: int = 1,
     out: str | Path | None = None,
+    vary: Iterable[str] = (),
 ) -> Report:
     """Run `target` under many orders, as `anyorder check` does. Reproducers are saved only if `out` is given.
 
     Raises `UsageError` where the command would exit with status 2.
     """
-    names, patterns = ((given,) if isinstance(given, str) else tuple(given) for given in (packages, watch))
-    spec = CheckSpec(Target.parse(target), Path.cwd().resolve(), names, python, patterns, timeout, strict=strict)
+    names, patterns, varied = ((each,) if isinstance(each, str) else tuple(each) for each in (packages, watch, vary))
+    folder = Path.cwd().resolve()
+    spec = CheckSpec(Target.parse(target), folder, names, python, patterns, timeout, strict=strict, vary=varied)
     return run_check(spec, orders=orders, seed=seed, jobs=jobs, out=None if out is None else Path(out))

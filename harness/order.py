@@ -8,9 +8,10 @@ from typing import Any, Literal, get_args
 
 from .guest.rules import BASE, Rule
 
-__all__ = ["BASE", "HASH_SEED", "Order", "Rule", "Start"]
+__all__ = ["BASE", "HASH_SEED", "VARIABLE", "Order", "Rule", "Start"]
 
 Start = Literal["warm", "cold", "fresh"]
+VARIABLE = ("graphs", "history")  # What `--vary` adds to the sources that are always varied.
 HASH_SEED = 1
 MAX_HASH_SEED = 2**32 - 1
 

@@ -72,6 +72,7 @@ def spec_of(
             timeout=float(table.get("timeout", DEFAULT_TIMEOUT)),
             memory=int(table.get("memory", DEFAULT_MEMORY)),
             strict=bool(table.get("strict")),
+            vary=_strings(table, "vary"),
         )
         for key in ("leaks_at", "other_findings"):
             _strings(reproducer.expected, key)

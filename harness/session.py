@@ -77,7 +77,9 @@ class Session:
         folder: Path | None = None,
         path: Iterable[Path] = (),
         memory: int = DEFAULT_MEMORY,
+        vary: Iterable[str] = (),
     ) -> None:
+        self.vary = tuple(vary)
         self.target, self.python, self.packages = target, find_python(python), tuple(packages)
         self.plain, self.timeout, self.warm_up, self.memory = plain, timeout, warm_up, memory
         self.env, self.watch, self.path = dict(env or {}), tuple(watch), tuple(path)
@@ -130,6 +132,7 @@ class Session:
             "function": target.function,
             "plain": self.plain,
             "packages": self.packages,
+            "vary": self.vary,
             "path": [str(folder) for folder in roots if folder is not None],
             "folder": str(workspace.folder),
             "stacks": str(workspace.private / "stacks"),

@@ -12,6 +12,7 @@ from anyorder.cli.output import finish, json_option, progress_bar, python_option
 from anyorder.harness.checking import CheckSpec, run_check
 from anyorder.harness.explore import Progress
 from anyorder.harness.findings import Report
+from anyorder.harness.order import VARIABLE
 from anyorder.harness.process import DEFAULT_MEMORY
 from anyorder.harness.session import DEFAULT_TIMEOUT
 from anyorder.harness.target import Target
@@ -50,6 +51,12 @@ def _run_configured(context: click.Context, seed: int, jobs: int, out: Path, pro
     metavar="MIB",
     help="Memory for one run.",
 )
+@click.option(
+    "--vary",
+    type=click.Choice(VARIABLE),
+    multiple=True,
+    help="Also vary the order of input graphs, or what ran before in the process; repeatable.",
+)
 @click.option("--strict", is_flag=True, help="Report latent differences too.")
 @click.option("--seed", default=0, show_default=True, help="Chooses the orders.")
 @click.option("--jobs", default=1, show_default=True, help="Orders to run at once.")
@@ -63,6 +70,7 @@ def command(
     watch: tuple[str, ...],
     timeout: float,
     memory: int,
+    vary: tuple[str, ...],
     strict: bool,
     seed: int,
     jobs: int,
@@ -78,7 +86,8 @@ def command(
         with progress_bar() as progress:
             report = _run_configured(click.get_current_context(), seed, jobs, out, progress)
         return finish(report, json_file, python)
-    spec = CheckSpec(Target.parse(target), Path.cwd().resolve(), packages, python, watch, timeout, memory << 20, strict)
+    folder = Path.cwd().resolve()
+    spec = CheckSpec(Target.parse(target), folder, packages, python, watch, timeout, memory << 20, strict, vary=vary)
     with progress_bar() as progress:
         report = run_check(spec, orders=orders, seed=seed, jobs=jobs, out=out, progress=progress)
     return finish(report, json_file, python)

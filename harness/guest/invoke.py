@@ -103,6 +103,7 @@ class Invoker:
         self.function: str | None = settings["function"]
         self.plain: bool = settings["plain"]
         self.packages: list[str] = settings["packages"]
+        self.vary: list[str] = settings["vary"]
         self.entry: Callable[..., object] | None = None
 
     def _import(self) -> types.ModuleType:
