@@ -24,8 +24,8 @@ import psutil
 from anyorder import ir
 from anyorder.fuzz.campaign.folder import load_state
 from anyorder.fuzz.generate import generate
-from anyorder.fuzz.judge.oracle import Oracle
 from anyorder.fuzz.targets import Subject, Unusable
+from anyorder.fuzz.targets.air.oracle import Oracle
 from anyorder.harness.reproducer import Reproducer
 from anyorder.passes import NAMED_PLANTS, Registry, transform
 

@@ -15,7 +15,8 @@ import click
 
 from anyorder import ir
 from anyorder.fuzz.generate import generate
-from anyorder.fuzz.judge.prober import BASE, Prober
+from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.model import BASE
 from anyorder.fuzz.targets import Case, Evidence, Failure, Step, Subject, TargetSpec
 from anyorder.fuzz.targets.dace import DaceTarget
 from anyorder.harness.findings import Finding
@@ -47,7 +48,7 @@ def write_scripts(python: str, folder: Path, count: int) -> tuple[str, list[Path
         for seed in range(count):
             program = generate(seed, target.features() - target.costly_features).program
             case = Case(Subject(ir.to_text(program)), (Step("RemoveUnusedSymbols"),))
-            result = Prober(target).observe(case, BASE).result
+            result = Executor(target).observe(case, BASE).result
             evidence = Evidence(case, Failure("wrong", ""), BASE, None, result, Finding("", "wrong", "any"))
             (folder / str(seed)).mkdir()
             for name, text in target.export(evidence).items():

@@ -21,10 +21,10 @@ from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
 from anyorder.fuzz.generate import generate, programs
-from anyorder.fuzz.judge.oracle import Oracle, parsed
-from anyorder.fuzz.judge.prober import Prober
+from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.targets import Case, Step, Subject, TargetSpec, Unusable, Variant
-from anyorder.fuzz.targets.registry import open_target
+from anyorder.fuzz.targets.air.oracle import Oracle, parsed
 from anyorder.harness.order import Order, Rule
 from anyorder.passes import NAMED_PLANTS, Driver, Registry
 
@@ -92,7 +92,7 @@ def each_hypothesis_program(seed: int, take: Callable[[ir.Graph, float], None]) 
 def price(sample: list[ir.Graph]) -> float:
     """CPU seconds a program to run each pass once, judge and compile, with the campaign's own batching."""
     with closing(open_target(TargetSpec())) as target:
-        prober, rng = Prober(target), Random(0)
+        executor, rng = Executor(target), Random(0)
         target.describe()
         target.require_compiler()
         began = cpu_seconds()
@@ -101,8 +101,8 @@ def price(sample: list[ir.Graph]) -> float:
             for program in sample[first : first + target.batch]:
                 subject, variant = Subject(ir.to_text(program)), Variant(Order(default=Rule("shuffle", 1)), 0)
                 jobs += [(Case(subject, (Step(name),)), variant) for name in SOUND.passes]
-            seen = prober.observe_all(jobs)
-            target.audit([prober.sample(each) for each in seen if each.is_correct and each.result.applications], rng)
+            seen = executor.observe_all(jobs)
+            target.audit([executor.sample(each) for each in seen if each.is_correct and each.result.applications], rng)
         return (cpu_seconds() - began) / len(sample)
 
 
@@ -134,11 +134,11 @@ def campaign_time(plant: str, seed: int, limit: float, feedback: bool) -> float:
     """The search of a plain `anyorder fuzz --plant`, up to its first failure. Start-up is left out on both sides."""
     with closing(open_target(TargetSpec(plants=(plant,)))) as target:
         state = State(Identity("builtin", (), (plant,), seed, (0, 1), ()), target.describe())
-        planner, prober = Planner(state, Settings(feedback=feedback), (), target.batch), Prober(target)
+        planner, executor = Planner(state, Settings(feedback=feedback), (), target.batch), Executor(target)
         target.require_compiler()
         began = cpu_seconds()
         while cpu_seconds() - began < limit and (search := planner.next_search()):
-            planner.take_search(Searcher(prober, search).run())
+            planner.take_search(Searcher(executor, search).run())
             if any(symptom.pass_name == FAULTY[plant].name for symptom in state.symptoms.values()):
                 return cpu_seconds() - began
     return math.inf

@@ -15,9 +15,9 @@ from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
-from anyorder.fuzz.judge.prober import Observation, Prober
+from anyorder.fuzz.judge.executor import Executor, Observation
+from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.targets import TargetSpec
-from anyorder.fuzz.targets.registry import open_target
 
 PARTS = {
     "near misses": {"_wanted_specimens": lambda *_: ()},
@@ -35,7 +35,7 @@ class Figures(NamedTuple):
     branches: float
 
 
-class Recorder(Prober):
+class Recorder(Executor):
     seen: list[Observation]
 
     def observe_all(self, *arguments: Any, **options: Any) -> list[Observation]:
@@ -62,14 +62,14 @@ def measure(left_out: list[str], seed: int, limit: float) -> Figures:
     with closing(open_target(TargetSpec())) as target:
         state = State(Identity("builtin", (), (), seed, (0, 1), ()), target.describe())
         planner = type("Lacking", (Planner,), replaced)(state, Settings(), (), target.batch)
-        prober, spent, first = Recorder(target), 0.0, dict.fromkeys(FAULTY, limit)
+        executor, spent, first = Recorder(target), 0.0, dict.fromkeys(FAULTY, limit)
         target.require_compiler()
         while spent < limit:
-            prober.seen, began = [], cpu_seconds()
-            planner.take_search(Searcher(prober, planner.next_search()).run())
+            executor.seen, began = [], cpu_seconds()
+            planner.take_search(Searcher(executor, planner.next_search()).run())
             spent += cpu_seconds() - began
             open_plants = [plant for plant, seconds in first.items() if seconds == limit]
-            first |= dict.fromkeys(exposed(prober.seen, open_plants), min(spent, limit))
+            first |= dict.fromkeys(exposed(executor.seen, open_plants), min(spent, limit))
     times, branches = list(first.values()), sum(" branch " in each for each in state.feedback.hits)
     return Figures(statistics.mean(times), times.count(limit), branches)
 

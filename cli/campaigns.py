@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import math
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ from rich.console import Console
 
 from anyorder.cli.output import python_option
 from anyorder.fuzz.campaign.view import pass_table
-from anyorder.fuzz.targets import TargetSpec
+from anyorder.fuzz.model import TargetSpec
 from anyorder.harness.diagnostic import format_finding, format_summary
 from anyorder.harness.findings import Report
 
@@ -26,12 +27,42 @@ class _Seconds(click.FloatRange):
         return seconds if math.isfinite(seconds) else self.fail(f"{value} is not a number of seconds", param, ctx)
 
 
+def parse_options(texts: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """Raises `ValueError` for the first that is not PASS.NAME=VALUE."""
+    options = {}
+    for text in texts:
+        name, _, value = (part.strip() for part in text.partition("="))
+        if not all(name.rpartition(".")) or not value:
+            raise ValueError(f"{text!r} is not PASS.NAME=VALUE")
+        try:
+            ast.literal_eval(value)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            raise ValueError(f"{name}: {value} is not a Python literal; a string needs quotes of its own") from None
+        options[name] = value
+    return tuple(options.items())
+
+
+def _options(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> tuple[tuple[str, str], ...]:
+    try:
+        return parse_options(texts)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 SECONDS = _Seconds(0, min_open=True)
 _PIPED_WIDTH = 160
 _TARGET_OPTIONS = (
     click.option("--target", default="builtin", show_default=True, help="builtin, dace or MODULE:ATTR."),
     click.option("--passes", multiple=True, metavar="A,B", help="Only these passes."),
     click.option("--plant", "plants", multiple=True, metavar="FAULT", help="Plant a fault; may be repeated."),
+    click.option(
+        "--option",
+        "options",
+        multiple=True,
+        metavar="PASS.NAME=VALUE",
+        callback=_options,
+        help="Set a pass's option to a Python literal; may be repeated.",
+    ),
     python_option,
 )
 
@@ -43,13 +74,19 @@ def target_options(command: Command) -> Command:
 
 
 def target_spec(
-    target: str, passes: tuple[str, ...], plants: tuple[str, ...], python: str | None, *, compile: bool
+    target: str,
+    passes: tuple[str, ...],
+    plants: tuple[str, ...],
+    options: tuple[tuple[str, str], ...],
+    python: str | None,
+    *,
+    compile: bool,
 ) -> TargetSpec:
     names = tuple(name.strip() for listed in passes for name in listed.split(",") if name.strip())
     file, suffix, attribute = target.partition(".py:")
     # A reproducer keeps the target's name, and must hold no absolute path.
     name = os.path.relpath(file) + suffix + attribute if suffix and os.path.isabs(file) else target
-    return TargetSpec(name, names, plants, python, compile)
+    return TargetSpec(name, names, plants, python, compile, options=options)
 
 
 def finish(

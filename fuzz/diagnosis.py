@@ -1,18 +1,21 @@
-"""From a witness to a finding: which line took the order, and how to say what went wrong."""
+"""From a failure to a finding: which swap and which line decide it, and how to say what went wrong."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
 
-from anyorder.fuzz.judge.prober import Prober
-from anyorder.fuzz.judge.witness import Dependence, Guilt, Witness, explained
-from anyorder.fuzz.reduce.reducer import size_of
-from anyorder.fuzz.targets import Result, Variant
+from anyorder.fuzz.judge.executor import Executor, Observation
+from anyorder.fuzz.judge.failures import content
+from anyorder.fuzz.judge.seek import again, matching, widened
+from anyorder.fuzz.model import Case, Dependence, Evidence, Result, Variant
 from anyorder.harness.blame import Cause, explain
 from anyorder.harness.findings import Finding, Place
+from anyorder.harness.guest.presentation import REVERSED
 from anyorder.harness.order import Order
 from anyorder.harness.outcome import Run
+from anyorder.harness.swaps import DEPENDS, Presentation, explain_order
 
 _EFFECTS = {
     "crash": "crashes",
@@ -20,95 +23,115 @@ _EFFECTS = {
     "invalid": "leaves an invalid program",
     "wrong": "changes what the program computes",
     "race": "leaves two conflicting accesses with no order between them",
-    "divergent": "gives two different outputs for one input, though both are correct",
+    "divergent": "gives two different outputs for one program, though both are correct",
 }
+_RESEEDING_EFFORT = 8
+"""15 presentations, in search of a pair to stand for two seeds of the target's own."""
 
 
-@dataclass(frozen=True)
-class Diagnosis:
-    witness: Witness
-    """With the two smallest orders that disagree."""
-    guilt: Guilt
-    finding: Finding
-    """It has no id yet."""
-    blamed: tuple[str, ...]
-    """The code that took the order, without line numbers."""
+def diagnose(executor: Executor, evidence: Evidence) -> Evidence:
+    """With the two nearest variants that disagree, and a finding that has no id yet."""
+    if evidence.dependence is Dependence.ORDER:
+        return _by_order(executor, evidence)
+    if evidence.dependence is Dependence.PRESENTATION and executor.target.reports_listings:
+        return _by_presentation(executor, evidence)
+    return described(executor, evidence)
 
 
-def diagnose(prober: Prober, witness: Witness) -> Diagnosis:
-    cause = _cause(prober, witness)
-    if cause is not None:
-        number = witness.failing.presentation
-        narrowed = replace(witness, failing=Variant(cause.failing, number), passing=Variant(cause.passing, number))
-        guilt = explained(prober, narrowed)
-        if guilt is not None and guilt.failure.symptom == witness.failure.symptom:
-            witness = narrowed
-    guilt = explained(prober, witness) or Guilt(witness.failure, Result())
-    witness = replace(witness, failure=guilt.failure)
-    return Diagnosis(witness, guilt, _finding(prober, witness, guilt, cause), cause.key if cause else ())
-
-
-def _cause(prober: Prober, witness: Witness) -> Cause | None:
-    if witness.passing is None or witness.dependence is not Dependence.ORDER:
-        return None
+def _by_order(executor: Executor, evidence: Evidence) -> Evidence:
+    case, presentation, session = evidence.case, evidence.failing.presentation, executor.target.session
 
     def verdict(run: Run) -> Hashable:
-        prober.show_life()
-        seen = prober.judge(witness.case, witness.failing, run)
-        return seen.result.fingerprint if witness.failure.kind == "divergent" else seen.failure is None
+        executor.show_life()
+        seen = executor.judge(case, Variant(run.order, presentation), run)
+        return seen.result.fingerprint if evidence.failure.kind == "divergent" else seen.failure is None
 
-    argument = prober.target.request(witness.case, witness.failing.presentation)
-    failing, passing = witness.failing.order, witness.passing.order
+    argument = executor.target.adapter_argument(case, presentation)
+    failing, passing = (variant.order for variant in evidence.variants)
     if "fresh" in (failing.start, passing.start):  # Blame mixes the two, and only a new process imports again.
         failing, passing = replace(failing, start="fresh"), replace(passing, start="fresh")
     # Against the base order, both sides can be shown element by element.
     base = Order(start=failing.start)
     if base not in (failing, passing):
-        session = prober.target.session
         is_like_passing = verdict(session.run(base, argument)) == verdict(session.run(passing, argument))
         failing, passing = (failing, base) if is_like_passing else (base, passing)
-    found = explain(prober.target.session, argument, verdict, failing, passing)
-    return found or Cause(failing, passing, "uncontrolled")
+    cause = explain(session, argument, verdict, failing, passing) or Cause(failing, passing, "uncontrolled")
+    narrowed = replace(
+        evidence, failing=Variant(cause.failing, presentation), passing=Variant(cause.passing, presentation)
+    )
+    confirmed = again(executor, narrowed)
+    evidence = confirmed if confirmed and confirmed.dependence is Dependence.ORDER else evidence
+    wording = {"order": cause.order, "failing_order": cause.failing_order, "passing_order": cause.passing_order}
+    return described(executor, replace(evidence, blamed=cause.key), cause.places, **wording)
 
 
-def _finding(prober: Prober, witness: Witness, guilt: Guilt, cause: Cause | None) -> Finding:
-    failure = witness.failure
+def _by_presentation(executor: Executor, evidence: Evidence) -> Evidence:
+    case, pair = evidence.case, evidence
+    if any(isinstance(each.presentation, int) and each.presentation > 0 for each in evidence.variants):
+        pair = matching(executor, widened(executor, case, [], _RESEEDING_EFFORT), evidence) or evidence
+    if pair.dependence is not Dependence.PRESENTATION:
+        return _by_order(executor, pair) if pair.passing else described(executor, evidence)
+    order, ends = pair.failing.order, [variant.presentation for variant in pair.variants]
+
+    def listed(presentation: Presentation) -> Result:
+        return executor.observe(Case(case.subject, ()), Variant(Order(), presentation)).result
+
+    def run(presentation: Presentation) -> tuple[Hashable, Mapping[str, Any]]:
+        seen = executor.observe(case, Variant(order, presentation))
+        is_end = presentation in ends
+        return _verdict(executor, seen, evidence), (listed(presentation) if is_end else seen.result).listing
+
+    if (cause := explain_order(run, *ends)) is None:
+        return described(executor, evidence)
+    swapped = replace(pair, failing=Variant(order, cause.failing), passing=Variant(order, cause.passing))
+    if (narrowed := again(executor, swapped)) is None:
+        return described(executor, evidence)
+    listings = {"failing": listed(cause.failing).program, "passing": listed(cause.passing).program}
+    narrowed = replace(narrowed, blamed=cause.key, texts={name: text for name, text in listings.items() if text})
+    return described(executor, narrowed, cause.places, **cause.wording())
+
+
+def _verdict(executor: Executor, seen: Observation, evidence: Evidence) -> Hashable:
+    if seen.failure is not None:
+        return seen.failure.symptom[1:]
+    return seen.result.skipped or (evidence.failure.kind == "divergent" and repr(content(executor, seen)))
+
+
+def described(executor: Executor, evidence: Evidence, blamed: tuple[Place, ...] = (), **wording: Any) -> Evidence:
+    """With a finding that says what is known so far."""
+    failure, subject = evidence.failure, evidence.case.subject
     places: dict[tuple[str, int], Place] = {}
-    for place in (*(cause.places if cause else ()), *failure.places):
+    for place in (*blamed, *failure.places):
         places.setdefault((place.file, place.line), place)  # A line's first role says most.
-    oracle = prober.oracle(witness.case.subject)
-    is_rounded = failure.kind == "wrong" and oracle is not None and oracle.tolerance
-    hints = [f"results were compared with a relative tolerance of {oracle.tolerance}"] if oracle and is_rounded else []
-    if origin := witness.case.subject.origin:
-        hints.append(f"found in {origin}")
+    origin = "a near miss of " * bool(subject.options.get("near_miss")) + subject.origin
     finding = Finding(
         id="",
         kind=failure.kind,
-        order="any",
-        summary=_summary(witness, guilt),
+        order=("varies", "latent", "any")[evidence.dependence],
+        summary=_summary(evidence),
         blame=tuple(places.values()),
         difference=failure.message,
-        hints=tuple(hints),
+        hints=(*executor.target.finding_hints(evidence), *[f"found in {origin}"] * bool(subject.origin)),
         pass_name=failure.pass_name,
-        nodes=size_of(prober.target, witness.case, failure.pass_name).nodes,
+        nodes=executor.target.case_size(evidence.case)[0],
     )
-    if cause is not None:
-        return replace(finding, order=cause.order, failing_order=cause.failing_order, passing_order=cause.passing_order)
-    if witness.passing is not None:
-        failing, passing = _presentation(witness.failing), _presentation(witness.passing)
-        return replace(finding, order="latent", failing_order=failing, passing_order=passing)
-    return finding
+    if evidence.dependence is Dependence.PRESENTATION:
+        failing, passing = (_listing(variant.presentation) for variant in evidence.variants)
+        finding = replace(
+            finding, summary=f"{finding.summary}; {DEPENDS}", failing_order=failing, passing_order=passing
+        )
+    return replace(evidence, finding=replace(finding, **wording))
 
 
-def _summary(witness: Witness, guilt: Guilt) -> str:
-    failure, application = witness.failure, guilt.application
-    if application is None or guilt.position is None:
+def _summary(evidence: Evidence) -> str:
+    failure, application = evidence.failure, evidence.application
+    if application is None or evidence.position is None:
         return f"{failure.pass_name} {_EFFECTS[failure.kind]}"
     where = f" at {application.where}" if application.where else ""
-    steps = ", ".join(step.name for step in witness.case.steps)
-    return f"{failure.pass_name}{where} (application {guilt.position + 1} in {steps}) {_EFFECTS[failure.kind]}"
+    steps = ", ".join(step.name for step in evidence.case.steps)
+    return f"{failure.pass_name}{where} (application {evidence.position + 1} in {steps}) {_EFFECTS[failure.kind]}"
 
 
-def _presentation(variant: Variant) -> str:
-    named = {0: "as written", 1: "in reverse"}.get(variant.presentation, f"shuffled with seed {variant.presentation}")
-    return f"the program's states, nodes, edges and containers {named}"
+def _listing(presentation: Presentation) -> str:
+    named: dict[Presentation, str] = {0: "as written", REVERSED: "listed in reverse"}
+    return f"the program {named.get(presentation, 'listed in another order')}"

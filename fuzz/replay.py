@@ -8,21 +8,24 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+from anyorder.fuzz.causes import same_symptom
 from anyorder.fuzz.diagnosis import diagnose
-from anyorder.fuzz.judge.prober import Observation, Prober
-from anyorder.fuzz.judge.seek import again, variants_of, widened
-from anyorder.fuzz.judge.witness import Witness, witnesses
-from anyorder.fuzz.stored import from_reproducer
-from anyorder.fuzz.targets import Case, Unusable
-from anyorder.fuzz.targets.registry import open_target
+from anyorder.fuzz.judge.executor import Executor, Observation
+from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
+from anyorder.fuzz.judge.seek import again, widened
+from anyorder.fuzz.model import Evidence, Failure, Unusable
+from anyorder.fuzz.registry import open_target
+from anyorder.fuzz.stored import from_reproducer, require_subject
 from anyorder.harness.diagnostic import plural
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
 from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stale import likely_successors
 
 __all__ = ["replay"]
 
 _EFFORT = 4
+"""Times a campaign's, since a rare failure must not look fixed."""
 
 
 def replay(reproducer: Reproducer, path: Path, python: str | None = None, plant: bool = True) -> Report:
@@ -30,79 +33,66 @@ def replay(reproducer: Reproducer, path: Path, python: str | None = None, plant:
     spec, recorded = from_reproducer(reproducer, path)
     try:
         with closing(open_target(replace(spec, python=python, plants=spec.plants if plant else ()))) as target:
+            require_subject(target, recorded)
             if reason := target.describe().inconclusive:
                 return Report(inconclusive=reason)
-            return _Replay(Prober(target), recorded, reproducer, path).run()
+            report = _run(Executor(target), recorded)
     except Unusable as reason:
         return Report(inconclusive=f"its program cannot be run even untransformed: {reason}")
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
+    saved = reproducer.finding
+    report.findings = [
+        replace(each, id=saved.id, aliases=saved.aliases, reproducer=str(path)) for each in report.findings
+    ]
+    return report
 
 
-class _Replay:
-    def __init__(self, prober: Prober, recorded: Witness, reproducer: Reproducer, path: Path) -> None:
-        self._prober, self._recorded, self._reproducer, self._path = prober, recorded, reproducer, path
-        self._report = Report(programs=1)
-        self._seen: list[Observation] = []
-        self._others: dict[tuple[str, ...], Witness] = {}
-        prober.audits = recorded.audited
+def _run(executor: Executor, recorded: Evidence) -> Report:
+    executor.audits = recorded.audited
+    executor.target.oracle_for(recorded.case.subject)
+    seen = [executor.observe(recorded.case, variant, trace=True) for variant in reversed(recorded.variants)]
+    first, report = seen[-1], Report(programs=1)
+    others: dict[tuple[str, ...], Failure] = {}
 
-    def run(self) -> Report:
-        prober, recorded = self._prober, self._recorded
-        prober.oracle(recorded.case.subject)
-        first = [prober.observe(recorded.case, variant) for variant in variants_of(recorded)]
-        found = self._look(first)
-        if found is None or (found.failing != recorded.failing and recorded.failure.kind != "divergent"):
-            found = found or self._search_again(first)
-            self._note_search(first[0], found)
-        self._report.variants = len(self._seen)
-        self._report.sites = len({site for each in self._seen for site in each.run.sites})
-        if found is not None:
-            finding = diagnose(prober, found).finding
-            self._report.add([replace(finding, id=self._reproducer.finding.id, reproducer=str(self._path))])
-        elif all(each.result.skipped for each in self._seen):
-            self._report.inconclusive = f"nothing was tested: {first[0].result.skipped}"
-        for other in self._others.values():
-            failure = other.failure
-            self._report.notes.append(
-                f"it fails for another cause: {failure.kind} in {failure.pass_name}: {failure.message}"
-            )
-        return self._report
-
-    def _look(self, seen: list[Observation]) -> Witness | None:
-        self._seen += seen
-        for witness in witnesses(self._prober, seen):
-            if self._is_same_cause(witness):
-                return witness
-            self._others.setdefault(witness.failure.symptom, witness)
+    def look(runs: list[Observation]) -> Evidence | None:
+        for each in failures_in(executor, runs):
+            if same_symptom(each.failure, recorded.failure):
+                return each
+            if each.failure.signature != BY_PRESENTATION:
+                others.setdefault(each.failure.symptom, each.failure)
         return None
 
-    def _is_same_cause(self, witness: Witness) -> bool:
-        now, then = witness.failure, self._recorded.failure
-        # Renaming a function or a pass changes a signature, but not what goes wrong.
-        return now.symptom == then.symptom or (now.kind, now.message) == (then.kind, then.message)
-
-    def _search_again(self, first: list[Observation]) -> Witness | None:
-        for case in self._cases():
-            is_recorded = case is self._recorded.case
-            seen = widened(self._prober, case, first if is_recorded else [], _EFFORT if is_recorded else 1)
-            if (found := self._look(seen)) and (steady := again(self._prober, found)):
-                return steady
-        return None
-
-    def _cases(self) -> Iterator[Case]:
-        case = self._recorded.case
-        yield case
-        # A match may go by another name or number now, so the pass is also tried wherever else it matches.
-        if any(step.match is not None for step in case.steps):
-            names = [step.name for step in case.steps]
-            plans = self._prober.target.plan(case.subject, dict.fromkeys(names, 1.0), Random(0))
-            yield from (replace(case, steps=steps) for steps in plans if steps != case.steps)
-
-    def _note_search(self, first: Observation, found: Witness | None) -> None:
-        unmet = [site for site, _ in self._recorded.failing.order.rules if site not in first.run.sites]
+    found = look(seen)
+    is_stale = found is None or (found.failing != recorded.failing and recorded.failure.kind != "divergent")
+    for runs in _further_runs(executor, recorded, list(seen)) if found is None else ():
+        seen += runs
+        if found := (likely := look(runs)) and again(executor, likely):
+            break
+    report.variants, report.sites = len(seen), len({site for each in seen for site in each.run.sites})
+    if is_stale:
+        unmet = [site for site, _ in recorded.failing.order.rules if site not in first.run.sites]
         why = f"no longer applies ({unmet[0]} is not reached)" if unmet else "no longer fails"
         outcome = "found one that does fail" if found else "none fails for that cause"
-        self._report.notes.append(
-            f"the recorded order {why}; searched again in {plural(len(self._seen), 'variant')}, and {outcome}"
+        report.notes.append(
+            f"the recorded order {why}; searched again in {plural(len(seen), 'variant')}, and {outcome}"
         )
+    if found is not None:
+        report.add([diagnose(executor, found).reported])
+    elif all(each.result.skipped for each in seen):
+        report.inconclusive = f"nothing was tested: {first.result.skipped}"
+    report.notes += [
+        f"it fails for another cause: {each.kind} in {each.pass_name}: {each.message}" for each in others.values()
+    ]
+    return report
+
+
+def _further_runs(executor: Executor, recorded: Evidence, first: list[Observation]) -> Iterator[list[Observation]]:
+    case, failing = recorded.case, recorded.failing
+    carried = likely_successors(failing.order, list(first[-1].run.sites))
+    moved = executor.observe_all([(case, replace(failing, order=order)) for order in dict.fromkeys(carried)])
+    yield widened(executor, case, first + moved, _EFFORT)
+    # A match may go by another name or number now, so the pass is also tried wherever else it matches.
+    if any(step.match is not None for step in case.steps):
+        plans = executor.target.plan(case.subject, {step.name: 1.0 for step in case.steps}, Random(0))
+        yield from (widened(executor, replace(case, steps=steps), [], 1) for steps in plans if steps != case.steps)

@@ -1,4 +1,4 @@
-"""A witness as the `target`, `program` and `expected` tables of a reproducer, and back."""
+"""A failure as the `target`, `program` and `expected` tables of a reproducer, and back."""
 
 from __future__ import annotations
 
@@ -10,13 +10,12 @@ from typing import Any
 
 import cattrs
 
-from anyorder import ir
-from anyorder.fuzz.judge.witness import Witness
-from anyorder.fuzz.targets import IR, Case, Failure, Step, Subject, TargetSpec, Variant
+from anyorder.fuzz.backend import Backend
+from anyorder.fuzz.model import IR, Case, Evidence, Failure, Step, Subject, TargetSpec, Variant
 from anyorder.harness.errors import UsageError
-from anyorder.harness.findings import Finding
 from anyorder.harness.paths import portable, project_root
 from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.swaps import presentation_data, presentation_from
 
 _EXPECTED = "a valid program with no race that computes what this one does, and the same one in every order"
 
@@ -26,6 +25,7 @@ class _TargetTable:
     name: str
     plants: list[str] = field(default_factory=list)
     folder: str = "."
+    options: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -34,8 +34,8 @@ class _ProgramTable:
     steps: list[dict[str, Any]]
     format: str = IR
     origin: str = ""
-    failing_presentation: int = 0
-    passing_presentation: int = 0
+    failing_presentation: Any = 0
+    passing_presentation: Any = 0
     needs_compiler: bool = False
     options: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, Any] = field(default_factory=dict)
@@ -47,43 +47,47 @@ def _with_arrays(inputs: Mapping[str, Any], convert: Any) -> dict[str, Any]:
     return {**inputs, "arrays": arrays} if arrays else dict(inputs)
 
 
-def to_reproducer(spec: TargetSpec, witness: Witness, finding: Finding, versions: Mapping[str, str]) -> Reproducer:
-    subject, passing = witness.case.subject, witness.passing
+def to_reproducer(spec: TargetSpec, evidence: Evidence, versions: Mapping[str, str]) -> Reproducer:
+    subject, passing = evidence.case.subject, evidence.passing
     folder = portable(Path.cwd(), project_root()) if ":" in spec.name else None
     program = {
         "format": subject.format,
         "origin": Path(subject.origin).name or None,
-        "steps": [{"pass": step.name, "match": step.match} for step in witness.case.steps],
-        "failing_presentation": witness.failing.presentation,
-        "passing_presentation": passing and passing.presentation,
-        "needs_compiler": witness.audited or None,
+        "steps": [{"pass": step.name, "match": step.match} for step in evidence.case.steps],
+        "failing_presentation": presentation_data(evidence.failing.presentation),
+        "passing_presentation": passing and presentation_data(passing.presentation),
+        "needs_compiler": evidence.audited or None,
         "text": subject.text,
         "options": subject.options or None,
         "inputs": _with_arrays(subject.inputs, json.dumps),
     }
     return Reproducer(
-        finding=finding,
-        target={"kind": "fuzz", "name": spec.name, "plants": spec.plants, "folder": folder},
-        failing=witness.failing.order,
+        finding=evidence.reported,
+        target={
+            "kind": "fuzz",
+            "name": spec.name,
+            "plants": spec.plants,
+            "folder": folder,
+            "options": dict(spec.options) or None,
+        },
+        failing=evidence.failing.order,
         passing=passing.order if passing else None,
         program=program,
-        expected={"output": _EXPECTED, "failure_signature": witness.failure.signature},
+        expected={"output": _EXPECTED, "failure_signature": evidence.failure.signature},
         versions=versions,
     )
 
 
-def from_reproducer(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Witness]:
+def from_reproducer(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Evidence]:
     try:
         return _read(reproducer, path)
-    except ir.IRError as error:
-        raise UsageError(f"{path}: malformed program: {error}") from None
     except cattrs.BaseValidationError as error:
         raise UsageError(f"{path}: malformed reproducer: {cattrs.transform_error(error)[0]}") from None
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise UsageError(f"{path}: malformed program table: {error!r}") from None
 
 
-def _read(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Witness]:
+def _read(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Evidence]:
     target = cattrs.structure(reproducer.target, _TargetTable)
     if not isinstance(reproducer.program.get("text"), str):
         raise ValueError("text must be the program, as a string")
@@ -93,20 +97,26 @@ def _read(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Witness]:
         raise ValueError("steps is empty")
     inputs = _with_arrays(program.inputs, json.loads)
     subject = Subject(program.text, program.format, program.options, inputs, program.origin)
-    if subject.format == IR:
-        ir.parse(subject.text)
-        ir.Inputs.from_data(inputs)
-        int(inputs.get("seed", 0))
+    int(inputs.get("seed", 0))
     finding = reproducer.finding
     signature = str(reproducer.expected.get("failure_signature", ""))
-    witness = Witness(
+    evidence = Evidence(
         Case(subject, steps),
         Failure(finding.kind, finding.difference, signature, finding.pass_name or steps[-1].name),
-        Variant(reproducer.failing, program.failing_presentation),
-        Variant(reproducer.passing, program.passing_presentation) if reproducer.passing else None,
+        Variant(reproducer.failing, presentation_from(program.failing_presentation)),
+        Variant(reproducer.passing, presentation_from(program.passing_presentation)) if reproducer.passing else None,
         audited=program.needs_compiler,
     )
     roots = dict.fromkeys([project_root(), project_root(path.resolve().parent)])
     passes = tuple(dict.fromkeys(step.name for step in steps))
     folders = tuple(str(root / target.folder) for root in roots)
-    return TargetSpec(target.name, passes, tuple(target.plants), path=folders), witness
+    return TargetSpec(
+        target.name, passes, tuple(target.plants), path=folders, options=tuple(target.options.items())
+    ), evidence
+
+
+def require_subject(target: Backend, recorded: Evidence) -> None:
+    try:
+        target.check_stored(recorded.case.subject)
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise UsageError(f"malformed program: {error}") from None

@@ -105,6 +105,9 @@ class Session:
                 guest.workspace.remove()
         self._kept = self._fresh = None
 
+    def forget(self) -> None:
+        """The next batch starts from the warm guest again. Here every batch does."""
+
     def cancel(self) -> None:
         """Make a run that another thread is waiting for end now. The session must then be closed."""
         for guest in (self._kept, self._fresh):

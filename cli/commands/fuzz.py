@@ -49,7 +49,9 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str | None)
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--shard", metavar="I/N", callback=_shard, help="Run one of N disjoint parts; see `anyorder merge`.")
 @click.option("--resume", is_flag=True, help="Go on with the campaign in --out.")
-@click.option("--strict", is_flag=True, help="Also report two correct outputs whose order is only latent.")
+@click.option(
+    "--strict", is_flag=True, help="Also report two correct outputs for two presentations, or for a steady order."
+)
 @click.option("--no-compile", is_flag=True, help="Use the interpreter alone.")
 @click.option("--out", type=Path, default="found", show_default=True, help="The campaign's folder.")
 @json_option
@@ -57,13 +59,14 @@ def command(
     target: str,
     passes: tuple[str, ...],
     plants: tuple[str, ...],
+    options: tuple[tuple[str, str], ...],
     python: str | None,
     no_compile: bool,
     json_file: Path | None,
-    **options: Any,
+    **rest: Any,
 ) -> int:
     """Fuzz graph passes with generated programs, in many orders."""
-    settings = Settings(target_spec(target, passes, plants, python, compile=not no_compile), **options)
+    settings = Settings(target_spec(target, passes, plants, options, python, compile=not no_compile), **rest)
     console = Console(highlight=False)
     with TerminalView(console) as view:
 

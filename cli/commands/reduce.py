@@ -28,6 +28,7 @@ def command(
     target: str,
     passes: tuple[str, ...],
     plants: tuple[str, ...],
+    options: tuple[tuple[str, str], ...],
     python: str | None,
     seconds: float,
     seed: int,
@@ -39,7 +40,7 @@ def command(
 
     FILE is whatever `fuzz --corpus` takes, or a reproducer, which names its own target, passes and plants.
     """
-    spec = target_spec(target, passes, plants, python, compile=target != "builtin" and ":" not in target)
+    spec = target_spec(target, passes, plants, options, python, compile=target != "builtin" and ":" not in target)
     report, program = reduce_file(file, spec, out, seconds, seed)
     if program is not None and output is not None:
         write_atomically(output, program)

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import queue
+import threading
 import time
 import uuid
 from collections.abc import Collection
 from typing import Any
 
 from anyorder.fuzz.campaign.pool import LocalPool, Lost
-from anyorder.fuzz.targets import TargetSpec
+from anyorder.fuzz.model import TargetSpec
 from anyorder.harness.errors import UsageError
 
 _CONNECT_SECONDS = 10
 _NO_WORKER_SECONDS = 120.0
 _RECOUNT_SECONDS = 2.0
+
+_REST_SECONDS = 10.0
+"""Nobody tells a Dask worker that a campaign was killed, so its processes end when no task has come for so long."""
 
 _resting: dict[str, list[LocalPool]] = {}
 """On a Dask worker: the processes that no thread is using, by campaign."""
@@ -29,10 +33,18 @@ def run_remotely(campaign: str, spec: TargetSpec, task: Any) -> Any:
     except IndexError:
         pool = LocalPool(spec, 1)
     outcome = pool.run(task)
-    if campaign in _resting:
-        resting.append(pool)
-    else:
-        pool.close()
+    resting.append(pool)
+    since = pool.finished
+
+    def retire() -> None:
+        with contextlib.suppress(ValueError):  # Another thread has taken it.
+            if pool.finished == since:
+                resting.remove(pool)
+                pool.close()
+
+    timer = threading.Timer(_REST_SECONDS if campaign in _resting else 0, retire)
+    timer.daemon = True
+    timer.start()
     return outcome
 
 
@@ -42,6 +54,8 @@ def release(campaign: str) -> None:
 
 
 class DaskPool:
+    """A `Pool` on a cluster, with a slot for each of its threads."""
+
     def __init__(self, spec: TargetSpec, address: str) -> None:
         try:
             import distributed

@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from anyorder.fuzz.targets import Case, Subject
+from anyorder.fuzz.model import Case, Subject
 
-_SPECIMENS_PER_PASS = 24
+_PARENTS_PER_PASS = 24
+"""Old ones give way, so that near misses drift."""
 _LEAST_NEED = 0.05
+"""A pass may lack a check altogether, which nothing here can see."""
 
 
 @dataclass
@@ -18,13 +20,13 @@ class Feedback:
 
     hits: Counter[str] = field(default_factory=Counter)
     """For each branch and each verdict of a check, how many programs reached it."""
-    specimens: dict[str, list[Subject]] = field(default_factory=dict)
+    parents: dict[str, list[Subject]] = field(default_factory=dict)
     """By pass, the latest last."""
 
-    def keep(self, specimens: Sequence[Case]) -> None:
-        for case in specimens:
-            kept = self.specimens.setdefault(case.steps[0].name, [])
-            kept[:] = [*kept, case.subject][-_SPECIMENS_PER_PASS:]
+    def keep(self, parents: Sequence[Case]) -> None:
+        for case in parents:
+            kept = self.parents.setdefault(case.steps[0].name, [])
+            kept[:] = [*kept, case.subject][-_PARENTS_PER_PASS:]
 
     def need(self, name: str, checks: Sequence[str]) -> float:
         """A check that has seldom refused anything guards a hazard that the programs have seldom had."""

@@ -16,19 +16,23 @@ from typing import Self
 import cattrs
 from cattrs.preconf.json import make_converter
 
+from anyorder.fuzz.campaign.migration import from_format_1
 from anyorder.fuzz.campaign.state import State
 from anyorder.harness.errors import UsageError
-from anyorder.harness.findings import Finding
 from anyorder.harness.order import Order
 from anyorder.harness.paths import write_atomically
+from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.swaps import Arrangement, presentation_data, presentation_from
 
-FORMAT = 1
+FORMAT = 2
 STATE_FILE = "campaign.json"
-_EARLIER_STATE_FILE = "campaign.earlier.json"
+_TEXTS = ("before", "after", "failing", "passing")
 
 _converter = make_converter()
 _converter.register_unstructure_hook(Order, Order.to_data)
 _converter.register_structure_hook(Order, lambda data, _: Order.from_data(data))
+_converter.register_unstructure_hook(int | Arrangement, presentation_data)
+_converter.register_structure_hook(int | Arrangement, lambda data, _: presentation_from(data))
 
 
 def load_state(folder: Path) -> State:
@@ -40,12 +44,12 @@ def load_state(folder: Path) -> State:
             raise UsageError(
                 f"{path}: format {data['format']} is newer than this anyorder reads ({FORMAT}); upgrade it"
             )
-        return _converter.structure(data, State)
+        return _converter.structure(from_format_1(data) if data["format"] == 1 else data, State)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except cattrs.BaseValidationError as error:
         raise UsageError(f"{path}: not a campaign's state: {cattrs.transform_error(error)[0]}") from None
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
         raise UsageError(f"{path}: not a campaign's state: {type(error).__name__}: {error}") from None
 
 
@@ -78,31 +82,34 @@ class Folder:
     def set_state_aside(self) -> None:
         """Forgetting `--resume` must not cost a night's work."""
         with self._writing():
-            (self.path / STATE_FILE).replace(self.path / _EARLIER_STATE_FILE)
+            (self.path / STATE_FILE).replace(
+                next(path for path in self._names("campaign.earlier", ".json") if not path.exists())
+            )
+
+    def _names(self, stem: str, suffix: str) -> Iterator[Path]:
+        return (self.path / (stem + f"-{number}" * (number > 1) + suffix) for number in itertools.count(1))
 
     def save_state(self, state: State) -> None:
         with self._writing():
             write_atomically(self.path / STATE_FILE, json.dumps({"format": FORMAT, **_converter.unstructure(state)}))
 
-    def name_for(self, finding: Finding, reproducer: str) -> str:
-        """A file name that overwrites nothing else: an earlier campaign may have left this cause here too."""
-        stem = re.sub(r"[^A-Za-z0-9_]+", "-", f"{finding.pass_name}-{finding.id}")[-100:]
-        names = (f"{stem}-{number}.toml" if number > 1 else f"{stem}.toml" for number in itertools.count(1))
-        paths = (self.path / name for name in names)
-        return next(path.name for path in paths if not path.exists() or path.read_bytes() == reproducer.encode())
-
-    def save_finding(self, name: str, reproducer: str, files: Mapping[str, str]) -> None:
-        extras = self.path / Path(name).stem
+    def save_finding(self, reproducer: Reproducer, files: Mapping[str, str], name: str | None = None) -> str:
+        """Without a `name` it overwrites nothing else: an earlier campaign may have left this cause here too."""
+        finding, text = reproducer.finding, reproducer.to_text()
+        paths = self._names(re.sub(r"[^A-Za-z0-9_]+", "-", f"{finding.pass_name}-{finding.id}")[-100:], ".toml")
         with self._writing():
-            for file, text in files.items():
-                write_atomically(extras / Path(file).name, text)
-            write_atomically(self.path / name, reproducer)
-            if "after.air" not in files:
-                (extras / "after.air").unlink(missing_ok=True)
+            name = name or next(path.name for path in paths if not path.exists() or path.read_bytes() == text.encode())
+            extras = self.path / Path(name).stem
+            for file, content in files.items():
+                write_atomically(extras / Path(file).name, content)
+            write_atomically(self.path / name, text)
+            for stale in [each for each in extras.glob("*") if each.stem in _TEXTS and each.name not in files]:
+                stale.unlink()
+        return name
 
-    def read_finding(self, name: str) -> tuple[str, dict[str, str]]:
+    def read_finding(self, name: str) -> tuple[Reproducer, dict[str, str]]:
         extras = sorted(file for file in (self.path / Path(name).stem).glob("*") if file.is_file())
-        return (self.path / Path(name).name).read_text("utf-8"), {file.name: file.read_text("utf-8") for file in extras}
+        return Reproducer.load(self.path / Path(name).name), {file.name: file.read_text("utf-8") for file in extras}
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

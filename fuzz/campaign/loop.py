@@ -5,27 +5,32 @@ from __future__ import annotations
 import math
 import os
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from anyorder.fuzz.campaign.folder import Folder
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.pool import Lost, Pool
-from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Pending, State
-from anyorder.fuzz.campaign.tasks import Searched, Triage
+from anyorder.fuzz.campaign.tasks import Searched, Triage, Visit
+from anyorder.fuzz.model import Evidence, Subject
+from anyorder.fuzz.stored import to_reproducer
 from anyorder.fuzz.triage import Triaged
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding
 
-REDUCTION_SECONDS = 60.0
 OVERTIME_SECONDS = 120.0
 """After `--time`, for all reductions together."""
 _LATE_SEARCH_SECONDS = 20.0
+"""For the case that is running when the time is up."""
+_FIRST_TURNS = 16
+"""No reduction starts before this many corpus programs have had a turn."""
 _SAVE_SECONDS = 3.0
 _POLL_SECONDS = 0.2
 _MAX_LOSSES = 3
 _LEAST_LAG, _MOST_LAG = 6, 512
+"""Tasks out at once where outcomes are taken in order: enough for a laptop at first, and for a cluster later."""
 
 
 class Observer:
@@ -35,7 +40,7 @@ class Observer:
         """Called a few times a second."""
 
     def found(self, finding: Finding, is_new: bool) -> None:
-        """Called once a finding is safe on disk, and again if a better form replaces it."""
+        """Called once a finding is safe on disk, and again when a reduced or a better form replaces it."""
 
     def wants_stop(self) -> bool:
         return False
@@ -45,20 +50,19 @@ class Loop:
     """With a fixed number of programs, outcomes are taken in the order of their tickets, and each task is planned
     when a fixed number of earlier ones is still out. Otherwise they are taken as they come."""
 
-    def __init__(
-        self, state: State, settings: Settings, planner: Planner, pool: Pool, folder: Folder, observer: Observer
-    ) -> None:
-        self._state, self._settings, self._planner = state, settings, planner
+    def __init__(self, state: State, planner: Planner, pool: Pool, folder: Folder, observer: Observer) -> None:
+        self._state, self._planner, self._backlog = state, planner, planner.backlog
         self._pool, self._folder, self._observer = pool, folder, observer
         self._is_ordered = state.program_limit is not None
         self._ticked = self._saved = time.monotonic()
-        self._out: set[int] = set()
+        self._out: dict[int, float] = {}
+        """When each task was given out."""
         self._arrived: dict[int, Any] = {}
 
     def run(self) -> None:
         for ticket in self._state.pending:
             self._submit(ticket)
-        while not self._has_enough() and not self._observer.wants_stop():
+        while not (self._backlog.is_full and not self._backlog.unreduced) and not self._observer.wants_stop():
             self._give_out()
             if not self._out:
                 break
@@ -69,10 +73,6 @@ class Loop:
     @property
     def _seconds_left(self) -> float:
         return math.inf if self._state.seconds_left is None else self._state.seconds_left
-
-    def _has_enough(self) -> bool:
-        limit = self._settings.max_findings
-        return limit is not None and len(self._state.findings) >= limit
 
     def _room(self) -> int:
         # Feedback matters most early on, and many cores later, so the lag grows with the work done.
@@ -87,20 +87,31 @@ class Loop:
             self._submit(state.tickets)
 
     def _next(self) -> Pending | None:
-        witness = self._planner.next_suspect(is_closing=False)
-        if witness is None and self._seconds_left > 0 and (search := self._planner.next_search()):
+        triage = self._backlog.next_triage(is_closing=False, may_reduce=self._may_reduce())
+        if triage is None and self._seconds_left > 0 and (search := self._planner.next_search()):
             return Pending(search=search)
-        if witness is None and not any(self._state.pending[ticket].search for ticket in self._out):
-            witness = self._planner.next_suspect(is_closing=True)
-        return Pending(triage=Triage(witness, REDUCTION_SECONDS)) if witness else None
+        if triage is None and not any(self._state.pending[ticket].search for ticket in self._out):
+            triage = self._backlog.next_triage(is_closing=True, may_reduce=self._seconds_left > -OVERTIME_SECONDS)
+        return Pending(triage=triage) if triage else None
+
+    def _may_reduce(self) -> bool:
+        """While the clock runs, reductions get half of the workers and half of the time."""
+        state = self._state
+        if self._is_ordered or self._backlog.is_full or self._seconds_left <= 0:
+            return self._seconds_left > -OVERTIME_SECONDS
+        running = sum(each.triage is not None and each.triage.seconds is not None for each in state.pending.values())
+        is_begun = state.searches >= min(len(state.corpus), _FIRST_TURNS)
+        return is_begun and 2 * running < self._pool.slots and state.reducing_seconds <= state.tally.seconds
 
     def _submit(self, ticket: int) -> None:
         task = self._state.pending[ticket].task
         if isinstance(task, Triage):
-            task = replace(task, seconds=min(task.seconds, self._seconds_left + OVERTIME_SECONDS))
+            # Half of its share of the time that is left, since blame comes on top.
+            share = (self._seconds_left + OVERTIME_SECONDS) / max(2 * self._backlog.unreduced / self._pool.slots, 1)
+            task = task if task.seconds is None else replace(task, seconds=min(task.seconds, share))
         elif not self._is_ordered:
             task = replace(task, seconds=self._state.seconds_left)
-        self._out.add(ticket)
+        self._out[ticket] = time.monotonic()
         self._pool.submit(ticket, task)
 
     def _take_in(self) -> None:
@@ -109,10 +120,12 @@ class Loop:
                 self._arrive(ticket, outcome)
         if (ready := self._ready()) is None:
             return
-        self._out.remove(ready)
+        began = self._out.pop(ready)
         outcome, task = self._arrived.pop(ready), self._state.pending.pop(ready).task
         if isinstance(task, Triage):
-            self._take_triage(task, outcome)
+            self._state.reducing_seconds += (time.monotonic() - began) * (task.seconds is not None)
+            if found := self._backlog.take(task, outcome):
+                self._save(found, outcome.files)
         else:
             self._planner.take_search(outcome)
 
@@ -138,26 +151,26 @@ class Loop:
             return None
         is_hopeless = pending.losses >= _MAX_LOSSES
         if pending.triage is not None:
-            pending.triage = replace(pending.triage, seconds=0)
+            pending.triage = replace(pending.triage, seconds=pending.triage.seconds and 0)
             return Triaged(note=f"a failure was given up: {lost.reason}", is_lost=True) if is_hopeless else None
         assert pending.search is not None
         rest = tuple(recipe for recipe in pending.search.recipes if recipe.number != lost.number)
         self._state.tally.skip(f"a program was left out after two tries: {lost.reason}")
         if not rest or (is_hopeless and rest == pending.search.recipes):
-            return Searched()
+            return Searched(
+                visits={
+                    each.entry: Visit(1, is_unusable=True) for each in pending.search.recipes if each.entry is not None
+                }
+            )
         pending.search = replace(pending.search, recipes=rest)
         return None
 
-    def _take_triage(self, task: Triage, triaged: Triaged) -> None:
-        state, found = self._state, triaged.found
-        if not self._planner.take_triage(task.witness, triaged) or found is None:
-            return
-        earlier = state.findings.get(found.finding.id)
-        name = (earlier and earlier.finding.reproducer) or self._folder.name_for(found.finding, triaged.reproducer)
-        self._folder.save_finding(name, triaged.reproducer, triaged.files)
-        when = (earlier.seconds, earlier.programs) if earlier else (state.seconds, state.tally.programs)
-        finding = replace(found.finding, reproducer=name)
-        state.findings[finding.id] = replace(found, finding=finding, seconds=when[0], programs=when[1])
+    def _save(self, found: Evidence, files: Mapping[str, str]) -> None:
+        state, earlier = self._state, found.reported.reproducer
+        name = self._folder.save_finding(to_reproducer(state.spec, found, state.description.versions), files, earlier)
+        finding = replace(found.reported, reproducer=name)
+        # The file has the program, and the state is written every few seconds.
+        state.findings[finding.id] = replace(found, finding=finding, case=replace(found.case, subject=Subject("")))
         self._folder.save_state(state)
         self._observer.found(replace(finding, reproducer=os.path.join(self._folder.path, name)), earlier is None)
 
@@ -169,9 +182,9 @@ class Loop:
         self._ticked = now
         if self._seconds_left < (0 if self._is_ordered else -_LATE_SEARCH_SECONDS):
             # They stay pending, so a resumed campaign runs them.
-            late = {ticket for ticket in self._out - self._arrived.keys() if state.pending[ticket].search}
+            late = {ticket for ticket in self._out.keys() - self._arrived.keys() if state.pending[ticket].search}
             self._pool.abandon(late)
-            self._out -= late
+            self._out = {ticket: began for ticket, began in self._out.items() if ticket not in late}
         if now - self._saved > _SAVE_SECONDS:
             self._folder.save_state(state)
             self._saved = time.monotonic()

@@ -7,19 +7,20 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from multiprocessing import Pipe
 from multiprocessing.connection import wait
 from typing import Any, Protocol
 
-from anyorder.fuzz.targets import TargetSpec
+from anyorder.fuzz.model import TargetSpec
 
 SILENCE_LIMIT = 240.0
 """Seconds without a sign of life. A worker gives one for each run, and the slowest run is a compiler's."""
 MOST_GROWTH = 1.2
 """Caches fill for hours, and a target may leak. So a worker is replaced once it has grown this much."""
 _TASKS_TO_SETTLE = 3
+"""Imports and the first caches are no leak."""
 _STOPPED_LIMIT = 3.0
 _EXIT_GRACE = 3.0
 _BOOT = (
@@ -30,6 +31,8 @@ _BOOT = (
 
 @dataclass(frozen=True)
 class Lost:
+    """The outcome of a task whose worker is gone."""
+
     reason: str
     number: int | None = None
     """The program that the worker was at."""
@@ -44,6 +47,8 @@ class SignOfLife:
 
 
 class Pool(Protocol):
+    """Where tasks run."""
+
     @property
     def slots(self) -> int:
         """How many tasks can run at once."""
@@ -128,8 +133,11 @@ class Worker:
 
 
 class LocalPool:
+    """Workers are started when there is work for them."""
+
     def __init__(self, spec: TargetSpec, jobs: int) -> None:
         self.slots = jobs
+        self.finished = 0
         self._spec = spec
         self._idle: list[Worker] = []
         self._busy: dict[int, Worker] = {}
@@ -148,6 +156,7 @@ class LocalPool:
         wait([worker.connection for worker in self._busy.values()], timeout)
         done = {ticket: outcome for ticket, worker in self._busy.items() if (outcome := worker.poll()) is not None}
         for ticket, outcome in done.items():
+            self.finished += 1
             worker = self._busy.pop(ticket)
             if isinstance(outcome, Lost) or worker.is_bloated:
                 worker.stop()
@@ -156,11 +165,11 @@ class LocalPool:
         self._dispatch()
         return {ticket: outcome for ticket, outcome in done.items() if ticket >= 0}
 
-    def run(self, task: Any) -> Any:
+    def run(self, task: Any, meanwhile: Callable[[], None] = lambda: None) -> Any:
         """Runs one task while no other is wanted, and waits for it."""
         self.submit(0, task)
-        while not (done := self.wait(1.0)):
-            pass
+        while not (done := self.wait(0.5)):
+            meanwhile()
         return done[0]
 
     def abandon(self, tickets: Collection[int]) -> None:

@@ -4,204 +4,218 @@ from __future__ import annotations
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from random import Random
 
-from anyorder import ir
-from anyorder.fuzz.campaign.specimens import near_miss, new_specimens
-from anyorder.fuzz.campaign.tasks import Recipe, Search, Searched, Suspect, own_fault
-from anyorder.fuzz.generate import ALL_FEATURES, generate
-from anyorder.fuzz.judge.prober import BASE, Observation, Prober, dice
-from anyorder.fuzz.judge.witness import Witness, witnesses
-from anyorder.fuzz.targets import Case, Sample, Step, Subject, Unusable
+from anyorder.fuzz.campaign.parents import new_parents
+from anyorder.fuzz.campaign.tasks import Recipe, Search, Searched, Visit, own_fault
+from anyorder.fuzz.judge.executor import Executor, Observation, dice
+from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
+from anyorder.fuzz.model import BASE, Case, Evidence, Result, Subject, Unusable
 from anyorder.harness.errors import UsageError
 
 AUDITING = -1
 """Stands for a program's number while the outputs of all are compiled."""
-_CASES_PER_PROGRAM, _CASES_PER_FORK = 12, 100
+TWO_OUTPUTS = "cases with two correct outputs for two presentations"
 _FOCUS_WEIGHT = 20.0
+"""Enough that the other passes hardly run."""
 _COVERED_PROGRAMS = 5
 """Tracing branches is slow, so only one in so many is traced."""
-_MAKING_SHARE, _RUNNING_PER_MAKING = 0.25, 10
-"""Making programs may take this share of the time left. Running them together may take this many times as long."""
-# Shares of the cases. A pass that refuses one presentation may accept another, so idle cases are presented too.
-_ACTIVE_PRESENTED, _IDLE_PRESENTED, _REPEATED = 0.5, 0.1, 0.05
-
-
-@dataclass
-class _Program:
-    recipe: Recipe
-    cases: list[Case]
-    seen: list[Observation] = field(default_factory=list)
+# Shares of the cases. A pass that refuses one presentation may accept another, so some idle cases are presented too.
+_IDLE_PRESENTED, _REPEATED = 0.1, 0.05
 
 
 class Searcher:
-    def __init__(self, prober: Prober, task: Search) -> None:
-        self._prober, self._target, self._task = prober, prober.target, task
+    """Does one `Search`. Work is counted case by case, so whatever was done when time is up comes back."""
+
+    def __init__(self, executor: Executor, task: Search) -> None:
+        self._executor, self._target, self._task = executor, executor.target, task
         self._began = time.monotonic()
-        self._deadline = self._began + (math.inf if task.seconds is None else task.seconds)
         self._searched = Searched()
         self._tally = self._searched.tally
-        self._samples: list[Sample] = []
+        self._seen: dict[int, list[Observation]] = {}
+        """By position among the recipes."""
 
     def run(self) -> Searched:
-        programs = []
-        for recipe in self._task.recipes:
+        task, queue = self._task, []
+        for position, recipe in enumerate(task.recipes):
             with self._guarded(recipe):
-                programs += [self._make(recipe)] if self._has_time(_MAKING_SHARE) else []
-        is_hurried = not self._has_time(1 / _RUNNING_PER_MAKING)
-        # A fork costs as much as several runs, so programs share forks until one of them makes trouble.
-        is_observed = not self._task.one_by_one and not is_hurried and self._observe_together(programs)
-        for program in programs:
-            with self._guarded(program.recipe):
-                if not is_observed:
-                    self._observe([program])
-                self._take(program)
-        if self._task.wanted_specimens and self._target.takes_any_ir and self._has_time():
-            with self._guarded(self._task.recipes[0]):
-                self._keep_specimens(programs)
-        if self._samples:
-            self._prober.show_life(AUDITING)
-            self._audit()
+                for case in self._cases(position, recipe):
+                    queue.append((position, case))
+                    if task.one_by_one or len(queue) >= self._target.cases_per_fork:
+                        self._try(queue)
+        self._try(queue)
+        for position, seen in self._seen.items():
+            self._count(task.recipes[position], seen)
+        if self._lasts(task.seconds):
+            with self._guarded(task.recipes[0]):
+                self._finish(Random(task.recipes[0].seed))
+        self._tally.seconds = time.monotonic() - self._began
         return self._searched
 
-    def _has_time(self, share: float = 1) -> bool:
-        return time.monotonic() - self._began < share * (self._deadline - self._began)
+    def _lasts(self, *limits: float | None) -> bool:
+        return all(time.monotonic() - self._began < (math.inf if limit is None else limit) for limit in limits)
+
+    def _goes_on(self) -> bool:
+        """A turn is never over before a pass has run, or a program that is slow to load would never be tested."""
+        return self._lasts(self._task.seconds, self._task.turn if any(self._seen.values()) else None)
+
+    def _visit(self, recipe: Recipe) -> Visit:
+        return Visit() if recipe.entry is None else self._searched.visits.setdefault(recipe.entry, Visit(visits=1))
 
     @contextmanager
     def _guarded(self, recipe: Recipe) -> Iterator[None]:
-        self._prober.show_life(recipe.number)
+        self._executor.show_life(recipe.number)
         try:
             yield
         except Unusable as reason:
-            self._tally.skip(f"a program could not be used: {reason}")
+            if recipe.entry is None or recipe.is_near_miss or recipe.subject is None:
+                self._tally.dropped += recipe.subject is None
+                self._tally.skip(f"a program could not be used: {reason}")
+            else:
+                self._visit(recipe).is_unusable = True
+                self._searched.notes.append(f"skipped {recipe.subject.origin}: it fails before any pass runs: {reason}")
         except UsageError:
             raise
         except Exception:  # A night's campaign must outlive one program that trips us up.
             self._tally.skip(own_fault())
 
-    def _make(self, recipe: Recipe) -> _Program:
-        if recipe.specimen is not None:
-            nudged = near_miss(self._prober, recipe.specimen, recipe.seed)
-            return _Program(recipe, [Case(nudged, (Step(recipe.focus),))])
-        subject = self._subject(recipe)
+    def _subject(self, recipe: Recipe, rng: Random) -> Subject:
+        if recipe.subject is None:
+            return self._target.make_program(recipe.seed)
+        subject = recipe.subject
+        if recipe.entry is not None:
+            self._target.oracle_for(subject := replace(subject, inputs={**subject.inputs, "seed": recipe.seed}))
+        if not recipe.is_near_miss or (changed := self._target.near_miss(subject, recipe.hints, rng)) is None:
+            return subject
+        options = {**changed.options, "near_miss": True} if changed.origin else changed.options
+        return replace(changed, inputs={**changed.inputs, "seed": recipe.seed}, options=options)
+
+    def _cases(self, position: int, recipe: Recipe) -> Iterator[Case]:
+        if not self._goes_on():
+            return
+        rng, visit = Random(recipe.seed), self._visit(recipe)
+        subject = self._subject(recipe, rng)
         weights = {name: w * (_FOCUS_WEIGHT if name == recipe.focus else 1) for name, w in self._task.weights.items()}
         weights |= dict.fromkeys(self._task.sought, max(weights.values()))
-        plans = self._target.plan(subject, weights, Random(recipe.seed))
-        return _Program(recipe, [Case(subject, steps) for steps in plans])
+        for names in recipe.rounds or [()]:
+            plans = self._target.plan(subject, dict.fromkeys(names, 1.0) or weights, rng)
+            self._seen.setdefault(position, [])
+            visit.tried.update(() if recipe.is_near_miss else names)
+            for steps in plans:
+                yield Case(subject, steps)
+                if not self._goes_on():
+                    return
 
-    def _subject(self, recipe: Recipe) -> Subject:
-        if recipe.subject is not None:
-            return replace(recipe.subject, inputs={**recipe.subject.inputs, "seed": recipe.seed})
-        allowed = self._target.features()
-        features = frozenset(feature for feature in ALL_FEATURES if allowed is None or feature in allowed)
-        features -= self._target.costly_features if recipe.seed % 4 else frozenset()
-        return Subject(ir.to_text(generate(recipe.seed, features).program), inputs={"seed": recipe.seed})
-
-    def _observe_together(self, programs: Sequence[_Program]) -> bool:
+    def _try(self, queue: list[tuple[int, Case]]) -> None:
+        """Runs the queued cases together and empties the queue. Trouble is charged by running them one by one."""
+        taken, queue[:] = list(queue), []
+        covered = {
+            at for at, (position, _) in enumerate(taken) if self._task.cover and position % _COVERED_PROGRAMS == 0
+        }
         try:
-            self._observe(programs)
-        except Exception:  # It comes again, and is then charged to its own program.
-            return False
-        return True
+            together = self._variants([case for _, case in taken], covered) if len(taken) > 1 else None
+        except Exception:
+            together = None
+        for at, (position, case) in enumerate(taken):
+            with self._guarded(self._task.recipes[position]):
+                seen = together[at] if together else self._variants([case], {0} if at in covered else set())[0]
+                self._seen[position] += seen
+                self._look(seen)
 
-    def _observe(self, programs: Sequence[_Program]) -> None:
-        cases = [case for program in programs for case in program.cases]
-        at_a_time = min(_CASES_PER_PROGRAM * len(programs), _CASES_PER_FORK) or 1
-        covered = [case for each in programs if self._is_covered(each.recipe) for case in each.cases]
-        seen: list[Observation] = []
-        for first in range(0, len(cases), at_a_time):
-            seen += self._variants(cases[first : first + at_a_time], covered) if self._has_time() else []
-        rng = Random(self._task.recipes[0].seed)
-        whole_programs = sum(recipe.specimen is None for recipe in self._task.recipes)
-        if self._has_time() and rng.random() < self._target.reimported_share() * whole_programs:
-            active = [each.case for each in seen if each.variant == BASE and each.is_correct]
-            seen += self._prober.reimported(active, rng)
-        for program in programs:
-            own = set(map(id, program.cases))
-            program.seen = [each for each in seen if id(each.case) in own]
-
-    def _is_covered(self, recipe: Recipe) -> bool:
-        return self._task.cover and self._task.recipes.index(recipe) % _COVERED_PROGRAMS == 0
-
-    def _variants(self, cases: Sequence[Case], covered: Sequence[Case] = ()) -> list[Observation]:
-        prober = self._prober
-        starts = prober.observe_all([(case, BASE) for case in cases], covered=covered)
-        presented = [each for each in starts if dice(each.case, "present").random() < _presented_share(each)]
+    def _variants(self, cases: Sequence[Case], covered: set[int]) -> list[list[Observation]]:
+        executor = self._executor
+        seen = executor.observe_all([(case, BASE) for case in cases], covered=covered)
+        presented = [each for each in seen if _is_active(each) or dice(each.case, "present").random() < _IDLE_PRESENTED]
         # One order with two outcomes shows a source that the engine does not control, such as the clock.
-        repeated = [(s.case, BASE) for s in starts if s.is_correct and dice(s.case, "repeat").random() < _REPEATED]
-        jobs = prober.presentations(presented) + prober.orders(starts)
-        seen = prober.observe_all(jobs + repeated)
-        others = [each for each in seen if each.variant.presentation]
-        return starts + seen + prober.observe_all(prober.orders(others, effort=0.5))
+        repeated = [(s.case, BASE) for s in seen if s.is_correct and dice(s.case, "repeat").random() < _REPEATED]
+        others = executor.observe_all(executor.presentations(presented))
+        if self._lasts(self._task.seconds):
+            others += executor.observe_all(executor.orders(seen) + executor.orders(others, effort=0.5) + repeated)
+        by_case = defaultdict(list)
+        for each in seen + others:
+            by_case[id(each.case)].append(each)
+        return [by_case[id(case)] for case in cases]
 
-    def _take(self, program: _Program) -> None:
-        seen = program.seen
-        if program.cases and not seen:
-            return
-        self._tally.programs += not program.recipe.is_revisit
-        self._count(seen)
-        self._sample(seen)
-        alone = [each for each in seen if len(each.case.steps) == 1]
-        applied = {each.case.steps[0].name for each in alone if each.result.applications}
-        for name in {each.case.steps[0].name for each in alone if program.recipe.specimen is None}:
-            self._tally.of(name).tried += 1
-            self._tally.of(name).hits += name in applied
-        self._searched.reached.update(frozenset().union(*(each.result.coverage for each in seen)))
-        for case in program.cases:
-            found = witnesses(self._prober, [each for each in seen if each.case is case])
-            self._searched.suspects += map(Suspect, found)
+    def _look(self, seen: Sequence[Observation]) -> None:
+        judged = {each.variant.presentation for each in seen if not each.result.skipped}
+        for name in {name for each in seen for name in _applied(each)} if len(judged) > 1 else ():
+            self._tally.of(name).presented += 1
+        for found in failures_in(self._executor, seen):
+            if found.failure.signature == BY_PRESENTATION and not self._task.strict:
+                self._tally.counters[TWO_OUTPUTS] += 1
+            else:
+                self._keep(found)
 
-    def _keep_specimens(self, programs: Sequence[_Program]) -> None:
-        made = [each for program in programs if not program.recipe.specimen for each in program.seen]
-        nudged = [each for program in programs if program.recipe.specimen for each in program.seen]
-        wanted, rng = self._task.wanted_specimens, Random(self._task.recipes[0].seed)
-        self._searched.specimens, failing = new_specimens(self._prober, wanted, made, nudged, rng)
-        for case in failing:
-            self._searched.suspects += map(Suspect, witnesses(self._prober, self._variants([case])))
+    def _keep(self, found: Evidence) -> None:
+        self._searched.failures.append(
+            replace(found, traits=self._target.traits_of(found), result=Result(), position=None)
+        )
 
-    def _count(self, seen: Sequence[Observation]) -> None:
-        tally = self._tally
-        applied = set()
+    def _count(self, recipe: Recipe, seen: Sequence[Observation]) -> None:
+        tally, visit = self._tally, self._visit(recipe)
+        tally.programs += recipe.entry is None
+        tally.dropped += recipe.subject is None and bool(seen) and all(each.result.skipped for each in seen)
         for each in seen:
-            steps = each.case.steps
             tally.variants += 1
+            tally.tested += bool(each.result.applications) and each.is_correct
+            visit.tested += bool(each.failure or _applied(each))
             tally.sites.update(each.run.sites)
             tally.counters.update(each.result.counters)
-            if len(steps) == 1:
-                tally.of(steps[0].name).sites.update(each.run.sites)
             if each.result.skipped:
                 tally.skip(each.result.skipped)
-                continue
-            tally.tested += bool(each.result.applications) and each.is_correct
-            names = [application.pass_name for application in each.result.applications]
-            if len(steps) == 1 and steps[0].name not in names:
-                names += [steps[0].name] * len(names)  # A pipeline applies whenever one of its passes does.
-            for name in names:
+            for name in _applied(each):
                 tally.of(name).applications += 1
-            applied.update(names)
-        for name in applied:
+        for name in {name for each in seen for name in _applied(each)}:
             tally.of(name).programs += 1
+        alone = [(each.case.steps[0].name, each) for each in seen if len(each.case.steps) == 1]
+        for name, each in alone:
+            tally.of(name).sites.update(each.run.sites)
+        if not recipe.is_near_miss:
+            visit.applied.update(each.case.steps[-1].name for each in seen if each.result.applications)
+            visit.hints.update(*(each.result.hints for each in seen))
+            for name in dict(alone):
+                tally.of(name).tried += 1
+                tally.of(name).hits += name in visit.applied
+        self._searched.reached.update(frozenset().union(*(each.result.coverage for each in seen)))
 
-    def _sample(self, seen: Sequence[Observation]) -> None:
-        if self._target.spec.compile:
-            outputs = (each for each in reversed(seen) if each.is_correct and each.result.applications)
-            distinct = {each.result.fingerprint or each.result.program: each for each in outputs}
-            self._samples += map(self._prober.sample, distinct.values())
-
-    def _audit(self) -> None:
-        audit = self._target.audit(self._samples, Random(self._task.recipes[0].seed))
+    def _finish(self, rng: Random) -> None:
+        """What is done once for all the programs: a new process, new parents, and compiling."""
+        executor, recipes = self._executor, self._task.recipes
+        made = [each for at, seen in self._seen.items() if not recipes[at].is_near_miss for each in seen]
+        changed = [each for at, seen in self._seen.items() if recipes[at].is_near_miss for each in seen]
+        if rng.random() < self._target.reimported_share() * sum(not recipes[at].is_near_miss for at in self._seen):
+            starts = [each for each in made + changed if each.variant == BASE and each.is_correct]
+            for pair in zip(starts, executor.reimported([each.case for each in starts], rng), strict=False):
+                self._tally.variants += 1
+                self._look(pair)
+        self._searched.parents, failing = new_parents(executor, self._task.wanted_parents, made, changed, rng)
+        for seen in self._variants(failing, set()):
+            self._look(seen)
+        outputs = (each for each in reversed(made + changed) if each.is_correct and each.result.applications)
+        distinct = {each.result.fingerprint or each.result.program: each for each in outputs}
+        if not self._target.spec.compile or not distinct:
+            return
+        executor.show_life(AUDITING)
+        samples = [executor.sample(each) for each in distinct.values()]
+        audit = self._target.audit(samples, rng)
         self._tally.counters.update(audit.counters)
         self._searched.notes += audit.notes
         for position, failure in audit.failures.items():
-            sample = self._samples[position]
+            sample = samples[position]
             failure = replace(failure, pass_name=failure.pass_name or sample.case.steps[-1].name)
-            self._searched.suspects.append(Suspect(Witness(sample.case, failure, sample.variant, None, audited=True)))
+            self._keep(Evidence(sample.case, failure, sample.variant, None, sample.result, audited=True))
 
 
-def _presented_share(start: Observation) -> float:
-    if start.failure is not None:
-        return 0.0
-    return _ACTIVE_PRESENTED if start.result.applications or start.run.sites else _IDLE_PRESENTED
+def _is_active(start: Observation) -> bool:
+    return bool(start.result.applications or start.run.sites or start.failure)
+
+
+def _applied(seen: Observation) -> list[str]:
+    """A pipeline applies whenever one of its passes does."""
+    names = [] if seen.result.skipped else [application.pass_name for application in seen.result.applications]
+    step = seen.case.steps[0].name
+    return names + [step] * len(names) if len(seen.case.steps) == 1 and step not in names else names

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from anyorder.fuzz.targets import TargetSpec
+from anyorder.fuzz.model import TargetSpec
 
 DEFAULT_SECONDS = 60.0
 

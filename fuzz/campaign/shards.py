@@ -9,6 +9,8 @@ from pathlib import Path
 from anyorder.fuzz.campaign.folder import Folder, load_state
 from anyorder.fuzz.campaign.state import State
 from anyorder.fuzz.campaign.summary import summarise
+from anyorder.fuzz.campaign.tasks import Visit
+from anyorder.fuzz.causes import file_under, merit
 from anyorder.fuzz.html import with_page
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
@@ -24,12 +26,11 @@ def merge(folders: Sequence[Path], out: Path) -> Report:
     merged = _summed(list(shards.values()))
     sources = [(found, folder) for folder, state in shards.items() for found in state.findings.values()]
     with Folder(out) as destination:
-        for found, folder in sorted(sources, key=lambda source: source[0].merit):
-            if found.finding.id not in merged.findings:
-                reproducer, files = Folder(folder).read_finding(found.finding.reproducer or "")
-                name = destination.name_for(found.finding, reproducer)
-                destination.save_finding(name, reproducer, files)
-                merged.findings[found.finding.id] = replace(found, finding=replace(found.finding, reproducer=name))
+        for found, folder in sorted(sources, key=lambda source: merit(source[0])):
+            if kept := file_under(merged.findings, found):
+                reproducer, files = Folder(folder).read_finding(found.reported.reproducer or "")
+                name = destination.save_finding(replace(reproducer, finding=kept.reported), files)
+                merged.findings[kept.reported.id] = replace(kept, finding=replace(kept.reported, reproducer=name))
         if destination.has_state:
             destination.set_state_aside()
         destination.save_state(merged)
@@ -53,6 +54,8 @@ def _summed(shards: Sequence[State]) -> State:
     for state in shards:
         merged.tally.add(state.tally)
         merged.feedback.hits.update(state.feedback.hits)
+        for name, visit in state.corpus.items():
+            merged.corpus.setdefault(name, Visit()).add(visit)
         merged.seconds = max(merged.seconds, state.seconds)
         merged.compile = merged.compile and state.compile
         merged.inconclusive = merged.inconclusive or state.inconclusive or state.description.inconclusive
@@ -60,6 +63,8 @@ def _summed(shards: Sequence[State]) -> State:
         for key, symptom in state.symptoms.items():
             if key not in merged.symptoms or symptom.reported is not None:
                 merged.symptoms[key] = symptom
+    if merged.corpus:
+        merged.tally.programs = sum(visit.visits > 0 and not visit.is_unusable for visit in merged.corpus.values())
     count = first.identity.shard[1]
     present = {state.identity.shard for state in shards}
     if missing := count - sum(shards_in_all == count for _, shards_in_all in present):

@@ -5,12 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from anyorder.fuzz.campaign.feedback import Feedback
-from anyorder.fuzz.campaign.tasks import Search, Suspect, Tally, Triage
-from anyorder.fuzz.judge.witness import Dependence
-from anyorder.fuzz.targets import Description
-from anyorder.fuzz.triage import Found
+from anyorder.fuzz.campaign.tasks import Search, Tally, Triage, Visit
+from anyorder.fuzz.model import Dependence, Description, Evidence, TargetSpec
 
-_MAX_NOTES = 200
+_MAX_NOTES = 2000
+"""Each corpus file that cannot be used has one."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,7 @@ class Identity:
     seed: int
     shard: tuple[int, int]
     corpus: tuple[str, ...]
+    options: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Symptom:
     pass_name: str
     hits: int = 0
     triages: int = 0
-    waiting: Suspect | None = None
+    waiting: Evidence | None = None
     """The best one to reduce next."""
     waiting_since: int = 0
     reported: Dependence | None = None
@@ -40,6 +40,8 @@ class Symptom:
     has_finer_causes: bool = False
     is_dismissed: bool = False
     """Whether triage last came to the verdict that this is no finding."""
+    unreduced: str = ""
+    """The id of the finding that holds one of them as it was found."""
 
 
 @dataclass
@@ -59,6 +61,8 @@ class Pending:
 
 @dataclass
 class State:
+    """A campaign, as an `Observer` is shown it."""
+
     identity: Identity
     description: Description = field(default_factory=lambda: Description(()))
     python: str | None = None
@@ -67,6 +71,7 @@ class State:
     program_limit: int | None = None
     seconds: float = 0.0
     seconds_left: float | None = None
+    reducing_seconds: float = 0.0
     planned: int = 0
     """How many programs were given out."""
     tickets: int = 0
@@ -75,14 +80,22 @@ class State:
     pending: dict[int, Pending] = field(default_factory=dict)
     tally: Tally = field(default_factory=Tally)
     feedback: Feedback = field(default_factory=Feedback)
+    corpus: dict[str, Visit] = field(default_factory=dict)
     symptoms: dict[str, Symptom] = field(default_factory=dict)
-    findings: dict[str, Found] = field(default_factory=dict)
+    findings: dict[str, Evidence] = field(default_factory=dict)
     """By id, in the order found. Each one's `reproducer` is a file name in the campaign's folder."""
     notes: list[str] = field(default_factory=list)
     verdict_notes: list[str] = field(default_factory=list)
     """The target's last word on the counters."""
     inconclusive: str = ""
     is_merged: bool = False
+
+    @property
+    def spec(self) -> TargetSpec:
+        identity = self.identity
+        return TargetSpec(
+            identity.target, identity.passes, identity.plants, self.python, self.compile, (), identity.options
+        )
 
     def note(self, *texts: str) -> None:
         self.notes = list(dict.fromkeys([*self.notes, *filter(None, texts)]))[:_MAX_NOTES]

@@ -7,26 +7,43 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from anyorder.fuzz.judge.witness import Witness
-from anyorder.fuzz.targets import Case, Description, Subject
+from anyorder.fuzz.model import Case, Description, Evidence, Subject
+
+OWN_FAULT = "anyorder itself failed"
+_MAX_REASONS = 100
+"""A reason may hold a program's names, and the state must not grow with the programs."""
+
+
+def _add_up(ours: object, theirs: object, *names: str) -> None:
+    for name in names:
+        mine, yours = getattr(ours, name), getattr(theirs, name)
+        setattr(ours, name, mine | yours if isinstance(mine, set) else mine + yours)
 
 
 @dataclass
 class PassTally:
+    """What one pass did. `tried` counts the fresh programs that it ran on by itself, and `hits` those it applied to."""
+
     applications: int = 0
     programs: int = 0
     tried: int = 0
-    """How many fresh programs it ran on by itself, and in `hits`, to how many of those it applied."""
     hits: int = 0
+    presented: int = 0
+    """The cases in which it applied and was judged in more than one presentation."""
     sites: set[str] = field(default_factory=set)
 
 
 @dataclass
 class Tally:
+    """The work done, by one task or by a whole campaign."""
+
     programs: int = 0
+    dropped: int = 0
+    """Generated programs that could not be run even untransformed."""
     variants: int = 0
     tested: int = 0
     """The variants in which a pass did something, and its output was found correct."""
+    seconds: float = 0.0
     sites: set[str] = field(default_factory=set)
     passes: dict[str, PassTally] = field(default_factory=dict)
     counters: Counter[str] = field(default_factory=Counter)
@@ -36,28 +53,16 @@ class Tally:
         return self.passes.setdefault(pass_name, PassTally())
 
     def add(self, other: Tally) -> None:
-        self.programs += other.programs
-        self.variants += other.variants
-        self.tested += other.tested
-        self.sites |= other.sites
+        _add_up(self, other, "programs", "dropped", "variants", "tested", "seconds", "sites")
+        for name, theirs in other.passes.items():
+            _add_up(self.of(name), theirs, *vars(theirs))
         self.counters.update(other.counters)
         for reason, count in other.skipped.items():
             self.skip(reason, count)
-        for name, theirs in other.passes.items():
-            ours = self.of(name)
-            ours.applications += theirs.applications
-            ours.programs += theirs.programs
-            ours.tried += theirs.tried
-            ours.hits += theirs.hits
-            ours.sites |= theirs.sites
 
     def skip(self, reason: str, count: int = 1) -> None:
         is_listed = reason in self.skipped or len(self.skipped) < _MAX_REASONS
         self.skipped[reason if is_listed else "other reasons"] += count
-
-
-_MAX_REASONS = 100
-OWN_FAULT = "anyorder itself failed"
 
 
 def own_fault() -> str:
@@ -67,11 +72,15 @@ def own_fault() -> str:
 
 @dataclass(frozen=True)
 class Prepare:
+    """Starts the target and reads the corpus."""
+
     corpus: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
-class Prepared:
+class Offer:
+    """The answer to `Prepare`."""
+
     description: Description
     subjects: tuple[Subject, ...]
     notes: tuple[str, ...]
@@ -80,55 +89,84 @@ class Prepared:
 
 @dataclass(frozen=True)
 class Conclude:
+    """Asks for the target's last word on the counters."""
+
     counters: dict[str, int]
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to get one program: from the corpus, by nudging a specimen, or else afresh."""
+    """How to get one program: `subject` itself, a near miss of it, or else a new one."""
 
     number: int
     seed: int
     subject: Subject | None = None
-    is_revisit: bool = False
+    is_near_miss: bool = False
     focus: str = ""
-    """The pass that it is mostly or, with a specimen, only meant for."""
-    specimen: Subject | None = None
+    """The pass that a new program is mostly meant for."""
+    rounds: tuple[tuple[str, ...], ...] = ()
+    """The passes to try on a `subject`, a few at a time for as long as the task lasts."""
+    entry: int | None = None
+    """The subject's position in the corpus."""
+    hints: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Search:
+    """Some programs to try."""
+
     recipes: tuple[Recipe, ...]
     weights: dict[str, float]
     seconds: float | None = None
+    """What is left of the campaign's time."""
+    turn: float | None = None
+    """After this many seconds it starts no more cases, and comes back with what it has."""
+    strict: bool = False
     cover: bool = True
     """Whether to trace the branches that some of the programs take."""
     one_by_one: bool = False
     """Set once a worker was lost over it, so that the next loss points at one program."""
-    wanted_specimens: tuple[str, ...] = ()
+    wanted_parents: tuple[str, ...] = ()
     """The passes for which to cut one out, if they apply."""
     sought: tuple[str, ...] = ()
-    """The passes to run on every generated program, since they have no specimen yet."""
+    """The passes to run on every generated program, since they have no parent yet."""
 
 
-@dataclass(frozen=True)
-class Suspect:
-    """A failure that is yet to be reduced, in the shape in which campaign folders hold it."""
+@dataclass
+class Visit:
+    """What is known of one corpus program: from one task, or summed over a campaign."""
 
-    witness: Witness
+    visits: int = 0
+    seconds: float = 0.0
+    tested: int = 0
+    """The variants in which a pass applied or failed."""
+    tried: set[str] = field(default_factory=set)
+    applied: set[str] = field(default_factory=set)
+    hints: set[str] = field(default_factory=set)
+    is_unusable: bool = False
+
+    def add(self, new: Visit) -> None:
+        _add_up(self, new, "visits", "seconds", "tested", "tried", "applied", "hints")
+        # Inputs are made up anew for each turn, and some may not suit a program that others do.
+        self.is_unusable = (self.is_unusable or new.is_unusable) and not self.tested
 
 
 @dataclass
 class Searched:
+    """The answer to `Search`."""
+
     tally: Tally = field(default_factory=Tally)
     reached: Counter[str] = field(default_factory=Counter)
-    suspects: list[Suspect] = field(default_factory=list)
+    failures: list[Evidence] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    specimens: list[Case] = field(default_factory=list)
+    parents: list[Case] = field(default_factory=list)
+    visits: dict[int, Visit] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Triage:
-    witness: Witness
-    seconds: float
-    """For reducing. With none left, the failure is still blamed and reported."""
+    """A failure to confirm or, with `seconds`, to reduce. It `improves` the finding that holds it unreduced."""
+
+    evidence: Evidence
+    seconds: float | None = None
+    improves: str = ""

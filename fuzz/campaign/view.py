@@ -19,7 +19,7 @@ from anyorder.fuzz.campaign.summary import per_pass
 from anyorder.harness.diagnostic import format_finding, plural, printable
 from anyorder.harness.findings import Finding
 
-_LIVE_SECONDS, _PLAIN_SECONDS = 0.5, 10.0
+_LIVE_SECONDS, _PLAIN_SECONDS = 0.5, 5.0
 _LIVE_ROWS = 15
 
 
@@ -36,6 +36,8 @@ def pass_table(passes: Mapping[str, Mapping[str, Any]]) -> Table:
 
 
 def _status(state: State) -> str:
+    if not state.description.passes:
+        return f"[{state.seconds:5.0f} s] starting the target"
     tally = state.tally
     parts = [plural(tally.programs, "program"), plural(tally.variants, "variant")]
     parts += [f"{tally.counters['compiled']:,} compiled", plural(len(state.findings), "finding")]
@@ -45,7 +47,9 @@ def _status(state: State) -> str:
 
 
 def _share_done(state: State) -> float:
-    by_time = 0.0 if state.seconds_left is None else state.seconds / (state.seconds + max(state.seconds_left, 0))
+    by_time = (
+        0.0 if state.seconds_left is None else state.seconds / max(state.seconds + max(state.seconds_left, 0), 1e-9)
+    )
     by_programs = state.tally.programs * state.identity.shard[1] / state.program_limit if state.program_limit else 0.0
     return max(by_time, by_programs)
 
@@ -75,7 +79,8 @@ class TerminalView(Observer):
         if self._updated is None:
             self._python, self._updated = state.python, now
             self._errors.out(printable(f"fuzzing {state.identity.target} with seed {state.identity.seed}"))
-        if now - self._updated < (_LIVE_SECONDS if is_live else _PLAIN_SECONDS):
+        # A log gets a line soon, and then ever fewer.
+        if now - self._updated < (_LIVE_SECONDS if is_live else min(_PLAIN_SECONDS + state.seconds / 10, 60)):
             return
         self._updated = now
         if not is_live:
@@ -90,5 +95,5 @@ class TerminalView(Observer):
         self._live.stop()
         self.shown.add(finding.id)
         if not is_new:
-            self._out.out(f"a better reproducer for {finding.id} has replaced the earlier one:")
+            self._out.out(f"a reduced reproducer for {finding.id} has replaced the earlier one:")
         self._out.out(format_finding(finding, self._python), end="\n\n")

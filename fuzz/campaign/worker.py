@@ -11,20 +11,20 @@ from typing import Any
 from anyorder.fuzz.campaign.corpus import load_corpus
 from anyorder.fuzz.campaign.pool import Lost, SignOfLife
 from anyorder.fuzz.campaign.search import Searcher
-from anyorder.fuzz.campaign.tasks import Conclude, Prepare, Prepared, Search, Triage, own_fault
-from anyorder.fuzz.judge.prober import Prober
-from anyorder.fuzz.targets.registry import open_target
+from anyorder.fuzz.campaign.tasks import Conclude, Offer, Prepare, Search, Triage, own_fault
+from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.triage import triage
 from anyorder.harness.errors import UsageError
 
 _IDLE_SECONDS = 600.0
-"""On a cluster nobody closes the pipe if the campaign is killed."""
+"""A last resort, should nobody close the pipe."""
 
 
 def serve(descriptor: int) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     connection = Connection(descriptor)
-    prober: Prober | None = None
+    executor: Executor | None = None
 
     def show_life(number: int | None = None) -> None:
         try:
@@ -36,8 +36,8 @@ def serve(descriptor: int) -> None:
         while connection.poll(_IDLE_SECONDS):
             spec, task = connection.recv()
             try:
-                prober = prober or Prober(open_target(spec), show_life)
-                outcome = _perform(prober, task)
+                executor = executor or Executor(open_target(spec), show_life)
+                outcome = _perform(executor, task)
             except UsageError as error:
                 outcome = error
             except Exception:
@@ -47,20 +47,21 @@ def serve(descriptor: int) -> None:
         pass  # The campaign is over, one way or another.
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        if prober is not None:
-            prober.target.close()
+        if executor is not None:
+            executor.target.close()
 
 
-def _perform(prober: Prober, task: Prepare | Conclude | Search | Triage) -> Any:
-    prober.target.begin_task()
+def _perform(executor: Executor, task: Prepare | Conclude | Search | Triage) -> Any:
+    if not isinstance(task, Search) or task.turn is None:
+        executor.target.begin_task()
     if isinstance(task, Search):
-        return Searcher(prober, task).run()
+        return Searcher(executor, task).run()
     if isinstance(task, Triage):
-        return triage(prober, task.witness, task.seconds)
+        return triage(executor, task.evidence, task.seconds)
     if isinstance(task, Conclude):
-        return prober.target.conclude(task.counters)
-    description = prober.target.describe()
-    if prober.target.spec.compile:
-        prober.target.require_compiler()
-    subjects, notes = load_corpus(prober, task.corpus if not description.inconclusive else ())
-    return Prepared(description, tuple(subjects), tuple(notes), prober.target.batch)
+        return executor.target.conclude(task.counters)
+    description = executor.target.describe()
+    if executor.target.spec.compile:
+        executor.target.require_compiler()
+    subjects, notes = load_corpus(executor, task.corpus) if task.corpus and not description.inconclusive else ([], [])
+    return Offer(description, tuple(subjects), tuple(notes), executor.target.batch)

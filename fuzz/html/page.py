@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-import contextlib
 import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from anyorder import ir
 from anyorder.fuzz.html import timeline
-from anyorder.fuzz.html.changes import compared
+from anyorder.fuzz.model import Evidence
+from anyorder.fuzz.registry import draw
 from anyorder.harness import diagnostic
 from anyorder.harness.findings import WORST_FIRST, Finding, Report
 from anyorder.harness.paths import portable, project_root, write_atomically
 
 if TYPE_CHECKING:
     from anyorder.fuzz.campaign.state import State
-    from anyorder.fuzz.triage import Found
 
+_LABELS = {"before": "Before", "after": "After", "failing": "Failing listing", "passing": "Passing listing"}
 FILE_NAME = "report.html"
 
 
 @dataclass(frozen=True)
 class _Side:
-    """A program before or after the guilty application. `svg` has been escaped by the code that drew it."""
+    """One of the programs of a finding. `svg` has been escaped by the code that drew it."""
 
     label: str
     text: str
@@ -35,29 +34,20 @@ class _Side:
 @dataclass(frozen=True)
 class _Entry:
     finding: Finding
-    found: Found
+    found: Evidence
     sides: list[_Side]
     replay: str
 
 
-def _side(label: str, text: str, marks: dict[int, str]) -> _Side:
+def _side(found: Evidence, name: str) -> _Side:
     try:
-        return _Side(label, text, svg=ir.to_svg(ir.parse(text), marks))
-    except ir.IRError as error:
-        return _Side(label, text, why_not_drawn=str(error))
+        return _Side(_LABELS[name], found.texts[name], svg=draw(found, name))
+    except ValueError as error:
+        return _Side(_LABELS[name], found.texts[name], why_not_drawn=str(error))
 
 
-def _marks(found: Found) -> tuple[dict[int, str], dict[int, str]]:
-    if found.before and found.after and not found.changes:
-        with contextlib.suppress(ir.IRError):  # The side that cannot be read says so.
-            return compared(ir.parse(found.before), ir.parse(found.after))
-    recorded = {id: action for action, ids in found.changes.items() for id in ids}
-    return recorded, recorded
-
-
-def _entry(finding: Finding, found: Found, python: str | None) -> _Entry:
-    parts = zip(("Before", "After"), (found.before, found.after), _marks(found), strict=True)
-    sides = [_side(label, text, marks) for label, text, marks in parts if text]
+def _entry(finding: Finding, found: Evidence, python: str | None) -> _Entry:
+    sides = [_side(found, name) for name in _LABELS if name in found.texts]
     command = ["anyorder", "replay", finding.reproducer or "", *(["--python", python] if python else [])]
     return _Entry(finding, found, sides, shlex.join(command))
 

@@ -2,49 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from anyorder.fuzz.judge.prober import BASE, Observation, Prober
-from anyorder.fuzz.judge.witness import Dependence, Witness, witnesses
-from anyorder.fuzz.targets import Case, Variant
+from anyorder.fuzz.judge.executor import Executor, Observation
+from anyorder.fuzz.judge.failures import failures_in
+from anyorder.fuzz.model import BASE, Case, Dependence, Evidence
 
 _TRIES_ALONE = 4
+"""A failure that the engine does not control may skip a run."""
 
 
-def variants_of(witness: Witness) -> list[Variant]:
-    return [witness.failing] if witness.passing is None else [witness.failing, witness.passing]
+def matching(executor: Executor, seen: Sequence[Observation], known: Evidence) -> Evidence | None:
+    return next((each for each in failures_in(executor, seen) if each.failure.symptom == known.failure.symptom), None)
 
 
-def matching(found: Iterable[Witness], known: Witness) -> Witness | None:
-    return next((witness for witness in found if witness.failure.symptom == known.failure.symptom), None)
-
-
-def widened(prober: Prober, case: Case, seen: Sequence[Observation], effort: int) -> list[Observation]:
+def widened(executor: Executor, case: Case, seen: Sequence[Observation], effort: int) -> list[Observation]:
     """Some runs of a case, and more in other presentations and orders."""
-    base = next((each for each in seen if each.variant == BASE), None) or prober.observe(case, BASE)
-    more = prober.observe_all(prober.presentations([base], effort) + prober.orders([base], effort))
+    base = next((each for each in seen if each.variant == BASE), None) or executor.observe(case, BASE)
+    more = executor.observe_all(executor.presentations([base], effort) + executor.orders([base], effort))
     presented = [each for each in more if each.variant.presentation]
-    return [*seen, base, *more, *prober.observe_all(prober.orders(presented, effort / 2))]
+    return [*seen, base, *more, *executor.observe_all(executor.orders(presented, effort / 2))]
 
 
-def seek(prober: Prober, case: Case, known: Witness) -> Witness | None:
+def seek(executor: Executor, case: Case, known: Evidence) -> Evidence | None:
     """The known symptom in another case, depending on order at least as much as it did."""
-    seen = prober.observe_all([(case, variant) for variant in variants_of(known)], trace=True)
-    found = matching(witnesses(prober, seen), known)
+    seen = executor.observe_all([(case, variant) for variant in known.variants], trace=True)
+    found = matching(executor, seen, known)
     if found is not None and found.dependence <= known.dependence:
         return found
     # An edit shifts what a recorded order means, so where the pass still had a choice, others deserve a try.
-    if found is not None or any(each.run.sites and each.is_correct for each in seen):
-        effort = 2 if known.dependence is Dependence.PRESENTATION else 1
-        found = matching(witnesses(prober, widened(prober, case, seen, effort)), known)
+    by_listing = known.dependence is Dependence.PRESENTATION
+    if found or any(each.is_correct and (each.run.sites or (by_listing and each.result.applications)) for each in seen):
+        found = matching(executor, widened(executor, case, seen, 2 if by_listing else 1), known)
     return found if found is not None and found.dependence <= known.dependence else None
 
 
-def again(prober: Prober, known: Witness) -> Witness | None:
+def again(executor: Executor, known: Evidence) -> Evidence | None:
     """The same variants, each in a process of its own. Runs that share one may have affected each other."""
     for _ in range(_TRIES_ALONE):
-        seen = [prober.observe(known.case, variant, trace=True) for variant in variants_of(known)]
-        if (found := matching(witnesses(prober, seen), known)) is not None:
+        seen = [executor.observe(known.case, variant, trace=True) for variant in reversed(known.variants)]
+        if (found := matching(executor, seen, known)) is not None:
             return replace(found, met_choice=known.met_choice)
     return None

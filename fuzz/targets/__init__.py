@@ -1,7 +1,6 @@
-"""What a campaign fuzzes. To add a target, subclass `FuzzTarget` and name the class in `--target`."""
+"""What a campaign fuzzes. To add an IR, write a `Dialect` and name the class in `--target`."""
 
-from anyorder.fuzz.targets.base import FuzzTarget
-from anyorder.fuzz.targets.model import (
+from anyorder.fuzz.model import (
     IR,
     Application,
     Audit,
@@ -18,7 +17,9 @@ from anyorder.fuzz.targets.model import (
     Unusable,
     Variant,
 )
+from anyorder.fuzz.protocol import Dialect
 from anyorder.fuzz.targets.runs import failure_of
+from anyorder.fuzz.targets.seeded import FuzzTarget
 from anyorder.harness.outcome import Run
 from anyorder.harness.session import Session
 from anyorder.harness.target import Target
@@ -30,6 +31,7 @@ __all__ = [
     "Case",
     "Confirmation",
     "Description",
+    "Dialect",
     "Evidence",
     "Failure",
     "FuzzTarget",

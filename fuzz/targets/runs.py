@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from anyorder.fuzz.targets.model import Failure
+from anyorder.fuzz.model import Failure
 from anyorder.harness.outcome import Run
 
 _MAX_PLACES = 3

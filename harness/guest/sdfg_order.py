@@ -7,25 +7,37 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .native import real_id
 from .presentation import Arranger
 from .views import View, replaced
 
-_LIBRARY = ("dace.sdfg.graph", "dace.sdfg.state", "dace.sdfg.sdfg", "dace.sdfg.scope", "networkx")
+_LIBRARY = (
+    "dace.sdfg.graph",
+    "dace.sdfg.state",
+    "dace.sdfg.sdfg",
+    "dace.sdfg.scope",
+    "dace.transformation.pass_pipeline",
+    "networkx",
+)
+"""The graph's own methods and the pass manager only hand an order on."""
 
 
-def present(sdfg: Any, arrange: Arranger) -> None:
-    """Reorders containers, symbols, states, nodes and edges in place, in nested SDFGs too."""
+def present(sdfg: Any, arrange: Arranger, connectors: bool = True) -> None:
+    """Reorders containers, symbols, states, nodes and edges in place, in nested SDFGs too.
+
+    A shuffle goes by labels, and the seeds in reproducers of format 1 are for edges labelled without `connectors`.
+    """
+    label = _edge_label if connectors else lambda edge: f"{_node_label(edge.src)} {_node_label(edge.dst)}"
     graphs = list(_graphs(sdfg))
     for graph in graphs:
         for kind, table in ("containers", "arrays"), ("symbols", "symbols"):
             entries = getattr(graph, table) if _is_a(graph, "SDFG") else {}
             for name in arrange(kind, dict.keys(entries), where=graph.label):
                 entries[name] = entries.pop(name)
-        _rebuild(graph, arrange)
+        _rebuild(graph, arrange, label)
     sdfg.reset_cfg_list()
 
 
@@ -54,11 +66,11 @@ def _edge_label(edge: Any) -> str:
     return " -> ".join(node.label + f".{connector}" * bool(connector) for node, connector in ends)
 
 
-def _rebuild(graph: Any, arrange: Arranger) -> None:
+def _rebuild(graph: Any, arrange: Arranger, edge_label: Callable[[Any], str]) -> None:
     is_state = _is_a(graph, "SDFGState")
     start = None if is_state else graph.start_block
     nodes = arrange("nodes" if is_state else "states", graph.nodes(), where=graph.label, label=_node_label)
-    edges = arrange("edges", graph.edges(), where=graph.label, label=_edge_label)
+    edges = arrange("edges", graph.edges(), where=graph.label, label=edge_label)
     for edge in edges:
         graph.remove_edge(edge)
     for node in nodes:
@@ -73,6 +85,13 @@ def _rebuild(graph: Any, arrange: Arranger) -> None:
 def _identity(item: Any) -> Any:
     """An edge is made anew when it is added, but keeps its memlet or its condition."""
     return item if isinstance(item, str) else real_id(item.data if hasattr(item, "dst") else item)
+
+
+def _label(item: Any) -> str:
+    """Code generation, and some passes, work on a deep copy."""
+    if hasattr(getattr(item, "dst", None), "label"):
+        return _edge_label(item)
+    return _node_label(item) if hasattr(item, "label") else str(item)
 
 
 def _viewed_networkx(graph: Any) -> Any:
@@ -97,5 +116,5 @@ def viewing(view: View) -> Iterator[None]:
     accessors = [(graph, name) for name in ("nodes", "edges", "in_edges", "out_edges")]
     accessors += [(containers, name) for name in ("__iter__", "keys", "values", "items") if containers]
     twin = replaced(graph, "nx", property(_viewed_networkx)) if view.pair else contextlib.nullcontext()
-    with view.through(accessors, _identity, _LIBRARY), twin:
+    with view.through(accessors, (_identity, _label), _LIBRARY), twin:
         yield

@@ -29,7 +29,7 @@ class ViewedList(list[Any]):
         return iter(_showing[-1](list.copy(self)))
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self))
+        return iter(list(self)[::-1])
 
     def __getitem__(self, index: Any) -> Any:
         return list(self)[index]
@@ -52,24 +52,27 @@ class View:
     def through(
         self,
         accessors: Iterable[tuple[type, str]] = (),
-        identity: Callable[[Any], Any] = _identity,
+        identities: Sequence[Callable[[Any], Any]] = (_identity,),
         library: tuple[str, ...] = (),
     ) -> Iterator[None]:
-        """While it lasts, these methods show the view. `library` names the modules whose lines are never readers."""
+        """While it lasts, these methods show the view. `library` names the modules whose lines are never readers.
+
+        The two items are sought by each of `identities` in turn, so that a looser one can find them in a copy.
+        """
         with contextlib.ExitStack() as undo:
             if self.pair:
-                _showing.append(functools.partial(self._show, identity, library))
+                _showing.append(functools.partial(self._show, identities, library))
                 undo.callback(_showing.pop)
                 for owner, name in accessors:
                     undo.enter_context(replaced(owner, name, _viewed(getattr(owner, name), name)))
             yield
 
-    def _show(self, identity: Callable[[Any], Any], library: tuple[str, ...], items: list[Any]) -> list[Any]:
-        if control.state.paused:
+    def _show(
+        self, identities: Sequence[Callable[[Any], Any]], library: tuple[str, ...], items: list[Any]
+    ) -> list[Any]:
+        if control.state.paused or (found := self._positions(identities, items)) is None or found[0] >= found[1]:
             return items
-        keys, (first, second) = [identity(item) for item in items], map(identity, self.pair)
-        if first not in keys or second not in keys or (left := keys.index(first)) > (right := keys.index(second)):
-            return items
+        left, right = found
         spots = [sites.spot_of(frame) for frame in itertools.islice(_callers(library), _FRAMES)]
         if spots:
             reader = " <- ".join(spot.key for spot in spots)
@@ -77,6 +80,13 @@ class View:
             if self._readers is not None and reader not in self._readers:
                 items[left], items[right] = items[right], items[left]
         return items
+
+    def _positions(self, identities: Sequence[Callable[[Any], Any]], items: list[Any]) -> tuple[int, int] | None:
+        for identity in identities:
+            keys, (first, second) = [identity(item) for item in items], map(identity, self.pair)
+            if first in keys and second in keys:
+                return keys.index(first), keys.index(second)
+        return None
 
 
 def _callers(library: tuple[str, ...]) -> Iterator[FrameType]:

@@ -43,6 +43,21 @@ def comparison_svg(before: Graph, after: Graph, step: Step, marks: Mapping[int, 
     return shapes.document(column([row(sides, 48), painter.legend()], 14, False), f"{before.name}: {step.name}")
 
 
+def plain_svg(title: str, nodes: Mapping[str, str], edges: list[list[str]], marks: Mapping[str, str]) -> str:
+    """A picture of any graph: labels by name, and edges as two names and a label."""
+    if len(nodes) > MAX_DRAWN:
+        raise ValueError(f"it has more than {MAX_DRAWN:,} nodes")
+    painter = _Painter({})
+    painter.used.update(marks.values())
+    styles = {name: _style(*MARKS.get(marks.get(name, ""), ("#ffffff", _DATA)), 1.2) for name in nodes}
+    boxes: dict[object, Figure] = {
+        name: framed(text(nodes[name].splitlines()), (10, 5), 5, styles[name]) for name in nodes
+    }
+    drawn = (edge for edge in edges if edge[0] in nodes and edge[1] in nodes)
+    links = [_Link(None, src, dst, _caption(label.splitlines(), _DATA), _DATA) for src, dst, label in drawn]
+    return shapes.document(column([_diagram(boxes, links)[0], painter.legend()], 14, False), title)
+
+
 class _Link(NamedTuple):
     """An edge or a transition, between two of the figures being laid out."""
 

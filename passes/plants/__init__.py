@@ -19,11 +19,20 @@ NAMED_PLANTS: dict[str, type[Pass[Any]]] = {
 }
 
 
+def _always(self: object, match: object) -> bool:
+    return True
+
+
 def without_check(real: type[Pass[Any]], check: str) -> type[Pass[Any]]:
-    return type(f"Without_{check}", (real,), {"name": real.name, check: lambda self, match: True})
+    return type(f"Without_{check}", (real,), {"name": real.name, check: _always})
 
 
 def planted(real: type[Pass[Any]], faults: Iterable[type[Pass[Any]]]) -> type[Pass[Any]]:
     """The pass with all those of the faults that belong to it."""
     own = tuple(fault for fault in faults if fault.name == real.name)
-    return type(real.__name__, own, {"name": real.name, "__doc__": real.__doc__}) if own else real
+    if not own:
+        return real
+    faulty: type[Pass[Any]] = type(real.__name__, own, {"name": real.name, "__doc__": real.__doc__})
+    # As if it had never been written: a campaign must not be drawn to a check that never refuses anything.
+    faulty.checks = tuple(name for name in faulty.checks if getattr(faulty, name) is not _always)
+    return faulty

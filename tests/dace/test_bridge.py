@@ -8,9 +8,11 @@ import pytest
 
 from anyorder import ir
 from anyorder.fuzz.generate import generate
-from anyorder.fuzz.judge.prober import BASE, Prober
+from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.model import BASE
 from anyorder.fuzz.targets import Case, Step, Subject, Unusable, Variant
-from anyorder.fuzz.targets.dace import corpus, guest
+from anyorder.fuzz.targets.dace import corpus
+from anyorder.fuzz.targets.sharing import ask
 from anyorder.harness.order import Order
 
 LINES = ("0.16.1", "1.0.2", "2.0.0b2")
@@ -41,7 +43,7 @@ def test_passes_are_discovered(dace_target, release):
 def test_a_generated_program_comes_back_with_its_meaning_in_every_presentation(dace_target, release):
     target = dace_target(release)
     jobs = [(Case(generated(target, seed), IDLE), Variant(Order(), shown)) for seed in range(10) for shown in (0, 7)]
-    seen = Prober(target).observe_all(jobs)
+    seen = Executor(target).observe_all(jobs)
     # A run is skipped unless its input, lowered and lifted again, computes what the generated program does.
     assert sum(each.is_correct for each in seen) >= 18
     assert len({each.result.before for each in seen}) > 15
@@ -60,8 +62,8 @@ def test_the_order_in_which_symbols_were_declared_is_no_difference(dace_target):
       }}
     }}
     """
-    prober = Prober(dace_target("2.0.0b2"))
-    one, other = (prober.observe(Case(Subject(text.format(*names)), IDLE), BASE) for names in ("pq", "qp"))
+    executor = Executor(dace_target("2.0.0b2"))
+    one, other = (executor.observe(Case(Subject(text.format(*names)), IDLE), BASE) for names in ("pq", "qp"))
     assert one.is_correct
     assert one.result.fingerprint == other.result.fingerprint
 
@@ -69,7 +71,7 @@ def test_the_order_in_which_symbols_were_declared_is_no_difference(dace_target):
 @pytest.mark.parametrize("release", ["1.0.2", "2.0.0b2"])
 def test_the_interpreter_agrees_with_numpy_on_a_scatter_add(dace_target, release):
     target = dace_target(release)
-    oracle = Prober(target).oracle(kernel(target, "irregular.py", "subtract_group_total"))
+    oracle = target.oracle_for(kernel(target, "irregular.py", "subtract_group_total"))
     group, amount = oracle.inputs.arrays["bin_of"], oracle.inputs.arrays["amount"]
     assert oracle.expected.arrays["rest"].tolist() == (np.bincount(group, amount)[group] - amount).tolist()
 
@@ -77,7 +79,7 @@ def test_the_interpreter_agrees_with_numpy_on_a_scatter_add(dace_target, release
 def test_every_kernel_is_lifted_and_library_nodes_mean_what_numpy_says(dace_target):
     target = dace_target("2.0.0b2")
     subjects = [subject for file in sorted(KERNELS.glob("*.py")) for subject in target.load(file)]
-    oracles = {subject.options["function"]: Prober(target).oracle(subject) for subject in subjects}
+    oracles = {subject.options["function"]: target.oracle_for(subject) for subject in subjects}
     assert len(oracles) == 12
     assert all(oracles.values())
     given, results = oracles["scaled_product"].inputs.arrays, oracles["scaled_product"].expected.arrays
@@ -89,8 +91,8 @@ def test_every_kernel_is_lifted_and_library_nodes_mean_what_numpy_says(dace_targ
 def test_cutouts_of_a_saved_sdfg_are_smaller_and_some_run(dace_target):
     target = dace_target("1.0.2")
     case = Case(kernel(target, "stencils.py", "smooth_line"), IDLE)
-    saved = Case(Subject(target.request(case, 0)["sdfg"], corpus.SDFG), IDLE)
-    candidates = target.smaller(saved, Prober(target).observe(saved, BASE, trace=True).result)
+    saved = Case(Subject(target.adapter_argument(case, 0)["sdfg"], corpus.SDFG), IDLE)
+    candidates = target.smaller(saved, Executor(target).observe(saved, BASE, trace=True).result)
     cutouts = [next(each.subject for each in candidates if each.subject.format == corpus.SDFG) for _ in range(8)]
     sizes = []
     for cutout in cutouts:
@@ -117,7 +119,7 @@ def test_an_sdfg_that_fails_untransformed_is_refused_with_the_reason(dace_target
       }
     }
     """
-    saved = guest.ask(target.session, "export", target.request(Case(Subject(text), IDLE), 0))
+    saved = ask(target.session, "export", target.adapter_argument(Case(Subject(text), IDLE), 0))
     with pytest.raises(Unusable, match="race on A"):
         target.reference(Subject(saved["sdfg"], corpus.SDFG))
     with pytest.raises(Unusable, match="Error"):

@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 from engine_helpers import anyorder
 
-from anyorder.fuzz.judge.prober import BASE, Prober
+from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.model import BASE
 from anyorder.fuzz.targets import Case, Evidence, Failure, Result, Step, Subject, TargetSpec
-from anyorder.fuzz.targets.dace import DaceTarget, guest, reading
+from anyorder.fuzz.targets.dace import DaceTarget, reading
 from anyorder.fuzz.targets.dace.compiled import Compiler, Verdict
+from anyorder.fuzz.targets.sharing import ask
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Place
 
@@ -60,7 +62,7 @@ def fuzz(folder, python, *words):
 
 def test_a_users_transformation_on_their_own_files(tmp_path, dace_python, dace_target):
     target, python = dace_target("2.0.0b2"), dace_python("2.0.0b2")
-    saved = guest.ask(target.session, "export", target.request(Case(Subject(CHAIN), IDLE), 0))
+    saved = ask(target.session, "export", target.adapter_argument(Case(Subject(CHAIN), IDLE), 0))
     (tmp_path / "my graphs").mkdir()
     (tmp_path / "my graphs" / "chain.sdfgz").write_bytes(gzip.compress(saved["sdfg"].encode()))
     (tmp_path / "my graphs" / "cut.sdfg").write_text(saved["sdfg"][:100])
@@ -112,7 +114,7 @@ def test_an_interpreter_without_dace_is_inconclusive(tmp_path):
 
 
 def test_an_unknown_pass_is_refused_with_the_nearest_name(dace_target):
-    answer = guest.ask(dace_target("1.0.2").session, "describe", {"passes": ["FuseState", "json:loads", "no:Such"]})
+    answer = ask(dace_target("1.0.2").session, "describe", {"passes": ["FuseState", "json:loads", "no:Such"]})
     assert "did you mean FuseStates" in answer["problems"][0]
     assert "not a subclass" in answer["problems"][1]
     assert "No module named 'no'" in answer["problems"][2]
@@ -121,7 +123,7 @@ def test_an_unknown_pass_is_refused_with_the_nearest_name(dace_target):
 def test_a_wrong_result_that_the_compiler_does_not_show_is_not_reported(dace_target):
     target = dace_target("2.0.0b2")
     case = Case(Subject(CHAIN), IDLE)
-    evidence = Evidence(case, Failure("wrong", "B[0] differs"), BASE, None, Prober(target).observe(case, BASE).result)
+    evidence = Evidence(case, Failure("wrong", "B[0] differs"), BASE, None, Executor(target).observe(case, BASE).result)
     assert "gives the right result" in target.confirm(evidence).note
     assert not target.confirm(evidence).confirmed
 
@@ -141,7 +143,7 @@ def test_a_disagreement_on_the_untransformed_program_is_not_charged(dace_target)
     text = CHAIN.replace("float64", "int32").replace("x + 5", "x * 2000000000 % 97")
     target = dace_target("2.0.0b2")
     case = Case(Subject(text, inputs={"arrays": {"A": {"dtype": "int32", "values": [3, 3, 3]}}}), IDLE)
-    evidence = Evidence(case, Failure("race", "on B[0]"), BASE, None, Prober(target).observe(case, BASE).result)
+    evidence = Evidence(case, Failure("race", "on B[0]"), BASE, None, Executor(target).observe(case, BASE).result)
     confirmation = target.confirm(evidence)
     assert not confirmation.confirmed
     assert "untransformed program is in doubt" in confirmation.note
@@ -152,7 +154,7 @@ def test_a_program_that_code_generation_refuses_as_given_is_no_finding(dace_targ
     case = Case(Subject(CHAIN), (Step("codegen"),))
     place = Place("dace/codegen/common.py", "emit", 1, "raised", "raise NotImplementedError('no such copy')")
     failure = Failure("crash", "NotImplementedError: no such copy", pass_name="codegen", places=(place,))
-    result = Prober(target).observe(case, BASE).result
+    result = Executor(target).observe(case, BASE).result
     assert "refuses the program as given" in target.confirm(Evidence(case, failure, BASE, None, result)).note
     assert "refuses" not in target.confirm(Evidence(case, failure, BASE, BASE, result)).note
 

@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 from engine_helpers import anyorder
 
-from anyorder.fuzz.judge.prober import Prober
+from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.judge.seek import again, matching, widened
-from anyorder.fuzz.judge.witness import witnesses
 from anyorder.fuzz.stored import from_reproducer
 from anyorder.harness.reproducer import Reproducer
 
@@ -48,15 +47,15 @@ def recorded(path):
 
 @pytest.mark.parametrize("path", FILES, ids=name_of)
 def test_it_fails_on_its_release(dace_target, path):
-    assert again(Prober(dace_target(path.parent.name)), recorded(path)) is not None
+    assert again(Executor(dace_target(path.parent.name)), recorded(path)) is not None
 
 
 @pytest.mark.parametrize(("name", "release"), FIXED_IN.items())
 def test_it_passes_on_the_release_that_fixed_it(dace_target, name, release):
-    prober, known = Prober(dace_target(release)), recorded(SAVED / f"{name}.toml")
-    seen = widened(prober, known.case, [], 1)
+    executor, known = Executor(dace_target(release)), recorded(SAVED / f"{name}.toml")
+    seen = widened(executor, known.case, [], 1)
     assert seen[0].is_correct
-    assert matching(witnesses(prober, seen), known) is None
+    assert matching(executor, seen, known) is None
 
 
 def test_the_replay_command_tells_the_broken_release_from_the_fixed_one(dace_python):

@@ -12,6 +12,7 @@ from fuzz_helpers import ANYORDER, TESTS, anyorder, campaign, corpus
 
 from anyorder.fuzz.campaign import Observer, Settings, merge, run_campaign
 from anyorder.fuzz.campaign.folder import FORMAT, Folder, load_state
+from anyorder.fuzz.replay import replay
 from anyorder.harness.errors import UsageError
 from anyorder.harness.reproducer import Reproducer
 
@@ -43,7 +44,8 @@ def test_a_full_disk_stops_the_campaign_cleanly_and_resume_goes_on(tmp_path, mon
 
     class FillsDisk(Observer):
         def progress(self, state):
-            monkeypatch.setattr(os, "fsync", no_space)
+            if state.tickets:
+                monkeypatch.setattr(os, "fsync", no_space)
 
     out, options = tmp_path / "out", {"programs": 1, "corpus": corpus(tmp_path)}
     with pytest.raises(UsageError, match=r"No space left.*--resume"):
@@ -55,6 +57,34 @@ def test_a_full_disk_stops_the_campaign_cleanly_and_resume_goes_on(tmp_path, mon
 
     assert campaign("Relabel", out, **options).status == "clean"
     assert Path(finding.reproducer).read_text() == kept and (out / "campaign.earlier.json").exists()
+    first = (out / "campaign.earlier.json").read_text()
+    assert campaign("Relabel", out, seed=2, **options).status == "clean"
+    assert (out / "campaign.earlier.json").read_text() == first and (out / "campaign.earlier-2.json").exists()
+
+
+def test_resuming_nothing_is_refused_and_makes_no_folder(tmp_path):
+    with pytest.raises(UsageError, match="no campaign to resume"):
+        campaign("Relabel", tmp_path / "typo", resume=True)
+    assert not (tmp_path / "typo").exists()
+
+
+def test_a_failure_is_on_disk_before_it_is_reduced_and_keeps_its_id(tmp_path):
+    class StopsAtOnce(Observer):
+        seen = None
+
+        def found(self, finding, is_new):
+            self.seen = finding
+
+        def wants_stop(self):
+            return self.seen is not None
+
+    observer, options = StopsAtOnce(), {"programs": 1, "corpus": corpus(tmp_path)}
+    [early] = campaign("FirstInput", tmp_path / "out", observer, **options).findings
+    path = Path(early.reproducer)
+    assert early.nodes is None and not early.blame and replay(Reproducer.load(path), path).status == "findings"
+    [late] = campaign("FirstInput", tmp_path / "out", resume=True, **options).findings
+    assert (late.id, late.reproducer) == (early.id, early.reproducer) and late.nodes and late.blame
+    assert Reproducer.load(path).finding.blame[0].source == late.blame[0].source
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,11 @@ from fuzz_helpers import ADD, campaign, corpus, spec
 
 from anyorder.fuzz.campaign.folder import load_state
 from anyorder.fuzz.campaign.single import reduce_file
-from anyorder.fuzz.judge.prober import BASE, Prober
+from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.model import BASE
+from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import Case, Step, Subject
-from anyorder.fuzz.targets.registry import open_target
 from anyorder.harness.errors import UsageError
 from anyorder.harness.order import Order, Rule
 from anyorder.harness.reproducer import Reproducer
@@ -35,9 +36,10 @@ def test_an_order_bug_is_blamed_on_its_line_with_both_orders(order_bug):
 
 def test_the_folder_keeps_the_program_before_and_after(order_bug):
     [found] = load_state(Path(order_bug.reproducer).parent).findings.values()
-    assert "x0 + x1" not in found.after and "y = 0" in found.after and "y = 0" not in found.before
+    before, after = found.texts["before"], found.texts["after"]
+    assert "x0 + x1" not in after and "y = 0" in after and "y = 0" not in before
     assert found.changes["modified"]
-    assert Path(order_bug.reproducer).with_suffix("").joinpath("after.air").read_text() == found.after
+    assert Path(order_bug.reproducer).with_suffix("").joinpath("after.air").read_text() == after
 
 
 def test_a_stale_order_is_searched_again_and_does_not_pass_for_a_fix(order_bug):
@@ -95,9 +97,9 @@ def test_a_slow_pass_is_not_said_to_hang_nor_to_be_clean(tmp_path, monkeypatch):
 def test_an_order_taken_on_import_changes_in_a_new_process():
     case = Case(Subject(ADD), (Step("OrderedOnImport"),))
     with closing(open_target(spec("OrderedOnImport"))) as target:
-        prober = Prober(target)
-        assert prober.observe(case, BASE).is_correct and target.reimported_share() > 0.01
-        assert any(each.failure for seed in range(8) for each in prober.reimported([case], Random(seed)))
+        executor = Executor(target)
+        assert executor.observe(case, BASE).is_correct and target.reimported_share() > 0.01
+        assert any(each.failure for seed in range(8) for each in executor.reimported([case], Random(seed)))
 
 
 def test_a_clock_in_the_output_is_uncontrolled(tmp_path):

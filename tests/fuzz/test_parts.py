@@ -1,6 +1,7 @@
 """The pieces that decide what counts as the same, as smaller, and as worth another look."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import pytest
 from fuzz_helpers import ADD
@@ -9,18 +10,17 @@ from anyorder import ir
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
-from anyorder.fuzz.campaign.tasks import Searched, Suspect, Tally
+from anyorder.fuzz.campaign.tasks import Searched, Tally
 from anyorder.fuzz.generate import ALL_FEATURES, Feature, generate
-from anyorder.fuzz.judge.listing import unlisted
-from anyorder.fuzz.judge.oracle import Oracle
-from anyorder.fuzz.judge.prober import BASE
-from anyorder.fuzz.judge.witness import Witness
-from anyorder.fuzz.reduce.edits import EDITS
-from anyorder.fuzz.reduce.tidy import scopes_in, tidy
+from anyorder.fuzz.model import BASE, Evidence
 from anyorder.fuzz.targets import Case, Description, Failure, Step, Subject, Variant
+from anyorder.fuzz.targets.air.edits import EDITS
+from anyorder.fuzz.targets.air.listing import unlisted
+from anyorder.fuzz.targets.air.oracle import Oracle
+from anyorder.fuzz.targets.air.tidy import scopes_in, tidy
 from anyorder.fuzz.targets.native.branches import count_branches, recording
-from anyorder.fuzz.triage import Found, Triaged
-from anyorder.harness.findings import Finding
+from anyorder.fuzz.triage import Triaged
+from anyorder.harness.findings import Finding, finding_id
 from anyorder.harness.order import Order, Rule
 
 
@@ -92,13 +92,21 @@ class TestPlanner:
 
     def see(self, planner, *, passing=None, kind="wrong", met_choice=False):
         failure = Failure(kind, "", pass_name="Broken")
-        witness = Witness(Case(Subject(ADD), (Step("Broken"),)), failure, BASE, passing, met_choice)
-        planner.take_search(Searched(Tally(programs=1), suspects=[Suspect(witness)]))
-        return planner.next_suspect(is_closing=False)
+        found = Evidence(Case(Subject(ADD), (Step("Broken"),)), failure, BASE, passing, met_choice=met_choice)
+        planner.take_search(Searched(Tally(programs=1), failures=[found]))
+        return planner.backlog.next_triage(is_closing=False, may_reduce=True)
 
-    def report(self, planner, witness):
-        finding = Finding("id", witness.failure.kind, "any", nodes=3)
-        planner.take_triage(witness, Triaged(Found(finding, witness.dependence)))
+    def answer(self, planner, task):
+        found, is_reduced = task.evidence, task.seconds is not None
+        cause = finding_id("fuzz", *found.failure.symptom)
+        finding = Finding(cause, found.failure.kind, "any", nodes=3 if is_reduced else None)
+        planner.backlog.take(task, Triaged(replace(found, finding=finding, cause=cause, is_reduced=is_reduced)))
+        return planner.backlog.next_triage(is_closing=False, may_reduce=True)
+
+    def report(self, planner, task):
+        reduction = self.answer(planner, task)
+        assert task.seconds is None and reduction.seconds and reduction.improves
+        assert self.answer(planner, reduction) is None
 
     def test_a_known_cause_is_not_reduced_again_and_its_pass_runs_less(self, planner):
         self.report(planner, self.see(planner))
@@ -109,25 +117,25 @@ class TestPlanner:
     def test_a_pass_that_seldom_applies_gets_most_near_misses(self, planner):
         tally = Tally(programs=1000)
         tally.of("Broken").programs, tally.of("Sound").programs = 10, 300
-        specimens = [Case(Subject(ADD), (Step(name),)) for name in ("Broken", "Sound")]
-        planner.take_search(Searched(tally, specimens=specimens))
-        focuses = [recipe.focus for _ in range(40) for recipe in planner.next_search().recipes]
-        assert focuses.count("Broken") > 4 * focuses.count("Sound") > 0
+        parents = [Case(Subject(ADD), (Step(name),)) for name in ("Broken", "Sound")]
+        planner.take_search(Searched(tally, parents=parents))
+        focuses = [recipe.rounds for _ in range(40) for recipe in planner.next_search().recipes]
+        assert focuses.count((("Broken",),)) > 4 * focuses.count((("Sound",),)) > 0
 
     def test_an_order_dependent_form_is_taken_up_even_so(self, planner):
         self.report(planner, self.see(planner))
-        assert self.see(planner, passing=self.OTHER).passing == self.OTHER
+        assert self.see(planner, passing=self.OTHER).evidence.passing == self.OTHER
 
-    def test_a_failure_that_met_a_choice_waits_a_while_for_that_form(self, planner):
-        assert self.see(planner, met_choice=True) is None
+    def test_a_failure_that_met_a_choice_is_saved_but_waits_for_that_form_to_be_reduced(self, planner):
+        assert self.answer(planner, self.see(planner, met_choice=True)) is None
         assert any(self.see(planner, met_choice=True) for _ in range(20))
 
     def test_meanwhile_its_pass_gets_new_programs_in_place_of_near_misses(self, planner):
-        planner.take_search(Searched(specimens=[Case(Subject(ADD), (Step(name),)) for name in ("Broken", "Sound")]))
-        assert all(recipe.specimen for recipe in planner.next_search().recipes[-12:])
-        self.see(planner, met_choice=True)
-        assert {(each.focus, each.specimen) for each in planner.next_search().recipes[-12:]} == {("Broken", None)}
+        planner.take_search(Searched(parents=[Case(Subject(ADD), (Step(name),)) for name in ("Broken", "Sound")]))
+        assert sum(recipe.is_near_miss for recipe in planner.next_search().recipes) == 12
+        self.answer(planner, self.see(planner, met_choice=True))
+        assert sum(each.focus == "Broken" and not each.subject for each in planner.next_search().recipes) == 12
 
     def test_a_divergence_waits_but_is_not_forgotten(self, planner):
         assert self.see(planner, passing=self.OTHER, kind="divergent") is None
-        assert planner.next_suspect(is_closing=True).failure.kind == "divergent"
+        assert planner.backlog.next_triage(is_closing=True, may_reduce=True).evidence.failure.kind == "divergent"

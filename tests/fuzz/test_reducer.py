@@ -4,8 +4,8 @@ import pytest
 
 from anyorder import ir
 from anyorder.fuzz.campaign.single import reduce_file
-from anyorder.fuzz.reduce.stand_ins import copies_for, tasklet_for
 from anyorder.fuzz.targets import TargetSpec
+from anyorder.fuzz.targets.air.stand_ins import copies_for, tasklet_for
 
 FILL = """
     n1 = access A

@@ -51,7 +51,7 @@ def a_worker():
 
 def test_a_frozen_worker_is_replaced_and_no_program_is_lost(tmp_path):
     report = campaign("Relabel", tmp_path, KillsOnce(a_worker, signal.SIGSTOP), programs=12)
-    assert (report.status, report.programs, report.details["counters"]) == ("clean", 12, {"tasks run again": 1})
+    assert (report.status, report.programs, report.details["counters"]["tasks run again"]) == ("clean", 12, 1)
 
 
 def test_a_worker_that_has_grown_is_replaced(monkeypatch):

@@ -16,11 +16,10 @@ from anyorder.fuzz.campaign.shards import merge
 from anyorder.fuzz.campaign.state import Identity, State
 from anyorder.fuzz.campaign.summary import summarise
 from anyorder.fuzz.html import FILE_NAME, with_page
-from anyorder.fuzz.html.changes import compared
 from anyorder.fuzz.html.timeline import BOTTOM, LEFT, RIGHT, TOP, duration, timeline
-from anyorder.fuzz.judge.witness import Dependence
+from anyorder.fuzz.model import BASE, Case, Evidence, Failure, Subject
 from anyorder.fuzz.targets import Description, TargetSpec
-from anyorder.fuzz.triage import Found
+from anyorder.fuzz.targets.air.changes import compared
 from anyorder.harness.findings import Finding, Place
 
 HOSTILE = "</pre></title></style><script>window.hit=1</script><img src=x onerror=window.hit=1>\"'|`%::{{7*7}}&lt;"
@@ -72,8 +71,10 @@ def campaign():
     state.tally.of(HOSTILE).applications = 1200
     state.feedback.hits.update(f"{HOSTILE} {each}" for each in ("branch 1", "check seen True", "check seen False"))
     changes = {"removed": [2], "modified": [1, 3]}
-    state.findings[crash.id] = Found(crash, Dependence.ORDER, before=f"no program {HOSTILE}", seconds=10)
-    state.findings[wrong.id] = Found(wrong, Dependence.ORDER, before=BEFORE, after=AFTER, changes=changes, seconds=60)
+    found = Evidence(Case(Subject(""), ()), Failure("wrong", ""), BASE, BASE, suffix=".air")
+    state.findings[crash.id] = replace(found, finding=crash, texts={"before": f"no program {HOSTILE}"}, seconds=10)
+    texts = {"before": BEFORE, "after": AFTER}
+    state.findings[wrong.id] = replace(found, finding=wrong, texts=texts, changes=changes, seconds=60)
     return state
 
 

@@ -9,10 +9,11 @@ from functools import lru_cache
 from typing import Any
 
 from anyorder import ir
-from anyorder.fuzz.judge.oracle import Oracle, parsed
+from anyorder.fuzz.model import IR, Subject, Unusable
+from anyorder.fuzz.targets.air.oracle import Oracle, parsed
 from anyorder.fuzz.targets.dace import corpus, inputs
 from anyorder.fuzz.targets.dace.guest import Data
-from anyorder.fuzz.targets.model import IR, Subject, Unusable
+from anyorder.harness.swaps import Presentation, presentation_data
 
 Ask = Callable[[str, Data], Data]
 
@@ -53,11 +54,12 @@ class Baselines:
         self._known: dict[str, Baseline | Unusable] = {}
         self._converted = lru_cache(maxsize=_REMEMBERED)(self._convert)
 
-    def source(self, subject: Subject, presentation: int = 0) -> Data:
-        """The part of a request that says which SDFG is meant. IR is reordered here, and a saved SDFG in the guest."""
-        if subject.format == IR:
-            return {"ir": _data_of(subject.text, presentation), "presentation": presentation}
-        return {"sdfg": self._saved(subject), "presentation": presentation}
+    def source(self, subject: Subject, presentation: Presentation = 0) -> Data:
+        """The part of a request that says which SDFG is meant."""
+        listed = {"presentation": presentation_data(presentation)}
+        if subject.format != IR:
+            return {"sdfg": self._saved(subject), **listed}
+        return {"ir": _data_of(subject.text, max(presentation, 0) if isinstance(presentation, int) else 0), **listed}
 
     def _saved(self, subject: Subject) -> str:
         if subject.format == corpus.PYTHON:

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from anyorder import ir
-from anyorder.fuzz.judge.oracle import TOLERANCE
+from anyorder.fuzz.model import Case, Failure, Variant
+from anyorder.fuzz.targets.air.oracle import TOLERANCE
 from anyorder.fuzz.targets.dace.baseline import Baseline, Baselines, key_of
 from anyorder.fuzz.targets.dace.guest import Data
 from anyorder.fuzz.targets.dace.planning import SETUP, split
-from anyorder.fuzz.targets.model import Case, Failure, Variant
 from anyorder.harness.order import Order
 from anyorder.harness.outcome import Run
+from anyorder.harness.swaps import Presentation
 
 UNCOMPILABLE = "uncompilable"
 """Starts the signature of a valid SDFG from which DaCe makes no callable code."""
@@ -59,7 +60,7 @@ class Compiler:
         difference = after.failure is None and _difference(before, after, tolerance_of(baseline))
         return Verdict(Failure("wrong", difference) if difference else after.failure)
 
-    def untransformed(self, case: Case, presentation: int) -> Execution:
+    def untransformed(self, case: Case, presentation: Presentation) -> Execution:
         setup = tuple(step for step in case.steps if step.match == SETUP)
         return self.execute(replace(case, steps=setup), Variant(Order(), presentation))
 

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from anyorder.fuzz.targets.model import Subject, Unusable
+from anyorder.fuzz.model import Subject, Unusable
 
 SDFG, PYTHON = "sdfg", "python"
 """The formats of subjects."""

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import networkx as nx
 
 from anyorder import ir
-from anyorder.fuzz.judge.oracle import parsed
+from anyorder.fuzz.model import Evidence, Failure
+from anyorder.fuzz.targets.air.oracle import parsed
 from anyorder.fuzz.targets.dace import corpus, script
 from anyorder.fuzz.targets.dace.baseline import Baseline
 from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, tolerance_of
 from anyorder.fuzz.targets.dace.guest import Data
 from anyorder.fuzz.targets.dace.reading import SWALLOWED
-from anyorder.fuzz.targets.model import Evidence, Failure
 from anyorder.harness.findings import Finding
 
 SCRIPT_FILE, REPORT_FILE = "reproduce.py", "report.md"

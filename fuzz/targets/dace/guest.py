@@ -5,11 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from anyorder.fuzz.targets.dace.sharing import SharingSession
-from anyorder.fuzz.targets.model import TargetSpec, Unusable
-from anyorder.harness.order import Order
+from anyorder.fuzz.model import TargetSpec
+from anyorder.fuzz.targets.sharing import SharingSession
 from anyorder.harness.process import cache_folder
-from anyorder.harness.session import Session
 from anyorder.harness.target import Target
 
 Data = dict[str, Any]
@@ -18,7 +16,6 @@ _ENTRY = Target("anyorder_dace_entry", "serve", Path(__file__).with_name("adapte
 _WALL_SECONDS = 600.0
 """A backstop only. The adapter limits a pass's processor time itself, which a busy machine does not stretch."""
 
-_RUN_USERS_CODE = ("programs", "convert")
 _SETTINGS = {
     "DACE_optimizer_match_exception": "1",
     "DACE_testing_deserialize_exception": "1",
@@ -53,14 +50,3 @@ def open_session(spec: TargetSpec, graphs: Path) -> SharingSession:
         env={**_SETTINGS, "DACE_BUILD_CACHE_DIR": str(headers), "ANYORDER_DACE_GRAPHS": str(graphs)},
         warm_up={"op": "warm_up", "passes": list(spec.passes)},
     )
-
-
-def ask(session: Session, op: str, request: Data) -> Data:
-    """The answer to a question that no order bears on. Raises `Unusable` if there is none."""
-    question = (Order(), {**request, "op": op})
-    outcome = (session.run(*question) if op in _RUN_USERS_CODE else session.run_batch([question])[0]).outcome
-    if outcome.status != "returned":
-        raise Unusable(outcome.failure())
-    if "unusable" in outcome.value:
-        raise Unusable(outcome.value["unusable"])
-    return dict(outcome.value)

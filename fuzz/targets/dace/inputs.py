@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from anyorder.fuzz.targets.model import Unusable
+from anyorder.fuzz.model import Unusable
 
 MAX_ELEMENTS = 4_000_000
 """In all arguments together."""

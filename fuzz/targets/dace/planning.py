@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
+from anyorder.fuzz.model import Step, Unusable
 from anyorder.fuzz.targets.dace.guest import Data
-from anyorder.fuzz.targets.model import Step, Unusable
 
 SETUP = "setup"
 """The match of a step that only brings a program into shape. It runs in the base order and is never charged."""

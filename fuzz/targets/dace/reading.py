@@ -6,15 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from anyorder import ir
+from anyorder.fuzz.model import IR, Application, Case, Failure, Result, Step, Variant
 from anyorder.fuzz.targets.dace import corpus
 from anyorder.fuzz.targets.dace.baseline import Baselines, text_of
 from anyorder.fuzz.targets.dace.compiled import Compiler
 from anyorder.fuzz.targets.dace.guest import Data
 from anyorder.fuzz.targets.dace.planning import RAISING, SETUP
-from anyorder.fuzz.targets.model import IR, Application, Case, Failure, Result, Step, Variant
 from anyorder.fuzz.targets.runs import failure_of
 from anyorder.harness.findings import Place
 from anyorder.harness.outcome import Run
+from anyorder.harness.swaps import presentation_from
 
 LIFTED, UNLIFTED = "lifted", "not lifted"
 SWALLOWED = "DaCe's matcher prints this as a warning, and reports no match"
@@ -48,7 +49,7 @@ class Reader:
     compiler: Compiler | None
 
     def read(self, case: Case, run: Run) -> Result:
-        if (death := failure_of(run, case.steps[-1].name)) is not None:
+        if (death := failure_of(run, case.steps[-1].name if case.steps else "")) is not None:
             return Result(failure=death)
         reply = run.outcome.value
         if "unusable" in reply:
@@ -57,7 +58,10 @@ class Reader:
         before = _text(reply["before"])
         if oracle is not None and (before is None or oracle.judge(before) is not None):
             return Result(skipped="the untransformed program does not mean the same as an SDFG")
+        if not case.steps:
+            return Result(program=before, listing=reply["listing"])
         result = DaceResult(
+            listing=reply["listing"],
             applications=tuple(_application(case, rewrite) for rewrite in reply["rewrites"]),
             fingerprint=reply.get("fingerprint", ""),
             coverage=frozenset(reply["coverage"]),
@@ -70,7 +74,9 @@ class Reader:
             return replace(result, failure=_failure(fault), last=_repeat(case, {**fault, "name": fault["pass"]}))
         if "source" in reply or not reply["rewrites"]:
             return result
-        return self._with_output(result, case, Variant(run.order, reply["presentation"]), reply, oracle is not None)
+        return self._with_output(
+            result, case, Variant(run.order, presentation_from(reply["presentation"])), reply, oracle is not None
+        )
 
     def _with_output(self, result: DaceResult, case: Case, variant: Variant, reply: Data, interprets: bool) -> Result:
         after = text_of(reply["program"]) if "program" in reply else ir.IRError(reply["unliftable"])

@@ -13,16 +13,7 @@ from random import Random
 from typing import Any
 
 from anyorder.fuzz.generate import ALL_FEATURES, Feature
-from anyorder.fuzz.targets.base import FuzzTarget
-from anyorder.fuzz.targets.dace import corpus, guest
-from anyorder.fuzz.targets.dace.baseline import Baselines
-from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, Compiler
-from anyorder.fuzz.targets.dace.export import Export
-from anyorder.fuzz.targets.dace.guest import Data
-from anyorder.fuzz.targets.dace.planning import RAISING, SETUP, Planner, Steps, split
-from anyorder.fuzz.targets.dace.reading import BEFORE_ASKING, LIFTED, UNLIFTED, UNSOUND, DaceResult, Reader
-from anyorder.fuzz.targets.dace.sharing import SharingSession
-from anyorder.fuzz.targets.model import (
+from anyorder.fuzz.model import (
     IR,
     Audit,
     Case,
@@ -38,10 +29,20 @@ from anyorder.fuzz.targets.model import (
     Unusable,
     Variant,
 )
+from anyorder.fuzz.targets.air.backend import IRBackend
+from anyorder.fuzz.targets.dace import corpus, guest
+from anyorder.fuzz.targets.dace.baseline import Baselines
+from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, Compiler
+from anyorder.fuzz.targets.dace.export import Export
+from anyorder.fuzz.targets.dace.guest import Data
+from anyorder.fuzz.targets.dace.planning import RAISING, SETUP, Planner, Steps, split
+from anyorder.fuzz.targets.dace.reading import BEFORE_ASKING, LIFTED, UNLIFTED, UNSOUND, DaceResult, Reader
 from anyorder.fuzz.targets.native.branches import count_branches
+from anyorder.fuzz.targets.sharing import ask
 from anyorder.harness.errors import UsageError
 from anyorder.harness.outcome import Run
 from anyorder.harness.session import Session
+from anyorder.harness.swaps import Presentation
 
 # What DaCe's generated code does not do as the IR defines it, so that its compiled results would be no oracle.
 _NOT_DACES = frozenset(
@@ -58,15 +59,19 @@ _NOT_DACES = frozenset(
 )
 _OUTPUTS_PER_AUDIT = 60
 _PATIENCE = 8
+_RUN_USERS_CODE = ("programs", "convert")
 _REFUSALS = ("raise NotImplementedError", "raise ValueError")
 _SAMPLED, _DISAGREED, _CONFIRMING = "compiled as a sample", "samples not trusted", "compiled to confirm"
 
 
-class DaceTarget(FuzzTarget):
+class DaceTarget(IRBackend):
+    """SDFGs are lifted to our IR and interpreted. DaCe's own compiler has the last word."""
+
     suffixes = corpus.SUFFIXES
     orders = 3
     reduction_runs = 500
     batch = 8
+    cases_per_fork = 1  # Its fork is kept anyway, and one case can take seconds.
     costly_features = frozenset({Feature.SYMBOLIC_SHAPE})  # DaCe then spends its time in SymPy.
 
     def __init__(self, spec: TargetSpec) -> None:
@@ -81,16 +86,12 @@ class DaceTarget(FuzzTarget):
     def new_session(self) -> Session:
         return guest.open_session(self.spec, Path(self._cache.name))
 
-    def begin_task(self) -> None:
-        if isinstance(self._session, SharingSession):
-            self._session.forget()
-
     def close(self) -> None:
         super().close()
         self._cache.cleanup()
 
     def _ask(self, op: str, request: Data) -> Data:
-        return guest.ask(self.session, op, request)
+        return ask(self.session, op, request, alone=op in _RUN_USERS_CODE)
 
     @cached_property
     def _offer(self) -> Data:
@@ -139,9 +140,11 @@ class DaceTarget(FuzzTarget):
         planner = Planner(tuple(weights), offer["pattern_sizes"], RAISING in offer["installed"])
         return planner.plan(survey, subject.format != IR or bool(subject.origin), weights, rng)
 
-    def request(self, case: Case, presentation: int, *, trace: bool = False, cover: bool = False) -> Data:
+    def adapter_argument(
+        self, case: Case, presentation: Presentation, *, trace: bool = False, cover: bool = False
+    ) -> Data:
         source = self._baselines.source(case.subject, presentation)
-        return {"op": "run", **source, **split(case.steps), "trace": trace, "cover": cover}
+        return {"op": "run", **source, **split(case.steps), "trace": trace, "cover": cover, "lists": not case.steps}
 
     def read(self, case: Case, run: Run) -> Result:
         return self._reader.read(case, run)
@@ -211,7 +214,10 @@ class DaceTarget(FuzzTarget):
         return Confirmation(False, f"DaCe's compiled code gives the right result, though {failure.message}", counters)
 
     def _differs_alone(self, case: Case, *variants: Variant) -> Confirmation:
-        runs = [self.session.run(each.order, self.request(case, each.presentation, trace=True)) for each in variants]
+        runs = [
+            self.session.run(each.order, self.adapter_argument(case, each.presentation, trace=True))
+            for each in variants
+        ]
         one, other = results = [self.read(case, run) for run in runs]
         if one.fingerprint == other.fingerprint:
             return Confirmation(False, "the outputs are the same in processes of their own")
@@ -221,7 +227,7 @@ class DaceTarget(FuzzTarget):
 
     def _fails_alone(self, evidence: Evidence) -> Confirmation:
         """Rules out a pass that is only slow, what earlier runs left behind, and the pickling of its input."""
-        request = self.request(evidence.case, evidence.failing.presentation)
+        request = self.adapter_argument(evidence.case, evidence.failing.presentation)
         # A newly built graph may have another base order, so it serves only where the order does not matter.
         request.update(patience=_PATIENCE, fresh=evidence.passing is None)
         if self.read(evidence.case, self.session.run(evidence.failing.order, request)).failure is None:
@@ -242,7 +248,7 @@ class DaceTarget(FuzzTarget):
 
     def export(self, evidence: Evidence) -> Mapping[str, str]:
         case, failure = evidence.case, evidence.failure
-        built = self._ask("export", self.request(case, evidence.failing.presentation))
+        built = self._ask("export", self.adapter_argument(case, evidence.failing.presentation))
         compiled = None
         if _needs_compiler(failure) and self.spec.compile:
             compiled = self._compiler.judge(case, evidence.failing).failure  # Remembered from `confirm`.

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from functools import cache
 
 from anyorder import ir
-from anyorder.fuzz.judge.listing import unlisted
-from anyorder.fuzz.judge.oracle import Oracle, parsed
-from anyorder.fuzz.targets.model import Audit, Failure, Sample
+from anyorder.fuzz.model import Audit, Failure, Sample
+from anyorder.fuzz.targets.air.listing import unlisted
+from anyorder.fuzz.targets.air.oracle import Oracle, parsed
 from anyorder.harness.errors import UsageError
 from anyorder.ir import c
 

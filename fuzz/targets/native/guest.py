@@ -15,9 +15,16 @@ from typing import Any
 from anyorder import ir, passes
 from anyorder.fuzz.targets.native.branches import Branch, recording
 from anyorder.fuzz.targets.native.user import load_passes
+from anyorder.harness.guest.presentation import REVERSED
+from anyorder.ir.presentation import rebuild
 
 _TRACED_APPLICATIONS = 500
 _SHOWN_FRAMES = 3
+_QUERIES = ("in_edges", "out_edges", "all_edges", "predecessors", "successors", "sources", "sinks")
+_ACCESSORS = [
+    *((ir.State, name) for name in (*_QUERIES, "nodes", "edges", "accesses", "edges_at", "children", "body")),
+    *((ir.Graph, name) for name in (*_QUERIES, "states", "transitions", "accesses")),
+]
 
 _parsed = lru_cache(maxsize=16)(ir.parse)
 _users_passes = cache(load_passes)
@@ -50,12 +57,14 @@ def apply(request: dict[str, Any]) -> dict[str, Any]:
         _shared_files()
         return {}
     with _paused():
-        driver = passes.Driver(ir.present(_parsed(request["text"]), request["presentation"]))
+        arrange = sys.modules["anyorder_guest"].Arranger(request["presentation"])
+        driver = passes.Driver(_presented(_parsed(request["text"]), request, arrange))
         files = source_files(registry) if request["cover"] else {}
     reply: dict[str, Any] = {"applications": []}
     taken: dict[Branch, int] = {}
     try:
-        with _time_limit(request["cpu_seconds"]), recording(files, taken) if files else nullcontext():
+        viewing = arrange.view.through(_ACCESSORS, [str], ("anyorder.ir.",))
+        with _time_limit(request["cpu_seconds"]), viewing, recording(files, taken) if files else nullcontext():
             for name in request["steps"]:
                 for application in driver.run(registry[name]):
                     is_traced = request["trace"] and len(reply["applications"]) < _TRACED_APPLICATIONS
@@ -66,7 +75,18 @@ def apply(request: dict[str, Any]) -> dict[str, Any]:
     except (Exception, SystemExit, _TooSlow) as error:
         reply["raised"] = _raised(error, driver.running, source_files(registry) | _shared_files())
     reply["coverage"] = list(_coverage(driver, taken, files))
-    return reply
+    return reply | {"listing": arrange.report() if arrange.view.pair or not request["steps"] else {}}
+
+
+def _presented(program: ir.Graph, request: dict[str, Any], arrange: Any) -> ir.Graph:
+    presentation = request["presentation"]
+    if isinstance(presentation, int) and (presentation > 0 or (request["steps"] and presentation in (0, REVERSED))):
+        return ir.present(program, abs(presentation))  # Much the faster, where no sequence needs a name.
+
+    def arranged(kind: str, items: list[Any], owner: ir.Graph | ir.State) -> Any:
+        return arrange(kind, items, where=str(owner.parent or owner.name if isinstance(owner, ir.Graph) else owner))
+
+    return rebuild(program, arranged)
 
 
 class _TooSlow(BaseException):

@@ -14,8 +14,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from anyorder.fuzz.targets.base import FuzzTarget
-from anyorder.fuzz.targets.model import (
+from anyorder.fuzz.model import (
     IR,
     Application,
     Audit,
@@ -31,6 +30,7 @@ from anyorder.fuzz.targets.model import (
     TargetSpec,
     Unusable,
 )
+from anyorder.fuzz.targets.air.backend import IRBackend
 from anyorder.fuzz.targets.native import guest
 from anyorder.fuzz.targets.native.branches import count_branches
 from anyorder.fuzz.targets.native.compiled import BACK_END, compare_compiled, find_compiler
@@ -41,6 +41,7 @@ from anyorder.harness.findings import Place
 from anyorder.harness.order import Order
 from anyorder.harness.outcome import Run
 from anyorder.harness.session import Session
+from anyorder.harness.swaps import Presentation, presentation_data
 from anyorder.harness.target import Target
 from anyorder.passes import Registry, UnknownName
 
@@ -53,12 +54,16 @@ _SEQUENCE_SHARE, _FOCUSED_SEQUENCE_SHARE = 0.3, 0.06
 _REIMPORTED_SHARE = 0.05
 
 
-class NativeTarget(FuzzTarget):
+class NativeTarget(IRBackend):
+    """Outputs are interpreted, and the distinct ones compiled to C as well."""
+
     takes_any_ir = trusts_summaries = True
     batch = 24
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec)
+        if spec.options:
+            raise UsageError(f"--option {spec.options[0][0]}: passes on anyorder's IR take no options")
         self._users = load_passes(spec.name, spec.path)
         try:
             self._registry = Registry(spec.plants, self._users)
@@ -115,9 +120,16 @@ class NativeTarget(FuzzTarget):
         warm_up = self.session.first_runs.get("cold")
         return _REIMPORTED_SHARE if warm_up and warm_up.sites else super().reimported_share()
 
-    def request(self, case: Case, presentation: int, *, trace: bool = False, cover: bool = False) -> Any:
+    def adapter_argument(
+        self, case: Case, presentation: Presentation, *, trace: bool = False, cover: bool = False
+    ) -> Any:
         steps = [step.name for step in case.steps]
-        asked = {"text": case.subject.text, "presentation": presentation, "trace": trace, "cover": cover}
+        asked = {
+            "text": case.subject.text,
+            "presentation": presentation_data(presentation),
+            "trace": trace,
+            "cover": cover,
+        }
         seconds = CPU_SECONDS + (case.subject.text.count("\n") / _LINES_PER_ROOT_SECOND) ** 2
         return {**self._settings, **asked, "steps": steps, "cpu_seconds": seconds}
 
@@ -132,6 +144,7 @@ class NativeTarget(FuzzTarget):
             fingerprint=hashlib.sha256(program.encode()).hexdigest() if program else "",
             failure=_failure(reply),
             coverage=frozenset(reply.get("coverage", ())),
+            listing=reply.get("listing", {}),
         )
 
     def reference(self, subject: Subject) -> Subject:
@@ -143,7 +156,7 @@ class NativeTarget(FuzzTarget):
         """A pass that is merely slow must not be said to hang."""
         if evidence.failure.kind != "hang" or evidence.failure.pass_name == BACK_END:
             return Confirmation()
-        request = self.request(evidence.case, evidence.failing.presentation)
+        request = self.adapter_argument(evidence.case, evidence.failing.presentation)
         request["cpu_seconds"] *= _PATIENCE
         run = self.session.run(evidence.failing.order, request, timeout=_TIMEOUT + 4 * request["cpu_seconds"])
         failure = self.read(evidence.case, run).failure

@@ -37,7 +37,7 @@ def load_passes(name: str, folders: Sequence[str]) -> list[type[Pass[Any]]]:
     named = load_attribute(name, folders)
     listed = list(named) if isinstance(named, list | tuple) else [named]
     if not listed or not all(isinstance(each, type) and issubclass(each, Pass) for each in listed):
-        raise UsageError(f"--target {name}: expected a subclass of Pass, a list of them, or a subclass of FuzzTarget")
+        raise UsageError(f"--target {name}: expected a subclass of Pass, a list of them, a Dialect or a FuzzTarget")
     for each in listed:
         if each.__abstractmethods__:
             raise UsageError(f"--target {name}: {each.__name__} lacks {' and '.join(sorted(each.__abstractmethods__))}")

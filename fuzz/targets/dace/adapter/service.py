@@ -59,7 +59,7 @@ def convert(request: Data) -> Data:
 
 def inspect(request: Data) -> Data:
     """The untransformed SDFG: lifted, its size, and the arguments that it takes under each guess at its symbols."""
-    sdfg, form, _ = subjects.prepare(request)
+    sdfg, form, *_ = subjects.prepare(request)
     guesses = []
     for attempt in range(execute.ATTEMPTS):
         symbols = execute.made_up_symbols(sdfg, request["symbols"], attempt)

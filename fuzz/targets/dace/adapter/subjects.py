@@ -7,6 +7,8 @@ import hashlib
 import json
 import os
 import pickle
+import sys
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,9 +18,10 @@ from . import faults, releases, steps
 from .expressions import Unliftable
 from .lift import lift
 from .lower import lower
-from .present import present
 
 Data = dict[str, Any]
+
+sdfg_order = import_module("anyorder_guest.sdfg_order")
 
 _SLOTS = 128
 _SETUP_SECONDS = 120
@@ -32,6 +35,8 @@ class Prepared(NamedTuple):
     form: Data
     """As `lifted` gives it."""
     fingerprint: str
+    arranger: Any
+    """It is pickled with the graph, so the pair that its view swaps stays part of that graph."""
 
 
 def build(request: Data) -> Any:
@@ -45,7 +50,7 @@ def prepare(request: Data) -> Prepared:
     """
     if request.get("fresh"):
         return _built(request)
-    key = digest(json.dumps([request.get(part) or None for part in ("ir", "sdfg", "setup", "presentation")]))
+    key = digest(json.dumps([request.get(part) or None for part in ("ir", "sdfg", "setup", "presentation", "lists")]))
     slot = Path(os.environ["ANYORDER_DACE_GRAPHS"], f"{int(key, 16) % _SLOTS}.pickle")
     with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError), slot.open("rb") as stream:
         if stream.read(len(key)) == key.encode():
@@ -62,9 +67,15 @@ def prepare(request: Data) -> Prepared:
 
 
 def _built(request: Data) -> Prepared:
-    if "sdfg" in request and request.get("presentation"):
-        sdfg = build({**request, "presentation": 0})
-        present(sdfg, request["presentation"])
+    presentation = request.get("presentation", 0)
+    arranger = sys.modules["anyorder_guest"].Arranger(presentation)
+    is_own_seed = isinstance(presentation, int) and presentation > 0  # The host has applied such a one to IR.
+    if presentation and not (is_own_seed and "ir" in request):
+        sdfg = build({**request, "presentation": 0, "lists": False})
+        sdfg_order.present(sdfg, arranger, connectors=not is_own_seed)
+    elif request.get("lists"):
+        sdfg = build({**request, "lists": False})
+        sdfg_order.present(sdfg, arranger)
     elif request.get("setup"):
         sdfg = build({**request, "setup": request["setup"][:-1]})
         with faults.time_limit(_SETUP_SECONDS):
@@ -74,7 +85,7 @@ def _built(request: Data) -> Prepared:
     releases.refresh(sdfg)
     sdfg.validate()
     form = lifted(sdfg)
-    return Prepared(sdfg, form, fingerprint(sdfg, form))
+    return Prepared(sdfg, form, fingerprint(sdfg, form), arranger)
 
 
 def saved(sdfg: Any) -> str:

@@ -23,7 +23,7 @@ _validated: set[str] = set()
 
 class Transformation:
     def __init__(self, prepared: subjects.Prepared, request: Data) -> None:
-        self.sdfg, self.form, self.fingerprint = prepared
+        self.sdfg, self.form, self.fingerprint, self.arranger = prepared
         self.request = request
         self.observer = Observer(self._after_rewrite)
         self.records: list[Data] = []
@@ -44,7 +44,7 @@ class Transformation:
         recorded, fingerprint = len(self.records), self.fingerprint
         try:
             with faults.time_limit(self.seconds):
-                with observing(self.observer), self._covering():
+                with observing(self.observer), self._covering(), subjects.sdfg_order.viewing(self.arranger.view):
                     self._apply(match)
                 invalidity = self._look()
         except (Exception, faults.OutOfTime) as error:
@@ -152,5 +152,6 @@ def transform(request: Data) -> tuple[Any, Data]:
         "rewrites": done.records,
         "coverage": done.coverage,
         "failure": failure,
+        "listing": done.arranger.report() if done.arranger.view.pair or not request["steps"] else {},
     }
     return done.sdfg, reply if failure else {**reply, **done.form, "fingerprint": done.fingerprint}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from anyorder.fuzz.reduce.tidy import unit_of
+from anyorder.fuzz.targets.air.tidy import unit_of
 from anyorder.ir import ONE, Access, Assign, Edge, Editor, Memlet, Node, Range, Subset, container, symbol
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from typing import Any
 
+from anyorder.fuzz.model import Unusable
 from anyorder.harness.order import Order
 from anyorder.harness.outcome import Run
 from anyorder.harness.process import Died, Process
@@ -14,7 +16,7 @@ _RUNS_PER_FORK = 1500
 
 
 class SharingSession(Session):
-    """Most of what a run costs in a new fork is SymPy filling its caches, so `run_batch` keeps its fork.
+    """Most of what a run costs in a new fork is libraries filling their caches, so `run_batch` keeps its fork.
 
     `run` still has a fork of its own. A finding is confirmed that way, so nothing that runs leave behind makes one.
     """
@@ -23,7 +25,6 @@ class SharingSession(Session):
     _shared_runs = 0
 
     def forget(self) -> None:
-        """The next batch starts from the warm guest again."""
         shared, self._shared, self._shared_runs = self._shared, None, 0
         if shared is not None:
             shared.end()
@@ -52,3 +53,14 @@ class SharingSession(Session):
         self.runs += len(variants)
         pairs = zip(variants, replies, strict=True)
         return [self._read(order, reply, shared.workspace, began) for (order, _), reply in pairs]
+
+
+def ask(session: Session, op: str, request: dict[str, Any], *, alone: bool = False) -> dict[str, Any]:
+    """The answer to a question that no order bears on. Raises `Unusable` if there is none."""
+    question = (Order(), {**request, "op": op})
+    outcome = (session.run(*question) if alone else session.run_batch([question])[0]).outcome
+    if outcome.status != "returned":
+        raise Unusable(outcome.failure())
+    if "unusable" in outcome.value:
+        raise Unusable(outcome.value["unusable"])
+    return dict(outcome.value)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import lru_cache
 
 from anyorder import ir
-from anyorder.fuzz.judge.listing import unlisted
-from anyorder.fuzz.targets import Failure, Subject, Unusable
+from anyorder.fuzz.model import Failure, Subject, Unusable
+from anyorder.fuzz.targets.air.listing import unlisted
 
 TOLERANCE = 1e-4
 """Relative, for a corpus program whose own arithmetic rounds. Every other comparison is exact."""
@@ -60,10 +59,6 @@ class Oracle:
         if key not in self._verdicts:
             self._verdicts[key] = self._judge(text)
         return self._verdicts[key]
-
-    def pin_inputs(self, subject: Subject) -> Subject:
-        """The subject with its inputs written out, so that it does not depend on how later releases make them up."""
-        return replace(subject, inputs={**subject.inputs, **self.inputs.to_data()})
 
     def _judge(self, text: str) -> Failure | None:
         try:

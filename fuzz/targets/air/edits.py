@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from anyorder.fuzz.reduce.stand_ins import copies_for, tasklet_for
-from anyorder.fuzz.reduce.tidy import expose, unit_of
+from anyorder.fuzz.targets.air.stand_ins import copies_for, tasklet_for
+from anyorder.fuzz.targets.air.tidy import expose, unit_of
 from anyorder.ir import (
     ONE,
     TRUE,

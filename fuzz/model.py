@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from enum import IntEnum
+from typing import Any
 
 from anyorder.harness.findings import Finding, Kind, Place
 from anyorder.harness.order import Order
-
-if TYPE_CHECKING:
-    from anyorder.fuzz.judge.oracle import Oracle
+from anyorder.harness.swaps import Presentation
 
 IR = "ir"
 """The `Subject.format` of a program in anyorder's own text format."""
@@ -34,6 +33,8 @@ class TargetSpec:
     """False under `--no-compile`: nothing may call a compiler."""
     path: tuple[str, ...] = ()
     """Folders from which to import a user's module, before the current one."""
+    options: tuple[tuple[str, str], ...] = ()
+    """What `--option` gave: each "PASS.NAME" with the text of a Python literal."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Subject:
     text: str
     format: str = IR
     options: Mapping[str, Any] = field(default_factory=dict)
-    """The target's own, such as the function to take from a Python source."""
+    """The target's own, such as the function to take from a Python source. Those under "passes" are tried first."""
     inputs: Mapping[str, Any] = field(default_factory=dict)
     """Any of "seed", and "symbols" and "arrays" as `Inputs.to_data` gives them. `inputs_for` makes up the rest."""
     origin: str = ""
@@ -68,14 +69,22 @@ class Case:
 
 @dataclass(frozen=True)
 class Variant:
-    """One way to run a case. Presentation 0 is the subject as written; any other number seeds a rebuild."""
+    """One way to run a case. Presentation 0 is the subject as written, and a negative number seeds an `Arranger`.
+
+    A positive one is a seed of the target's own, as reproducers may hold.
+    """
 
     order: Order
-    presentation: int = 0
+    presentation: Presentation = 0
+
+
+BASE = Variant(Order())
 
 
 @dataclass(frozen=True)
 class Failure:
+    """What went wrong in one run."""
+
     kind: Kind
     message: str
     """The first difference in the output, the two unordered accesses, or the error's text."""
@@ -100,7 +109,7 @@ class Application:
     pass_name: str
     where: str = ""
     program: str | None = None
-    """IR text after the rewrite, so that the campaign can find the first one that broke the program."""
+    """The program's text after the rewrite, so that the campaign can find the first one that broke the program."""
     before: Case | None = None
     """A case that starts just before this rewrite and repeats it. The reducer tries it first."""
     changes: Mapping[str, list[int]] = field(default_factory=dict)
@@ -113,7 +122,7 @@ class Result:
 
     applications: tuple[Application, ...] = ()
     program: str | None = None
-    """The output as IR text. The campaign interprets it and holds it against `FuzzTarget.reference`."""
+    """The output, as text for the target's oracle. For a `FuzzTarget`, that is IR text."""
     fingerprint: str = ""
     """Equal for outputs that count as the same. Two of them for one presentation are `divergent`. Empty: no claim."""
     failure: Failure | None = None
@@ -127,6 +136,10 @@ class Result:
 
     The report counts those of the forms "PASS branch ANYTHING" and "PASS check NAME True" (or False).
     """
+    listing: Mapping[str, Any] = field(default_factory=dict)
+    """The `Arranger`'s report. It is needed from a case with no steps, and from a presentation with a `pair`."""
+    hints: frozenset[str] = frozenset()
+    """Where a small change to the subject may pay, in the target's words. They come back to its `near_miss`."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +156,8 @@ class Description:
     """Each pass's legality checks, where known."""
     branches: Mapping[str, int] = field(default_factory=dict)
     """How many branches each pass has, where known."""
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    """The passes that exist but are not tried, each with the reason."""
 
 
 @dataclass(frozen=True)
@@ -162,27 +177,78 @@ class Sample:
     case: Case
     variant: Variant
     result: Result
-    oracle: Oracle | None = None
+    oracle: Any = None
     """With the reference's `inputs` and `expected` results."""
+
+
+class Dependence(IntEnum):
+    """What a failure depends on. The lowest makes the best reproducer."""
+
+    ORDER = 0
+    PRESENTATION = 1
+    NOTHING = 2
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """A reduced failure. Its subject has its inputs written out."""
+    """One failure, from the run that met it to its file. It gains fields as it is confirmed, reduced and blamed."""
 
     case: Case
     failure: Failure
     failing: Variant
     passing: Variant | None
-    """None if it fails in every order."""
-    result: Result
-    """Of the failing variant, traced."""
+    """None if it fails in every order. For a divergence, the variant with the other output."""
+    result: Result = field(default_factory=Result)
+    """Of the failing variant, traced. It stays in the worker."""
     finding: Finding | None = None
-    """Set for `FuzzTarget.export` only."""
+    """Set once it is confirmed."""
+    position: int | None = None
+    """Of the first application that broke the program. None if the guilty one never finished."""
+    met_choice: bool = False
+    audited: bool = False
+    """Whether only compiling the output shows it."""
+    cause: str = ""
+    """The id that its symptom alone gives it."""
+    traits: frozenset[str] = frozenset()
+    """What tells it from other failures of its pass; see `causes`."""
+    blamed: tuple[str, ...] = ()
+    """The code that took the order, without line numbers."""
+    is_reduced: bool = False
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """The program "before" and "after" the guilty application, and in its "failing" and "passing" listings."""
+    suffix: str = ""
+    """Of the files that hold those."""
+    graphs: Mapping[str, Any] = field(default_factory=dict)
+    """The same as nodes and edges to draw, where the target gives them."""
+    changes: Mapping[str, list[int]] = field(default_factory=dict)
+    seconds: float = 0.0
+    """Into the campaign, when its cause was first reported."""
+    programs: int = 0
+
+    @property
+    def dependence(self) -> Dependence:
+        if self.passing is None:
+            return Dependence.NOTHING
+        return Dependence.ORDER if self.passing.presentation == self.failing.presentation else Dependence.PRESENTATION
+
+    @property
+    def variants(self) -> list[Variant]:
+        return [self.failing] if self.passing is None else [self.failing, self.passing]
+
+    @property
+    def application(self) -> Application | None:
+        return None if self.position is None else self.result.applications[self.position]
+
+    @property
+    def reported(self) -> Finding:
+        assert self.finding is not None, "it has not been confirmed"
+        return self.finding
 
 
 @dataclass(frozen=True)
 class Confirmation:
+    """A target's last word on a failure."""
+
     confirmed: bool = True
     note: str = ""
     """How it was confirmed, shown with the finding; or why not, which becomes a note in place of the finding."""

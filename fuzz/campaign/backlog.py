@@ -1,0 +1,144 @@
+"""The failures that wait to be confirmed or reduced, and what becomes of them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from anyorder.fuzz.campaign.state import State, Symptom
+from anyorder.fuzz.campaign.tasks import Triage
+from anyorder.fuzz.causes import file_under, same_cause
+from anyorder.fuzz.judge.failures import BY_PRESENTATION
+from anyorder.fuzz.model import Dependence, Evidence
+from anyorder.fuzz.triage import Triaged
+from anyorder.harness.findings import finding_id
+
+SMALL_ENOUGH = 12
+"""Nodes. A larger reproducer is worth another try from another program."""
+REDUCTION_SECONDS = 60.0
+_MAX_RETRIES, _RETRY_GROWTH = 3, 4
+"""A symptom is taken up again after 4, 16, 64... sightings, so that a common one cannot take all the time."""
+# In batches: how long a failure waits for a more telling form of itself before it is reduced as it is.
+_WAIT_FOR_ORDER, _WAIT_FOR_WORSE = 4, 30
+
+
+def key_of(evidence: Evidence) -> str:
+    return " | ".join(evidence.failure.symptom)
+
+
+def best_first(evidence: Evidence) -> tuple[bool, bool, int]:
+    """Least is best. Failing in some presentations only is often an accident, and costs nodes to keep."""
+    dependence = evidence.dependence
+    return dependence != Dependence.ORDER, dependence != Dependence.NOTHING, len(evidence.case.subject.text)
+
+
+class Backlog:
+    """A new symptom is confirmed and saved first. Reducing it is a second task, which improves the same file."""
+
+    def __init__(self, state: State, max_findings: int | None) -> None:
+        self._state, self._limit = state, max_findings
+
+    @property
+    def is_full(self) -> bool:
+        return self._limit is not None and len(self._state.findings) >= self._limit
+
+    @property
+    def unreduced(self) -> int:
+        """How many saved findings still wait for their reduction, or are in it."""
+        return sum(bool(symptom.unreduced) for symptom in self._state.symptoms.values())
+
+    def add(self, found: Evidence) -> None:
+        symptom = self._state.symptoms.setdefault(key_of(found), Symptom(found.failure.pass_name))
+        symptom.hits += 1
+        if symptom.unreduced or _is_wanted(symptom, found):
+            self._queue(symptom, found)
+
+    def _queue(self, symptom: Symptom, found: Evidence) -> None:
+        if symptom.waiting is None:
+            symptom.waiting_since = self._state.searches
+        symptom.waiting = min(filter(None, (symptom.waiting, found)), key=best_first)
+
+    def chased(self) -> list[str]:
+        """The passes whose failure waits for a form that depends on order."""
+        symptoms = self._state.symptoms.values()
+        return [each.pass_name for each in symptoms if each.waiting and not _diverges(each) and self._is_young(each)]
+
+    def _is_young(self, symptom: Symptom) -> bool:
+        found = symptom.waiting
+        assert found is not None
+        patience = _WAIT_FOR_ORDER if found.met_choice and found.dependence != Dependence.ORDER else 0
+        if _diverges(symptom):  # It may prove a mere sign of a worse fault.
+            patience = _WAIT_FOR_WORSE if symptom.reported is None and found.dependence == Dependence.ORDER else 0
+        return self._state.searches - symptom.waiting_since < patience
+
+    def next_triage(self, *, is_closing: bool, may_reduce: bool) -> Triage | None:
+        state = self._state
+        tasks = [each.triage for each in state.pending.values() if each.triage]
+        busy = {key_of(task.evidence) for task in tasks}
+        has_room = self._limit is None or len(state.findings) + sum(not task.improves for task in tasks) < self._limit
+        for key, symptom in sorted(state.symptoms.items(), key=lambda item: _urgency(item[1])):
+            if symptom.waiting is None or key in busy or not (has_room or symptom.unreduced):
+                continue
+            is_new = symptom.reported is None
+            is_ripe = (is_closing and not (busy and is_new)) or not self._is_young(symptom)
+            if (is_new and (is_ripe or not _diverges(symptom))) or (not is_new and is_ripe and may_reduce):
+                found, symptom.waiting = symptom.waiting, None
+                symptom.triages += not symptom.unreduced
+                return Triage(found, None if is_new else REDUCTION_SECONDS, symptom.unreduced)
+        return None
+
+    def take(self, task: Triage, triaged: Triaged) -> Evidence | None:
+        """The finding to save, if there is a new one or a better form of an earlier one."""
+        state, found = self._state, triaged.found
+        symptom = state.symptoms[key_of(task.evidence)]
+        state.tally.counters.update(triaged.counters)
+        state.note(triaged.note)
+        symptom.is_dismissed, symptom.unreduced = found is None and not triaged.is_lost, ""
+        if found is None:
+            return None
+        finding = found.reported
+        symptom.has_finer_causes = found.cause != finding_id("fuzz", *found.failure.symptom)
+        symptom.nodes = min(filter(None, (symptom.nodes, finding.nodes)), default=0)
+        symptom.reported = min(found.dependence, Dependence.NOTHING if symptom.reported is None else symptom.reported)
+        if found.is_reduced and symptom.waiting is not None and not _is_wanted(symptom, symptom.waiting):
+            symptom.waiting = None
+        is_mild = (
+            finding.kind == "divergent" and finding.order == "latent" and found.failure.signature != BY_PRESENTATION
+        )
+        if is_mild and not state.strict:
+            state.note(f"{finding.summary}; the order is steady in today's runs, so it is a finding with --strict only")
+            return None
+        if not found.is_reduced and any(
+            same_cause(each, found)
+            for each in state.findings.values()
+            if each.failure.kind != "divergent" or finding.kind == "divergent"
+        ):
+            return None
+        found = replace(found, seconds=state.seconds, programs=state.tally.programs)
+        saved = file_under(state.findings, found, task.improves)
+        if saved is not None and not saved.is_reduced:
+            symptom.unreduced = saved.reported.id
+            self._queue(symptom, task.evidence)
+        return saved
+
+
+def _diverges(symptom: Symptom) -> bool:
+    return symptom.waiting is not None and symptom.waiting.failure.kind == "divergent"
+
+
+def _urgency(symptom: Symptom) -> tuple[bool, bool, bool]:
+    return symptom.reported is not None, not symptom.unreduced, _diverges(symptom)
+
+
+def _is_wanted(symptom: Symptom, found: Evidence) -> bool:
+    """Reducing a known symptom again must promise something, and happens ever more rarely."""
+    if symptom.triages == 0:
+        return True
+    is_due: bool = symptom.hits >= _RETRY_GROWTH**symptom.triages
+    if symptom.reported is None or symptom.has_finer_causes:
+        return is_due
+    if symptom.triages > _MAX_RETRIES:
+        return False
+    if found.dependence == Dependence.ORDER and symptom.reported != Dependence.ORDER:
+        return True
+    is_as_good = found.dependence == Dependence.ORDER or symptom.reported != Dependence.ORDER
+    return is_as_good and symptom.nodes > SMALL_ENOUGH

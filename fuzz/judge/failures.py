@@ -1,0 +1,108 @@
+"""From the runs of one case to the failures that they show, each charged to a pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+
+from anyorder.fuzz.judge.executor import Executor, Observation
+from anyorder.fuzz.model import Application, Evidence, Failure
+
+BY_PRESENTATION = "presentation"
+"""The signature of two correct outputs for two presentations, which only `--strict` reports."""
+_SCANNED_APPLICATIONS = 24
+
+
+def failures_in(executor: Executor, seen: Sequence[Observation]) -> Iterator[Evidence]:
+    """One for each way in which these runs of one case failed, with the nearest run that passed."""
+    correct = [each for each in seen if each.is_correct]
+    nearest = {each.variant.presentation: each.variant for each in reversed(correct)}
+    failed = sorted((each for each in seen if each.failure), key=lambda each: each.variant.presentation not in nearest)
+    met_choice = any(each.run.sites for each in seen)
+    symptoms = set()
+    for each in failed:
+        if each.failure is not None and each.failure.symptom not in symptoms:
+            symptoms.add(each.failure.symptom)
+            passing = nearest.get(each.variant.presentation, correct[0].variant if correct else None)
+            yield replace(charged(executor, each), passing=passing, met_choice=met_choice)
+    if failed:
+        return
+    if pair := _disagreeing(correct, lambda each: each.variant.presentation, lambda each: each.result.fingerprint):
+        yield replace(_parting(executor, *pair), met_choice=met_choice)
+    elif pair := _disagreeing(correct, lambda each: each.variant.order, lambda each: content(executor, each)):
+        one, other = pair
+        message = "the outputs differ in more than how they are listed"
+        failure = Failure("divergent", message, BY_PRESENTATION, one.case.steps[-1].name)
+        yield Evidence(one.case, failure, one.variant, other.variant, one.result)
+
+
+def content(executor: Executor, seen: Observation) -> object:
+    """What is left of an output when its listing is set aside, or None if that is not known."""
+    result = seen.result
+    return result.program and executor.target.listing_free(result.program) if result.applications else "unchanged"
+
+
+def _disagreeing(
+    correct: Sequence[Observation], group: Callable[[Observation], object], output: Callable[[Observation], object]
+) -> tuple[Observation, Observation] | None:
+    """A run, and an earlier one of its group with another output."""
+    first: dict[object, Observation] = {}
+    for each in correct:
+        earlier = first.setdefault(group(each), each)
+        if earlier is not each and (ours := output(each)) and (theirs := output(earlier)) and ours != theirs:
+            return each, earlier
+    return None
+
+
+def charged(executor: Executor, seen: Observation) -> Evidence:
+    """Finds the first application that broke the program. What went wrong later is only its consequence."""
+    assert seen.failure is not None
+    case, result, judge = seen.case, seen.result, executor.target.judge_output
+    if not seen.run.died and not seen.is_traced:
+        result = executor.observe(case, seen.variant, trace=True).result
+    found = Evidence(case, seen.failure, seen.variant, None, result, audited=executor.audits)
+    stages = [(place, each.program) for place, each in enumerate(result.applications) if each.program is not None]
+    # A later rewrite can mend a program by luck, so halving may find a break that is not the first. It is kept
+    # for long traces, where judging every stage would cost more than reducing does.
+    while len(stages) > _SCANNED_APPLICATIONS:
+        middle = len(stages) // 2
+        stages = stages[: middle + 1] if judge(case.subject, stages[middle][1]) else stages[middle + 1 :]
+    for position, text in stages:
+        if (failure := judge(case.subject, text)) is not None:
+            guilty = result.applications[position].pass_name
+            return replace(found, failure=replace(failure, pass_name=guilty), position=position)
+    return replace(
+        found, failure=replace(seen.failure, pass_name=seen.failure.pass_name or _guilty_step(executor, seen))
+    )
+
+
+def _guilty_step(executor: Executor, seen: Observation) -> str:
+    steps = seen.case.steps
+    for length in range(1, len(steps)):
+        if executor.observe(replace(seen.case, steps=steps[:length]), seen.variant).failure is not None:
+            return steps[length - 1].name
+    return steps[-1].name
+
+
+def _parting(executor: Executor, one: Observation, other: Observation) -> Evidence:
+    """Finds the first application at which two correct runs of one presentation differ."""
+    ours, theirs = (executor.observe(each.case, each.variant, trace=True).result for each in (one, other))
+    failure = Failure("divergent", "the two outputs differ", pass_name=one.case.steps[-1].name)
+    found = Evidence(one.case, failure, one.variant, other.variant, ours)
+    for position, (mine, yours) in enumerate(zip_longest(ours.applications, theirs.applications)):
+        if _title(mine) != _title(yours):
+            message = f"application {position + 1} is {_title(mine)} in one order and {_title(yours)} in the other"
+        elif mine.program != yours.program:
+            message = f"application {position + 1}, {_title(mine)}, gives two different programs"
+        else:
+            continue
+        failure = Failure("divergent", message, pass_name=(mine or yours).pass_name)
+        return replace(found, failure=failure, position=position if mine else None)
+    return found
+
+
+def _title(application: Application | None) -> str:
+    if application is None:
+        return "missing"
+    return f"{application.pass_name} at {application.where}" if application.where else application.pass_name

@@ -1,0 +1,1 @@
+"""Our own IR as a campaign sees it: generating, judging, changing and reducing its programs."""

@@ -1,0 +1,25 @@
+"""`FuzzTarget`: a transformation of our IR that has its own adapter, and presents programs by a seed."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from typing import Any
+
+from anyorder.fuzz.model import Case
+from anyorder.fuzz.targets.air.backend import IRBackend
+from anyorder.harness.swaps import Presentation
+
+
+class FuzzTarget(IRBackend):
+    """A seed says nothing of single nodes, so its findings get no swap. Those of a `Dialect` do."""
+
+    reports_listings = False
+
+    @abstractmethod
+    def request(self, case: Case, presentation: int, *, trace: bool = False, cover: bool = False) -> Any:
+        """The adapter's argument. `presentation` is a seed for `ir.present`."""
+
+    def adapter_argument(
+        self, case: Case, presentation: Presentation, *, trace: bool = False, cover: bool = False
+    ) -> Any:
+        return self.request(case, abs(presentation) if isinstance(presentation, int) else 0, trace=trace, cover=cover)

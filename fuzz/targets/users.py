@@ -1,0 +1,22 @@
+"""Tells which kind of target `--target MODULE:ATTR` names."""
+
+from __future__ import annotations
+
+from anyorder.fuzz.backend import Backend
+from anyorder.fuzz.model import TargetSpec
+from anyorder.fuzz.targets.dialect.backend import DialectBackend
+from anyorder.fuzz.targets.native.target import NativeTarget
+from anyorder.fuzz.targets.native.user import load_attribute
+from anyorder.harness.errors import UsageError
+
+
+def open_users(spec: TargetSpec) -> Backend:
+    try:
+        named = load_attribute(spec.name, spec.path)
+    except UsageError:
+        if spec.python is None:
+            raise
+        return DialectBackend(spec)  # Its library may be in that interpreter alone.
+    if isinstance(named, type) and issubclass(named, Backend):
+        return named(spec)
+    return DialectBackend(spec) if hasattr(named, "passes") else NativeTarget(spec)
