@@ -20,7 +20,7 @@ def replay_file(path: Path, python: str | None = None, plant: bool = True) -> Re
 
         return replay(reproducer, path, python, plant)
     if kind == "pytest":
-        from anyorder.cli.pytest_plugin.replay import replay as replay_test
+        from anyorder.harness.suites.replay import replay as replay_test
 
         return replay_test(reproducer, path, python)
     raise UsageError(f"{path}: target.kind is {kind!r}, which this anyorder cannot replay")

@@ -1,19 +1,20 @@
-"""Replaying what `check` saved."""
+"""Replaying what `check` saved, and the verdict on a search that is run again, which the pytest plugin shares."""
 
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .checking import CheckSpec, explore, report_of
 from .difference import describe, first_difference
 from .errors import UsageError
 from .evidence import consumers
 from .findings import Finding, Place, Report
-from .outcome import Run
+from .order import Order
+from .outcome import Outcome, Run
 from .paths import project_root
 from .process import DEFAULT_MEMORY
 from .reproducer import Reproducer
@@ -26,34 +27,38 @@ from .wording import Explained, severity
 _UNCONTROLLED_TRIES = 12
 _SEARCH_SEED = 0
 
-
-def _roots(path: Path) -> Iterator[Path]:
-    """Where a reproducer's paths may start: here first, so that a checkout replays its own code."""
-    yield project_root()
-    yield Path.cwd().resolve()
-    yield project_root(path.parent)
-    yield from path.resolve().parents[:2]
+_T = TypeVar("_T")
 
 
-def _strings(table: Mapping[str, Any], key: str) -> tuple[str, ...]:
-    values = table.get(key, [])
-    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
-        raise ValueError(f"{key} must be a list of strings")
-    return tuple(values)
+def root_with(file: str, path: Path) -> Path | None:
+    """Where a reproducer's paths start: here first, so that a checkout replays its own code; then near `path`."""
+    roots = [project_root(), Path.cwd().resolve(), project_root(path.parent), *path.resolve().parents[:2]]
+    return next((root for root in roots if (root / file).is_file()), None)
+
+
+def stored(table: Mapping[str, Any], key: str, default: _T) -> _T:
+    """A value of a reproducer, which must have the type of `default`. A tuple stands for a list of strings."""
+    value = table.get(key, default)
+    if type(default) is tuple and isinstance(value, list) and all(isinstance(part, str) for part in value):
+        value = tuple(value)
+    value = float(value) if type(default) is float and type(value) is int else value
+    if type(value) is not type(default):
+        wanted = "a list of strings" if type(default) is tuple else f"of type {type(default).__name__}"
+        raise ValueError(f"{key} must be {wanted}")
+    return value
 
 
 def _find_target(reproducer: Reproducer, path: Path, scratch: Path) -> tuple[Target, Path, str | None]:
     """The target, the root that it was found under, and a note if only the reproducer's own copy is left."""
     text = str(reproducer.target["target"])
     file = text.rpartition("::")[0] or text
-    roots = list(_roots(path))
-    root = next((root for root in roots if (root / file).is_file()), None)
+    root = root_with(file, path)
     if root is not None or "source" not in reproducer.program:
-        return Target.parse(text, root or roots[0]), root or roots[0], None
+        return Target.parse(text, root or project_root()), root or project_root(), None
     copy = scratch / Path(file).name
     copy.write_text(str(reproducer.program["source"]), encoding="utf-8")
     target = Target.parse(copy.name + text[len(file) :], scratch)
-    return target, roots[0], f"{file} is not here, so the copy in the reproducer was run"
+    return target, project_root(), f"{file} is not here, so the copy in the reproducer was run"
 
 
 def spec_of(
@@ -66,16 +71,16 @@ def spec_of(
         spec = CheckSpec(
             target=target,
             folder=folder if folder.is_dir() else root,
-            packages=_strings(table, "packages"),
+            packages=stored(table, "packages", ()),
             python=python,
-            watch=_strings(table, "watch"),
+            watch=stored(table, "watch", ()),
             timeout=float(table.get("timeout", DEFAULT_TIMEOUT)),
             memory=int(table.get("memory", DEFAULT_MEMORY)),
             strict=bool(table.get("strict")),
-            vary=_strings(table, "vary"),
+            vary=stored(table, "vary", ()),
         )
         for key in ("leaks_at", "other_findings"):
-            _strings(reproducer.expected, key)
+            stored(reproducer.expected, key, ())
     except KeyError as error:
         raise UsageError(f"{path}: the key {error} is missing from [target]") from None
     except (TypeError, ValueError, OverflowError, UsageError) as error:
@@ -118,47 +123,61 @@ def _recorded_orders_disagree(reproducer: Reproducer, runner: Runner) -> Finding
     return replace(reproducer.finding, difference=difference, blame=_relocated(reproducer, detail))
 
 
-def _is_same_cause(reproducer: Reproducer, found: Explained, runner: Runner) -> bool:
+def is_same_cause(reproducer: Reproducer, found: Explained, behaves_as_recorded: Callable[[Explained], bool]) -> bool:
     """The same line; or, where that line is gone, what is plainly its successor."""
     old, new = reproducer.finding, found.finding
     if new.kind != old.kind or new.id in reproducer.expected.get("other_findings", ()):
         return False
-    if new.id == old.id:
-        return True
-    outcomes = reproducer.expected.get("outcomes")
-    recorded = sorted(map(str, outcomes.values())) if isinstance(outcomes, dict) else []
-    if sorted((runner.verdict(found.failing), runner.verdict(found.passing))) == recorded:
-        return True
     pairs = zip(old.blame[:1], new.blame[:1], strict=False)
-    return any(was.function == now.function or (was.source and was.source == now.source) for was, now in pairs)
+    is_near = any(was.function == now.function or (was.source and was.source == now.source) for was, now in pairs)
+    return new.id == old.id or is_near or behaves_as_recorded(found)
+
+
+def carried_orders(reproducer: Reproducer, present: Iterable[str]) -> list[Order]:
+    recorded = (order for order in (reproducer.failing, reproducer.passing) if order is not None)
+    return [each for order in recorded for each in likely_successors(order, list(present))]
+
+
+def settle(
+    report: Report,
+    reproducer: Reproducer,
+    found: Iterable[Explained],
+    behaves_as_recorded: Callable[[Explained], bool],
+    always: Callable[[], Outcome | None],
+) -> None:
+    """Make `report` the verdict of a new search. `always` gives the failure, if every order tried had one."""
+    report.findings, others = [], dict[str, Finding]()
+    for each in found:
+        if is_same_cause(reproducer, each, behaves_as_recorded):
+            report.findings = [each.finding]
+            break
+        others[each.finding.id] = each.finding
+    verdict = "found the same cause" if report.findings else "did not find that cause"
+    report.notes = [f"the recorded order no longer fails, so the search was run again, and it {verdict}"]
+    report.notes += [f"another finding: {it.kind} [{it.id}], {it.summary}{_where(it)}" for it in others.values()]
+    old, failure = reproducer.finding, None if report.findings else always()
+    # Sorting the set into the bad order is no fix.
+    if failure is not None and failure.kind == old.kind and old.summary.startswith(failure.error):
+        summary = f"{describe(failure)}, now in every order"
+        report.findings = [replace(old, order="any", summary=summary, passing_order="", difference="", swap=None)]
+        report.notes, report.inconclusive = [], None
 
 
 def _search_again(reproducer: Reproducer, spec: CheckSpec, runner: Runner) -> Report:
     runner.failures_only = False
     exploration = explore(spec, runner, _SEARCH_SEED, None, None)
-    recorded = (order for order in (reproducer.failing, reproducer.passing) if order is not None)
-    exploration.follow_up(each for order in recorded for each in likely_successors(order, list(runner.known_sites)))
-    report = report_of(spec, exploration, None)
-    reported = {finding.id for finding in report.findings}
-    same = [each.finding for each in exploration.explained if _is_same_cause(reproducer, each, runner)]
-    same = [finding for finding in same if finding.id in reported][:1]
-    others = [finding for finding in report.findings if finding not in same]
-    verdict = "found the same cause" if same else "did not find that cause"
-    report.notes = [f"the recorded order no longer fails, so the search was run again, and it {verdict}"]
-    report.notes += [f"another finding: {other.kind} [{other.id}], {other.summary}{_where(other)}" for other in others]
-    report.findings = same
-    base = exploration.base.outcome
-    if report.inconclusive and base.status != "returned" and base.kind == reproducer.finding.kind:
-        _fails_in_every_order(reproducer, report, base.error, describe(base))
+    exploration.follow_up(carried_orders(reproducer, runner.known_sites))
+    report, base = report_of(spec, exploration, None), exploration.base.outcome
+    reported, outcomes = {finding.id for finding in report.findings}, reproducer.expected.get("outcomes")
+    recorded = sorted(map(str, outcomes.values())) if isinstance(outcomes, dict) else []
+    settle(
+        report,
+        reproducer,
+        (each for each in exploration.explained if each.finding.id in reported),
+        lambda found: sorted((runner.verdict(found.failing), runner.verdict(found.passing))) == recorded,
+        lambda: base if report.inconclusive and base.status != "returned" else None,
+    )
     return report
-
-
-def _fails_in_every_order(reproducer: Reproducer, report: Report, error: str, described: str) -> None:
-    """Sorting the set into the bad order is no fix."""
-    if reproducer.finding.summary.startswith(error):
-        summary = f"{described}, now in every order"
-        report.findings = [replace(reproducer.finding, order="any", summary=summary, passing_order="", difference="")]
-        report.notes, report.inconclusive = [], None
 
 
 def _where(finding: Finding) -> str:

@@ -17,12 +17,12 @@ import pytest
 
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
+from anyorder.harness.suites.guest import name_of
+from anyorder.harness.suites.suite import Test
+from anyorder.harness.suites.survey import Survey, Verdict
 
 from . import MARKER, REPORT_FIELD
-from .guest import name_of
 from .settings import SWEPT_ORDERS, Settings
-from .suite import Test
-from .survey import Survey, Verdict
 
 _Verdicts = dict[str, dict[str, Any]]
 

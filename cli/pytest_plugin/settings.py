@@ -17,8 +17,7 @@ from anyorder.cli.config import Config, load_config
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding
 from anyorder.harness.process import DEFAULT_MEMORY
-
-from .suite import DEFAULT_TIMEOUT, Suite
+from anyorder.harness.suites.suite import DEFAULT_TIMEOUT, Suite
 
 SWEPT_ORDERS, MARKED_ORDERS, MAX_ORDERS = 10, 32, 100_000
 MAX_TIMEOUT = 86_400

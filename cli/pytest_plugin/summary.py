@@ -9,9 +9,9 @@ import pytest
 
 from anyorder.harness.diagnostic import plural, printable
 from anyorder.harness.findings import EXIT_CODES
+from anyorder.harness.suites.survey import Verdict
 
 from . import REPORT_FIELD
-from .survey import Verdict
 
 _NAME = "anyorder-summary"
 _NAMED_TESTS = 5

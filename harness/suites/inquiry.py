@@ -6,12 +6,11 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from anyorder.harness.blame import Cause, Trials, Unsteady, find_causes
-from anyorder.harness.order import Order
-from anyorder.harness.outcome import Run
-from anyorder.harness.search import orders, sampled_orders
-from anyorder.harness.wording import Explained, for_cause
-
+from ..blame import Cause, Trials, Unsteady, find_causes
+from ..order import Order
+from ..outcome import Run
+from ..search import orders, sampled_orders
+from ..wording import Explained, for_cause
 from .suite import Collected, Test
 
 # Which of two orders to rerun, in turn. It has no period, so a test that fails every second or third time is caught.

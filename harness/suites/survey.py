@@ -9,14 +9,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from anyorder.harness.blame import Unsteady
-from anyorder.harness.diagnostic import format_finding, printable
-from anyorder.harness.findings import Finding, finding_id
-from anyorder.harness.order import Order
-from anyorder.harness.paths import portable
-from anyorder.harness.search import sampled_orders
-from anyorder.harness.wording import Explained
-
+from ..blame import Unsteady
+from ..diagnostic import format_finding, printable
+from ..findings import Finding, finding_id
+from ..order import Order
+from ..paths import portable
+from ..search import sampled_orders
+from ..wording import Explained
 from .inquiry import Inquiry, fails, fresh_orders
 from .stored import reproducer_of
 from .suite import CannotCollect, Collected, Suite, Swept, Test

@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from anyorder.harness.difference import describe
-from anyorder.harness.guest.addresses import HASH, ID
-from anyorder.harness.order import BASE, Order
-from anyorder.harness.outcome import Run
-from anyorder.harness.process import DEFAULT_MEMORY
-from anyorder.harness.session import Session
-from anyorder.harness.target import Target
+from ..difference import describe
+from ..guest.addresses import HASH, ID
+from ..order import BASE, Order
+from ..outcome import Run
+from ..process import DEFAULT_MEMORY
+from ..session import Session
+from ..target import Target
 
 DEFAULT_TIMEOUT = 300.0
 

@@ -1,0 +1,80 @@
+"""The `[target]` table of a reproducer whose kind is `pytest`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import UsageError
+from ..outcome import Outcome
+from ..paths import portable, project_root
+from ..process import DEFAULT_MEMORY
+from ..replaying import root_with, stored
+from ..reproducer import Reproducer
+from ..wording import Explained
+from .inquiry import Inquiry
+from .suite import DEFAULT_TIMEOUT, Suite, Test
+
+_KEPT_MESSAGE = 2000
+
+
+def failure_of(outcome: Outcome, root: Path) -> str:
+    return f"{outcome.error}: {outcome.message}".replace(f"{root}/", "")[:_KEPT_MESSAGE]
+
+
+def reproducer_of(inquiry: Inquiry, explained: Explained) -> Reproducer:
+    suite, (*before, test) = inquiry.collected.suite, inquiry.tests
+    table = {
+        "kind": "pytest",
+        "file": portable(test.file, suite.root),
+        "test": test.name,
+        "after": [each.name for each in before] or None,
+        "folder": portable(suite.folder, suite.root),
+        "folder_on_path": suite.folder_on_path,
+        "arguments": suite.arguments,
+        "packages": suite.packages,
+        "seed": suite.seed,
+        "timeout": suite.timeout,
+        "memory": suite.memory,
+    }
+    return Reproducer(
+        finding=explained.finding,
+        target=table,
+        failing=explained.cause.failing,
+        passing=explained.cause.passing,
+        expected={
+            "behaviour": "the test passes in both orders",
+            "failure": failure_of(explained.failing.outcome, suite.root),
+        },
+        versions=inquiry.collected.session.versions(["pytest"]),
+    )
+
+
+def _read(table: Mapping[str, Any], path: Path, python: str | None) -> tuple[Suite, list[Test]]:
+    file, name = stored(table, "file", ""), stored(table, "test", "")
+    if not (file and name):
+        raise ValueError(f"{'test' if file else 'file'} is missing")
+    root = root_with(file, path) or project_root()
+    folder = (root / stored(table, "folder", ".")).resolve()
+    suite = Suite(
+        root=root,
+        folder=folder if folder.is_dir() else root,
+        packages=stored(table, "packages", ()),
+        arguments=stored(table, "arguments", ()),
+        folder_on_path=stored(table, "folder_on_path", False),
+        seed=stored(table, "seed", 0),
+        timeout=stored(table, "timeout", DEFAULT_TIMEOUT),
+        memory=stored(table, "memory", DEFAULT_MEMORY),
+        python=python,
+    )
+    if not suite.timeout > 0:
+        raise ValueError("timeout must be above 0")
+    return suite, [Test(file, each) for each in (*stored(table, "after", tuple[str, ...]()), name)]
+
+
+def suite_of(reproducer: Reproducer, path: Path, python: str | None) -> tuple[Suite, list[Test]]:
+    try:
+        return _read(reproducer.target, path, python)
+    except (ValueError, OverflowError) as error:
+        raise UsageError(f"{path}: target.{error}") from None
