@@ -13,7 +13,7 @@ from anyorder.fuzz.campaign.parents import MOST_NODES, new_parents
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.state import Identity, State
-from anyorder.fuzz.generate import generate, nudges
+from anyorder.fuzz.generate import generate, mutations
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.model import BASE
 from anyorder.fuzz.registry import open_target
@@ -34,16 +34,16 @@ def is_defined(text):
         return False
 
 
-@pytest.mark.parametrize("kind", nudges.KINDS, ids=lambda kind: f"{kind.__module__}.{kind.__name__}")
-def test_every_kind_of_nudge_gives_other_programs_that_are_defined(kind):
-    def nudged(seed):
+@pytest.mark.parametrize("kind", mutations.KINDS, ids=lambda kind: f"{kind.__module__}.{kind.__name__}")
+def test_every_kind_of_mutation_gives_other_programs_that_are_defined(kind):
+    def mutated(seed):
         program = generate(seed, size=8).program
         before = ir.to_text(program)
         for place in list(kind(ir.Editor(program), Random(seed)))[-1:]:
             place.make()
         return ir.to_text(program) != before and is_defined(ir.to_text(program))
 
-    assert any(map(nudged, range(60)))
+    assert any(map(mutated, range(60)))
 
 
 def test_a_parent_is_a_small_part_in_which_the_pass_applies(executor):
@@ -81,7 +81,7 @@ def test_a_pass_without_parents_gets_new_programs_in_place_of_near_misses_for_a_
 def test_a_transient_that_is_read_too_early_can_be_given_a_value(seed):
     program = ir.parse(ADD.replace("argument A", "transient A"))
     assert not is_defined(ir.to_text(program))
-    nudges.initialise(program, Random(seed))
+    mutations.initialise(program, Random(seed))
     assert is_defined(ir.to_text(program))
 
 

@@ -14,7 +14,7 @@ from typing import ClassVar
 from anyorder import ir
 from anyorder.fuzz.backend import Backend, Sweep
 from anyorder.fuzz.generate import ALL_FEATURES, generate
-from anyorder.fuzz.generate.nudges import initialise, nudge
+from anyorder.fuzz.generate.mutations import initialise, mutate
 from anyorder.fuzz.model import IR, Case, Evidence, Failure, Result, Subject, Unusable
 from anyorder.fuzz.targets.air.edits import EDITS, Edit
 from anyorder.fuzz.targets.air.listing import unlisted
@@ -130,7 +130,7 @@ class IRBackend(Backend):
         for _ in range(_MUTATION_TRIES if self.takes_any_ir and subject.format == IR else 0):
             program = parsed(subject.text).copy()
             with suppress(Unusable, ir.IRError):
-                nudge(program, rng.choice(_MUTATION_COUNTS), rng)
+                mutate(program, rng.choice(_MUTATION_COUNTS), rng)
                 try:
                     return defined(program)
                 except Unusable as reason:

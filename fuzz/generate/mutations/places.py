@@ -1,4 +1,4 @@
-"""Where a kind of nudge could be made."""
+"""Where a kind of mutation could be made."""
 
 from __future__ import annotations
 

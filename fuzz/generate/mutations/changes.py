@@ -1,4 +1,4 @@
-"""Nudges that change what a program already says."""
+"""Mutations that change what a program already says."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from random import Random
 
-from anyorder.fuzz.generate.nudges.places import Place
+from anyorder.fuzz.generate.mutations.places import Place
 from anyorder.ir import ONE, Access, Edge, Editor, Graph, MapEntry, Memlet, Range, Subset, Tasklet, simplify
 from anyorder.ir.memory import WCR_KINDS, row_major
 from anyorder.ir.nodes import VIEWS

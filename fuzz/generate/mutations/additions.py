@@ -1,4 +1,4 @@
-"""Nudges that add nodes to a program."""
+"""Mutations that add nodes to a program."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from random import Random
 
-from anyorder.fuzz.generate.nudges.places import Place
+from anyorder.fuzz.generate.mutations.places import Place
 from anyorder.ir import Container, Editor, Graph, Memlet, Range, State, Subset, container
 
 _READER_SHARE = 0.7
@@ -59,7 +59,7 @@ def effects(editor: Editor, rng: Random) -> Iterator[Place]:
 
 
 def initialise(program: Graph, rng: Random) -> None:
-    """Gives each transient a value from the start, for a program in which a nudge has one read too early."""
+    """Gives each transient a value from the start, for a program in which a mutation has one read too early."""
     editor, from_zero = Editor(program), rng.random() < 0.5
     for graph in list(program.all_graphs()):
         transients = [each for each in graph.containers.values() if each.transient and not each.view]

@@ -1,4 +1,4 @@
-"""Nudges to a graph's states and transitions."""
+"""Mutations to a graph's states and transitions."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from random import Random
 
-from anyorder.fuzz.generate.nudges.additions import any_element, new_output
-from anyorder.fuzz.generate.nudges.places import Place
+from anyorder.fuzz.generate.mutations.additions import any_element, new_output
+from anyorder.fuzz.generate.mutations.places import Place
 from anyorder.ir import Container, Editor, Expr, Graph, State, Transition, parse_expr, symbol
 
 

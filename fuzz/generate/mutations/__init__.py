@@ -1,6 +1,6 @@
 """Small changes to a finished program, one for each thing that the IR can say of a container, memlet, node or state.
 
-A legality check guards against a program that is a step or two away from a legal match. Nudges only propose: the
+A legality check guards against a program that is a step or two away from a legal match. Mutations only propose: the
 result may be invalid or undefined, and the caller finds that out.
 """
 
@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from random import Random
 
-from anyorder.fuzz.generate.nudges import additions, changes, flow
-from anyorder.fuzz.generate.nudges.additions import initialise
-from anyorder.fuzz.generate.nudges.places import Kind
+from anyorder.fuzz.generate.mutations import additions, changes, flow
+from anyorder.fuzz.generate.mutations.additions import initialise
+from anyorder.fuzz.generate.mutations.places import Kind
 from anyorder.ir import Access, Editor, Graph
 
-__all__ = ["KINDS", "initialise", "nudge"]
+__all__ = ["KINDS", "initialise", "mutate"]
 
 KINDS: dict[Kind, float] = {
     changes.dtypes: 1.3,
@@ -40,7 +40,7 @@ _ON_SUBJECT = 0.8
 _TRANSIENT_WEIGHT = 3
 
 
-def nudge(program: Graph, count: int, rng: Random) -> None:
+def mutate(program: Graph, count: int, rng: Random) -> None:
     """Makes that many kinds of change in place. Most concern one container, as the parts of a hazard do."""
     editor, subject = Editor(program), _subject(program, rng)
     # This sorts by weighted draws without replacement.
