@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _SHARED = {
     "check": ("packages", "python", "orders", "timeout", "memory", "strict", "vary", "seed", "jobs", "out"),
+    "pytest": ("packages", "python", "seed", "out"),
     "fuzz": ("python", "strict", "jobs", "out"),
     "replay": ("python",),
     "gate": ("seed", "jobs", "out"),

@@ -60,7 +60,7 @@ class Session:
     """Runs one variant at a time. An order that asks for a start from which forking is not safe gets a colder one.
 
     With `plain`, the target is an adapter: it takes and returns JSON data, its own file is not permuted, and it runs
-    in an empty folder. `warm_up` is the argument of its first run.
+    in an empty folder, unless it asks for `copies_folder`. `warm_up` is the argument of its first run.
     """
 
     def __init__(
@@ -78,8 +78,9 @@ class Session:
         path: Iterable[Path] = (),
         memory: int = DEFAULT_MEMORY,
         vary: Iterable[str] = (),
+        copies_folder: bool = False,
     ) -> None:
-        self.vary = tuple(vary)
+        self.vary, self.copies_folder = tuple(vary), copies_folder or not plain
         self.target, self.python, self.packages = target, find_python(python), tuple(packages)
         self.plain, self.timeout, self.warm_up, self.memory = plain, timeout, warm_up, memory
         self.env, self.watch, self.path = dict(env or {}), tuple(watch), tuple(path)
@@ -116,7 +117,7 @@ class Session:
                     guest.root.channel.shutdown(socket.SHUT_RDWR)
 
     def _new_guest(self, bare_numbers: bool) -> _Guest:
-        return _Guest(Workspace(None if self.plain else self.folder), bare_numbers)
+        return _Guest(Workspace(self.folder if self.copies_folder else None), bare_numbers)
 
     def _start(self, guest: _Guest, hash_seed: int) -> Process:
         workspace, target = guest.workspace, self.target
