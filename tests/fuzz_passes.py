@@ -103,3 +103,21 @@ class Dawdles(Relabel):
 class Dies(Relabel):
     def apply(self, editor, match):
         os._exit(7)
+
+
+class LeftOperand(Relabel):
+    """Takes the first incoming edge for the left operand."""
+
+    def apply(self, editor, match):
+        if len(match.inputs) == 2:
+            left = match.state.in_edges(match)[0]  # The line that reads the graph.
+            if left.dst_conn != match.inputs[0]:
+                editor.update_node(match, code=parse_code("\n".join(f"{name} = 0" for name in match.outputs)))
+        super().apply(editor, match)
+
+
+class NamesFirstOperand(Renames):
+    """Correct in every presentation, but its output differs."""
+
+    def apply(self, editor, match):
+        editor.update_node(match, label=f"seen {match.state.in_edges(match)[0].dst_conn}")

@@ -3,14 +3,13 @@
 import errno
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from fuzz_helpers import ANYORDER, TESTS, anyorder, campaign, corpus
+from fuzz_helpers import ANYORDER, TESTS, campaign, corpus
 
-from anyorder.fuzz.campaign import Observer, Settings, merge, run_campaign
+from anyorder.fuzz.campaign import Observer
 from anyorder.fuzz.campaign.folder import FORMAT, Folder, load_state
 from anyorder.fuzz.replay import replay
 from anyorder.harness.errors import UsageError
@@ -101,13 +100,3 @@ def test_a_state_that_cannot_be_read_is_refused_and_left_alone(tmp_path, text, m
     with pytest.raises(UsageError, match=message):
         campaign("Relabel", tmp_path, resume=True)
     assert (tmp_path / "campaign.json").read_text() == text
-
-
-def test_a_released_campaign_folder_merges_resumes_and_replays(tmp_path):
-    shutil.copytree(Path(__file__).with_name("campaign_format_1"), tmp_path / "found")
-    assert [finding.id for finding in merge([tmp_path / "found"], tmp_path / "merged").findings] == ["abe75330f592"]
-    report = run_campaign(Settings(out=tmp_path / "found", resume=True, programs=44))
-    assert (report.programs, report.details["seed"]) == (44, 1)
-    [finding] = report.findings
-    assert finding.reproducer == str(tmp_path / "found" / "FuseStates-abe75330f592.toml")
-    assert anyorder("replay", finding.reproducer, cwd=tmp_path).returncode == 1

@@ -1,0 +1,99 @@
+"""An IR that is not ours, through the public protocol."""
+
+import shutil
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+from fuzz_helpers import TESTS
+
+from anyorder.fuzz.campaign import Settings, run_campaign
+from anyorder.fuzz.replay import replay
+from anyorder.fuzz.targets import TargetSpec
+from anyorder.harness.errors import UsageError
+from anyorder.harness.reproducer import Reproducer
+
+EXAMPLE = TESTS.parent / "examples" / "expressions.py"
+VARIATIONS = """
+from expressions import Expressions
+
+class Sound(Expressions):
+    def passes(self):
+        return {"pad": lambda nodes: [*nodes, ("unused", "add", "x", "y")]}
+
+class Scrambles(Sound):
+    def present(self, nodes, arrange):
+        return [(name, operator, *arrange("operands", operands)) for name, operator, *operands in nodes]
+
+class Unrunnable(Sound):
+    def generate(self, rng):
+        return super().generate(rng)[: -1 if rng.random() < 0.5 else None]
+
+class Drawn(Sound):
+    generate = property()
+    def strategy(self):
+        from hypothesis import strategies
+        return strategies.randoms(use_true_random=True).map(Expressions().generate)
+
+class Incomplete:
+    def passes(self):
+        return {}
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    shutil.copy(EXAMPLE, tmp_path)
+    (tmp_path / "variations.py").write_text(VARIATIONS)
+    monkeypatch.chdir(tmp_path)
+
+
+def fuzz(name, python=sys.executable, **options):
+    return run_campaign(Settings(TargetSpec(name, python=python), seed=1, **options))
+
+
+def test_the_example_gets_its_swap_and_line_where_anyorder_is_not_installed(tmp_path):
+    venv.create(tmp_path / "bare", symlinks=True)
+    python = str(tmp_path / "bare" / "bin" / "python")
+    [finding] = fuzz("expressions.py:Expressions", python, programs=400, max_findings=1).findings
+    assert len(EXAMPLE.read_text().splitlines()) <= 60
+    assert (finding.kind, finding.nodes, finding.swap.kind, finding.swap.second) == ("wrong", 2, "nodes", "out")
+    assert finding.blame[0].source == "for name, operator, *operands in nodes:"
+    assert Path("found/report.html").read_text().count('<div class="drawing">') == 4
+    path = Path(finding.reproducer)
+    assert [each.swap for each in replay(Reproducer.load(path), path, python).findings] == [finding.swap]
+    mended = EXAMPLE.read_text().replace("if alias[name] == name:", "if alias[name] == name or name == 'out':")
+    Path("expressions.py").write_text(mended)
+    assert replay(Reproducer.load(path), path, python).status == "clean"
+
+
+def test_a_corpus_is_read_as_people_save_it_and_a_bad_file_is_named():
+    Path("mes données").mkdir()
+    Path("mes données/good one.expr").write_bytes(b"\xef\xbb\xbft add x y\r\n\r\nout mul t t\r\n")
+    Path("mes données/latin.expr").write_bytes(b"\xe9")
+    Path("mes données/open.expr").write_text("t add x y\n")
+    report = fuzz("variations:Sound", programs=2, corpus=(Path("mes données"),))
+    assert (report.status, report.programs) == ("clean", 1)
+    assert "latin.expr: it is not UTF-8" in report.notes[0] and "open.expr: it fails before" in report.notes[1]
+
+
+def test_a_presentation_that_changes_the_program_is_not_charged_to_a_pass():
+    report = fuzz("variations:Scrambles", programs=20)
+    assert not report.findings and any("present() changed its meaning" in note for note in report.notes)
+
+
+def test_a_campaign_that_drops_many_programs_is_inconclusive():
+    report = fuzz("variations:Unrunnable", programs=20)
+    assert report.details["dropped"] > 2 and "could not be run even untransformed" in report.inconclusive
+
+
+def test_programs_may_come_from_a_hypothesis_strategy():
+    report = fuzz("variations:Drawn", programs=3)
+    assert (report.status, report.programs) == ("clean", 3)
+
+
+@pytest.mark.parametrize(("name", "message"), [("Incomplete", "lacks the method parse"), ("Absent", "Absent")])
+def test_a_class_that_cannot_serve_is_refused(name, message):
+    with pytest.raises(UsageError, match=message):
+        fuzz(f"variations:{name}", programs=1)
