@@ -20,14 +20,14 @@ from typing import Any
 
 import click
 import psutil
+from feedback import breaks
 
 from anyorder import ir
 from anyorder.fuzz.campaign.folder import load_state
 from anyorder.fuzz.generate import generate
-from anyorder.fuzz.targets import Subject, Unusable
-from anyorder.fuzz.targets.air.oracle import Oracle
+from anyorder.fuzz.targets import Subject
 from anyorder.harness.reproducer import Reproducer
-from anyorder.passes import NAMED_PLANTS, Registry, transform
+from anyorder.passes import NAMED_PLANTS, Registry
 
 ANYORDER = [sys.executable, "-m", "anyorder.cli"]
 ALL_PLANTS = [word for plant in NAMED_PLANTS for word in ("--plant", plant)]
@@ -125,19 +125,9 @@ def _large_failing_programs(plant: str) -> Iterator[ir.Graph]:
     faulty = Registry([plant])[NAMED_PLANTS[plant].name]
     for seed in range(1000):
         program = generate(seed, size=650).program
-        with contextlib.suppress(Unusable):
-            if program.node_count() >= 500 and _breaks(faulty, program):
-                yield program
+        if program.node_count() >= 500 and breaks(faulty, Subject(ir.to_text(program))):
+            yield program
     raise click.ClickException(f"too few large programs fail with {plant}")
-
-
-def _breaks(faulty: Any, program: ir.Graph) -> bool:
-    output = program.copy()
-    try:
-        applied = transform(output, faulty)
-    except Exception:
-        return True
-    return bool(applied and Oracle(Subject(ir.to_text(program)), summaries=True).judge(ir.to_text(output)))
 
 
 @main.command()
@@ -167,12 +157,15 @@ def _tree_seconds(pid: int) -> float:
 @click.option("--longest", default=9.0, help="The most CPU seconds that the campaign may run before a kill.")
 def kills(kills: int, longest: float) -> None:
     """`kill -9` at random moments loses no reported finding, and leaves no file half written and no process."""
-    command = [*ANYORDER, "fuzz", *ALL_PLANTS, "--seed", "0", "--jobs", "1", "--time", "3600", "--resume"]
+    command = [*ANYORDER, "fuzz", *ALL_PLANTS, "--seed", "0", "--jobs", "1", "--time", "3600"]
     rng = random.Random(0)
     reported: set[str] = set()
     children: list[psutil.Process] = []
     for kill in range(kills):
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as running:
+        resume = ["--resume"] * Path("found/campaign.json").exists()
+        with subprocess.Popen(
+            command + resume, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        ) as running:
             allowed = rng.uniform(0.05, 1) * longest
             while _tree_seconds(running.pid) < allowed and running.poll() is None:
                 time.sleep(0.25)

@@ -1,15 +1,17 @@
-"""How soon a campaign sees a dropped check fail, against plain Hypothesis generation with one order a program."""
+"""How soon a campaign runs a program that needs each legality check: with each part of its feedback, and without.
+
+Every arm runs the sound passes, so none can tell which check is asked about. Off the clock, each program is tried
+without the checks that refused something in it. The baseline runs Hypothesis's programs once through each pass.
+"""
 
 from __future__ import annotations
 
-import math
 import statistics
 import sys
-import time
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from random import Random
+from typing import Any
 
 import click
 import hypothesis
@@ -20,21 +22,35 @@ from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
-from anyorder.fuzz.generate import generate, programs
-from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.generate import programs
+from anyorder.fuzz.judge.executor import Executor, Observation
+from anyorder.fuzz.model import BASE, Case, Step, Subject, TargetSpec, Unusable
 from anyorder.fuzz.registry import open_target
-from anyorder.fuzz.targets import Case, Step, Subject, TargetSpec, Unusable, Variant
 from anyorder.fuzz.targets.air.oracle import Oracle, parsed
-from anyorder.harness.order import Order, Rule
-from anyorder.passes import NAMED_PLANTS, Driver, Registry
+from anyorder.passes import NAMED_PLANTS, Registry, transform
 
 SOUND = Registry()
 FAULTY = {plant: Registry([plant])[name] for plant, name in SOUND.plants().items() if plant not in NAMED_PLANTS}
-PRICED_PROGRAMS = 72
+ARMS: dict[str, dict[str, Any]] = {
+    "campaign": {},
+    "no near misses": {"_wanted_parents": lambda *_: ()},
+    "no need": {"_need": lambda *_: 1.0},
+    "no scarcity": {"_scarcity": lambda *_: 1.0},
+    "Hypothesis": {},
+}
+"""For each, the methods of the planner to replace."""
+RAREST = 10
 
 
-class Enough(BaseException):
-    """Ends Hypothesis's run without looking like a failure to shrink."""
+class Recorder(Executor):
+    """Keeps every run."""
+
+    seen: list[Observation]
+
+    def observe_all(self, *arguments: Any, **options: Any) -> list[Observation]:
+        observed = super().observe_all(*arguments, **options)
+        self.seen += observed
+        return observed
 
 
 def cpu_seconds() -> float:
@@ -43,131 +59,84 @@ def cpu_seconds() -> float:
     return sum(sum(process.cpu_times()[:4]) for process in [me, *me.children(recursive=True)])
 
 
-def caught(program: ir.Graph, plants: Collection[str]) -> Iterator[str]:
-    """The dropped checks that this program shows. Only a check that refuses something can matter."""
-    for name in dict.fromkeys(FAULTY[plant].name for plant in plants):
-        driver = Driver(program.copy())
-        list(driver.run(SOUND[name]))
-        refusing = {f"{name}.{check}" for _, check, verdict in driver.verdicts if not verdict}
-        yield from (plant for plant in plants if plant in refusing and breaks(plant, Subject(ir.to_text(program))))
-
-
-def breaks(plant: str, subject: Subject) -> bool:
+def breaks(step: Any, subject: Subject) -> bool:
     output = parsed(subject.text).copy()
     try:
-        list(Driver(output).run(FAULTY[plant]))
-    except Exception:
+        return bool(transform(output, step) and Oracle(subject, summaries=True).judge(ir.to_text(output)))
+    except Unusable:
+        return False
+    except Exception:  # A pass that crashes without its check has been caught too.
         return True
-    with suppress(Unusable):
-        return Oracle(subject, summaries=True).judge(ir.to_text(output)) is not None
-    return False
 
 
-def hardest(count: int, sample: int) -> list[str]:
-    """Ranked on programs that neither side sees later, so that neither side's bad luck picks the checks."""
-    hits = Counter(dict.fromkeys(FAULTY, 0))
-    for seed in range(sample):
-        hits.update(caught(generate(-1 - seed).program, [plant for plant in FAULTY if hits[plant] < 3 * count]))
-    ranked = sorted(FAULTY, key=hits.__getitem__)[:count]
-    print(f"failures in {sample} programs:", {plant: hits[plant] for plant in ranked})
-    return ranked
+def exposed(seen: Sequence[Observation], plant: str) -> bool:
+    name, _, check = plant.partition(".")
+    alone = (each for each in seen if each.variant == BASE and each.case.steps == (Step(name),))
+    refused = (each for each in alone if f"{name} check {check} False" in each.result.coverage)
+    return any(breaks(FAULTY[plant], each.case.subject) for each in refused)
 
 
-def each_hypothesis_program(seed: int, take: Callable[[ir.Graph, float], None]) -> None:
-    """Calls `take` with each program and the CPU seconds that making it took, until that raises `Enough`."""
-    resumed = time.process_time()
+def campaign_batches(executor: Executor, arm: str, seed: int) -> Iterator[None]:
+    state = State(Identity("builtin", (), (), seed, (0, 1), ()), executor.target.describe(), program_limit=10**9)
+    planner = type("Lacking", (Planner,), ARMS[arm])(state, Settings(), (), executor.target.batch)
+    while True:
+        yield planner.take_search(Searcher(executor, planner.next_search()).run())
 
-    @hypothesis.seed(seed)
-    @hypothesis.settings(max_examples=10**6, database=None, deadline=None, suppress_health_check=hypothesis.HealthCheck)
+
+def hypothesis_batches(executor: Executor, seed: int) -> Iterator[None]:
+    """With the campaign's own batching. Hypothesis starts small, so it draws several batches in one go."""
+    rng, batch, drawn = Random(seed), executor.target.batch, []
+
+    @hypothesis.settings(
+        max_examples=4 * batch, database=None, deadline=None, suppress_health_check=hypothesis.HealthCheck
+    )
     @hypothesis.given(programs())
-    def run(program: ir.Graph) -> None:
-        nonlocal resumed
-        take(program, time.process_time() - resumed)
-        resumed = time.process_time()
+    def draw(program: ir.Graph) -> None:
+        drawn.append(Subject(ir.to_text(program)))
 
-    with suppress(Enough):
-        run()
+    while True:
+        if not drawn:
+            hypothesis.seed(rng.getrandbits(31))(draw)()
+        subjects, drawn[:] = drawn[:batch], drawn[batch:]
+        seen = executor.observe_all([(Case(each, (Step(name),)), BASE) for each in subjects for name in SOUND.passes])
+        executor.target.audit(
+            [executor.sample(each) for each in seen if each.is_correct and each.result.applications], rng
+        )
+        yield
 
 
-def price(sample: list[ir.Graph]) -> float:
-    """CPU seconds a program to run each pass once, judge and compile, with the campaign's own batching."""
+def first_exposures(arm: str, seed: int, limit: float) -> dict[str, float]:
+    """CPU seconds for each check, without start-up; the limit if it was never needed."""
     with closing(open_target(TargetSpec())) as target:
-        executor, rng = Executor(target), Random(0)
+        executor, spent, first = Recorder(target), 0.0, dict.fromkeys(FAULTY, limit)
         target.describe()
         target.require_compiler()
-        began = cpu_seconds()
-        for first in range(0, len(sample), target.batch):
-            jobs = []
-            for program in sample[first : first + target.batch]:
-                subject, variant = Subject(ir.to_text(program)), Variant(Order(default=Rule("shuffle", 1)), 0)
-                jobs += [(Case(subject, (Step(name),)), variant) for name in SOUND.passes]
-            seen = executor.observe_all(jobs)
-            target.audit([executor.sample(each) for each in seen if each.is_correct and each.result.applications], rng)
-        return (cpu_seconds() - began) / len(sample)
-
-
-def plain_times(plants: list[str], seed: int, limit: float) -> dict[str, float]:
-    """Without feedback the programs do not depend on the plant, so one stream of them serves every check."""
-    stream: list[tuple[ir.Graph, float]] = []
-    first_failure: dict[str, int] = {}
-    rng, cost = Random(seed), 0.0
-
-    def take(program: ir.Graph, seconds: float) -> None:
-        nonlocal cost
-        stream.append((ir.present(program, rng.randrange(2, 10_000)), seconds))
-        open_plants = [plant for plant in plants if plant not in first_failure]
-        first_failure.update(dict.fromkeys(caught(stream[-1][0], open_plants), len(stream)))
-        if len(stream) == 4 * PRICED_PROGRAMS:
-            cost = price([program for program, _ in stream[::4]])
-        if cost and (not open_plants or spent(len(stream)) > limit):
-            raise Enough
-
-    def spent(count: int) -> float:
-        return sum(seconds + cost for _, seconds in stream[:count])
-
-    each_hypothesis_program(seed, take)
-    print(f"Hypothesis: {len(stream)} programs at {1000 * spent(len(stream)) / len(stream):.0f} ms")
-    return {plant: spent(first_failure[plant]) if plant in first_failure else math.inf for plant in plants}
-
-
-def campaign_time(plant: str, seed: int, limit: float, feedback: bool) -> float:
-    """The search of a plain `anyorder fuzz --plant`, up to its first failure. Start-up is left out on both sides."""
-    with closing(open_target(TargetSpec(plants=(plant,)))) as target:
-        state = State(Identity("builtin", (), (plant,), seed, (0, 1), ()), target.describe())
-        planner, executor = Planner(state, Settings(feedback=feedback), (), target.batch), Executor(target)
-        target.require_compiler()
-        began = cpu_seconds()
-        while cpu_seconds() - began < limit and (search := planner.next_search()):
-            planner.take_search(Searcher(executor, search).run())
-            if any(symptom.pass_name == FAULTY[plant].name for symptom in state.symptoms.values()):
-                return cpu_seconds() - began
-    return math.inf
+        batches = hypothesis_batches(executor, seed) if arm == "Hypothesis" else campaign_batches(executor, arm, seed)
+        while spent < limit:
+            executor.seen, began = [], cpu_seconds()
+            next(batches)
+            spent += cpu_seconds() - began
+            first |= {
+                plant: min(spent, limit) for plant in first if first[plant] == limit and exposed(executor.seen, plant)
+            }
+    return first
 
 
 @click.command()
-@click.argument("plants", nargs=-1)
-@click.option("--seeds", default=1)
-@click.option("--sample", default=800, help="Programs on which to rank the checks, unless they are given.")
-@click.option("--limit", default=90.0, help="CPU seconds for a campaign. The baseline gets five times that.")
-@click.option("--without-feedback", is_flag=True, help="Also time campaigns with feedback switched off.")
-def main(plants: tuple[str, ...], seeds: int, sample: int, limit: float, without_feedback: bool) -> None:
+@click.argument("arms", nargs=-1, type=click.Choice(list(ARMS)))
+@click.option("--seeds", default=3, type=click.IntRange(1))
+@click.option("--limit", default=30.0, help="CPU seconds for each run.")
+def main(arms: tuple[str, ...], seeds: int, limit: float) -> None:
     sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    chosen = list(plants) or hardest(10, sample)
-    times: dict[str, list[float]] = {}
-    for seed in range(seeds):
-        for plant, plain in plain_times(chosen, seed, 5 * limit).items():
-            row = {"Hypothesis": plain, "campaign": campaign_time(plant, seed, limit, feedback=True)}
-            if without_feedback:
-                row["no feedback"] = campaign_time(plant, seed, limit, feedback=False)
-            print(f"{plant}, seed {seed}: " + ", ".join(f"{side} {seconds:.0f} s" for side, seconds in row.items()))
-            for side, seconds in row.items():
-                times.setdefault(side, []).append(seconds)
-    medians = {side: statistics.median(each) for side, each in times.items()}
-    ratio = min(medians["Hypothesis"], 5 * limit) / medians["campaign"]
-    print(
-        "medians: " + ", ".join(f"{side} {seconds:.0f} s" for side, seconds in medians.items()) + f"; {ratio:.1f} times"
-    )
-    sys.exit(ratio < 3)
+    runs = {arm: [first_exposures(arm, seed, limit) for seed in range(seeds)] for arm in arms or ARMS}
+    # Ranked over all arms, so that no one arm's bad luck picks them.
+    rarest = sorted(FAULTY, key=lambda plant: sum(run[plant] for done in runs.values() for run in done))[-RAREST:]
+    print(f"| Arm | Mean s | Checks missed, by seed | Of the {RAREST} rarest, found |\n| --- | --- | --- | --- |")
+    for arm, done in runs.items():
+        mean = statistics.mean(seconds for run in done for seconds in run.values())
+        missed = ", ".join(str(list(run.values()).count(limit)) for run in done)
+        found = sum(run[plant] < limit for run in done for plant in rarest)
+        print(f"| {arm} | {mean:.1f} | {missed} | {found} of {RAREST * seeds} |")
 
 
 if __name__ == "__main__":
