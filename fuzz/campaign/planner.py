@@ -16,6 +16,8 @@ from anyorder.fuzz.model import Subject
 _BATCH_SECONDS = 6.0
 """A timed batch comes back by then, so that what it found is soon on disk. A fast target's takes half of it."""
 _FIRST_BATCH = 8
+_FIRST_COVERED, _COVERED_SHARE = 2, 0.2
+"""Of the searches. Tracing branches is slow, and serves the report alone."""
 _FEWEST_BESIDE_NEAR_MISSES, _PROGRAMS_PER_STEP = 3, 30
 """See `_batch_sizes`."""
 _NEAR_MISSES_PER_PROGRAM = 1.5
@@ -55,10 +57,11 @@ class Planner:
         rng = Random(f"{state.identity.seed} {numbers[0]}")
         weights = {name: self._weight(name) for name in state.description.passes}
         turn = (TURN_SECONDS if rota else _BATCH_SECONDS) if is_timed else None
-        search = Search((), weights, turn=turn, strict=state.strict)
+        cover = state.searches < _FIRST_COVERED or rng.random() < _COVERED_SHARE
+        search = Search((), weights, turn=turn, strict=state.strict, cover=cover)
         if rota:
             recipes = [rota.recipe(number, weights, rng) for number in numbers]
-            return replace(search, recipes=tuple(recipes), cover=not is_timed or state.planned % 5 == 0)
+            return replace(search, recipes=tuple(recipes))
         needs = {name: weight * self._need(name) for name, weight in weights.items()}
         recipes = [Recipe(number, rng.getrandbits(31)) for number in numbers[:size]]
         # The form that depends on order takes a program with several matches, which a near miss seldom is.
