@@ -19,6 +19,7 @@ from .paths import project_root
 from .process import DEFAULT_MEMORY
 from .reproducer import Reproducer
 from .runner import Runner
+from .sameness import is_same_cause
 from .session import DEFAULT_TIMEOUT
 from .stale import likely_successors
 from .target import Target
@@ -123,16 +124,6 @@ def _recorded_orders_disagree(reproducer: Reproducer, runner: Runner) -> Finding
     return replace(reproducer.finding, difference=difference, blame=_relocated(reproducer, detail))
 
 
-def is_same_cause(reproducer: Reproducer, found: Explained, behaves_as_recorded: Callable[[Explained], bool]) -> bool:
-    """The same line; or, where that line is gone, what is plainly its successor."""
-    old, new = reproducer.finding, found.finding
-    if new.kind != old.kind or new.id in reproducer.expected.get("other_findings", ()):
-        return False
-    pairs = zip(old.blame[:1], new.blame[:1], strict=False)
-    is_near = any(was.function == now.function or (was.source and was.source == now.source) for was, now in pairs)
-    return new.id == old.id or is_near or behaves_as_recorded(found)
-
-
 def carried_orders(reproducer: Reproducer, present: Iterable[str]) -> list[Order]:
     recorded = (order for order in (reproducer.failing, reproducer.passing) if order is not None)
     return [each for order in recorded for each in likely_successors(order, list(present))]
@@ -146,16 +137,17 @@ def settle(
     always: Callable[[], Outcome | None],
 ) -> None:
     """Make `report` the verdict of a new search. `always` gives the failure, if every order tried had one."""
-    report.findings, others = [], dict[str, Finding]()
+    old, report.findings, others = reproducer.finding, [], dict[str, Finding]()
     for each in found:
-        if is_same_cause(reproducer, each, behaves_as_recorded):
+        is_other = each.finding.kind != old.kind or each.finding.id in reproducer.expected.get("other_findings", ())
+        if not is_other and is_same_cause(old, each.finding, behaves_as_recorded(each)):
             report.findings = [each.finding]
             break
         others[each.finding.id] = each.finding
     verdict = "found the same cause" if report.findings else "did not find that cause"
     report.notes = [f"the recorded order no longer fails, so the search was run again, and it {verdict}"]
     report.notes += [f"another finding: {it.kind} [{it.id}], {it.summary}{_where(it)}" for it in others.values()]
-    old, failure = reproducer.finding, None if report.findings else always()
+    failure = None if report.findings else always()
     # Sorting the set into the bad order is no fix.
     if failure is not None and failure.kind == old.kind and old.summary.startswith(failure.error):
         summary = f"{describe(failure)}, now in every order"

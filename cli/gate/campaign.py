@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
+from unittest import mock
 
 from anyorder.cli.config import Config
-from anyorder.cli.gate.commands import run_anyorder
 from anyorder.cli.gate.reproducers import replay_on_base
 from anyorder.cli.gate.results import Result, Sighting, Standing
 from anyorder.cli.gate.trees import Trees
@@ -36,16 +37,6 @@ def changed_classes(trees: Trees) -> list[str]:
     return list(dict.fromkeys(name for source in sources for name in _CLASS.findall(source)))[:_MAX_FAVOURED]
 
 
-def _flags(config: Config) -> Iterator[str]:
-    fuzz = config.fuzz
-    yield f"--target={fuzz.get('target', 'builtin')}"
-    yield from (f"--passes={name}" for name in fuzz.get("passes", ()))
-    yield from (f"--corpus={path}" for path in fuzz.get("corpus", ()))
-    yield from (f"--{limit}={value}" for limit, value in config.campaign.items())
-    yield from ["--no-compile"] * (not fuzz.get("compile", True))
-    yield from ["--strict"] * config.options.get("strict", False)
-
-
 def _held_against_base(finding: Finding, trees: Trees, python: str | None) -> Sighting:
     base = replay_on_base(trees.head.root / (finding.reproducer or ""), trees, python)
     sighting = Sighting(finding, Standing.ON_THE_BASE if base.findings else Standing.NEW)
@@ -56,9 +47,26 @@ def _held_against_base(finding: Finding, trees: Trees, python: str | None) -> Si
 
 def gate_campaign(config: Config, trees: Trees, python: str | None, seed: int, jobs: int) -> Result:
     """Reproducers are left in the scratch folder."""
-    favoured = [f"--favour={name}" for name in changed_classes(trees)]
-    where = [f"--seed={seed}", f"--jobs={jobs}", f"--out={trees.scratch / 'campaign'}"]
-    report = run_anyorder(trees, trees.head, ["fuzz", *_flags(config), *favoured, *where], python)
+    from anyorder.cli.campaigns import target_spec  # Slow to import, and many gates run no campaign.
+    from anyorder.fuzz.campaign import Settings, run_campaign
+
+    fuzz, limits = config.fuzz, config.campaign
+    names = fuzz.get("target", "builtin"), fuzz.get("passes", ())
+    trees.require_redirect(python)
+    # Only its workers import the user's passes, and they start from this folder and environment.
+    with contextlib.chdir(config.root), mock.patch.dict(os.environ, trees.head.env):
+        settings = Settings(
+            target_spec(*names, (), (), python, compile=fuzz.get("compile", True)),
+            seed=seed,
+            seconds=limits.get("time"),
+            programs=limits.get("programs"),
+            corpus=fuzz.get("corpus", ()),
+            out=trees.scratch / "campaign",
+            jobs=jobs,
+            strict=config.options.get("strict", False),
+            favour=tuple(changed_classes(trees)),
+        )
+        report = trees.report_at_head(run_campaign(settings), trees.head)
     name = f"fuzz {config.fuzz.get('target', 'builtin')}"
     tested = Tested("campaign", name, config.file, untested=report.inconclusive or "", python=python)
     return Result(tested, report, [_held_against_base(finding, trees, python) for finding in report.findings])

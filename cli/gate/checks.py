@@ -8,8 +8,6 @@ from dataclasses import replace
 
 from anyorder.cli.config import Check, Config, load_config
 from anyorder.cli.defaults import check_spec
-from anyorder.cli.gate.carrying import shows_again
-from anyorder.cli.gate.matching import Side, counterpart
 from anyorder.cli.gate.results import Result, Sighting, Standing
 from anyorder.cli.gate.trees import Tree, Trees
 from anyorder.harness.checking import explore, report_of
@@ -17,6 +15,7 @@ from anyorder.harness.difference import describe
 from anyorder.harness.errors import UsageError
 from anyorder.harness.explore import MAX_CAUSES
 from anyorder.harness.findings import Finding
+from anyorder.harness.matching import Side, counterpart, shows_again
 from anyorder.harness.reports.verdict import Tested
 from anyorder.harness.runner import Runner
 from anyorder.harness.target import Target

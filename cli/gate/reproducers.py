@@ -3,16 +3,50 @@
 from __future__ import annotations
 
 import os
+import pickle
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
-from anyorder.cli.gate.commands import run_anyorder
 from anyorder.cli.gate.results import Result, Sighting, Standing
 from anyorder.cli.gate.trees import Tree, Trees
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding, Report, finding_id
 from anyorder.harness.reports.verdict import Remark, Tested
 from anyorder.harness.reproducer import Reproducer
+
+# A replay imports the user's passes, so each side needs a process of its own. Where anyorder is the project, the
+# base's anyorder answers, so this leans on no more of it than `replay_file`.
+_REPLAY = """
+import pickle, signal, sys
+from anyorder.cli.replaying import replay_file
+from anyorder.harness import UsageError
+signal.signal(signal.SIGTERM, signal.default_int_handler)
+try:
+    answer = replay_file(*pickle.load(sys.stdin.buffer))
+except UsageError as error:
+    answer = error
+with open(sys.argv[1], "wb") as stream:
+    pickle.dump(answer, stream)
+"""
+
+
+def replay_in(tree: Tree, file: Path, trees: Trees, python: str | None, plant: bool = True) -> Report:
+    """Raises `UsageError` where `anyorder replay` would."""
+    trees.require_redirect(python)
+    answer, pipe = trees.scratch / "answer", subprocess.PIPE
+    answer.unlink(missing_ok=True)
+    command, env = [sys.executable, "-P", "-c", _REPLAY, str(answer)], {**os.environ, **tree.env}
+    with subprocess.Popen(command, cwd=tree.root, env=env, stdin=pipe, stdout=subprocess.DEVNULL, stderr=pipe) as child:
+        try:
+            errors = child.communicate(pickle.dumps((file, python, plant)))[1].decode(errors="replace")
+        finally:
+            child.terminate()  # Not killed: it has guests and folders of its own to clear away.
+    report = pickle.loads(answer.read_bytes()) if answer.exists() else f"the replay failed: {errors.strip()}"
+    if not isinstance(report, Report):
+        raise UsageError(trees.plain(str(report)))
+    return trees.report_at_head(report, tree)
 
 
 def replay_on_base(
@@ -26,12 +60,9 @@ def replay_on_base(
     reproducer.save(copy, trees.head.root)
     (copy.parent / "pyproject.toml").touch()
     try:
-        report = run_anyorder(trees, tree or trees.base, ["replay", str(copy), *["--no-plant"] * (not plant)], python)
+        return replay_in(tree or trees.base, copy, trees, python, plant)
     except UsageError as error:
-        report = Report(inconclusive=str(error))
-    if report.inconclusive:
-        report.inconclusive = report.inconclusive.replace(f"{copy}: ", "")
-    return report
+        return Report(inconclusive=str(error).replace(f"{copy}: ", ""))
 
 
 class _Replay:
@@ -42,11 +73,11 @@ class _Replay:
         self.head = self._at_head()
         self.result = Result(Tested("reproducer", self.name, file, python=python), self.head)
 
-    def _at_head(self, *flags: str) -> Report:
-        report = run_anyorder(self.trees, self.trees.head, ["replay", f"./{self.name}", *flags], self.python)
+    def _at_head(self, plant: bool = True) -> Report:
+        report = replay_in(self.trees.head, Path(self.name), self.trees, self.python, plant)
         report.findings = [replace(finding, reproducer=os.path.relpath(self.file)) for finding in report.findings]
         # Every fixed reproducer says that it searched again; what else it met is worth telling.
-        report.notes = [note.replace(f"{self.name}: ", "") for note in report.notes if "recorded order" not in note]
+        report.notes = [note for note in report.notes if "recorded order" not in note]
         return report
 
     def _on_base(self, plant: bool = True) -> Report:
@@ -67,7 +98,6 @@ class _Replay:
 
     def _untested(self, reason: str) -> None:
         """Needing a package that is not here is no fault of the branch; breaking what the base could run is."""
-        reason = reason.replace(f"{self.name}: ", "")
         is_skipped = self._on_base().inconclusive is not None
         self.result.tested = replace(self.result.tested, untested=reason, is_skipped=is_skipped)
 
@@ -103,7 +133,7 @@ class _Replay:
 
     def _without_its_plant(self) -> None:
         """A planted fault is meant to fail. The real pass must be right on the same program."""
-        report = self._at_head("--no-plant")
+        report = self._at_head(plant=False)
         self.head.notes += [f"without its plant, {note}" for note in report.notes]
         for finding in report.findings:
             unplanted = replace(finding, id=finding_id("unplanted", finding.id))

@@ -16,7 +16,7 @@ from anyorder.cli.gate import layout
 from anyorder.cli.gate.git import Repository
 from anyorder.harness import guest
 from anyorder.harness.errors import UsageError
-from anyorder.harness.findings import Finding, Place
+from anyorder.harness.findings import Finding, Place, Report
 from anyorder.harness.process import find_python
 from anyorder.harness.reports.verdict import is_source_in
 
@@ -45,7 +45,8 @@ class Tree:
     @property
     def env(self) -> dict[str, str]:
         inherited = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-        return {"PYTHONPATH": os.pathsep.join([str(self.private), *inherited])}
+        search = os.pathsep.join([str(self.private), *inherited])
+        return {"PYTHONPATH": search, "HYPOTHESIS_STORAGE_DIRECTORY": str(self.private / "hypothesis")}
 
     def redirect(self, working: Path, homes: Mapping[str, Path], absent: Iterable[str], names: Iterable[str]) -> None:
         settings = {
@@ -202,6 +203,11 @@ class Trees:
         return replace(
             finding, blame=blame, summary=self.plain(finding.summary), difference=self.plain(finding.difference)
         )
+
+    def report_at_head(self, report: Report, tree: Tree) -> Report:
+        findings, notes = [self.at_head(each, tree) for each in report.findings], list(map(self.plain, report.notes))
+        untested = self.plain(report.inconclusive) if report.inconclusive and not findings else None
+        return replace(report, findings=findings, notes=notes, inconclusive=untested)
 
     def plain(self, text: str) -> str:
         for tree in self._copies:

@@ -4,8 +4,8 @@ import contextlib
 
 import pytest
 
-from anyorder.cli.gate.matching import Side, counterpart
 from anyorder.harness.checking import CheckSpec, explore
+from anyorder.harness.matching import Side, counterpart
 from anyorder.harness.runner import Runner
 from anyorder.harness.target import Target
 

@@ -1,0 +1,147 @@
+"""One check in two versions of the code: finding the counterpart, in one, of a bug of the other."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from .blame import Unsteady, find_causes
+from .checking import CheckSpec, is_note
+from .evidence import evidence_of
+from .explore import Exploration
+from .findings import WORST_FIRST
+from .guest.sites import salt_of
+from .order import BASE, Order, Rule
+from .sameness import is_same_cause
+from .stale import carried_pairs
+from .wording import Explained, for_cause
+
+_BLAMES_OF_AN_ENDING = 2  # Blame is the dear part, and orders that end alike seldom have a third cause.
+_MAX_SHUFFLES = 128  # About as many as it takes to meet one order of five elements.
+# An outcome that differs in one run of a hundred needs the most; a slow target gets the fewest.
+_REPEAT_SECONDS, _FEWEST_REPEATS, _MOST_REPEATS = 20.0, 8, 400
+
+
+@dataclass
+class Side:
+    """One check, searched in one checkout, with its guests still running."""
+
+    spec: CheckSpec
+    exploration: Exploration
+    is_own: Callable[[Explained], bool] = lambda _: True
+    claimed: set[str] = field(default_factory=set)  # Ids that a finding of the other side has been matched with.
+
+    def counts(self, found: Explained) -> bool:
+        return not is_note(found.finding, self.spec.strict) and self.is_own(found)
+
+    @property
+    def found(self) -> list[Explained]:
+        return list(filter(self.counts, self.exploration.explained))
+
+    def still_has(self, foreign: Explained) -> bool:
+        """Whether the lines that another side's finding blames take an order here too."""
+        sites = self.exploration.runner.known_sites
+        return all(any(site.startswith(key) for site in sites) for key in foreign.cause.key)
+
+    def behaviour(self, found: Explained) -> tuple[object, ...]:
+        verdicts = sorted(self.exploration.runner.verdict(run) for run in (found.failing, found.passing))
+        return verdicts, sorted((found.finding.failing_order, found.finding.passing_order))
+
+
+def _unsalted(order: Order, source: Exploration) -> Order:
+    """A shuffle depends on its site's key, so it is spelled out before it moves to a site with another."""
+    shuffles = {site: rule for site, rule in order.rules if rule.kind == "shuffle"}
+    if not shuffles:
+        return order
+    detail = source.runner.run(replace(order, seen_by=()) if source.trials.run(order).died else order, detail=True)
+    for site, rule in shuffles.items():
+        evidence, salt = evidence_of(detail, site), salt_of(site)
+        sizes = zip(evidence.get("changed", ()), evidence.get("sizes", ()), strict=True)
+        if positions := tuple((at, tuple(rule.permutation(salt, at, size) or ())) for at, size in sizes):
+            order = order.with_rules({site: Rule("exact", positions=positions)})
+    return order
+
+
+def _pairs(found: Explained, source: Exploration, other: Exploration) -> Iterator[tuple[Order, Order]]:
+    """Deviant orders with their references: first the very order, then ever looser copies of it."""
+    cause = found.cause
+    deviant, reference = cause.failing, cause.passing
+    if all(deviant.rule(site) == BASE for site in cause.sites):
+        deviant, reference = reference, deviant
+    start = other.base.order.start if deviant.start == source.base.order.start else deviant.start
+    yield replace(deviant, start=start, seen_by=None), replace(reference, start=start)
+    deviant, reference = (replace(_unsalted(order, source), start=start) for order in (deviant, reference))
+    sites = other.runner.known_sites, source.runner.known_sites, cause.consumers
+    pairs = carried_pairs(deviant, reference, *sites)
+    pairs = (pair for pair in pairs if any(pair[0].rule(site) != pair[1].rule(site) for site in sites[0]))
+    if likeliest := next(pairs, None):
+        yield from (likeliest, *pairs)
+        deviant, reference = likeliest
+        blamed = [site for site, rule in deviant.rules if rule != reference.rule(site)]
+        for value in range(1, min(source.variants, _MAX_SHUFFLES)):
+            yield deviant.with_rules(dict.fromkeys(blamed, Rule("shuffle", value))), reference
+
+
+def _blamed(other: Exploration, deviant: Order, reference: Order) -> list[Explained]:
+    trials, runner = other.trials, other.runner
+    try:
+        causes = find_causes(trials, reference, deviant, lambda run: runner.verdict(run) == trials.verdict(deviant))
+    except Unsteady:
+        return []
+    return [for_cause(cause, trials.run(cause.failing), trials.run(cause.passing)) for cause in causes if cause.key]
+
+
+def _carried(found: Explained, source: Exploration, other: Exploration) -> Iterator[Explained]:
+    """What the other side does wrong under the orders that gave `found`."""
+    endings = Counter[tuple[str, ...]]()
+    for deviant, reference in _pairs(found, source, other) if found.cause.sites else ():
+        other.runner.failures_only = found.ignores_result
+        if other.trials.verdict(deviant) == other.trials.verdict(reference):
+            continue
+        outcome = other.trials.run(deviant).outcome
+        ending = (*(site for site, _ in deviant.rules), outcome.status, outcome.error)
+        endings[ending] += 1
+        if endings[ending] <= _BLAMES_OF_AN_ENDING:
+            yield from _blamed(other, deviant, reference)
+
+
+def shows_again(found: Explained, other: Exploration, effort: float = 1.0) -> bool:
+    """For a finding that no site accounts for: whether its two orders, run often, disagree here."""
+    runner, orders = other.runner, (found.cause.failing, found.cause.passing)
+    runner.failures_only = False
+    first = runner.run(orders[0])
+    repeats = max(_FEWEST_REPEATS, min(_MOST_REPEATS, _REPEAT_SECONDS / max(first.seconds, 1e-3)))
+    tries = int(effort * repeats) if found.finding.order == "uncontrolled" else 1
+    again = (runner.run(order) for order in itertools.islice(itertools.cycle(orders[::-1]), tries))
+    return any(runner.verdict(run) != runner.verdict(first) for run in again)
+
+
+def _is_successor(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
+    """Two ids for one bug. Each is matched once, so a copy of an old bug is still new."""
+    if twin.finding.id in other.claimed or any(twin.finding.id == each.finding.id for each in own.found):
+        return False
+    if not (found.cause.sites and twin.cause.sites):
+        return found.cause.sites == twin.cause.sites and found.finding.order == twin.finding.order
+    alike = own.behaviour(found) == other.behaviour(twin)
+    return (alike or not own.still_has(twin)) and is_same_cause(found.finding, twin.finding, alike, excuses=True)
+
+
+def counterpart(found: Explained, own: Side, other: Side, as_bad: bool) -> Explained | None:
+    """The same bug on the other side. With `as_bad`, a milder form of it will not do."""
+
+    def fits(twin: Explained) -> bool:
+        is_same = twin.finding.id == found.finding.id or _is_successor(found, own, twin, other)
+        is_milder = WORST_FIRST.index(twin.finding.kind) > WORST_FIRST.index(found.finding.kind)
+        return is_same and other.counts(twin) and not (as_bad and is_milder)
+
+    same_id = [each for each in other.found if each.finding.id == found.finding.id]
+    # The very order comes before the search's own findings: it tells two similar lines apart.
+    replayed = _carried(found, own.exploration, other.exploration)
+    twin = next(filter(fits, itertools.chain(same_id, replayed, other.found)), None)
+    if twin is None and not found.cause.sites and other.is_own(found) and shows_again(found, other.exploration):
+        twin = found
+    if twin is not None:
+        other.claimed.add(twin.finding.id)
+    return twin
