@@ -16,6 +16,7 @@ from typing import Any, Self
 
 from .errors import UsageError
 from .findings import Place
+from .guest.reach import SLOWDOWN, Aim
 from .order import Order, Start
 from .outcome import Outcome, Run, SiteUse
 from .process import DEFAULT_MEMORY, Died, Process, cache_folder, find_python
@@ -238,12 +239,13 @@ class Session:
         self._fresh = self._fresh or self._new_guest(order.bare_numbers)
         return self._start(self._fresh, order.hash_seed), self._fresh
 
-    def _execute(self, variants: Sequence[tuple[Order, object]], timeout: float | None, **options: bool) -> list[Run]:
+    def _execute(self, variants: Sequence[tuple[Order, object]], timeout: float | None, **options: Any) -> list[Run]:
         parent, guest = self._parent_for(variants[0][0])
         limit = self.timeout if timeout is None else timeout
         if guest is self._fresh:
             imported = self.first_runs.get("fresh")
             limit += LOAD_TIMEOUT if imported is None else 5 * imported.seconds * (not imported.died)
+        limit *= SLOWDOWN if options.get("lines") else 1
         requests = [{"order": order.to_data(), "argument": argument, **options} for order, argument in variants]
         self.runs += len(variants)
         process, began = parent.fork(self._keeps_output), time.monotonic()
@@ -279,17 +281,24 @@ class Session:
         detail: bool = False,
         origins: bool = False,
         count_calls: bool = False,
+        lines: Aim | None = None,
     ) -> Run:
-        """`detail` gathers evidence on the sites that `order` names, and `origins` adds where their sets were made."""
-        return self._execute([(order, argument)], timeout, detail=detail, origins=origins, count_calls=count_calls)[0]
+        """`detail` gathers evidence on the sites that `order` names, and `origins` adds where their sets were made.
 
-    def run_batch(self, variants: Sequence[tuple[Order, object]], timeout: float | None = None) -> list[Run]:
+        Those of `lines` that the run reaches are listed in its facts, under "reached".
+        """
+        options = {"detail": detail, "origins": origins, "count_calls": count_calls, "lines": lines}
+        return self._execute([(order, argument)], timeout, **options)[0]
+
+    def run_batch(
+        self, variants: Sequence[tuple[Order, object]], timeout: float | None = None, lines: Aim | None = None
+    ) -> list[Run]:
         """Run several variants one after another in one fork, which is faster but does not keep them apart."""
         if len(variants) > 1:
-            runs = self._execute(variants, timeout)
+            runs = self._execute(variants, timeout, lines=lines)
             if len(runs) == len(variants):
                 return runs
-        return [self.run(order, argument, timeout=timeout) for order, argument in variants]
+        return [self.run(order, argument, timeout=timeout, lines=lines) for order, argument in variants]
 
     def _ask_aside(self, request: Mapping[str, Any]) -> Mapping[str, Any]:
         """Ask a fork of the warmest process there is. The answer is empty if it dies."""

@@ -21,7 +21,7 @@ import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import control, evidence, meaning, rewrite, sites
+from . import control, evidence, meaning, reach, rewrite, sites
 from .calls import Call, Calling
 
 _MAX_FRAMES = 12
@@ -189,7 +189,11 @@ class Invoker:
         profiler = _lsprof.Profiler(builtins=False) if request.get("count_calls") else None
         if profiler:
             profiler.enable()
+        tracer = reach.Tracer(request["lines"]) if request.get("lines") else None
+        if tracer:
+            tracer.start()
         outcome = yield from self._attempt(request.get("argument"), load_only)
+        reached = tracer.stop() if tracer else []
         if profiler:
             profiler.disable()
         if self.function is None and not load_only:
@@ -199,6 +203,8 @@ class Invoker:
                 stream.flush()
         reply = {"outcome": outcome, **variant.trace(), "modules": len(sys.modules)}
         reply["loaded"] = [name for name in self.packages if name in sys.modules]
+        if reached:
+            reply["reached"] = reached
         if variant.detail:
             reply["evidence"] = evidence.report(variant)
         if profiler:
