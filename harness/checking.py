@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from .diagnostic import plural
-from .difference import describe
+from .difference import describe, still_shows
 from .errors import UsageError
 from .explore import MAX_CAUSES, Exploration, Progress
 from .findings import WORST_FIRST, Finding, Report
@@ -27,6 +27,7 @@ from .wording import Explained
 MAX_ORDERS = 1_000_000
 MAX_JOBS = 256
 _MAX_EMBEDDED_SOURCE = 256 << 10
+_MAX_NAMED = 5  # Parts that one note lists.
 
 
 @dataclass(frozen=True)
@@ -123,12 +124,43 @@ def _notes(spec: CheckSpec, exploration: Exploration) -> Iterable[str]:
         yield f"in this interpreter, sets read by {', '.join(blind)} were varied by the hash seed alone"
     if len(exploration.explained) >= MAX_CAUSES:
         yield f"stopped after {plural(MAX_CAUSES, 'cause')}; there may be more"
-    outcome = exploration.base.outcome
+    yield from _gaps(exploration)
+
+
+def _listed(names: Iterable[str]) -> str:
+    every = list(names)
+    return "; ".join(every[:_MAX_NAMED]) + f"; and {len(every) - _MAX_NAMED:,} more" * (len(every) > _MAX_NAMED)
+
+
+def _gaps(exploration: Exploration, known_noise: Iterable[str] = ()) -> Iterator[str]:
+    """Why a difference in the result could have gone unseen."""
+    outcome, noise = exploration.base.outcome, exploration.runner.noise.names
+    if not exploration.compares_results:
+        yield "runs in one order differ too widely to set that aside, so results were not compared between orders"
+    elif noise.keys() - set(known_noise):
+        yield f"what differs between runs in one order was set aside, and the rest compared: {_listed(noise)}"
     if outcome.status == "returned" and outcome.value is None and not any(outcome.outputs.values()):
-        said = "returned None" if spec.target.function else "printed nothing"
-        yield f"the target {said}, so only whether it fails was compared"
+        said = "returned None and " * bool(exploration.runner.session.target.function)
+        yield f"the target {said}printed nothing, so only whether it fails was compared"
     if unread := sorted(unread_types(outcome.value)):
         yield f"nothing could be read from the result's {', '.join(unread)}, so only the type was compared"
+
+
+def why_not_fixed(old: Finding, exploration: Exploration, known_noise: Iterable[str] = ()) -> str | None:
+    """For a finding that this search did not meet: why that is no proof of a fix, or None if it is one.
+
+    `known_noise` is `Runner.noise.names` of the search that did find it.
+    """
+    if len(exploration.explained) >= MAX_CAUSES:
+        return f"the search stopped after {plural(MAX_CAUSES, 'other cause')}"
+    if any(each.finding.order == "uncontrolled" and each.finding.kind != "divergent" for each in exploration.explained):
+        return "the target fails in some runs of one order, which ends the search"
+    if old.kind != "divergent":
+        return None
+    outcome = exploration.runner.compared(exploration.base.outcome)
+    if exploration.compares_results and still_shows(outcome, old.difference):
+        return None
+    return next(_gaps(exploration, known_noise), None)
 
 
 def _reproducer(
@@ -149,6 +181,7 @@ def _reproducer(
             "outcomes": {label: runner.verdict(run) for label, run in runs.items()},
             "other_findings": [other.finding.id for other in exploration.explained if other is not explained],
             "ignores_stderr": not runner.compares_stderr or None,
+            "set_aside": list(runner.noise.names) or None,
             "ignores_result": explained.ignores_result or None,
         },
         versions=versions,

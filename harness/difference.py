@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .guest.meaning import canonical
@@ -33,6 +34,39 @@ def _spelled(node: Any, depth: int = 3) -> str:
     if tag == "array":
         return f"{name} array of shape {tuple(node[2])} [{inner}]"
     return {"set": f"{{{inner}}}", "tuple": f"({inner})", "list": f"[{inner}]"}.get(name, f"{name}({inner})")
+
+
+def parts_of(node: Any) -> list[Any]:
+    """What an encoded value holds: its text, its items, its fields' values, or its keys and values in turn."""
+    if not isinstance(node, list):
+        return []
+    if node[0] == "text":
+        return [node[-1]]
+    if node[0] == "map":
+        return [part for pair in node[-1] for part in pair]
+    return [value for _, value in node[-1]] if node[0] == "fields" else list(node[-1])
+
+
+def with_parts(node: list[Any], parts: list[Any]) -> list[Any]:
+    if node[0] == "map":
+        return [*node[:-1], [list(pair) for pair in zip(parts[::2], parts[1::2], strict=True)]]
+    if node[0] == "fields":
+        return [*node[:-1], [[name, part] for (name, _), part in zip(node[-1], parts, strict=True)]]
+    return [*node[:-1], parts[0] if node[0] == "text" else parts]
+
+
+def path_name(path: Sequence[Any], node: Any) -> str:
+    """In words, the part of an outcome that `path` leads to: a name, then positions among `parts_of` the result."""
+    name: str = "the error's message" if path[0] == "message" else path[0]
+    for index in path[1:]:
+        if node[0] == "fields":
+            name += f".{node[-1][index][0]}"
+        elif node[0] == "map":
+            name += f"[{_spelled(node[-1][index // 2][0])}]" if index % 2 else ", a key"
+        elif node[0] != "text":
+            name += f"[{index}]"
+        node = parts_of(node)[index]
+    return name
 
 
 def _key(node: Any) -> str:
@@ -111,6 +145,20 @@ def _locate(left: Outcome, right: Outcome) -> tuple[str, str, str]:
         if one != other:
             return text_difference(name, one, other)
     return "the outcome", describe(left), describe(right)
+
+
+def _lines_in(node: Any) -> Iterator[str]:
+    yield from map(str.strip, node.splitlines()) if isinstance(node, str) else [_spelled(node)]
+    for part in parts_of(node):
+        yield from _lines_in(part)
+
+
+def still_shows(outcome: Outcome, difference: str) -> bool:
+    """Does `outcome` hold either side of what `first_difference` once wrote?"""
+    sides = [line.partition(":")[2].strip() for line in difference.splitlines()[1:]]
+    clipped = [side.strip(".") for side in sides if len(side) > _WIDTH]
+    lines = (line for part in (outcome.value, *outcome.outputs.values()) for line in _lines_in(part))
+    return any(line in sides or any(side in line for side in clipped) for line in lines)
 
 
 def first_difference(left: Outcome, right: Outcome, labels: tuple[str, str] = ("failing", "passing")) -> str:

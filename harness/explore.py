@@ -25,6 +25,7 @@ _MAX_KEPT_ALIKE = 6
 _MAX_ENUMERATED = 50_000
 _SALTS_TO_CONFIRM = 3
 _UNDO_ATTEMPTS = 16
+_MAX_LESSONS = 8  # Searches begun again with more set aside. A clock needs one or two; a race may never be done.
 _COLDNESS = ("warm", "cold", "fresh")
 
 Progress = Callable[[str, int, int], None]
@@ -39,6 +40,7 @@ class Exploration:
         self.variants = 0
         self.hash_seeds = 1
         self.exhaustive = False
+        self.compares_results = True  # False if runs in one order differ too widely to set the difference aside.
         self.base: Run
         self.bare_numbers = False
         self._pins: dict[str, Rule] = {}
@@ -89,8 +91,18 @@ class Exploration:
         if residue is None:
             return
         self.explained.append(residue)
-        if residue.finding.order == "uncontrolled" and residue.finding.kind == "divergent":
-            # Results cannot be compared, but an order that makes the target fail can still be blamed.
+        for _ in range(_MAX_LESSONS):
+            if residue.finding.order != "uncontrolled" or not self.runner.set_aside(residue.failing, residue.passing):
+                break
+            self.variants = 0
+            if (residue := self._attempt()) is None:
+                return
+        self.explained.append(residue)
+        if residue.finding.order != "uncontrolled":
+            return
+        self.compares_results = False
+        if residue.finding.kind == "divergent":
+            # An order that makes the target fail can still be blamed.
             self.runner.failures_only = True
             self._attempt()
             self.runner.failures_only = False

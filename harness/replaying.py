@@ -8,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .checking import CheckSpec, explore, report_of
+from .checking import CheckSpec, explore, report_of, why_not_fixed
 from .difference import describe, first_difference
 from .errors import UsageError
 from .evidence import consumers
 from .findings import Finding, Place, Report
+from .noise import Noise
 from .order import Order
 from .outcome import Outcome, Run
 from .paths import project_root
@@ -80,7 +81,7 @@ def spec_of(
             strict=bool(table.get("strict")),
             vary=stored(table, "vary", ()),
         )
-        for key in ("leaks_at", "other_findings"):
+        for key in ("leaks_at", "other_findings", "set_aside"):
             stored(reproducer.expected, key, ())
     except KeyError as error:
         raise UsageError(f"{path}: the key {error} is missing from [target]") from None
@@ -105,6 +106,9 @@ def _relocated(reproducer: Reproducer, detail: Run) -> tuple[Place, ...]:
 def _recorded_orders_disagree(reproducer: Reproducer, runner: Runner) -> Finding | None:
     orders = reproducer.failing, reproducer.passing or reproducer.failing
     failing, passing = (runner.run(order, detail=True) for order in orders)
+    if reproducer.expected.get("set_aside") and reproducer.finding.order != "uncontrolled":
+        runner.set_aside(failing, runner.run(orders[0]))
+        runner.set_aside(passing, runner.run(orders[1]))
     if reproducer.finding.order == "uncontrolled":
         again = (
             runner.run(replace(orders[0], start=start)) for start in ("cold", "fresh") * (_UNCONTROLLED_TRIES // 2)
@@ -156,7 +160,7 @@ def settle(
 
 
 def _search_again(reproducer: Reproducer, spec: CheckSpec, runner: Runner) -> Report:
-    runner.failures_only = False
+    runner.failures_only, runner.noise = False, Noise()
     exploration = explore(spec, runner, _SEARCH_SEED, None, None)
     exploration.follow_up(carried_orders(reproducer, runner.known_sites))
     report, base = report_of(spec, exploration, None), exploration.base.outcome
@@ -169,6 +173,9 @@ def _search_again(reproducer: Reproducer, spec: CheckSpec, runner: Runner) -> Re
         lambda found: sorted((runner.verdict(found.failing), runner.verdict(found.passing))) == recorded,
         lambda: base if report.inconclusive and base.status != "returned" else None,
     )
+    doubt = why_not_fixed(reproducer.finding, exploration, stored(reproducer.expected, "set_aside", ()))
+    if doubt and not (report.findings or report.inconclusive):
+        report.inconclusive = f"it cannot be told whether this is fixed: {doubt}"
     return report
 
 

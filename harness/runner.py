@@ -11,24 +11,28 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Self
 
+from .noise import Noise
 from .order import Order
 from .outcome import Outcome, Run
 from .session import Session
 
 STDERR = "standard error"
 
-_MAX_PEERS = 8
-_SHORTEST_LIMIT = 1.0
-_SLOWDOWN_ALLOWED = 20
+_MAX_PEERS = 8  # Each new result is held against each of these by its own `==`, at the cost of a fork.
+_SHORTEST_LIMIT = 1.0  # Seconds: what a busy machine may add to the quickest run.
+_SLOWDOWN_ALLOWED = 20  # An order that takes this many times as long as any that ended is taken for the known hang.
 
 
 class Runner:
+    """Runs the orders of one check, and knows which parts of their outcomes count."""
+
     def __init__(self, new_session: Callable[[], Session], jobs: int = 1) -> None:
         self.sessions = [new_session() for _ in range(jobs)]
         self.session = self.sessions[0]
         self.known_sites: dict[str, None] = {}
         self.compares_stderr = True
         self.failures_only = False  # The result is unsteady, so only how the run ended is compared.
+        self.noise = Noise()
         self._slowest: dict[str, float] = {}
         self._hang_is_real = False
         self._peers: list[Outcome] = []
@@ -97,17 +101,29 @@ class Runner:
                 self._peers.append(outcome)
         return self._aliases[digest]
 
-    def compared(self, outcome: Outcome) -> Outcome:
-        """The part of an outcome that counts."""
+    def set_aside(self, one: Run, other: Run) -> bool:
+        """Stop comparing what differs between these runs of one order. False if they differ even so."""
+        left, right = (self.compared(run.outcome, exact=True) for run in (one, other))
+        if (left.status, left.error) != (right.status, right.error):
+            return False
+        if self._value_name(left) == self._value_name(right):  # Perhaps by their own `==` alone.
+            right = replace(right, value=left.value)
+        self.noise.learn(left, right)
+        return self.verdict(one) == self.verdict(other)
+
+    def compared(self, outcome: Outcome, exact: bool = False) -> Outcome:
+        """The part of an outcome that counts. With `exact`, what has been set aside counts too."""
         if self.failures_only or outcome.status in ("hung", "exhausted"):
             return replace(outcome, value=None, message="", outputs={}, pickled=None)
         if outcome.error == "RecursionError":  # Its wording says only where the stack happened to run out.
             outcome = replace(outcome, message="")
         kept = {name: text for name, text in outcome.outputs.items() if self.compares_stderr or name != STDERR}
-        return outcome if len(kept) == len(outcome.outputs) else replace(outcome, outputs=kept)
+        outcome = outcome if len(kept) == len(outcome.outputs) else replace(outcome, outputs=kept)
+        return outcome if exact else self.noise.removed_from(outcome)
 
-    def verdict(self, run: Run) -> str:
-        outcome = self.compared(run.outcome)
+    def verdict(self, run: Run, exact: bool = False) -> str:
+        """Equal for two runs whose outcomes mean the same."""
+        outcome = self.compared(run.outcome, exact)
         if outcome.status in ("hung", "exhausted"):  # Which limit an endless loop meets first is a matter of timing.
             return "unending"
         parts = [outcome.status, outcome.error, outcome.message, self._value_name(outcome), outcome.outputs]
