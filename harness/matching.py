@@ -115,7 +115,8 @@ def shows_again(found: Explained, other: Exploration, effort: float = 1.0) -> bo
     repeats = max(_FEWEST_REPEATS, min(_MOST_REPEATS, _REPEAT_SECONDS / max(first.seconds, 1e-3)))
     tries = int(effort * repeats) if found.finding.order == "uncontrolled" else 1
     again = (runner.run(order) for order in itertools.islice(itertools.cycle(orders[::-1]), tries))
-    return any(runner.verdict(run) != runner.verdict(first) for run in again)
+    exact = found.finding.order == "uncontrolled"  # What makes it so has been set aside.
+    return any(runner.verdict(run, exact) != runner.verdict(first, exact) for run in again)
 
 
 def _is_successor(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
