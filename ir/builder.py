@@ -80,12 +80,10 @@ class Builder(Editor):
         outer = replace(inner, data=name, subset=whole, other_subset=None, volume=None, dynamic=inner.dynamic or writes)
         edges = []
         for position, (src, dst) in enumerate(pairwise(nodes)):
-            passes = isinstance(dst, MapEntry | MapExit) and position < len(nodes) - 2
-            stem = free_connector(dst, name) if passes and isinstance(dst, MapEntry | MapExit) else None
-            innermost = position == (0 if writes else len(nodes) - 2)
-            edges.append(
-                self.add_edge(src, src_conn, dst, f"IN_{stem}" if stem else dst_conn, inner if innermost else outer)
-            )
+            is_last = position == len(nodes) - 2
+            stem = free_connector(dst, name) if isinstance(dst, MapEntry | MapExit) and not is_last else None
+            moved = inner if (position == 0 if writes else is_last) else outer
+            edges.append(self.add_edge(src, src_conn, dst, f"IN_{stem}" if stem else dst_conn, moved))
             src_conn = f"OUT_{stem}"
         return edges
 

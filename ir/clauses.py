@@ -14,6 +14,7 @@ from anyorder.ir.subsets import parse_subset
 from anyorder.ir.syntax import parse_expr
 
 T = TypeVar("T")
+_CONTAINER_OPTIONS = ("strides", "offset", "lifetime", "storage")
 
 
 class Reference(NamedTuple):
@@ -114,9 +115,7 @@ def declaration(line: Scanner) -> Container:
     dtype = line.one_of(DTYPES)
     shape = _dimensions(line) if line.sees("[") else []
     options: dict[str, Any] = {}
-    while option := line.keyword(
-        *(each for each in ("strides", "offset", "lifetime", "storage") if each not in options)
-    ):
+    while option := line.keyword(*(each for each in _CONTAINER_OPTIONS if each not in options)):
         if option == "lifetime":
             options[option] = line.one_of(LIFETIMES)
         else:
@@ -131,6 +130,5 @@ def _memlet(line: Scanner) -> Memlet:
         return Memlet(data, subset, other)
     wcr = line.one_of(WCR_KINDS) if line.keyword("wcr") else None
     dynamic = line.keyword("dynamic") is not None
-    return Memlet(
-        data, subset, other, wcr, dynamic, line.enclosed("[]", parse_expr) if line.keyword("volume") else None
-    )
+    volume = line.enclosed("[]", parse_expr) if line.keyword("volume") else None
+    return Memlet(data, subset, other, wcr, dynamic, volume)

@@ -18,6 +18,8 @@ class Assign:
 
 @dataclass(frozen=True, slots=True)
 class If:
+    """A branch. An `elif` is an `If` within `otherwise`."""
+
     condition: Expr
     then: Code
     otherwise: Code = ()
@@ -54,11 +56,19 @@ def names_assigned(code: Code) -> tuple[str, ...]:
     return tuple(dict.fromkeys(statement.target.name for statement in assignments(code)))
 
 
+def roots(code: Code) -> list[Expr]:
+    """Every expression that is evaluated, and every target."""
+    return [*expressions(code), *(statement.target for statement in assignments(code))]
+
+
+def subscripts(code: Code) -> list[Expr]:
+    """Every element of an array that the code reads or assigns."""
+    return [part for root in roots(code) if "[" in root.text for part in root.walk() if part.op == "index"]
+
+
 def names_subscripted(code: Code) -> tuple[str, ...]:
     """The connectors that the code uses as arrays."""
-    roots = [*expressions(code), *(statement.target for statement in assignments(code))]
-    indexed = (part for root in roots if "[" in root.text for part in root.walk() if part.op == "index")
-    return tuple(dict.fromkeys(part.name for part in indexed))
+    return tuple(dict.fromkeys(part.name for part in subscripts(code)))
 
 
 def substitute_code(code: Code, values: Mapping[str, Expr]) -> Code:

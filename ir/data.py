@@ -135,17 +135,14 @@ def _graph(data: Mapping[str, Any], depth: int) -> Graph:
         graph.start = states[data["start"]]
     for each in data.get("transitions", ()):
         assignments = tuple((name, as_expr(value)) for name, value in each.get("assignments", ()))
-        transition = Transition(
-            states[each["src"]], states[each["dst"]], as_expr(each.get("condition", 1)), assignments
-        )
-        graph._link(transition, transition.src, transition.dst)
+        src, dst = states[each["src"]], states[each["dst"]]
+        graph._link(Transition(src, dst, as_expr(each.get("condition", 1)), assignments), src, dst)
     return graph
 
 
 def _container(data: Mapping[str, Any]) -> Container:
-    options = {
-        key: data[key] for key in ("strides", "offset", "transient", "view", "lifetime", "storage") if key in data
-    }
+    keys = ("strides", "offset", "transient", "view", "lifetime", "storage")
+    options = {key: data[key] for key in keys if key in data}
     return container(data["name"], data["dtype"], () if data.get("scalar") else data["shape"], **options)
 
 
@@ -192,15 +189,9 @@ def _node(data: Mapping[str, Any], depth: int) -> Node:
 def _memlet(data: Mapping[str, Any] | None) -> Memlet:
     if data is None:
         return EMPTY
-    other, volume = data.get("other_subset"), data.get("volume")
-    return Memlet(
-        data["data"],
-        _subset(data["subset"]),
-        None if other is None else _subset(other),
-        data.get("wcr"),
-        data.get("dynamic", False),
-        None if volume is None else as_expr(volume),
-    )
+    other = None if data.get("other_subset") is None else _subset(data["other_subset"])
+    volume = None if data.get("volume") is None else as_expr(data["volume"])
+    return Memlet(data["data"], _subset(data["subset"]), other, data.get("wcr"), data.get("dynamic", False), volume)
 
 
 def _subset(data: Iterable[Iterable[str]]) -> Subset:

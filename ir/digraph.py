@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 if TYPE_CHECKING:
@@ -68,13 +68,7 @@ class Digraph(Generic[V, A]):
     def topological(self) -> list[V]:
         """Each vertex after its predecessors. Those on or behind a cycle are left out."""
         waiting = {vertex: len(arcs) for vertex, arcs in self._in.items()}
-        order = self.sources()
-        for vertex in order:
-            for successor in self._out[vertex].values():
-                waiting[successor] -= 1
-                if not waiting[successor]:
-                    order.append(successor)
-        return order
+        return topological_order(waiting, lambda vertex: self._out[vertex].values())
 
     def networkx(self) -> nx.MultiDiGraph[V]:
         """A snapshot whose edge keys are our edges."""
@@ -115,3 +109,30 @@ def reach(roots: Iterable[V], neighbours: Callable[[V], Iterable[V]]) -> dict[V,
                 seen[vertex] = None
                 pending.append(vertex)
     return seen
+
+
+def topological_order(waiting: dict[V, int], successors: Callable[[V], Iterable[V]]) -> list[V]:
+    """Kahn's algorithm. `waiting` counts the arcs into each vertex that is to be ordered, and is used up."""
+    order = [vertex for vertex, count in waiting.items() if not count]
+    for vertex in order:
+        for successor in successors(vertex):
+            if successor in waiting:
+                waiting[successor] -= 1
+                if not waiting[successor]:
+                    order.append(successor)
+    return order
+
+
+def reverse_postorder(roots: Iterable[V], successors: Callable[[V], Iterable[V]]) -> list[V]:
+    """An order in which only the arcs that close a cycle point backwards."""
+    seen: set[V] = set()
+    finished: list[V | None] = []
+    stack: list[tuple[V | None, Iterator[V]]] = [(None, iter(roots))]
+    while stack:
+        following = next((each for each in stack[-1][1] if each not in seen), None)
+        if following is None:
+            finished.append(stack.pop()[0])
+        else:
+            seen.add(following)
+            stack.append((following, iter(successors(following))))
+    return [vertex for vertex in reversed(finished) if vertex is not None]

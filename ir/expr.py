@@ -25,6 +25,7 @@ import keyword
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from typing import Any
 
 from anyorder.ir.dtypes import DTYPES
 
@@ -47,7 +48,26 @@ def is_name(text: str) -> bool:
     return bool(_NAME.fullmatch(text)) and not keyword.iskeyword(text) and text not in ("inf", "nan")
 
 
-class Expr:
+class Printed:
+    """An immutable value that is known by its text. Comparing texts is much quicker than comparing trees."""
+
+    __slots__ = ("text",)
+    text: str
+
+    def __eq__(self, other: Any) -> bool:
+        return type(other) is type(self) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.text!r})"
+
+
+class Expr(Printed):
     """One node of an expression. Two expressions are equal if they print the same.
 
     | `op`                   | fields                                   |
@@ -63,7 +83,7 @@ class Expr:
     build trees and simplify nothing.
     """
 
-    __slots__ = ("args", "name", "names", "number", "op", "text")
+    __slots__ = ("args", "name", "names", "number", "op")
 
     def __init__(self, op: str, args: tuple[Expr, ...] = (), name: str = "", number: int | float = 0) -> None:
         self.op, self.args, self.name, self.number = op, args, name, number
@@ -71,19 +91,7 @@ class Expr:
         for arg in args:
             names += arg.names
         self.names: tuple[str, ...] = tuple(dict.fromkeys(names))
-        self.text: str = _render(self)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Expr) and self.text == other.text
-
-    def __hash__(self) -> int:
-        return hash(self.text)
-
-    def __str__(self) -> str:
-        return self.text
-
-    def __repr__(self) -> str:
-        return f"Expr({self.text!r})"
+        self.text = _render(self)
 
     def __add__(self, other: Expr | int) -> Expr:
         return binary("+", self, other)

@@ -335,3 +335,18 @@ def state_of(*nodes: Node) -> State:
         if node not in state:
             raise IRError(f"{node} is not in state {state}")
     return state
+
+
+def far_end(edge: Edge, source: bool) -> Node:
+    """Where the path through an edge starts, or where it ends."""
+    path = edge.src.state.memlet_path(edge)
+    return path[0].src if source else path[-1].dst
+
+
+def side_subset(edge: Edge, source: bool) -> Subset | None:
+    """What an edge names of the container at its path's source, or at its target."""
+    state = edge.src.state
+    copy = None if state.inner_edges(edge) else state.copy_of(edge)
+    if copy is None:
+        return edge.memlet.subset
+    return copy.src_subset if source else copy.dst_subset

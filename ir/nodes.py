@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -103,6 +104,8 @@ class MapEntry(Node):
 
 @dataclass(eq=False, repr=False)
 class MapExit(Node):
+    """Closes the scope that `entry` opens."""
+
     entry: MapEntry
 
     @property
@@ -156,3 +159,19 @@ def reads_back(edge: Edge) -> bool:
     if not isinstance(node, Tasklet):
         return False
     return edge.src_conn in names_subscripted(node.code) and edge.src_conn in names_read(node.code)
+
+
+def data_edges(edges: Iterable[Edge]) -> list[Edge]:
+    """Those that move data, and do not only order."""
+    return [edge for edge in edges if not edge.memlet.is_empty]
+
+
+def depends_on_strides(edge: Edge) -> bool:
+    """Whether an innermost edge binds a view or an argument, which finds its elements by strides of its own."""
+    return isinstance(edge.src, Nested) or isinstance(edge.dst, Nested) or VIEWS in (edge.src_conn, edge.dst_conn)
+
+
+def has_effects(node: Node) -> bool:
+    if isinstance(node, Nested):
+        return any(isinstance(inner, Tasklet) and inner.side_effects for inner in node.graph.all_nodes())
+    return isinstance(node, Tasklet) and node.side_effects

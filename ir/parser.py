@@ -9,17 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from anyorder.ir.clauses import (
-    Reference,
-    dataflow_line,
-    declaration,
-    number_literal,
-    ports,
-    reference,
-    symbol_mapping,
-    transition_clauses,
-    typed_name,
-)
+from anyorder.ir import clauses
+from anyorder.ir.clauses import Reference, reference
 from anyorder.ir.code import Code
 from anyorder.ir.data import FORMAT
 from anyorder.ir.dtypes import DTYPES
@@ -87,6 +78,8 @@ def read_source(text: str, source: str, check: bool = True) -> Source:
 
 
 class _Parser:
+    """Reads one text, line by line, and notes where each part of the program stands in it."""
+
     def __init__(self, text: str, source: str) -> None:
         self.text, self.source = text, source
         self.lines: Iterator[tuple[int, str]] = iter(())
@@ -171,7 +164,7 @@ class _Parser:
         for line in self._block(opening):
             first = reference(line)
             if line.accept("->"):
-                transitions.append((first, reference(line), *line.remembered(transition_clauses)))
+                transitions.append((first, reference(line), *line.remembered(clauses.transition_clauses)))
             elif first.name == "state":
                 self._state(graph, line, states, depth)
             elif first.name == "start" and start is None:
@@ -180,16 +173,15 @@ class _Parser:
                 (name := reference(line)).define(declared, None)
                 graph.symbols[name.name] = line.one_of(DTYPES) if line.accept(":") else "int64"
                 if line.accept("="):
-                    graph.defaults[name.name] = number_literal(line)
+                    graph.defaults[name.name] = clauses.number_literal(line)
             elif first.name in ("argument", "transient", "view"):
                 (name := reference(line)).define(declared, None)
                 line.position = first.position
                 # A copy, so that an error about it finds this line and not an equal one in another graph.
-                graph.containers[name.name] = self._place(replace(line.remembered(declaration)), name)
+                graph.containers[name.name] = self._place(replace(line.remembered(clauses.declaration)), name)
             else:
-                raise line.error(
-                    "expected symbol, argument, transient, view, state, one start or a transition", first.position
-                )
+                expected = "symbol, argument, transient, view, state, one start or a transition"
+                raise line.error(f"expected {expected}", first.position)
         if start is not None:
             graph.start = start.resolve(states, "state")
         for src, dst, condition, assignments in transitions:
@@ -206,7 +198,7 @@ class _Parser:
         exits: list[tuple[MapExit, Reference]] = []
         edges = []
         for line in self._block(opening):
-            word, position, tail = line.remembered(dataflow_line)
+            word, position, tail = line.remembered(clauses.dataflow_line)
             first = Reference(word, line, position)
             if tail is not None:
                 edges.append((first, tail))
@@ -221,10 +213,8 @@ class _Parser:
                 raise named.line.error(f"{named.name} is no map, or has an end already", named.position)
             exit_node.entry, entry.exit = entry, exit_node
         for first, tail in edges:
-            src, dst = (
-                first.resolve(nodes, "node"),
-                Reference(tail.dst, first.line, tail.position).resolve(nodes, "node"),
-            )
+            src = first.resolve(nodes, "node")
+            dst = Reference(tail.dst, first.line, tail.position).resolve(nodes, "node")
             edge = Edge(src, tail.src_conn, dst, tail.dst_conn, tail.memlet)
             state._link(self._place(edge, first), edge.src, edge.dst)
 
@@ -241,13 +231,13 @@ class _Parser:
             params = tuple(line.listed("[]", line.name))
             line.one_of(["in"])
             return MapEntry(label, params, line.enclosed("[]", parse_subset), line.keyword(*SCHEDULES) or "parallel")
-        inputs, outputs = line.remembered(ports)
+        inputs, outputs = line.remembered(clauses.ports)
         if kind == "tasklet":
-            declared = tuple(line.listed("()", lambda: typed_name(line))) if line.keyword("locals") else ()
+            declared = tuple(line.listed("()", lambda: clauses.typed_name(line))) if line.keyword("locals") else ()
             effects = line.keyword("effects") is not None
             return Tasklet(label, inputs, outputs, self._code(line), declared, effects)
         graph = Graph(label)
-        graph.parent = Nested(graph, inputs, outputs, symbol_mapping(line) if line.keyword("with") else {})
+        graph.parent = Nested(graph, inputs, outputs, clauses.symbol_mapping(line) if line.keyword("with") else {})
         self._graph_body(graph, line, depth + 1)
         return graph.parent
 

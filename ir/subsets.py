@@ -9,18 +9,18 @@ from math import gcd
 
 from anyorder.ir.algebra import Facts, difference, maximum, minimum, product, proves_le, proves_lt, simplify
 from anyorder.ir.errors import ParseError
-from anyorder.ir.expr import ONE, Expr, call
+from anyorder.ir.expr import ONE, Expr, Printed, call
 from anyorder.ir.limits import MAX_RANK
 from anyorder.ir.syntax import ExprLike, as_expr, convert, parse_tree, refusal
 
 
-class Range:
+class Range(Printed):
     """Python's `range(start, stop, step)`: the end is exclusive, and the step may be negative. Immutable.
 
     The three parts are kept in normal form. `Range(i)` is the single index `i`.
     """
 
-    __slots__ = ("is_index", "names", "start", "step", "stop", "text")
+    __slots__ = ("is_index", "names", "start", "step", "stop")
 
     def __init__(self, start: ExprLike, stop: ExprLike | None = None, step: ExprLike = ONE) -> None:
         self.start = simplify(as_expr(start))
@@ -32,18 +32,6 @@ class Range:
         self.is_index = self.size == ONE
         if self.is_index and self.step == ONE:
             self.text = self.start.text
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Range) and self.text == other.text
-
-    def __hash__(self) -> int:
-        return hash(self.text)
-
-    def __str__(self) -> str:
-        return self.text
-
-    def __repr__(self) -> str:
-        return f"Range({self.text!r})"
 
     @property
     def size(self) -> Expr:
@@ -93,27 +81,15 @@ class Range:
         return gap is None or period == 0 or gap % period == 0
 
 
-class Subset:
+class Subset(Printed):
     """One range for each dimension. Its elements are visited in row-major order. Immutable."""
 
-    __slots__ = ("names", "ranges", "text")
+    __slots__ = ("names", "ranges")
 
     def __init__(self, ranges: Iterable[Range] = ()) -> None:
         self.ranges = tuple(ranges)
         self.names = tuple(dict.fromkeys([name for part in self.ranges for name in part.names]))
         self.text = ", ".join([part.text for part in self.ranges])
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Subset) and self.text == other.text
-
-    def __hash__(self) -> int:
-        return hash(self.text)
-
-    def __str__(self) -> str:
-        return self.text
-
-    def __repr__(self) -> str:
-        return f"Subset({self.text!r})"
 
     def __len__(self) -> int:
         return len(self.ranges)
@@ -169,6 +145,11 @@ def _hull(first: Range, second: Range, facts: Facts | None) -> Range:
         return first
     (low, high), (other_low, other_high) = first.bounds(facts), second.bounds(facts)
     return Range(minimum(low, other_low, facts), maximum(high, other_high, facts) + 1)
+
+
+def corner(subset: Subset, last: bool = False) -> Subset:
+    """A subset's first element, or its last."""
+    return Subset(Range(span.last if last else span.start) for span in subset)
 
 
 def as_subset(value: Subset | str) -> Subset:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterable
 
 from anyorder.ir.algebra import proves_le
 from anyorder.ir.expr import ONE, ZERO, Expr
 from anyorder.ir.graph import Graph, State, Transition
 from anyorder.ir.nodes import Access, Edge, MapEntry, Nested, Node, Tasklet
+
+_Facts = dict[str, tuple[Expr | None, Expr | None]]
 
 
 def range_inputs(entry: MapEntry) -> list[Edge]:
@@ -28,6 +31,27 @@ def node_names(node: Node) -> tuple[str, ...]:
     if isinstance(node, Nested):
         return tuple(name for value in node.symbol_mapping.values() for name in value.names)
     return ()
+
+
+def symbols_in(nodes: Iterable[Node]) -> set[str]:
+    """The symbols and map parameters that nodes, their edges and their containers' layouts read."""
+    names: set[str] = set()
+    for node in nodes:
+        names.update(node_names(node), *(edge.memlet.names for edge in node.state.all_edges(node)))
+    return names
+
+
+def parameters_in(nodes: Iterable[Node]) -> set[str]:
+    return {param for node in nodes if isinstance(node, MapEntry) for param in node.params}
+
+
+def read_by_transitions(graph: Graph) -> set[str]:
+    return {name for transition in graph.transitions() for name in transition.names}
+
+
+def unused_containers(graph: Graph) -> list[str]:
+    read = read_by_transitions(graph)
+    return [name for name in graph.containers if name not in read and not graph.access_count(name)]
 
 
 def parameters(scope: MapEntry | None) -> list[str]:
@@ -62,6 +86,12 @@ def assigned_symbols(graph: Graph) -> dict[str, None]:
     return dict.fromkeys(name for transition in graph.transitions() for name, _ in transition.assignments)
 
 
+def used_symbols(graph: Graph) -> set[str]:
+    """The symbols that some state or transition uses or assigns."""
+    uses = [*map(state_symbols, graph.states()), *map(transition_symbols, graph.transitions())]
+    return set(assigned_symbols(graph)).union(*uses)
+
+
 def free_symbols(graph: Graph) -> list[str]:
     """The symbols that the caller supplies, in alphabetical order: those that some path uses before assigning them.
 
@@ -94,13 +124,10 @@ def free_symbols(graph: Graph) -> list[str]:
     return sorted(name for name, bit in bits.items() if free & bit)
 
 
-def facts_at(graph: Graph, node: Node | None = None) -> dict[str, tuple[Expr | None, Expr | None]]:
-    """Bounds that hold wherever a node runs: of symbols that are an argument's size, and of the maps round it.
-
-    This looks at all containers and transitions. To ask about many nodes, call it once and then use `with_maps`.
-    """
+def facts_at(graph: Graph, node: Node | None = None) -> _Facts:
+    """Bounds that hold wherever a node runs: of symbols that are an argument's size, and of the maps round it."""
     assigned = assigned_symbols(graph)
-    facts: dict[str, tuple[Expr | None, Expr | None]] = {
+    facts: _Facts = {
         size.name: (ONE if graph.parent is None else ZERO, None)
         for container in graph.arguments()
         for size in container.shape
@@ -112,14 +139,7 @@ def facts_at(graph: Graph, node: Node | None = None) -> dict[str, tuple[Expr | N
             if name not in assigned and graph.symbols.get(name) == "int64" and proves_le(ONE, value, outer):
                 facts[name] = ONE, None
     facts = dict(sorted(facts.items(), key=lambda fact: fact[0]))
-    return facts if node is None else with_maps(facts, node.state.scopes_of(node))
-
-
-def with_maps(
-    facts: dict[str, tuple[Expr | None, Expr | None]], entries: list[MapEntry]
-) -> dict[str, tuple[Expr | None, Expr | None]]:
-    """Add the bounds of map parameters. The entries are given innermost first."""
-    for entry in reversed(entries):
+    for entry in reversed(node.state.scopes_of(node)) if node is not None else ():
         hidden = [*entry.params, *(edge.dst_conn for edge in range_inputs(entry))]
         bounds = {param: span.bounds(facts) for param, span in zip(entry.params, entry.ranges, strict=True)}
         facts = {name: limits for name, limits in facts.items() if name not in bounds} | bounds
@@ -135,14 +155,12 @@ def _unless_hidden(bound: Expr | None, hidden: list[str | None]) -> Expr | None:
 
 def lifetimes(graph: Graph) -> dict[str, MapEntry | State | Graph]:
     """For each container, the scope on whose entry it is made anew."""
-    shared = {name for transition in graph.transitions() for name in transition.names}
+    shared = read_by_transitions(graph)
     return {name: graph if name in shared else _dataflow_lifetime(graph, name) for name in graph.containers}
 
 
 def lifetime_of(graph: Graph, name: str) -> MapEntry | State | Graph:
-    if any(name in transition.names for transition in graph.transitions()):
-        return graph
-    return _dataflow_lifetime(graph, name)
+    return graph if name in read_by_transitions(graph) else _dataflow_lifetime(graph, name)
 
 
 def _dataflow_lifetime(graph: Graph, name: str) -> MapEntry | State | Graph:

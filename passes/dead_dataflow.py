@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from anyorder.ir import Access, Edge, Editor, Graph, MapEntry, MapExit, Nested, Node, State, Tasklet
-from anyorder.ir.nodes import reads_back
+from anyorder.ir.nodes import data_edges, has_effects, reads_back
+from anyorder.ir.symbols import read_by_transitions
 from anyorder.passes.analysis.control import ControlFlow
-from anyorder.passes.analysis.names import read_by_transitions
 from anyorder.passes.analysis.placement import index_counts
 from anyorder.passes.analysis.timeline import Timeline
-from anyorder.passes.analysis.touches import Memory, Touch, bound_view, destination, has_effects, is_copy, storage_name
+from anyorder.passes.analysis.touches import MemoryModel, Touch, bound_view, destination, is_copy, storage_name
 from anyorder.passes.base import Pass, check
 from anyorder.passes.surgery import cut, dissolve, release
 
@@ -29,11 +29,11 @@ def _may_read_back(leaf: Edge) -> bool:
     return reads_back(leaf) or leaf.memlet.wcr is not None or isinstance(leaf.src, Nested)
 
 
-class Liveness:
+class LaterReads:
     """What may still be read, as a sweep goes backwards through a graph."""
 
     def __init__(self, graph: Graph) -> None:
-        self.graph, self.memory, self.flow = graph, Memory(graph), ControlFlow(graph)
+        self.graph, self.memory, self.flow = graph, MemoryModel(graph), ControlFlow(graph)
         self.read_by_transitions = read_by_transitions(graph)
         self.read_later: Counter[str] = Counter()
         """For each memory, how many other states read it that may run after the present one."""
@@ -45,7 +45,7 @@ class Liveness:
 class Readers:
     """The touches of one state that need an old value, less those that have since been removed."""
 
-    def __init__(self, memory: Memory, state: State) -> None:
+    def __init__(self, memory: MemoryModel, state: State) -> None:
         self.memory, self.state = memory, state
 
     @cached_property
@@ -78,7 +78,7 @@ class Unread:
     producer: Node | Edge
     writes: tuple[Edge, ...]
     whole: bool
-    liveness: Liveness
+    liveness: LaterReads
     readers: Readers
 
     def __str__(self) -> str:
@@ -100,7 +100,7 @@ class DeadDataflowElimination(Pass[Unread]):
     resumes = True
 
     def match(self, graph: Graph) -> Iterator[Unread]:
-        liveness = Liveness(graph)
+        liveness = LaterReads(graph)
         for region in reversed(liveness.flow.regions):
             # In a cycle, every state may run after every other.
             reads = {state: liveness.reads_of(state) for state in region if len(region) > 1}
@@ -110,7 +110,7 @@ class DeadDataflowElimination(Pass[Unread]):
                 yield from self._in_state(state, liveness)
                 liveness.read_later.update(liveness.reads_of(state))
 
-    def _in_state(self, state: State, liveness: Liveness) -> Iterator[Unread]:
+    def _in_state(self, state: State, liveness: LaterReads) -> Iterator[Unread]:
         readers = Readers(liveness.memory, state)
         for node in reversed(state.topological()):
             if node not in state:
@@ -120,7 +120,7 @@ class DeadDataflowElimination(Pass[Unread]):
                     yield Unread(copy, (copy,), True, liveness, readers)
             if not isinstance(node, Tasklet | Nested):
                 continue
-            writes = tuple(edge for edge in state.out_edges(node) if not edge.memlet.is_empty)
+            writes = tuple(data_edges(state.out_edges(node)))
             yield Unread(node, writes, True, liveness, readers)
             if node in state and isinstance(node, Tasklet) and (len(writes) > 1 or node.side_effects):
                 yield from (Unread(node, (edge,), False, liveness, readers) for edge in writes)
@@ -167,12 +167,10 @@ class DeadDataflowElimination(Pass[Unread]):
         producer, state = match.producer, match.readers.state
         if isinstance(producer, Tasklet) and not match.whole:
             self._make_local(editor, producer, match.writes[0])
-        node = match.removed if isinstance(match.removed, Node) else None
-        edges = match.writes if node is None else state.all_edges(node)
-        loose = [each for edge in edges if not edge.memlet.is_empty for each in cut(editor, edge)]
-        if node is not None:
-            loose += state.predecessors(node)
-            dissolve(editor, node)
+        if isinstance(match.removed, Node):
+            loose = _remove(editor, match.removed, state.all_edges(match.removed))
+        else:
+            loose = [each for edge in match.writes for each in cut(editor, edge)]
         while loose:
             loose += _prune(editor, loose.pop(), match.liveness)
 
@@ -188,7 +186,14 @@ class DeadDataflowElimination(Pass[Unread]):
         return tasklet.state.graph.containers[edge.memlet.data].dtype
 
 
-def _prune(editor: Editor, node: Node, liveness: Liveness) -> list[Node]:
+def _remove(editor: Editor, node: Node, edges: list[Edge]) -> list[Node]:
+    """Remove a node or an empty map, with the data on these edges. Returns the nodes that this may leave idle."""
+    loose = [each for edge in data_edges(edges) for each in cut(editor, edge)] + node.state.predecessors(node)
+    dissolve(editor, node, node.exit if isinstance(node, MapEntry) else None)
+    return loose
+
+
+def _prune(editor: Editor, node: Node, liveness: LaterReads) -> list[Node]:
     """Remove a node or a map if it no longer does anything. Returns the nodes that this may leave idle in turn."""
     state = node.state
     if node not in state:
@@ -197,15 +202,10 @@ def _prune(editor: Editor, node: Node, liveness: Liveness) -> list[Node]:
         entry = node if isinstance(node, MapEntry) else node.entry
         if not all(edge.dst is entry.exit and edge.memlet.is_empty for edge in state.out_edges(entry)):
             return []
-        loose = [each for edge in state.in_edges(entry) if edge.dst_conn for each in cut(editor, edge)]
-        loose += state.predecessors(entry)
-        dissolve(editor, entry, entry.exit)
-        return loose
+        return _remove(editor, entry, state.in_edges(entry))
     if not isinstance(node, Access) or _moves_data(node):
         return []
-    loose = [each for edge in state.all_edges(node) if not edge.memlet.is_empty for each in cut(editor, edge)]
-    loose += state.predecessors(node)
-    dissolve(editor, node)
+    loose = _remove(editor, node, state.all_edges(node))
     release(editor, node, state.graph, liveness.flow, liveness.read_by_transitions)
     return loose
 

@@ -8,16 +8,15 @@ from functools import cached_property
 
 from anyorder.ir import TRUE, Access, Editor, Graph, State, Transition
 from anyorder.ir.algebra import Facts
-from anyorder.ir.symbols import facts_at
+from anyorder.ir.symbols import facts_at, read_by_transitions
 from anyorder.passes.analysis.conditions import decide, known_on_entry
 from anyorder.passes.analysis.control import ControlFlow
-from anyorder.passes.analysis.names import read_by_transitions
 from anyorder.passes.base import Pass, check
 from anyorder.passes.surgery import release
 
 
-class Machine:
-    """A state machine at the start of a sweep. Removing things only ever makes these answers cautious."""
+class Reachability:
+    """What control reaches at the start of a sweep. Removing things only ever makes these answers cautious."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.flow = graph, ControlFlow(graph)
@@ -44,11 +43,11 @@ class Machine:
 
 
 @dataclass(frozen=True)
-class Suspect:
+class ControlPart:
     """A conditional transition, or a state."""
 
     part: Transition | State
-    machine: Machine
+    machine: Reachability
 
     def __str__(self) -> str:
         part = self.part
@@ -62,35 +61,35 @@ class Suspect:
         return decide(condition, self.machine.graph, self.machine.facts)
 
 
-class DeadStateElimination(Pass[Suspect]):
+class DeadStateElimination(Pass[ControlPart]):
     """Settles conditions that always give the same answer, and removes the states that control cannot reach."""
 
     resumes = True
 
-    def match(self, graph: Graph) -> Iterator[Suspect]:
-        machine = Machine(graph)
+    def match(self, graph: Graph) -> Iterator[ControlPart]:
+        machine = Reachability(graph)
         for state in graph.states():
             if state in graph and state is not graph.start:
-                yield Suspect(state, machine)
+                yield ControlPart(state, machine)
         pending = [graph.start]
         for state in pending:
             for transition in graph.out_edges(state):
                 if not transition.is_unconditional:
-                    yield Suspect(transition, machine)
+                    yield ControlPart(transition, machine)
             pending += [later for later in graph.successors(state) if later not in machine.reached]
             machine.reached.update(graph.successors(state))
 
     @check
-    def is_unreachable(self, match: Suspect) -> bool:
+    def is_unreachable(self, match: ControlPart) -> bool:
         """No path leads from the start to the state."""
         return isinstance(match.part, Transition) or match.part in match.machine.unreachable
 
     @check
-    def is_decided(self, match: Suspect) -> bool:
+    def is_decided(self, match: ControlPart) -> bool:
         """The condition is the same for all values that its symbols can have there."""
         return isinstance(match.part, State) or match.truth is not None
 
-    def apply(self, editor: Editor, match: Suspect) -> None:
+    def apply(self, editor: Editor, match: ControlPart) -> None:
         part, machine = match.part, match.machine
         # Dead states go together: one may use a symbol that only the way from another assigns.
         if isinstance(part, State):
@@ -110,7 +109,7 @@ class DeadStateElimination(Pass[Suspect]):
             _remove(editor, machine, dead)
 
 
-def _remove(editor: Editor, machine: Machine, states: list[State]) -> None:
+def _remove(editor: Editor, machine: Reachability, states: list[State]) -> None:
     uses: list[Access | str] = []
     for state in states:
         if state in machine.graph:
@@ -120,6 +119,6 @@ def _remove(editor: Editor, machine: Machine, states: list[State]) -> None:
     _release(editor, machine, uses)
 
 
-def _release(editor: Editor, machine: Machine, uses: Iterable[Access | str]) -> None:
+def _release(editor: Editor, machine: Reachability, uses: Iterable[Access | str]) -> None:
     for use in uses:
         release(editor, use, machine.graph, machine.flow, machine.read_by_transitions)

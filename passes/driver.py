@@ -28,6 +28,8 @@ class NeverSettles(IRError):
 
 
 class Application(NamedTuple):
+    """One rewrite that a pass made, with the editor's record of it."""
+
     pass_name: str
     where: str
     """The match, as text."""
@@ -35,6 +37,8 @@ class Application(NamedTuple):
 
 
 class Refusal(NamedTuple):
+    """A match that was not rewritten, with the first check that did not hold."""
+
     pass_name: str
     where: str
     check: str

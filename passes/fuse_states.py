@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from anyorder.ir import Access, Editor, Graph, Node, State, Transition
+from anyorder.ir.symbols import symbols_in
 from anyorder.passes.analysis.control import ControlFlow
-from anyorder.passes.analysis.names import symbols_in
 from anyorder.passes.analysis.timeline import Timeline
-from anyorder.passes.analysis.touches import EFFECTS, Memory, Touch
+from anyorder.passes.analysis.touches import EFFECTS, MemoryModel, Touch
 from anyorder.passes.base import Pass, check
 from anyorder.passes.surgery import hand_over_zeroing, keep_for_whole_run
 
@@ -18,7 +18,7 @@ from anyorder.passes.surgery import hand_over_zeroing, keep_for_whole_run
 class Growth:
     """What is known of a state that takes in one successor after another. Each costs only its own size."""
 
-    def __init__(self, memory: Memory, state: State) -> None:
+    def __init__(self, memory: MemoryModel, state: State) -> None:
         self.timeline = Timeline(memory, state)
         self.symbols = symbols_in(state.nodes())
         self.last_writes: dict[str, Access] = {}
@@ -45,7 +45,7 @@ class Hazards:
 class Fusion:
     """Two states, and the dataflow that they would have as one."""
 
-    def __init__(self, transition: Transition, memory: Memory, flow: ControlFlow, known: Growth | None) -> None:
+    def __init__(self, transition: Transition, memory: MemoryModel, flow: ControlFlow, known: Growth | None) -> None:
         self.transition, self.first, self.second = transition, transition.src, transition.dst
         self.graph = self.first.graph
         self.memory, self.flow = memory, flow
@@ -100,12 +100,12 @@ class FuseStates(Pass[Fusion]):
     resumes = True
 
     def match(self, graph: Graph) -> Iterator[Fusion]:
-        memory, flow = Memory(graph), ControlFlow(graph)
+        memory, flow = MemoryModel(graph), ControlFlow(graph)
         for state in flow.states:
             if state in graph:
                 yield from self._successors(state, memory, flow)
 
-    def _successors(self, state: State, memory: Memory, flow: ControlFlow) -> Iterator[Fusion]:
+    def _successors(self, state: State, memory: MemoryModel, flow: ControlFlow) -> Iterator[Fusion]:
         known = None
         pending = state.graph.out_edges(state)
         while pending:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TypeGuard
 
 from anyorder.ir import Access, Container, Edge, Editor, Expr, Graph, MapEntry, Nested, Node, Subset
-from anyorder.ir.nodes import reads_back
+from anyorder.ir.nodes import data_edges, reads_back
 from anyorder.passes.analysis.conditions import is_index
 from anyorder.passes.analysis.layouts import Layouts
 from anyorder.passes.analysis.placement import Placement, same_subscripts
@@ -19,7 +19,7 @@ from anyorder.passes.parameters import rename_parameters, unused_parameters
 from anyorder.passes.surgery import Home, cut, dissolve, order, retarget
 
 
-class Call:
+class CallSite:
     """A nested graph, with the edges that bind its arguments."""
 
     def __init__(self, node: Nested, layouts: Layouts) -> None:
@@ -58,47 +58,46 @@ class Call:
         return mapped if window is None else window(mapped)
 
 
-class InlineNested(Pass[Call]):
+class InlineNested(Pass[CallSite]):
     """Replaces a nested graph of one state by its dataflow. Run FuseStates first to get one state."""
 
     resumes = True
 
-    def match(self, graph: Graph) -> Iterator[Call]:
+    def match(self, graph: Graph) -> Iterator[CallSite]:
         calls = [node for state in graph.states() for node in state.nodes() if isinstance(node, Nested)]
         layouts = Layouts(graph)
         for node in calls:
             # Passing a symbol converts it to its dtype, and an expression put in its place would not.
             if all(_passes_unchanged(node, name, value) for name, value in node.symbol_mapping.items()):
-                yield Call(node, layouts)
+                yield CallSite(node, layouts)
 
     @check
-    def has_one_state(self, match: Call) -> bool:
+    def has_one_state(self, match: CallSite) -> bool:
         """The graph has no control flow."""
         return not match.inner.transitions()
 
     @check
-    def binds_no_view(self, match: Call) -> bool:
+    def binds_no_view(self, match: CallSite) -> bool:
         """No argument is bound to a view, as new access nodes of that view would have no binding."""
         return not any(match.bound_to(name).view for name in match.windows)
 
     @check
-    def subsets_compose(self, match: Call) -> bool:
+    def subsets_compose(self, match: CallSite) -> bool:
         """Each argument has the shape of its subset, and each subscript will mean what it did."""
-        memlets = ((edge, edge.memlet) for edge in match.inner.start.edges() if not edge.memlet.is_empty)
+        memlets = ((edge, edge.memlet) for edge in data_edges(match.inner.start.edges()))
         suited = (same_subscripts(edge, each.subset, match.placed(each.data, each.subset)) for edge, each in memlets)
         return None not in match.windows.values() and all(suited)
 
     @check
-    def strides_agree(self, match: Call) -> bool:
+    def strides_agree(self, match: CallSite) -> bool:
         """Each argument steps through memory as its outer container does."""
         windows = ((name, window) for name, window in match.windows.items() if window is not None)
         return all(match.keeps_strides(name, window) for name, window in windows)
 
-    def apply(self, editor: Editor, match: Call) -> None:
+    def apply(self, editor: Editor, match: CallSite) -> None:
         node, state, body = match.node, match.state, match.inner.start
-        nodes, top = body.nodes(), body.children(None)
-        sources = [each for each in top if not body.in_degree(each)]
-        sinks = [each for each in top if not body.out_degree(each)]
+        nodes, sources = body.nodes(), body.sources()
+        sinks = [each for each in body.sinks() if body.scope_of(each) is None]
         reads = {each: match.inputs[each.data] for each in sources if _names(each, match.inputs)}
         writes = {each: match.outputs[each.data] for each in sinks if _names(each, match.outputs) and each not in reads}
         self._translate(editor, match)
@@ -122,7 +121,7 @@ class InlineNested(Pass[Call]):
         else:
             dissolve(editor, node)
 
-    def _translate(self, editor: Editor, match: Call) -> None:
+    def _translate(self, editor: Editor, match: CallSite) -> None:
         """Make the inner state speak of the outer graph's symbols and containers."""
         body, mapping = match.inner.start, match.node.symbol_mapping
         windows = match.windows
@@ -157,7 +156,7 @@ def _names(node: Node, ports: dict[str, Edge]) -> TypeGuard[Access]:
     return isinstance(node, Access) and node.data in ports
 
 
-def _free_parameters(editor: Editor, match: Call) -> None:
+def _free_parameters(editor: Editor, match: CallSite) -> None:
     """Rename the inner maps' parameters that would hide a name which is coming in or going away."""
     mapping = match.node.symbol_mapping
     taken = {*mapping, *(name for value in mapping.values() for name in value.names)}
@@ -170,12 +169,11 @@ def _free_parameters(editor: Editor, match: Call) -> None:
 
 def _read_directly(editor: Editor, source: Access, binding: Edge, before: list[Node]) -> None:
     """Let the readers of an argument read from where its binding comes."""
-    for edge in source.state.out_edges(source):
-        if not edge.memlet.is_empty:
-            editor.update_edge(edge, src=binding.src, src_conn=binding.src_conn)
-            for earlier in before:
-                if earlier is not binding.src and not isinstance(earlier, MapEntry):
-                    order(editor, earlier, edge.dst)
+    for edge in data_edges(source.state.out_edges(source)):
+        editor.update_edge(edge, src=binding.src, src_conn=binding.src_conn)
+        for earlier in before:
+            if earlier is not binding.src and not isinstance(earlier, MapEntry):
+                order(editor, earlier, edge.dst)
     dissolve(editor, source, replaced_by=[binding.src])
 
 
@@ -188,10 +186,9 @@ def _write_directly(editor: Editor, sink: Access, binding: Edge, copies_too: boo
         return  # A map's exit would not tell of the read, or of the WCR.
     if any(map(is_copy, edges)) and (not copies_too or any(edge.memlet.is_empty for edge in edges)):
         return
-    for edge in edges:
-        if not edge.memlet.is_empty:
-            editor.update_edge(edge, dst=binding.dst, dst_conn=binding.dst_conn)
-            for later in state.successors(sink):
-                if not is_copy(edge):
-                    order(editor, edge.src, later)
+    for edge in data_edges(edges):
+        editor.update_edge(edge, dst=binding.dst, dst_conn=binding.dst_conn)
+        for later in state.successors(sink):
+            if not is_copy(edge):
+                order(editor, edge.src, later)
     dissolve(editor, sink, replaced_by=[binding.dst])

@@ -6,35 +6,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from anyorder.ir import (
-    TRUE,
-    ZERO,
-    Access,
-    Edge,
-    Editor,
-    Graph,
-    MapEntry,
-    MapExit,
-    Memlet,
-    Nested,
-    Node,
-    Subset,
-    free_connector,
-    maximum,
-)
-from anyorder.ir.nodes import reads_back
+from anyorder.ir import TRUE, ZERO, Editor, Graph, Memlet, Subset, free_connector, maximum
+from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Nested, Node, reads_back
 from anyorder.ir.symbols import lifetimes, state_symbols
 from anyorder.passes.analysis.conditions import is_index
 from anyorder.passes.analysis.iterations import iteration_touches, meet_across_iterations
-from anyorder.passes.analysis.loops import Loop, loop_round
+from anyorder.passes.analysis.loops import ForLoop, loop_round
 from anyorder.passes.analysis.summaries import extent_summary, inner_wcr
-from anyorder.passes.analysis.touches import EFFECTS, Memory, Touch
+from anyorder.passes.analysis.touches import EFFECTS, MemoryModel, Touch
 from anyorder.passes.base import Pass, check
 
 
 @dataclass(frozen=True)
 class Candidate:
-    loop: Loop
+    """A counted loop, with what one of its iterations touches."""
+
+    loop: ForLoop
 
     def __str__(self) -> str:
         return f"{self.loop.body} for {self.loop.counter} in {self.loop.span}"
@@ -50,8 +37,8 @@ class Candidate:
         return {name for name, home in homes.items() if home is self.graph and not self.graph.containers[name].view}
 
     @cached_property
-    def memory(self) -> Memory:
-        return Memory(self.graph)
+    def memory(self) -> MemoryModel:
+        return MemoryModel(self.graph)
 
     @cached_property
     def touches(self) -> list[Touch]:
@@ -88,11 +75,8 @@ class LoopToMap(Pass[Candidate]):
         loop = match.loop
         assigned = [name for name, _ in loop.init.assignments]
         changed = set(assigned[assigned.index(loop.counter) :])
-        return (
-            is_index(loop.start, match.graph)
-            and is_index(loop.stop, match.graph)
-            and changed.isdisjoint(loop.start.names)
-        )
+        are_symbolic = is_index(loop.start, match.graph) and is_index(loop.stop, match.graph)
+        return are_symbolic and changed.isdisjoint(loop.start.names)
 
     @check
     def has_no_side_effects(self, match: Candidate) -> bool:
@@ -116,16 +100,13 @@ class LoopToMap(Pass[Candidate]):
         final = [(loop.counter, loop.span.at(maximum(ZERO, loop.span.size)))] if _counter_is_read(loop) else []
         before = [each for each in loop.init.assignments if final or each[0] != loop.counter]
         editor.update_transition(loop.init, dst=loop.body, assignments=before)
-        editor.update_transition(
-            loop.leave, src=loop.body, condition=TRUE, assignments=(*final, *loop.leave.assignments)
-        )
+        after = [*final, *loop.leave.assignments]
+        editor.update_transition(loop.leave, src=loop.body, condition=TRUE, assignments=after)
         editor.remove_state(loop.guard, [loop.body])
 
     def _wrap(self, editor: Editor, match: Candidate) -> None:
         state = match.loop.body
-        top = state.children(None)
-        sources = [node for node in top if not state.in_degree(node)]
-        sinks = [node for node in top if not state.out_degree(node)]
+        sources, sinks = state.sources(), [node for node in state.sinks() if state.scope_of(node) is None]
         outside = dict.fromkeys(node for node in sources + sinks if _can_stay_outside(node, match))
         entry, end = editor.add_map(state, [match.loop.counter], Subset([match.loop.span]), label=state.label)
         summaries = []
@@ -148,7 +129,7 @@ class LoopToMap(Pass[Candidate]):
 
 
 def _resizes_shared_memory(match: Candidate) -> bool:
-    """Memory outside a map cannot have a layout that follows its parameter."""
+    """MemoryModel outside a map cannot have a layout that follows its parameter."""
     containers = match.graph.containers
     nodes = match.loop.body.accesses()
     return any(match.loop.counter in containers[node.data].names and node.data in match.shared for node in nodes)
@@ -161,7 +142,7 @@ def _commute(first: Touch, second: Touch) -> bool:
     return len(kinds) == 1 and None not in kinds
 
 
-def _counter_is_read(loop: Loop) -> bool:
+def _counter_is_read(loop: ForLoop) -> bool:
     graph = loop.body.graph
     others = [each for each in graph.transitions() if each not in (loop.enter, loop.back, loop.leave)]
     names = [name for transition in others for name in transition.names]

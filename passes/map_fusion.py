@@ -6,28 +6,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from anyorder.ir import (
-    Access,
-    Edge,
-    Editor,
-    Graph,
-    MapEntry,
-    MapExit,
-    Memlet,
-    Node,
-    Subset,
-    Tasklet,
-    container,
-    free_connector,
-    symbol,
-)
-from anyorder.ir.symbols import range_inputs
+from anyorder.ir import Editor, Graph, Memlet, Subset, container, free_connector, symbol
+from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Node, Tasklet
+from anyorder.ir.symbols import range_inputs, read_by_transitions
 from anyorder.passes.analysis.footprint import Footprint, footprint
 from anyorder.passes.analysis.iterations import iteration_touches, meet_across_iterations
-from anyorder.passes.analysis.names import read_by_transitions
 from anyorder.passes.analysis.placement import index_counts
 from anyorder.passes.analysis.timeline import completion
-from anyorder.passes.analysis.touches import Memory, Touch
+from anyorder.passes.analysis.touches import MemoryModel, Touch
 from anyorder.passes.base import Pass, check
 from anyorder.passes.parameters import names_inside, rename_parameters, unused_parameters
 from anyorder.passes.surgery import cut, order
@@ -36,7 +22,7 @@ from anyorder.passes.surgery import cut, order
 class MapPair:
     """Two maps in one scope, with the access nodes that the first writes and the second reads."""
 
-    def __init__(self, first: MapEntry, second: MapEntry, memory: Memory) -> None:
+    def __init__(self, first: MapEntry, second: MapEntry, memory: MemoryModel) -> None:
         self.first, self.second, self.state, self.memory = first, second, first.state, memory
         between = [node for node in self.state.successors(first.exit) if second in self.state.successors(node)]
         containers = self.state.graph.containers
@@ -107,13 +93,13 @@ class MapFusion(Pass[MapPair]):
     resumes = True
 
     def match(self, graph: Graph) -> Iterator[MapPair]:
-        memory = Memory(graph)
+        memory = MemoryModel(graph)
         for state in graph.states():
             for first in state.topological():
                 if isinstance(first, MapEntry) and first in state:
                     yield from self._consumers(first, memory)
 
-    def _consumers(self, first: MapEntry, memory: Memory) -> Iterator[MapPair]:
+    def _consumers(self, first: MapEntry, memory: MemoryModel) -> Iterator[MapPair]:
         state = first.state
         results = [node for node in state.successors(first.exit) if isinstance(node, Access)]
         for second in dict.fromkeys(later for node in results for later in state.successors(node)):
@@ -160,10 +146,8 @@ class MapFusion(Pass[MapPair]):
 
     def apply(self, editor: Editor, match: MapPair) -> None:
         first, second = match.first, match.second
-        conflicts = match.conflicts
-        orderings = [
-            (completion(ours.actor), _gate(theirs.actor)) for ours, theirs in conflicts if ours.may_overlap(theirs)
-        ]
+        meeting = [(ours, theirs) for ours, theirs in match.conflicts if ours.may_overlap(theirs)]
+        orderings = [(completion(ours.actor), _gate(theirs.actor)) for ours, theirs in meeting]
         _share_parameters(editor, first, second)
         for node in match.intermediates:
             self._bridge(editor, match, node)
@@ -204,13 +188,9 @@ class MapFusion(Pass[MapPair]):
 def _is_needed_outside(node: Access) -> bool:
     """An intermediate that is an argument, or is used elsewhere, must still be written in full."""
     graph = node.state.graph
-    if not graph.containers[node.data].transient or graph.containers[node.data].lifetime == "persistent":
-        return True
-    return (
-        bool(node.state.out_degree(node))
-        or graph.access_count(node.data) > 1
-        or node.data in read_by_transitions(graph)
-    )
+    outlives_call = not graph.containers[node.data].transient or graph.containers[node.data].lifetime == "persistent"
+    has_other_use = node.state.out_degree(node) > 0 or graph.access_count(node.data) > 1
+    return outlives_call or has_other_use or node.data in read_by_transitions(graph)
 
 
 def _passes_a_scalar(match: MapPair, node: Access, writes: list[Edge], reads: list[Edge]) -> bool:

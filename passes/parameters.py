@@ -7,8 +7,7 @@ from dataclasses import replace
 from itertools import count
 
 from anyorder.ir import Access, Editor, Expr, MapEntry, symbol
-from anyorder.ir.symbols import range_inputs
-from anyorder.passes.analysis.names import parameters_in, symbols_in
+from anyorder.ir.symbols import parameters_in, range_inputs, symbols_in
 from anyorder.passes.surgery import retarget
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from anyorder.ir import Edge, Editor, Graph, MapEntry, MapExit, Memlet, Nested, Node
+from anyorder.ir.nodes import data_edges
 from anyorder.passes.analysis.layouts import Layouts
 from anyorder.passes.analysis.summaries import extent_summary, inner_wcr
 from anyorder.passes.analysis.touches import is_summary
@@ -58,4 +59,4 @@ def _edges_round(node: Node) -> list[Edge]:
     state = node.state
     if isinstance(node, MapEntry):
         return [edge for edge in state.in_edges(node) + state.out_edges(node.exit) if is_summary(edge)]
-    return [edge for edge in state.all_edges(node) if not edge.memlet.is_empty] if isinstance(node, Nested) else []
+    return data_edges(state.all_edges(node)) if isinstance(node, Nested) else []

@@ -6,21 +6,21 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 
 from anyorder.ir import Access, Edge, Editor, Graph, MapEntry, MapExit, Node, State, Subset
-from anyorder.ir.nodes import reads_back
+from anyorder.ir.nodes import data_edges, depends_on_strides, reads_back
+from anyorder.ir.symbols import parameters_in, read_by_transitions
 from anyorder.passes.analysis.footprint import is_filled
-from anyorder.passes.analysis.names import parameters_in, read_by_transitions
-from anyorder.passes.analysis.placement import Placement, depends_on_strides, same_subscripts
+from anyorder.passes.analysis.placement import Placement, same_subscripts
 from anyorder.passes.analysis.timeline import Timeline
-from anyorder.passes.analysis.touches import Memory, bound_view, is_copy, subset_at
+from anyorder.passes.analysis.touches import MemoryModel, bound_view, is_copy, subset_at
 from anyorder.passes.base import Pass, check
 from anyorder.passes.surgery import order, retarget
 
 
-class Survey:
+class GraphFacts:
     """What one sweep over a graph knows. Removing a buffer keeps conflicting touches in order, so it stays true."""
 
     def __init__(self, graph: Graph) -> None:
-        self.memory = Memory(graph)
+        self.memory = MemoryModel(graph)
         self.read_by_transitions = read_by_transitions(graph)
         self._timelines: dict[State | MapEntry, Timeline] = {}
 
@@ -37,8 +37,8 @@ class Survey:
 class Detour:
     """A buffer that is written, and then copied to a target."""
 
-    def __init__(self, copy: Edge, survey: Survey) -> None:
-        self.copy, self.survey, self.state = copy, survey, copy.src.state
+    def __init__(self, copy: Edge, facts: GraphFacts) -> None:
+        self.copy, self.facts, self.state = copy, facts, copy.src.state
         ends = self.state.copy_of(copy)
         assert ends is not None and ends.src_subset is not None and ends.dst_subset is not None
         self.buffer, self.read, self.target, self.written = ends.src, ends.src_subset, ends.dst, ends.dst_subset
@@ -55,7 +55,7 @@ class Detour:
 
     @cached_property
     def producers(self) -> list[Edge]:
-        return [edge for edge in self.state.in_edges(self.buffer) if not edge.memlet.is_empty]
+        return data_edges(self.state.in_edges(self.buffer))
 
     @cached_property
     def leaves(self) -> list[Edge]:
@@ -72,12 +72,12 @@ class RedundantArray(Pass[Detour]):
     resumes = True
 
     def match(self, graph: Graph) -> Iterator[Detour]:
-        survey = Survey(graph)
+        facts = GraphFacts(graph)
         for state in graph.states():
             for node in self.buffers(state):
                 copies = self._copies(node) if node in state else []
                 if copies:
-                    yield Detour(copies[0], survey)
+                    yield Detour(copies[0], facts)
 
     def buffers(self, state: State) -> list[Access]:
         """The candidates, upstream first: then no copy has moved by the time that its turn comes."""
@@ -103,7 +103,7 @@ class RedundantArray(Pass[Detour]):
     def appears_nowhere_else(self, match: Detour) -> bool:
         """No other access node and no transition names the buffer."""
         name = match.source.name
-        return match.state.graph.access_count(name) == 1 and name not in match.survey.read_by_transitions
+        return match.state.graph.access_count(name) == 1 and name not in match.facts.read_by_transitions
 
     @check
     def is_copied_whole(self, match: Detour) -> bool:
@@ -131,7 +131,7 @@ class RedundantArray(Pass[Detour]):
     def subsets_compose(self, match: Detour) -> bool:
         """The copy is no reshape, and each write means the same in the target's coordinates."""
         placement = match.placement
-        if placement is None or any(map(match.survey.memory.layouts.may_fold, match.names)):
+        if placement is None or any(map(match.facts.memory.layouts.may_fold, match.names)):
             return False
         maps = [entry for leaf in match.leaves for entry in match.state.scopes_of(leaf.src)]
         outside = match.state.scopes_of(match.buffer)
@@ -145,7 +145,7 @@ class RedundantArray(Pass[Detour]):
         """A view or a nested graph that writes the buffer finds the same strides in the target."""
         if match.placement is None:
             return True
-        is_stale = any(map(match.survey.memory.layouts.is_stale, match.names))
+        is_stale = any(map(match.facts.memory.layouts.is_stale, match.names))
         if not is_stale and match.placement.keeps_strides(match.source, match.destination):
             return True
         return not any(map(depends_on_strides, match.leaves))
@@ -153,7 +153,7 @@ class RedundantArray(Pass[Detour]):
     @check
     def target_is_undisturbed(self, match: Detour) -> bool:
         """Whatever else touches that part of the target is over before the producers start, or follows the copy."""
-        timeline = match.survey.timeline_with(match.copy)
+        timeline = match.facts.timeline_with(match.copy)
         write = timeline.find(match.copy, writes=True)
         assert write is not None
         others = (timeline.reads(write.memory) | timeline.writes(write.memory)) & ~timeline.bit(write)
@@ -192,9 +192,8 @@ def _writers(edge: Edge) -> Iterator[Node | Edge]:
     """The nodes and copies that do the writing which an edge brings, through views if need be."""
     view = bound_view(edge)
     if view is not None:
-        for inner in view.state.in_edges(view):
-            if not inner.memlet.is_empty:
-                yield from _writers(inner)
+        for inner in data_edges(view.state.in_edges(view)):
+            yield from _writers(inner)
     elif isinstance(edge.src, MapExit):
         yield edge.src.entry
     else:

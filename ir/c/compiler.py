@@ -18,7 +18,7 @@ from typing import Literal, NamedTuple
 
 from anyorder.ir.c.blocks import Block
 from anyorder.ir.c.graphs import write_program
-from anyorder.ir.c.source import Source
+from anyorder.ir.c.source import CFile
 from anyorder.ir.errors import IRError
 from anyorder.ir.graph import Graph
 from anyorder.ir.inputs import Inputs
@@ -62,7 +62,7 @@ class CompiledRun:
 
 def emit(program: Graph, schedule: int = 0) -> str:
     """A program as C. The last function takes pointers to the free symbols, then the arguments, each sorted by name."""
-    source = Source()
+    source = CFile()
     write_program(source, program, free_symbols(program), schedule)
     return _runtime() + source.text()
 
@@ -101,13 +101,13 @@ class Compiler:
         return compiler
 
     def _complaint(self) -> str:
-        source = Source()
+        source = CFile()
         entry = source.define("void** slots", "#pragma omp parallel for\nfor (I i = 0; i < 2; i++) slots[0];")
         return self._build_and_run(source, [(entry, Block(Graph(), Inputs()))], timeout=60)[0].message
 
     def run(self, variants: Sequence[Variant], timeout: float = 5) -> list[CompiledRun]:
         """One run for each variant, in their order. Each may take `timeout` seconds, rounded up."""
-        source, jobs = Source(), {}
+        source, jobs = CFile(), {}
         runs: dict[int, CompiledRun] = {}
         for number, (program, inputs, schedule) in enumerate(variants):
             try:
@@ -123,7 +123,7 @@ class Compiler:
         runs.update(zip(jobs, done, strict=True))
         return [runs[number] for number in range(len(variants))]
 
-    def _build_and_run(self, source: Source, jobs: list[tuple[str, Block]], timeout: float) -> list[CompiledRun]:
+    def _build_and_run(self, source: CFile, jobs: list[tuple[str, Block]], timeout: float) -> list[CompiledRun]:
         entries = ", ".join(entry for entry, _ in jobs)
         seconds = max(1, math.ceil(min(timeout, 2**31)))
         main = f"int main(void) {{ return run_blocks((const Entry[]){{{entries}}}, {seconds}); }}\n"

@@ -9,10 +9,10 @@ from itertools import count
 from random import Random
 
 from anyorder.ir.c.expressions import Value, translate
-from anyorder.ir.c.memory import Buffer, Context, Symbols, alias, allocate, far_end, port_of, reserve
+from anyorder.ir.c.memory import Buffer, Context, Symbols, access_at, alias, allocate, port_of, reserve
 from anyorder.ir.c.schedule import scopes_in_order
-from anyorder.ir.c.source import Function, Source, Variable, widened
-from anyorder.ir.c.tasklets import write_copy, write_tasklet
+from anyorder.ir.c.source import CFile, CFunction, CVariable, widened
+from anyorder.ir.c.tasklets import TaskletWriter, write_copy
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import IRError
 from anyorder.ir.expr import Expr
@@ -20,20 +20,20 @@ from anyorder.ir.graph import Copy, Graph, State, Transition
 from anyorder.ir.memory import Container
 from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
 from anyorder.ir.subsets import Range
-from anyorder.ir.symbols import assigned_symbols, lifetimes, range_inputs
+from anyorder.ir.symbols import assigned_symbols, lifetimes, range_inputs, unused_containers
 
 
-def write_program(source: Source, program: Graph, given_symbols: Iterable[str], schedule: int) -> str:
+def write_program(source: CFile, program: Graph, given_symbols: Iterable[str], schedule: int) -> str:
     """Returns the name of a function that takes pointers to the given symbols, then to the arguments by name."""
-    function, slots = Function(source), count()
+    function, slots = CFunction(source), count()
     symbols = {}
     for name in given_symbols:
         dtype = program.symbols[name]
-        symbols[name] = function.declare(dtype, f"*({Variable(dtype, True).c_type})slots[{next(slots)}]")
+        symbols[name] = function.declare(dtype, f"*({CVariable(dtype, True).c_type})slots[{next(slots)}]")
     context = Context(function, symbols)
     writer = _GraphWriter(program, context, Random(schedule) if schedule else None, count())
     for container in sorted(program.arguments(), key=lambda each: each.name):
-        pointer = Variable(container.dtype, is_pointer=True)
+        pointer = CVariable(container.dtype, is_pointer=True)
         function.local(pointer, f"(({pointer.c_type})slots[{next(slots)}])")
         writer.context.buffers[container.name] = Buffer(container, pointer, writer.symbols_now(container))
     writer.write()
@@ -41,18 +41,18 @@ def write_program(source: Source, program: Graph, given_symbols: Iterable[str], 
 
 
 class _GraphWriter:
+    """Writes one graph into the context's function. States become labels, and transitions jumps."""
+
     def __init__(self, graph: Graph, context: Context, rng: Random | None, statics: Iterator[int]) -> None:
         self.graph, self.rng, self.statics = graph, rng, statics
-        unset = [name for name in sorted(graph.symbols) if name not in context.symbols]
-        self.context = context.with_symbols(
-            {name: context.function.declare(graph.symbols[name], "0") for name in unset}
-        )
+        unset = {name: dtype for name, dtype in sorted(graph.symbols.items()) if name not in context.symbols}
+        self.context = context.with_symbols({name: context.function.declare(unset[name], "0") for name in unset})
         self.assigned = assigned_symbols(graph)
         self.transients: dict[MapEntry | State | Graph, list[Container]] = {}
-        on_transitions = {name for transition in graph.transitions() for name in transition.names}
+        unused = set(unused_containers(graph))
         for name, home in sorted(lifetimes(graph).items(), key=lambda item: item[0]):
             container = graph.containers[name]
-            if container.transient and not container.view and (graph.access_count(name) or name in on_transitions):
+            if container.transient and not container.view and name not in unused:
                 self.transients.setdefault(home, []).append(container)
         self.providers: dict[str, Callable[[], None]] = {}
         self.scopes: dict[MapEntry | None, list[Node]] = {}
@@ -138,7 +138,7 @@ class _GraphWriter:
 
     def _node(self, context: Context, node: Tasklet | MapEntry | Nested) -> None:
         if isinstance(node, Tasklet):
-            write_tasklet(context, node)
+            TaskletWriter(context, node).write()
         elif isinstance(node, MapEntry):
             self._map(context, node)
         else:
@@ -154,7 +154,7 @@ class _GraphWriter:
         if edge is None or copy is None:
             raise IRError(f"the view {node} is not bound")
         reads = edge.dst is node
-        self._bind_view(context, far_end(edge, reads))
+        self._bind_view(context, access_at(edge, reads))
         port = port_of(context, edge, reads, copy.src_subset if reads else copy.dst_subset)
         context.buffers[node] = alias(context, container, port, context.symbols)
 
@@ -200,13 +200,13 @@ def _operation(context: Context, apart: bool) -> Iterator[Context]:
     if not apart:
         yield context
         return
-    callee = Function(context.function.source)
+    callee = CFunction(context.function.source)
     yield replace(context, function=callee)
     context.function.call(callee)
 
 
 @contextmanager
-def _loop(context: Context, span: Range) -> Iterator[Variable]:
+def _loop(context: Context, span: Range) -> Iterator[CVariable]:
     function = context.function
     start, step = context.text(span.start), context.text(span.step)
     if span.step.integer is None:
@@ -214,7 +214,7 @@ def _loop(context: Context, span: Range) -> Iterator[Variable]:
         with function.counting(context.text(span.size)) as trip:
             yield function.declare("int64", f"{start} + {trip} * {step}")
         return
-    counter, stop = Variable("int64"), context.text(span.stop)
+    counter, stop = CVariable("int64"), context.text(span.stop)
     name, relation = function.local(counter), "<" if span.step.integer > 0 else ">"
     with function.block(f"for (I {name} = {start}; {name} {relation} {stop}; {name} += {step})"):
         yield counter

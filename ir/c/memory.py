@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 from anyorder.ir.algebra import simplify
 from anyorder.ir.c.expressions import Value, constant, translate
-from anyorder.ir.c.source import C_TYPES, Function, Variable, widened
+from anyorder.ir.c.source import C_TYPES, CFunction, CVariable, widened
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import IRError
 from anyorder.ir.expr import ONE, ZERO, Expr
+from anyorder.ir.graph import far_end
 from anyorder.ir.memory import Container
 from anyorder.ir.nodes import Access, Edge
 from anyorder.ir.subsets import Subset
 
-Symbols = Mapping[str, Variable]
-_MAX_STACK_ELEMENTS = 64
+Symbols = Mapping[str, CVariable]
+_MAX_STACK_ELEMENTS = 64  # Most transients are this small and need no `calloc`, and thousands fit a thread's stack.
 _COMBINED = {
     "sum": "{old} + {new}",
     "product": "{old} * {new}",
@@ -31,7 +32,7 @@ class Buffer(NamedTuple):
     """A container's first element, and the symbols as they were when its layout was fixed."""
 
     container: Container
-    pointer: Variable
+    pointer: CVariable
     symbols: Symbols
 
 
@@ -39,7 +40,7 @@ class Buffer(NamedTuple):
 class Context:
     """A place in a function, and what the program's names mean there."""
 
-    function: Function
+    function: CFunction
     symbols: Symbols
     #: By name, but a view by its access node, as each of those has its own binding.
     buffers: dict[str | Access, Buffer] = field(default_factory=dict)
@@ -52,7 +53,7 @@ class Context:
     def with_symbols(self, more: Symbols) -> Context:
         return replace(self, symbols={**self.symbols, **more})
 
-    def value(self, variable: Variable) -> Value:
+    def value(self, variable: CVariable) -> Value:
         return widened(self.function.name(variable), variable.dtype), DTYPES[variable.dtype].is_float
 
     def symbol(self, expr: Expr, symbols: Symbols | None = None) -> Value:
@@ -76,7 +77,7 @@ class Context:
         return f"{self.function.name(buffer.pointer)}[{' + '.join(terms) or 0}]"
 
 
-class Port(NamedTuple):
+class CPort(NamedTuple):
     """The container at one end of an edge's path, and the part of it that the edge names."""
 
     buffer: Buffer
@@ -120,18 +121,17 @@ def _combiner(context: Context, dtype: str, wcr: str) -> str:
     return context.function.source.define(f"{C_TYPES[dtype]}* cell, {C_TYPES[dtype]} value", body)
 
 
-def far_end(edge: Edge, reads: bool) -> Access:
-    path = edge.src.state.memlet_path(edge)
-    end = path[0].src if reads else path[-1].dst
+def access_at(edge: Edge, reads: bool) -> Access:
+    end = far_end(edge, reads)
     if not isinstance(end, Access):
         raise IRError(f"the edge {edge} leads to no access node")
     return end
 
 
-def port_of(context: Context, edge: Edge, reads: bool, subset: Subset | None) -> Port:
-    node = far_end(edge, reads)
+def port_of(context: Context, edge: Edge, reads: bool, subset: Subset | None) -> CPort:
+    node = access_at(edge, reads)
     buffer = context.buffers.get(node) or context.buffers[node.data]
-    return Port(buffer, buffer.container.whole if subset is None else subset, None if reads else edge.memlet.wcr)
+    return CPort(buffer, buffer.container.whole if subset is None else subset, None if reads else edge.memlet.wcr)
 
 
 @lru_cache(maxsize=4096)
@@ -152,7 +152,7 @@ def allocate(context: Context, container: Container, zeroed: bool) -> list[str]:
     function, extent = context.function, _extent(container.shape, container.strides).integer
     on_stack = extent is not None and 0 < extent <= _MAX_STACK_ELEMENTS
     if on_stack:
-        pointer = Variable(container.dtype, is_pointer=True)
+        pointer = CVariable(container.dtype, is_pointer=True)
         context.write(f"{C_TYPES[container.dtype]} {function.local(pointer)}[{extent}]{' = {0}' * zeroed};")
     else:
         pointer = function.declare(container.dtype, _from_heap(context, container), is_pointer=True)
@@ -167,7 +167,7 @@ def reserve(context: Context, container: Container, number: int) -> tuple[Callab
     """
     function, persists = context.function, container.lifetime == "persistent"
     layout = [part for part in container.shape + container.strides + container.offset if part.names]
-    pointer, saved = Variable(container.dtype, is_pointer=True), [Variable("int64") for _ in layout]
+    pointer, saved = CVariable(container.dtype, is_pointer=True), [CVariable("int64") for _ in layout]
     for variable in (pointer, *saved):
         # The number keeps two equal nested graphs from sharing one function, and so one static variable.
         context.write(f"{f'static /* {number} */ ' * persists}{variable.c_type} {function.local(variable)} = 0;")
@@ -185,7 +185,7 @@ def reserve(context: Context, container: Container, number: int) -> tuple[Callab
     return provide, [] if persists else [f"free({name});"]
 
 
-def alias(context: Context, container: Container, port: Port, symbols: Symbols) -> Buffer:
+def alias(context: Context, container: Container, port: CPort, symbols: Symbols) -> Buffer:
     """A view or a nested graph's argument: it starts at the port's first element and has its own layout."""
     pointer = context.function.declare(container.dtype, f"&{port.element(context)}", is_pointer=True)
     return Buffer(container, pointer, symbols)

@@ -34,7 +34,9 @@ def widened(text: str, dtype: str) -> str:
 
 
 @dataclass(eq=False, slots=True)
-class Variable:
+class CVariable:
+    """A C variable, known by its identity. Each function that uses it gives it a name of its own."""
+
     dtype: str
     is_pointer: bool = False
 
@@ -43,7 +45,7 @@ class Variable:
         return C_TYPES[self.dtype] + "*" * self.is_pointer
 
 
-class Source:
+class CFile:
     """The functions of one batch."""
 
     def __init__(self) -> None:
@@ -61,29 +63,29 @@ class Source:
         )
 
 
-class Function:
+class CFunction:
     """A function being written. A variable that it uses and has not declared becomes a parameter."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: CFile) -> None:
         self.source = source
         self.lines: list[str] = []
-        self._names: dict[Variable, str] = {}
-        self._parameters: list[Variable] = []
+        self._names: dict[CVariable, str] = {}
+        self._parameters: list[CVariable] = []
         self._labels = 0
 
-    def name(self, variable: Variable) -> str:
+    def name(self, variable: CVariable) -> str:
         if variable not in self._names:
             self._parameters.append(variable)
             self._names[variable] = f"v{len(self._names)}"
         return self._names[variable]
 
-    def local(self, variable: Variable, text: str | None = None) -> str:
+    def local(self, variable: CVariable, text: str | None = None) -> str:
         """Name a variable that the caller declares, or let some text stand for it."""
         self._names[variable] = text or f"v{len(self._names)}"
         return self._names[variable]
 
-    def declare(self, dtype: str, value: str | None = None, is_pointer: bool = False) -> Variable:
-        variable = Variable(dtype, is_pointer)
+    def declare(self, dtype: str, value: str | None = None, is_pointer: bool = False) -> CVariable:
+        variable = CVariable(dtype, is_pointer)
         declaration = f"{variable.c_type} {self.local(variable)}"
         self.lines.append(f"{declaration};" if value is None else f"{declaration} = {value};")
         return variable
@@ -101,11 +103,11 @@ class Function:
     @contextmanager
     def counting(self, count: str) -> Iterator[str]:
         """A loop from 0 up to `count`. Yields its counter."""
-        counter = self.local(Variable("int64"))
+        counter = self.local(CVariable("int64"))
         with self.block(f"for (I {counter} = 0; {counter} < {count}; {counter}++)"):
             yield counter
 
-    def call(self, callee: Function) -> None:
+    def call(self, callee: CFunction) -> None:
         """Finish another function, and call it with the variables that it uses."""
         parameters = ", ".join(f"{each.c_type} {callee.name(each)}" for each in callee._parameters)
         name = self.source.define(parameters or "void", "\n".join(callee.lines))

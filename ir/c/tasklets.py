@@ -3,8 +3,8 @@
 from contextlib import ExitStack
 
 from anyorder.ir.c.expressions import Value, translate
-from anyorder.ir.c.memory import Context, Port, port_of
-from anyorder.ir.c.source import Variable
+from anyorder.ir.c.memory import Context, CPort, port_of
+from anyorder.ir.c.source import CVariable
 from anyorder.ir.code import Assign, Code, infer_floats, names_assigned, names_read, names_subscripted
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.expr import Expr
@@ -12,15 +12,17 @@ from anyorder.ir.graph import Copy
 from anyorder.ir.nodes import Edge, Tasklet
 
 
-class _TaskletWriter:
+class TaskletWriter:
+    """Writes one tasklet: it loads the scalar inputs, runs the code, and stores the scalar outputs."""
+
     def __init__(self, context: Context, node: Tasklet) -> None:
         self.context, self.node = context, node
         #: Connectors whose memory is touched at the moment the code uses them.
-        self.direct: dict[str, Port] = {}
-        self.inputs: dict[str, Port] = {}
-        self.outputs: list[tuple[str, Port, bool]] = []
-        self.variables: dict[str, Variable] = {}
-        self.assigned_flags: dict[str, Variable] = {}
+        self.direct: dict[str, CPort] = {}
+        self.inputs: dict[str, CPort] = {}
+        self.outputs: list[tuple[str, CPort, bool]] = []
+        self.variables: dict[str, CVariable] = {}
+        self.assigned_flags: dict[str, CVariable] = {}
         arrays, used = names_subscripted(node.code), names_read(node.code) + names_assigned(node.code)
         for edge in node.state.all_edges(node):
             reads = edge.dst is node
@@ -112,11 +114,7 @@ class _TaskletWriter:
         return self.context.symbol(expr) if variable is None else self.context.value(variable)
 
 
-def write_tasklet(context: Context, node: Tasklet) -> None:
-    _TaskletWriter(context, node).write()
-
-
-def _sizes(port: Port) -> list[Expr]:
+def _sizes(port: CPort) -> list[Expr]:
     return [span.size for span in port.subset if not span.is_index]
 
 
@@ -124,7 +122,7 @@ def _size_text(context: Context, size: Expr) -> str:
     return context.text(size) if (size.integer or 0) > 0 else f"max({context.text(size)}, 0)"
 
 
-def _unravelled(context: Context, port: Port, counter: str) -> list[str]:
+def _unravelled(context: Context, port: CPort, counter: str) -> list[str]:
     """The positions of the element that comes at `counter` in row-major order."""
     positions, outer = [], counter
     for size in reversed(_sizes(port)[1:]):

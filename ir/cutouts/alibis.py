@@ -1,16 +1,15 @@
-"""Stand-ins for the containers that lie beyond the border of the map that a region is in."""
+"""Alibis: small containers that replace those beyond the border of the map that a region is in."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from anyorder.ir.cutouts.liveness import side_subset
 from anyorder.ir.cutouts.regions import NodeRegion
 from anyorder.ir.editor import Editor
-from anyorder.ir.graph import State
+from anyorder.ir.graph import State, far_end, side_subset
 from anyorder.ir.memory import Memlet, container
-from anyorder.ir.nodes import VIEWS, Access, Edge, Nested, Node
+from anyorder.ir.nodes import VIEWS, Access, Edge, Node, depends_on_strides
 from anyorder.ir.subsets import Range, Subset
 from anyorder.ir.symbols import facts_at
 
@@ -36,7 +35,7 @@ class Alibis:
         self.twins = {node.id: node for node in state.nodes()}
         self.facts = facts_at(region.graph, next(iter(region.core)))
         self.origins: dict[str, Origin] = {}
-        self._stand_ins: dict[tuple[Access | str, bool], Access] = {}
+        self._accesses: dict[tuple[Access | str, bool], Access] = {}
 
     def connect(self) -> None:
         source = self.region.state
@@ -44,8 +43,7 @@ class Alibis:
         for edge in self.region.edges:
             if edge not in self.edges:
                 reads = edge.src is self.region.scope
-                path = source.memlet_path(edge)
-                far = path[0].src if reads else path[-1].dst
+                far = far_end(edge, reads)
                 assert isinstance(far, Access)
                 crossing = _Crossing(edge, reads, far, side_subset(edge, reads))
                 by_storage.setdefault(source.storage_of(far).data, []).append(crossing)
@@ -53,7 +51,7 @@ class Alibis:
         for name, crossings in by_storage.items():
             if name in inside or not self._can_shrink(crossings):
                 for crossing in crossings:
-                    self._attach(crossing, self._whole_stand_in(crossing.far, crossing.reads), crossing.edge.memlet)
+                    self._attach(crossing, self._whole_access(crossing.far, crossing.reads), crossing.edge.memlet)
             else:
                 for group in self._groups(crossings):
                     self._add_alibi(group)
@@ -73,14 +71,13 @@ class Alibis:
         containers = self.region.graph.containers
         names = {each.far if containers[each.far.data].view else each.far.data for each in crossings}
         if len(names) > 1 and self._is_written(crossings):
-            return False  # Views of one memory: separate stand-ins would not see each other's writes.
+            return False  # Views of one memory: separate alibis would not see each other's writes.
         subsets = [side_subset(leaf, each.reads) for each in crossings for leaf in (each.edge, *self._leaves(each))]
-        return all(
-            each is not None and not any(_is_never_positive(size.integer) for size in each.shape) for each in subsets
-        )
+        sizes = [size.integer for each in subsets for size in (each.shape if each is not None else ())]
+        return None not in subsets and all(size is None or size > 0 for size in sizes)
 
     def _groups(self, crossings: list[_Crossing]) -> list[list[_Crossing]]:
-        """Those that must share a stand-in: equal subsets and, if there are writes, all that may overlap."""
+        """Those that must share an alibi: equal subsets and, if there are writes, all that may overlap."""
         written = self._is_written(crossings)
         containers = self.region.graph.containers
 
@@ -101,13 +98,10 @@ class Alibis:
 
     def _needs_strides(self, group: list[_Crossing]) -> bool:
         """Views and nested graphs find elements by address."""
-        leaves = [leaf for each in group for leaf in self._leaves(each)]
-        return any(
-            VIEWS in (e.src_conn, e.dst_conn) or isinstance(e.src, Nested) or isinstance(e.dst, Nested) for e in leaves
-        )
+        return any(depends_on_strides(leaf) for each in group for leaf in self._leaves(each))
 
     def _box(self, group: list[_Crossing]) -> Subset:
-        """What a stand-in holds. It keeps steps only if each edge names exactly all of it."""
+        """What an alibi holds. It keeps steps only if each edge names exactly all of it."""
         subsets = list(dict.fromkeys(each.subset for each in group if each.subset is not None))
         direct = all(self._leaves(each) == [each.edge] for each in group)
         if len(subsets) == 1 and direct and not self._needs_strides(group):
@@ -126,10 +120,10 @@ class Alibis:
         self.origins[name] = far, box
         for crossing in group:
             key = name, crossing.reads
-            if key not in self._stand_ins:
-                self._stand_ins[key] = self.editor.add_access(self.state, name)
+            if key not in self._accesses:
+                self._accesses[key] = self.editor.add_access(self.state, name)
             outer, *inner = self.region.state.memlet_tree(crossing.edge)
-            self._attach(crossing, self._stand_ins[key], _rebased(outer, crossing, name, box))
+            self._attach(crossing, self._accesses[key], _rebased(outer, crossing, name, box))
             for edge in inner:
                 self.editor.update_edge(self.edges[edge], memlet=_rebased(edge, crossing, name, box))
 
@@ -140,18 +134,18 @@ class Alibis:
         else:
             self.editor.add_edge(self.twins[edge.src.id], edge.src_conn, node, None, memlet)
 
-    def _whole_stand_in(self, far: Access, reads: bool) -> Access:
+    def _whole_access(self, far: Access, reads: bool) -> Access:
         """A node for the outer container itself and, if that is a view, for those beneath it."""
-        if (far, reads) in self._stand_ins:
-            return self._stand_ins[far, reads]
-        node = self._stand_ins[far, reads] = self.editor.add_access(self.state, far.data)
+        if (far, reads) in self._accesses:
+            return self._accesses[far, reads]
+        node = self._accesses[far, reads] = self.editor.add_access(self.state, far.data)
         source = self.region.state
         binding, viewed = source.view_edge(far), source.viewed(far)
         if binding is None or viewed is None:
             self.origins[far.data] = far, None
             return node
         subset = side_subset(binding, source=binding.dst is far) or self.region.graph.containers[viewed.data].whole
-        beneath, memlet = self._whole_stand_in(viewed, reads), Memlet(viewed.data, subset)
+        beneath, memlet = self._whole_access(viewed, reads), Memlet(viewed.data, subset)
         if reads:
             self.editor.add_edge(beneath, None, node, VIEWS, memlet)
         else:
@@ -159,12 +153,8 @@ class Alibis:
         return node
 
 
-def _is_never_positive(size: int | None) -> bool:
-    return size is not None and size < 1
-
-
 def _rebased(edge: Edge, crossing: _Crossing, name: str, box: Subset) -> Memlet:
-    """An edge's memlet with the far container's side moved into the stand-in's coordinates."""
+    """An edge's memlet with the far container's side moved into the alibi's coordinates."""
     subset = side_subset(edge, crossing.reads)
     assert subset is not None
     if subset == box:

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 from anyorder.ir.cutouts.alibis import Alibis, Origin
 from anyorder.ir.cutouts.liveness import Liveness
 from anyorder.ir.cutouts.regions import NodeRegion, Region, StateRegion, region_of
-from anyorder.ir.cutouts.sampling import Sample, take_sample
+from anyorder.ir.cutouts.sampling import Sample, Sampler
 from anyorder.ir.editor import Editor
 from anyorder.ir.errors import IRError
 from anyorder.ir.graph import Graph, State
 from anyorder.ir.inputs import Inputs
 from anyorder.ir.nodes import Edge, MapEntry
 from anyorder.ir.presentation import copy_state
-from anyorder.ir.symbols import assigned_symbols, lifetimes, parameters, state_symbols, transition_symbols
+from anyorder.ir.symbols import assigned_symbols, lifetimes, parameters, unused_containers, used_symbols
 
 
 @dataclass(frozen=True)
@@ -39,15 +39,15 @@ class Cutout:
 
         None if it never ran with arguments that were not empty. The whole program must not have been edited since.
         """
-        return take_sample(self._whole, inputs, self._region, self.program, self._origins, self._entry_values)
+        return Sampler(self._region, self.program, self._origins, self._entry_values).run(self._whole, inputs)
 
 
 def cutout(program: Graph, ids: Iterable[int]) -> Cutout:
     """Cut out the smallest region round some nodes and states of a valid program, which is left as it is.
 
     Nodes of one state give a cutout of their innermost common scope; in a map, its parameters become symbols and
-    stand-ins replace what lies beyond its border. Anything else gives whole states, from the nearest one that all
-    paths to them pass.
+    small containers replace what lies beyond its border. Anything else gives whole states, from the nearest one that
+    all paths to them pass.
     """
     region = region_of(program, ids)
     graph = Graph(f"{region.graph.name}_cutout")
@@ -122,14 +122,9 @@ def _copy_nodes(region: NodeRegion, editor: Editor) -> dict[str, Origin]:
 
 def _drop_unused(editor: Editor) -> None:
     graph = editor.program
-    read = {name for transition in graph.transitions() for name in transition.names}
-    for name in [name for name in graph.containers if name not in read and not graph.access_count(name)]:
+    for name in unused_containers(graph):
         editor.remove_container(graph, name)
-    used = {
-        *assigned_symbols(graph),
-        *(name for state in graph.states() for name in state_symbols(state)),
-        *(name for transition in graph.transitions() for name in transition_symbols(transition)),
-    }
+    used = used_symbols(graph)
     for name in [name for name in graph.symbols if name not in used]:
         editor.remove_symbol(graph, name)
 
@@ -154,10 +149,16 @@ def _expose(region: Region, editor: Editor, origins: dict[str, Origin]) -> tuple
     zeroed = {name for name in outputs if any(node.setzero for node in graph.accesses(name))}
     inputs = needed & (around.defined_before(region) | set(origins) | zeroed)
     for name in sorted(inputs | outputs):
-        editor.set_container(graph, replace(graph.containers[name], transient=False, lifetime="scope"))
-        for node in graph.accesses(name):
-            editor.update_node(node, setzero=False)
+        make_argument(editor, name)
     return tuple(sorted(inputs)), tuple(sorted(outputs))
+
+
+def make_argument(editor: Editor, name: str) -> None:
+    """Turn a transient of the outermost graph into an argument, which comes with values and is compared."""
+    graph = editor.program
+    editor.set_container(graph, replace(graph.containers[name], transient=False, lifetime="scope"))
+    for node in graph.accesses(name):
+        editor.update_node(node, setzero=False)
 
 
 def _keep_lifetimes(region: Region, editor: Editor) -> None:
@@ -166,9 +167,6 @@ def _keep_lifetimes(region: Region, editor: Editor) -> None:
     before = lifetimes(region.graph)
     for name, home in lifetimes(graph).items():
         repeats = isinstance(home, MapEntry) or (isinstance(home, State) and bool(graph.transitions()))
-        if (
-            repeats
-            and not graph.containers[name].view
-            and getattr(before[name], "id", None) != getattr(home, "id", None)
-        ):
+        has_moved = getattr(before.get(name), "id", None) != getattr(home, "id", None)
+        if repeats and has_moved and not graph.containers[name].view:
             editor.set_container(graph, replace(graph.containers[name], lifetime="graph"))

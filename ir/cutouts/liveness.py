@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from anyorder.ir.cutouts.regions import NodeRegion, Region, StateRegion
-from anyorder.ir.graph import Graph, State
-from anyorder.ir.nodes import VIEWS, Access, Edge, reads_back
+from anyorder.ir.graph import Graph, State, side_subset
+from anyorder.ir.nodes import VIEWS, Access, Edge, data_edges, reads_back
 from anyorder.ir.subsets import Subset
 from anyorder.ir.symbols import facts_at, lifetimes
 
@@ -22,15 +23,6 @@ class Usage:
     written: set[str] = field(default_factory=set)
     #: Surely overwritten in full.
     killed: set[str] = field(default_factory=set)
-
-
-def side_subset(edge: Edge, source: bool) -> Subset | None:
-    """What an edge names of the container at its path's source, or at its target."""
-    state = edge.src.state
-    copy = None if state.inner_edges(edge) else state.copy_of(edge)
-    if copy is None:
-        return edge.memlet.subset
-    return copy.src_subset if source else copy.dst_subset
 
 
 def _needs_old_value(edge: Edge) -> bool:
@@ -48,18 +40,26 @@ def _surely_written(edge: Edge) -> Subset | None:
 
 
 class Liveness:
+    """A backward dataflow analysis of one graph, by whole containers."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.facts = facts_at(graph)
+        containers = graph.containers.values()
+        #: The containers whose values outlive the call.
+        self.lasting = {each.name for each in containers if not each.transient or each.lifetime == "persistent"}
         self.usages = {state: self.usage(state, state.edges()) for state in graph.states()}
+
+    @cached_property
+    def carried(self) -> set[str]:
+        """The containers that keep their values from one state to the next."""
+        return {name for name, home in lifetimes(self.graph).items() if home is self.graph}
 
     def usage(self, state: State, edges: Iterable[Edge]) -> Usage:
         usage = Usage()
         sure: dict[Access, list[Subset]] = {}
         reads: list[tuple[Access, Subset | None]] = []
-        for edge in edges:
-            if edge.memlet.is_empty:
-                continue
+        for edge in data_edges(edges):
             if isinstance(edge.src, Access) and edge.src_conn != VIEWS:
                 reads.append((edge.src, side_subset(edge, source=True)))
             if isinstance(edge.dst, Access) and edge.dst_conn != VIEWS:
@@ -78,7 +78,7 @@ class Liveness:
             name = state.storage_of(node).data
             if name not in usage.exposed and not self._covered(subset, sure.get(node, [])):
                 earlier = [killer for killer in killers.get(name, []) if killer is not node]
-                if not earlier or not _any_leads_to(state, earlier, node):
+                if not earlier or state.ancestors(node).keys().isdisjoint(earlier):
                     usage.exposed.add(name)
         return usage
 
@@ -104,30 +104,21 @@ class Liveness:
         return self.usages[state].exposed | (after - self.usages[state].killed)
 
     def read_after(self, region: Region) -> set[str]:
-        graph = self.graph
-        lasting = {
-            name for name, each in graph.containers.items() if not each.transient or each.lifetime == "persistent"
-        }
-        live = self.live_after(lasting)
-        carried = {name for name, home in lifetimes(graph).items() if home is graph}
+        live = self.live_after(self.lasting)
         if isinstance(region, NodeRegion):
             later = region.core | region.border | region.state.descendants(*region.core)
             edges = [e for e in region.state.edges() if e not in region.edges and (e.src in later or e.dst in later)]
-            return lasting | (live[region.state] & carried) | _read_by(region.state, edges)
+            return self.lasting | (live[region.state] & self.carried) | _read_by(region.state, edges)
         inside = set(region.states)
-        needed = set(lasting)
+        needed = set(self.lasting)
         for state in region.states:
-            for transition in graph.out_edges(state):
+            for transition in self.graph.out_edges(state):
                 if transition.dst not in inside:
                     needed |= self.live_before(transition.dst, live[transition.dst]) | set(transition.names)
-        return needed & carried
+        return needed & self.carried
 
     def defined_before(self, region: Region) -> set[str]:
-        graph = self.graph
-        carried = {name for name, home in lifetimes(graph).items() if home is graph}
-        defined = {
-            name for name, each in graph.containers.items() if not each.transient or each.lifetime == "persistent"
-        }
+        graph, defined = self.graph, set(self.lasting)
         if isinstance(region, StateRegion):
             inside = set(region.states)
             entering = [state for state in graph.predecessors(region.states[0]) if state not in inside]
@@ -141,20 +132,13 @@ class Liveness:
             kept = region.core | region.border
             outside = [node for state in graph.states() for node in state.accesses() if node not in kept]
         for state in earlier:
-            defined |= self.usages[state].written & carried
+            defined |= self.usages[state].written & self.carried
         return defined | {node.data for node in outside if node.setzero}
 
 
-def _any_leads_to(state: State, killers: list[Access], node: Access) -> bool:
-    ancestors = state.ancestors(node)
-    return any(killer in ancestors for killer in killers)
-
-
 def _read_by(state: State, edges: list[Edge]) -> set[str]:
-    moving = [edge for edge in edges if not edge.memlet.is_empty]
-    nodes = [edge.src for edge in moving if edge.src_conn != VIEWS] + [
-        edge.dst for edge in moving if _needs_old_value(edge)
-    ]
+    nodes = [edge.src for edge in data_edges(edges) if edge.src_conn != VIEWS]
+    nodes += [edge.dst for edge in data_edges(edges) if _needs_old_value(edge)]
     return {state.storage_of(node).data for node in nodes if isinstance(node, Access)}
 
 

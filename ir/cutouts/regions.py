@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 from anyorder.ir.digraph import reach
 from anyorder.ir.errors import IRError
-from anyorder.ir.graph import Graph, State
-from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Node
+from anyorder.ir.graph import Graph, State, far_end
+from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Node, data_edges
 
 
 @dataclass
@@ -38,28 +38,21 @@ class NodeRegion:
     edges: dict[Edge, None] = field(default_factory=dict)
 
     def containers(self) -> list[str]:
-        nodes = [end for edge in self.edges if not edge.memlet.is_empty for end in _path_ends(edge)]
+        nodes = [far_end(edge, source) for edge in data_edges(self.edges) for source in (True, False)]
         return list(dict.fromkeys(self.state.storage_of(node).data for node in nodes if isinstance(node, Access)))
 
 
 Region = StateRegion | NodeRegion
 
 
-def _path_ends(edge: Edge) -> tuple[Node, Node]:
-    path = edge.src.state.memlet_path(edge)
-    return path[0].src, path[-1].dst
-
-
 def region_of(program: Graph, ids: Iterable[int]) -> Region:
     known = program.by_id()
-    chosen = []
-    for id in sorted(set(ids)):
-        if id not in known:
-            raise IRError(f"the program has no node or state with the id {id}")
-        chosen.append(known[id])
+    chosen = sorted(set(ids))
+    if unknown := [id for id in chosen if id not in known]:
+        raise IRError(f"the program has no node or state with the id {unknown[0]}")
     if not chosen:
         raise IRError("a cutout needs at least one node or state")
-    region = _region(_in_one_graph(chosen))
+    region = _region(_in_one_graph([known[id] for id in chosen]))
     while region.graph.parent is not None and _arguments_alias(region):
         region = _region([region.graph.parent])
     return region
@@ -96,7 +89,7 @@ def _owner(graph: Graph, name: str) -> tuple[Graph, str]:
     if node is None or graph.containers[name].transient:
         return graph, name
     edge = next(e for e in node.state.all_edges(node) if (e.dst_conn if e.dst is node else e.src_conn) == name)
-    outer = _path_ends(edge)[0 if edge.dst is node else 1]
+    outer = far_end(edge, source=edge.dst is node)
     assert isinstance(outer, Access)
     return _owner(node.state.graph, node.state.storage_of(outer).data)
 
@@ -168,10 +161,8 @@ def _belongs_to(node: Node, other: Node) -> bool:
 def _convex(state: State, nodes: list[Node]) -> dict[Node, None]:
     """The nodes, with maps made whole and with whatever lies on a path from one to another."""
     inside = set(nodes)
-    for node in nodes:
-        if isinstance(node, MapEntry | MapExit):
-            entry = node if isinstance(node, MapEntry) else node.entry
-            inside.update((entry, entry.exit))
+    inside.update(node.exit for node in nodes if isinstance(node, MapEntry))
+    inside.update(node.entry for node in nodes if isinstance(node, MapExit))
     ends = [node for node in state.nodes() if node in inside]
     after = state.descendants(*ends)
     inside.update(node for node in state.ancestors(*ends) if node in after)

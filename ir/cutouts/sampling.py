@@ -34,6 +34,8 @@ class Sample(NamedTuple):
 
 @dataclass
 class _Hook:
+    """A step of the interpreter that only looks."""
+
     actor: Actor
     action: Callable[[Frame, Env], None]
 
@@ -41,15 +43,9 @@ class _Hook:
         self.action(frame, env)
 
 
-def take_sample(
-    whole: Graph, inputs: Inputs, region: Region, cut: Graph, origins: dict[str, Origin], entry_values: dict[str, str]
-) -> Sample | None:
-    watcher = _Watcher(region, cut, origins, entry_values)
-    execute(whole, inputs, Run(DEFAULT_BUDGET, summaries=False, poison=False), watcher.instrument)
-    return watcher.sample
+class Sampler:
+    """Adds steps to the interpreter's plan that record a region's arguments before and after its first run."""
 
-
-class _Watcher:
     def __init__(self, region: Region, cut: Graph, origins: dict[str, Origin], entry_values: dict[str, str]) -> None:
         self.region, self.cut, self.origins, self.entry_values = region, cut, origins, entry_values
         #: The latest call of the region's graph, and the values with which it began.
@@ -60,6 +56,10 @@ class _Watcher:
         self._frame: Frame | None = None
         self._spans: dict[str, list[range]] = {}
         self._earlier_effects = 0
+
+    def run(self, whole: Graph, inputs: Inputs) -> Sample | None:
+        execute(whole, inputs, Run(DEFAULT_BUDGET, summaries=False, poison=False), self.instrument)
+        return self.sample
 
     def instrument(self, state: State, scopes: dict[MapEntry | None, Scope]) -> None:
         region = self.region
@@ -108,9 +108,8 @@ class _Watcher:
 
     def _contents(self, container: Container, frame: Frame) -> Array:
         node = self.origins.get(container.name, (None, None))[0]
-        window = (
-            frame.windows.get(container.name) if node is None else frame.windows.get(node) or frame.windows[node.data]
-        )
+        windows = frame.windows
+        window = windows.get(container.name) if node is None else windows.get(node) or windows[node.data]
         spans = self._spans[container.name]
         values = [0] * count(spans)
         for slot, indices in enumerate(product(*spans)):

@@ -10,6 +10,8 @@ from itertools import pairwise
 from math import inf
 from statistics import median
 
+from anyorder.ir.digraph import reverse_postorder
+
 Point = tuple[float, float]
 
 _GAP = 14.0
@@ -21,6 +23,8 @@ _MAX_SPOTS = 20_000
 
 @dataclass(eq=False)
 class Box:
+    """A rectangle to place, or a spot through which an arc passes."""
+
     width: float
     height: float
     #: Of its centre, and of its top.
@@ -36,6 +40,8 @@ class Box:
 
 @dataclass(eq=False)
 class Arc:
+    """A labelled arrow to route from one box to another."""
+
     src: Box
     dst: Box
     label_size: Point = (0.0, 0.0)
@@ -85,7 +91,7 @@ def _assign_ranks(boxes: list[Box], arcs: list[Arc]) -> None:
     successors: dict[Box, list[Box]] = {box: [] for box in boxes}
     for arc in arcs:
         successors[arc.src].append(arc.dst)
-    order = _reverse_postorder(boxes, successors)
+    order = reverse_postorder(boxes, lambda box: reversed(successors[box]))
     position = {box: index for index, box in enumerate(order)}
     forward = {box: [other for other in successors[box] if position[other] > position[box]] for box in boxes}
     for box in order:
@@ -98,22 +104,6 @@ def _assign_ranks(boxes: list[Box], arcs: list[Arc]) -> None:
     last = max(box.rank for box in boxes if not box.is_bar or box is not boxes[-1])
     if boxes[-1].is_bar and len(boxes) > 1:
         boxes[-1].rank = last + 2
-
-
-def _reverse_postorder(boxes: list[Box], successors: dict[Box, list[Box]]) -> list[Box]:
-    """An order in which only the arcs that close a cycle point backwards."""
-    seen: set[Box] = set()
-    finished = []
-    stack: list[tuple[Box | None, list[Box]]] = [(None, boxes[::-1])]
-    while stack:
-        box, pending = stack[-1]
-        if not pending:
-            stack.pop()
-            finished.append(box)
-        elif (other := pending.pop()) not in seen:
-            seen.add(other)
-            stack.append((other, list(successors[other])))
-    return [box for box in reversed(finished) if box is not None]
 
 
 def _chain(arc: Arc, detailed: bool) -> _Chain:

@@ -15,6 +15,7 @@ from anyorder.ir.picture.layout import Arc, Box, lay_out
 from anyorder.ir.picture.shapes import FAINT, Figure, column, framed, row, text
 from anyorder.ir.printer import container_line
 from anyorder.ir.trace import Step
+from anyorder.ir.validation.states import crosses_border, lacks_partner
 
 #: The fill and the outline of each mark.
 MARKS = {
@@ -74,16 +75,10 @@ def _diagram(
 ) -> tuple[Figure, list[Arc]]:
     """Bars only get their room here: the caller draws them, once the width is known."""
     boxes = {key: Box(figure.width, figure.height, is_bar=key in bars) for key, figure in figures.items()}
-    arcs = [
-        Arc(
-            boxes[link.src],
-            boxes[link.dst],
-            (link.label.width, link.label.height),
-            figures[link.src].ports.get(link.key),
-            figures[link.dst].ports.get(link.key),
-        )
-        for link in links
-    ]
+    arcs = []
+    for link in links:
+        ports = figures[link.src].ports.get(link.key), figures[link.dst].ports.get(link.key)
+        arcs.append(Arc(boxes[link.src], boxes[link.dst], (link.label.width, link.label.height), *ports))
     width, height = lay_out(list(boxes.values()), arcs)
     parts = [figures[key].at(box.x - box.width / 2, box.y) for key, box in boxes.items() if not box.is_bar]
     parts += [shapes.arrow(arc.route, link.colour, link.dashed) for link, arc in zip(links, arcs, strict=True)]
@@ -139,22 +134,15 @@ class _Scopes:
 
 
 def _maps_are_sound(state: State) -> bool:
-    if len(state.topological()) != state.node_count():
+    if len(state.topological()) != state.node_count() or any(map(lacks_partner, state.nodes())):
         return False
-    for node in state.nodes():
-        if isinstance(node, MapEntry) and (
-            getattr(node, "exit", None) not in state or len(state.scopes_of(node)) > MAX_NESTING
-        ):
-            return False
-        if isinstance(node, MapExit) and (node.entry not in state or node.entry.exit is not node):
-            return False
-    return all(
-        state.edge_scope(edge) is (edge.dst.entry if isinstance(edge.dst, MapExit) else state.scope_of(edge.dst))
-        for edge in state.edges()
-    )
+    depths = (len(state.scopes_of(node)) for node in state.nodes() if isinstance(node, MapEntry))
+    return all(depth <= MAX_NESTING for depth in depths) and not any(map(crosses_border, state.edges()))
 
 
 class _Painter:
+    """Draws programs with some nodes and states marked, and notes the marks that the legend must explain."""
+
     def __init__(self, marks: Mapping[int, str]) -> None:
         self.marks = marks
         self.used: set[str] = set()
@@ -184,9 +172,7 @@ class _Painter:
         figures: dict[object, Figure] = {state: self._state(state) for state in states}
         machine, _ = _diagram(figures, [_transition_link(each) for each in graph.transitions()])
         declarations = text([container_line(each) for each in graph.containers.values()], 10.5, FAINT, centred=False)
-        return (
-            column([declarations, machine], 10, False) if graph.parent is None else column([declarations, machine], 8)
-        )
+        return column([declarations, machine], 8 if graph.parent else 10, centred=graph.parent is not None)
 
     def _state(self, state: State) -> Figure:
         scopes = _Scopes(state)
@@ -235,25 +221,14 @@ class _Painter:
 
     def _map(self, scopes: _Scopes, entry: MapEntry) -> Figure:
         state, links = entry.state, scopes.links(entry)
-        figures = {
-            entry: self._bar_title(entry),
-            **self._figures(scopes, entry),
-            entry.exit: self._bar_title(entry.exit),
-        }
+        figures = {entry: self._bar_title(entry), **self._figures(scopes, entry)}
+        figures[entry.exit] = self._bar_title(entry.exit)
         body, arcs = _diagram(figures, links, bars=(entry, entry.exit))
         width = body.width + 2 * _SLANT + 8
         top, bottom = self._bar(entry, width), self._bar(entry.exit, width)
-        shade = Figure(
-            0,
-            0,
-            shapes.rectangle(width, body.height - top.height - bottom.height, 0, 'fill="#6366f1" fill-opacity="0.07"'),
-        )
-        parts = [
-            shade.at(0, top.height),
-            top.at(0, 0),
-            bottom.at(0, body.height - bottom.height),
-            body.at(_SLANT + 4, 0),
-        ]
+        floor = body.height - bottom.height
+        shade = Figure(0, 0, shapes.rectangle(width, floor - top.height, 0, 'fill="#6366f1" fill-opacity="0.07"'))
+        parts = [shade.at(0, top.height), top.at(0, 0), bottom.at(0, floor), body.at(_SLANT + 4, 0)]
         # An outer edge lands where its inner edges leave, so that the eye can follow a path through the bar.
         routes = {link.key: arc.route for link, arc in zip(links, arcs, strict=True)}
         ports: dict[object, float] = {}

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from anyorder.ir.code import Code, assignments, expressions, infer_floats, names_assigned
+from anyorder.ir.code import Code, infer_floats, names_assigned, roots
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.expr import Expr
 from anyorder.ir.nodes import VIEWS, Access, Edge, Nested, Tasklet
@@ -14,23 +14,23 @@ from anyorder.ir.symbols import assigned_symbols, free_symbols
 from anyorder.ir.validation.common import broken, check_defined, check_names, check_types
 
 
-class _Usage(NamedTuple):
-    roots: tuple[Expr, ...]
-    names: tuple[str, ...]
+class _CodeFacts(NamedTuple):
+    """What the rules ask of a tasklet's code. The variants of a program share most of their code."""
+
+    roots: list[Expr]
     assigned: tuple[str, ...]
     #: For each name, the numbers of indices that it is used with. A bare use counts as 0.
     ranks: dict[str, list[int]]
 
 
 @lru_cache(maxsize=4096)
-def _usage(code: Code) -> _Usage:
-    roots = (*expressions(code), *(statement.target for statement in assignments(code)))
+def _usage(code: Code) -> _CodeFacts:
     ranks: dict[str, list[int]] = {}
-    for root in roots:
+    for root in roots(code):
         for part in root.walk():
             if part.op in ("name", "index") and len(part.args) not in ranks.setdefault(part.name, []):
                 ranks[part.name].append(len(part.args))
-    return _Usage(roots, tuple(ranks), names_assigned(code), ranks)
+    return _CodeFacts(roots(code), names_assigned(code), ranks)
 
 
 def _ports(node: Tasklet | Nested, incoming: bool) -> dict[str, list[Edge]]:
@@ -59,17 +59,17 @@ def check_tasklet(node: Tasklet, floats: Mapping[str, bool]) -> None:
     for name, edges in ports.items():
         _check_port(node, name, edges, usage)
         own[name] = DTYPES[node.state.graph.containers[edges[0].memlet.data].dtype].is_float
-    for name in usage.names:
+    for name in usage.ranks:
         if name not in ports and usage.ranks[name] != [0]:
             raise broken("connector-shape", node, f"subscripts {name}, which is no connector")
-    symbols = [name for name in usage.names if name not in own and name not in usage.assigned]
+    symbols = [name for name in usage.ranks if name not in own and name not in usage.assigned]
     check_defined(node, symbols, floats)
     known = infer_floats(node.code, own | {name: floats[name] for name in symbols})
     for root in usage.roots:
         check_types(node, root, known)
 
 
-def _check_port(node: Tasklet, name: str, edges: list[Edge], usage: _Usage) -> None:
+def _check_port(node: Tasklet, name: str, edges: list[Edge], usage: _CodeFacts) -> None:
     memlet = edges[0].memlet
     if name in node.inputs and name in usage.assigned:
         raise broken("input-assigned", node, f"assigns its input {name}")

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from anyorder.ir.graph import State
 from anyorder.ir.limits import MAX_NESTING, MAX_RANK, MAX_STATE_NODES
-from anyorder.ir.nodes import SCHEDULES, VIEWS, Access, MapEntry, MapExit, Nested, Node, Tasklet
+from anyorder.ir.nodes import SCHEDULES, VIEWS, Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
 from anyorder.ir.symbols import range_inputs
 from anyorder.ir.validation.calls import check_nested, check_tasklet
 from anyorder.ir.validation.common import broken, check_indices, check_names
@@ -45,14 +45,24 @@ def check_state(state: State, floats: Mapping[str, bool], depth: int) -> None:
             _check_map(node, names)
 
 
+def lacks_partner(node: Node) -> bool:
+    """Whether a node is a map's entry or exit, and the other is missing."""
+    if isinstance(node, MapEntry):
+        return getattr(node, "exit", None) not in node.state
+    return isinstance(node, MapExit) and (node.entry not in node.state or node.entry.exit is not node)
+
+
+def crosses_border(edge: Edge) -> bool:
+    state = edge.src.state
+    return state.edge_scope(edge) is not (edge.dst.entry if isinstance(edge.dst, MapExit) else state.scope_of(edge.dst))
+
+
 def _check_identity(node: Node) -> None:
     state = node.state
     if isinstance(node, Access) and node.data not in state.graph.containers:
         raise broken("unknown-container", node, "names no container")
-    if isinstance(node, MapEntry) and getattr(node, "exit", None) not in state:
-        raise broken("broken-scope", node, "has no exit")
-    if isinstance(node, MapExit) and (node.entry not in state or node.entry.exit is not node):
-        raise broken("broken-scope", node, "has no entry of its own")
+    if lacks_partner(node):
+        raise broken("broken-scope", node, "has no exit" if isinstance(node, MapEntry) else "has no entry of its own")
     if isinstance(node, MapExit) and not state.in_degree(node):
         raise broken("broken-scope", node, "cannot be reached from its entry")
 
@@ -67,11 +77,8 @@ def _check_scopes(
             if depth + len(state.scopes_of(node)) >= MAX_NESTING:
                 raise broken("too-deep", node, f"lies in {MAX_NESTING} maps and graphs already")
             visible[node] = _extended(visible.get(state.scope_of(node), floats), node.params)
-    if len(visible) > 1:
-        for edge in state.edges():
-            arrives_in = edge.dst.entry if isinstance(edge.dst, MapExit) else state.scope_of(edge.dst)
-            if state.edge_scope(edge) is not arrives_in:
-                raise broken("broken-scope", edge, "crosses a map's border without passing its entry or exit")
+    if len(visible) > 1 and (edge := next(filter(crosses_border, state.edges()), None)):
+        raise broken("broken-scope", edge, "crosses a map's border without passing its entry or exit")
     return visible
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from anyorder.ir import Graph, State
+from anyorder.ir.digraph import reverse_postorder
 
 
 class ControlFlow:
@@ -22,7 +21,7 @@ class ControlFlow:
 
         This is Kosaraju's algorithm. The one in networkx iterates sets, and a pass must not depend on their order.
         """
-        order = self._reverse_postorder()
+        order = reverse_postorder([self.graph.start, *self.graph.states()], self.graph.successors)
         leaders: dict[State, State] = {}
         for leader in order:
             pending = [leader]
@@ -38,19 +37,3 @@ class ControlFlow:
     def repeats(self, state: State) -> bool:
         """Whether a state lies on a cycle."""
         return state in self._cyclic
-
-    def _reverse_postorder(self) -> list[State]:
-        seen: set[State] = set()
-        finished: list[State] = []
-        stack: list[tuple[State | None, Iterator[State]]] = [(None, iter([self.graph.start, *self.graph.states()]))]
-        while stack:
-            state, successors = stack[-1]
-            following = next((each for each in successors if each not in seen), None)
-            if following is not None:
-                seen.add(following)
-                stack.append((following, iter(self.graph.successors(following))))
-                continue
-            stack.pop()
-            if state is not None:
-                finished.append(state)
-        return finished[::-1]

@@ -5,27 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import reduce
 
-from anyorder.ir import (
-    ONE,
-    Access,
-    Edge,
-    Expr,
-    MapEntry,
-    MapExit,
-    Range,
-    Subset,
-    Tasklet,
-    linear,
-    product,
-    proves_le,
-    simplify,
-)
+from anyorder.ir import ONE, Access, Edge, Expr, MapEntry, MapExit, Range, Subset, Tasklet
+from anyorder.ir.algebra import linear, product, proves_le, simplify
 from anyorder.passes.analysis.placement import index_counts
 from anyorder.passes.analysis.touches import bound_view, destination, is_summary, origin, subset_at
 
 
 @dataclass(frozen=True)
 class Footprint:
+    """The elements that an edge accesses in fact, whatever its own memlet says."""
+
     subset: Subset
     """No element outside it is accessed."""
     volume: Expr | None

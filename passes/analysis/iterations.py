@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from anyorder.ir import MapEntry, Range, State, const, linear, proves_le, symbol
 from anyorder.passes.analysis.footprint import footprint
-from anyorder.passes.analysis.touches import Memory, Touch, is_summary
+from anyorder.passes.analysis.touches import MemoryModel, Touch, is_summary
 
 
-def iteration_touches(memory: Memory, state: State, scope: MapEntry | None) -> list[Touch]:
+def iteration_touches(memory: MemoryModel, state: State, scope: MapEntry | None) -> list[Touch]:
     """The touches of one iteration. Those of inner maps are worked out, as their summaries may be loose."""
     return [
         replace(touch, subset=footprint(touch.edge, touch.writes).subset)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from functools import cached_property, lru_cache
 
 from anyorder.ir import ONE, Container, Expr, Graph, MapEntry, const, product, proves_le
-from anyorder.ir.symbols import assigned_symbols, lifetime_of, parameters
-from anyorder.passes.analysis.names import parameters_in
+from anyorder.ir.symbols import assigned_symbols, lifetime_of, parameters, parameters_in
 
 
 class Layouts:
@@ -41,8 +40,7 @@ class Layouts:
 
     def _is_reassigned(self, container: Container) -> bool:
         """Only an argument keeps its layout: a transient or a view is laid out again."""
-        is_argument = not container.transient and not container.view
-        return is_argument and any(each in self._assigned for each in container.names)
+        return not container.transient and any(each in self._assigned for each in container.names)
 
     def _is_hidden(self, container: Container) -> bool:
         """Whether a map may rebind a symbol of a layout, within the scope that lays the container out."""
@@ -64,15 +62,12 @@ class Layouts:
 
     def _may_fold(self, container: Container) -> bool:
         call = self.graph.parent
-        if (call is None and not container.transient and not container.view) or _is_spread_out(container):
+        if (call is None and not container.transient) or _dimensions_nest(container.shape, container.strides):
             return False
         if call is None or any(each in self._assigned for each in container.names):
             return True
-        return not _is_spread_out(container.substitute(call.symbol_mapping))
-
-
-def _is_spread_out(container: Container) -> bool:
-    return _dimensions_nest(container.shape, container.strides)
+        bound = container.substitute(call.symbol_mapping)
+        return not _dimensions_nest(bound.shape, bound.strides)
 
 
 @lru_cache(maxsize=4096)

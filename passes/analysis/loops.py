@@ -11,7 +11,7 @@ _COUNTER_DTYPES = ("int32", "int64")
 
 
 @dataclass(frozen=True)
-class Loop:
+class ForLoop:
     """A guard state that compares a counter with a bound, and one body state that leads back to it."""
 
     init: Transition
@@ -36,7 +36,7 @@ class Loop:
         return Range(self.start, self.stop, self.step)
 
 
-def loop_round(body: State) -> Loop | None:
+def loop_round(body: State) -> ForLoop | None:
     graph = body.graph
     if graph.in_degree(body) != 1 or graph.out_degree(body) != 1 or body is graph.start:
         return None
@@ -55,7 +55,7 @@ def loop_round(body: State) -> Loop | None:
     return next(filter(None, (_counted(inits[0], enter, back, leaves[0], each) for each in readings)), None)
 
 
-def _counted(init: Transition, enter: Transition, back: Transition, leave: Transition, test: Expr) -> Loop | None:
+def _counted(init: Transition, enter: Transition, back: Transition, leave: Transition, test: Expr) -> ForLoop | None:
     variable, bound = test.args
     counter = variable.name
     start, update = dict(init.assignments).get(counter), dict(back.assignments).get(counter)
@@ -65,4 +65,4 @@ def _counted(init: Transition, enter: Transition, back: Transition, leave: Trans
     if not step or init.src.graph.symbols[counter] not in _COUNTER_DTYPES:
         return None
     stops = {"<": bound, "<=": bound + 1} if step > 0 else {">": bound, ">=": bound - 1}
-    return Loop(init, enter, back, leave, counter, start, stops[test.op], step) if test.op in stops else None
+    return ForLoop(init, enter, back, leave, counter, start, stops[test.op], step) if test.op in stops else None

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from anyorder.ir import Container, Edge, Nested, Range, Subset, Tasklet, simplify
-from anyorder.ir.code import assignments, expressions
-from anyorder.passes.analysis.touches import bound_view
+from anyorder.ir import Container, Edge, Range, Subset, Tasklet, simplify
+from anyorder.ir.code import subscripts
 
 
 def _extents(subset: Subset) -> list[int]:
@@ -52,11 +51,6 @@ class Placement:
         )
 
 
-def depends_on_strides(edge: Edge) -> bool:
-    """Whether an innermost edge binds a view or an argument, which finds its elements by strides of its own."""
-    return isinstance(edge.src, Nested) or isinstance(edge.dst, Nested) or bound_view(edge) is not None
-
-
 def same_subscripts(edge: Edge, old: Subset, new: Subset) -> bool:
     """Whether a tasklet's subscripts mean the same when its edge has the new subset, which has the same elements."""
     if len(old) == len(new) and _extents(old) == _extents(new):
@@ -66,10 +60,6 @@ def same_subscripts(edge: Edge, old: Subset, new: Subset) -> bool:
 
 def index_counts(edge: Edge) -> list[int]:
     """How many indices a tasklet gives in each subscript of the connector that an edge uses."""
-    counts = []
-    for node, connector in ((edge.src, edge.src_conn), (edge.dst, edge.dst_conn)):
-        if isinstance(node, Tasklet):
-            roots = [*expressions(node.code), *(statement.target for statement in assignments(node.code))]
-            parts = (part for root in roots for part in root.walk())
-            counts += [len(part.args) for part in parts if part.op == "index" and part.name == connector]
-    return counts
+    ends = ((edge.src, edge.src_conn), (edge.dst, edge.dst_conn))
+    tasklets = [(node, connector) for node, connector in ends if isinstance(node, Tasklet)]
+    return [len(part.args) for node, connector in tasklets for part in subscripts(node.code) if part.name == connector]

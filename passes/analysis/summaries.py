@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from anyorder.ir import Edge, Graph, MapExit, Memlet, Nested
+from anyorder.ir.nodes import data_edges
 from anyorder.ir.symbols import assigned_symbols
 from anyorder.passes.analysis.footprint import footprint, is_filled
 from anyorder.passes.analysis.placement import Placement
@@ -31,9 +32,8 @@ def writes_behind(edge: Edge) -> Iterator[Edge]:
 
 
 def _edges_of_argument(graph: Graph, name: str | None, writes: bool) -> list[Edge]:
-    nodes = graph.accesses(name or "")
-    edges = [edge for node in nodes for edge in (node.state.in_edges if writes else node.state.out_edges)(node)]
-    return [edge for edge in edges if not edge.memlet.is_empty]
+    sides = (node.state.in_edges(node) if writes else node.state.out_edges(node) for node in graph.accesses(name or ""))
+    return [edge for side in sides for edge in data_edges(side)]
 
 
 def extent_summary(edge: Edge) -> Memlet:

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
 from anyorder.ir import Access, Edge, MapEntry, MapExit, Node, State, Subset
-from anyorder.passes.analysis.touches import Memory, Touch
+from anyorder.ir.digraph import topological_order
+from anyorder.passes.analysis.touches import MemoryModel, Touch
 
 
 def _awaited(node: Node) -> list[Node]:
@@ -22,19 +23,6 @@ def completion(actor: Node | Edge) -> Node:
     if isinstance(actor, Edge):
         return actor.dst
     return actor.exit if isinstance(actor, MapEntry) else actor
-
-
-def in_order(state: State, scope: MapEntry | None) -> list[Node]:
-    """The nodes directly in a scope, each after its predecessors."""
-    waiting = {node: len(_earlier(node, scope)) for node in state.children(scope)}
-    order = [node for node, count in waiting.items() if not count]
-    for node in order:
-        for successor in _later(node):
-            if successor in waiting:
-                waiting[successor] -= 1
-                if not waiting[successor]:
-                    order.append(successor)
-    return order
 
 
 def _earlier(node: Node, scope: MapEntry | None) -> list[Node]:
@@ -77,9 +65,12 @@ def _constant_indices(subset: Subset | None) -> Iterator[tuple[int, int]]:
 
 
 class Timeline:
-    """It describes a scope as it was when added. Edits that keep conflicting touches in order leave it right."""
+    """The touches of a scope, and the order that its paths put them in.
 
-    def __init__(self, memory: Memory, state: State, scope: MapEntry | None = None) -> None:
+    It describes the scope as it was when added. Edits that keep conflicting touches in order leave it right.
+    """
+
+    def __init__(self, memory: MemoryModel, state: State, scope: MapEntry | None = None) -> None:
         self.memory, self.scope = memory, scope
         self.touches: list[Touch] = []
         self.order: list[Node] = []
@@ -102,7 +93,8 @@ class Timeline:
             self._indices[touch.memory].add(touch, 1 << position)
             finished[completion(touch.actor)] |= 1 << position
         self.touches += added
-        order = in_order(state, self.scope)
+        waiting = {node: len(_earlier(node, self.scope)) for node in state.children(self.scope)}
+        order = topological_order(waiting, _later)
         for node in order:
             earlier = [joins[node]] if node in joins else _earlier(node, self.scope)
             self._past[node] = self._through(earlier) | finished[node]

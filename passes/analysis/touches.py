@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from anyorder.ir import VIEWS, Access, Edge, Graph, MapEntry, MapExit, Nested, Node, State, Subset, Tasklet
+from anyorder.ir import VIEWS, Access, Edge, Graph, MapEntry, MapExit, Nested, Node, State, Subset
+from anyorder.ir.nodes import data_edges, has_effects
 from anyorder.passes.analysis.layouts import Layouts
 
 EFFECTS = "<effects>"
@@ -95,12 +96,6 @@ def subset_at(edge: Edge, writes: bool) -> Subset | None:
     return edge.memlet.subset if node is not None and node.data == edge.memlet.data else None
 
 
-def has_effects(node: Node) -> bool:
-    if isinstance(node, Nested):
-        return any(isinstance(inner, Tasklet) and inner.side_effects for inner in node.graph.all_nodes())
-    return isinstance(node, Tasklet) and node.side_effects
-
-
 def _unseen(node: Node, actor: Node) -> Iterator[Touch]:
     """What a node changes with no edge to show it: the outside world, and what a graph keeps between calls."""
     if has_effects(node):
@@ -110,8 +105,8 @@ def _unseen(node: Node, actor: Node) -> Iterator[Touch]:
         yield Touch(f"<kept by n{node.id}>", None, True, actor)
 
 
-class Memory:
-    """Lists the touches in the states of one graph."""
+class MemoryModel:
+    """Knows which names of one graph share memory, and lists the touches in its states."""
 
     def __init__(self, graph: Graph) -> None:
         self.aliases = aliases_of(graph)
@@ -123,9 +118,8 @@ class Memory:
 
     def in_scope(self, state: State, scope: MapEntry | None = None) -> list[Touch]:
         """Everything that one run of a state, or one iteration of a map, may touch."""
-        children = state.children(scope)
         touches = list(self._of_edges(state.out_edges(scope))) if scope else []
-        for node in children:
+        for node in state.children(scope):
             if isinstance(node, MapEntry):
                 touches += self._hidden_in(node)
                 continue
@@ -156,8 +150,6 @@ class Memory:
         state = entry.state
         for node in state.body(entry):
             yield from _unseen(node, entry)
-            if not isinstance(node, Access):
-                continue
-            for edge in state.all_edges(node):
-                if not edge.memlet.is_empty and bound_view(edge) is None:
-                    yield Touch(self.name_of(node), None, edge.dst is node, entry, edge, node)
+            if isinstance(node, Access):
+                edges = (edge for edge in data_edges(state.all_edges(node)) if bound_view(edge) is None)
+                yield from (Touch(self.name_of(node), None, edge.dst is node, entry, edge, node) for edge in edges)

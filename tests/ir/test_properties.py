@@ -9,7 +9,7 @@ from hypothesis import given, settings
 
 from anyorder import ir
 from anyorder.fuzz.generate import generate, programs
-from anyorder.ir.cutouts.sampling import _Watcher
+from anyorder.ir.cutouts.sampling import Sampler
 from anyorder.ir.interpreter.machine import DEFAULT_BUDGET, execute
 from anyorder.ir.interpreter.memory import Run
 
@@ -82,7 +82,7 @@ def test_a_cutout_needs_only_its_inputs(samples):
             assert ((actual.arrays[name] == expected.arrays[name]) | (expected.arrays[name] == 0)).all()
 
 
-class Eraser(_Watcher):
+class Eraser(Sampler):
     """Each time a region of nodes has run, wipes the transients that it wrote and that are not among its outputs."""
 
     def __init__(self, cut):
