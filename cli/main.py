@@ -15,6 +15,7 @@ from anyorder.harness.errors import UsageError
 # Loaded on demand: `check` must not pay for importing the IR, nor `--help` for importing anything.
 COMMANDS = {
     "check": "Run a function or script under many orders, and blame the line that changes its outcome.",
+    "pytest": "Run a pytest suite under many orders, with nothing installed in its environment.",
     "fuzz": "Fuzz graph passes with generated programs, in many orders.",
     "replay": "Run saved reproducers again.",
     "gate": "Fail only for the findings that a branch brings.",

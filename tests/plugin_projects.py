@@ -80,11 +80,18 @@ class Project:
         texts = {case.get("name"): "".join(case.itertext()) for case in cases}
         return Result(done.returncode, done.stdout + done.stderr, outcomes, texts)
 
-    def replay(self, *arguments):
-        report = self.root / "replay.json"
+    def light_pytest(self, *arguments, **env):
+        """Without the other plugins, which take most of the time to start."""
+        return self.pytest("-p", "anyorder", *arguments, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", **env)
+
+    def anyorder(self, command, *arguments, **env):
+        report = self.root / "report.json"
         report.unlink(missing_ok=True)
-        done = self._run("anyorder.cli", "replay", *arguments, "--json", report)
+        done = self._run("anyorder.cli", command, "--json", report, *arguments, **env)
         return done.returncode, json.loads(report.read_text()) if report.exists() else done.stderr
+
+    def replay(self, *arguments, **env):
+        return self.anyorder("replay", *arguments, **env)
 
     def reproducers(self, folder="found"):
         return sorted((self.root / folder).glob("*.toml"))

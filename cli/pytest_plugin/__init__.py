@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import pytest
 
-MARKER = "anyorder"
-REPORT_FIELD = "anyorder_verdict"
+from .names import HAS_PATHLIB, MARKER, REPORT_FIELD
 
 _MARKER_HELP = "anyorder(*packages, orders=32): run this test under many orders; orders=0 leaves it out"
 _PACKAGE_HELP = "Run the tests under several orders of this package, and fail those that pass in only some. Repeatable."
+_VARY_HELP = "Also hand the package its networkx graphs, SDFGs and ONNX models in other orders of nodes and edges."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -20,6 +21,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--anyorder-seed", type=int, metavar="N", help="Chooses the orders (0).")
     group.addoption("--anyorder-out", metavar="DIR", help="Where to save reproducers (found).")
     group.addoption("--anyorder-timeout", type=float, metavar="S", help="Seconds for one test in one order (300).")
+    group.addoption("--anyorder-vary", action="append", default=[], metavar="graphs", help=_VARY_HELP)
+
+
+def _is_asked_for(config: pytest.Config) -> bool:
+    return bool(config.option.anyorder or config.option.anyorder_vary)
 
 
 class _Dormant:
@@ -30,7 +36,7 @@ class _Dormant:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
-        if self.config.option.anyorder or any(item.get_closest_marker(MARKER) for item in session.items):
+        if _is_asked_for(self.config) or any(item.get_closest_marker(MARKER) for item in session.items):
             from .judging import judge
 
             judge(session)
@@ -45,10 +51,10 @@ class _Dormant:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", _MARKER_HELP)
     config.pluginmanager.register(_Dormant(config))
-    if config.option.anyorder:
-        from .settings import Settings
+    if _is_asked_for(config):
+        from .settings import PluginSettings
 
-        Settings.of(config)  # Bad usage is refused before any worker starts.
+        PluginSettings.of(config)  # Bad usage is refused before any worker starts.
 
 
 def _looks_like_reproducer(file: Path) -> bool:
@@ -60,9 +66,17 @@ def _looks_like_reproducer(file: Path) -> bool:
     return b"# An anyorder reproducer" in start[:100] or (b"[target]" in start and b"[finding]" in start)
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+def _collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if file_path.suffix != ".toml" or not _looks_like_reproducer(file_path):
         return None
     from .collecting import collector_for
 
     return collector_for(file_path, parent)
+
+
+def _collect_legacy_path(path: Any, parent: pytest.Collector) -> pytest.Collector | None:
+    return _collect_file(Path(path), parent)
+
+
+# pytest refuses to start if a hook names an argument that it does not know. This one changed its name in 7.0.
+pytest_collect_file = _collect_file if HAS_PATHLIB else _collect_legacy_path

@@ -13,8 +13,9 @@ from anyorder.cli.config import load_config
 from anyorder.harness.diagnostic import format_report
 from anyorder.harness.errors import UsageError
 from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.suites.guest import path_of
 
-from . import MARKER
+from .names import HAS_PATHLIB, MARKER
 
 _USUAL_FOLDER = "reproducers"
 
@@ -24,12 +25,14 @@ class StillFails(Exception):
 
 
 class ReproducerItem(pytest.Item):
+    """The replay of one reproducer."""
+
     def runtest(self) -> None:
         from anyorder.cli.defaults import python_for
         from anyorder.cli.replaying import replay_file
 
-        python = python_for(self.path, load_config(self.path.parent))
-        report = replay_file(Path(os.path.relpath(self.path)), python)
+        python = python_for(path_of(self), load_config(path_of(self).parent))
+        report = replay_file(Path(os.path.relpath(path_of(self))), python)
         if report.status == "findings":
             raise StillFails(format_report(report, python))
         if report.status == "inconclusive":
@@ -40,13 +43,15 @@ class ReproducerItem(pytest.Item):
         return str(excinfo.value) if is_told else super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, f"replay of {self.path.name}"
+        return path_of(self), 0, f"replay of {path_of(self).name}"
 
 
 class ReproducerFile(pytest.File):
+    """A reproducer, as a file that holds one test."""
+
     def collect(self) -> Iterator[pytest.Item]:
         try:
-            reproducer = Reproducer.load(self.path)
+            reproducer = Reproducer.load(path_of(self))
         except UsageError as error:
             raise self.CollectError(str(error)) from None
         item = ReproducerItem.from_parent(self, name="replay")
@@ -57,11 +62,18 @@ class ReproducerFile(pytest.File):
         yield item
 
 
+def _as_pytests(path: Path, parent: Any) -> Any:
+    return path if HAS_PATHLIB else type(parent.fspath)(path)
+
+
 def _is_asked_for(file: Path, parent: pytest.Collector) -> bool:
     """Not every reproducer below the root is: one that was just saved must not join the suite by itself."""
     config = parent.config
     everything = (config.rootpath, config.invocation_params.dir)
-    if any(parent.session.isinitpath(path) and path not in everything for path in (file, *file.parents)):
+    if any(
+        parent.session.isinitpath(_as_pytests(path, parent)) and path not in everything
+        for path in (file, *file.parents)
+    ):
         return True
     if _USUAL_FOLDER in Path(os.path.relpath(file, config.rootpath)).parts:
         return True
@@ -73,4 +85,5 @@ def _is_asked_for(file: Path, parent: pytest.Collector) -> bool:
 
 
 def collector_for(file: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    return ReproducerFile.from_parent(parent, path=file) if _is_asked_for(file, parent) else None
+    place = {"path" if HAS_PATHLIB else "fspath": _as_pytests(file, parent)}
+    return ReproducerFile.from_parent(parent, **place) if _is_asked_for(file, parent) else None

@@ -9,32 +9,30 @@ import fcntl
 import itertools
 import json
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pytest
 
+from anyorder.cli.accepting import acceptance_in
+from anyorder.harness.diagnostic import format_finding
 from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Finding
 from anyorder.harness.paths import write_atomically
-from anyorder.harness.suites.guest import name_of
+from anyorder.harness.suites.arguments import Wish
+from anyorder.harness.suites.guest import name_of, path_of
 from anyorder.harness.suites.suite import Test
-from anyorder.harness.suites.survey import Survey, Verdict
+from anyorder.harness.suites.survey import Survey, TestVerdict
 
-from . import MARKER, REPORT_FIELD
-from .settings import SWEPT_ORDERS, Settings
+from .names import MARKER, REPORT_FIELD
+from .settings import PluginSettings
 
 _Verdicts = dict[str, dict[str, Any]]
 
 
-class _Wish(NamedTuple):
-    packages: tuple[str, ...]
-    orders: int
-    is_marked: bool
-
-
 def _test_of(item: pytest.Item) -> Test:
-    return Test(str(item.path), name_of(item))
+    return Test(str(path_of(item)), name_of(item))
 
 
 def _progress(config: pytest.Config) -> Callable[[str], None]:
@@ -44,38 +42,29 @@ def _progress(config: pytest.Config) -> Callable[[str], None]:
     return lambda text: terminal.write(f"\r\x1b[K{text and 'anyorder: '}{text[:60]}", flush=True)
 
 
-class _Judge:
+class _SurveyPlugin:
+    """Holds the verdicts, and puts each into the report of its test."""
+
     def __init__(self, config: pytest.Config) -> None:
-        self.config, self.settings = config, Settings.of(config)
+        self.config, self.settings = config, PluginSettings.of(config)
         self.verdicts: _Verdicts = {}
         self.refusals: dict[pytest.Item, str] = {}
         self.is_within_test = False
 
-    def wish_of(self, item: pytest.Item) -> _Wish | None:
-        marker, settings = item.get_closest_marker(MARKER), self.settings
-        if marker is None:
-            wish = _Wish(settings.suite.packages, settings.orders or SWEPT_ORDERS, is_marked=False)
-            return wish if wish.packages else None
+    def wish_of(self, item: pytest.Item) -> Wish | None:
         try:
-            wish = _Wish(*settings.for_marker(marker), is_marked=True)
+            return self.settings.wish_for(item.get_closest_marker(MARKER))
         except UsageError as error:
             self.refusals[item] = f"@pytest.mark.{MARKER}: {error}"
             return None
-        return wish if wish.orders else None
 
-    def survey(self, wishes: Mapping[Test, _Wish]) -> _Verdicts:
+    def survey(self, wishes: Mapping[Test, Wish]) -> _Verdicts:
         settings, progress = self.settings, _progress(self.config)
-        verdicts: dict[Test, Verdict] = {}
-        for packages in dict.fromkeys(wish.packages for wish in wishes.values()):
-            alike = {test: wish for test, wish in wishes.items() if wish.packages == packages}
-            swept = [test for test, wish in alike.items() if not wish.is_marked]
-            marked = {test: wish.orders for test, wish in alike.items() if wish.is_marked}
-            survey = Survey(replace(settings.suite, packages=packages), settings.out, settings.acceptance, progress)
-            verdicts |= survey.of(swept, settings.orders or SWEPT_ORDERS, marked)
+        verdicts = Survey(settings.suite, settings.out, acceptance_in(settings.project), progress).of(wishes)
         progress("")
         return {str(test): asdict(verdict) for test, verdict in verdicts.items()}
 
-    def survey_with_others(self, wishes: Mapping[Test, _Wish], worker: Mapping[str, Any], folder: Path) -> _Verdicts:
+    def survey_with_others(self, wishes: Mapping[Test, Wish], worker: Mapping[str, Any], folder: Path) -> _Verdicts:
         """Each xdist worker begins with a share of its own, then takes the result of, or does, each of the others."""
         shares = _shares(list(wishes), worker["workercount"])
         own = int(worker["workerid"].removeprefix("gw"))
@@ -107,20 +96,22 @@ class _Judge:
         is_decisive = report.when == "call" or (report.when == "setup" and not report.passed)
         data = self.verdicts.get(str(_test_of(item))) if is_decisive and not self.is_within_test else None
         if data is not None:
-            _amend(report, Verdict(**data))
+            _amend(report, TestVerdict(**data))
             setattr(report, REPORT_FIELD, data)
 
 
-def _amend(report: pytest.TestReport, verdict: Verdict) -> None:
-    text = f"{verdict.headline}\n\n{verdict.diagnosis}"
-    if verdict.finding and not report.failed:
+def _amend(report: pytest.TestReport, verdict: TestVerdict) -> None:
+    if not verdict.finding:
+        return
+    diagnosis = format_finding(Finding.from_data(verdict.fields)).replace("; --package ", "; --anyorder=")
+    text = f"{verdict.headline}\n\n{diagnosis}\n\nIn the failing order:\n{verdict.failure}"
+    if not report.failed:
         report.outcome, report.longrepr = "failed", text
         vars(report).pop("wasxfail", None)
-    elif verdict.finding and report.failed:
-        if hasattr(report.longrepr, "addsection"):  # Then JUnit files and `--show-capture=no` have it too.
-            report.longrepr.addsection(MARKER, text)  # type: ignore[union-attr]
-        else:
-            report.longrepr = f"{report.longreprtext}\n\n{text}"
+    elif hasattr(report.longrepr, "addsection"):  # Then JUnit files and `--show-capture=no` have it too.
+        report.longrepr.addsection(MARKER, text)  # type: ignore[union-attr]
+    else:
+        report.longrepr = f"{report.longreprtext}\n\n{text}"
 
 
 def _shares(tests: Sequence[Test], count: int) -> list[list[Test]]:
@@ -141,7 +132,7 @@ def judge(session: pytest.Session) -> None:
     if _runs_no_test(session):
         return
     config = session.config
-    plugin = _Judge(config)
+    plugin = _SurveyPlugin(config)
     wishes = {_test_of(item): wish for item in session.items if (wish := plugin.wish_of(item))}
     worker, private = getattr(config, "workerinput", None), getattr(config.option, "basetemp", None)
     try:
@@ -150,5 +141,5 @@ def judge(session: pytest.Session) -> None:
         else:
             plugin.verdicts = plugin.survey(wishes)
     except UsageError as error:  # The engine refuses this interpreter, or an acceptance has no reason.
-        plugin.verdicts = {str(test): asdict(Verdict([], note=str(error))) for test in wishes}
+        plugin.verdicts = {str(test): asdict(TestVerdict([], note=str(error))) for test in wishes}
     config.pluginmanager.register(plugin)

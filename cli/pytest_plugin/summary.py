@@ -9,48 +9,43 @@ import pytest
 
 from anyorder.harness.diagnostic import plural, printable
 from anyorder.harness.findings import EXIT_CODES
-from anyorder.harness.suites.survey import Verdict
+from anyorder.harness.suites.checking import why_untested
+from anyorder.harness.suites.survey import TestVerdict
 
-from . import REPORT_FIELD
+from .names import REPORT_FIELD
 
 _NAME = "anyorder-summary"
 _NAMED_TESTS = 5
 
 
-def _note(verdict: Verdict, report: pytest.TestReport) -> str:
+def _note(verdict: TestVerdict, report: pytest.TestReport) -> str:
     if verdict.note or verdict.finding:
         return verdict.note
     if report.passed and verdict.failed and not verdict.passed:
         return "it passes here but failed in every order under the engine, so its orders were not tested"
     if report.failed and verdict.passed and not verdict.failed:
         return "it fails here but passed in every order tried; it may be flaky, or need more --anyorder-orders"
-    return ""
+    return verdict.unseen
 
 
-class Summary:
+class SummaryPlugin:
+    """Gathers the verdicts from the tests' reports, which under xdist come from other processes."""
+
     def __init__(self, verbose: bool, has_flag: bool) -> None:
         self.verbose, self.has_flag = verbose, has_flag
-        self.verdicts: dict[str, Verdict] = {}
+        self.verdicts: dict[str, TestVerdict] = {}
         self.notes: dict[str, list[str]] = {}
 
     def add(self, report: pytest.TestReport) -> None:
         if report.skipped:
             return
-        verdict = self.verdicts[report.nodeid] = Verdict(**getattr(report, REPORT_FIELD))
+        verdict = self.verdicts[report.nodeid] = TestVerdict(**getattr(report, REPORT_FIELD))
         if note := _note(verdict, report):
             self.notes.setdefault(note, []).append(report.nodeid)
 
     def _why_untested(self) -> str | None:
-        verdicts = self.verdicts.values()
-        if not verdicts:  # Without the flag, a marked test that is skipped must not fail the suite around it.
-            return "every test was skipped or is an expected failure" if self.has_flag else None
-        if any(verdict.finding for verdict in verdicts):
-            return None
-        if not any(verdict.passed for verdict in verdicts):
-            return "no test passed under the engine"
-        wanted = {name for verdict in verdicts for name in verdict.packages}
-        missing = sorted(wanted.difference(*(verdict.loaded for verdict in verdicts)))
-        return f"no test loaded the package {', '.join(missing)}, so none of its orders were tried" if missing else None
+        # Without a flag, a marked test that is skipped must not fail the suite around it.
+        return why_untested(self.verdicts.values()) if self.verdicts or self.has_flag else None
 
     def _closing_line(self) -> str:
         verdicts = self.verdicts.values()
@@ -96,9 +91,12 @@ def _is_worker(config: pytest.Config) -> bool:
     return hasattr(config, "workerinput")
 
 
-def summary_for(config: pytest.Config) -> Summary:
-    summary: Summary | None = config.pluginmanager.get_plugin(_NAME)
+def summary_for(config: pytest.Config) -> SummaryPlugin:
+    summary: SummaryPlugin | None = config.pluginmanager.get_plugin(_NAME)
     if summary is None:
-        summary = Summary(verbose=config.getoption("verbose", 0) > 0, has_flag=bool(config.option.anyorder))
+        summary = SummaryPlugin(
+            verbose=config.getoption("verbose", 0) > 0,
+            has_flag=bool(config.option.anyorder or config.option.anyorder_vary),
+        )
         config.pluginmanager.register(summary, _NAME)
     return summary

@@ -8,15 +8,13 @@ from __future__ import annotations
 import builtins
 import contextlib
 import faulthandler
-import functools
 import importlib
 import importlib.util
-import inspect
 import json
 import os
 import sys
 import time
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -27,24 +25,35 @@ import pytest
 PASSED, FAILED, SKIPPED, ABSENT = "passed", "failed", "skipped", "absent"
 
 _TEST_TOOLS = ("_pytest", "pytest", "pluggy", "hypothesis", "xdist")
-_OWN_OPTIONS = ("--anyorder", "--anyorder-orders", "--anyorder-seed", "--anyorder-out", "--anyorder-timeout")
+_OWN_OPTIONS = (
+    "--anyorder",
+    "--anyorder-orders",
+    "--anyorder-seed",
+    "--anyorder-out",
+    "--anyorder-timeout",
+    "--anyorder-vary",
+)
 # Whatever the user's options say, this pytest runs the tests that it is told to, by itself, and writes no report.
 _OVERRIDES: Mapping[str, Any] = {
-    **dict.fromkeys(("basetemp", "debug", "deselect", "htmlpath", "numprocesses", "pastebin", "xmlpath"), None),
-    **dict.fromkeys(("cacheclear", "failedfirst", "lf", "pyargs", "stepwise", "trace", "usepdb"), False),
+    **dict.fromkeys(("basetemp", "debug", "htmlpath", "numprocesses", "pastebin", "xmlpath"), None),
+    **dict.fromkeys(("cacheclear", "failedfirst", "lf", "stepwise", "trace", "usepdb"), False),
     **dict.fromkeys(("stepwise_skip", "stepwise_reset", "showlocals", "report_log"), False),
     "anyorder": [],
+    "anyorder_vary": [],
     "dist": "no",
-    "keyword": "",
     "log_file": os.devnull,
-    "markexpr": "",
     "maxfail": 0,
     "tbstyle": "native",
 }
+_NO_SELECTION: Mapping[str, Any] = {"deselect": None, "keyword": "", "markexpr": "", "pyargs": False}
 
 
 def _engine(part: str) -> Any:
     return importlib.import_module(f"anyorder_guest.{part}")
+
+
+def path_of(node: Any) -> Path:
+    return Path(getattr(node, "path", None) or node.fspath)  # Before pytest 7, there is only the second.
 
 
 def name_of(item: pytest.Item) -> str:
@@ -82,56 +91,6 @@ def _rewrite_test_modules() -> None:
     rewriter.update(rewrite_asserts=rewrite_both, PYC_TAIL=f".anyorder{rewriter['PYC_TAIL']}")
 
 
-def _as_one_example(inner: Callable[..., Any]) -> Callable[..., Any]:
-    """Hypothesis reruns an example to confirm and shrink it, so each run must meet the same orders."""
-    state = _engine("control").state
-
-    @functools.wraps(inner)
-    def example(*args: Any, **options: Any) -> Any:
-        for use in state.variant.uses.values():
-            use.count = 0
-        return inner(*args, **options)
-
-    return example
-
-
-def _seed_hypothesis(seed: int) -> None:
-    core = vars(importlib.import_module("hypothesis.core"))
-    core["global_force_seed"] = core["global_force_seed"] or seed  # This also turns its database off.
-    # It mixes in literals from the loaded modules, so any edit would give a replay other examples.
-    providers = sys.modules.get("hypothesis.internal.conjecture.providers")
-    if providers is not None and hasattr(providers, "_local_constants"):
-        vars(providers)["_get_local_constants"] = lambda: vars(providers)["_local_constants"]
-
-
-@contextlib.contextmanager
-def _steady_examples(item: pytest.Item, seed: int) -> Iterator[None]:
-    """The same examples in every order, and no verdict that depends on the clock."""
-    if "hypothesis" in sys.modules:
-        _seed_hypothesis(seed)
-    test: Any = getattr(item, "obj", None)
-    test = getattr(test, "__func__", test)
-    if not hasattr(test, "_hypothesis_internal_use_settings") or not hasattr(test, "hypothesis"):
-        yield
-        return
-    hypothesis, given = sys.modules["hypothesis"], test._hypothesis_internal_use_settings
-    wanted = ("explicit", "generate", "shrink") if _engine("control").state.variant.detail else ("explicit", "generate")
-    test._hypothesis_internal_use_settings = hypothesis.settings(
-        given,
-        deadline=None,
-        suppress_health_check=list(hypothesis.HealthCheck),
-        report_multiple_bugs=False,
-        phases=[phase for phase in given.phases if phase.name in wanted],
-    )
-    inner = test.hypothesis.inner_test
-    if not inspect.iscoroutinefunction(inner):  # The plugin that runs a coroutine must still see one.
-        test.hypothesis.inner_test = _as_one_example(inner)
-    try:
-        yield
-    finally:
-        test.hypothesis.inner_test, test._hypothesis_internal_use_settings = inner, given
-
-
 class _Observer:
     """The plugin by which this module steers its pytest and hears of failures."""
 
@@ -166,7 +125,7 @@ class _Observer:
 
     def pytest_exception_interact(self, node: pytest.Item | pytest.Collector, call: pytest.CallInfo[Any]) -> None:
         if isinstance(node, pytest.Collector) and call.excinfo:
-            self.collection_errors[node.path] = call.excinfo.value.__cause__ or call.excinfo.value
+            self.collection_errors[path_of(node)] = call.excinfo.value.__cause__ or call.excinfo.value
         elif call.excinfo and self.error is None:  # unittest hands its failures over only after the report is begun.
             self.error = call.excinfo.value
 
@@ -181,34 +140,77 @@ def _raise_for_engine(error: BaseException) -> NoReturn:
     raise type(type(error).__name__, (base,), {})(message).with_traceback(error.__traceback__)
 
 
-class _Suite:
+def _configured(
+    arguments: list[str], observer: _Observer, overrides: Mapping[str, Any], worker: Mapping[str, Any]
+) -> Any:
+    """A session, as `pytest.main` has it just before collecting. It has no public way to stop there."""
+    config = _pytest.config._prepareconfig(arguments, [observer])
+    vars(config.option).update(overrides)
+    if worker:  # Fixtures name their databases and ports after the worker.
+        vars(config).update(workerinput=dict(worker), workeroutput={})
+    session = pytest.Session.from_config(config)
+    config._do_configure()
+    config.hook.pytest_sessionstart(session=session)
+    return session
+
+
+def _enter(folder: str, is_on_path: bool) -> None:
+    os.chdir(folder)
+    os.environ["PWD"] = folder
+    if not is_on_path and folder in sys.path:
+        sys.path.remove(folder)
+
+
+def _marker_of(item: pytest.Item) -> Any:
+    marker = item.get_closest_marker("anyorder")
+    return marker and json.loads(json.dumps([marker.args, marker.kwargs], default=repr))
+
+
+def _selection(suite: Mapping[str, Any]) -> dict[str, Any]:
+    """The tests that the user's own arguments select."""
+    _enter(suite["folder"], suite["folder_on_path"])
+    observer = _Observer()
+    try:
+        session = _configured(list(suite["arguments"]), observer, _OVERRIDES, {})
+        session.config.hook.pytest_collection(session=session)
+    except pytest.UsageError as error:
+        return {"refusal": str(error).strip().rpartition("error: ")[2].partition("\n")[0]}
+    config = session.config
+    return {
+        "tests": [[str(path_of(item)), name_of(item), _marker_of(item)] for item in session.items],
+        "errors": {str(file): f"{type(error).__name__}: {error}" for file, error in observer.collection_errors.items()},
+        "paths": list(map(str, config.option.file_or_dir or ())),
+        "rootdir": str(config.rootpath),
+        "inifile": config.inipath and str(config.inipath),
+    }
+
+
+class _CollectedSuite:
+    """With `caches`, the process starts in a private copy of the project, and every path is moved into that."""
+
     def __init__(self, suite: Mapping[str, Any]) -> None:
-        os.chdir(suite["folder"])
-        os.environ["PWD"] = suite["folder"]
-        if not suite["folder_on_path"] and suite["folder"] in sys.path:
-            sys.path.remove(suite["folder"])
+        self._real, self.root = suite["root"], suite["root"] if suite["caches"] is None else os.getcwd()
+        sys.path[:] = [self._moved(entry) for entry in sys.path if entry != self.root or self.root == self._real]
+        _enter(self._moved(suite["folder"]), suite["folder_on_path"])
         self.seed = suite["seed"]
-        self.paths = {file: path for file in suite["files"] if (path := _find(file, suite["root"]))}
+        self.paths = {file: path for file in suite["files"] if (path := _find(self._moved(file), self.root))}
         self.observer = _Observer()
         self.items: dict[tuple[Path, str], pytest.Item] = {}
+        self.reads = _engine("file_reads").FileReads(self.root, suite["reads"])
+        self.reads.install()
         if self.paths:
             _choose_code(list(self.paths.values()))
             _rewrite_test_modules()
-            self._collect([*map(str, self.paths.values()), *suite["arguments"]], suite["worker"])
+            arguments = [*map(str, self.paths.values()), *suite["arguments"]]
+            session = _configured(arguments, self.observer, {**_OVERRIDES, **_NO_SELECTION}, suite["worker"])
+            with contextlib.suppress(pytest.UsageError):  # A file without tests; they are then absent.
+                session.config.hook.pytest_collection(session=session)
+            self.items = {(path_of(item), name_of(item)): item for item in session.items}
         _engine("control").settle()
 
-    def _collect(self, arguments: list[str], worker: Mapping[str, Any]) -> None:
-        """What `pytest.main` does before the first test. It has no public way to stop there."""
-        config = _pytest.config._prepareconfig(arguments, [self.observer])
-        vars(config.option).update(_OVERRIDES)
-        if worker:  # Fixtures name their databases and ports after the worker.
-            vars(config).update(workerinput=dict(worker), workeroutput={})
-        session = pytest.Session.from_config(config)
-        config._do_configure()
-        config.hook.pytest_sessionstart(session=session)
-        with contextlib.suppress(pytest.UsageError):  # A file without tests; they are then absent.
-            config.hook.pytest_collection(session=session)
-        self.items = {(item.path, name_of(item)): item for item in session.items}
+    def _moved(self, path: str) -> str:
+        is_inside = Path(path).is_relative_to(self._real) and "-packages" not in path
+        return str(self.root / Path(path).relative_to(self._real)) if is_inside else path
 
     def item(self, test: Sequence[str]) -> pytest.Item | None:
         return self.items.get((self.paths.get(test[0], Path()), test[1]))
@@ -218,24 +220,29 @@ class _Suite:
         self.observer.error = self.observer.collection_errors.pop(self.paths.get(test[0], Path()), None)
         return ABSENT if self.observer.error is None else FAILED
 
-    def run(self, test: Sequence[str], following: Sequence[str] | None) -> str:
+    def run(
+        self, test: Sequence[str], following: Sequence[str] | None, shrinks: bool = False, example: Sequence[str] = ()
+    ) -> str:
         item = self.item(test)
         if item is None:
             return self._without_item(test)
         self.observer.outcomes, self.observer.error = set(), None
-        with _steady_examples(item, self.seed):
+        self.reads.reader, function = test, getattr(item, "obj", None)
+        with _engine("examples").steady(getattr(function, "__func__", function), self.seed, shrinks, example):
             item.ihook.pytest_runtest_protocol(item=item, nextitem=self.item(following) if following else None)
+        if example and type(self.observer.error).__name__ == "DidNotReproduce":
+            return PASSED
         return next(outcome for outcome in (FAILED, SKIPPED, PASSED) if outcome in {*self.observer.outcomes, PASSED})
 
 
-_suite: _Suite | None = None
+_suite: _CollectedSuite | None = None
 
 
 def _in_turn(tests: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
     return zip(tests, [*tests[1:], None], strict=False)
 
 
-def _sweep(suite: _Suite, request: Mapping[str, Any]) -> None:
+def _sweep(suite: _CollectedSuite, request: Mapping[str, Any]) -> None:
     """One line for each test as it ends, so that a crash or a hang loses only the test that it happens in."""
     control = _engine("control")
     with open(request["log"], "w", encoding="utf-8", buffering=1) as log, open(os.devnull, "w") as nowhere:
@@ -248,16 +255,33 @@ def _sweep(suite: _Suite, request: Mapping[str, Any]) -> None:
         faulthandler.cancel_dump_traceback_later()
 
 
-def run(request: Mapping[str, Any]) -> str | None:
-    """Collect, if no earlier call has. Then sweep `tests`, or run them and end as the last one does."""
+def _set_aside(copy: str, files: Sequence[str]) -> list[Path]:
+    """Delete these from the private copy. One that it only links to is the user's own, and stays."""
+    copies = [path for file in files if (path := Path(copy, file)).parent.resolve().is_relative_to(copy)]
+    for path in copies:
+        path.unlink(missing_ok=True)
+    return copies
+
+
+def run(request: Mapping[str, Any]) -> object:
+    """Collect, if no earlier call has. Then sweep `tests`, or run them and end as the last one does.
+
+    With `without`, say instead whether the tests make that file again.
+    """
     global _suite
-    suite = _suite = _suite or _Suite(request["suite"])
+    if "select" in request:
+        return _selection(request["suite"])
+    caches = request["suite"]["caches"]
+    gone = [] if caches is None else _set_aside(_suite.root if _suite else os.getcwd(), request.get("without", caches))
+    suite = _suite = _suite or _CollectedSuite(request["suite"])
     if "log" in request:
         _sweep(suite, request)
         return None
     outcome = None
     for test, following in _in_turn(request["tests"]):
-        outcome = suite.run(test, following)
+        outcome = suite.run(test, following, **({} if following else request.get("examples", {})))
+    if "without" in request:
+        return any(path.is_file() for path in gone)
     if outcome == FAILED:
         _raise_for_engine(suite.observer.error or AssertionError(suite.observer.text))
     return outcome

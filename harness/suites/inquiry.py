@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ..blame import Cause, Trials, Unsteady, find_causes
+from ..blame import Cause, Trials, find_causes
 from ..order import Order
 from ..outcome import Run
 from ..search import orders, sampled_orders
@@ -15,8 +16,9 @@ from .suite import Collected, Test
 
 # Which of two orders to rerun, in turn. It has no period, so a test that fails every second or third time is caught.
 _RERUNS = (0, 0, 1, 0, 1, 1, 1, 0)
-_ORDERS_PER_FRESH_ONE = 16
-_MAX_UNBLAMED = 3
+_ORDERS_PER_FRESH_ONE = 16  # A new process imports and collects again, which costs as much as many forks.
+_MAX_UNBLAMED = 3  # A failed blame takes some twenty runs, and a fourth seldom goes better.
+_EXAMPLE = re.compile(r"\s*You can reproduce this .*@reproduce_failure\('(.+)', b'(.*)'\).*")
 
 
 def fails(run: Run) -> bool:
@@ -29,11 +31,18 @@ def fresh_orders(collected: Collected, count: int) -> Iterator[Order]:
     return itertools.islice(sample, count if collected.import_sites else 0)
 
 
-class Inquiry:
-    """`tests` ends in the test in question; any others run before it."""
+def _example_in(run: Run) -> tuple[str, ...]:
+    """Hypothesis's version and its code for the example that failed, if one did."""
+    match = _EXAMPLE.search(run.outcome.message)
+    return match.groups() if match else ()
 
-    def __init__(self, collected: Collected, tests: Sequence[Test]) -> None:
-        self.collected, self.tests = collected, tuple(tests)
+
+class Inquiry:
+    """`tests` ends in the test in question; any others run before it. With `example`, Hypothesis runs only that."""
+
+    def __init__(self, collected: Collected, tests: Sequence[Test], example: tuple[str, ...] = ()) -> None:
+        self.collected, self.tests, self.example = collected, tuple(tests), example
+        self.blamed_example = example  # The one on which the latest cause was found.
         self.trials = Trials(self._run, fails, collected.session.known_sites)
         self.tried: dict[Order, Run] = {}
         self.unexplained = False  # Passed and failed, and no line accounts for it.
@@ -43,7 +52,7 @@ class Inquiry:
         suite = self.collected.suite
         is_unknown = self._slowest is None or any(options.values())
         limit = suite.timeout if is_unknown else suite.limit_after(self._slowest or 0)
-        run = self.collected.run(order, self.tests, limit, **options)
+        run = self.collected.run(order, self.tests, limit, {"example": self.example}, **options)
         if not fails(run) and not any(options.values()):
             self._slowest = max(run.seconds, self._slowest or 0)
         return run
@@ -80,19 +89,38 @@ class Inquiry:
         self.trials.confirm(order, reference, times=1)
         if verdict == self.trials.verdict(reference):
             return []
+        failing, passing = (order, reference) if verdict else (reference, order)
+        return self._blame_one_example(order, failing, passing) or self._blame(order)
+
+    def _blame_one_example(self, order: Order, failing: Order, passing: Order) -> list[Explained]:
+        """Blame takes dozens of runs, so a property is shrunk once and then tried on that example alone."""
+        first = self.trials.run(failing)
+        if self.example or not _example_in(first):
+            return []
+        limit = self.collected.suite.limit_after(max(first.seconds, self._slowest or 0))
+        for run in (self.collected.run(failing, self.tests, limit, {"shrinks": True}), first):
+            one = Inquiry(self.collected, self.tests, _example_in(run))
+            if one.example and one.trials.verdict(failing) and not one.trials.verdict(passing):
+                self.blamed_example = one.example
+                # Only Hypothesis's own search puts the example's values into the message.
+                return [replace(each, failing=_without_code(run)) for each in one._blame(order)]
+        return []
+
+    def _blame(self, order: Order) -> list[Explained]:
+        reference, verdict = Order(start=order.start), self.trials.verdict(order)
+        self.blamed_example = self.example
         causes = find_causes(self.trials, reference, order, lambda run: fails(run) == verdict)
         causes = [cause for cause in causes if cause.key]
         if not causes:
             return []
         pair = causes[0].failing, causes[0].passing
         self.trials.confirm(*(pair[which] for which in _RERUNS), times=1)
-        # With `detail`, Hypothesis shrinks its example, as it did when the elements of the two orders were noted.
-        deviant, usual = (
-            self._run(each, detail=True) if self.trials.verdict(each) else self.trials.run(each) for each in pair
-        )
-        if fails(deviant) == fails(usual):
-            raise Unsteady(deviant, usual)
+        deviant, usual = map(self.trials.run, pair)
         return [_explained(cause, deviant, usual) for cause in causes]
+
+
+def _without_code(run: Run) -> Run:
+    return replace(run, outcome=replace(run.outcome, message=_EXAMPLE.sub("", run.outcome.message)))
 
 
 def _briefly(run: Run) -> Run:
@@ -100,8 +128,7 @@ def _briefly(run: Run) -> Run:
 
 
 def _explained(cause: Cause, deviant: Run, usual: Run) -> Explained:
-    """As `check` words it. But a test has no result to compare, and the package's flag has another name here."""
+    """As `check` words it, but a test has no result to compare."""
     explained = for_cause(cause, _briefly(deviant), _briefly(usual))
-    hints = tuple(hint.replace("--package ", "--anyorder=") for hint in explained.finding.hints)
-    finding = replace(explained.finding, difference="", hints=hints)
-    return replace(explained, finding=finding, failing=deviant if fails(deviant) else usual)
+    finding = replace(explained.finding, difference="")
+    return replace(explained, finding=finding, failing=_without_code(deviant if fails(deviant) else usual))

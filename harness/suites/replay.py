@@ -13,7 +13,7 @@ from ..replaying import carried_orders, settle
 from ..reproducer import Reproducer
 from .inquiry import Inquiry, fails
 from .stored import failure_of, suite_of
-from .suite import CannotCollect, Collected
+from .suite import CannotCollect, Collected, Suite, Test
 
 _ORDERS = 64  # Twice what a marked test gets, since "fixed" is a stronger claim than "nothing found".
 _MAX_CAUSES = 5  # Each costs a blame of its own.
@@ -26,10 +26,12 @@ def _replay(reproducer: Reproducer, inquiry: Inquiry, report: Report) -> None:
         return
     recorded = [order for order in (reproducer.failing, reproducer.passing) if order is not None]
     orders = [*recorded, *carried_orders(reproducer, collected.session.known_sites), *inquiry.usual_orders(_ORDERS)]
+    example = tuple(reproducer.target.get("example", ()))
+    on_example = Inquiry(collected, inquiry.tests, example).search(recorded if example else ())
     settle(
         report,
         reproducer,
-        itertools.islice(inquiry.search(orders), _MAX_CAUSES),
+        itertools.islice(itertools.chain(on_example, inquiry.search(orders)), _MAX_CAUSES),
         lambda found: failure_of(found.failing.outcome, collected.suite.root) == reproducer.expected.get("failure"),
         lambda: base if all(map(fails, inquiry.tried.values())) else None,
     )
@@ -47,13 +49,25 @@ def _replay(reproducer: Reproducer, inquiry: Inquiry, report: Report) -> None:
 
 
 def replay(reproducer: Reproducer, path: Path, python: str | None) -> Report:
-    suite, tests = suite_of(reproducer, path, python)
+    return _report(reproducer, path, *suite_of(reproducer, path, python))
+
+
+def replay_in(reproducer: Reproducer, checkout: Suite, path: Path = Path()) -> Report:
+    """Replay in another checkout, which gives the root, the interpreter, `path` and `env`."""
+    suite, tests = suite_of(reproducer, path, checkout.python, checkout.root)
+    return _report(reproducer, path, replace(suite, path=checkout.path, env=checkout.env), tests)
+
+
+def _report(reproducer: Reproducer, path: Path, suite: Suite, tests: list[Test]) -> Report:
     report = Report()
     try:
         with Collected(suite, [tests[-1].file]) as collected:
             inquiry = Inquiry(collected, tests)
             _replay(reproducer, inquiry, report)
-            report.variants, report.sites = len(inquiry.tried), len(collected.session.known_sites)
+            report.variants, report.sites = (
+                max(len(inquiry.tried), 2 * len(report.findings)),
+                len(collected.session.known_sites),
+            )
     except CannotCollect as error:
         report.inconclusive = str(error)
     except Unsteady:

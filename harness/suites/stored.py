@@ -34,6 +34,9 @@ def reproducer_of(inquiry: Inquiry, explained: Explained) -> Reproducer:
         "folder_on_path": suite.folder_on_path,
         "arguments": suite.arguments,
         "packages": suite.packages,
+        "vary": suite.vary or None,
+        "caches": suite.caches,
+        "example": inquiry.blamed_example or None,
         "seed": suite.seed,
         "timeout": suite.timeout,
         "memory": suite.memory,
@@ -51,11 +54,11 @@ def reproducer_of(inquiry: Inquiry, explained: Explained) -> Reproducer:
     )
 
 
-def _read(table: Mapping[str, Any], path: Path, python: str | None) -> tuple[Suite, list[Test]]:
+def _read(table: Mapping[str, Any], path: Path, python: str | None, root: Path | None) -> tuple[Suite, list[Test]]:
     file, name = stored(table, "file", ""), stored(table, "test", "")
     if not (file and name):
         raise ValueError(f"{'test' if file else 'file'} is missing")
-    root = root_with(file, path) or project_root()
+    root = root or root_with(file, path) or project_root()
     folder = (root / stored(table, "folder", ".")).resolve()
     suite = Suite(
         root=root,
@@ -67,14 +70,20 @@ def _read(table: Mapping[str, Any], path: Path, python: str | None) -> tuple[Sui
         timeout=stored(table, "timeout", DEFAULT_TIMEOUT),
         memory=stored(table, "memory", DEFAULT_MEMORY),
         python=python,
+        vary=stored(table, "vary", ()),
+        caches=stored(table, "caches", ()) if "caches" in table else None,
     )
+    if len(stored(table, "example", tuple[str, ...]())) not in (0, 2):
+        raise ValueError("example must hold Hypothesis's version and its code for the example")
     if not suite.timeout > 0:
         raise ValueError("timeout must be above 0")
     return suite, [Test(file, each) for each in (*stored(table, "after", tuple[str, ...]()), name)]
 
 
-def suite_of(reproducer: Reproducer, path: Path, python: str | None) -> tuple[Suite, list[Test]]:
+def suite_of(
+    reproducer: Reproducer, path: Path, python: str | None, root: Path | None = None
+) -> tuple[Suite, list[Test]]:
     try:
-        return _read(reproducer.target, path, python)
+        return _read(reproducer.target, path, python, root)
     except (ValueError, OverflowError) as error:
         raise UsageError(f"{path}: target.{error}") from None

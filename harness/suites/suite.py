@@ -21,11 +21,14 @@ from ..target import Target
 DEFAULT_TIMEOUT = 300.0
 
 _GUEST = Target("anyorder_pytest_guest", "run", Path(__file__).with_name("guest.py"))
+# A hang is rerun many times, so it gets a limit that is short, yet far above what a busy machine adds.
 _SHORTEST_LIMIT = 3.0
 _SLOWDOWN_ALLOWED = 20
 
 
 class Test(NamedTuple):
+    """`name` is the test's name within its file."""
+
     file: str
     name: str
 
@@ -34,6 +37,8 @@ class Test(NamedTuple):
 
 
 class Swept(NamedTuple):
+    """How one test ended in a run of the whole suite."""
+
     outcome: str
     seconds: float
     sites: Sequence[str]
@@ -41,7 +46,7 @@ class Swept(NamedTuple):
 
 @dataclass(frozen=True)
 class Suite:
-    """`arguments` are pytest's options, with paths relative to `folder`."""
+    """How to start pytest on a project. Paths in `arguments` are relative to `folder`."""
 
     root: Path
     folder: Path
@@ -53,6 +58,10 @@ class Suite:
     memory: int = DEFAULT_MEMORY
     python: str | None = None
     worker: Mapping[str, Any] = field(default_factory=dict)
+    vary: tuple[str, ...] = ()
+    path: tuple[Path, ...] = ()  # Goes in front of `sys.path`.
+    env: Mapping[str, str] = field(default_factory=dict)
+    caches: tuple[str, ...] | None = None  # If given, tests run in a private copy of `root` that lacks these files.
 
     def limit_after(self, seconds: float) -> float:
         """How long to wait for a test that has once taken `seconds`."""
@@ -60,7 +69,7 @@ class Suite:
 
 
 class CannotCollect(Exception):
-    pass
+    """pytest did not get as far as a list of tests."""
 
 
 class Collected:
@@ -68,6 +77,7 @@ class Collected:
 
     def __init__(self, suite: Suite, files: Iterable[str]) -> None:
         self.suite = suite
+        self._reads = tempfile.NamedTemporaryFile(prefix="anyorder-")  # noqa: SIM115
         self._data = {
             "root": str(suite.root),
             "folder": str(suite.folder),
@@ -75,6 +85,8 @@ class Collected:
             "arguments": suite.arguments,
             "seed": suite.seed,
             "worker": suite.worker,
+            "caches": suite.caches,
+            "reads": self._reads.name,
             "files": list(dict.fromkeys(files)),
         }
         self.session = Session(
@@ -84,8 +96,11 @@ class Collected:
             plain=True,
             timeout=suite.timeout,
             memory=suite.memory,
-            folder=suite.folder,
-            env={"PYTEST_ADDOPTS": ""},  # `arguments` holds what it said.
+            folder=suite.folder if suite.caches is None else suite.root,
+            copies_folder=suite.caches is not None,
+            path=suite.path,
+            vary=suite.vary,
+            env={**suite.env, "PYTEST_ADDOPTS": ""},  # `arguments` holds what it said.
             warm_up={"suite": self._data, "tests": []},
         )
         self.loaded: set[str] = set()
@@ -99,12 +114,34 @@ class Collected:
                     raise CannotCollect(f"pytest did not start under the engine: {describe(run.outcome)}")
                 self.import_sites = run.sites
         except BaseException:
-            self.session.close()
+            self.close()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.session.close()
+        self._reads.close()
+
+    def selection(self) -> Mapping[str, Any]:
+        """What pytest makes of `arguments`, taken as the user's whole command line."""
+        outcome = self._ask(Order(start="fresh"), {"select": True}, self.suite.timeout).outcome
+        if outcome.status != "returned":
+            raise CannotCollect(f"pytest did not start: {describe(outcome)}")
+        selected: Mapping[str, Any] = outcome.value
+        return selected
+
+    def files_read(self) -> dict[str, Test | None]:
+        """The project's files that some run read before it wrote them, each with the test that did, if any."""
+        lines = Path(self._reads.name).read_text(encoding="utf-8").splitlines()
+        return {file: test and Test(*test) for file, test in map(json.loads, reversed(lines))}
+
+    def makes_again(self, file: str, reader: Test | None) -> bool:
+        """Whether the reader, run in the private copy without this file, writes it."""
+        order, tests = (Order(), [reader]) if reader else (Order(start="fresh"), [])
+        return self._ask(order, {"tests": tests, "without": [file]}, self.suite.timeout).outcome.value is True
 
     def safe(self, order: Order) -> Order:
         """A fork must not change the ids and hashes that an import has filled tables from."""
@@ -116,11 +153,13 @@ class Collected:
         self.loaded.update(run.facts.get("loaded", ()))
         return run
 
-    def run(self, order: Order, tests: Sequence[Test], timeout: float, **options: bool) -> Run:
-        """Run the tests in turn. The outcome is that of the last."""
+    def run(
+        self, order: Order, tests: Sequence[Test], timeout: float, examples: Mapping[str, Any], **options: bool
+    ) -> Run:
+        """Run the tests in turn. The outcome is that of the last, to which `examples` gives orders for Hypothesis."""
         if order.start == "fresh" or self.session.server("warm") is None:
             timeout += 5 * self.session.first_runs["cold"].seconds
-        return self._ask(order, {"tests": tests}, timeout, **options)
+        return self._ask(order, {"tests": tests, "examples": examples}, timeout, **options)
 
     def sweep(self, order: Order, limits: Mapping[Test, float]) -> Iterator[tuple[Test, Swept]]:
         """Run each test once, all in one process as pytest does; after a crash or a hang, the rest in another."""
@@ -135,6 +174,7 @@ class Collected:
             ended = itertools.chain((Swept(*json.loads(line)) for line in lines), [Swept("failed", 0.0, ())])
             for test, swept in zip(list(left), ended, strict=False):
                 del left[test]
+                self.session.known_sites.update(dict.fromkeys(swept.sites))
                 yield test, swept
             if not started:  # This order breaks the start of pytest itself, for which one test has now answered.
                 return

@@ -4,34 +4,39 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import time
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ..blame import Unsteady
-from ..diagnostic import format_finding, printable
+from ..diagnostic import printable
 from ..findings import Finding, finding_id
 from ..order import Order
 from ..paths import portable
 from ..search import sampled_orders
 from ..wording import Explained
+from .arguments import Wish
+from .caches import caches_among
 from .inquiry import Inquiry, fails, fresh_orders
 from .stored import reproducer_of
 from .suite import CannotCollect, Collected, Suite, Swept, Test
 
-_ORDERS_PER_FRESH_ONE = 8
-_ORDERS_ALONE = 24
+_ORDERS_PER_FRESH_ONE = 8  # A sweep is long, so a new process adds less to it than to a single test.
+_ORDERS_ALONE = 24  # By itself a test meets its sites at other counts, so the sweep's order may no longer fail.
 # A strict expected failure that holds in only some orders is the second of these.
 _DISAGREEMENTS = ({"passed", "failed"}, {"skipped", "failed"})
 _FLAKY = "it passes and fails in one and the same order, so it is flaky for some other reason"
 _ELUSIVE = "it passed in some orders and failed in others, but not when run again, so no line is blamed"
+_BEHIND_CACHE = "{} seems to be a cache, and it could not be set aside, so an order behind it would not show"
 _ABSENT = "it was not collected again; its name may change from run to run"
 
 
 @dataclass
-class Verdict:
-    """Plain data, since xdist sends it from one process to another."""
+class TestVerdict:
+    """What the orders showed of one test. Plain data, since xdist sends it from one process to another."""
 
     packages: list[str]
     loaded: list[str] = field(default_factory=list)
@@ -39,11 +44,13 @@ class Verdict:
     failed: int = 0
     sites: list[int] = field(default_factory=list)
     note: str = ""
-    headline: str = ""  # Set for a test that depends on an order, as are the next two.
-    diagnosis: str = ""
+    unseen: str = ""  # What may have hidden an order from this test.
+    headline: str = ""  # Set for a test that depends on an order, as are the next three.
+    failure: str = ""
     finding: str = ""
+    fields: dict[str, Any] = field(default_factory=dict)  # The finding's.
 
-    def count(self, outcome: str, sites: Iterable[str]) -> None:
+    def count(self, outcome: str, sites: Collection[str]) -> None:
         self.passed += outcome == "passed"
         self.failed += outcome == "failed"
         self.sites = sorted({*self.sites, *(zlib.crc32(site.encode(errors="replace")) for site in sites)})
@@ -53,26 +60,62 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Survey:
-    suite: Suite
-    out: Path
-    acceptance: Callable[[Finding], str | None]  # The reason for which the project lives with a finding.
-    progress: Callable[[str], None]
+    """Judges the tests of one suite, and saves a reproducer for each that depends on an order."""
 
-    def of(self, swept: Sequence[Test], count: int, marked: Mapping[Test, int]) -> dict[Test, Verdict]:
-        """Run `swept` in `count` orders as a suite, and each of `marked` by itself in as many as it asks for."""
-        verdicts = {test: Verdict(list(self.suite.packages)) for test in (*swept, *marked)}
+    suite: Suite
+    out: Path | None
+    acceptance: Callable[[Finding], str | None] = lambda _: None  # The reason for which the project lives with one.
+    progress: Callable[[str], None] = lambda _: None
+
+    def of(self, wishes: Mapping[Test, Wish]) -> dict[Test, TestVerdict]:
+        verdicts: dict[Test, TestVerdict] = {}
+        for packages in dict.fromkeys(wish.packages for wish in wishes.values()):
+            survey = replace(self, suite=replace(self.suite, packages=packages))
+            verdicts |= survey._past_caches({test: wish for test, wish in wishes.items() if wish.packages == packages})
+        return verdicts
+
+    def _past_caches(self, wishes: Mapping[Test, Wish]) -> dict[Test, TestVerdict]:
+        """A result that is read back from disk is the same in every order, so the tests run again without it."""
+        began, read = time.time(), dict[str, Test | None]()
+        verdicts = self._of_alike(wishes, read)
+        ran = (test for test, verdict in verdicts.items() if verdict.passed + verdict.failed and not verdict.finding)
+        rest = {test: wishes[test] for test in ran}
+        if not rest:
+            return verdicts
+        caches, doubtful = caches_among(read, self.suite, map(_file, wishes), began)
+        if caches:
+            self.progress(f"again, without {caches[0]}")
+            for test, again in replace(self, suite=replace(self.suite, caches=caches))._of_alike(rest, {}).items():
+                if again.passed or again.finding:
+                    verdicts[test] = again
+                elif verdicts[test].passed:
+                    verdicts[test].unseen = _BEHIND_CACHE.format(caches[0])
+        for file in doubtful:
+            for test in rest.keys() & {read[file]} if read[file] else rest:
+                verdicts[test].unseen = _BEHIND_CACHE.format(file)
+        return verdicts
+
+    def _of_alike(self, wishes: Mapping[Test, Wish], read: dict[str, Test | None]) -> dict[Test, TestVerdict]:
+        """Run the unmarked tests as a suite, and each marked one by itself. Adds the files that they read to `read`."""
+        verdicts = {test: TestVerdict(list(self.suite.packages)) for test in wishes}
+        swept, marked = ([test for test, wish in wishes.items() if wish.is_marked == want] for want in (False, True))
         try:
-            suspects = self._sweeps(swept, count, verdicts) if swept else {}
-            for file, tests in itertools.groupby(sorted([*suspects, *marked], key=_file), _file):
+            disagreed: dict[Test, list[Order]] = {}
+            if swept:
+                with Collected(self.suite, map(_file, swept)) as collected:
+                    disagreed = self._sweeps(collected, swept, wishes[swept[0]].orders, verdicts)
+                    read |= collected.files_read()
+            for file, tests in itertools.groupby(sorted([*disagreed, *marked], key=_file), _file):
                 earlier = [test for test in swept if test.file == file]
                 with Collected(self.suite, [file]) as collected:
                     for test in tests:
                         self.progress(f"looking into {test.name}")
-                        if test in marked:
-                            self._examine(collected, test, marked[test], verdicts[test])
+                        if wishes[test].is_marked:
+                            self._examine(collected, test, wishes[test].orders, verdicts[test])
                         else:
                             before = [each for each in earlier[: earlier.index(test)] if not verdicts[each].finding]
-                            self._question(collected, test, before, suspects[test], verdicts[test])
+                            self._question(collected, test, before, disagreed[test], verdicts[test])
+                    read |= collected.files_read()
         except CannotCollect as error:
             for verdict in verdicts.values():
                 verdict.note = verdict.note if verdict.finding else str(error)
@@ -83,22 +126,23 @@ class Survey:
         forked = itertools.islice(sampled_orders(Order(), {}, self.suite.seed), len(fresh), count)
         return [*map(collected.safe, forked), *fresh]
 
-    def _sweeps(self, tests: Sequence[Test], count: int, verdicts: Mapping[Test, Verdict]) -> dict[Test, list[Order]]:
+    def _sweeps(
+        self, collected: Collected, tests: Sequence[Test], count: int, verdicts: Mapping[Test, TestVerdict]
+    ) -> dict[Test, list[Order]]:
         """The tests that failed in only some orders, each with the orders in which it left its first outcome."""
         deviant: dict[Test, list[Order]] = {}
-        with Collected(self.suite, map(_file, tests)) as collected:
-            self.progress(f"order 1 of {count}")
-            first: dict[Test, Swept] = dict(collected.sweep(Order(), dict.fromkeys(tests, self.suite.timeout)))
-            for test, swept in first.items():
+        self.progress(f"order 1 of {count}")
+        first: dict[Test, Swept] = dict(collected.sweep(Order(), dict.fromkeys(tests, self.suite.timeout)))
+        for test, swept in first.items():
+            verdicts[test].count(swept.outcome, swept.sites)
+        limits = {test: self._limit(swept) for test, swept in first.items()}
+        has_choice = collected.import_sites or any(each.sites or not each.seconds for each in first.values())
+        for number, order in enumerate(self._sweep_orders(collected, count - 1) if has_choice else (), 2):
+            self.progress(f"order {number} of {count}")
+            for test, swept in collected.sweep(order, limits):
                 verdicts[test].count(swept.outcome, swept.sites)
-            limits = {test: self._limit(swept) for test, swept in first.items()}
-            has_choice = collected.import_sites or any(each.sites or not each.seconds for each in first.values())
-            for number, order in enumerate(self._sweep_orders(collected, count - 1) if has_choice else (), 2):
-                self.progress(f"order {number} of {count}")
-                for test, swept in collected.sweep(order, limits):
-                    verdicts[test].count(swept.outcome, swept.sites)
-                    if {swept.outcome, first[test].outcome} in _DISAGREEMENTS:
-                        deviant.setdefault(test, []).append(order)
+                if {swept.outcome, first[test].outcome} in _DISAGREEMENTS:
+                    deviant.setdefault(test, []).append(order)
         for test in tests:
             verdicts[test].loaded = sorted(collected.loaded)
         return deviant
@@ -106,7 +150,7 @@ class Survey:
     def _limit(self, first: Swept) -> float:
         return self.suite.limit_after(first.seconds) if first.outcome != "failed" else self.suite.timeout
 
-    def _examine(self, collected: Collected, test: Test, count: int, verdict: Verdict) -> None:
+    def _examine(self, collected: Collected, test: Test, count: int, verdict: TestVerdict) -> None:
         inquiry = Inquiry(collected, [test])
         self._conclude(inquiry, inquiry.usual_orders(count), verdict)
         for run in inquiry.tried.values():
@@ -114,7 +158,7 @@ class Survey:
         verdict.loaded = sorted(collected.loaded)
 
     def _question(
-        self, collected: Collected, test: Test, before: Sequence[Test], orders: Sequence[Order], verdict: Verdict
+        self, collected: Collected, test: Test, before: Sequence[Test], orders: Sequence[Order], verdict: TestVerdict
     ) -> None:
         """Try the test alone and then, since it may build on their work, after the earlier tests of its file."""
         # Blame takes some twenty runs, so it starts from an order that needs no new process, if one fails.
@@ -127,7 +171,7 @@ class Survey:
                 return
         verdict.note = _ELUSIVE
 
-    def _conclude(self, inquiry: Inquiry, candidates: Iterable[Order], verdict: Verdict) -> bool:
+    def _conclude(self, inquiry: Inquiry, candidates: Iterable[Order], verdict: TestVerdict) -> bool:
         try:
             explained = next(inquiry.search(candidates), None)
         except Unsteady:
@@ -143,19 +187,20 @@ class Survey:
             self._record(inquiry, explained, verdict)
         return True
 
-    def _record(self, inquiry: Inquiry, explained: Explained, verdict: Verdict) -> None:
+    def _record(self, inquiry: Inquiry, explained: Explained, verdict: TestVerdict) -> None:
         finding, root = explained.finding, self.suite.root
         test = f"{portable(inquiry.tests[-1].file, root)}::{inquiry.tests[-1].name}"
-        path = self.out / f"{finding.kind}-{finding.id}-{finding_id(test)[:6]}.toml"
-        try:
-            reproducer_of(inquiry, explained).save(path, root)
-            finding = replace(finding, reproducer=str(_shown(path, self.suite.folder)))
-        except OSError as error:
-            finding = replace(finding, hints=(*finding.hints, f"{path} could not be saved: {error.strerror}"))
+        if self.out is not None:
+            path = self.out / f"{finding.kind}-{finding.id}-{finding_id(test)[:6]}.toml"
+            try:
+                reproducer_of(inquiry, explained).save(path, root)
+                finding = replace(finding, reproducer=str(_shown(path, self.suite.folder)))
+            except OSError as error:
+                finding = replace(finding, hints=(*finding.hints, f"{path} could not be saved: {error.strerror}"))
+        verdict.fields = asdict(finding)
         where = "".join(f" at {portable(place.file, root)}:{place.line}" for place in finding.blame[:1])
         verdict.finding, verdict.headline = finding.id, printable(f"depends on the order taken{where}")
-        failure = printable(explained.failing.outcome.failure())
-        verdict.diagnosis = f"{format_finding(finding)}\n\nIn the failing order:\n{failure}"
+        verdict.failure = printable(explained.failing.outcome.failure())
 
 
 def _file(test: Test) -> str:

@@ -159,7 +159,7 @@ def test_unasked_it_changes_and_imports_nothing(tmp_path):
 
         def test_nothing(request):
             ours = {name for name in sys.modules if name.startswith("anyorder")}
-            assert ours == {"anyorder", "anyorder.cli", "anyorder.cli.pytest_plugin"}
+            assert ours == {"anyorder", "anyorder.cli", *(f"anyorder.cli.pytest_plugin{end}" for end in ("", ".names"))}
             assert type(set.__iter__).__name__ == "wrapper_descriptor"
     """
     project = Project(tmp_path, test_plain=test)

@@ -164,9 +164,11 @@ def test_hypothesis_gets_the_same_examples_in_every_order(tmp_path):
         from hypothesis import given, settings, strategies as st
         import shapes
 
-        @settings(max_examples=8)
+        @settings(max_examples=30)
         @given(st.lists(st.integers(0, 9), min_size=2, max_size=3, unique=True))
         def test_dependent(values):
+            with open("examples", "a") as examples:
+                examples.write("x")
             assert shapes.distinct(values) == sorted(map(str, values))
 
         @settings(max_examples=3)
@@ -180,6 +182,9 @@ def test_hypothesis_gets_the_same_examples_in_every_order(tmp_path):
     assert "1 finding in 1 test" in result.output
     assert "flaky for some other reason" not in result.output
     assert "values=[0, 1]" in project.reproducers()[0].read_text()
+    # Blame takes dozens of runs. If each were a search of its own, there would be thousands of examples.
+    assert (tmp_path / "examples").stat().st_size < 250
+    assert project.replay("found")[1]["notes"] == []
 
 
 def test_a_crash_in_one_order_costs_one_test(tmp_path):
@@ -195,7 +200,7 @@ def test_a_crash_in_one_order_costs_one_test(tmp_path):
             assert shapes.ordered("ba") == ["a", "b"]
     """
     project = Project(tmp_path, test_crash=tests)
-    result = project.pytest("--anyorder=shapes", "--anyorder-orders=2")
+    result = project.light_pytest("--anyorder=shapes", "--anyorder-orders=2")
     assert result.outcomes == {"test_dies": "failure", "test_after": "passed"}
     assert "exited with status 7" in result.texts["test_dies"]
     assert project.line("shapes.py", "first") in result.texts["test_dies"]
@@ -205,8 +210,7 @@ def test_a_crash_in_one_order_costs_one_test(tmp_path):
 def test_an_order_taken_on_import_is_varied(tmp_path):
     library = 'NAMES = list({"a", "b"})  # listed\n'
     project = Project(tmp_path, early=library, test_early="import early\ndef test_it(): assert early.NAMES[0] == 'a'")
-    light = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    result = project.pytest("-p", "anyorder", "--anyorder=early", "--anyorder-orders=2", **light)
+    result = project.light_pytest("--anyorder=early", "--anyorder-orders=2")
     assert "test_it depends on the order taken at early.py:1" in result.output
 
 
@@ -214,8 +218,7 @@ def test_a_failure_first_seen_in_a_new_process_is_blamed_in_forks_if_it_shows_th
     library = 'NAMES = list({"a", "b"})\ndef late(): return list(set("abcdefgh"))\n'
     test = "import early\ndef test_it(): assert early.late() == sorted(early.late())"
     project = Project(tmp_path, early=library, test_early=test)
-    light = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    result = project.pytest("-p", "anyorder", "--anyorder=early", "--anyorder-orders=2", **light)
+    result = project.light_pytest("--anyorder=early", "--anyorder-orders=2")
     assert "test_it depends on the order taken at early.py:2" in result.output
     [saved] = tmp_path.rglob("wrong-*.toml")
     assert Reproducer.load(saved).failing.start == "warm"
@@ -223,14 +226,14 @@ def test_a_failure_first_seen_in_a_new_process_is_blamed_in_forks_if_it_shows_th
 
 def test_a_package_that_never_loads_is_not_clean(tmp_path):
     project = Project(tmp_path, test_a="import shapes\ndef test_a(): assert shapes.ordered('a')")
-    result = project.pytest("--anyorder=shapse")
+    result = project.light_pytest("--anyorder=shapse")
     assert result.status == 3
     assert "inconclusive: no test loaded the package shapse" in result.output
 
 
 def test_a_suite_that_is_all_skipped_is_not_clean_if_the_flag_asked_for_orders(tmp_path):
     project = Project(tmp_path, test_a="import pytest\n@pytest.mark.anyorder\n@pytest.mark.skip\ndef test_a(): pass")
-    result = project.pytest("--anyorder=shapes")
+    result = project.light_pytest("--anyorder=shapes")
     assert (result.status, "inconclusive: every test was skipped" in result.output) == (3, True)
     assert project.pytest().status == 0
 
@@ -255,7 +258,7 @@ def test_strict_expected_failures_are_judged_and_sound_subtests_are_left_alone(t
                         assert shapes.first(names) == "a"
     """
     project = Project(tmp_path, test_a=tests)
-    result = project.pytest("--anyorder=shapes", "--anyorder-orders=2", "-rf")
+    result = project.light_pytest("--anyorder=shapes", "--anyorder-orders=2", "-rf")
     assert result.having("failure") == {"test_strict[a]", "test_strict[b]", "test_parts"}
     assert "1 finding in 3 tests" in result.output
     assert "SUBFAILED[a]" not in result.output
@@ -267,11 +270,11 @@ def test_the_manuals_example_and_accepting_its_finding(tmp_path):
     manual = (Path(__file__).parents[2] / "docs/pytest.md").read_text()
     files = dict(re.findall(r"```python\n# (\w+)\.py\n(.*?)```", manual, re.DOTALL))
     project = Project(tmp_path, **files)
-    result = project.pytest("--anyorder=planner")
+    result = project.light_pytest("--anyorder=planner")
     shown = re.search(r"```text\n(.*?)```", manual, re.DOTALL)[1]
     assert [line for line in shown.splitlines() if line not in result.output] == []
     project.edit("planner.py", "pop()", "pop()  # anyorder: accept any will do")
     project.edit("test_planner.py", '!= "store"', '!= "store" or "anyorder_guest" not in __import__("sys").modules')
-    result = project.pytest("--anyorder=planner", "--anyorder-orders=2")
+    result = project.light_pytest("--anyorder=planner", "--anyorder-orders=2")
     assert result.status == 0
     assert "is accepted (any will do)" in result.output

@@ -1,0 +1,71 @@
+"""`anyorder pytest`."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from pathlib import Path
+
+import click
+
+from anyorder.cli.accepting import acceptance_in
+from anyorder.cli.config import Config
+from anyorder.cli.output import finish, json_option, progress_bar, python_option
+from anyorder.harness.errors import UsageError
+from anyorder.harness.process import DEFAULT_MEMORY
+from anyorder.harness.suites.arguments import order_count, package_names, timeout_of, varied
+from anyorder.harness.suites.checking import check_suite
+from anyorder.harness.suites.suite import DEFAULT_TIMEOUT, Suite
+
+
+@click.command("pytest")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[-- PYTEST_ARG...]")
+@click.option("--package", "packages", multiple=True, metavar="NAME", help="Permute this package; repeatable.")
+@python_option
+@click.option("--vary", multiple=True, metavar="graphs", help="Also vary the order of the graphs that tests hand over.")
+@click.option("--orders", type=int, metavar="N", help="Orders for each test.  [default: 10; 32 for a marked one]")
+@click.option("--timeout", default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="Seconds for one test.")
+@click.option("--seed", default=0, show_default=True, help="Chooses the orders.")
+@click.option("--out", type=click.Path(path_type=Path), default="found", show_default=True, help="For reproducers.")
+@json_option
+@click.pass_obj
+def command(
+    config: Config,
+    arguments: tuple[str, ...],
+    packages: tuple[str, ...],
+    python: str | None,
+    vary: tuple[str, ...],
+    orders: int | None,
+    timeout: float,
+    seed: int,
+    out: Path,
+    json_file: Path | None,
+) -> int:
+    """Run a pytest suite under many orders, and blame the lines that make a test pass in only some.
+
+    The interpreter needs pytest 6.2 or later and your packages, but not anyorder. Test files are always permuted; with
+    no --package, so is every non-standard package that they import.
+    """
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"--out {out}: not a folder")
+    suite = Suite(
+        root=config.root,
+        folder=Path.cwd().resolve(),
+        packages=package_names(packages),
+        arguments=(*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *arguments),
+        folder_on_path=True,
+        seed=seed,
+        timeout=timeout_of(timeout),
+        memory=config.options.get("memory", DEFAULT_MEMORY >> 20) << 20,
+        python=python,
+        vary=varied(vary, config.options.get("vary", ())),
+    )
+    with progress_bar() as progress:
+        report = check_suite(
+            suite,
+            orders=None if orders is None else order_count(orders, 1),
+            out=out,
+            acceptance=acceptance_in(config),
+            progress=lambda stage: progress(stage, 0, 0) if progress else None,
+        )
+    return finish(report, json_file, python)

@@ -1,0 +1,103 @@
+"""What the user asked of a suite: pytest's arguments, the packages, and each test's marker."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import UsageError
+
+# A sweep costs about a plain run for each order; a marked test is one that the user suspects.
+SWEPT_ORDERS, MARKED_ORDERS, MAX_ORDERS = 10, 32, 100_000
+MAX_TIMEOUT = 86_400
+
+# Options that select, spread or report tests. The second pytest has no use for them, nor has a reproducer.
+_WITH_VALUE = """
+    --anyorder --anyorder-orders --anyorder-out --anyorder-seed --anyorder-timeout --anyorder-vary --basetemp --color
+    --config-file --cov-report --deselect --dist --durations --html --ignore --ignore-glob --junit-xml --junitxml
+    --log-file --maxfail --maxprocesses --numprocesses --rootdir --tb --tx -c -k -m -n -r
+""".split()  # noqa: SIM905
+_FLAGS = "--cache-clear --exitfirst --ff --lf --pdb --pyargs --quiet --sw --trace --verbose -q -v -x".split()  # noqa: SIM905
+
+
+class Wish(NamedTuple):
+    """How one test is to be varied. No packages means all outside the standard library."""
+
+    packages: tuple[str, ...]
+    orders: int
+    is_marked: bool = False
+
+    @classmethod
+    def of_marker(
+        cls, given: Sequence[object], keywords: Mapping[str, object], packages: tuple[str, ...], orders: int | None
+    ) -> Wish:
+        for keyword in keywords.keys() - {"orders"}:
+            raise UsageError(f"it takes packages and orders=N, not {keyword}=")
+        count = order_count(keywords.get("orders", orders or MARKED_ORDERS), 0)
+        return cls(package_names(given) or packages, count, is_marked=True)
+
+
+def package_names(given: Iterable[object]) -> tuple[str, ...]:
+    names = [name.strip() for each in given for name in (each.split(",") if isinstance(each, str) else [repr(each)])]
+    for name in names:
+        if not all(part.isidentifier() for part in name.split(".")):
+            raise UsageError(f"{name!r} is not the import name of a package")
+    return tuple(dict.fromkeys(names))
+
+
+def order_count(given: object, least: int) -> int:
+    if type(given) is not int or not least <= given <= MAX_ORDERS:
+        raise UsageError(f"the number of orders is {given!r}; it must be from {least} to {MAX_ORDERS:,}")
+    return given
+
+
+def _without(arguments: Sequence[str], paths: Iterable[str]) -> list[str]:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    for option in _WITH_VALUE:
+        parser.add_argument(option)
+    for option in _FLAGS:
+        parser.add_argument(option, action="count")
+    kept: list[str] = []
+    words = iter(arguments)
+    for word in words:
+        try:
+            kept += parser.parse_known_args([word, next(words, "")] if word in _WITH_VALUE else [word])[1]
+        except argparse.ArgumentError:  # Letters run together, one of which is not in the lists.
+            kept.append(word)
+    for path in paths:
+        if path in kept:
+            del kept[len(kept) - 1 - kept[::-1].index(path)]
+    return [word for word in kept if word != "--"]
+
+
+def shaping(
+    given: Sequence[str], paths: Iterable[str], rootdir: str, inifile: str | None, root: Path, folder: Path
+) -> tuple[str, ...]:
+    """Those of pytest's arguments that shape the tests, with no absolute path into the project."""
+    places = [
+        "--rootdir",
+        os.path.relpath(rootdir, folder),
+        *(["-c", os.path.relpath(inifile, folder)] if inifile else []),
+    ]
+    return (
+        *(word.replace(f"{root}/", f"{os.path.relpath(root, folder)}/") for word in _without(given, paths)),
+        *places,
+    )
+
+
+def timeout_of(given: float) -> float:
+    if not 0 < given <= MAX_TIMEOUT:
+        raise UsageError(f"the timeout is {given:g}; it must be above 0 and at most {MAX_TIMEOUT:,}")
+    return given
+
+
+def varied(given: Iterable[str], configured: Iterable[str] = ()) -> tuple[str, ...]:
+    """History is a matter of results, which a test does not have; it may stand in the configuration for `check`."""
+    names = [name.strip() for each in given for name in each.split(",")]
+    for name in set(names) - {"graphs"}:
+        advice = "; `anyorder check --vary history` compares the results of two calls" * (name == "history")
+        raise UsageError(f"{name!r} cannot be varied in a suite, only graphs{advice}")
+    return ("graphs",) * ("graphs" in (names or configured))

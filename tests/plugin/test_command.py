@@ -1,0 +1,91 @@
+"""`anyorder pytest`, in an interpreter that has an old pytest and no anyorder."""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+from plugin_projects import Project
+
+TESTS = """
+    import pytest
+    import shapes
+
+    @pytest.mark.parametrize("names", ["ab", "cd"])
+    def test_first(names):
+        assert shapes.first(names) == names[0]
+
+    def test_sorted():
+        assert shapes.ordered("ba") == ["a", "b"]
+
+    def test_broken():
+        assert not shapes.ordered("ab")
+
+    def test_deselected():
+        assert shapes.distinct("ab") == ["a", "b"]
+
+    @pytest.mark.anyorder(orders=0)
+    def test_left_out():
+        assert shapes.distinct("ab") == ["a", "b"]
+"""
+
+
+@pytest.fixture(scope="module")
+def old_python(tmp_path_factory):
+    home, uv = tmp_path_factory.mktemp("pytest 6.2"), [sys.executable, "-m", "uv"]
+    subprocess.run([*uv, "venv", "-q", "-p", sys.executable, home], check=True)
+    subprocess.run([*uv, "pip", "install", "-q", "--compile-bytecode", "-p", home, "pytest==6.2.5"], check=True)
+    return home / "bin/python"
+
+
+@pytest.fixture(scope="module")
+def checked(tmp_path_factory, old_python):
+    project = Project(tmp_path_factory.mktemp("a suite é"), test_a=TESTS)
+    options = ("--python", old_python, "--package", "shapes", "--orders", 2)
+    return project, *project.anyorder("pytest", *options, "--", "-q", "-k", "not deselected", "test_a.py")
+
+
+def test_one_cause_is_one_finding_that_names_its_tests(checked):
+    project, status, report = checked
+    (finding,) = report["findings"]
+    assert (status, "{file}:{line}".format(**finding["blame"][0])) == (1, project.line("shapes.py", "first"))
+    assert report["dependent_tests"] == {finding["id"]: ["test_a.py::test_first[ab]", "test_a.py::test_first[cd]"]}
+    assert report["tests"] == 3
+    assert report["notes"] == ["test_a.py::test_broken: it fails in every order tried, so its orders were not tested"]
+
+
+def test_its_finding_replays_there(checked, old_python):
+    project, _, report = checked
+    assert project.replay(report["findings"][0]["reproducer"], "--python", old_python)[0] == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "said"),
+    [
+        (["--", "test_a.py", "-k", "nothing"], 3, "pytest selected no test"),
+        (["--", "-k", "sorted"], 3, "test_b.py cannot be collected: ModuleNotFoundError"),
+        (["--", "--mistyped"], 2, "unrecognized arguments: --mistyped"),
+        (["--", "test_c.py"], 2, "not found: test_c.py"),
+        (["--vary", "history"], 2, "anyorder check --vary history"),
+    ],
+)
+def test_a_run_that_cannot_test_everything_is_not_clean(tmp_path, old_python, arguments, status, said):
+    project = Project(tmp_path, test_a=TESTS, test_b="import missing")
+    result = project.anyorder("pytest", "--python", old_python, "--orders", 2, *arguments)
+    assert result[0] == status and said in json.dumps(result[1]) and "Traceback" not in json.dumps(result[1])
+
+
+def test_the_installed_plugin_works_in_pytest_6(checked, old_python, tmp_path):
+    """The old pytest comes first on the path, and this environment gives anyorder and what that needs."""
+    project, _, report = checked
+    (tmp_path / "sitecustomize.py").write_text(f"import site\nsite.addsitedir({sysconfig.get_path('purelib')!r})\n")
+    env = {**os.environ, "PYTHONPATH": str(tmp_path), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    saved = Path(report["findings"][0]["reproducer"])
+    arguments = ["-p", "anyorder", "--anyorder=shapes", "--anyorder-orders=2", f"--anyorder-out={tmp_path}"]
+    command = [old_python, "-m", "pytest", *arguments, saved, "test_a.py::test_deselected"]
+    output = subprocess.run(command, cwd=project.root, env=env, capture_output=True, text=True).stdout
+    assert "pytest-6.2.5" in output and "1 failed, 1 xfailed" in output
+    assert f"depends on the order taken at {project.line('shapes.py', 'distinct')}" in output
