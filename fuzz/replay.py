@@ -18,7 +18,7 @@ from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.stored import from_reproducer, require_subject
 from anyorder.harness.diagnostic import plural
 from anyorder.harness.errors import UsageError
-from anyorder.harness.findings import Report
+from anyorder.harness.findings import Finding, Report
 from anyorder.harness.reproducer import Reproducer
 from anyorder.harness.stale import likely_successors
 
@@ -81,6 +81,9 @@ def _run(executor: Executor, recorded: Evidence) -> Report:
         report.add([diagnose(executor, found).reported])
     elif all(each.result.skipped for each in seen):
         report.inconclusive = f"nothing was tested: {first.result.skipped}"
+    report.others = tuple(
+        Finding("", each.kind, "any", each.message, each.places, pass_name=each.pass_name) for each in others.values()
+    )
     report.notes += [
         f"it fails for another cause: {each.kind} in {each.pass_name}: {each.message}" for each in others.values()
     ]

@@ -119,6 +119,7 @@ class Report:
     sites: int = 0
     inconclusive: str | None = None  # Why nothing was tested.
     details: dict[str, Any] = field(default_factory=dict)  # Further fields of the JSON report.
+    others: tuple[Finding, ...] = ()  # What else a replay met. The notes say the same in words.
 
     def add(self, findings: Iterable[Finding]) -> None:
         """A report lists each id once."""

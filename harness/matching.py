@@ -6,15 +6,17 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 
 from .blame import Unsteady, find_causes
 from .checking import CheckSpec, is_note
 from .evidence import evidence_of
 from .explore import Exploration
-from .findings import WORST_FIRST
 from .guest.sites import salt_of
 from .order import BASE, Order, Rule
-from .sameness import is_same_cause
+from .sameness import is_same_cause, is_worse
+from .search import orders
 from .stale import carried_pairs
 from .wording import Explained, for_cause
 
@@ -30,6 +32,7 @@ class Side:
 
     spec: CheckSpec
     exploration: Exploration
+    top: Path
     is_own: Callable[[Explained], bool] = lambda _: True
     claimed: set[str] = field(default_factory=set)  # Ids that a finding of the other side has been matched with.
 
@@ -40,10 +43,13 @@ class Side:
     def found(self) -> list[Explained]:
         return list(filter(self.counts, self.exploration.explained))
 
-    def still_has(self, foreign: Explained) -> bool:
-        """Whether the lines that another side's finding blames take an order here too."""
-        sites = self.exploration.runner.known_sites
-        return all(any(site.startswith(key) for site in sites) for key in foreign.cause.key)
+    @cached_property
+    def always_fails(self) -> bool:
+        """Failures that differ from order to order are findings too, so a finding does not show that any passes."""
+        base, trials = self.exploration.base, self.exploration.trials
+        known = (base, *(found.passing for found in self.exploration.explained))
+        runs = itertools.chain(known, map(trials.run, orders(base, self.exploration.seed, _MAX_SHUFFLES)))
+        return all(run.outcome.status != "returned" for run in runs)
 
     def behaviour(self, found: Explained) -> tuple[object, ...]:
         verdicts = sorted(self.exploration.runner.verdict(run) for run in (found.failing, found.passing))
@@ -108,41 +114,47 @@ def _carried(found: Explained, source: Exploration, other: Exploration) -> Itera
 
 
 def shows_again(found: Explained, other: Exploration, effort: float = 1.0) -> bool:
-    """For a finding that no site accounts for: whether its two orders, run often, disagree here."""
-    runner, orders = other.runner, (found.cause.failing, found.cause.passing)
-    runner.failures_only = False
-    first = runner.run(orders[0])
+    """For a finding that no site accounts for: whether its two orders, run often, disagree here in the same way."""
+    runner, both = other.runner, (found.cause.passing, found.cause.failing)
+    is_unsteady, kind = found.finding.order == "uncontrolled", found.finding.kind
+    runner.failures_only = kind != "divergent"
+    first = runner.run(both[1])
+    if not is_unsteady and runner.verdict(runner.run(both[1])) != runner.verdict(first):
+        return False  # Where any two runs differ, these two orders show nothing by differing.
     repeats = max(_FEWEST_REPEATS, min(_MOST_REPEATS, _REPEAT_SECONDS / max(first.seconds, 1e-3)))
-    tries = int(effort * repeats) if found.finding.order == "uncontrolled" else 1
-    again = (runner.run(order) for order in itertools.islice(itertools.cycle(orders[::-1]), tries))
-    exact = found.finding.order == "uncontrolled"  # What makes it so has been set aside.
-    return any(runner.verdict(run, exact) != runner.verdict(first, exact) for run in again)
+    again = map(runner.run, itertools.islice(itertools.cycle(both), int(effort * repeats) if is_unsteady else 1))
+    verdict = runner.verdict(first, exact=is_unsteady)
+    differing = (run for run in again if runner.verdict(run, exact=is_unsteady) != verdict)
+    return any(kind in ("divergent", first.outcome.kind, run.outcome.kind) for run in differing)
 
 
-def _is_successor(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
-    """Two ids for one bug. Each is matched once, so a copy of an old bug is still new."""
-    if twin.finding.id in other.claimed or any(twin.finding.id == each.finding.id for each in own.found):
+def _is_same(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
+    """Each bug is matched once, so a copy of an old one is still new."""
+    name = twin.finding.id
+    is_taken = name in other.claimed or any(name == each.finding.id for each in own.found)
+    if not other.counts(twin) or (name != found.finding.id and is_taken):
         return False
     if not (found.cause.sites and twin.cause.sites):
         return found.cause.sites == twin.cause.sites and found.finding.order == twin.finding.order
     alike = own.behaviour(found) == other.behaviour(twin)
-    return (alike or not own.still_has(twin)) and is_same_cause(found.finding, twin.finding, alike, excuses=True)
+    return is_same_cause(found.finding, twin.finding, alike, (own.top, other.top))
 
 
-def counterpart(found: Explained, own: Side, other: Side, as_bad: bool) -> Explained | None:
-    """The same bug on the other side. With `as_bad`, a milder form of it will not do."""
-
-    def fits(twin: Explained) -> bool:
-        is_same = twin.finding.id == found.finding.id or _is_successor(found, own, twin, other)
-        is_milder = WORST_FIRST.index(twin.finding.kind) > WORST_FIRST.index(found.finding.kind)
-        return is_same and other.counts(twin) and not (as_bad and is_milder)
-
+def counterpart(found: Explained, own: Side, other: Side) -> Explained | None:
+    """The same bug on the other side: in a form that is as bad, if there is one."""
     same_id = [each for each in other.found if each.finding.id == found.finding.id]
     # The very order comes before the search's own findings: it tells two similar lines apart.
-    replayed = _carried(found, own.exploration, other.exploration)
-    twin = next(filter(fits, itertools.chain(same_id, replayed, other.found)), None)
-    if twin is None and not found.cause.sites and other.is_own(found) and shows_again(found, other.exploration):
-        twin = found
-    if twin is not None:
-        other.claimed.add(twin.finding.id)
-    return twin
+    candidates = itertools.chain(same_id, _carried(found, own.exploration, other.exploration), other.found)
+    best = None
+    for twin in (each for each in candidates if _is_same(found, own, each, other)):
+        best = best or twin
+        if not is_worse(found.finding, twin.finding):
+            best = twin
+            break
+    else:
+        if not found.cause.sites and other.is_own(found) and shows_again(found, other.exploration):
+            best = found
+    if best is not None:
+        own.claimed.add(found.finding.id)
+        other.claimed.add(best.finding.id)
+    return best

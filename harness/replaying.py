@@ -148,6 +148,7 @@ def settle(
             report.findings = [each.finding]
             break
         others[each.finding.id] = each.finding
+    report.others = tuple(others.values())
     verdict = "found the same cause" if report.findings else "did not find that cause"
     report.notes = [f"the recorded order no longer fails, so the search was run again, and it {verdict}"]
     report.notes += [f"another finding: {it.kind} [{it.id}], {it.summary}{_where(it)}" for it in others.values()]

@@ -1,5 +1,6 @@
 """Scratch git repositories for the gate's tests."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -9,6 +10,12 @@ import textwrap
 import venv
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
+
+from anyorder.cli.config import load_config
+from anyorder.cli.gate.gating import GateOptions, run_gate
+from anyorder.harness import UsageError
+from anyorder.harness.reports.text import to_text
 
 CONFIG = """
 [tool.anyorder]
@@ -106,7 +113,15 @@ class Repo:
         return Ran(done.returncode, done.stdout, done.stderr, json.loads(report.read_text()) if report.exists() else {})
 
     def gate(self, *arguments, **options):
-        return self.run("gate", "--base", "main", *arguments, **options)
+        """In this process where no flag is given, which saves an interpreter's start."""
+        if arguments or options:
+            return self.run("gate", "--base", "main", *arguments, **options)
+        with contextlib.chdir(self.top), mock.patch.dict(os.environ, self.env, clear=True):
+            try:
+                verdict = run_gate(load_config(), GateOptions("main"))
+            except UsageError as error:
+                return Ran(2, "", str(error), {})
+            return Ran(verdict.exit_code, to_text(verdict), "", verdict.to_data())
 
 
 def project(source=CLEAN, config=CONFIG, package="comp", cases=CASES):

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from click.core import ParameterSource
 
-from anyorder.cli.gate.gating import Options, run_gate
+from anyorder.cli.gate.gating import GateOptions, run_gate
 from anyorder.cli.output import json_option, progress_bar
 from anyorder.harness.checking import MAX_JOBS
 from anyorder.harness.paths import write_atomically
@@ -20,6 +20,7 @@ from anyorder.harness.reports.sarif import to_sarif
 from anyorder.harness.reports.text import to_text
 from anyorder.harness.reports.verdict import Verdict
 
+_INTERRUPTED = 130
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _FORMATS = {"markdown": to_markdown, "junit": to_junit, "sarif": to_sarif, "code_quality": to_code_quality}
 
@@ -58,13 +59,13 @@ def command(
     json_file: Path | None,
     **files: Path | None,
 ) -> int:
-    """Run the checks, reproducers and campaign in [tool.anyorder], here and on the merge base with REF.
+    """Run the checks, reproducers, suite and campaign in [tool.anyorder], here and on the merge base with REF.
 
     Findings are new, known or fixed, and only new ones fail. Uncommitted changes count as part of the branch.
     """
     saves_known = context.get_parameter_source("out") is not ParameterSource.DEFAULT
     with progress_bar() as progress:
-        verdict = run_gate(context.obj, Options(base, seed, jobs, out, saves_known), progress)
+        verdict = run_gate(context.obj, GateOptions(base, seed, jobs, out, saves_known), progress)
     if on_github:
         _tell_github(verdict)
     else:
@@ -74,4 +75,4 @@ def command(
     for name, file in files.items():
         if file is not None:
             write_atomically(file, _FORMATS[name](verdict))
-    return verdict.exit_code
+    return _INTERRUPTED if verdict.is_interrupted else verdict.exit_code

@@ -1,72 +1,108 @@
-"""A short campaign at the head that favours the changed passes, with each finding replayed on the base."""
+"""A short campaign at the head that is aimed at the diff, with each finding replayed on the base."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-from anyorder.cli.config import Config
-from anyorder.cli.gate.reproducers import replay_on_base
-from anyorder.cli.gate.results import Result, Sighting, Standing
+from anyorder.cli.gate.changes import Changes
+from anyorder.cli.gate.reproducers import against, replay_in, replay_on_base
+from anyorder.cli.gate.results import Branch, Sighting, Standing, TaskResult
 from anyorder.cli.gate.trees import Trees
 from anyorder.harness.findings import Finding
-from anyorder.harness.reports.verdict import Tested
+from anyorder.harness.guest.reach import note_all
 
-_MAX_FAVOURED = 2000
-_CLASS = re.compile(r"^class\s+([^\W_]\w*)\s*\(", re.MULTILINE)
-_IMPORT = re.compile(r"^\s*(?:from\s+\S+\s+import\s*\([^()]*\)|(?:from|import)\s.*)", re.MULTILINE)
-
-
-def _source(file: Path) -> str:
-    return file.read_text(encoding="utf-8-sig", errors="replace")
+_MAX_FAVOURED, _MAX_MENTIONS = 200, 12
+_HOPS = 3  # From a helper to its caller, and on to the pass. Further out, nearly every name is reached.
+_DEFINITION = re.compile(r"^(class|def)\s+(\w+)", re.MULTILINE)
 
 
-def changed_classes(trees: Trees) -> list[str]:
-    """Those in the changed modules and in the modules that import one. The target knows which of them are passes."""
-    changed = [trees.head.top / name for name in (*trees.modified, *trees.added) if name.endswith(".py")]
-    stems = {file.stem for file in changed}
-
-    def imports_a_changed_module(source: str) -> bool:
-        return any(not stems.isdisjoint(re.findall(r"\w+", statement)) for statement in _IMPORT.findall(source))
-
-    modules = (_source(trees.head.top / name) for name in trees.files if changed and name.endswith(".py"))
-    sources = [*map(_source, changed), *filter(imports_a_changed_module, modules)]
-    return list(dict.fromkeys(name for source in sources for name in _CLASS.findall(source)))[:_MAX_FAVOURED]
+def _definitions(file: Path) -> Iterator[tuple[str, bool, set[str]]]:
+    """Each outermost class and function: its name, whether it is a class, and the words in it."""
+    parts = _DEFINITION.split(file.read_text(encoding="utf-8-sig", errors="replace"))
+    for keyword, name, text in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
+        yield name, keyword == "class", set(re.findall(r"\w+", text))
 
 
-def _held_against_base(finding: Finding, trees: Trees, python: str | None) -> Sighting:
-    base = replay_on_base(trees.head.root / (finding.reproducer or ""), trees, python)
-    sighting = Sighting(finding, Standing.ON_THE_BASE if base.findings else Standing.NEW)
-    if base.inconclusive:
-        return sighting.hinted(f"counted as new, since the base cannot run its program: {base.inconclusive}")
-    return sighting
+def changed_classes(trees: Trees, changes: Changes) -> list[str]:
+    """Those that changed, then those that mention what changed, nearest first. The target knows which are passes."""
+    files = [trees.head.top / name for name in trees.files if name.endswith(".py") and trees.is_chosen(name)]
+    defined = [each for file in (files if changes.all else ()) for each in _definitions(file)]
+    names = dict.fromkeys(change.scope[0] for change in changes.all if change.scope)
+    for file in dict.fromkeys(change.file for change in changes.all if not change.scope):
+        names |= dict.fromkeys(name for name, _, _ in _definitions(file))
+    # A method counts only if few classes have one of its name: every pass has an `apply`.
+    methods = {change.scope[1] for change in changes.all if change.scope[1:]}
+    frontier = {*names, *(name for name in methods if sum(name in words for _, _, words in defined) < _MAX_MENTIONS)}
+    for _ in range(_HOPS):
+        users = [name for name, _, words in defined if name not in names and not frontier.isdisjoint(words)]
+        names |= dict.fromkeys(users)
+        frontier = set(users)
+    classes = {name for name, is_class, _ in defined if is_class}
+    return [name for name in names if name in classes][:_MAX_FAVOURED]
 
 
-def gate_campaign(config: Config, trees: Trees, python: str | None, seed: int, jobs: int) -> Result:
+def _held_against_base(finding: Finding, trees: Trees, python: str | None) -> Sighting | None:
+    """None for a fluke."""
+    file = trees.head.root / (finding.reproducer or "")
+    base, by_line = replay_on_base(file, trees, python), finding.kind == "divergent"
+    sighting = against(base, finding, trees, by_line)
+    # A replay looks harder than a campaign does, and a busy machine can make a hang: so like is held against like.
+    if sighting.is_new and (base.findings or finding.kind == "hang" or finding.order == "uncontrolled"):
+        again = replay_in(trees.head, file, trees, python)
+        if again.status == "clean":
+            return None
+        if again.findings and not against(base, again.findings[0], trees, by_line).is_new:
+            return Sighting(finding, Standing.ON_THE_BASE)
+    return replace(sighting, standing=Standing.BROUGHT) if sighting.standing is Standing.NEW else sighting
+
+
+def gate_campaign(branch: Branch, result: TaskResult) -> None:
     """Reproducers are left in the scratch folder."""
-    from anyorder.cli.campaigns import target_spec  # Slow to import, and many gates run no campaign.
-    from anyorder.fuzz.campaign import Settings, run_campaign
+    # Slow to import, and many gates run no campaign.
+    from anyorder.cli.campaigns import parse_options, target_spec
+    from anyorder.fuzz.campaign import Observer, Settings, run_campaign
+    from anyorder.fuzz.campaign.state import State
 
-    fuzz, limits = config.fuzz, config.campaign
-    names = fuzz.get("target", "builtin"), fuzz.get("passes", ())
+    class Relay(Observer):
+        def progress(self, state: State) -> None:
+            stage = f"campaign, {state.tally.programs:,} programs and {len(state.findings)} findings so far"
+            branch.progress(stage, int(state.seconds), int(config.campaign.get("time", 0)))
+
+        def found(self, finding: Finding, is_new: bool) -> None:
+            result.unsettled = [*(each for each in result.unsettled if each.id != finding.id), finding]
+
+    config, trees, changes, python = branch.config, branch.trees, branch.changes, result.tested.python
+    fuzz = config.fuzz
+    names = fuzz.get("target", "builtin"), fuzz.get("passes", ()), (), parse_options(fuzz.get("options", ()))
     trees.require_redirect(python)
     # Only its workers import the user's passes, and they start from this folder and environment.
     with contextlib.chdir(config.root), mock.patch.dict(os.environ, trees.head.env):
         settings = Settings(
-            target_spec(*names, (), (), python, compile=fuzz.get("compile", True)),
-            seed=seed,
-            seconds=limits.get("time"),
-            programs=limits.get("programs"),
+            target_spec(*names, python, compile=fuzz.get("compile", True)),
+            seed=branch.seed,
+            seconds=config.campaign.get("time"),
+            programs=config.campaign.get("programs"),
             corpus=fuzz.get("corpus", ()),
             out=trees.scratch / "campaign",
-            jobs=jobs,
+            jobs=branch.jobs,
             strict=config.options.get("strict", False),
-            favour=tuple(changed_classes(trees)),
+            favour=tuple(changed_classes(trees, changes)),
         )
-        report = trees.report_at_head(run_campaign(settings), trees.head)
-    name = f"fuzz {config.fuzz.get('target', 'builtin')}"
-    tested = Tested("campaign", name, config.file, untested=report.inconclusive or "", python=python)
-    return Result(tested, report, [_held_against_base(finding, trees, python) for finding in report.findings])
+        result.head = report = trees.report_at_head(run_campaign(settings, Relay()), trees.head)
+    note_all(changes.reached, report.details.get("reached", ()))
+    changes.is_traced = changes.counts_imports = True
+    result.give_up(report.inconclusive)
+    result.unsettled = list(report.findings)
+    for done, finding in enumerate(report.findings):
+        branch.progress("replaying the campaign's findings on the base", done, len(report.findings))
+        if sighting := _held_against_base(finding, trees, python):
+            result.sightings.append(sighting)
+        else:
+            report.notes.append(f"{finding.summary} once, but not when it was replayed, so that is not counted")
+        result.unsettled.remove(finding)

@@ -3,26 +3,34 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from anyorder.cli.config import Check, Config, load_config
 from anyorder.cli.defaults import check_spec
-from anyorder.cli.gate.results import Result, Sighting, Standing
+from anyorder.cli.gate.changes import Changes
+from anyorder.cli.gate.results import Branch, Sighting, Standing, TaskResult, worsened
 from anyorder.cli.gate.trees import Tree, Trees
-from anyorder.harness.checking import explore, report_of
+from anyorder.harness.checking import explore, report_of, why_not_fixed
 from anyorder.harness.difference import describe
 from anyorder.harness.errors import UsageError
-from anyorder.harness.explore import MAX_CAUSES
+from anyorder.harness.explore import MAX_CAUSES, Exploration
 from anyorder.harness.findings import Finding
+from anyorder.harness.guest.reach import MET_CHOICE, note_all
 from anyorder.harness.matching import Side, counterpart, shows_again
-from anyorder.harness.reports.verdict import Tested
+from anyorder.harness.reports.verdict import DOUBT
 from anyorder.harness.runner import Runner
+from anyorder.harness.sameness import is_worse
+from anyorder.harness.search import orders
 from anyorder.harness.target import Target
 from anyorder.harness.wording import Explained
 
 # An unsteady outcome must show at the head in a fraction of the runs in which the base gets to show it.
 _HEAD_EFFORT = 0.25
+_TRACED_ORDERS = 8  # The reversal and a few shuffles take nearly every branch that any order takes.
+
+_Twins = Sequence[tuple[Explained, Side]]
 
 
 def dropped_checks(config: Config, trees: Trees) -> list[str]:
@@ -36,16 +44,23 @@ def dropped_checks(config: Config, trees: Trees) -> list[str]:
 
 
 class _Comparison:
-    def __init__(self, check: Check, config: Config, trees: Trees, seed: int, jobs: int) -> None:
-        self.check, self.trees, self.seed, self.jobs = check, trees, seed, jobs
-        self.spec, self.orders = check_spec(check, config, {})
+    """The searches of one check: at the head, on the base and, if need be, on the base with the head's checks."""
+
+    def __init__(self, check: Check, branch: Branch) -> None:
+        self.check, self.branch, self.trees = check, branch, branch.trees
+        self.spec, self.orders = check_spec(check, branch.config, {})
         self.guests = contextlib.ExitStack()
         self.obstacle = ""  # Why the base could not run the check.
 
     def search(self, text: str, tree: Tree) -> Side:
         spec = replace(self.spec, target=Target.parse(text, tree.root), folder=tree.root, env=tree.env)
-        runner = self.guests.enter_context(Runner(spec.new_session, self.jobs))
-        return Side(spec, explore(spec, runner, self.seed, self.orders, None))
+        runner = self.guests.enter_context(Runner(spec.new_session, self.branch.jobs))
+        where = "at the head" if tree is self.trees.head else "on the base"
+
+        def progress(stage: str, done: int, total: int) -> None:
+            self.branch.progress(f"{text} {where}: {stage}", done, total)
+
+        return Side(spec, explore(spec, runner, self.branch.seed, self.orders, progress), tree.top)
 
     def _search_base(self, text: str, tree: Tree) -> Side | None:
         try:
@@ -74,61 +89,88 @@ class _Comparison:
         if is_changed and (side := self._search_base(self.check.target, self.trees.mixed)):
             yield replace(side, is_own=self._is_in_old_code)
 
-    def known_ids(self, head: Side, bases: Sequence[Side]) -> set[str]:
-        def held_against(sides: Sequence[Side], found: Explained) -> bool:
-            return any(counterpart(found, head, side, as_bad=True) for side in sides)
+    def counterparts(self, head: Side, bases: Sequence[Side]) -> dict[str, list[tuple[Explained, Side]]]:
+        """For each id of the head. The base with the head's checks is asked only where its own do not excuse it."""
+        twins: dict[str, list[tuple[Explained, Side]]] = {found.finding.id: [] for found in head.found}
+        for sides in (lambda: bases, self.mixed_side):
+            left = [each for each in head.found if not _is_excused(each, head, twins[each.finding.id])]
+            for side, found in itertools.product(sides() if left else (), left):
+                if twin := counterpart(found, head, side):
+                    twins[found.finding.id].append((twin, side))
+        return twins
 
-        unmatched = [found for found in head.found if not held_against(bases, found)]
-        mixed = list(self.mixed_side()) if unmatched else []
-        new = {found.finding.id for found in unmatched if not held_against(mixed, found)}
-        return {found.finding.id for found in head.found} - new
+    def sighting(self, finding: Finding, found: Explained, head: Side, twins: _Twins) -> Sighting:
+        if _is_excused(found, head, twins):
+            return Sighting(finding, Standing.ON_THE_BASE)
+        if twins:
+            return worsened(replace(finding, order="any") if head.always_fails else finding, twins[0][0].finding)
+        if not self.obstacle:
+            return Sighting(finding, Standing.NEW)
+        why = f"counted as new, since the base cannot run this check: {self.trees.plain(self.obstacle)}"
+        return Sighting(finding, Standing.UNCOMPARED).hinted(why)
 
-    def only_on_the_base(self, head: Side, base: Side, is_same_check: bool) -> Iterator[Sighting]:
-        ids = {found.finding.id for found in head.found}
-        for found in base.found:
-            if found.finding.id in ids or found.finding.id in base.claimed:
-                continue
-            twin = counterpart(found, base, head, as_bad=False)
-            if twin is not None:
-                yield Sighting(self.trees.at_head(twin.finding, self.trees.base), Standing.ON_THE_BASE)
-            elif is_same_check:
-                yield Sighting(self.trees.at_head(found.finding, self.trees.base), Standing.FIXED)
+    def only_on_the_base(self, head: Side, base: Side) -> Iterator[Sighting]:
+        for found in (each for each in base.found if each.finding.id not in base.claimed):
+            old = self.trees.at_head(found.finding, self.trees.base)
+            if twin := counterpart(found, base, head):
+                is_known = _is_excused(twin, head, [(found, base)])
+                yield Sighting(twin.finding, Standing.ON_THE_BASE) if is_known else worsened(twin.finding, old)
+            elif base.spec.name == head.spec.name:
+                doubt = why_not_fixed(old, head.exploration, base.exploration.runner.noise.names)
+                hint = f"{DOUBT}: {doubt}" if doubt else ""
+                yield Sighting(old, Standing.RECORDED if doubt else Standing.FIXED).hinted(hint)
 
-    def sighting(self, finding: Finding, is_known: bool) -> Sighting:
-        sighting = Sighting(finding, Standing.ON_THE_BASE if is_known else Standing.NEW)
-        if is_known or not self.obstacle:
-            return sighting
-        return sighting.hinted(
-            f"counted as new, since the base cannot run this check: {self.trees.plain(self.obstacle)}"
-        )
+
+def _is_excused(found: Explained, head: Side, twins: _Twins) -> bool:
+    """By a form that is as bad. A failure in some orders does not excuse one in all."""
+    as_bad = (side for twin, side in twins if not is_worse(found.finding, twin.finding))
+    return any(not head.always_fails or side.always_fails for side in as_bad)
 
 
 def _is_fluke(found: Explained, head: Side) -> bool:
     return found.finding.order == "uncontrolled" and not shows_again(found, head.exploration, _HEAD_EFFORT)
 
 
-def gate_check(check: Check, config: Config, trees: Trees, seed: int, jobs: int, dropped: Sequence[str]) -> Result:
+def _trace(search: Exploration, changes: Changes) -> bool:
+    """In runs of their own, so that tracing decides no verdict. Returns whether a changed line met a choice."""
+    start = "fresh" if search.base.order.start == "fresh" else "cold"
+    others = [*(found.cause.failing for found in search.explained), *orders(search.base, search.seed, _TRACED_ORDERS)]
+    changes.is_traced, levels = True, list[int]()
+    for order in (replace(search.base.order, start="fresh"), *(replace(each, start=start) for each in others)):
+        if not changes.aim or (changes.are_settled and (levels or search.compares_results)):
+            break
+        triples = search.runner.session.run(order, lines=changes.aim).facts.get("reached", ())
+        note_all(changes.reached, triples)
+        levels += [level for _, _, level in triples]
+    return MET_CHOICE in levels
+
+
+def gate_check(check: Check, dropped: Sequence[str], branch: Branch, result: TaskResult) -> None:
     """Reproducers are left in the scratch folder."""
-    comparison = _Comparison(check, config, trees, seed, jobs)
+    comparison, trees = _Comparison(check, branch), branch.trees
     spec = comparison.spec
-    trees.require_redirect(spec.python)
+    python = None if spec.python is None else str(spec.python)
+    result.tested = replace(result.tested, file=spec.target.file or result.tested.file, python=python)
+    trees.require_redirect(python)
     with comparison.guests:
         head = comparison.search(check.target, trees.head)
-        report = report_of(head.spec, head.exploration, trees.scratch / "found")
-        untested = report.inconclusive or ""
-        if len(head.exploration.explained) >= MAX_CAUSES:
-            untested = f"the search stops at {MAX_CAUSES} causes, which could hide a new one; split this check"
-        tested = Tested("check", check.target, spec.target.file or config.file, untested=untested)
-        result = Result(replace(tested, python=None if spec.python is None else str(spec.python)), report)
+        result.head = report = report_of(head.spec, head.exploration, trees.scratch / "found")
+        result.unsettled = report.findings
+        met_choice = _trace(head.exploration, branch.changes)
         if report.inconclusive:
-            return result
+            return result.give_up(report.inconclusive)
         bases = comparison.base_sides(dropped)
-        known = comparison.known_ids(head, bases)
-        flukes = {each.finding.id for each in head.found if each.finding.id not in known and _is_fluke(each, head)}
-        if flukes:
-            report.notes.append("two runs in one order differed once, but not again, so that is not counted")
-        kept = (finding for finding in report.findings if finding.id not in flukes)
-        result.sightings += [comparison.sighting(finding, finding.id in known) for finding in kept]
+        twins = comparison.counterparts(head, bases)
+        explained = {found.finding.id: found for found in head.found}
+        for finding in report.findings:
+            if not twins[finding.id] and _is_fluke(explained[finding.id], head):
+                report.notes.append("two runs in one order differed once, but not again, so that is not counted")
+            else:
+                result.sightings.append(comparison.sighting(finding, explained[finding.id], head, twins[finding.id]))
+        result.unsettled = []
         for base in bases:
-            result.sightings += comparison.only_on_the_base(head, base, base.spec.name == head.spec.name)
-    return result
+            result.sightings += comparison.only_on_the_base(head, base)
+    if len(head.exploration.explained) >= MAX_CAUSES:
+        result.give_up(f"the search stops at {MAX_CAUSES} causes, which could hide a new one; split this check")
+    elif met_choice and not head.exploration.compares_results and not any(each.is_new for each in result.sightings):
+        result.give_up("a changed line takes an order, but runs in one order differ too widely to compare results")

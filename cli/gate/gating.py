@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import shutil
@@ -11,27 +12,31 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from anyorder.cli.config import TABLE, Config
+from anyorder.cli.config import TABLE, Config, load_config
 from anyorder.cli.defaults import project_python, python_for
-from anyorder.cli.gate.acceptance import apply_acceptances, read_acceptances
+from anyorder.cli.gate.acceptance import Acceptance, apply_acceptances, read_acceptances
 from anyorder.cli.gate.campaign import gate_campaign
+from anyorder.cli.gate.changes import Changes
 from anyorder.cli.gate.checks import dropped_checks, gate_check
 from anyorder.cli.gate.git import Repository
 from anyorder.cli.gate.reproducers import gate_reproducer
-from anyorder.cli.gate.results import Result, settled
+from anyorder.cli.gate.results import Branch, Standing, TaskResult, settled
 from anyorder.cli.gate.trees import Trees
 from anyorder.harness.errors import UsageError
 from anyorder.harness.explore import Progress
 from anyorder.harness.findings import Finding
 from anyorder.harness.paths import write_atomically
-from anyorder.harness.reports.verdict import Verdict
+from anyorder.harness.reports.verdict import Tested, Verdict, summary_of
 from anyorder.harness.reproducer import Reproducer, reproducer_files
 
 _CODE_SUFFIXES = (".py", ".so")
+_INTERRUPTED = "the gate was interrupted before this was done"
 
 
 @dataclass(frozen=True)
-class Options:
+class GateOptions:
+    """The flags of `anyorder gate`."""
+
     base: str
     seed: int = 0
     jobs: int = 1
@@ -39,24 +44,45 @@ class Options:
     saves_known: bool = False
 
 
-def _tasks(config: Config, trees: Trees, options: Options) -> Iterator[tuple[str, Callable[[], Result]]]:
+_Task = Callable[[Branch, TaskResult], None]
+
+
+def _tasks(config: Config, trees: Trees) -> Iterator[tuple[Tested, _Task]]:
     """Listing them reads every reproducer, so a bad file is refused before anything has run."""
-    seed, jobs, dropped = options.seed, options.jobs, dropped_checks(config, trees)
+    dropped = dropped_checks(config, trees)
     for check in config.checks:
-        yield check.target, functools.partial(gate_check, check, config, trees, seed, jobs, dropped)
+        yield Tested("check", check.target, config.file), functools.partial(gate_check, check, dropped)
     for file in reproducer_files(config.reproducers):
         Reproducer.load(file)
-        yield file.name, functools.partial(gate_reproducer, file, trees, python_for(file, config))
+        name, python = os.path.relpath(file, config.root), python_for(file, config)
+        yield Tested("reproducer", name, file, python=python), functools.partial(gate_reproducer, file, python)
     if config.campaign:
-        yield "campaign", functools.partial(gate_campaign, config, trees, project_python(config), seed, jobs)
+        name = f"fuzz {config.fuzz.get('target', 'builtin')}"
+        yield Tested("campaign", name, config.file, python=project_python(config)), gate_campaign
 
 
-def _timed(task: Callable[[], Result]) -> Result:
-    began = time.monotonic()
-    result = task()
-    ids = tuple(sighting.finding.id for sighting in result.sightings)
-    result.tested = replace(result.tested, ids=ids, seconds=time.monotonic() - began)
-    return result
+def _run_all(tasks: Sequence[tuple[Tested, _Task]], branch: Branch, verdict: Verdict) -> list[TaskResult]:
+    results = [TaskResult(tested) for tested, _ in tasks]
+    for done, ((tested, task), result) in enumerate(zip(tasks, results, strict=True)):
+        began = time.monotonic()
+        try:
+            if not verdict.is_interrupted:
+                branch.progress(tested.name, done, len(tasks))
+                task(branch, result)
+        except KeyboardInterrupt:
+            verdict.is_interrupted = True
+        if verdict.is_interrupted:
+            result.give_up(_INTERRUPTED)
+        ids = tuple(sighting.finding.id for sighting in result.sightings)
+        result.tested = replace(result.tested, ids=ids, seconds=time.monotonic() - began)
+        branch.trees.verify()
+    return results
+
+
+def _earlier_acceptances(trees: Trees) -> list[Acceptance]:
+    with contextlib.suppress(UsageError):  # This branch may be what mends them.
+        return read_acceptances(load_config(trees.base.root), (trees.base.top / name for name in trees.base_files))
+    return []
 
 
 def _notes_on_the_branch(config: Config, trees: Trees) -> Iterator[str]:
@@ -71,13 +97,14 @@ def _notes_on_the_branch(config: Config, trees: Trees) -> Iterator[str]:
         yield f"the base ran with the working tree's copy of code that git ignores: {', '.join(code[:5])}"
 
 
-def _add_up(results: Sequence[Result], verdict: Verdict) -> None:
+def _add_up(results: Sequence[TaskResult], verdict: Verdict) -> None:
     untested = []
     for result in results:
         tested, head = result.tested, result.head
         verdict.tested.append(tested)
         verdict.remarks += result.remarks
         verdict.notes += [f"{tested.name}: {note}" for note in head.notes]
+        verdict.details["dropped"] += head.details.get("dropped", 0)
         verdict.programs += head.programs
         verdict.variants += head.variants
         verdict.compiled += head.compiled
@@ -89,10 +116,9 @@ def _add_up(results: Sequence[Result], verdict: Verdict) -> None:
     if all(tested.is_skipped for tested in verdict.tested):
         untested.append(f"nothing could be run: [{TABLE}] has no check, no campaign and no reproducer that runs here")
     verdict.inconclusive = "; ".join(untested) or None
-    verdict.findings = settled(sighting for result in results for sighting in result.sightings)
 
 
-def _with_lasting_reproducer(finding: Finding, trees: Trees, options: Options) -> Finding:
+def _with_lasting_reproducer(finding: Finding, trees: Trees, options: GateOptions) -> Finding:
     """A gate that passes writes nothing, unless it was told where."""
     file = Path(finding.reproducer or "")
     if not file.is_relative_to(trees.scratch):
@@ -105,7 +131,7 @@ def _with_lasting_reproducer(finding: Finding, trees: Trees, options: Options) -
     return replace(finding, reproducer=str(options.out / file.name))
 
 
-def run_gate(config: Config, options: Options, progress: Progress | None = None) -> Verdict:
+def run_gate(config: Config, options: GateOptions, progress: Progress | None = None) -> Verdict:
     repository = Repository.around(config.root)
     commit = repository.merge_base(options.base)
     if options.out.exists() and not options.out.is_dir():
@@ -113,15 +139,19 @@ def run_gate(config: Config, options: Options, progress: Progress | None = None)
     with tempfile.TemporaryDirectory(prefix="anyorder-gate-", ignore_cleanup_errors=True) as scratch:
         trees = Trees(repository, commit, config, Path(os.path.realpath(scratch)))
         acceptances = read_acceptances(config, (repository.top / name for name in trees.files))
-        tasks, results = list(_tasks(config, trees, options)), list[Result]()
-        for name, task in tasks:
-            if progress is not None:
-                progress(name, len(results), len(tasks))
-            results.append(_timed(task))
-            trees.verify()
+        branch = Branch(config, trees, Changes(trees), options.seed, options.jobs, progress or (lambda *_: None))
         verdict = Verdict(top=repository.top, base=commit, notes=list(_notes_on_the_branch(config, trees)))
-        verdict.details = {"seed": options.seed, "base_modules": trees.base_modules()}
+        results = _run_all(list(_tasks(config, trees)), branch, verdict)
+        verdict.details = {"seed": options.seed, "base_modules": trees.base_modules(), "dropped": 0}
         _add_up(results, verdict)
-        apply_acceptances(acceptances, verdict, config.root)
+        sightings = settled(sighting for result in results for sighting in result.sightings)
+        earlier = _earlier_acceptances(trees) if acceptances else []
+        apply_acceptances(acceptances, earlier, sightings, verdict, config.root)
+        branch.changes.note_blame(each.finding for each in sightings if each.standing < Standing.RECORDED)
+        branch.changes.report(verdict)
         verdict.findings = [_with_lasting_reproducer(finding, trees, options) for finding in verdict.ranked()]
+        for finding in (finding for result in results for finding in result.unsettled):
+            if all(finding.id != each.id for each in verdict.findings):
+                saved = _with_lasting_reproducer(replace(finding, state="new"), trees, options).reproducer
+                verdict.notes.append(f"found, but not yet held against the base: {summary_of(finding)} ({saved})")
     return verdict

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
 import subprocess
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,11 +19,11 @@ _SETTINGS = ("core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonit
 _INHERITED = ("GIT_INDEX_FILE", "GIT_DIR", "GIT_WORK_TREE", "GIT_PREFIX")
 
 
-class _Failed(UsageError):
-    pass
+class _GitFailed(UsageError):
+    """git ran, and exited with an error."""
 
 
-def _git(folder: Path, *arguments: str, **variables: str) -> str:
+def _git(folder: Path, *arguments: str, feed: str = "", **variables: str) -> str:
     settings = [part for setting in _SETTINGS for part in ("-c", setting)]
     env = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     try:
@@ -31,31 +31,33 @@ def _git(folder: Path, *arguments: str, **variables: str) -> str:
             ["git", *settings, *arguments],
             cwd=folder,
             env={**env, "GIT_OPTIONAL_LOCKS": "0", **variables},
-            stdin=subprocess.DEVNULL,
+            input=os.fsencode(feed),
             capture_output=True,
         )
     except FileNotFoundError:
         raise UsageError("the gate needs git, which is not on PATH") from None
     if done.returncode:
-        raise _Failed(f"git {arguments[0]} failed in {folder}: {os.fsdecode(done.stderr).strip()}")
+        raise _GitFailed(f"git {arguments[0]} failed in {folder}: {os.fsdecode(done.stderr).strip()}")
     return os.fsdecode(done.stdout).removesuffix("\n")
 
 
 @dataclass(frozen=True)
 class Repository:
+    """A checkout, known by its top folder."""
+
     top: Path
 
     @classmethod
     def around(cls, folder: Path) -> Repository:
         try:
             return cls(Path(_git(folder, "rev-parse", "--show-toplevel")).resolve())
-        except _Failed as error:
+        except _GitFailed as error:
             raise UsageError(f"the gate must run in a git checkout; {error}") from None
 
     def _commit(self, name: str) -> str | None:
         try:
             return _git(self.top, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-        except _Failed:
+        except _GitFailed:
             return None
 
     def _entries(self, *arguments: str) -> list[str]:
@@ -93,7 +95,7 @@ class Repository:
             raise UsageError(f"--base {ref}: no such commit in this clone; {self._how_to_get(ref)}")
         try:
             return _git(self.top, "merge-base", commit, "HEAD")
-        except _Failed:
+        except _GitFailed:
             raise UsageError(f"--base {ref}: shares no history with HEAD; `git branch --all` lists others") from None
 
     def files(self) -> list[str]:
@@ -109,25 +111,84 @@ class Repository:
                 yield from (f"{name.rstrip('/')}/{inner}" for inner in Repository(path).files())
 
     def ignored(self) -> list[str]:
-        """Ignored files, and folders that are ignored as a whole."""
-        return self._entries("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+        """Ignored files, and folders that are ignored as a whole; also those of submodules."""
+        names = self._entries("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+        for about, _, path in (entry.partition("\t") for entry in self._entries("ls-files", "--stage")):
+            if about.startswith(_SUBMODULE_MODE) and (self.top / path / ".git").exists():
+                names += [f"{path}/{inner}" for inner in Repository(self.top / path).ignored()]
+        return names
+
+    def empty_folders(self) -> list[str]:
+        untracked = self._entries("ls-files", "--others", "--exclude-standard", "--directory")
+        with_files = self._entries("ls-files", "--others", "--exclude-standard", "--directory", "--no-empty-directory")
+        return sorted(set(untracked) - set(with_files))
 
     def export(self, commit: str, folder: Path) -> None:
-        """Write a commit's files to `folder`. `git archive` would leave out those marked export-ignore."""
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory() as private:
-            index = os.path.join(private, "index")
-            _git(self.top, "read-tree", "--no-recurse-submodules", commit, GIT_INDEX_FILE=index)
-            _git(self.top, "checkout-index", "--all", f"--prefix={folder}/", GIT_INDEX_FILE=index)
-        for entry in self._entries("ls-tree", "-r", commit):
-            about, _, name = entry.partition("\t")
-            mode, _, pinned = about.split()
-            if mode == _SUBMODULE_MODE and (self.top / name / ".git").exists():
-                self._export_submodule(name, pinned, folder / name)
+        """Make `folder` a checkout of `commit`, with this repository's objects, refs and settings."""
+        _check_out(self._git_folder(), commit, folder)
+        self._export_submodules(commit, folder, self._git_folder())
 
-    def _export_submodule(self, name: str, commit: str, folder: Path) -> None:
-        submodule = Repository(self.top / name)
-        if submodule._commit(commit) is None:
-            mend = shlex.join(["git", "-C", str(submodule.top), "fetch", "origin", commit])
-            raise UsageError(f"the base needs a commit of the submodule {name} that is missing here: run `{mend}`")
-        submodule.export(commit, folder)
+    def _git_folder(self) -> Path:
+        return Path(_git(self.top, "rev-parse", "--absolute-git-dir"))
+
+    def _export_submodules(self, commit: str, folder: Path, store: Path) -> None:
+        """By the base's own list: the branch may have moved a submodule or removed it."""
+        copy, names = Repository(folder), dict[str, str]()
+        with contextlib.suppress(_GitFailed):  # It has none.
+            for entry in copy._entries("config", "--file=.gitmodules", "--get-regexp", r"^submodule\..*\.path$"):
+                key, _, path = entry.partition("\n")
+                names[path] = key.removeprefix("submodule.").removesuffix(".path")
+        for about, _, path in (entry.partition("\t") for entry in copy._entries("ls-tree", "-r", commit)):
+            if about.startswith(_SUBMODULE_MODE):
+                here, pinned = Repository(self.top / path), about.split()[2]
+                stores = [here._git_folder()] if (here.top / ".git").exists() else []
+                stores += [store / "modules" / names[path]] if path in names else []
+                if found := next((each for each in stores if _holds(each, pinned)), None):
+                    _check_out(found, pinned, folder / path)
+                    here._export_submodules(pinned, folder / path, found)
+                elif path in names and not (here.top.is_dir() and not any(here.top.iterdir())):
+                    copy._fetch_submodule(path)  # One that is left empty here stays empty there.
+
+    def _fetch_submodule(self, path: str) -> None:
+        try:
+            _git(self.top, "submodule", "update", "--init", "--recursive", "--", path, GIT_TERMINAL_PROMPT="0")
+        except _GitFailed as error:
+            cause = str(error).partition(": ")[2]
+            raise UsageError(
+                f"the base needs a commit of the submodule {path} that this clone lacks, and it cannot be fetched; "
+                f"run `git submodule update --init` on the base once, or `git fetch` in the submodule: {cause}"
+            ) from None
+
+
+def _holds(store: Path, commit: str) -> bool:
+    with contextlib.suppress(_GitFailed):
+        return store.is_dir() and not _git(store, "cat-file", "-e", commit, GIT_DIR=".", GIT_WORK_TREE=".")
+    return False
+
+
+def _check_out(store: Path, commit: str, folder: Path) -> None:
+    """`git worktree` would write to the repository, and `git clone` refuses one that another user owns."""
+    folder.mkdir(parents=True, exist_ok=True)
+    own = folder / ".git"
+
+    def in_store(*arguments: str) -> str:
+        return _git(folder, *arguments, GIT_DIR=str(store), GIT_WORK_TREE=".", GIT_INDEX_FILE=str(own / "index"))
+
+    common = folder / in_store("rev-parse", "--git-common-dir")
+    _git(folder, "init", "--template=", f"--object-format={in_store('rev-parse', '--show-object-format')}")
+    (own / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
+    for name in ("shallow", "info"):
+        if (common / name).exists():
+            (own / name).symlink_to(common / name)
+    # This obeys the commit's own .gitattributes, and fetches in one go all that a partial clone lacks.
+    in_store("read-tree", "--no-recurse-submodules", "--reset", "-u", commit)
+    listed = in_store("for-each-ref", "--format=%(refname) %(objectname)", "refs/tags", "refs/heads", "refs/remotes")
+    refs = dict(line.split(" ") for line in listed.splitlines())
+    branch = in_store("branch", "--show-current")
+    refs[f"refs/heads/{branch}" if branch else "HEAD"] = commit
+    if branch:
+        _git(folder, "symbolic-ref", "HEAD", f"refs/heads/{branch}")
+    _git(folder, "config", "include.path", str(common / "config"))
+    _git(folder, "config", "--add", "core.bare", "false")
+    updates = "".join(f"option no-deref\nupdate {name} {target}\n" for name, target in refs.items())
+    _git(folder, "update-ref", "--stdin", feed=updates)

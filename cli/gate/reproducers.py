@@ -9,12 +9,13 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from anyorder.cli.gate.results import Result, Sighting, Standing
+from anyorder.cli.gate.results import Branch, Sighting, Standing, TaskResult, worsened
 from anyorder.cli.gate.trees import Tree, Trees
 from anyorder.harness.errors import UsageError
-from anyorder.harness.findings import Finding, Report, finding_id
-from anyorder.harness.reports.verdict import Remark, Tested
+from anyorder.harness.findings import WORST_FIRST, Finding, Report, finding_id
+from anyorder.harness.reports.verdict import Remark
 from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.sameness import is_same_cause, is_worse
 
 # A replay imports the user's passes, so each side needs a process of its own. Where anyorder is the project, the
 # base's anyorder answers, so this leans on no more of it than `replay_file`.
@@ -65,13 +66,31 @@ def replay_on_base(
         return Report(inconclusive=str(error).replace(f"{copy}: ", ""))
 
 
+def against(base: Report, finding: Finding, trees: Trees, by_line: bool = True) -> Sighting:
+    """How a finding of the head stands against the base's replay of its reproducer."""
+    if base.inconclusive:
+        why = f"counted as new, since the base cannot run it: {base.inconclusive}"
+        return Sighting(finding, Standing.UNCOMPARED).hinted(why)
+    for old in base.findings:
+        if not by_line or trees.shares_cause(finding, old):
+            return worsened(finding, old) if is_worse(finding, old) else Sighting(finding, Standing.ON_THE_BASE)
+    return Sighting(finding, Standing.NEW)
+
+
+def is_uncovered(file: Path, finding: Finding, trees: Trees, python: str | None) -> bool:
+    """Whether the branch has only sharpened a test or check, so that it meets a bug of the base."""
+    report = replay_on_base(file, trees, python, tree=trees.mixed) if trees.new_checks else Report()
+    return any(trees.is_in_old_code(old) and not is_worse(finding, old) for old in report.findings)
+
+
 class _Replay:
-    def __init__(self, file: Path, trees: Trees, python: str | None) -> None:
-        self.file, self.trees, self.python = file, trees, python
+    """The replays of one file."""
+
+    def __init__(self, file: Path, trees: Trees, python: str | None, result: TaskResult) -> None:
+        self.file, self.trees, self.python, self.result = file, trees, python, result
         self.name = os.path.relpath(file, trees.head.root)
         self.reproducer = Reproducer.load(file)
-        self.head = self._at_head()
-        self.result = Result(Tested("reproducer", self.name, file, python=python), self.head)
+        self.head = result.head = self._at_head()
 
     def _at_head(self, plant: bool = True) -> Report:
         report = replay_in(self.trees.head, Path(self.name), self.trees, self.python, plant)
@@ -90,43 +109,49 @@ class _Replay:
             return None
 
     def _see(self, finding: Finding, standing: Standing, hint: str = "") -> None:
-        sighting = Sighting(finding, standing)
-        self.result.sightings.append(sighting.hinted(hint) if hint else sighting)
+        self.result.sightings.append(Sighting(finding, standing).hinted(hint))
 
     def _remark(self, text: str) -> None:
         self.result.remarks.append(Remark(text, self.file))
 
-    def _untested(self, reason: str) -> None:
-        """Needing a package that is not here is no fault of the branch; breaking what the base could run is."""
-        is_skipped = self._on_base().inconclusive is not None
-        self.result.tested = replace(self.result.tested, untested=reason, is_skipped=is_skipped)
-
-    def _is_uncovered(self) -> bool:
-        """Whether the branch has only sharpened the test or check, so that it meets a bug of the base."""
-        if self.reproducer.target["kind"] == "fuzz" or not self.trees.new_checks:
-            return False
-        report = replay_on_base(self.file, self.trees, self.python, tree=self.trees.mixed)
-        return any(map(self.trees.is_in_old_code, report.findings))
+    def _against(self, base: Report, finding: Finding) -> Sighting:
+        # One program and one symptom are a pass's cause. Only "two outputs" is too vague without the line.
+        by_line = self.reproducer.target["kind"] != "fuzz" or finding.kind == "divergent"
+        return against(base, finding, self.trees, by_line)
 
     def _fails_while_open(self, finding: Finding) -> None:
         base = self._on_base()
+        sighting, is_test = self._against(base, finding), self.reproducer.target["kind"] != "fuzz"
         if base.inconclusive:
             self._see(finding, Standing.RECORDED, f"recorded as open; the base cannot run it: {base.inconclusive}")
+        elif sighting.is_new and is_test and is_uncovered(self.file, finding, self.trees, self.python):
+            self._see(finding, Standing.ON_THE_BASE)
         else:
-            self._see(finding, Standing.ON_THE_BASE if base.findings or self._is_uncovered() else Standing.NEW)
+            self.result.sightings.append(sighting)
 
     def _fails_though_fixed(self, finding: Finding) -> None:
-        if self._status_on_base() == "fixed" and self._on_base().findings:
+        if self._status_on_base() == "fixed" and not self._against(self._on_base(), finding).is_new:
             self._see(finding, Standing.ON_THE_BASE)
             self._remark('it fails, also on the base, but says status = "fixed"')
         else:
             self._see(finding, Standing.NOT_FIXED, 'its reproducer says status = "fixed"')
 
+    def _worse_forms(self) -> list[Finding]:
+        """A replay looks for its own kind only, so a bug that has grown worse is among the others that it met."""
+        old, is_pass = self.reproducer.finding, self.reproducer.target["kind"] == "fuzz"
+        kin = (each for each in self.head.others if is_pass or is_same_cause(old, each, False))
+        return [each for each in kin if WORST_FIRST.index(each.kind) < WORST_FIRST.index(old.kind)]
+
     def _passes(self) -> None:
-        is_open = self.reproducer.status == "open"
-        if not is_open and self._status_on_base() == "fixed":
+        is_open, worse = self.reproducer.status == "open", self._worse_forms()
+        if not (is_open or worse) and self._status_on_base() == "fixed":
             return
-        for finding in self._on_base().findings:
+        base, old = self._on_base(), self.reproducer.finding
+        if brought := [each for each in worse if all(each.kind != other.kind for other in base.others)]:
+            finding = replace(brought[0], id=brought[0].id or old.id)
+            self.result.sightings += [worsened(finding, old)] * (not base.inconclusive)
+            return
+        for finding in base.findings:
             self._see(replace(finding, reproducer=os.path.relpath(self.file)), Standing.FIXED)
         if is_open:
             self._remark('it no longer fails; set status = "fixed" so that it guards against a relapse')
@@ -140,11 +165,11 @@ class _Replay:
             standing = Standing.ON_THE_BASE if self._on_base(plant=False).findings else Standing.NEW
             self._see(unplanted, standing, "it fails without its plant too; replay it with --no-plant")
 
-    def run(self) -> Result:
+    def run(self) -> None:
         is_planted = bool(self.reproducer.target.get("plants"))
         if self.head.inconclusive:
-            self._untested(self.head.inconclusive)
-            return self.result
+            # Needing a package that is not here is no fault of the branch; breaking what the base could run is.
+            return self.result.give_up(self.head.inconclusive, is_skipped=self._on_base().inconclusive is not None)
         if not self.head.findings:
             self._passes()
         for finding in self.head.findings:
@@ -156,8 +181,7 @@ class _Replay:
                 self._fails_though_fixed(finding)
         if is_planted:
             self._without_its_plant()
-        return self.result
 
 
-def gate_reproducer(file: Path, trees: Trees, python: str | None) -> Result:
-    return _Replay(file, trees, python).run()
+def gate_reproducer(file: Path, python: str | None, branch: Branch, result: TaskResult) -> None:
+    _Replay(file, branch.trees, python, result).run()

@@ -1,4 +1,4 @@
-"""What one check, reproducer or campaign tells the gate."""
+"""What a check, reproducer, suite or campaign is given by the gate, and what it tells it."""
 
 from __future__ import annotations
 
@@ -6,31 +6,53 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
-from anyorder.harness.findings import WORST_FIRST, Finding, Report
+from anyorder.cli.config import Config
+from anyorder.cli.gate.changes import Changes
+from anyorder.cli.gate.trees import Trees
+from anyorder.harness.explore import Progress
+from anyorder.harness.findings import Finding, Report
 from anyorder.harness.reports.verdict import Remark, Tested
+from anyorder.harness.sameness import severity_of
+
+
+@dataclass(frozen=True)
+class Branch:
+    """What every task of the gate is given."""
+
+    config: Config
+    trees: Trees
+    changes: Changes
+    seed: int
+    jobs: int
+    progress: Progress
 
 
 class Standing(IntEnum):
     """Where two tests disagree about one id, the lower number is the better evidence."""
 
     NOT_FIXED = 0  # This branch says that it is fixed, and it is not.
-    ON_THE_BASE = 1
-    NEW = 2
-    RECORDED = 3  # An open reproducer that could not be held against the base.
-    FIXED = 4
+    BROUGHT = 1  # The base gets this very program right. Two causes in one pass may share an id, so no other excuses.
+    ON_THE_BASE = 2
+    WORSE = 3  # The base has a milder form of it.
+    NEW = 4
+    UNCOMPARED = 5  # Counted as new, since the base cannot run its test.
+    RECORDED = 6  # Known from a file or from the base, and the other side cannot tell.
+    FIXED = 7
 
 
 @dataclass(frozen=True)
 class Sighting:
+    """A finding, and how it stands against the base."""
+
     finding: Finding
     standing: Standing
 
     @property
     def is_new(self) -> bool:
-        return self.standing in (Standing.NOT_FIXED, Standing.NEW)
+        return self.standing not in (Standing.ON_THE_BASE, Standing.RECORDED, Standing.FIXED)
 
     def hinted(self, hint: str) -> Sighting:
-        return replace(self, finding=replace(self.finding, hints=(*self.finding.hints, hint)))
+        return replace(self, finding=replace(self.finding, hints=(*self.finding.hints, hint))) if hint else self
 
     def stated(self) -> Finding:
         if self.standing is Standing.FIXED:
@@ -38,24 +60,34 @@ class Sighting:
         return replace(self.finding, state="new" if self.is_new else "known")
 
 
+def worsened(finding: Finding, before: Finding) -> Sighting:
+    milder = "fails in some orders only" if finding.order == "any" else f"has it only as {before.kind}"
+    return Sighting(finding, Standing.WORSE).hinted(f"the base {milder}")
+
+
 @dataclass
-class Result:
+class TaskResult:
+    """A task fills this in as it goes, so that an interrupted gate keeps what was settled."""
+
     tested: Tested
-    head: Report  # For its counts and notes.
+    head: Report = field(default_factory=Report)  # For its counts and notes.
     sightings: list[Sighting] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
+    unsettled: list[Finding] = field(default_factory=list)  # Found at the head, and not yet held against the base.
+
+    def give_up(self, reason: str | None, is_skipped: bool = False) -> None:
+        self.tested = replace(self.tested, untested=reason or "", is_skipped=is_skipped)
 
 
-def _weight(sighting: Sighting) -> tuple[int, int, int]:
+def _weight(sighting: Sighting) -> tuple[object, ...]:
     """A branch that turns a known difference into a crash has brought the crash, so the kind counts first."""
-    compared = sighting.standing in (Standing.ON_THE_BASE, Standing.NEW)
-    tier = Standing.ON_THE_BASE if compared else sighting.standing
-    return tier, WORST_FIRST.index(sighting.finding.kind), sighting.standing
+    is_compared = Standing.ON_THE_BASE <= sighting.standing <= Standing.UNCOMPARED
+    return Standing.ON_THE_BASE if is_compared else sighting.standing, severity_of(sighting.finding), sighting.standing
 
 
-def settled(sightings: Iterable[Sighting]) -> list[Finding]:
-    """One finding for each id."""
-    best: dict[str, Finding] = {}
+def settled(sightings: Iterable[Sighting]) -> list[Sighting]:
+    """One for each id."""
+    best: dict[str, Sighting] = {}
     for sighting in sorted(sightings, key=_weight):
-        best.setdefault(sighting.finding.id, sighting.stated())
+        best.setdefault(sighting.finding.id, sighting)
     return list(best.values())

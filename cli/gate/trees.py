@@ -14,11 +14,13 @@ from pathlib import Path
 from anyorder.cli.config import TABLE, Config
 from anyorder.cli.gate import layout
 from anyorder.cli.gate.git import Repository
+from anyorder.cli.gate.lending import lend
 from anyorder.harness import guest
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding, Place, Report
 from anyorder.harness.process import find_python
 from anyorder.harness.reports.verdict import is_source_in
+from anyorder.harness.sameness import is_same_cause
 
 # A name in angle brackets tells the engine that these frames are nobody's to blame.
 _STARTER = """\
@@ -27,6 +29,7 @@ exec(compile({source!r}, "<anyorder gate>", "exec"), _scope)
 _scope["Redirect"](**{settings!r}).install({folder!r})
 """
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
+_TOOLING = ("setup.py", "conf.py", "noxfile.py")
 _ENGINE = Path(guest.__file__).resolve().parent
 """One engine runs both sides, also where the project that is gated is anyorder."""
 _PROBE = "import sys; sys.exit(all(type(finder).__module__ != 'anyorder_redirect' for finder in sys.meta_path))"
@@ -34,6 +37,8 @@ _PROBE = "import sys; sys.exit(all(type(finder).__module__ != 'anyorder_redirect
 
 @dataclass(frozen=True)
 class Tree:
+    """One checkout that runs import from."""
+
     top: Path
     root: Path  # Of the project, which may be a folder of the repository.
     private: Path  # Holds the redirect and its log.
@@ -83,11 +88,6 @@ def _is_authored(name: str) -> bool:
     return not any(part in (*_INSTALL_FOLDERS, "__pycache__") for part in name.split("/"))
 
 
-def _files_in(top: Path) -> list[str]:
-    files = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
-    return sorted(filter(_is_authored, (file.relative_to(top).as_posix() for file in files if file.is_file())))
-
-
 class Trees:
     """The working tree as it is, uncommitted changes included, and a private copy of the merge base."""
 
@@ -96,8 +96,8 @@ class Trees:
         self.files = [name for name in repository.files() if _is_authored(name)]
         self.head = Tree(repository.top, config.root, scratch / "head-hook")
         self.base = self._export("base")
-        self._base_files = _files_in(self.base.top)
-        now, before = set(self.files), set(self._base_files)
+        self.base_files = [name for name in Repository(self.base.top).files() if _is_authored(name)]
+        now, before = set(self.files), set(self.base_files)
         self.added, self.removed = sorted(now - before), sorted(before - now)
         self.modified = [name for name in sorted(now & before) if not self._is_unchanged(name)]
         self._homes = self._homes_in(self.head, self.files)
@@ -126,25 +126,28 @@ class Trees:
     def _finish(self, tree: Tree) -> list[str]:
         """Make an exported commit ready to run, and return the ignored files that it was lent."""
         tree.root.mkdir(parents=True, exist_ok=True)
-        if not (tree.root / "pyproject.toml").exists():
+        if tree.root != tree.top and not (tree.root / "pyproject.toml").exists():
             (tree.root / "pyproject.toml").touch()  # Paths in reproducers start from the folder that has one.
-        homes = self._homes_in(tree, self._base_files)
+        homes = self._homes_in(tree, self.base_files)
         tree.redirect(self.head.top, homes, self.added, (name for name in self._homes if name not in homes))
-        return [name for name in self._repository.ignored() if self._lend(name, tree)]
-
-    def _lend(self, name: str, tree: Tree) -> bool:
-        """What was built or generated in place is in no commit, yet the base may not run without it."""
-        source, twin = self.head.top / name, tree.top / name
-        if os.path.lexists(twin) or not twin.parent.is_dir():
-            return False
-        if source.is_file():
-            twin.symlink_to(source)
-        elif source.is_dir() and layout.is_package(twin.parent) and not source.name.startswith((".", "__")):
-            shutil.copytree(source, twin, symlinks=True)
-        return twin.exists()
+        return lend(self._repository, tree.top, self.added)
 
     def is_test(self, name: str) -> bool:
         return layout.is_test(Path(os.path.relpath(self.head.top / name, self.head.root)))
+
+    def is_chosen(self, name: str) -> bool:
+        """Whether a source file is in one of the packages that the configuration names, or it names none."""
+        file, config = self.head.top / name, self._config
+        if self.is_test(name) or file.name in _TOOLING:
+            return False
+        own = config.options.get("packages", ())
+        if not (own or (config.checks and all(check.options.get("packages") for check in config.checks))):
+            return file.is_relative_to(self.head.root)
+        homes = ((home, path) for home, path in self._homes.items() if file.is_relative_to(path))
+        paths = [name, *(str(Path(*home.split("."), file.relative_to(path))) for home, path in homes)]
+        wanted = [f"/{package.replace('.', '/')}/" for package in self._packages]
+        is_check = any(name.endswith(check.target.partition("::")[0]) for check in config.checks)
+        return is_check or any(each in f"/{path.removesuffix('.py')}/" for path in paths for each in wanted)
 
     def _products(self, targets: Sequence[str]) -> list[Path]:
         """The packages under test: those that are named, else all of the project's that hold no check."""
@@ -207,7 +210,8 @@ class Trees:
     def report_at_head(self, report: Report, tree: Tree) -> Report:
         findings, notes = [self.at_head(each, tree) for each in report.findings], list(map(self.plain, report.notes))
         untested = self.plain(report.inconclusive) if report.inconclusive and not findings else None
-        return replace(report, findings=findings, notes=notes, inconclusive=untested)
+        others = tuple(self.at_head(each, tree) for each in report.others)
+        return replace(report, others=others, findings=findings, notes=notes, inconclusive=untested)
 
     def plain(self, text: str) -> str:
         for tree in self._copies:
@@ -255,6 +259,15 @@ class Trees:
                     f"them would prove nothing; add the folder that holds its package to `source-roots` in [{TABLE}], "
                     "and import it by name, not by a path of its own"
                 )
+
+    def shares_cause(self, head: Finding, base: Finding) -> bool:
+        """For two replays of one file, with the head's paths. A replay keeps the file's id, whatever it blames."""
+        if not all(each.blame and each.blame[0].role == "iterated" for each in (head, base)):
+            return True
+        at_base = (replace(at, file=at.file.replace(f"{self.head.top}/", f"{self.base.top}/", 1)) for at in base.blame)
+        earlier = replace(base, id="", aliases=(), blame=tuple(at_base))
+        alike = (head.difference, head.failing_order) == (base.difference, base.failing_order)
+        return is_same_cause(head, earlier, alike, (self.head.top, self.base.top))
 
     def base_modules(self) -> int:
         """The engine loads a lone file from copies of its own, whose paths end in the real one."""

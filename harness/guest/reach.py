@@ -10,10 +10,11 @@ import re
 import sys
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 from . import sites
+from .control import Variant
 from .native import real_id
 
 RAN, TOOK_ORDER, MET_CHOICE = range(3)
@@ -66,8 +67,8 @@ class Tracer:
         threading.settrace(None)
         return as_triples(self._reached)
 
-    def _file_of(self, frame: FrameType) -> str | None:
-        name = frame.f_code.co_filename
+    def _file_of(self, code: CodeType) -> str | None:
+        name = code.co_filename
         if name not in self._files:
             real = os.path.realpath(name)  # The path of a private copy ends in the real one.
             self._files[name] = next((file for file in self._aim if real.endswith(file)), None)
@@ -81,7 +82,11 @@ class Tracer:
         code = frame.f_code
         if code is self._walks[0] or code is self._walks[1]:
             self._on_walk(frame)
-        elif self._files.get(code.co_filename, True) and (file := self._file_of(frame)):
+        elif code is Variant.permutation.__code__:  # Also asked for what is no set, such as a directory listing.
+            for spot in frame.f_locals["site"].spots if frame.f_locals["size"] > 1 else ():
+                if (file := self._file_of(spot.code)) and spot.line in self._aim[file]:
+                    self._note((file, spot.line), MET_CHOICE)
+        elif self._files.get(code.co_filename, True) and (file := self._file_of(code)):
             lines = self._aim[file]
             if code.co_firstlineno in lines:  # A signature is reached when its function is called.
                 self._note((file, code.co_firstlineno), RAN)
@@ -115,7 +120,7 @@ class Tracer:
         while walker is not None and sites.kind_of(walker) == sites.ENGINE:
             walker = walker.f_back
         is_choice = (set if isinstance(walked, set) else frozenset).__len__(walked) > 1  # type: ignore[arg-type]
-        if walker is not None and (file := self._file_of(walker)) and walker.f_lineno in self._aim[file]:
+        if walker is not None and (file := self._file_of(walker.f_code)) and walker.f_lineno in self._aim[file]:
             self._note((file, walker.f_lineno), MET_CHOICE if is_choice else TOOK_ORDER)
         if not is_choice:
             return

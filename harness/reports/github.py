@@ -43,6 +43,12 @@ def _notices(verdict: Verdict) -> Iterator[str]:
     for finding in verdict.in_state("known"):
         if finding.id not in verdict.accepted:
             yield _annotation("notice", verdict.line_of(finding), title_of(finding), summary_of(finding))
+    for line in verdict.without_choice:
+        yield _annotation("notice", line, "order not tested", "This line takes an order, but never had two elements.")
+    unreached = set(verdict.unreached)
+    for line in verdict.unreached:
+        if (line.file, line.number - 1) not in unreached:
+            yield _annotation("notice", line, "not reached", "No run reached the changed code that starts here.")
 
 
 def to_annotations(verdict: Verdict) -> list[str]:

@@ -1,4 +1,4 @@
-"""The verdict as JUnit XML: one test case for each check, reproducer and campaign."""
+"""The verdict as JUnit XML: one test case for each check, reproducer, suite and campaign."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def to_junit(verdict: Verdict) -> str:
         _add(case, "error", verdict.inconclusive, message=verdict.inconclusive)
     for count, tag in {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}.items():
         suite.set(count, str(len(list(suite.iter(tag)))))
-    if notes := verdict.all_notes():
+    if notes := [*verdict.coverage(), *verdict.all_notes()]:
         _add(suite, "system-out", "\n".join(notes))
     ElementTree.indent(document)
     return '<?xml version="1.0" encoding="utf-8"?>\n' + ElementTree.tostring(document, encoding="unicode") + "\n"

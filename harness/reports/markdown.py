@@ -46,6 +46,8 @@ def _parts(verdict: Verdict) -> Iterator[str]:
         yield from (_row(verdict, finding) for finding in verdict.ranked())
     for finding in verdict.in_state("new"):
         yield f"\n### New: {finding.kind} {_code(finding.id)}\n" + _block(verdict.diagnosis(finding))
+    if coverage := verdict.coverage():
+        yield "\n### What was tested\n" + _block("\n".join(coverage))
     if notes := verdict.all_notes():
         yield "\n### Notes\n" + _block("\n".join(map(one_line, notes)))
 

@@ -44,7 +44,7 @@ def _result(verdict: Verdict, finding: Finding) -> dict[str, Any]:
     others = dict(enumerate(verdict.own_places(finding)[1:], 1))
     message = _message(f"{summary_of(finding)}\n\n{verdict.diagnosis(finding)}")
     message["text"] += "".join(f"\n[related line {number}]({number})" for number in others)
-    result = {
+    return {
         "ruleId": f"anyorder/{finding.kind}",
         "level": "error" if finding.state == "new" else "warning",
         "baselineState": "new" if finding.state == "new" else "unchanged",
@@ -56,14 +56,11 @@ def _result(verdict: Verdict, finding: Finding) -> dict[str, Any]:
         ],
         "partialFingerprints": {"anyorderFinding/v1": finding.id},
     }
-    if finding.id in verdict.accepted:
-        result["suppressions"] = [{"kind": "external", "justification": printable(verdict.accepted[finding.id])}]
-    return result
 
 
 def to_sarif(verdict: Verdict) -> str:
-    """Fixed findings are left out, which is how code scanning learns to close an alert."""
-    said = [("error", verdict.inconclusive), *(("note", note) for note in verdict.all_notes())]
+    """Code scanning closes an alert only when it is absent, and reads no suppression: so accepted ones are left out."""
+    said = [("error", verdict.inconclusive), *(("note", note) for note in (*verdict.coverage(), *verdict.all_notes()))]
     invocation = {
         "executionSuccessful": verdict.inconclusive is None,
         "toolExecutionNotifications": [{"level": level, "message": _message(text)} for level, text in said if text],
@@ -72,6 +69,6 @@ def to_sarif(verdict: Verdict) -> str:
     run = {
         "tool": {"driver": {"name": "anyorder", "version": version, "rules": list(map(_rule, WORST_FIRST))}},
         "invocations": [invocation],
-        "results": [_result(verdict, finding) for finding in verdict.present()],
+        "results": [_result(verdict, finding) for finding in verdict.present() if finding.id not in verdict.accepted],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"

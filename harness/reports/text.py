@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..diagnostic import printable
-from .verdict import Verdict, one_line, summary_of, title_of
+from .verdict import DOUBT, Verdict, one_line, summary_of, title_of
 
 
 def to_text(verdict: Verdict) -> str:
@@ -14,6 +14,8 @@ def to_text(verdict: Verdict) -> str:
         reason = verdict.accepted.get(finding.id)
         said = summary_of(finding) if reason is None else f"accepted: {reason}"
         lines.append(one_line(f"{title_of(finding)} {file}:{number}: {said}"))
+        lines += [f"  {one_line(hint)}" for hint in finding.hints if hint.startswith(DOUBT)]
+    lines += [one_line(sentence, 4000) for sentence in verdict.coverage()]
     lines += [f"note: {one_line(note, 4000)}" for note in verdict.all_notes()]
     if verdict.inconclusive:
         lines.append(f"not tested: {one_line(verdict.inconclusive, 4000)}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -12,6 +12,7 @@ from ..findings import WORST_FIRST, Finding, Kind, Place, Report
 from ..paths import portable
 
 STATES = ("new", "known", "fixed")
+DOUBT = "it cannot be told whether this is fixed"
 MEANINGS: Mapping[Kind, str] = {
     "wrong": "The result is wrong",
     "race": "Two accesses race",
@@ -23,13 +24,17 @@ MEANINGS: Mapping[Kind, str] = {
 
 
 class Line(NamedTuple):
+    """A line that a reviewer can be shown."""
+
     file: str  # From the top of the repository.
     number: int
 
 
 @dataclass(frozen=True)
 class Tested:
-    kind: Literal["check", "reproducer", "campaign"]
+    """One task of the gate, with the ids of what it found."""
+
+    kind: Literal["check", "reproducer", "suite", "campaign"]
     name: str
     file: Path
     ids: tuple[str, ...] = ()
@@ -50,13 +55,16 @@ class Remark:
 
 @dataclass
 class Verdict(Report):
-    """A blamed file has an absolute path if it lies in the repository."""
+    """The gate's report. A blamed file has an absolute path if it lies in the repository."""
 
     top: Path = field(default_factory=Path.cwd)
     base: str = ""
     tested: list[Tested] = field(default_factory=list)
     accepted: dict[str, str] = field(default_factory=dict)  # Reasons by finding id.
     remarks: list[Remark] = field(default_factory=list)
+    unreached: list[Line] = field(default_factory=list)  # Changed lines that no run reached.
+    choices: dict[Line, bool] = field(default_factory=dict)  # For those that take an order: did they meet a choice?
+    is_interrupted: bool = False
 
     def in_state(self, state: str) -> list[Finding]:
         found = (finding for finding in self.findings if finding.state == state)
@@ -90,9 +98,24 @@ class Verdict(Report):
         remarks = (f"{portable(each.file, self.top)}:{each.line}: {each.text}" for each in self.remarks)
         return [*remarks, *self.notes]
 
+    @property
+    def without_choice(self) -> list[Line]:
+        return [line for line, met in self.choices.items() if not met]
+
+    def coverage(self) -> list[str]:
+        """What became of the changed lines, in a sentence for each fate."""
+        met = [line for line, met in self.choices.items() if met]
+        fates = {
+            "no run reached": self.unreached,
+            "took an order but never met a choice of two or more": self.without_choice,
+            "met a real choice of order": met,
+        }
+        return [f"changed lines that {fate}: {_ranges(lines)}" for fate, lines in fates.items() if lines]
+
     def headline(self) -> str:
         """Holds no text of the user's."""
         outcome = {"clean": "passed", "findings": "failed", "inconclusive": "inconclusive"}[self.status]
+        outcome += ", and was interrupted" * self.is_interrupted
         return f"gate {outcome}: " + ", ".join(f"{len(self.in_state(state))} {state}" for state in STATES)
 
     def effort(self) -> str:
@@ -100,6 +123,7 @@ class Verdict(Report):
         counts = [plural(ran.count(kind), kind) for kind in dict.fromkeys(ran)]
         counts += [f"{len(self.tested) - len(ran)} not tested"] * (len(ran) < len(self.tested))
         counts += [plural(self.programs, "program")] * bool(self.programs)
+        counts += [f"{dropped:,} dropped" for dropped in [self.details.get("dropped")] if dropped]
         counts += [plural(self.variants, "variant"), plural(self.sites, "order site")]
         return f"{', '.join(counts)}; base {self.base[:12]}"
 
@@ -113,7 +137,22 @@ class Verdict(Report):
             for each in self.tested
         ]
         notes = [*filter(None, [self.inconclusive]), *self.all_notes()]
-        return {**data, "notes": notes, "base": self.base, "tested": tested}
+        data |= {"notes": notes, "base": self.base, "tested": tested, "interrupted": self.is_interrupted}
+        data["unreached"] = [{"file": file, "line": number} for file, number in self.unreached]
+        data["choices"] = [{"file": file, "line": at, "met": met} for (file, at), met in self.choices.items()]
+        return data
+
+
+def _ranges(lines: Sequence[Line]) -> str:
+    """As in `a.py:3-5,9; b.py:2`."""
+    runs: dict[str, list[list[int]]] = {}
+    for file, number in sorted(lines):
+        own = runs.setdefault(file, [])
+        if own and number <= own[-1][-1] + 1:
+            own[-1][1:] = [number]
+        else:
+            own.append([number])
+    return "; ".join(f"{file}:" + ",".join("-".join(map(str, run)) for run in own) for file, own in runs.items())
 
 
 def is_source_in(file: str | Path, top: Path) -> bool:

@@ -29,7 +29,7 @@ def search(tmp_path_factory):
             (folder / name).write_text(source)
             spec = CheckSpec(Target.parse(f"{name}::run", folder), folder)
             runner = guests.enter_context(Runner(spec.new_session))
-            tries = (Side(spec, explore(spec, runner, seed, orders, None)) for seed in seeds)
+            tries = (Side(spec, explore(spec, runner, seed, orders, None), folder) for seed in seeds)
             return next(side for side in tries if bool(side.found) == (orders == MEETS_IT))
 
         yield run
@@ -50,10 +50,10 @@ def lucky(search):
     ids=["moved", "renamed and reworded", "called once more"],
 )
 def test_its_very_order_finds_it_on_the_other_side(search, lucky, name, source):
-    twin = counterpart(lucky.found[0], lucky, search(name, source, MISSES_IT), as_bad=True)
+    twin = counterpart(lucky.found[0], lucky, search(name, source, MISSES_IT))
     assert (twin.finding.kind, twin.finding.blame[0].source[:14]) == ("wrong", 'return "".join')
 
 
 def test_a_side_without_the_bug_has_no_counterpart(search, lucky):
     mended = search("case.py", RARE.replace("set(letters)", "sorted(set(letters))"), MISSES_IT)
-    assert counterpart(lucky.found[0], lucky, mended, as_bad=True) is None
+    assert counterpart(lucky.found[0], lucky, mended) is None

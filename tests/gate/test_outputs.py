@@ -103,7 +103,7 @@ def test_sarif_follows_its_schema(text):
     SARIF.validate(log)
     results = log["runs"][0]["results"]
     said = [(each["level"], each["baselineState"], "suppressions" in each) for each in results]
-    assert said == [("error", "new", False), ("warning", "unchanged", False), ("warning", "unchanged", True)]
+    assert said == [("error", "new", False), ("warning", "unchanged", False)], "an accepted finding would open an alert"
     uri = results[0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
     assert re.fullmatch(r"[\w.~%-]+", uri, re.ASCII)
     assert str(TOP / unquote(uri, errors="surrogateescape")) == verdict.findings[0].blame[0].file

@@ -1,5 +1,13 @@
 """Which changed lines ran, and which of them met a real choice."""
 
+import json
+import subprocess
+import sys
+import time
+
+from gate_repos import BUGGY, CASES, CONFIG, project
+
+from anyorder.cli.gate.changes import changes_in
 from anyorder.harness.guest.reach import MET_CHOICE, RAN, TOOK_ORDER
 from anyorder.harness.order import Order
 from anyorder.harness.session import Session
@@ -34,3 +42,48 @@ def test_a_line_meets_a_choice_if_a_set_that_it_walks_or_makes_has_two_elements(
         assert run.outcome.value == session.run(Order()).outcome.value
     reached = {line: level for _, line, level in run.facts["reached"]}
     assert {line: reached.get(line) for line in marked} == marked
+
+
+def test_only_lines_that_run_something_new_count_as_changed(tmp_path):
+    before = (
+        'def f(a):\n    """Old."""\n    a.sort()\n    x = g(1, 2)\n    y = g(\n        3,\n        4)\n    return x\n'
+    )
+    after = 'def f(a):  # Why.\n    """New."""\n    x = g(\n        1, 2,\n    )\n    y = g(\n        3,\n        5)\n'
+    (tmp_path / "old.py").write_text(before)
+    (tmp_path / "new.py").write_bytes(("\ufeff" + after + "    return x\n").replace("\n", "\r\n").encode())
+    changes = [(change.span.start, change.lines) for change in changes_in(tmp_path / "new.py", tmp_path / "old.py")]
+    assert changes == [(1, ()), (3, ()), (6, (8,))], "the neighbours of a deletion are aimed at, but not listed"
+
+
+def test_the_report_says_what_became_of_each_changed_line(new_repo):
+    source = """
+        LIMIT = %d
+        def lower(names):
+            single = %s(set(names[:1]))
+            count = len(%s(set(names)))
+            if names and next(iter(set(names))) == "c":
+                count += LIMIT - %d
+            return single, count
+        def hoist(names):
+            return %s(set(names))
+    """
+    repo = new_repo({**project(source % (1, "sorted", "sorted", 1, "sorted")), "tools/other.py": "x = 1"})
+    repo.write({"comp/lowering.py": source % (2, "list", "list", 2, "list"), "tools/other.py": "x = 2"})
+    ran = repo.gate()
+    assert (ran.code, ran.report["unreached"]) == (0, [{"file": "comp/lowering.py", "line": 9}])
+    assert [(each["line"], each["met"]) for each in ran.report["choices"]] == [(3, False), (4, True)]
+    assert "changed lines that no run reached: comp/lowering.py:9\n" in ran.out
+
+
+def test_an_interrupted_gate_gives_the_verdict_so_far(new_repo, tmp_path):
+    cases = CASES + f"def slow():\n    open({str(tmp_path / 'started')!r}, 'w')\n    __import__('time').sleep(25)\n"
+    repo = new_repo(project(config=CONFIG.replace('lowering"', 'lowering", "checks/cases.py::slow"'), cases=cases))
+    repo.write({"comp/lowering.py": BUGGY})
+    command = [sys.executable, "-P", "-m", "anyorder.cli", "gate", "--base=main", f"--json={tmp_path / 'report'}"]
+    with subprocess.Popen(command, cwd=repo.top, env=repo.env, stdout=subprocess.PIPE, text=True) as gate:
+        while gate.poll() is None and not (tmp_path / "started").exists():
+            time.sleep(0.05)
+        gate.terminate()
+        assert "gate failed, and was interrupted: 1 new" in gate.communicate()[0]
+    report = json.loads((tmp_path / "report").read_text())
+    assert (gate.returncode, [bool(each["untested"]) for each in report["tested"]]) == (130, [False, True])

@@ -8,6 +8,7 @@ from gate_repos import BUGGY, CLEAN, new_environment, project
 
 from anyorder.cli.config import Config
 from anyorder.cli.gate.campaign import changed_classes
+from anyorder.cli.gate.changes import Changes
 from anyorder.cli.gate.git import Repository
 from anyorder.cli.gate.trees import Trees
 
@@ -31,8 +32,8 @@ class Tidy(Pass[int]):
 UNSAFE_PASS = USER_PASS.replace("False", "True")
 
 
-def with_reproducer(new_repo):
-    repo = new_repo({**project(BUGGY, CONFIG), "saved/README": "Reproducers."})
+def with_reproducer(new_repo, source=BUGGY):
+    repo = new_repo({**project(source, CONFIG), "saved/README": "Reproducers."})
     assert repo.run("check", "checks/cases.py::lowering", "--orders=2", "--out=saved").code == 1
     (file,) = (repo.top / "saved").glob("*.toml")
     return repo, file
@@ -105,12 +106,28 @@ def test_a_reproducer_that_needs_another_interpreter(new_repo, tmp_path):
     assert repo.gate().states == ["known"]
 
 
-def test_changed_passes_and_those_that_import_a_changed_helper_are_favoured(new_repo, tmp_path):
-    sources = {"Edited": "", "User": "from .analysis import (\n    live,\n)\n", "Idle": "import os\n"}
-    repo = new_repo({f"{name}.py": f"{imports}class {name}(Pass): ..." for name, imports in sources.items()})
-    repo.write({"Edited.py": "class Edited(Pass): pass", "analysis.py": "live = 1"})
-    trees = Trees(Repository(repo.top), "main", Config(repo.top), tmp_path / "scratch")
-    assert changed_classes(trees) == ["Edited", "User"]
+def test_changed_passes_and_those_that_call_a_changed_helper_are_favoured_nearest_first(new_repo, tmp_path):
+    bodies = {"Distant": "dead", "Edited": "1", "Idle": "other", "User": "live"}
+    helpers = "def live(): return {}\ndef dead(): return live()\ndef other(): return 0\n"
+    repo = new_repo({f"{name}.py": f"class {name}(Pass): x = {body}" for name, body in bodies.items()})
+    repo.commit({"analysis.py": helpers.format(1)})
+    repo.write({"Edited.py": "class Edited(Pass): x = 2", "analysis.py": helpers.format(2)})
+    trees = Trees(Repository(repo.top), "HEAD", Config(repo.top), tmp_path / "scratch")
+    assert changed_classes(trees, Changes(trees)) == ["Edited", "User", "Distant"]
+
+
+def test_an_open_reproducer_is_not_fixed_by_growing_worse_and_excuses_no_other_line(new_repo):
+    source = """
+        def lower(names):
+            reads = [name for name in %s(set(names))]
+            writes = [name for name in %s({"x", "y"})]
+            return %s
+    """
+    repo, _ = with_reproducer(new_repo, source % ("list", "sorted", "reads, writes"))
+    repo.write({LOWERING: source % ("list", "sorted", "{'a': 1}[reads[0]]")})
+    assert [(each["state"], each["kind"]) for each in repo.gate().report["findings"]] == [("new", "crash")]
+    repo.write({LOWERING: source % ("sorted", "list", "reads, writes")})
+    assert repo.gate().blamed == [("new", LOWERING, 3)]
 
 
 def test_a_planted_reproducer_is_known_and_guards_the_real_pass(new_repo, tmp_path):

@@ -1,0 +1,150 @@
+"""The statements that a branch changed, and what the gate's runs made of them."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import difflib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from anyorder.cli.gate.trees import Trees
+from anyorder.harness.findings import Finding
+from anyorder.harness.guest.reach import MET_CHOICE, RAN, TOOK_ORDER, Reached
+from anyorder.harness.reports.verdict import Line, Verdict
+
+_BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_DECLARATIONS = (*_FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)
+_RUN_NOTHING = (ast.Try, ast.TryStar, ast.Global, ast.Nonlocal, ast.Pass)
+# These two are looked for in `ast.dump`.
+_MAKES_SET = re.compile(r"\bSet(Comp)?\(|func=Name\(id='(frozen)?set'")
+_FIXES_ORDER = re.compile(r"'(sorted|sort|fromkeys|Ordered\w+)'")
+
+
+@dataclass(frozen=True)
+class _Statement:
+    """A simple statement, or the head of a compound one."""
+
+    node: ast.AST
+    form: str  # The same for any layout and any comments.
+    span: range
+    scope: tuple[str, ...]
+    runs_on_import: bool
+
+
+@dataclass(frozen=True)
+class Change:
+    """One changed statement. One that is only next to a deletion has no `lines`."""
+
+    file: Path
+    span: range
+    lines: tuple[int, ...]
+    scope: tuple[str, ...]  # The classes and functions around it, and its own name if it is one.
+    runs_on_import: bool
+    is_declaration: bool
+    takes_order: bool  # By its text: it makes a set, or replaces a statement that sorted.
+
+
+def _runs_code(node: ast.AST) -> bool:
+    is_constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return not (is_constant or isinstance(node, _RUN_NOTHING) or (isinstance(node, ast.AnnAssign) and not node.value))
+
+
+def _statements(parent: ast.AST, scope: tuple[str, ...] = (), on_import: bool = True) -> Iterator[_Statement]:
+    for node in (child for block in _BLOCKS for child in getattr(parent, block, ())):
+        head = copy.copy(node)
+        vars(head).update({block: [] for block in _BLOCKS if hasattr(node, block)})
+        parts = [part for part in ast.walk(head) if hasattr(part, "lineno")]
+        is_compound = any(getattr(node, block, None) for block in _BLOCKS)
+        ends = [part.lineno if part is head and is_compound else vars(part)["end_lineno"] for part in parts]
+        inner = (*scope, node.name) if isinstance(node, (*_FUNCTIONS, ast.ClassDef)) else scope
+        if _runs_code(node):
+            span = range(min(part.lineno for part in parts), max(ends) + 1)
+            yield _Statement(node, ast.dump(head), span, inner, on_import)
+        yield from _statements(node, inner, on_import and not isinstance(node, _FUNCTIONS))
+
+
+def _read(file: Path | None) -> tuple[list[_Statement], list[bytes]]:
+    """What Python cannot read has no statements: no run gets past importing it."""
+    source = b"" if file is None else file.read_bytes()
+    try:
+        return list(_statements(ast.parse(source))), [line.strip() for line in source.splitlines()]
+    except (SyntaxError, ValueError, RecursionError):
+        return [], []
+
+
+def changes_in(file: Path, earlier: Path | None) -> Iterator[Change]:
+    (now, lines), (before, old_lines) = _read(file), _read(earlier)
+    kept = set(old_lines)
+    matcher = difflib.SequenceMatcher(None, [each.form for each in before], [each.form for each in now], autojunk=False)
+    for tag, start, end, first, last in matcher.get_opcodes():
+        lost = sum(len(_FIXES_ORDER.findall(each.form)) for each in before[start:end])
+        lost -= sum(len(_FIXES_ORDER.findall(each.form)) for each in now[first:last])
+        for each in {"equal": [], "delete": now[max(first - 1, 0) : first + 1]}.get(tag, now[first:last]):
+            coded = [at for at in each.span if at <= len(lines) and lines[at - 1][:1] not in (b"", b"#")]
+            edited = tuple(at for at in coded if lines[at - 1] not in kept) or (each.span[0],)
+            takes_order = bool(_MAKES_SET.search(each.form)) or (lost > 0 and last - first <= end - start)
+            declares = isinstance(each.node, _DECLARATIONS)
+            listed = edited if tag != "delete" else ()
+            yield Change(file, each.span, listed, each.scope, each.runs_on_import, declares, takes_order)
+
+
+class Changes:
+    """Those in the chosen packages, tests aside."""
+
+    def __init__(self, trees: Trees) -> None:
+        self._trees = trees
+        self.reached: Reached = {}
+        self.is_traced = False  # Some run has looked for them.
+        self.counts_imports = False  # Some run was traced only after its imports, so a loaded file has to do.
+        names = [name for name in (*trees.modified, *trees.added) if name.endswith(".py") and trees.is_chosen(name)]
+        files = (((trees.head.top / name).resolve(), self._earlier(name)) for name in names)
+        self.all = [change for file, earlier in dict(files).items() for change in changes_in(file, earlier)]
+        self.aim: dict[str, list[int]] = {}
+        for change in self.all:
+            self.aim.setdefault(str(change.file), []).extend(change.span)
+
+    def _earlier(self, name: str) -> Path | None:
+        """The base's version of a file, which may have been moved."""
+        trees = self._trees
+        if name in trees.modified:
+            return trees.base.top / name
+        source = (trees.head.top / name).read_bytes()
+        gone = [trees.base.top / each for each in trees.removed if each.endswith(".py")]
+        return next((file for file in gone if file.name == Path(name).name or file.read_bytes() == source), None)
+
+    @property
+    def act_from_afar(self) -> bool:
+        """Whether a run may depend on them without reaching one, as it may on a changed constant."""
+        return any(change.runs_on_import and change.lines and not change.is_declaration for change in self.all)
+
+    def _level(self, change: Change) -> int:
+        return max(self.reached.get((str(change.file), line), -1) for line in change.span)
+
+    @property
+    def are_settled(self) -> bool:
+        """Whether more runs could add nothing: every statement has run, and met a choice if it takes an order."""
+        levels = ((change, self._level(change)) for change in self.all if change.lines)
+        return all(level == MET_CHOICE or (level == RAN and not change.takes_order) for change, level in levels)
+
+    def note_blame(self, findings: Iterable[Finding]) -> None:
+        for place in (place for finding in findings for place in finding.blame):
+            level = MET_CHOICE if place.role in ("iterated", "created") else RAN
+            line = str(Path(place.file).resolve()), place.line
+            self.reached[line] = max(level, self.reached.get(line, RAN))
+
+    def report(self, verdict: Verdict) -> None:
+        loaded = set(self._trees.head.loaded() if self.counts_imports else ())
+        for change in self.all if self.is_traced else ():
+            level, lines = self._level(change), self._lines(change, verdict)
+            if level < RAN and not (change.runs_on_import and change.file in loaded):
+                verdict.unreached += [line for line in lines if line not in verdict.unreached[-1:]]
+            elif level >= TOOK_ORDER or (change.takes_order and level == RAN):
+                verdict.choices |= dict.fromkeys(lines, level == MET_CHOICE)
+
+    @staticmethod
+    def _lines(change: Change, verdict: Verdict) -> Sequence[Line]:
+        return [verdict.line_at(change.file, line) for line in change.lines]

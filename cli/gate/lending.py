@@ -1,0 +1,66 @@
+"""What the working tree has that is in no commit, and that the base may not run without: data, builds, neighbours."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from anyorder.cli.gate.git import Repository
+from anyorder.harness.workspace import MAX_BYTES, MAX_ENTRIES
+
+_MAX_NEIGHBOURS = 300  # As many as a check's private folder links to.
+_NEVER_LENT = ("__pycache__", ".git")
+
+
+def _size(path: Path) -> float:
+    """In bytes; infinite for an environment, and for a folder with more entries than a check would copy."""
+    entries = list(itertools.islice(path.rglob("*"), MAX_ENTRIES + 1)) if path.is_dir() else []
+    if len(entries) > MAX_ENTRIES or (path / "pyvenv.cfg").exists():
+        return float("inf")
+    return sum(entry.lstat().st_size for entry in (path, *entries))
+
+
+class _Lender:
+    """Copies while there is room, so that the base's runs cannot write to the working tree; then links."""
+
+    def __init__(self) -> None:
+        self.room: float = MAX_BYTES
+
+    def lend(self, source: Path, twin: Path) -> bool:
+        if source.name in _NEVER_LENT:
+            return False
+        if source.is_dir() and twin.is_dir() and not twin.is_symlink():  # The base has committed some of it.
+            return any([self.lend(entry, twin / entry.name) for entry in sorted(source.iterdir())])  # noqa: C419
+        if os.path.lexists(twin):
+            return False
+        twin.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_symlink() or not (source.is_file() or source.is_dir()) or (size := _size(source)) > self.room:
+            twin.symlink_to(source)
+            return True
+        self.room -= size
+        if source.is_dir():
+            shutil.copytree(source, twin, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+        else:
+            shutil.copy2(source, twin)
+        return True
+
+
+def lend(working: Repository, top: Path, added: Collection[str]) -> list[str]:
+    """Give the checkout at `top` the ignored files and the empty folders, and return the names of those it lacked."""
+    lender, lent = _Lender(), []
+    new_packages = [Path(name).parent for name in added if Path(name).name == "__init__.py"]
+    absent = [folder for folder in new_packages if not (top / folder).exists()]
+    for name in (*working.ignored(), *working.empty_folders()):
+        # Only inside the copy: the base may have a link where the working tree has a folder.
+        if (top / name).parent.resolve().is_relative_to(top) and not any(map(Path(name).is_relative_to, absent)):
+            with contextlib.suppress(OSError):  # What cannot be read here, the head's runs cannot read either.
+                lent += [name] * lender.lend(working.top / name, top / name)
+    with contextlib.suppress(OSError):
+        for neighbour in sorted(working.top.parent.iterdir())[:_MAX_NEIGHBOURS]:
+            if neighbour != working.top:
+                (top.parent / neighbour.name).symlink_to(neighbour)
+    return lent

@@ -1,0 +1,98 @@
+"""What one bug of the base may excuse, and what it may not."""
+
+import pytest
+from gate_histories import play
+from gate_repos import BUGGY, CLEAN, project
+
+from anyorder.harness.findings import Finding, Place
+from anyorder.harness.sameness import is_same_cause
+
+LOWERING = "comp/lowering.py"
+STAMPED = "import time\ndef lower(names):\n    return f'// at {time.time_ns()}', %s(set(names))\n"
+
+
+def outcomes(ran):
+    return [(each["state"], each["kind"], each["order"]) for each in ran.report["findings"]]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_verdict_on_a_random_history_is_the_truth(seed, tmp_path):
+    steps, truth, found = play(seed, tmp_path)
+    assert found == truth, steps
+
+
+def test_an_accepted_finding_that_grows_worse_is_new_until_it_gets_a_new_reason(new_repo):
+    source = "def lower(names):\n    order = list(set(names))  # anyorder: accept %s\n    return %s\n"
+    repo = new_repo(project(source % ("any order will do", "order")))
+    repo.write({LOWERING: source.replace("order ", "listed ", 1) % ("any order will do", "{'a': 1}[listed[0]]")})
+    ran = repo.gate()
+    assert (ran.code, outcomes(ran)) == (1, [("new", "crash", "varies")])
+    assert "give it a new reason" in ran.out
+    repo.write({LOWERING: source % ("a crash will do too", "{'a': 1}[order[0]]")})
+    assert repo.gate().states == ["known"]
+
+
+def test_a_failure_in_some_orders_does_not_excuse_one_in_all(new_repo):
+    source = "def lower(names):\n    first = list(set(names))[0]\n    return %s[first]\n"
+    repo = new_repo(project(source % "{'a': 1}"))
+    repo.write({LOWERING: source % "{}"})
+    assert outcomes(repo.gate()) == [("new", "crash", "any")]
+
+
+@pytest.mark.parametrize(
+    ("head", "new"),
+    [
+        (STAMPED % "list", ("new", "divergent", "varies")),
+        (STAMPED % "1 // (time.time_ns() // 1000 % 2) * 0, sorted", ("new", "crash", "uncontrolled")),
+    ],
+    ids=["an order bug", "a crash by the clock"],
+)
+def test_a_timestamp_on_both_sides_excuses_nothing_else(new_repo, head, new):
+    repo = new_repo(project(STAMPED % "sorted"))
+    repo.write({LOWERING: head})
+    assert outcomes(repo.gate())[0] == new
+
+
+def test_a_bug_whose_outcome_is_no_longer_compared_is_not_fixed(new_repo):
+    repo = new_repo(project(BUGGY))
+    repo.write({LOWERING: BUGGY.replace("return ", "")})
+    ran = repo.gate()
+    assert (ran.code, ran.states) == (0, ["known"])
+    assert "cannot be told whether this is fixed" in ran.out
+    repo.write({LOWERING: CLEAN})
+    assert repo.gate().states == ["fixed"]
+
+
+def sighted(top, source, elements):
+    """The line marked `# blamed`, then those marked `# caller` and `# created`, in a function `f`."""
+    top.mkdir()
+    (top / "m.py").write_text(source)
+    lines = list(enumerate(source.split("\n"), 1))
+    roles = {"blamed": "iterated", "caller": "caller", "created": "created"}
+    marked = ((at, role, text) for mark, role in roles.items() for at, text in lines if text.endswith(f"# {mark}"))
+    blame = tuple(Place(str(top / "m.py"), "f", at, role, text.strip()) for at, role, text in marked)
+    name = str([place.source for place in blame if place.role != "created"])
+    return Finding(name, "divergent", "varies", blame=blame, failing_order=elements)
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "elements", "is_same"),
+    [
+        ("x = list(reads)  # blamed|y = sorted(writes)", "x = sorted(reads)|y = list(writes)  # blamed", "a", False),
+        ("for n in s:  # blamed| load(n)|for n in sorted(s):| store(n)",
+         "for n in sorted(s):| load(n)|for n in s:  # blamed| store(n)", "a", False),
+        ("emit(list(a), sorted(b), 1, 2)  # blamed", "emit(sorted(a), list(b), 1, 2)  # blamed", "x", False),
+        ("a = set(p)  # created|b = list(q)|walk(a, b)  # blamed",
+         "a = list(p)|b = set(q)  # created|walk(a, b)  # blamed", "x", False),
+        ("g = lambda s: list(s)  # blamed|g(reads)  # caller|g(sorted(writes))",
+         "g = lambda s: list(s)  # blamed|g(sorted(reads))|g(writes)  # caller", "x", False),
+        ("for n in reads:  # blamed| load(n)", "for n in writes:  # blamed| store(n)", "x", False),
+        ("for n in reads:  # blamed| load(n)", "for each in reads:  # blamed| load(each)", "a", True),
+        ("x = list(a)  # blamed|y = sorted(b)", "y = sorted(b)|x = tuple(a)  # blamed", "x", True),
+    ],
+    ids=["two lines", "lines that read alike", "one line", "two sets", "two callers", "replaced", "reworded", "moved"],
+)  # fmt: skip
+def test_mending_one_bug_excuses_no_other_in_its_function(tmp_path, base, head, elements, is_same):
+    tops = tmp_path / "head", tmp_path / "base"
+    now, before = ("def f():\n    " + text.replace("|", "\n    ") for text in (head, base))
+    assert is_same_cause(sighted(tops[0], now, elements), sighted(tops[1], before, "a"), False, tops) == is_same
