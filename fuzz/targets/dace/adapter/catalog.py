@@ -12,29 +12,29 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import dace.sdfg.utils
-import dace.transformation
 from dace.transformation.pass_pipeline import Modifies, Pass, Pipeline
-from dace.transformation.passes.simplify import SIMPLIFY_PASSES
 from dace.transformation.transformation import ExpandTransformation, PatternTransformation, SubgraphTransformation
+
+from . import faults
 
 CODEGEN = "codegen"
 DRIVERS = ("simplify", "greedy_fuse", "auto_optimize")
 
-_OTHER_HARDWARE = re.compile(
-    r"gpu|fpga|\.mpi |\.sve|hbm|onnx|warp|threadblock|to_device|bank_split|"
-    r"streaming_memory|StreamTransient|map_distribution",
-    re.IGNORECASE,
-)
-# DetectLoop is the base of the loop transformations, and does nothing itself.
-_NO_REWRITES = frozenset({"DetectLoop"})
-# Properties without which a transformation has nothing to do, or may do the wrong thing by its own description.
-_NEEDED_FROM_THE_USER = frozenset({"parameters", "identity", "lower_overlap", "vector_len"})
-# The defaults are 64 and 128, under which a small array is a single tile and tiling is not tested.
-_SMALL_TILES = {"tile_sizes": (2,), "tile_size": 2}
+_PACKAGES = ("dace.transformation", "dace.sdfg.analysis")
+# Searched in a class's module and name. DaCe's classes do not say what they run on.
+_OTHER_HARDWARE = {
+    "a GPU": r"gpu|warp|threadblock|out_of_kernel",
+    "an FPGA": r"fpga|hbm|bank_split|streaming_memory",
+    "MPI": r"\.mpi |map_distribution",
+    "an Arm processor with SVE": r"\.sve",
+    "ONNX Runtime or PyTorch": r"onnx|torch|autodiff",
+}
+# It is the base of the loop transformations, and its own `apply` is empty.
+_BASES = frozenset({"DetectLoop"})
 
 
 class UnknownPass(Exception):
-    pass
+    """The installed DaCe has no class of that name."""
 
 
 def subclasses(base: Any) -> Iterator[Any]:
@@ -44,17 +44,26 @@ def subclasses(base: Any) -> Iterator[Any]:
 
 
 @functools.cache
-def installed() -> dict[str, Any]:
-    """Every class that can be run as a step, by name."""
-    for module in pkgutil.walk_packages(dace.transformation.__path__, "dace.transformation.", lambda _: None):
-        with contextlib.suppress(ImportError):  # Some need optional packages, such as torch.
-            importlib.import_module(module.name)
-    found = {cls for cls in subclasses(Pass) if cls.__module__.startswith("dace.") and _is_runnable(cls)}
+def _classes() -> dict[str, Any]:
+    for package in map(importlib.import_module, _PACKAGES):
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}.", lambda _: None):
+            with contextlib.suppress(ImportError):  # Some need optional packages, such as torch.
+                importlib.import_module(module.name)
+    # An expansion is the definition of a library node, and no pass.
+    found = {
+        c for c in subclasses(Pass) if c.__module__.startswith("dace.") and not issubclass(c, ExpandTransformation)
+    }
     return {cls.__name__: cls for cls in sorted(found, key=lambda cls: (cls.__name__, cls.__module__))}
 
 
+@functools.cache
+def installed() -> dict[str, Any]:
+    """Every class that can be run as a step, by name."""
+    return {name: cls for name, cls in _classes().items() if _is_runnable(cls)}
+
+
 def _is_runnable(cls: Any) -> bool:
-    if inspect.isabstract(cls) or issubclass(cls, ExpandTransformation):
+    if inspect.isabstract(cls):
         return False
     if is_pattern(cls):
         return bool(cls.apply is not PatternTransformation.apply)
@@ -64,11 +73,11 @@ def _is_runnable(cls: Any) -> bool:
 
 
 def is_pattern(cls: Any) -> bool:
-    return issubclass(cls, PatternTransformation)
+    return isinstance(cls, type) and issubclass(cls, PatternTransformation)
 
 
 def is_subgraph(cls: Any) -> bool:
-    return issubclass(cls, SubgraphTransformation)
+    return isinstance(cls, type) and issubclass(cls, SubgraphTransformation)
 
 
 def is_rewrite(instance: Any) -> bool:
@@ -79,7 +88,12 @@ def is_rewrite(instance: Any) -> bool:
 
 
 def is_class(name: str) -> bool:
+    """Whether a step is one rewrite, rather than a driver of many. A user's function counts as one."""
     return name not in (CODEGEN, *DRIVERS)
+
+
+def is_function(name: str) -> bool:
+    return is_class(name) and not isinstance(lookup(name), type)
 
 
 def needs_match(name: str) -> bool:
@@ -96,6 +110,8 @@ def pattern_size(name: str) -> int:
 def files_of(name: str) -> list[str]:
     """Where a pass is written: its own module, and those of the transformations that it names."""
     cls = lookup(name)
+    if is_function(name):
+        return [inspect.unwrap(cls).__code__.co_filename] if inspect.isfunction(cls) else []
     named = _names_in(vars(cls).values())
     named |= _names_in(getattr(dace.sdfg.utils, word, None) for word in named)  # As FuseStates calls `fuse_states`.
     helpers = [helper for word, helper in installed().items() if word in named and is_pattern(helper)]
@@ -109,39 +125,42 @@ def _names_in(members: Iterable[Any]) -> set[str]:
 
 def lookup(name: str) -> Any:
     if ":" in name:
-        return _users_class(name)
+        return _users_pass(name)
     if name not in installed():
         raise UnknownPass(name)
     return installed()[name]
 
 
-def _users_class(name: str) -> Any:
+def _users_pass(name: str) -> Any:
     module, _, attribute = name.partition(":")
-    cls = getattr(importlib.import_module(module), attribute)
-    if not (isinstance(cls, type) and issubclass(cls, Pass)):
-        raise TypeError(f"{attribute} is not a subclass of DaCe's Pass")
-    return cls
-
-
-def options(cls: Any) -> dict[str, Any]:
-    """The properties that a transformation is given in place of its defaults."""
-    if not cls.__module__.startswith("dace."):
-        return {}
-    return {name: value for name, value in _SMALL_TILES.items() if name in cls.__properties__}
+    found = getattr(importlib.import_module(module), attribute)
+    if not (issubclass(found, Pass) if isinstance(found, type) else callable(found)):
+        raise TypeError(f"{attribute} is neither a subclass of DaCe's Pass nor a function")
+    return found
 
 
 def default_steps() -> list[str]:
-    patterns = [name for name, cls in installed().items() if is_pattern(cls) and _suits_any_cpu_program(cls)]
-    return ["simplify", *(cls.__name__ for cls in SIMPLIFY_PASSES), *patterns, CODEGEN]
+    return ["simplify", *(name for name in installed() if name not in left_out()), CODEGEN]
 
 
-def _suits_any_cpu_program(cls: Any) -> bool:
-    if _OTHER_HARDWARE.search(f"{cls.__module__} {cls.__name__}") or cls.__name__ in _NO_REWRITES:
-        return False
-    properties = getattr(cls, "__properties__", {})
-    return not _NEEDED_FROM_THE_USER & set(properties) and not _is_alias(cls)
+@functools.cache
+def left_out() -> dict[str, str]:
+    """The classes that a campaign does not try unless they are named, each with the reason."""
+    return {name: reason for name, cls in _classes().items() if (reason := _why_left_out(cls))}
 
 
-def _is_alias(cls: Any) -> bool:
-    """Whether a class is only an old name for another transformation."""
-    return "deprecated" in (cls.__doc__ or "").lower() and cls.__mro__[1] in installed().values()
+def _why_left_out(cls: Any) -> str:
+    if not _is_runnable(cls) or cls.__name__ in _BASES:
+        return "a base class, with no rewrite of its own"
+    for hardware, words in _OTHER_HARDWARE.items():
+        if re.search(words, f"{cls.__module__} {cls.__name__}", re.IGNORECASE):
+            return f"it needs {hardware}"
+    if "deprecated" in (cls.__doc__ or "").lower() and cls.__mro__[1] in installed().values():
+        return f"an old name for {cls.__mro__[1].__name__}"
+    if "transformations" in getattr(cls, "__properties__", ()):
+        return "it only runs the transformations that it is given, and each is tried alone"
+    try:
+        is_analysis = "analysis" in cls.__module__.split(".") or cls().modifies() == Modifies.Nothing
+    except Exception as error:
+        return f"it cannot be constructed without --option: {faults.summary(error)}"
+    return "an analysis, which changes nothing" if is_analysis else ""

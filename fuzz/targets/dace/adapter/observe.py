@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,6 +15,8 @@ from . import catalog
 
 @dataclass
 class Rewrite:
+    """One application of a pass or a transformation."""
+
     name: str
     helpers: list[str] = field(default_factory=list)
     """The transformations that a pass applied in turn, as ArrayElimination applies RedundantArray."""
@@ -24,6 +26,8 @@ class Rewrite:
 
 @dataclass
 class Observer:
+    """Collects the rewrites of a step while it is the active one."""
+
     after_rewrite: Callable[[Rewrite], None] | None = None
     rewrites: list[Rewrite] = field(default_factory=list)
     swallowed: list[tuple[str, Exception]] = field(default_factory=list)
@@ -40,12 +44,17 @@ class Observer:
         rewrite = self.running = Rewrite(name, is_transformation=always_changes)
         result = call()
         self.running = None
-        if always_changes or result is not None:
+        if always_changes or _reports_a_change(result):
             self.rewrites.append(rewrite)
             if self.after_rewrite is not None:
                 with observing(None):
                     self.after_rewrite(rewrite)
         return result
+
+
+def _reports_a_change(result: Any) -> bool:
+    """None means no change, but some passes give an empty summary for that."""
+    return result is not None and not (isinstance(result, Sized) and len(result) == 0)
 
 
 _active: list[Observer | None] = [None]

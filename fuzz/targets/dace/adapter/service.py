@@ -11,7 +11,7 @@ from typing import Any
 
 import dace
 
-from . import builder, catalog, cutouts, execute, faults, frontend, health, observe, steps, subjects
+from . import builder, catalog, cutouts, execute, faults, frontend, health, observe, options, steps, subjects
 from .observe import Observer, observing
 from .subjects import Data
 from .transform import paused, transform
@@ -20,16 +20,21 @@ _SURVEY_SECONDS = 20
 
 
 def describe(request: Data) -> Data:
-    problems = [problem for name in request["passes"] if (problem := _problem_with(name))]
-    names = request["passes"] or catalog.default_steps()
+    # A pass that was left out for want of arguments is tried once it is given some.
+    configured = [name for name in options.passes_given() if name in catalog.installed()]
+    names = request["passes"] or list(dict.fromkeys([*catalog.default_steps(), *configured]))
+    problems = [problem for name in request["passes"] or configured if (problem := _problem_with(name))]
+    problems += [problem for name in names if not catalog.is_class(name) and (problem := _problem_with(name))]
+    problems += [f"--option names {name}, which is not among the passes" for name in options.unused(names)]
     if problems:
-        return {"problems": problems}
+        return {"problems": list(dict.fromkeys(problems))}
     files = {name: catalog.files_of(name) for name in names if catalog.is_class(name)}
     return {
         "passes": names,
         "pattern_sizes": {name: catalog.pattern_size(name) for name in names if catalog.needs_match(name)},
         "files": files,
         "installed": list(catalog.installed()),
+        "left_out": {} if request["passes"] else {n: why for n, why in catalog.left_out().items() if n not in names},
         "versions": health.versions(),
         "inert": health.why_inert(),
     }
@@ -37,14 +42,13 @@ def describe(request: Data) -> Data:
 
 def _problem_with(name: str) -> str:
     try:
-        if catalog.is_class(name) and not catalog.needs_match(name):
-            catalog.lookup(name)()
+        steps.check_constructible(name)
     except catalog.UnknownPass:
         close = difflib.get_close_matches(name, [*catalog.installed(), *catalog.DRIVERS, catalog.CODEGEN], 3)
         hint = f" (did you mean {' or '.join(close)}?)" if close else ""
         return f"DaCe {health.versions()['dace']} has no pass {name}{hint}"
     except Exception as error:
-        return f"the pass {name} cannot be loaded: {faults.summary(error)}"
+        return f"the pass {name} cannot be loaded and constructed: {faults.summary(error)}"
     return ""
 
 
@@ -73,7 +77,7 @@ def survey(request: Data) -> Data:
     sdfg = subjects.build(request)
     for name, match in request["steps"]:
         with faults.time_limit(_SURVEY_SECONDS):
-            steps.apply(sdfg, name, match)
+            sdfg = steps.apply(sdfg, name, match)
         sdfg.validate()
     matchers_faults: set[str] = set()
     return {"matches": {name: _worth_a_case(sdfg, name, matchers_faults) for name in request["passes"]}}
@@ -92,6 +96,8 @@ def _worth_a_case(sdfg: Any, name: str, matchers_faults: set[str]) -> list[str |
                     faults.summary(e) for e in errors if not faults.passed_through(e, "can_be_applied")
                 )
                 return [*keys, *([None] if is_new else [])]
+            if catalog.is_function(name):
+                return [None]
             steps.apply_whole(copy.deepcopy(sdfg), name)
     except (Exception, faults.OutOfTime):
         return [None]
@@ -119,7 +125,7 @@ def export(request: Data) -> Data:
     for position, (name, match) in enumerate(request["steps"], 1):
         reply["calls"].append(steps.call_of(sdfg, name, match))
         if position < len(request["steps"]):
-            steps.apply(sdfg, name, match)
+            sdfg = steps.apply(sdfg, name, match)
     return reply
 
 
@@ -158,6 +164,7 @@ for _installed in catalog.installed().values():
 
 
 def serve(request: Data) -> Data:
+    options.take(request.get("options", {}))
     if request["op"] not in _QUERIES:
         return {"run": run, "warm_up": warm_up}[request["op"]](request)
     try:

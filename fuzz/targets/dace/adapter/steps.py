@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import copy
+import functools
+import inspect
 import itertools
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,15 +19,28 @@ from dace.transformation.pass_pipeline import Pipeline
 from dace.transformation.passes.pattern_matching import match_patterns
 from dace.transformation.subgraph.helpers import subgraph_from_maps
 
-from . import catalog, observe, releases
+from . import catalog, observe, options, releases
+
+_MAX_PAIRS = 15
+"""Those of six maps. Asking about one pair may copy the whole SDFG."""
+_NO_MATCH = {"position": 0, "state": "", "nodes": []}
+_DRIVERS = {
+    "simplify": (dace.SDFG.simplify, {"validate": False}),
+    "greedy_fuse": (auto_optimize.greedy_fuse, {"validate_all": False, "device": dace.DeviceType.CPU}),
+    "auto_optimize": (auto_optimize.auto_optimize, {"validate": False, "device": dace.DeviceType.CPU}),
+}
 
 
 @dataclass(frozen=True)
 class Match:
+    """A transformation that is set up to apply at one place."""
+
     transformation: Any
     graph: Any
     """The state or state machine that holds the matched nodes."""
     nodes: list[Any]
+    options: dict[str, Any]
+    """As literals."""
 
     @property
     def label(self) -> str:
@@ -39,7 +56,7 @@ def _watched(name: str) -> Any:
 def matches(sdfg: Any, name: str) -> dict[str, Match]:
     """Keyed by the labels of the matched nodes, so that a key outlasts reordering and the removal of other nodes."""
     cls = _watched(name)
-    found = _pattern_matches(sdfg, cls) if catalog.is_pattern(cls) else _subgraph_matches(sdfg, cls)
+    found = _pattern_matches(sdfg, name) if catalog.is_pattern(cls) else _subgraph_matches(sdfg, name)
     seen: Counter[str] = Counter()
     keyed = {}
     for match in sorted(found, key=_position):
@@ -48,33 +65,60 @@ def matches(sdfg: Any, name: str) -> dict[str, Match]:
     return keyed
 
 
+def _place(graph: Any, node: Any) -> tuple[int, int, int]:
+    is_state = isinstance(graph, dace.SDFGState)
+    region = graph.parent_graph if is_state else graph
+    return region.cfg_id, region.node_id(graph) if is_state else -1, graph.node_id(node)
+
+
+def remember_places(sdfg: Any) -> None:
+    """Called before reordering, so that matches with equal labels keep their keys in every presentation."""
+    regions = [region for inner in releases.sdfgs(sdfg) for region in releases.regions(inner)]
+    for graph in [*regions, *releases.all_states(sdfg)]:
+        for node in graph.nodes():
+            node._written_at = _place(graph, node)
+
+
+def _written_at(graph: Any, node: Any) -> tuple[int, int, int]:
+    return getattr(node, "_written_at", None) or _place(graph, node)
+
+
 def _position(match: Match) -> tuple[Any, ...]:
-    found = match.transformation
-    return (match.label, found.cfg_id, found.state_id, [match.graph.node_id(node) for node in match.nodes])
+    return match.label, [_written_at(match.graph, node) for node in match.nodes]
 
 
-def _pattern_matches(sdfg: Any, cls: Any) -> list[Match]:
+def _offered(sdfg: Any, name: str, chosen: dict[str, Any]) -> Iterator[Any]:
+    cls = catalog.lookup(name)
+    if options.constructor_arguments(cls, chosen):  # The matcher cannot tell those from properties.
+        return map(copy.copy, match_patterns(sdfg, [options.construct(name, chosen)]))
+    return iter(match_patterns(sdfg, [cls], options=[options.converted(cls, chosen)]))
+
+
+def _pattern_matches(sdfg: Any, name: str) -> list[Match]:
     found = []
-    for match in match_patterns(sdfg, [cls], options=[catalog.options(cls)]):
-        region = sdfg.cfg_list[match.cfg_id]
-        graph = region.node(match.state_id) if match.state_id >= 0 else region
-        order = match.expressions()[match.expr_index].nodes()
-        found.append(Match(match, graph, [graph.node(match.subgraph[role]) for role in order]))
+    for chosen in options.candidates(name, sdfg):
+        for match in _offered(sdfg, name, chosen):
+            region = sdfg.cfg_list[match.cfg_id]
+            graph = region.node(match.state_id) if match.state_id >= 0 else region
+            nodes = [graph.node(match.subgraph[role]) for role in match.expressions()[match.expr_index].nodes()]
+            if (fitted := options.fit(match, graph, nodes, chosen)) is not None:
+                found.append(Match(match, graph, nodes, fitted))
     return found
 
 
-def _subgraph_matches(sdfg: Any, cls: Any) -> list[Match]:
+def _subgraph_matches(sdfg: Any, name: str) -> list[Match]:
     """DaCe has no matcher for these. Offer each pair of a state's outermost maps, and all of them."""
     found = []
     for state in releases.all_states(sdfg):
         maps = [node for node in state.nodes() if isinstance(node, dace.nodes.MapEntry) and not state.entry_node(node)]
-        groups = [list(pair) for pair in itertools.combinations(maps, 2)] + ([maps] if len(maps) > 2 else [])
-        for group in groups:
+        maps.sort(key=functools.partial(_written_at, state))
+        groups = [list(pair) for pair in itertools.islice(itertools.combinations(maps, 2), _MAX_PAIRS)]
+        for group in groups + ([maps] if len(maps) not in (0, 2) else []):
             subgraph: SubgraphView = subgraph_from_maps(state.parent, state, group)
-            transformation = cls()
+            transformation = options.construct(name)
             transformation.setup_match(subgraph)
             if transformation.can_be_applied(state.parent, subgraph):
-                found.append(Match(transformation, state, group))
+                found.append(Match(transformation, state, group, options.of(name)))
     return found
 
 
@@ -91,16 +135,32 @@ def apply_match(match: Match) -> None:
         match.transformation.apply_pattern(append=False)
 
 
-def apply_whole(sdfg: Any, name: str) -> None:
-    if name == "simplify":
-        sdfg.simplify(validate=False)
-    elif name == "greedy_fuse":
-        auto_optimize.greedy_fuse(sdfg, validate_all=False, device=dace.DeviceType.CPU)
-    elif name == "auto_optimize":
-        auto_optimize.auto_optimize(sdfg, dace.DeviceType.CPU, validate=False)
+def apply_whole(sdfg: Any, name: str) -> Any:
+    """The SDFG afterwards, which is another only if a user's function returns one."""
+    if name in _DRIVERS:
+        driver, arguments = _DRIVERS[name]
+        driver(sdfg, **{**arguments, **options.of(name)})
+    elif catalog.is_function(name):
+        with observe.observing(None):  # The function answers for the passes that it calls.
+            returned = catalog.lookup(name)(sdfg, **options.of(name))
+        return returned if isinstance(returned, dace.SDFG) else sdfg
     else:
+        _watched(name)
         for inner in list(releases.sdfgs(sdfg)) if runs_on_each_nested_sdfg(name) else [sdfg]:
-            Pipeline([_watched(name)()]).apply_pass(inner, {})
+            Pipeline([options.construct(name)]).apply_pass(inner, {})
+    return sdfg
+
+
+def check_constructible(name: str) -> None:
+    """Raises what building a step with its options would, so that this is never taken for a fault of the pass."""
+    if name == catalog.CODEGEN:
+        inspect.signature(source_code).bind(None, **options.of(name))
+    elif name in _DRIVERS:
+        inspect.signature(_DRIVERS[name][0]).bind(None, **{**_DRIVERS[name][1], **options.of(name)})
+    elif catalog.is_function(name):
+        inspect.signature(catalog.lookup(name)).bind(None, **options.of(name))
+    else:
+        options.construct(name)
 
 
 def runs_on_each_nested_sdfg(name: str) -> bool:
@@ -110,11 +170,12 @@ def runs_on_each_nested_sdfg(name: str) -> bool:
     return catalog.lookup(name) in listed
 
 
-def apply(sdfg: Any, name: str, key: str | None) -> None:
+def apply(sdfg: Any, name: str, key: str | None) -> Any:
     if not catalog.needs_match(name):
-        apply_whole(sdfg, name)
-    elif match := choose(sdfg, name, key):
+        return apply_whole(sdfg, name)
+    if match := choose(sdfg, name, key):
         apply_match(match)
+    return sdfg
 
 
 def source_code(sdfg: Any) -> str:
@@ -122,18 +183,31 @@ def source_code(sdfg: Any) -> str:
 
 
 def call_of(sdfg: Any, name: str, key: str | None) -> dict[str, Any]:
-    """How a script that has only DaCe can take this step."""
+    """How a script that has only DaCe can take this step.
+
+    `options` is the source of a dictionary, and `arguments` names those of its keys that the constructor takes.
+    """
     if not catalog.is_class(name):
-        return {"kind": name}
+        return {"kind": name, "options": repr(options.of(name))}
     cls = catalog.lookup(name)
-    call = {"module": cls.__module__, "name": cls.__name__, "options": repr(catalog.options(cls))}
+    module, _, attribute = name.rpartition(":")
+    call = {"module": module or cls.__module__, "name": attribute, "options": options.source(cls, options.of(name))}
+    if catalog.is_function(name):
+        return {**call, "kind": "function"}
+    call["arguments"] = options.constructor_arguments(cls, options.of(name))
     if not catalog.needs_match(name):
         return {**call, "kind": "each" if runs_on_each_nested_sdfg(name) else "pass"}
     match = None
     with contextlib.suppress(Exception):  # The script is then about that very exception.
         match = choose(sdfg, name, key)
-    if catalog.is_pattern(cls):
-        places = [_position(each) for each in _pattern_matches(sdfg, cls)] if match else []
-        return {**call, "kind": "pattern", "position": places.index(_position(match)) if match else 0}
-    nodes = [match.graph.node_id(node) for node in match.nodes] if match else []
-    return {**call, "kind": "subgraph", "state": match.graph.label if match else "", "nodes": nodes}
+    if match is None:
+        return {**call, "kind": "pattern" if catalog.is_pattern(cls) else "subgraph", **_NO_MATCH}
+    call["options"] = options.source(cls, match.options)
+    if catalog.is_subgraph(cls):
+        nodes = [match.graph.node_id(node) for node in match.nodes]
+        return {**call, "kind": "subgraph", "state": match.graph.label, "nodes": nodes}
+    offered = _offered(sdfg, name, match.options)
+    places = [(each.cfg_id, each.state_id, list(each.subgraph.values())) for each in offered]
+    own = match.transformation
+    position = places.index((own.cfg_id, own.state_id, list(own.subgraph.values())))
+    return {**call, "kind": "pattern", "position": position}

@@ -1,0 +1,88 @@
+"""Edits at a block of a state machine. Each raises `Unsuitable` where it does not fit."""
+
+from __future__ import annotations
+
+import copy
+from random import Random
+from typing import Any
+
+import dace
+from dace.properties import CodeBlock
+
+from .. import releases
+from . import wiring
+from .wiring import pick, require
+
+
+def _assigned(sdfg: Any) -> list[str]:
+    """The symbols that transitions set, but for loop counters: a second assignment to one of those may never end."""
+    edges = [edge.data for region in releases.regions(sdfg) for edge in region.edges()]
+    counters = {name for edge in edges for name, value in edge.assignments.items() if name in str(value)}
+    counters |= {getattr(region, "loop_variable", "") for region in releases.regions(sdfg)}
+    return sorted({name for edge in edges for name in edge.assignments} - counters)
+
+
+def _add_after(region: Any, block: Any, stem: str) -> Any:
+    require(not any(releases.is_a(block, kind) for kind in ("BreakBlock", "ContinueBlock", "ReturnBlock")))
+    return region.add_state_after(block, wiring.fresh_label(region.sdfg, stem))
+
+
+def _report(state: Any, symbol: str) -> None:
+    wiring.report(state, wiring.add_tasklet(state, "symbol", [], f"_to = {symbol}"), "_to", dace.float64)
+
+
+def symbol_reader(region: Any, block: Any, rng: Random) -> None:
+    _report(_add_after(region, block, "reading"), pick(rng, _assigned(region.sdfg)))
+
+
+def second_assignment(region: Any, block: Any, rng: Random) -> None:
+    """One more symbol is set on a transition, to a constant or from another, and is read after it."""
+    edge, known = pick(rng, region.all_edges(block)), _assigned(region.sdfg)
+    name = rng.choice([*known, f"extra{len(known)}"])
+    require(name not in edge.data.assignments and name not in edge.data.read_symbols())
+    sources = [each for each in known if each not in edge.data.assignments and each != name]
+    value = rng.choice(["1", "2", *sources, *(f"{each} + 1" for each in sources)])
+    edge.data.assignments = {**edge.data.assignments, name: value}
+    _report(_add_after(region, edge.dst, "reading"), name)
+
+
+def second_path(region: Any, block: Any, rng: Random) -> None:
+    """A branch after the block, whose two sides meet again. One of them may set a symbol anew."""
+    join = _add_after(region, block, "join")
+    region.remove_edge(region.in_edges(join)[0])
+    condition, known = wiring.switch(region.sdfg, rng), _assigned(region.sdfg)
+    side = region.add_state(wiring.fresh_label(region.sdfg, "side"))
+    assignments = {rng.choice(known): rng.choice("012")} if known else {}
+    region.add_edge(block, side, dace.InterstateEdge(condition))
+    region.add_edge(side, join, dace.InterstateEdge(assignments=assignments))
+    region.add_edge(block, join, dace.InterstateEdge(f"not ({condition})"))
+    _report(join if assignments else side, next(iter(assignments), "1"))
+
+
+def second_state(region: Any, block: Any, rng: Random) -> None:
+    """Runs a state twice, or puts an empty one after a block."""
+    after = _add_after(region, block, "again")
+    if isinstance(block, dace.SDFGState) and rng.random() < 0.7:
+        require(not any(getattr(node, "side_effects", False) for node in block.nodes()))
+        copies = dict(zip(block.nodes(), copy.deepcopy(block.nodes()), strict=True))
+        after.add_nodes_from(copies.values())
+        for edge in block.edges():
+            after.add_edge(copies[edge.src], edge.src_conn, copies[edge.dst], edge.dst_conn, copy.deepcopy(edge.data))
+
+
+def second_branch(region: Any, block: Any, rng: Random) -> None:
+    """One more branch of a conditional, which may set a symbol anew."""
+    require(releases.is_a(block, "ConditionalBlock"))
+    sdfg, known = region.sdfg, _assigned(region.sdfg)
+    branch = dace.sdfg.state.ControlFlowRegion(wiring.fresh_label(sdfg, "branch"), sdfg)
+    has_else = block.branches[-1][0] is None
+    block.add_branch(CodeBlock(wiring.switch(sdfg, rng)) if has_else or rng.random() < 0.5 else None, branch)
+    if has_else:
+        block.branches.insert(-1, block.branches.pop())
+    first = branch.add_state(wiring.fresh_label(sdfg, "taken"), is_start_block=True)
+    if known and rng.random() < 0.5:
+        branch.add_state_after(
+            first, wiring.fresh_label(sdfg, "set"), assignments={rng.choice(known): rng.choice("012")}
+        )
+    elif rng.random() < 0.7:
+        _report(first, "1")

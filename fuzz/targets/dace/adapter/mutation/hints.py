@@ -1,0 +1,84 @@
+"""Where a pass listed a node's edges or a graph's nodes and found just one. A second one there makes it choose."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from dace.sdfg.graph import OrderedDiGraph
+
+from .. import releases
+
+IN, OUT, ENDS = "in", "out", "ends"
+_LISTINGS = {"in_edges": IN, "out_edges": OUT, "source_nodes": ENDS, "sink_nodes": ENDS, "nodes": ENDS}
+_GRAPH_MODULE = OrderedDiGraph.__module__
+# What every pass runs, which says nothing about this one.
+_COMMON = ("pattern_matching", "propagation", "validation", "sdfg.state", "sdfg.scope", "sdfg.sdfg", "dace.memlet")
+_OWN_PACKAGES = ("anyorder_dace", "anyorder_guest")
+
+
+class Hint(NamedTuple):
+    """As text, it is its fields with spaces between."""
+
+    step: str
+    site: str
+    kind: str
+    graph: int
+    node: int
+    """Positions in `graphs_of` and in the graph's nodes, as the SDFG was written."""
+
+    @classmethod
+    def parse(cls, text: str) -> Hint:
+        step, site, kind, graph, node = text.split()
+        return cls(step, site, kind, int(graph), int(node))
+
+
+def graphs_of(sdfg: Any) -> list[Any]:
+    regions = [region for inner in releases.sdfgs(sdfg) for region in releases.regions(inner)]
+    return [*regions, *releases.all_states(sdfg)]
+
+
+@contextlib.contextmanager
+def collecting(sdfg: Any, step: str, found: list[str]) -> Iterator[None]:
+    """Adds a hint for each place that the step lists with one element, from a line that never sees more."""
+    places = {}
+    for number, graph in enumerate(graphs_of(sdfg)):
+        places.update({node: (number, position) for position, node in enumerate(graph.nodes())})
+    single: dict[tuple[str, str, Any], None] = {}
+    choosing: set[str] = set()
+
+    def watched(method: Callable[..., Any], kind: str) -> Callable[..., Any]:
+        def listing(graph: Any, *args: Any, **kwargs: Any) -> Any:
+            listed = method(graph, *args, **kwargs)
+            if listed and (site := _site()):
+                if len(listed) > 1:
+                    choosing.add(site)
+                else:
+                    single[
+                        site, kind, listed[0] if kind == ENDS else listed[0].dst if kind == IN else listed[0].src
+                    ] = None
+            return listed
+
+        return listing
+
+    with contextlib.ExitStack() as stack:
+        for name, kind in _LISTINGS.items():
+            owner = next(cls for cls in OrderedDiGraph.__mro__ if name in vars(cls))
+            stack.callback(setattr, owner, name, vars(owner)[name])
+            setattr(owner, name, watched(vars(owner)[name], kind))
+        yield
+    for site, kind, node in single:
+        if site not in choosing and node in places:
+            found.append(" ".join(map(str, Hint(step, site, kind, *places[node]))))
+
+
+def _site() -> str:
+    """The line that asked, past the graph's own methods. Counting edges reads no order, so it is no site."""
+    frame = sys._getframe(2)
+    while (module := frame.f_globals.get("__name__", "")) == _GRAPH_MODULE and frame.f_back:
+        if frame.f_code.co_name.endswith(("degree", "__len__", "node", "node_id")):
+            return ""
+        frame = frame.f_back
+    return "" if module.endswith(_COMMON) or module.startswith(_OWN_PACKAGES) else f"{module}:{frame.f_lineno}"

@@ -1,0 +1,127 @@
+"""Chooses edits and their places, and keeps only what DaCe still calls valid."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import Any
+
+import dace
+from dace.sdfg.propagation import propagate_memlets_sdfg
+
+from .. import releases
+from . import control, dataflow, hints, wiring
+from .hints import ENDS, IN, OUT, Hint
+
+Edit = Callable[[Any, Any, Random], None]
+
+_IN_A_STATE: dict[str, tuple[Edit, ...]] = {
+    OUT: (
+        dataflow.second_reader,
+        dataflow.second_consumer,
+        dataflow.second_output,
+        dataflow.update,
+        dataflow.parallel_copy,
+    ),
+    IN: (dataflow.second_writer, dataflow.second_input, dataflow.split_map, dataflow.parallel_copy),
+    ENDS: (dataflow.second_component, dataflow.second_access_node, dataflow.second_consumer, dataflow.update),
+}
+_IN_A_STATE_MACHINE: dict[str, tuple[Edit, ...]] = {
+    OUT: (control.second_path, control.second_assignment),
+    IN: (control.second_path, control.second_assignment),
+    ENDS: (control.second_state, control.second_branch),
+}
+"""For each kind of hint, the edits that put a second element there."""
+_ANYWHERE_IN_A_STATE = (
+    *dict.fromkeys(edit for edits in _IN_A_STATE.values() for edit in edits),
+    dataflow.later_reader,
+    dataflow.neighbouring_writer,
+    dataflow.intermediate,
+    dataflow.alias,
+    dataflow.dependency,
+    dataflow.accumulate,
+)
+_ANYWHERE_IN_A_STATE_MACHINE = (
+    *dict.fromkeys(edit for edits in _IN_A_STATE_MACHINE.values() for edit in edits),
+    control.symbol_reader,
+)
+_ALWAYS_SOUND = frozenset(
+    {
+        dataflow.second_reader,
+        dataflow.later_reader,
+        dataflow.second_access_node,
+        dataflow.parallel_copy,
+        dataflow.second_output,
+        dataflow.dependency,
+    }
+)
+"""In a state that `_is_settled`, these add no race and read nothing unset. The rest need the interpreter's word."""
+_TRIES = 30
+"""Most edits see at once that they do not fit, before they have changed anything."""
+_HINTED = 0.6
+"""The other edits make the hazards that a choice needs before it matters: aliases, later readers, dependencies."""
+
+
+def mutate(
+    load: Callable[[], Any], given: Sequence[str], rng: Random, *, is_interpreted: bool
+) -> tuple[Any, list[str]]:
+    """A valid SDFG one to three edits away from what `load` gives, and their names. Raises `Unsuitable`."""
+    wanted = rng.choice([1, 2, 2, 3])
+    sdfg, done = load(), []
+    graphs = hints.graphs_of(sdfg)
+    by_site: dict[str, list[tuple[str, Any, Any]]] = {}
+    for hint in map(Hint.parse, given):
+        by_site.setdefault(hint.site, []).append((hint.kind, graphs[hint.graph], graphs[hint.graph].node(hint.node)))
+    for _ in range(_TRIES):
+        edit, graph, node = _hinted(by_site, rng) if by_site and rng.random() < _HINTED else _anywhere(sdfg, rng)
+        if not is_interpreted and not (edit in _ALWAYS_SOUND and _is_settled(graph)):
+            continue
+        before = _extent(sdfg)
+        try:
+            edit(graph, node, rng)
+        except wiring.Unsuitable:
+            wiring.require(_extent(sdfg) == before)  # Half an edit cannot be taken back.
+            continue
+        done.append(edit.__name__)
+        releases.refresh(sdfg)
+        if len(done) == wanted:
+            break
+    wiring.require(done)
+    propagate_memlets_sdfg(sdfg)  # Passes trust the memlets outside a scope to cover those within.
+    sdfg.validate()
+    return sdfg, done
+
+
+def _hinted(by_site: dict[str, list[tuple[str, Any, Any]]], rng: Random) -> tuple[Edit, Any, Any]:
+    """A line is drawn first, so that one which looks at every node counts no more than one which looks at one."""
+    kind, graph, node = rng.choice(rng.choice(list(by_site.values())))
+    return rng.choice((_IN_A_STATE_MACHINE if wiring.is_state_machine(graph) else _IN_A_STATE)[kind]), graph, node
+
+
+def _anywhere(sdfg: Any, rng: Random) -> tuple[Edit, Any, Any]:
+    graph, node = wiring.pick(rng, [(graph, node) for graph in hints.graphs_of(sdfg) for node in graph.nodes()])
+    if not wiring.is_state_machine(graph):
+        return rng.choice(_ANYWHERE_IN_A_STATE), graph, node
+    if isinstance(node, dace.SDFGState) and rng.random() < 0.3:  # It may be empty, and then has no node to draw.
+        return dataflow.second_component, node, None
+    return rng.choice(_ANYWHERE_IN_A_STATE_MACHINE), graph, node
+
+
+def _extent(sdfg: Any) -> list[tuple[int, int]]:
+    return [(graph.number_of_nodes(), graph.number_of_edges()) for graph in hints.graphs_of(sdfg)]
+
+
+def _is_settled(state: Any) -> bool:
+    """Whether nothing in a state is overwritten or aliased, and no map runs the state as a whole."""
+    accesses = state.data_nodes()
+    names = [node.data for node in accesses]
+    sdfg = state.parent
+    if not all(name in sdfg.arrays and wiring.is_plain(sdfg.arrays[name]) for name in names):
+        return False
+    if any(state.in_degree(node) and names.count(node.data) > 1 for node in accesses):
+        return False
+    while sdfg.parent_nsdfg_node is not None:
+        if sdfg.parent.entry_node(sdfg.parent_nsdfg_node):
+            return False
+        sdfg = sdfg.parent_sdfg
+    return True
