@@ -56,7 +56,7 @@ class Baselines:
 
     def source(self, subject: Subject, presentation: Presentation = 0) -> Data:
         """The part of a request that says which SDFG is meant."""
-        listed = {"presentation": presentation_data(presentation)}
+        listed = {"presentation": presentation_data(presentation), "options": subject.options.get("options", {})}
         if subject.format != IR:
             return {"sdfg": self._saved(subject), **listed}
         return {"ir": _data_of(subject.text, max(presentation, 0) if isinstance(presentation, int) else 0), **listed}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,9 @@ def open_session(spec: TargetSpec, graphs: Path) -> SharingSession:
     """`graphs` is a private folder for the SDFGs that no pass has touched yet."""
     # DaCe 2.0 keeps a precompiled header there. It holds nothing of any program, and takes seconds to make.
     headers = cache_folder() / "dace"
-    users_packages = sorted({name.partition(":")[0].partition(".")[0] for name in spec.passes if ":" in name})
+    passes = spec.passes or spec.recorded
+    users_packages = sorted({name.partition(":")[0].partition(".")[0] for name in passes if ":" in name})
+    own = {"ANYORDER_DACE_GRAPHS": str(graphs), "ANYORDER_DACE_OPTIONS": json.dumps(dict(spec.options))}
     return SharingSession(
         _ENTRY,
         python=spec.python,
@@ -47,6 +50,6 @@ def open_session(spec: TargetSpec, graphs: Path) -> SharingSession:
         path=map(Path, spec.path),
         plain=True,
         timeout=_WALL_SECONDS,
-        env={**_SETTINGS, "DACE_BUILD_CACHE_DIR": str(headers), "ANYORDER_DACE_GRAPHS": str(graphs)},
-        warm_up={"op": "warm_up", "passes": list(spec.passes)},
+        env={**_SETTINGS, "DACE_BUILD_CACHE_DIR": str(headers), **own},
+        warm_up={"op": "warm_up", "passes": list(passes)},
     )

@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from anyorder.fuzz.model import Step, Unusable
+from anyorder.fuzz.model import Step, Subject, Unusable
+from anyorder.fuzz.targets.dace.corpus import PYTHON
 from anyorder.fuzz.targets.dace.guest import Data
 
 SETUP = "setup"
@@ -17,11 +18,16 @@ RAISING = "ControlFlowRaising"
 Steps = tuple[Step, ...]
 Survey = Callable[[Steps, Sequence[str]], Mapping[str, Sequence[str | None]]]
 
-# Generated programs are plentiful, so a few cases of many are worth more than many cases of a few.
-_CASES_GENERATED, _CASES_CORPUS = 8, 48
+_CASES_GENERATED = 8
+"""Generated programs are plentiful, so a few cases of many are worth more than many cases of a few."""
+_CASES_CORPUS, _FEWEST_CASES = 48, 2
+"""A visit's cases are shared among the campaign's passes, and each has at least the latter. The next visit draws others."""
 _WHOLE_PASSES_SURVEYED = 6
+"""Asking whether such a pass applies costs as much as running it."""
 _CHAINED = 0.3
+"""The share of generated programs on which a second pass follows a first."""
 _SIMPLIFIED, _RAISED = 0.2, 0.35
+"""The shares of programs that are first simplified or raised to regions, which is what some passes expect."""
 _ALWAYS_APPLY = ("simplify", "greedy_fuse", "auto_optimize", "codegen")
 
 
@@ -34,27 +40,43 @@ def split(steps: Steps) -> Data:
 
 
 @dataclass(frozen=True)
-class Planner:
+class CasePlanner:
+    """Asks the guest which of some passes match, and shares a few cases out among those."""
+
     passes: tuple[str, ...]
     pattern_sizes: Mapping[str, int]
     """For each pass that applies at a match, how many nodes it matches."""
     has_regions: bool
     """Whether this DaCe's loops and branches are regions, into which generated ones must first be raised."""
+    campaign_passes: int
 
-    def plan(self, survey: Survey, is_corpus: bool, weights: Mapping[str, float], rng: Random) -> list[Steps]:
-        names = [name for name in self.passes if rng.random() < weights.get(name, 1)] or [rng.choice(self.passes)]
-        if is_corpus:
-            found = self._cases(survey, (), names, rng, len(names))
-            if matched := [name for name in names if name in self.pattern_sizes]:
-                found += self._further(survey, (Step("simplify", SETUP),), matched, rng)
-            return self._shared_out(found, weights, rng)[:_CASES_CORPUS]
+    def for_corpus(self, survey: Survey, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[Steps]:
+        names = self._drawn(weights, rng)
+        found = self._cases(survey, (), names, rng, len(names))
+        # Simplifying costs more than all the matching. It goes by the visit, so that its rounds share the result.
+        is_simplified = Random(subject.inputs.get("seed", 0)).random() < _SIMPLIFIED
+        is_worth_it = is_simplified or self._has_few_passes or subject.format == PYTHON
+        if is_worth_it and (matched := [name for name in names if name in self.pattern_sizes]):
+            found += self._further(survey, (Step("simplify", SETUP),), matched, rng)
+        each = max(_CASES_CORPUS // self.campaign_passes, _FEWEST_CASES)
+        return self._shared_out(found, weights, rng, _FEWEST_CASES if subject.options.get("near_miss") else each)
+
+    @property
+    def _has_few_passes(self) -> bool:
+        return self.campaign_passes <= _CASES_GENERATED
+
+    def _drawn(self, weights: Mapping[str, float], rng: Random) -> list[str]:
+        return [name for name in self.passes if rng.random() < weights.get(name, 1)] or [rng.choice(self.passes)]
+
+    def for_generated(self, survey: Survey, weights: Mapping[str, float], rng: Random) -> list[Steps]:
+        names = self._drawn(weights, rng)
         found = self._cases(survey, self._setup(rng), names, rng, _WHOLE_PASSES_SURVEYED)
         firsts = [steps for steps in found if steps[-1].match is not None and steps[-1].name != "codegen"]
         if firsts and len(self.passes) > 1 and rng.random() < _CHAINED:
             # Many transformations match only what another leaves, as MapCollapse does after MapExpansion.
             seen = {steps[-1] for steps in found}
             found += [each for each in self._further(survey, rng.choice(firsts), names, rng) if each[-1] not in seen]
-        return self._shared_out(found, weights, rng)[:_CASES_GENERATED]
+        return self._shared_out(found, weights, rng, _CASES_GENERATED)[:_CASES_GENERATED]
 
     def _setup(self, rng: Random) -> Steps:
         draw = rng.random()
@@ -72,12 +94,12 @@ class Planner:
         whole = [name for name in names if name not in self.pattern_sizes]
         whole = rng.sample(whole, min(wholes, len(whole)))
         # Asking whether a whole pass applies costs as much as running it, which pays only if there is a choice.
-        unasked = [name for name in whole if name in _ALWAYS_APPLY or len(names) <= _CASES_GENERATED]
+        unasked = [name for name in whole if name in _ALWAYS_APPLY or len(names) == 1 or self._has_few_passes]
         asked = [name for name in names if name in self.pattern_sizes or (name in whole and name not in unasked)]
         matches = {**{name: [None] for name in unasked}, **(survey(first, asked) if asked else {})}
         return [(*first, Step(name, match)) for name, keys in matches.items() for match in keys]
 
-    def _shared_out(self, cases: list[Steps], weights: Mapping[str, float], rng: Random) -> list[Steps]:
+    def _shared_out(self, cases: list[Steps], weights: Mapping[str, float], rng: Random, each: int) -> list[Steps]:
         """One case of each pass in turn. A larger pattern matches more rarely, so it tends to come first."""
         by_pass: dict[str, list[Steps]] = {}
         for steps in rng.sample(cases, len(cases)):
@@ -86,5 +108,5 @@ class Planner:
         def delay(name: str) -> float:
             return rng.expovariate(max(weights.get(name, 1), 1) * max(self.pattern_sizes.get(name, 2), 1) ** 2)
 
-        turns = itertools.zip_longest(*(by_pass[name] for name in sorted(by_pass, key=delay)))
+        turns = itertools.zip_longest(*(by_pass[name][:each] for name in sorted(by_pass, key=delay)))
         return [steps for turn in turns for steps in turn if steps is not None]

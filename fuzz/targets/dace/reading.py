@@ -33,6 +33,8 @@ _MAX_PLACES = 4
 
 @dataclass(frozen=True)
 class DaceResult(Result):
+    """With what reduction and the telling of causes need of a DaCe run."""
+
     helpers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each pass, the transformations that it applied."""
     before: str | None = None
@@ -45,6 +47,8 @@ class DaceResult(Result):
 
 @dataclass(frozen=True)
 class Reader:
+    """Turns the guest's reply into a `Result`, and compiles the output if the interpreter cannot judge it."""
+
     baselines: Baselines
     compiler: Compiler | None
 
@@ -65,6 +69,7 @@ class Reader:
             applications=tuple(_application(case, rewrite) for rewrite in reply["rewrites"]),
             fingerprint=reply.get("fingerprint", ""),
             coverage=frozenset(reply["coverage"]),
+            hints=frozenset(reply["hints"]),
             helpers=_helpers(reply),
             before=before,
             source=reply.get("source", ""),

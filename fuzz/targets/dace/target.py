@@ -30,12 +30,13 @@ from anyorder.fuzz.model import (
     Variant,
 )
 from anyorder.fuzz.targets.air.backend import IRBackend
+from anyorder.fuzz.targets.air.oracle import Oracle
 from anyorder.fuzz.targets.dace import corpus, guest
 from anyorder.fuzz.targets.dace.baseline import Baselines
 from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, Compiler
 from anyorder.fuzz.targets.dace.export import Export
 from anyorder.fuzz.targets.dace.guest import Data
-from anyorder.fuzz.targets.dace.planning import RAISING, SETUP, Planner, Steps, split
+from anyorder.fuzz.targets.dace.planning import RAISING, SETUP, CasePlanner, Steps, split
 from anyorder.fuzz.targets.dace.reading import BEFORE_ASKING, LIFTED, UNLIFTED, UNSOUND, DaceResult, Reader
 from anyorder.fuzz.targets.native.branches import count_branches
 from anyorder.fuzz.targets.sharing import ask
@@ -58,7 +59,11 @@ _NOT_DACES = frozenset(
     }
 )
 _OUTPUTS_PER_AUDIT = 60
+"""Compiling one costs as much as checking that many."""
 _PATIENCE = 8
+"""How many times its usual limit a pass gets before it is said to hang."""
+_MUTATION_TRIES = 3
+"""About one near miss in five has a race."""
 _RUN_USERS_CODE = ("programs", "convert")
 _REFUSALS = ("raise NotImplementedError", "raise ValueError")
 _SAMPLED, _DISAGREED, _CONFIRMING = "compiled as a sample", "samples not trusted", "compiled to confirm"
@@ -95,9 +100,9 @@ class DaceTarget(IRBackend):
 
     @cached_property
     def _offer(self) -> Data:
-        offer = self._ask("describe", {"passes": list(self.spec.passes)})
+        offer = self._ask("describe", {"passes": list(self.spec.passes), "recorded": list(self.spec.recorded)})
         if "problems" in offer:
-            raise UsageError("--passes: " + "; ".join(offer["problems"]))
+            raise UsageError(("--passes: " if self.spec.passes else "") + "; ".join(offer["problems"]))
         return offer
 
     def describe(self) -> Description:
@@ -112,7 +117,8 @@ class DaceTarget(IRBackend):
             missing = f"DaCe cannot be loaded in {self.session.python} ({reason}); {advice}"
             return Description(self.spec.passes, inconclusive=missing)
         branches = {name: sum(map(count_branches, files)) for name, files in offer["files"].items()}
-        return Description(tuple(offer["passes"]), offer["versions"], inconclusive=offer["inert"], branches=branches)
+        passes, inert = tuple(offer["passes"]), offer["inert"]
+        return Description(passes, offer["versions"], inconclusive=inert, branches=branches, left_out=offer["left_out"])
 
     def features(self) -> frozenset[str]:
         return ALL_FEATURES - _NOT_DACES
@@ -132,19 +138,42 @@ class DaceTarget(IRBackend):
         oracle = self._baselines.of(subject).oracle
         return None if oracle is None else oracle.reference
 
+    def oracle_for(self, subject: Subject, like: Subject | None = None) -> Oracle | None:
+        return super().oracle_for(subject, like) if subject.format == IR else self._baselines.of(subject).oracle
+
+    def near_miss(self, subject: Subject, hints: Sequence[str], rng: Random) -> Subject | None:
+        """The interpreter refuses one that races or reads unset memory. Without it, only sound edits are made."""
+        is_interpreted = self.oracle_for(subject) is not None
+        request = {**self._baselines.source(subject), "hints": list(hints), "interpreted": is_interpreted}
+        for _ in range(_MUTATION_TRIES):
+            if not (made := self._ask("mutate", {**request, "seed": rng.getrandbits(32)})):
+                continue
+            changed = replace(subject, text=made["sdfg"], format=corpus.SDFG)
+            with contextlib.suppress(Unusable):
+                if (self.oracle_for(changed) is not None) == is_interpreted:
+                    return changed
+        return None
+
     def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[Steps]:
         def survey(first: Steps, names: Sequence[str]) -> Any:
             return self._ask("survey", {**self._baselines.source(subject), **split(first), "passes": names})["matches"]
 
         offer = self._offer
-        planner = Planner(tuple(weights), offer["pattern_sizes"], RAISING in offer["installed"])
-        return planner.plan(survey, subject.format != IR or bool(subject.origin), weights, rng)
+        planner = CasePlanner(
+            tuple(weights), offer["pattern_sizes"], RAISING in offer["installed"], len(offer["passes"])
+        )
+        if subject.format == IR and not subject.origin:
+            return planner.for_generated(survey, weights, rng)
+        return planner.for_corpus(survey, subject, weights, rng)
 
     def adapter_argument(
         self, case: Case, presentation: Presentation, *, trace: bool = False, cover: bool = False
     ) -> Data:
         source = self._baselines.source(case.subject, presentation)
-        return {"op": "run", **source, **split(case.steps), "trace": trace, "cover": cover, "lists": not case.steps}
+        # A hint names a node by its position in the corpus program as it was written.
+        is_written = not presentation and len(case.steps) == 1 and not case.subject.options.get("near_miss")
+        wanted = {"trace": trace, "cover": cover, "lists": not case.steps}
+        return {"op": "run", **source, **split(case.steps), **wanted, "hints": is_written and bool(case.subject.origin)}
 
     def read(self, case: Case, run: Run) -> Result:
         return self._reader.read(case, run)

@@ -8,6 +8,9 @@ from __future__ import annotations
 import ast
 import enum
 import inspect
+import json
+import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -29,13 +32,19 @@ _PREFERRED: dict[str, Any] = {
 }
 _PREFERRED_BY_PASS: dict[str, Options] = {"AssignLoopCursors": {"scope": "all"}}  # Its default is GPU loops only.
 
+_CLAIMS = re.compile(
+    r"\.(permissive|divides_evenly|assume_\w+|ignore_\w+|no_init|\w+amble|\w+_overlap|count|identity)$"
+)
+"""With these, a caller vouches for one match at its own sizes. A campaign tries others, so it does not follow them."""
+
 _given: dict[str, Options] = {}
 
 
-def take(given: Mapping[str, str]) -> None:
-    """Puts in force those of a request, which maps "PASS.NAME" to the text of a literal."""
+def take(recorded: Mapping[str, str]) -> None:
+    """Puts in force those recorded with a graph, and over them the user's. Both map "PASS.NAME" to a literal's text."""
     _given.clear()
-    for key, text in given.items():
+    sound = {key: text for key, text in recorded.items() if ":" in key or not _CLAIMS.search(key)}
+    for key, text in {**sound, **json.loads(os.environ.get("ANYORDER_DACE_OPTIONS", "{}"))}.items():
         step, _, name = key.rpartition(".")
         _given.setdefault(step, {})[name] = ast.literal_eval(text)
 
@@ -46,7 +55,7 @@ def passes_given() -> list[str]:
 
 def _spellings(step: str) -> list[str]:
     """A user's `module:Class` may be called `Class` for short."""
-    return [step.rpartition(":")[2], step]
+    return [step, step.rpartition(":")[2]]
 
 
 def unused(steps: Iterable[str]) -> list[str]:

@@ -49,6 +49,11 @@ def all_states(sdfg: Any) -> list[Any]:
     return [state for inner in sdfgs(sdfg) for state in states(inner)]
 
 
+def graphs(sdfg: Any) -> list[Any]:
+    """Every state machine and then every state, in nested SDFGs too."""
+    return [*(region for inner in sdfgs(sdfg) for region in regions(inner)), *all_states(sdfg)]
+
+
 def add_nested(state: Any, inner: Any, inputs: list[str], outputs: list[str], symbols: dict[str, Any]) -> Any:
     parent = () if NESTS_WHOLE_CONTAINERS else (state.parent,)
     return state.add_nested_sdfg(inner, *parent, dict.fromkeys(inputs), dict.fromkeys(outputs), symbols)

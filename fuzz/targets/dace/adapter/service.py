@@ -3,41 +3,53 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import difflib
 import itertools
 from collections.abc import Callable
+from random import Random
 from typing import Any
 
 import dace
 
 from . import builder, catalog, cutouts, execute, faults, frontend, health, observe, options, steps, subjects
-from .observe import Observer, observing
+from .mutation import near_miss
 from .subjects import Data
+from .survey import SURVEY_SECONDS, Survey
 from .transform import paused, transform
 
-_SURVEY_SECONDS = 20
+_MUTATION_TRIES = 3
+"""About one try in eight fails."""
 
 
 def describe(request: Data) -> Data:
-    # A pass that was left out for want of arguments is tried once it is given some.
-    configured = [name for name in options.passes_given() if name in catalog.installed()]
-    names = request["passes"] or list(dict.fromkeys([*catalog.default_steps(), *configured]))
-    problems = [problem for name in request["passes"] or configured if (problem := _problem_with(name))]
-    problems += [problem for name in names if not catalog.is_class(name) and (problem := _problem_with(name))]
+    named, left_out = request["passes"], {} if request["passes"] else dict(catalog.left_out())
+    # A pass that is left out for want of arguments is tried once it is given some.
+    configured = [name for name in options.passes_given() if not named and name in catalog.installed()]
+    recorded = {name: _why_not_loadable(name) for name in request["recorded"] if not named}
+    left_out.update({name: reason for name, reason in recorded.items() if reason})
+    names = named or [*catalog.default_steps(), *configured, *(name for name in recorded if name not in left_out)]
+    names = list(dict.fromkeys(names))
+    problems = [problem for name in names if name not in recorded and (problem := _problem_with(name))]
     problems += [f"--option names {name}, which is not among the passes" for name in options.unused(names)]
     if problems:
-        return {"problems": list(dict.fromkeys(problems))}
-    files = {name: catalog.files_of(name) for name in names if catalog.is_class(name)}
+        return {"problems": problems}
     return {
         "passes": names,
         "pattern_sizes": {name: catalog.pattern_size(name) for name in names if catalog.needs_match(name)},
-        "files": files,
+        "files": {name: catalog.files_of(name) for name in names if catalog.is_class(name)},
         "installed": list(catalog.installed()),
-        "left_out": {} if request["passes"] else {n: why for n, why in catalog.left_out().items() if n not in names},
+        "left_out": {name: reason for name, reason in left_out.items() if name not in names},
         "versions": health.versions(),
         "inert": health.why_inert(),
     }
+
+
+def _why_not_loadable(name: str) -> str:
+    try:
+        catalog.lookup(name)
+    except (Exception, SystemExit) as error:
+        return f"the corpus records it, but it cannot be imported: {faults.summary(error)}"
+    return ""
 
 
 def _problem_with(name: str) -> str:
@@ -76,32 +88,21 @@ def survey(request: Data) -> Data:
     """For each pass, the matches worth a case. None stands for the whole pass, or for a matcher that raised."""
     sdfg = subjects.build(request)
     for name, match in request["steps"]:
-        with faults.time_limit(_SURVEY_SECONDS):
+        with faults.time_limit(SURVEY_SECONDS):
             sdfg = steps.apply(sdfg, name, match)
         sdfg.validate()
-    matchers_faults: set[str] = set()
-    return {"matches": {name: _worth_a_case(sdfg, name, matchers_faults) for name in request["passes"]}}
+    return {"matches": Survey(sdfg).of([name for name in request["passes"] if not _problem_with(name)])}
 
 
-def _worth_a_case(sdfg: Any, name: str, matchers_faults: set[str]) -> list[str | None]:
-    """What the matcher raises before it asks a transformation, it raises for them all, and one case shows that."""
-    observer = Observer()
-    try:
-        with faults.time_limit(_SURVEY_SECONDS), observing(observer):
-            if catalog.needs_match(name):
-                keys = steps.matches(sdfg, name)
-                errors = [error for _, error in observer.swallowed]
-                is_new = any(faults.summary(error) not in matchers_faults for error in errors)
-                matchers_faults.update(
-                    faults.summary(e) for e in errors if not faults.passed_through(e, "can_be_applied")
-                )
-                return [*keys, *([None] if is_new else [])]
-            if catalog.is_function(name):
-                return [None]
-            steps.apply_whole(copy.deepcopy(sdfg), name)
-    except (Exception, faults.OutOfTime):
-        return [None]
-    return [None] if observer.rewrites or observer.swallowed else []
+def mutate(request: Data) -> Data:
+    """A near miss, or nothing if the edits that were drawn did not fit or left an invalid graph."""
+    rng = Random(request["seed"])
+    for _ in range(_MUTATION_TRIES):
+        sdfg = subjects.build(request)
+        with contextlib.suppress(Exception):  # DaCe refuses an edit in many ways.
+            near_miss.mutate(sdfg, request["hints"], rng, is_interpreted=request["interpreted"])
+            return {"sdfg": subjects.saved(sdfg)}
+    return {}
 
 
 def cut(request: Data) -> Data:
@@ -145,7 +146,8 @@ def warm_up(request: Data) -> Data:
     """Loads what DaCe and SymPy import lazily, once for all forks."""
     with paused():
         for name in request["passes"]:
-            _problem_with(name)
+            with contextlib.suppress(SystemExit):  # A recorded script may run as it is imported.
+                _problem_with(name)
         dace.symbolic.simplify(dace.symbol("N") ** 2 + 1)
         with contextlib.suppress(Exception):  # `describe` says what is wrong with such a DaCe.
             steps.apply_whole(health.dead_write(), "simplify")
@@ -154,7 +156,7 @@ def warm_up(request: Data) -> Data:
 
 
 _QUERIES: dict[str, Callable[[Data], Data]] = {
-    query.__name__: query for query in (describe, programs, convert, inspect, survey, cut, export)
+    query.__name__: query for query in (describe, programs, convert, inspect, survey, mutate, cut, export)
 }
 
 

@@ -73,8 +73,7 @@ def _place(graph: Any, node: Any) -> tuple[int, int, int]:
 
 def remember_places(sdfg: Any) -> None:
     """Called before reordering, so that matches with equal labels keep their keys in every presentation."""
-    regions = [region for inner in releases.sdfgs(sdfg) for region in releases.regions(inner)]
-    for graph in [*regions, *releases.all_states(sdfg)]:
+    for graph in releases.graphs(sdfg):
         for node in graph.nodes():
             node._written_at = _place(graph, node)
 

@@ -18,6 +18,7 @@ from . import faults, releases, steps
 from .expressions import Unliftable
 from .lift import lift
 from .lower import lower
+from .saving import saved as saved
 
 Data = dict[str, Any]
 
@@ -25,11 +26,11 @@ sdfg_order = import_module("anyorder_guest.sdfg_order")
 
 _SLOTS = 128
 _SETUP_SECONDS = 120
-# Made afresh for every object, or a record of where it came from.
-_INCIDENTAL = frozenset({"guid", "hash", "transformation_hist", "orig_sdfg", "source_files"})
 
 
 class Prepared(NamedTuple):
+    """An SDFG that no tested pass has touched yet."""
+
     sdfg: Any
     """Valid, presented, and past its set-up steps."""
     form: Data
@@ -50,7 +51,8 @@ def prepare(request: Data) -> Prepared:
     """
     if request.get("fresh"):
         return _built(request)
-    key = digest(json.dumps([request.get(part) or None for part in ("ir", "sdfg", "setup", "presentation", "lists")]))
+    parts = ("ir", "sdfg", "setup", "presentation", "lists", "options")
+    key = digest(json.dumps([request.get(part) or None for part in parts]))
     slot = Path(os.environ["ANYORDER_DACE_GRAPHS"], f"{int(key, 16) % _SLOTS}.pickle")
     with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError), slot.open("rb") as stream:
         if stream.read(len(key)) == key.encode():
@@ -72,6 +74,8 @@ def _built(request: Data) -> Prepared:
     is_own_seed = isinstance(presentation, int) and presentation > 0  # The host has applied such a one to IR.
     if presentation and not (is_own_seed and "ir" in request):
         sdfg = build({**request, "presentation": 0, "lists": False})
+        if not is_own_seed:
+            steps.remember_places(sdfg)
         sdfg_order.present(sdfg, arranger, connectors=not is_own_seed)
     elif request.get("lists"):
         sdfg = build({**request, "lists": False})
@@ -86,27 +90,6 @@ def _built(request: Data) -> Prepared:
     sdfg.validate()
     form = lifted(sdfg)
     return Prepared(sdfg, form, fingerprint(sdfg, form), arranger)
-
-
-def saved(sdfg: Any) -> str:
-    """The text of an .sdfg file that is the same for equal graphs."""
-    return json.dumps(_without_incidentals(json.loads(dace.serialize.dumps(sdfg.to_json()))), separators=(",", ":"))
-
-
-def _without_incidentals(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_without_incidentals(each) for each in value]
-    if not isinstance(value, dict):
-        return value
-    if value.get("type") == "DebugInfo":  # It holds the paths of this machine.
-        return dace.DebugInfo(0).to_json()
-    names_things = "type" not in value and "attributes" not in value and any(map(_is_descriptor, value.values()))
-    return {key: _without_incidentals(each) for key, each in value.items() if names_things or key not in _INCIDENTAL}
-
-
-def _is_descriptor(value: Any) -> bool:
-    """A container may well be called `hash`."""
-    return isinstance(value, dict) and "shape" in value.get("attributes", ())
 
 
 def lifted(sdfg: Any) -> Data:

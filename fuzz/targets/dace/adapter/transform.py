@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from . import catalog, cutouts, faults, releases, steps, subjects
+from .mutation import hints
 from .observe import Observer, Rewrite, observing
 from .subjects import Data
 
@@ -21,13 +22,16 @@ _validated: set[str] = set()
 """Fingerprints. Most orders of a case give one output, and validating it costs more than making it."""
 
 
-class Transformation:
+class StepRunner:
+    """Takes the steps of one variant, and keeps what they did."""
+
     def __init__(self, prepared: subjects.Prepared, request: Data) -> None:
         self.sdfg, self.form, self.fingerprint, self.arranger = prepared
         self.request = request
         self.observer = Observer(self._after_rewrite)
         self.records: list[Data] = []
         self.coverage: list[str] = []
+        self.hints: list[str] = []
         self.step = self.where = ""
         self.source: str | None = None
         self.breaker = ""
@@ -45,7 +49,7 @@ class Transformation:
         try:
             with faults.time_limit(self.seconds):
                 with observing(self.observer), self._covering(), subjects.sdfg_order.viewing(self.arranger.view):
-                    self._apply(match)
+                    self._apply_with_hints(match)
                 invalidity = self._look()
         except (Exception, faults.OutOfTime) as error:
             running = self.observer.running
@@ -63,12 +67,17 @@ class Transformation:
     def _short_name(self) -> str:
         return self.step.rpartition(":")[2]
 
+    def _apply_with_hints(self, key: str | None) -> None:
+        is_asked = self.request.get("hints") and catalog.is_class(self.step)
+        with hints.collecting(self.sdfg, self.step, self.hints) if is_asked else contextlib.nullcontext():
+            self._apply(key)
+
     def _apply(self, key: str | None) -> None:
         if self.step == catalog.CODEGEN:
             with observing(None):  # The passes that code generation runs on its copy are part of it.
                 self.source = steps.source_code(self.sdfg)
         elif not catalog.needs_match(self.step):
-            steps.apply_whole(self.sdfg, self.step)
+            self.sdfg = steps.apply_whole(self.sdfg, self.step)
         elif match := steps.choose(self.sdfg, self.step, key):
             self.where = match.label
             steps.apply_match(match)
@@ -142,15 +151,18 @@ def transform(request: Data) -> tuple[Any, Data]:
     with paused():
         try:
             prepared = subjects.prepare(request)
+            for step, _ in request["steps"]:  # The options recorded with a graph may not suit this release.
+                steps.check_constructible(step)
         except (Exception, faults.OutOfTime) as error:
             return None, {"unusable": faults.summary(error)}
-        done = Transformation(prepared, request)
+        done = StepRunner(prepared, request)
     failure = next(filter(None, (done.take(step, match) for step, match in request["steps"])), None)
     reply = {
         "presentation": request.get("presentation", 0),
         "before": prepared.form.get("program"),
         "rewrites": done.records,
         "coverage": done.coverage,
+        "hints": done.hints,
         "failure": failure,
         "listing": done.arranger.report() if done.arranger.view.pair or not request["steps"] else {},
     }

@@ -27,7 +27,7 @@ class Hint(NamedTuple):
     kind: str
     graph: int
     node: int
-    """Positions in `graphs_of` and in the graph's nodes, as the SDFG was written."""
+    """Positions in `releases.graphs` and in the graph's nodes, as the SDFG was written."""
 
     @classmethod
     def parse(cls, text: str) -> Hint:
@@ -35,16 +35,11 @@ class Hint(NamedTuple):
         return cls(step, site, kind, int(graph), int(node))
 
 
-def graphs_of(sdfg: Any) -> list[Any]:
-    regions = [region for inner in releases.sdfgs(sdfg) for region in releases.regions(inner)]
-    return [*regions, *releases.all_states(sdfg)]
-
-
 @contextlib.contextmanager
 def collecting(sdfg: Any, step: str, found: list[str]) -> Iterator[None]:
     """Adds a hint for each place that the step lists with one element, from a line that never sees more."""
     places = {}
-    for number, graph in enumerate(graphs_of(sdfg)):
+    for number, graph in enumerate(releases.graphs(sdfg)):
         places.update({node: (number, position) for position, node in enumerate(graph.nodes())})
     single: dict[tuple[str, str, Any], None] = {}
     choosing: set[str] = set()

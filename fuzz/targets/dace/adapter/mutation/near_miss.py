@@ -10,7 +10,7 @@ import dace
 from dace.sdfg.propagation import propagate_memlets_sdfg
 
 from .. import releases
-from . import control, dataflow, hints, wiring
+from . import control, dataflow, wiring
 from .hints import ENDS, IN, OUT, Hint
 
 Edit = Callable[[Any, Any, Random], None]
@@ -62,13 +62,11 @@ _HINTED = 0.6
 """The other edits make the hazards that a choice needs before it matters: aliases, later readers, dependencies."""
 
 
-def mutate(
-    load: Callable[[], Any], given: Sequence[str], rng: Random, *, is_interpreted: bool
-) -> tuple[Any, list[str]]:
-    """A valid SDFG one to three edits away from what `load` gives, and their names. Raises `Unsuitable`."""
+def mutate(sdfg: Any, given: Sequence[str], rng: Random, *, is_interpreted: bool) -> list[str]:
+    """Makes one to three edits in place, and gives their names. After an exception the SDFG is of no more use."""
     wanted = rng.choice([1, 2, 2, 3])
-    sdfg, done = load(), []
-    graphs = hints.graphs_of(sdfg)
+    done: list[str] = []
+    graphs = releases.graphs(sdfg)
     by_site: dict[str, list[tuple[str, Any, Any]]] = {}
     for hint in map(Hint.parse, given):
         by_site.setdefault(hint.site, []).append((hint.kind, graphs[hint.graph], graphs[hint.graph].node(hint.node)))
@@ -89,7 +87,7 @@ def mutate(
     wiring.require(done)
     propagate_memlets_sdfg(sdfg)  # Passes trust the memlets outside a scope to cover those within.
     sdfg.validate()
-    return sdfg, done
+    return done
 
 
 def _hinted(by_site: dict[str, list[tuple[str, Any, Any]]], rng: Random) -> tuple[Edit, Any, Any]:
@@ -99,7 +97,7 @@ def _hinted(by_site: dict[str, list[tuple[str, Any, Any]]], rng: Random) -> tupl
 
 
 def _anywhere(sdfg: Any, rng: Random) -> tuple[Edit, Any, Any]:
-    graph, node = wiring.pick(rng, [(graph, node) for graph in hints.graphs_of(sdfg) for node in graph.nodes()])
+    graph, node = wiring.pick(rng, [(graph, node) for graph in releases.graphs(sdfg) for node in graph.nodes()])
     if not wiring.is_state_machine(graph):
         return rng.choice(_ANYWHERE_IN_A_STATE), graph, node
     if isinstance(node, dace.SDFGState) and rng.random() < 0.3:  # It may be empty, and then has no node to draw.
@@ -108,7 +106,7 @@ def _anywhere(sdfg: Any, rng: Random) -> tuple[Edit, Any, Any]:
 
 
 def _extent(sdfg: Any) -> list[tuple[int, int]]:
-    return [(graph.number_of_nodes(), graph.number_of_edges()) for graph in hints.graphs_of(sdfg)]
+    return [(graph.number_of_nodes(), graph.number_of_edges()) for graph in releases.graphs(sdfg)]
 
 
 def _is_settled(state: Any) -> bool:
