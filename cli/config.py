@@ -246,6 +246,17 @@ def _accepted(value: object, key: _Key) -> dict[str, str]:
     return {entry["id"]: entry["reason"] for entry in entries}
 
 
+def _pass_options(value: object, key: _Key) -> tuple[str, ...]:
+    from anyorder.cli.campaigns import parse_options  # Slow to import, and seldom needed.
+
+    texts = tuple(_list_of(_text)(value, key))
+    try:
+        parse_options(texts)
+    except ValueError as error:
+        key.refuse(str(error))
+    return texts
+
+
 def _campaign(value: object, key: _Key) -> Any:
     limits = _table_of({"time": _seconds, "programs": _whole(1, 1 << 40)})(value, key)
     return limits or key.refuse("give time or programs, or leave the table out to run no campaign")
@@ -258,7 +269,9 @@ _KEYS: Mapping[str, _Reader] = {
     "source-roots": _paths,
     "interpreters": _interpreters,
     "accept": _accepted,
-    "fuzz": _table_of({"target": _text, "passes": _list_of(_text), "corpus": _paths, "compile": _flag}),
+    "fuzz": _table_of(
+        {"target": _text, "passes": _list_of(_text), "options": _pass_options, "corpus": _paths, "compile": _flag}
+    ),
     "campaign": _campaign,
 }
 

@@ -54,6 +54,7 @@ def _fuzz_defaults(config: Config) -> dict[str, Any]:
 
     defaults = {
         "passes": unless_overridden(table.get("passes", ()), ()),
+        "options": unless_overridden(table.get("options", ()), ()),
         "corpus": unless_overridden(table.get("corpus", ()), ()),
         "no_compile": unless_overridden(not table.get("compile", True), False),
     }

@@ -17,6 +17,7 @@ COMMANDS = {
     "check": "Run a function or script under many orders, and blame the line that changes its outcome.",
     "pytest": "Run a pytest suite under many orders, with nothing installed in its environment.",
     "fuzz": "Fuzz graph passes with generated programs, in many orders.",
+    "record": "Run a command, and save the graphs that it hands to passes.",
     "replay": "Run saved reproducers again.",
     "gate": "Fail only for the findings that a branch brings.",
     "merge": "Join the folders of a sharded campaign.",

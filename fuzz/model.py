@@ -35,6 +35,8 @@ class TargetSpec:
     """Folders from which to import a user's module, before the current one."""
     options: tuple[tuple[str, str], ...] = ()
     """What `--option` gave: each "PASS.NAME" with the text of a Python literal."""
+    recorded: tuple[str, ...] = ()
+    """The user's own passes that the corpus records. They are tried too, unless `passes` names any."""
 
 
 @dataclass(frozen=True)

@@ -47,9 +47,17 @@ def _with_arrays(inputs: Mapping[str, Any], convert: Any) -> dict[str, Any]:
     return {**inputs, "arrays": arrays} if arrays else dict(inputs)
 
 
+def _home_of_pass(spec: TargetSpec, case: Case) -> Path | None:
+    """The folder from which a recorded pass was imported."""
+    tops = [step.name.partition(":")[0].partition(".")[0] for step in case.steps if step.name in spec.recorded]
+    files = (Path(folder, name) for folder in spec.path for top in tops for name in (top, f"{top}.py"))
+    return next((file.parent for file in files if file.exists()), None)
+
+
 def to_reproducer(spec: TargetSpec, evidence: Evidence, versions: Mapping[str, str]) -> Reproducer:
     subject, passing = evidence.case.subject, evidence.passing
-    folder = portable(Path.cwd(), project_root()) if ":" in spec.name else None
+    home = Path.cwd() if ":" in spec.name else _home_of_pass(spec, evidence.case)
+    folder = home and portable(home, project_root())
     program = {
         "format": subject.format,
         "origin": Path(subject.origin).name or None,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,10 +13,17 @@ from anyorder.fuzz.campaign.state import State
 from anyorder.fuzz.campaign.tasks import Recipe, Visit
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.model import Subject, Unusable
+from anyorder.fuzz.records import with_record
 from anyorder.harness.errors import UsageError
 
-TURN_SECONDS = 1.5
-"""Short, so that hundreds of programs have all had a turn within minutes."""
+NEAR_MISSES_PER_TURN = 8
+"""More than most turns have time for."""
+_SHORTEST_TURN, _LONGEST_TURN, _TURNS_EACH = 0.3, 1.5, 4
+"""In seconds. Turns get shorter until each program can have that many; below the shortest, loading takes it all."""
+_NEAR_MISSES_AT_FIRST, _NEAR_MISSES_LATER = 0.15, 0.7
+"""Their share of the turns before and after every program has had one. Near misses find bugs, but add no reach."""
+_GREED = 3
+"""A program that has had this many times the mean gets no turns of near misses, however rare its passes."""
 _PASSES_PER_ROUND = 6
 """A target may look for the matches of a whole round before it runs one, and the turn cannot end meanwhile."""
 
@@ -27,7 +35,8 @@ def load_corpus(executor: Executor, paths: Sequence[Path]) -> tuple[list[Subject
         executor.show_life()
         try:
             loaded = executor.target.read_corpus(file)
-            subjects += [replace(each, origin=each.origin or os.path.relpath(file)) for each in loaded]
+            named = [replace(each, origin=each.origin or os.path.relpath(file)) for each in loaded]
+            subjects += [recorded for each in named for recorded in with_record(each, file)]
         except (Unusable, OSError) as reason:
             notes.append(f"skipped {file}: {reason}")
     return subjects, notes
@@ -46,46 +55,74 @@ def _files(paths: Sequence[Path], suffixes: tuple[str, ...]) -> Iterator[Path]:
 class Rota:
     """Whose turn it is: by the clock, the program that has had the least time; otherwise each in order.
 
-    A program meets its own passes first, then the others, and every other turn goes to a near miss of it.
+    A program meets its own passes first, then the others, the rarest first. A turn of near misses goes to a pass
+    that has had few programs, and to a program on which it applied.
     """
 
     def __init__(self, state: State, subjects: Sequence[Subject], mutates: bool) -> None:
         self._state, self._subjects, self._mutates = state, subjects, mutates
         self._visits = [state.corpus.setdefault(name, Visit()) for name in _names(subjects)]
+        share = (state.seconds_left or 0) / (_TURNS_EACH * len(subjects))
+        self.turn_seconds = min(max(share, _SHORTEST_TURN), _LONGEST_TURN)
 
     @property
     def usable(self) -> list[int]:
         return [entry for entry, visit in enumerate(self._visits) if not visit.is_unusable]
 
-    def recipe(self, number: int, weights: Mapping[str, float], rng: Random) -> Recipe:
-        is_timed = self._state.program_limit is None
-        entry = self._least_served() if is_timed else number % len(self._subjects)
+    def turn(self, numbers: Sequence[int], weights: Mapping[str, float], rng: Random) -> list[Recipe]:
+        """What to do next in a timed campaign."""
+        entries = self._least_served_first()
+        share = _NEAR_MISSES_LATER if self._visits[entries[0]].visits else _NEAR_MISSES_AT_FIRST
+        limit = _GREED * sum(self._visits[entry].seconds for entry in entries) / len(entries) + self.turn_seconds
+        homes = {
+            name: entry
+            for entry in reversed(entries)
+            if self._visits[entry].seconds <= limit
+            for name in self._visits[entry].applied & weights.keys()
+        }
+        if not (self._mutates and homes and rng.random() < share):
+            return [self._unchanged(numbers[0], entries[0], _PASSES_PER_ROUND, weights, rng)]
+        name = min(sorted(homes), key=lambda name: self._delay(name, weights, rng))
+        return [self._near_miss(number, homes[name], [name], rng) for number in numbers]
+
+    def visit(self, number: int, weights: Mapping[str, float], rng: Random) -> Recipe:
+        """The program with this number in a campaign of so many programs. It meets all its passes."""
+        entry = number % len(self._subjects)
+        applied = sorted(self._visits[entry].applied & weights.keys())
+        if self._mutates and applied and rng.random() < _NEAR_MISSES_LATER:
+            return self._near_miss(number, entry, applied, rng)
+        return self._unchanged(number, entry, len(weights), weights, rng)
+
+    def _near_miss(self, number: int, entry: int, names: list[str], rng: Random) -> Recipe:
+        subject = self._subjects[entry]
+        subject = replace(subject, options={**subject.options, "passes": names})
+        hints = tuple(sorted(self._visits[entry].hints))
+        return Recipe(number, rng.getrandbits(31), subject, True, "", (tuple(names),), entry, hints)
+
+    def _unchanged(self, number: int, entry: int, size: int, weights: Mapping[str, float], rng: Random) -> Recipe:
         subject, visit = self._subjects[entry], self._visits[entry]
         own = tuple(name for name in subject.options.get("passes", ()) if name in weights and name not in visit.tried)
-        applied = sorted(visit.applied & weights.keys())
-        is_near_miss = self._mutates and bool(applied) and not own and rng.random() < 0.5
-        names = applied if is_near_miss else [name for name in weights if name not in (*visit.tried, *own)]
-        names = sorted(
-            names or [name for name in weights if name not in own], key=lambda name: self._delay(name, weights, rng)
-        )
-        size = _PASSES_PER_ROUND if is_timed else max(len(names), 1)
+        others = [name for name in weights if name not in own]
+        names = [name for name in others if name not in visit.tried] or others
+        names.sort(key=lambda name: self._delay(name, weights, rng))
         rounds = (own, *(tuple(names[first : first + size]) for first in range(0, len(names), size)))
-        hints = tuple(sorted(visit.hints)) * is_near_miss
-        return Recipe(number, rng.getrandbits(31), subject, is_near_miss, "", tuple(filter(None, rounds)), entry, hints)
+        return Recipe(number, rng.getrandbits(31), subject, rounds=tuple(filter(None, rounds)), entry=entry)
 
-    def _least_served(self) -> int:
+    def _least_served_first(self) -> list[int]:
+        """Among equals the smallest comes first, as it shows the most for its time."""
         shard, shards = self._state.identity.shard
-        running = [each.entry for task in self._state.pending.values() if task.search for each in task.search.recipes]
+        running = Counter(task.search.recipes[0].entry for task in self._state.pending.values() if task.search)
 
-        def served(entry: int) -> tuple[float, bool]:
-            return self._visits[entry].seconds + TURN_SECONDS * running.count(entry), entry % shards != shard
+        def served(entry: int) -> tuple[float, bool, int]:
+            seconds = self._visits[entry].seconds + self.turn_seconds * running[entry]
+            return seconds, entry % shards != shard, len(self._subjects[entry].text)
 
-        return min(self.usable, key=served)
+        return sorted(self.usable, key=served)
 
     def _delay(self, name: str, weights: Mapping[str, float], rng: Random) -> float:
         """A weighted draw, in which a pass that has applied to many programs comes late."""
         tally = self._state.tally.passes.get(name)
-        return rng.expovariate(weights[name] / (1 + (tally.programs if tally else 0)))
+        return rng.expovariate(weights[name] / (1 + (tally.programs if tally else 0)) ** 2)
 
     def take(self, visits: Mapping[int, Visit], seconds: float) -> None:
         for entry, new in visits.items():

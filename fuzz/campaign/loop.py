@@ -14,7 +14,7 @@ from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.pool import Lost, Pool
 from anyorder.fuzz.campaign.state import Pending, State
 from anyorder.fuzz.campaign.tasks import Searched, Triage, Visit
-from anyorder.fuzz.model import Evidence, Subject
+from anyorder.fuzz.model import Evidence, Subject, TargetSpec
 from anyorder.fuzz.stored import to_reproducer
 from anyorder.fuzz.triage import Triaged
 from anyorder.harness.errors import UsageError
@@ -50,7 +50,10 @@ class Loop:
     """With a fixed number of programs, outcomes are taken in the order of their tickets, and each task is planned
     when a fixed number of earlier ones is still out. Otherwise they are taken as they come."""
 
-    def __init__(self, state: State, planner: Planner, pool: Pool, folder: Folder, observer: Observer) -> None:
+    def __init__(
+        self, state: State, planner: Planner, pool: Pool, folder: Folder, observer: Observer, spec: TargetSpec
+    ) -> None:
+        self._spec = spec
         self._state, self._planner, self._backlog = state, planner, planner.backlog
         self._pool, self._folder, self._observer = pool, folder, observer
         self._is_ordered = state.program_limit is not None
@@ -167,7 +170,7 @@ class Loop:
 
     def _save(self, found: Evidence, files: Mapping[str, str]) -> None:
         state, earlier = self._state, found.reported.reproducer
-        name = self._folder.save_finding(to_reproducer(state.spec, found, state.description.versions), files, earlier)
+        name = self._folder.save_finding(to_reproducer(self._spec, found, state.description.versions), files, earlier)
         finding = replace(found.reported, reproducer=name)
         # The file has the program, and the state is written every few seconds.
         state.findings[finding.id] = replace(found, finding=finding, case=replace(found.case, subject=Subject("")))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from random import Random
 
 from anyorder.fuzz.campaign.backlog import Backlog
-from anyorder.fuzz.campaign.corpus import TURN_SECONDS, Rota
+from anyorder.fuzz.campaign.corpus import NEAR_MISSES_PER_TURN, Rota
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import State
 from anyorder.fuzz.campaign.tasks import Recipe, Search, Searched
@@ -48,7 +48,7 @@ class Planner:
         state, rota = self._state, self._rota
         shard, shards = state.identity.shard
         is_timed = state.program_limit is None
-        size, extra = (1, 0) if rota and is_timed else self._batch_sizes()
+        size, extra = (NEAR_MISSES_PER_TURN, 0) if rota and is_timed else self._batch_sizes()
         numbers = [(state.planned + step) * shards + shard for step in range(size + extra)]
         numbers = [number for number in numbers if state.program_limit is None or number < state.program_limit]
         if not numbers or not state.description.passes or (rota and not rota.usable):
@@ -56,11 +56,11 @@ class Planner:
         state.planned += len(numbers)
         rng = Random(f"{state.identity.seed} {numbers[0]}")
         weights = {name: self._weight(name) for name in state.description.passes}
-        turn = (TURN_SECONDS if rota else _BATCH_SECONDS) if is_timed else None
+        turn = (rota.turn_seconds if rota else _BATCH_SECONDS) if is_timed else None
         cover = state.searches < _FIRST_COVERED or rng.random() < _COVERED_SHARE
         search = Search((), weights, turn=turn, strict=state.strict, cover=cover)
         if rota:
-            recipes = [rota.recipe(number, weights, rng) for number in numbers]
+            recipes = rota.turn(numbers, weights, rng) if is_timed else [rota.visit(n, weights, rng) for n in numbers]
             return replace(search, recipes=tuple(recipes))
         needs = {name: weight * self._need(name) for name, weight in weights.items()}
         recipes = [Recipe(number, rng.getrandbits(31)) for number in numbers[:size]]

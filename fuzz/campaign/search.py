@@ -88,7 +88,9 @@ class Searcher:
             return self._target.make_program(recipe.seed)
         subject = recipe.subject
         if recipe.entry is not None:
-            self._target.oracle_for(subject := replace(subject, inputs={**subject.inputs, "seed": recipe.seed}))
+            subject = replace(subject, inputs={**subject.inputs, "seed": recipe.seed})
+            if not recipe.is_near_miss:
+                self._target.oracle_for(subject)
         if not recipe.is_near_miss or (changed := self._target.near_miss(subject, recipe.hints, rng)) is None:
             return subject
         options = {**changed.options, "near_miss": True} if changed.origin else changed.options
@@ -104,8 +106,10 @@ class Searcher:
         for names in recipe.rounds or [()]:
             plans = self._target.plan(subject, dict.fromkeys(names, 1.0) or weights, rng)
             self._seen.setdefault(position, [])
-            visit.tried.update(() if recipe.is_near_miss else names)
+            tried = set() if recipe.is_near_miss else visit.tried
+            tried.update(set(names) - {steps[-1].name for steps in plans})
             for steps in plans:
+                tried.add(steps[-1].name)
                 yield Case(subject, steps)
                 if not self._goes_on():
                     return

@@ -21,6 +21,7 @@ from anyorder.fuzz.campaign.summary import summarise
 from anyorder.fuzz.campaign.tasks import Conclude, Offer, Prepare
 from anyorder.fuzz.html import with_page
 from anyorder.fuzz.model import TargetSpec
+from anyorder.fuzz.records import with_recorded_passes
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
 
@@ -38,7 +39,8 @@ def run_campaign(settings: Settings, observer: Observer | None = None) -> Report
     with ExitStack() as stack:
         folder = stack.enter_context(Folder(settings.out))
         state = _initial_state(settings, folder)
-        spec, earlier = replace(state.spec, path=settings.target.path), state.seconds
+        corpus, earlier = tuple(map(Path, state.identity.corpus)), state.seconds
+        spec = with_recorded_passes(replace(state.spec, path=settings.target.path), corpus)
         local = stack.enter_context(closing(LocalPool(spec, 1 if settings.scheduler else settings.jobs)))
         pool: Pool = stack.enter_context(closing(DaskPool(spec, settings.scheduler))) if settings.scheduler else local
 
@@ -47,7 +49,7 @@ def run_campaign(settings: Settings, observer: Observer | None = None) -> Report
             observer.progress(state)
 
         local.warm(Prepare())
-        offer: Offer = _ask(local, Prepare(tuple(map(Path, state.identity.corpus))), starting)
+        offer: Offer = _ask(local, Prepare(corpus), starting)
         state.description = offer.description
         state.note(*offer.description.notes, *offer.notes)
         if not state.description.inconclusive:
@@ -57,7 +59,7 @@ def run_campaign(settings: Settings, observer: Observer | None = None) -> Report
         state.seconds = earlier + time.monotonic() - began
         folder.save_state(state)
         if not state.description.inconclusive:
-            Loop(state, Planner(state, settings, offer.subjects, offer.batch), pool, folder, observer).run()
+            Loop(state, Planner(state, settings, offer.subjects, offer.batch), pool, folder, observer, spec).run()
             _require_programs(state, not all(visit.is_unusable for visit in state.corpus.values()))
             local.abandon(state.pending)
             state.verdict_notes, state.inconclusive = _ask(local, Conclude(dict(state.tally.counters)))

@@ -114,9 +114,9 @@ def test_an_interpreter_without_dace_is_inconclusive(tmp_path):
 
 
 def test_an_unknown_pass_is_refused_with_the_nearest_name(dace_target):
-    answer = ask(dace_target("1.0.2").session, "describe", {"passes": ["FuseState", "json:loads", "no:Such"]})
+    answer = ask(dace_target("1.0.2").session, "describe", {"passes": ["FuseState", "json:JSONDecoder", "no:Such"]})
     assert "did you mean FuseStates" in answer["problems"][0]
-    assert "not a subclass" in answer["problems"][1]
+    assert "neither a subclass" in answer["problems"][1]
     assert "No module named 'no'" in answer["problems"][2]
 
 

@@ -21,7 +21,7 @@ Survey = Callable[[Steps, Sequence[str]], Mapping[str, Sequence[str | None]]]
 _CASES_GENERATED = 8
 """Generated programs are plentiful, so a few cases of many are worth more than many cases of a few."""
 _CASES_CORPUS, _FEWEST_CASES = 48, 2
-"""A visit's cases are shared among the campaign's passes, and each has at least the latter. The next visit draws others."""
+"""A visit's cases are shared among all passes, with at least the latter for each. The next visit draws others."""
 _WHOLE_PASSES_SURVEYED = 6
 """Asking whether such a pass applies costs as much as running it."""
 _CHAINED = 0.3

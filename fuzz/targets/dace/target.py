@@ -143,8 +143,10 @@ class DaceTarget(IRBackend):
 
     def near_miss(self, subject: Subject, hints: Sequence[str], rng: Random) -> Subject | None:
         """The interpreter refuses one that races or reads unset memory. Without it, only sound edits are made."""
-        is_interpreted = self.oracle_for(subject) is not None
-        request = {**self._baselines.source(subject), "hints": list(hints), "interpreted": is_interpreted}
+        # Under one seed, the near misses of a turn share one reading of their parent.
+        is_interpreted = self.oracle_for(replace(subject, inputs={**subject.inputs, "seed": 0})) is not None
+        meant = [hint for hint in hints if hint.split()[0] in subject.options.get("passes", ())]
+        request = {**self._baselines.source(subject), "hints": meant, "interpreted": is_interpreted}
         for _ in range(_MUTATION_TRIES):
             if not (made := self._ask("mutate", {**request, "seed": rng.getrandbits(32)})):
                 continue

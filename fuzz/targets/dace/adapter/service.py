@@ -7,7 +7,6 @@ import difflib
 import itertools
 from collections.abc import Callable
 from random import Random
-from typing import Any
 
 import dace
 
@@ -25,7 +24,7 @@ def describe(request: Data) -> Data:
     named, left_out = request["passes"], {} if request["passes"] else dict(catalog.left_out())
     # A pass that is left out for want of arguments is tried once it is given some.
     configured = [name for name in options.passes_given() if not named and name in catalog.installed()]
-    recorded = {name: _why_not_loadable(name) for name in request["recorded"] if not named}
+    recorded = {name: _why_not_loadable(name) for name in request.get("recorded", ()) if not named}
     left_out.update({name: reason for name, reason in recorded.items() if reason})
     names = named or [*catalog.default_steps(), *configured, *(name for name in recorded if name not in left_out)]
     names = list(dict.fromkeys(names))

@@ -17,13 +17,14 @@ _GRAPH_MODULE = OrderedDiGraph.__module__
 # What every pass runs, which says nothing about this one.
 _COMMON = ("pattern_matching", "propagation", "validation", "sdfg.state", "sdfg.scope", "sdfg.sdfg", "dace.memlet")
 _OWN_PACKAGES = ("anyorder_dace", "anyorder_guest")
+_MOST_HINTS = 6
+"""Of one run, since the campaign's state holds them. The last are kept: they come from the rewrite itself."""
 
 
 class Hint(NamedTuple):
     """As text, it is its fields with spaces between."""
 
     step: str
-    site: str
     kind: str
     graph: int
     node: int
@@ -31,13 +32,13 @@ class Hint(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Hint:
-        step, site, kind, graph, node = text.split()
-        return cls(step, site, kind, int(graph), int(node))
+        step, kind, graph, node = text.split()
+        return cls(step, kind, int(graph), int(node))
 
 
 @contextlib.contextmanager
 def collecting(sdfg: Any, step: str, found: list[str]) -> Iterator[None]:
-    """Adds a hint for each place that the step lists with one element, from a line that never sees more."""
+    """Adds a hint for each line of the step that lists one element, and never more."""
     places = {}
     for number, graph in enumerate(releases.graphs(sdfg)):
         places.update({node: (number, position) for position, node in enumerate(graph.nodes())})
@@ -64,9 +65,8 @@ def collecting(sdfg: Any, step: str, found: list[str]) -> Iterator[None]:
             stack.callback(setattr, owner, name, vars(owner)[name])
             setattr(owner, name, watched(vars(owner)[name], kind))
         yield
-    for site, kind, node in single:
-        if site not in choosing and node in places:
-            found.append(" ".join(map(str, Hint(step, site, kind, *places[node]))))
+    last = {site: (kind, *places[node]) for site, kind, node in single if site not in choosing and node in places}
+    found += [" ".join(map(str, Hint(step, *place))) for place in list(dict.fromkeys(last.values()))[-_MOST_HINTS:]]
 
 
 def _site() -> str:

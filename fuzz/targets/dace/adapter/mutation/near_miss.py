@@ -67,11 +67,9 @@ def mutate(sdfg: Any, given: Sequence[str], rng: Random, *, is_interpreted: bool
     wanted = rng.choice([1, 2, 2, 3])
     done: list[str] = []
     graphs = releases.graphs(sdfg)
-    by_site: dict[str, list[tuple[str, Any, Any]]] = {}
-    for hint in map(Hint.parse, given):
-        by_site.setdefault(hint.site, []).append((hint.kind, graphs[hint.graph], graphs[hint.graph].node(hint.node)))
+    hinted = [(each.kind, graphs[each.graph], graphs[each.graph].node(each.node)) for each in map(Hint.parse, given)]
     for _ in range(_TRIES):
-        edit, graph, node = _hinted(by_site, rng) if by_site and rng.random() < _HINTED else _anywhere(sdfg, rng)
+        edit, graph, node = _hinted(hinted, rng) if hinted and rng.random() < _HINTED else _anywhere(sdfg, rng)
         if not is_interpreted and not (edit in _ALWAYS_SOUND and _is_settled(graph)):
             continue
         before = _extent(sdfg)
@@ -90,9 +88,8 @@ def mutate(sdfg: Any, given: Sequence[str], rng: Random, *, is_interpreted: bool
     return done
 
 
-def _hinted(by_site: dict[str, list[tuple[str, Any, Any]]], rng: Random) -> tuple[Edit, Any, Any]:
-    """A line is drawn first, so that one which looks at every node counts no more than one which looks at one."""
-    kind, graph, node = rng.choice(rng.choice(list(by_site.values())))
+def _hinted(hinted: list[tuple[str, Any, Any]], rng: Random) -> tuple[Edit, Any, Any]:
+    kind, graph, node = rng.choice(hinted)
     return rng.choice((_IN_A_STATE_MACHINE if wiring.is_state_machine(graph) else _IN_A_STATE)[kind]), graph, node
 
 
