@@ -8,9 +8,9 @@ from random import Random
 import numpy as np
 import pytest
 
-from anyorder.fuzz.targets import Step, Unusable
+from anyorder.fuzz.targets import Step, Subject, Unusable
 from anyorder.fuzz.targets.dace import corpus, inputs, script
-from anyorder.fuzz.targets.dace.planning import SETUP, Planner
+from anyorder.fuzz.targets.dace.planning import SETUP, CasePlanner
 
 SAVED = json.dumps({"type": "SDFG", "attributes": {"name": "café"}}, indent=1, ensure_ascii=False)
 SOURCE = """import dace
@@ -111,7 +111,7 @@ def test_a_corpus_program_is_tried_at_every_match_as_given_and_simplified():
     def survey(first, names):
         return {"Tile": ["c"] if first else ["a", "b"]}
 
-    planned = Planner(("Tile", "simplify"), {"Tile": 1}, False).plan(survey, True, {}, Random(0))
+    planned = CasePlanner(("Tile", "simplify"), {"Tile": 1}, False, 2).for_corpus(survey, Subject(""), {}, Random(0))
     simplified = (Step("simplify", SETUP), Step("Tile", "c"))
     assert set(planned) == {(Step("Tile", "a"),), (Step("Tile", "b"),), (Step("simplify"),), simplified}
 
@@ -120,9 +120,9 @@ def test_a_pass_with_many_matches_does_not_crowd_out_a_rare_one():
     def survey(first, names):
         return {"Common": [str(number) for number in range(100)], "Rare": ["only"]}
 
-    planner = Planner(("Common", "Rare"), {"Common": 1, "Rare": 1}, False)
+    planner = CasePlanner(("Common", "Rare"), {"Common": 1, "Rare": 1}, False, 2)
     for seed in range(20):
-        assert any(steps[-1].name == "Rare" for steps in planner.plan(survey, False, {}, Random(seed)))
+        assert any(steps[-1].name == "Rare" for steps in planner.for_generated(survey, {}, Random(seed)))
 
 
 def test_a_programs_text_stays_text_in_a_script():

@@ -19,3 +19,33 @@ class DropAddition(SingleStateTransformation):
 
     def apply(self, graph, sdfg):
         self.tasklet.code.as_string = "y = x"
+
+
+class Scale(SingleStateTransformation):
+    """Right only for the factor 1. It cannot be constructed without one."""
+
+    tasklet = PatternNode(nodes.Tasklet)
+    term = 0
+
+    def __init__(self, factor):
+        super().__init__()
+        self.factor = factor
+
+    @classmethod
+    def expressions(cls):
+        return [node_path_graph(cls.tasklet)]
+
+    def can_be_applied(self, graph, expr_index, sdfg, permissive=False):
+        return True
+
+    def apply(self, graph, sdfg):
+        self.tasklet.code.as_string = f"{self.tasklet.code.as_string}\ny = y * {self.factor} + {self.term}"
+
+
+def keep_first_reader(sdfg, limit=1):
+    """A plain function. Right only while no container has more readers than that."""
+    for state in sdfg.states():
+        for source in state.source_nodes():
+            for edge in state.out_edges(source)[limit:]:
+                state.remove_node(edge.dst)
+        state.remove_nodes_from([node for node in state.nodes() if not state.degree(node)])

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import copy
+import re
 from random import Random
 from typing import Any
 
 import dace
+import networkx
 from dace.properties import CodeBlock
 
 from .. import releases
@@ -14,12 +16,32 @@ from . import wiring
 from .wiring import pick, require
 
 
-def _assigned(sdfg: Any) -> list[str]:
-    """The symbols that transitions set, but for loop counters: a second assignment to one of those may never end."""
-    edges = [edge.data for region in releases.regions(sdfg) for edge in region.edges()]
-    counters = {name for edge in edges for name, value in edge.assignments.items() if name in str(value)}
-    counters |= {getattr(region, "loop_variable", "") for region in releases.regions(sdfg)}
-    return sorted({name for edge in edges for name in edge.assignments} - counters)
+def _assignable(sdfg: Any) -> set[str]:
+    """The symbols that transitions set to whole numbers. A second assignment to a counter might never end its loop."""
+    assignments = [
+        pair for region in releases.regions(sdfg) for e in region.edges() for pair in e.data.assignments.items()
+    ]
+    unsuitable = {getattr(region, "loop_variable", "") for region in releases.regions(sdfg)}
+    for name, value in assignments:
+        words = set(re.findall(r"[\w.]+", str(value)))
+        # DaCe gives an undeclared symbol the type of whichever assignment it meets first.
+        if name in words or (name not in sdfg.symbols and any(w in sdfg.arrays or "." in w for w in words)):
+            unsuitable.add(name)
+    return {name for name, _ in assignments} - unsuitable
+
+
+def _set_before(block: Any) -> list[str]:
+    """Those of them that every path to a block has set."""
+    region, sdfg = block.parent_graph, block.sdfg
+    if region is None or block is sdfg:
+        return []
+    known = set(_set_before(region))
+    for name in _assignable(sdfg) if region.nodes() and wiring.is_state_machine(region) else ():
+        paths = networkx.DiGraph((edge.src, edge.dst) for edge in region.edges() if name not in edge.data.assignments)
+        paths.add_nodes_from(region.nodes())
+        if not networkx.has_path(paths, region.start_block, block):
+            known.add(name)
+    return sorted(known)
 
 
 def _add_after(region: Any, block: Any, stem: str) -> Any:
@@ -32,31 +54,44 @@ def _report(state: Any, symbol: str) -> None:
 
 
 def symbol_reader(region: Any, block: Any, rng: Random) -> None:
-    _report(_add_after(region, block, "reading"), pick(rng, _assigned(region.sdfg)))
+    _report(_add_after(region, block, "reading"), pick(rng, _set_before(block)))
 
 
 def second_assignment(region: Any, block: Any, rng: Random) -> None:
     """One more symbol is set on a transition, to a constant or from another, and is read after it."""
-    edge, known = pick(rng, region.all_edges(block)), _assigned(region.sdfg)
-    name = rng.choice([*known, f"extra{len(known)}"])
+    edge, assignable = pick(rng, region.all_edges(block)), sorted(_assignable(region.sdfg))
+    name, known = rng.choice([*assignable, f"extra{len(assignable)}"]), _set_before(edge.src)
     require(name not in edge.data.assignments and name not in edge.data.read_symbols())
     sources = [each for each in known if each not in edge.data.assignments and each != name]
     value = rng.choice(["1", "2", *sources, *(f"{each} + 1" for each in sources)])
     edge.data.assignments = {**edge.data.assignments, name: value}
-    _report(_add_after(region, edge.dst, "reading"), name)
+    if name in _set_before(edge.dst):
+        _report(_add_after(region, edge.dst, "reading"), name)
 
 
 def second_path(region: Any, block: Any, rng: Random) -> None:
     """A branch after the block, whose two sides meet again. One of them may set a symbol anew."""
     join = _add_after(region, block, "join")
     region.remove_edge(region.in_edges(join)[0])
-    condition, known = wiring.switch(region.sdfg, rng), _assigned(region.sdfg)
+    condition, known = wiring.switch(region.sdfg, rng), _set_before(block)
     side = region.add_state(wiring.fresh_label(region.sdfg, "side"))
     assignments = {rng.choice(known): rng.choice("012")} if known else {}
     region.add_edge(block, side, dace.InterstateEdge(condition))
     region.add_edge(side, join, dace.InterstateEdge(assignments=assignments))
     region.add_edge(block, join, dace.InterstateEdge(f"not ({condition})"))
     _report(join if assignments else side, next(iter(assignments), "1"))
+
+
+def parallel_transition(region: Any, block: Any, rng: Random) -> None:
+    """Splits a transition in two by a further condition. The new one may set a symbol anew."""
+    edge, condition = pick(rng, region.all_edges(block)), wiring.switch(region.sdfg, rng)
+    require(not edge.data.is_unconditional() or region.out_degree(edge.src) == 1)  # Otherwise it is an `else`.
+    earlier = "" if edge.data.is_unconditional() else f"({edge.data.condition.as_string}) and "
+    assignments = dict(edge.data.assignments)
+    if known := [name for name in _set_before(edge.dst) if name not in edge.data.read_symbols()]:
+        assignments[rng.choice(known)] = rng.choice("012")
+    edge.data.condition = CodeBlock(f"{earlier}{condition}")
+    region.add_edge(edge.src, edge.dst, dace.InterstateEdge(f"{earlier}not ({condition})", assignments))
 
 
 def second_state(region: Any, block: Any, rng: Random) -> None:
@@ -73,7 +108,7 @@ def second_state(region: Any, block: Any, rng: Random) -> None:
 def second_branch(region: Any, block: Any, rng: Random) -> None:
     """One more branch of a conditional, which may set a symbol anew."""
     require(releases.is_a(block, "ConditionalBlock"))
-    sdfg, known = region.sdfg, _assigned(region.sdfg)
+    sdfg, known = region.sdfg, _set_before(block)
     branch = dace.sdfg.state.ControlFlowRegion(wiring.fresh_label(sdfg, "branch"), sdfg)
     has_else = block.branches[-1][0] is None
     block.add_branch(CodeBlock(wiring.switch(sdfg, rng)) if has_else or rng.random() < 0.5 else None, branch)

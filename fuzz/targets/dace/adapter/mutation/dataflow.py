@@ -241,12 +241,17 @@ def second_input(state: Any, node: Any, rng: Random) -> None:
     tasklet.code = dace.properties.CodeBlock("\n".join([*map(ast.unparse, body), changed]))
 
 
+def _add_output(tasklet: Any, last: ast.Assign) -> str:
+    connector = f"_too{len(tasklet.out_connectors)}"
+    tasklet.add_out_connector(connector)
+    tasklet.code = dace.properties.CodeBlock(f"{tasklet.code.as_string}\n{connector} = ({ast.unparse(last.value)}) + 1")
+    return connector
+
+
 def second_output(state: Any, node: Any, rng: Random) -> None:
     tasklet, last = _tasklet_at(state, node, rng)
     edge = pick(rng, [each for each in state.out_edges(tasklet) if each.src_conn == ast.unparse(last.targets[0])])
-    connector = f"_too{len(tasklet.out_connectors)}"
-    wiring.report(state, tasklet, connector, state.parent.arrays[edge.data.data].dtype)
-    tasklet.code = dace.properties.CodeBlock(f"{tasklet.code.as_string}\n{connector} = ({ast.unparse(last.value)}) + 1")
+    wiring.report(state, tasklet, _add_output(tasklet, last), state.parent.arrays[edge.data.data].dtype)
 
 
 def dependency(state: Any, node: Any, rng: Random) -> None:
@@ -257,6 +262,23 @@ def dependency(state: Any, node: Any, rng: Random) -> None:
     state.add_nedge(
         node, pick(rng, [each for each in state.nodes() if each in peers and each not in joined]), dace.Memlet()
     )
+
+
+def parallel_dependency(state: Any, node: Any, rng: Random) -> None:
+    """An empty memlet beside an edge. It orders nothing that was not ordered."""
+    edge = pick(rng, [each for each in state.all_edges(node) if not each.data.is_empty()])
+    ends = [each for each in (edge.src, edge.dst) if isinstance(each, nodes.AccessNode)]
+    require(ends and all(wiring.is_plain(state.parent.arrays.get(each.data)) for each in ends))
+    state.add_nedge(edge.src, edge.dst, dace.Memlet())
+
+
+def parallel_output(state: Any, node: Any, rng: Random) -> None:
+    """A tasklet outside any map writes a second element of the same access node."""
+    tasklet, last = _tasklet_at(state, node, rng)
+    edge = pick(rng, [each for each in state.out_edges(tasklet) if not each.data.is_empty()])
+    _require_container(state, edge.dst)
+    part, connector = wiring.corner(wiring.whole(state.parent, edge.dst.data), rng), _add_output(tasklet, last)
+    state.add_edge(tasklet, connector, edge.dst, None, memlet(edge.dst.data, part))
 
 
 def accumulate(state: Any, node: Any, rng: Random) -> None:

@@ -22,13 +22,21 @@ _IN_A_STATE: dict[str, tuple[Edit, ...]] = {
         dataflow.second_output,
         dataflow.update,
         dataflow.parallel_copy,
+        dataflow.parallel_output,
+        dataflow.parallel_dependency,
     ),
-    IN: (dataflow.second_writer, dataflow.second_input, dataflow.split_map, dataflow.parallel_copy),
+    IN: (
+        dataflow.parallel_dependency,
+        dataflow.second_writer,
+        dataflow.second_input,
+        dataflow.split_map,
+        dataflow.parallel_copy,
+    ),
     ENDS: (dataflow.second_component, dataflow.second_access_node, dataflow.second_consumer, dataflow.update),
 }
 _IN_A_STATE_MACHINE: dict[str, tuple[Edit, ...]] = {
-    OUT: (control.second_path, control.second_assignment),
-    IN: (control.second_path, control.second_assignment),
+    OUT: (control.second_path, control.parallel_transition, control.second_assignment),
+    IN: (control.second_path, control.parallel_transition, control.second_assignment),
     ENDS: (control.second_state, control.second_branch),
 }
 """For each kind of hint, the edits that put a second element there."""
@@ -102,8 +110,11 @@ def _anywhere(sdfg: Any, rng: Random) -> tuple[Edit, Any, Any]:
     return rng.choice(_ANYWHERE_IN_A_STATE_MACHINE), graph, node
 
 
-def _extent(sdfg: Any) -> list[tuple[int, int]]:
-    return [(graph.number_of_nodes(), graph.number_of_edges()) for graph in releases.graphs(sdfg)]
+def _extent(sdfg: Any) -> list[tuple[int, list[int]]]:
+    return [
+        (graph.number_of_edges(), [len(getattr(node, "out_connectors", ())) for node in graph.nodes()])
+        for graph in releases.graphs(sdfg)
+    ]
 
 
 def _is_settled(state: Any) -> bool:

@@ -119,7 +119,6 @@ def report(state: Any, tasklet: Any, connector: str, dtype: Any) -> None:
     shape = [last + 1 for each in maps for last in each.range.max_element()] or [1]
     index = ", ".join(parameter for each in maps for parameter in each.params) or "0"
     name = new_result(state.parent, shape, dtype)
-    tasklet.add_out_connector(connector)
     route_out(state, tasklet, connector, dace.Memlet(f"{name}[{index}]"))
 
 

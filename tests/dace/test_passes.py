@@ -1,0 +1,137 @@
+"""Which passes a DaCe campaign offers, their options, and near misses of SDFGs."""
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from anyorder import ir
+from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.model import BASE, Case, Step, Subject, TargetSpec, Variant
+from anyorder.fuzz.targets.dace import DaceTarget
+from anyorder.fuzz.targets.sharing import ask
+from anyorder.harness.guest.presentation import REVERSED
+from anyorder.harness.order import Order
+
+ONE_READER = """format 1
+graph main {
+  argument A: float64[3]
+  argument B: float64[3]
+  state s0 {
+    n1 = access A
+    n2 = tasklet (x) -> (y) { y = x + 1 }
+    n3 = access B
+    n1 -> n2.x: A[0]
+    n2.y -> n3: B[0]
+  }
+}
+"""
+MAPS = """
+import dace
+
+@dace.program
+def maps(A: dace.float64[4, 3], B: dace.float64[4, 3]):
+    between = dace.define_local([4, 3], dace.float64)
+    for i, j in dace.map[0:4, 0:3]:
+        with dace.tasklet:
+            x << A[i, j]
+            y >> between[i, j]
+            y = x + 1
+    for i, j in dace.map[0:4, 0:3]:
+        with dace.tasklet:
+            x << between[i, j]
+            y >> B[i, j]
+            y = x * 2
+    for k in range(3):
+        B[0, k] = A[1, k]
+"""
+SCALE, KEEP = "users_passes:Scale", "users_passes:keep_first_reader"
+
+
+@pytest.fixture(scope="module")
+def target(dace_python):
+    options = (("Scale.term", "0"), ("MapTiling.tile_sizes", "(3,)"))
+    spec = TargetSpec("dace", python=dace_python("2.0.0b2"), options=options, compile=False)
+    with closing(
+        DaceTarget(replace(spec, recorded=(SCALE, KEEP, "gone:Pass"), path=(str(Path(__file__).parent),)))
+    ) as it:
+        yield it
+
+
+@pytest.fixture(scope="module")
+def maps():
+    return Subject(MAPS, "python", {"function": "maps"}, origin="maps.py::maps")
+
+
+def failure_of(target, subject, name):
+    [steps, *_] = target.plan(subject, {name: 1}, Random(0))
+    return Executor(target).observe(Case(subject, steps), BASE).failure
+
+
+def test_every_class_is_tried_or_left_out_with_a_reason(target):
+    passes, left_out = target.describe().passes, target.describe().left_out
+    installed = ask(target.session, "describe", {"passes": []} | {"recorded": [SCALE]})["installed"]
+    assert len(set(passes)) == len(passes)
+    assert all((name in passes) != (name in left_out) for name in installed)
+    assert {"SubgraphFusion", "MapDimShuffle", "TransientReuse", SCALE} <= set(passes)
+    assert "analysis" in left_out["UnderapproximateWrites"]
+    assert "GPU" in left_out["GPUTransformSDFG"]
+    assert "No module named 'gone'" in left_out["gone:Pass"]
+
+
+@pytest.mark.parametrize("name", ["SubgraphFusion", "MapDimShuffle", "OTFMapFusion", "LoopPeeling", "MapTiling"])
+def test_a_pass_that_needs_a_subgraph_or_a_parameter_changes_the_graph(target, maps, name):
+    steps = max(target.plan(maps, {name: 1}, Random(0)), key=len)
+    for presentation in 0, REVERSED:
+        seen = Executor(target).observe(Case(maps, steps), Variant(Order(), presentation))
+        assert seen.is_correct
+        assert seen.result.program != seen.result.before
+    assert name != "MapTiling" or ":3" in seen.result.program.partition("tile_i")[2].partition("\n")[0]
+
+
+@pytest.mark.parametrize(("factor", "kind"), [("1", None), ("2", "wrong")])
+def test_recorded_constructor_arguments_are_used_and_the_users_options_beat_them(target, factor, kind):
+    subject = Subject(ONE_READER, options={"options": {f"{SCALE}.factor": factor, f"{SCALE}.term": "9"}}, origin="a")
+    failure = failure_of(target, subject, SCALE)
+    assert (failure and failure.kind) == kind
+
+
+def test_a_pass_that_cannot_be_constructed_is_refused_and_never_charged(target):
+    problems = ask(target.session, "describe", {"passes": [SCALE], "options": {}})["problems"]
+    assert "factor" in problems[0]
+    assert "--option names MapTiling" in problems[1]
+    typo = {"passes": ["MapTiling"], "options": {"MapTiling.size": "1"}}
+    assert "no property or constructor argument size" in ask(target.session, "describe", typo)["problems"][0]
+    seen = Executor(target).observe(Case(Subject(ONE_READER), (Step(SCALE),)), BASE)
+    assert seen.failure is None
+    assert seen.result.skipped
+
+
+def test_a_hint_leads_a_near_miss_to_the_second_reader_that_a_function_drops(target):
+    subject = Subject(ONE_READER, options={"passes": [KEEP]}, origin="one.air")
+    seen = Executor(target).observe(Case(subject, (Step(KEEP),)), BASE)
+    assert seen.failure is None
+    assert f"{KEEP} out 1 0" in seen.result.hints
+    near_misses = [target.near_miss(subject, [f"{KEEP} out 1 0"], Random(seed)) for seed in range(6)]
+    failures = [failure_of(target, each, KEEP) for each in near_misses]
+    assert {failure.pass_name for failure in failures if failure} == {"keep_first_reader"}
+
+
+def test_near_misses_differ_and_are_defined(target, maps):
+    near_misses = [target.near_miss(maps, [], Random(seed)) for seed in range(8)]
+    programs = {target.original_text(each) for each in near_misses} - {target.original_text(maps)}
+    assert len(programs) >= 7
+    for each in near_misses:
+        oracle = target.oracle_for(each)
+        ir.interpret(oracle.program, oracle.inputs, summaries=True)
+
+
+def test_a_graph_that_cannot_be_lifted_has_near_misses_too(dace_target):
+    target = dace_target("2.0.0b2")
+    saved = ask(target.session, "export", target.adapter_argument(Case(Subject(ONE_READER), (Step("simplify"),)), 0))
+    text = saved["sdfg"].replace('"y = (x + 1)","language":"Python"', '"y = x + 1;","language":"CPP"')
+    subject = Subject(text, "sdfg", origin="cpp.sdfg")
+    assert target.oracle_for(subject) is None
+    assert target.size(target.near_miss(subject, [], Random(0))) > target.size(subject)
