@@ -82,18 +82,6 @@ def second_path(region: Any, block: Any, rng: Random) -> None:
     _report(join if assignments else side, next(iter(assignments), "1"))
 
 
-def parallel_transition(region: Any, block: Any, rng: Random) -> None:
-    """Splits a transition in two by a further condition. The new one may set a symbol anew."""
-    edge, condition = pick(rng, region.all_edges(block)), wiring.switch(region.sdfg, rng)
-    require(not edge.data.is_unconditional() or region.out_degree(edge.src) == 1)  # Otherwise it is an `else`.
-    earlier = "" if edge.data.is_unconditional() else f"({edge.data.condition.as_string}) and "
-    assignments = dict(edge.data.assignments)
-    if known := [name for name in _set_before(edge.dst) if name not in edge.data.read_symbols()]:
-        assignments[rng.choice(known)] = rng.choice("012")
-    edge.data.condition = CodeBlock(f"{earlier}{condition}")
-    region.add_edge(edge.src, edge.dst, dace.InterstateEdge(f"{earlier}not ({condition})", assignments))
-
-
 def second_state(region: Any, block: Any, rng: Random) -> None:
     """Runs a state twice, or puts an empty one after a block."""
     after = _add_after(region, block, "again")

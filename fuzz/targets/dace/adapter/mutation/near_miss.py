@@ -35,8 +35,8 @@ _IN_A_STATE: dict[str, tuple[Edit, ...]] = {
     ENDS: (dataflow.second_component, dataflow.second_access_node, dataflow.second_consumer, dataflow.update),
 }
 _IN_A_STATE_MACHINE: dict[str, tuple[Edit, ...]] = {
-    OUT: (control.second_path, control.parallel_transition, control.second_assignment),
-    IN: (control.second_path, control.parallel_transition, control.second_assignment),
+    OUT: (control.second_path, control.second_assignment),
+    IN: (control.second_path, control.second_assignment),
     ENDS: (control.second_state, control.second_branch),
 }
 """For each kind of hint, the edits that put a second element there."""
