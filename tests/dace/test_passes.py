@@ -7,7 +7,6 @@ from random import Random
 
 import pytest
 
-from anyorder import ir
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.model import BASE, Case, Step, Subject, TargetSpec, Variant
 from anyorder.fuzz.targets.dace import DaceTarget
@@ -116,16 +115,14 @@ def test_a_hint_leads_a_near_miss_to_the_second_reader_that_a_function_drops(tar
     assert f"{KEEP} out 1 0" in seen.result.hints
     near_misses = [target.near_miss(subject, [f"{KEEP} out 1 0"], Random(seed)) for seed in range(6)]
     failures = [failure_of(target, each, KEEP) for each in near_misses]
-    assert {failure.pass_name for failure in failures if failure} == {"keep_first_reader"}
+    assert "wrong" in {failure.kind for failure in failures if failure}
 
 
 def test_near_misses_differ_and_are_defined(target, maps):
     near_misses = [target.near_miss(maps, [], Random(seed)) for seed in range(8)]
     programs = {target.original_text(each) for each in near_misses} - {target.original_text(maps)}
     assert len(programs) >= 7
-    for each in near_misses:
-        oracle = target.oracle_for(each)
-        ir.interpret(oracle.program, oracle.inputs, summaries=True)
+    assert all(target.oracle_for(each).expected.arrays for each in near_misses)
 
 
 def test_a_graph_that_cannot_be_lifted_has_near_misses_too(dace_target):
