@@ -204,5 +204,7 @@ def replay(path: str | Path, *, python: str | Path | None = None) -> Report:
         spec, notes = spec_of(reproducer, path, python, Path(scratch))
         report = replay_spec(reproducer, spec)
     report.notes[:0] = notes
+    if notes and spec.target.file:
+        report.details["copy"] = spec.target.file.name
     report.findings = [replace(finding, reproducer=str(path)) for finding in report.findings]
     return report

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import click
 
 from anyorder.cli.output import finish, json_option, python_option
 from anyorder.cli.replaying import replay_file
+from anyorder.harness.diagnostic import printable
+from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
 from anyorder.harness.reproducer import Reproducer, reproducer_files
+
+_CANNOT_TELL, _STOP_BISECTING = 125, 128  # As `git bisect run` reads them. It takes 2 and 3 for a bad commit.
 
 
 def _merge(total: Report, part: Report, path: Path) -> None:
@@ -26,22 +31,43 @@ def _merge(total: Report, part: Report, path: Path) -> None:
         total.inconclusive = total.inconclusive or reason
 
 
+def _replay_commit(file: Path, python: str | None, plant: bool) -> Report:
+    """Whatever an old commit cannot run says nothing of it."""
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # Two commits checked out within a second could share their bytecode.
+    try:
+        report = replay_file(file, python, plant)
+    except UsageError as error:
+        return Report(inconclusive=str(error))
+    blamed = [place.file for finding in report.findings for place in finding.blame[:1]]
+    if report.details.get("copy") in (Path(name).name for name in blamed):
+        return Report(inconclusive="the blamed file is not in this commit; only the reproducer's copy of it fails")
+    return report
+
+
 @click.command("replay")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @python_option
 @click.option("--no-plant", is_flag=True, help="Leave out the planted faults that a reproducer names.")
+@click.option("--bisect", is_flag=True, help="For `git bisect run`: exit 125 where it cannot be told.")
 @json_option
-def command(paths: tuple[Path, ...], python: str | None, no_plant: bool, json_file: Path | None) -> int:
+def command(paths: tuple[Path, ...], python: str | None, no_plant: bool, bisect: bool, json_file: Path | None) -> int:
     """Run reproducers, or folders of them. Exits 1 if one still fails with the same kind and cause.
 
     A reproducer names code to run, as a test does: replay only those that you trust.
     """
-    files = reproducer_files(paths)
-    for file in files:  # Refuse a bad file before spending minutes on the good ones.
-        Reproducer.load(file)
+    try:
+        files = reproducer_files(paths)
+        for file in files:  # Refuse a bad file before spending minutes on the good ones.
+            Reproducer.load(file)
+    except UsageError as error:
+        if not bisect:
+            raise
+        click.echo(printable(f"anyorder: {error}"), err=True)
+        return _STOP_BISECTING
     total = Report(details={"replayed": []})
     if not files:
         total.inconclusive = f"there is no reproducer in {', '.join(map(str, paths))}"
     for file in files:
-        _merge(total, replay_file(file, python, plant=not no_plant), file)
-    return finish(total, json_file, python)
+        _merge(total, (_replay_commit if bisect else replay_file)(file, python, not no_plant), file)
+    status = finish(total, json_file, python)
+    return _CANNOT_TELL if bisect and total.status == "inconclusive" else status

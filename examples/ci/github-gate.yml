@@ -1,6 +1,10 @@
 # Save as .github/workflows/anyorder.yml. OWNER is the account that hosts anyorder.
 name: anyorder
-on: pull_request
+on:
+  pull_request:
+  # Only for code scanning, which tells new alerts by comparing with the default branch's.
+  push:
+    branches: [main]
 
 permissions:
   contents: read

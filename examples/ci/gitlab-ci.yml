@@ -8,11 +8,15 @@ anyorder-gate:
   extends: .anyorder
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    # GitLab calls a code quality entry new by comparing with the target branch's report. There, all are known.
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   variables:
     GIT_DEPTH: "0"
   script:
+    # The first is set only where the checkout is a trial merge, which holds commits that are newer than the second.
+    - base=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-${CI_MERGE_REQUEST_DIFF_BASE_SHA:-HEAD}}
     - >-
-      anyorder gate --base "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --out found
+      anyorder gate --base "$base" --out found
       --markdown found/report.md --junit found/junit.xml --code-quality found/code-quality.json
   artifacts:
     when: always
