@@ -119,7 +119,10 @@ class Changes:
     @property
     def act_from_afar(self) -> bool:
         """Whether a run may depend on them without reaching one, as it may on a changed constant."""
-        return any(change.runs_on_import and change.lines and not change.is_declaration for change in self.all)
+        edited = [change for change in self.all if change.lines]
+        with_code = {change.file for change in edited if not change.runs_on_import}
+        # A new import or function comes with code that uses it. One that is changed alone may affect any.
+        return any(each.runs_on_import and not (each.is_declaration and each.file in with_code) for each in edited)
 
     def _level(self, change: Change) -> int:
         return max(self.reached.get((str(change.file), line), -1) for line in change.span)

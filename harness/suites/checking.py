@@ -81,6 +81,7 @@ def check_suite(
     out: Path | None = None,
     acceptance: Callable[[Finding], str | None] = lambda _: None,
     progress: Callable[[str], None] = lambda _: None,
+    choose: Callable[[Suite, Sequence[Test]], Sequence[Test]] = lambda _, tests: tests,
 ) -> Report:
     """`suite.arguments` are pytest's whole command line. The report has one finding for each cause."""
     progress("collecting")
@@ -93,8 +94,11 @@ def check_suite(
     if "refusal" in selected:
         raise UsageError(f"pytest: {selected['refusal']}")
     places = selected["paths"], selected["rootdir"], selected["inifile"], suite.root, suite.folder
-    survey = Survey(replace(suite, arguments=shaping(suite.arguments, *places)), out, acceptance, progress)
-    verdicts = survey.of(dict(_wishes(selected, suite, orders)))
+    shaped, wishes = replace(suite, arguments=shaping(suite.arguments, *places)), dict(_wishes(selected, suite, orders))
+    chosen = choose(shaped, list(wishes))
+    if wishes and not chosen and not selected["errors"]:
+        return Report()
+    verdicts = Survey(shaped, out, acceptance, progress).of({test: wishes[test] for test in chosen})
     report = _report_of({f"{portable(file, suite.root)}::{name}": each for (file, name), each in verdicts.items()})
     broken = [f"{portable(file, suite.root)} cannot be collected: {why}" for file, why in selected["errors"].items()]
     if broken or not verdicts:

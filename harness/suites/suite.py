@@ -148,13 +148,13 @@ class Collected:
         used = [source for source in (ID, HASH) if source in self.import_sites and order.start != "fresh"]
         return order.with_rules(dict.fromkeys(used, BASE))
 
-    def _ask(self, order: Order, request: Mapping[str, Any], timeout: float, **options: bool) -> Run:
+    def _ask(self, order: Order, request: Mapping[str, Any], timeout: float, **options: Any) -> Run:
         run = self.session.run(order, {"suite": self._data, **request}, timeout=timeout, **options)
         self.loaded.update(run.facts.get("loaded", ()))
         return run
 
     def run(
-        self, order: Order, tests: Sequence[Test], timeout: float, examples: Mapping[str, Any], **options: bool
+        self, order: Order, tests: Sequence[Test], timeout: float, examples: Mapping[str, Any], **options: Any
     ) -> Run:
         """Run the tests in turn. The outcome is that of the last, to which `examples` gives orders for Hypothesis."""
         if order.start == "fresh" or self.session.server("warm") is None:
