@@ -5,6 +5,8 @@ import importlib
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import pytest
 from engine_helpers import anyorder
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 @pytest.fixture
@@ -24,8 +26,15 @@ def checkout(tmp_path, monkeypatch):
 
 def test_every_folder_of_source_is_packaged():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
-    files = (file for folder in settings["package-dir"].values() for file in (ROOT / folder).rglob("*.py"))
-    assert {".".join(("anyorder", *file.parent.relative_to(ROOT).parts)) for file in files} == set(settings["packages"])
+    homes = [(name, ROOT / folder) for name, folder in settings["package-dir"].items()]
+    found = {(name, *file.parent.relative_to(home).parts) for name, home in homes for file in home.rglob("*.py")}
+    assert set(map(".".join, found)) == set(settings["packages"])
+
+
+def test_it_runs_as_a_module_and_says_its_version(tmp_path):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    said = subprocess.check_output([sys.executable, "-m", "anyorder", "--version"], cwd=tmp_path, text=True)
+    assert said == f"anyorder, version {version}\n"
 
 
 def test_released_names_are_all_still_public():
