@@ -120,6 +120,14 @@ class Backend(ABC):
         A subject that was made from `like` is also unusable if it runs much longer than that.
         """
 
+    def steered_program(self, seed: int, lessons: Sequence[str]) -> Subject:
+        """A new program, given a few of the lessons in earlier runs' coverage."""
+        return self.make_program(seed)
+
+    def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], Result]) -> Evidence:
+        """For a pass that is made of rules: the failure, charged to one. `observe` runs a case in the same variant."""
+        return found
+
     def judge_output(self, subject: Subject, program: str) -> Failure | None:
         """The oracle's verdict, for a target whose `read` does not reach it."""
         return None
@@ -211,8 +219,8 @@ class Backend(ABC):
         """`{"nodes": {name: label}, "edges": [[name, name, label]]}` to draw, or None."""
         return None
 
-    def export(self, evidence: Evidence) -> Mapping[str, str]:
-        """More text files to keep with a finding, by plain file name."""
+    def export(self, evidence: Evidence) -> Mapping[str, str | bytes]:
+        """More files to keep with a finding, by plain file name."""
         return {}
 
     def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:

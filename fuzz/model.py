@@ -13,6 +13,8 @@ from anyorder.harness.swaps import Presentation
 
 IR = "ir"
 """The `Subject.format` of a program in anyorder's own text format."""
+LESSON = "lesson "
+"""Starts an item of `Result.coverage` that goes on with "TOPIC: ANYTHING", and is to steer the generator."""
 
 
 class Unusable(Exception):
@@ -213,6 +215,8 @@ class Evidence:
     """The id that its symptom alone gives it."""
     traits: frozenset[str] = frozenset()
     """What tells it from other failures of its pass; see `causes`."""
+    rules: tuple[str, ...] = ()
+    """The fewest rules of its pass with which it still fails, if the pass has rules."""
     blamed: tuple[str, ...] = ()
     """The code that took the order, without line numbers."""
     is_reduced: bool = False

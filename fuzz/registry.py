@@ -11,6 +11,7 @@ from anyorder.harness.errors import UsageError
 _BUILT_IN = {
     "builtin": "anyorder.fuzz.targets.native.target:NativeTarget",
     "dace": "anyorder.fuzz.targets.dace:DaceTarget",
+    "onnx": "anyorder.fuzz.targets.onnx.backend:OnnxBackend",
 }
 
 

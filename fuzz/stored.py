@@ -56,7 +56,8 @@ def _home_of_pass(spec: TargetSpec, case: Case) -> Path | None:
 
 def to_reproducer(spec: TargetSpec, evidence: Evidence, versions: Mapping[str, str]) -> Reproducer:
     subject, passing = evidence.case.subject, evidence.passing
-    home = Path.cwd() if ":" in spec.name else _home_of_pass(spec, evidence.case)
+    is_own = any(":" in name for name in (spec.name, *(step.name for step in evidence.case.steps)))
+    home = (None if ":" in spec.name else _home_of_pass(spec, evidence.case)) or (Path.cwd() if is_own else None)
     folder = home and portable(home, project_root())
     program = {
         "format": subject.format,

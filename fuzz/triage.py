@@ -23,7 +23,7 @@ class Triaged:
     """What became of a failure. Without `found`, `note` says why it is no finding."""
 
     found: Evidence | None = None
-    files: Mapping[str, str] = field(default_factory=dict)
+    files: Mapping[str, str | bytes] = field(default_factory=dict)
     note: str = ""
     is_lost: bool = False
     counters: Mapping[str, int] = field(default_factory=dict)
@@ -83,7 +83,7 @@ def _concluded(executor: Executor, evidence: Evidence) -> Triaged:
     evidence = replace(
         _illustrated(executor, evidence), finding=finding, cause=cause, traits=target.traits_of(evidence)
     )
-    files = {name + evidence.suffix: text for name, text in evidence.texts.items()}
+    files: dict[str, str | bytes] = {name + evidence.suffix: text for name, text in evidence.texts.items()}
     with suppress(Unusable):  # The reproducer stands without them.
         files.update(target.export(evidence))
     if not evidence.is_reduced:

@@ -10,7 +10,13 @@ from pathlib import Path
 from .findings import Finding, Place, Report
 from .paths import portable, project_root
 
-ROLES = {"iterated": "order taken at", "caller": "called from", "created": "set made at", "raised": "raised at"}
+ROLES = {
+    "iterated": "order taken at",
+    "caller": "called from",
+    "created": "set made at",
+    "raised": "raised at",
+    "rule": "rule defined at",
+}
 ORDER_CLASSES = {
     "varies": "varies from run to run",
     "latent": "latent: steady in today's runs, but nothing guarantees that order",

@@ -13,7 +13,7 @@ from .paths import portable, project_root, write_atomically
 
 Kind = Literal["crash", "invalid", "wrong", "race", "hang", "divergent"]
 OrderClass = Literal["varies", "latent", "any", "uncontrolled"]
-Role = Literal["iterated", "caller", "created", "raised"]
+Role = Literal["iterated", "caller", "created", "raised", "rule"]
 ReportStatus = Literal["clean", "findings", "inconclusive"]
 
 REPORT_FORMAT = 1

@@ -93,7 +93,7 @@ class Folder:
         with self._writing():
             write_atomically(self.path / STATE_FILE, json.dumps({"format": FORMAT, **_converter.unstructure(state)}))
 
-    def save_finding(self, reproducer: Reproducer, files: Mapping[str, str], name: str | None = None) -> str:
+    def save_finding(self, reproducer: Reproducer, files: Mapping[str, str | bytes], name: str | None = None) -> str:
         """Without a `name` it overwrites nothing else: an earlier campaign may have left this cause here too."""
         finding, text = reproducer.finding, reproducer.to_text()
         paths = self._names(re.sub(r"[^A-Za-z0-9_]+", "-", f"{finding.pass_name}-{finding.id}")[-100:], ".toml")
@@ -107,9 +107,9 @@ class Folder:
                 stale.unlink()
         return name
 
-    def read_finding(self, name: str) -> tuple[Reproducer, dict[str, str]]:
+    def read_finding(self, name: str) -> tuple[Reproducer, dict[str, bytes]]:
         extras = sorted(file for file in (self.path / Path(name).stem).glob("*") if file.is_file())
-        return Reproducer.load(self.path / Path(name).name), {file.name: file.read_text("utf-8") for file in extras}
+        return Reproducer.load(self.path / Path(name).name), {file.name: file.read_bytes() for file in extras}
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

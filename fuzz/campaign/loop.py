@@ -168,7 +168,7 @@ class Loop:
         pending.search = replace(pending.search, recipes=rest)
         return None
 
-    def _save(self, found: Evidence, files: Mapping[str, str]) -> None:
+    def _save(self, found: Evidence, files: Mapping[str, str | bytes]) -> None:
         state, earlier = self._state, found.reported.reproducer
         name = self._folder.save_finding(to_reproducer(self._spec, found, state.description.versions), files, earlier)
         finding = replace(found.reported, reproducer=name)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import repeat
 from random import Random
 
 from anyorder.fuzz.campaign.backlog import Backlog
@@ -63,7 +64,8 @@ class Planner:
             recipes = rota.turn(numbers, weights, rng) if is_timed else [rota.visit(n, weights, rng) for n in numbers]
             return replace(search, recipes=tuple(recipes))
         needs = {name: weight * self._need(name) for name, weight in weights.items()}
-        recipes = [Recipe(number, rng.getrandbits(31)) for number in numbers[:size]]
+        lessons = state.feedback.lessons(rng) if self._settings.feedback else repeat(())
+        recipes = [Recipe(number, rng.getrandbits(31), hints=next(lessons)) for number in numbers[:size]]
         # The form that depends on order takes a program with several matches, which a near miss seldom is.
         chased = [name for name in self.backlog.chased() if name in needs]
         for number in numbers[size:]:

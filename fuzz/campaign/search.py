@@ -85,7 +85,7 @@ class Searcher:
 
     def _subject(self, recipe: Recipe, rng: Random) -> Subject:
         if recipe.subject is None:
-            return self._target.make_program(recipe.seed)
+            return self._target.steered_program(recipe.seed, recipe.hints)
         subject = recipe.subject
         if recipe.entry is not None:
             subject = replace(subject, inputs={**subject.inputs, "seed": recipe.seed})

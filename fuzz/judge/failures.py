@@ -72,8 +72,9 @@ def charged(executor: Executor, seen: Observation) -> Evidence:
         if (failure := judge(case.subject, text)) is not None:
             guilty = result.applications[position].pass_name
             return replace(found, failure=replace(failure, pass_name=guilty), position=position)
-    return replace(
-        found, failure=replace(seen.failure, pass_name=seen.failure.pass_name or _guilty_step(executor, seen))
+    failure = replace(seen.failure, pass_name=seen.failure.pass_name or _guilty_step(executor, seen))
+    return executor.target.narrowed_to_rules(
+        replace(found, failure=failure), lambda other: executor.observe(other, seen.variant).result
     )
 
 

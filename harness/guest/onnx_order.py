@@ -42,13 +42,13 @@ def _present(graph: Any, where: str, arrange: Arranger) -> None:
     for node in nodes:
         for attribute in node.attribute:
             for inner in _graphs_of(attribute):
-                _present(inner, f"the {attribute.name} of {_label(node)}", arrange)
-    makers = {name: _label(node) for node in nodes for name in node.output if name}
+                _present(inner, f"the {attribute.name} of {node_label(node)}", arrange)
+    makers = {name: node_label(node) for node in nodes for name in node.output if name}
 
     def needs(node: Any) -> list[str]:
         return [makers[name] for name in _reads(node) if name in makers]
 
-    _sort_like(graph.node, arrange("nodes", nodes, where=where, label=_label, needs=needs))
+    _sort_like(graph.node, arrange("nodes", nodes, where=where, label=node_label, needs=needs))
     for kind, field in ("initialisers", "initializer"), ("value infos", "value_info"):
         if listed := getattr(graph, field, None):
             _sort_like(listed, arrange(kind, listed, where=where, label=lambda each: each.name))
@@ -60,7 +60,7 @@ def _sort_like(field: Any, wanted: list[Any]) -> None:
     field.sort(key=lambda item: rank[real_id(item)])
 
 
-def _label(node: Any) -> str:
+def node_label(node: Any) -> str:
     return f"{', '.join(node.output)} = {node.op_type}"
 
 

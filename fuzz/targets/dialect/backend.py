@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, ClassVar
 
 from anyorder.fuzz.backend import Backend
 from anyorder.fuzz.model import (
+    LESSON,
     Application,
     Case,
     Description,
@@ -24,56 +25,74 @@ from anyorder.fuzz.model import (
     TargetSpec,
     Unusable,
 )
+from anyorder.fuzz.targets.dialect.rules import RuleSets
 from anyorder.fuzz.targets.runs import failure_of
 from anyorder.fuzz.targets.sharing import SharingSession, ask
 from anyorder.harness.errors import UsageError
-from anyorder.harness.outcome import Run
+from anyorder.harness.findings import Place
+from anyorder.harness.order import Order
+from anyorder.harness.outcome import Outcome, Run
 from anyorder.harness.session import Session
 from anyorder.harness.swaps import Presentation, presentation_data
 from anyorder.harness.target import Target
 
-_ADAPTER = Target("anyorder_dialect", "serve", Path(__file__).with_name("guest.py"))
-_FORMAT = "text"
-_TIMEOUT = 10.0
+_GUEST = Path(__file__).with_name("guest.py")
+_ADAPTER = Target("anyorder_dialect", "serve", _GUEST)
+TEXT = "text"
 MAX_BYTES = 64 << 20
 
 
 class DialectBackend(Backend):
     """Every package outside the standard library has its sets permuted, while a pass runs."""
 
-    def __init__(self, spec: TargetSpec) -> None:
+    timeout: ClassVar[float] = 10.0
+    packages: tuple[str, ...] = ()
+    """If any, only these have their sets permuted."""
+
+    def __init__(self, spec: TargetSpec, dialect: str = "") -> None:
         super().__init__(spec)
         if spec.plants or spec.options:
             raise UsageError(f"--target {spec.name} takes no {'--plant' if spec.plants else '--option'}")
-        self._dialect = {"dialect": spec.name, "path": [*spec.path, os.getcwd()]}
-        self._size_of = lru_cache(maxsize=256)(lambda text, seed: self._ask("admit", text=text, seed=seed)["size"])
+        self._dialect = {"dialect": dialect or spec.name, "path": [*spec.path, os.getcwd()]}
+        self._size_of = lru_cache(maxsize=256)(lambda text: self._ask("size", text=text)["size"])
+        self._admit = lru_cache(maxsize=256)(lambda text, seed: self._ask("admit", text=text, seed=seed))
+        self._rule_sets = RuleSets()
+
+    def begin_task(self) -> None:
+        super().begin_task()
+        self._rule_sets = RuleSets()
 
     def new_session(self) -> Session:
-        warm_up = {**self._dialect, "op": "describe"}
-        return SharingSession(_ADAPTER, python=self.spec.python, plain=True, timeout=_TIMEOUT, warm_up=warm_up)
+        warm_up = {**self._dialect, "op": "describe", "passes": self.spec.passes}
+        settings: dict[str, Any] = {"python": self.spec.python, "timeout": self.timeout, "packages": self.packages}
+        return SharingSession(_ADAPTER, plain=True, warm_up=warm_up, **settings)
 
     def _ask(self, op: str, **request: Any) -> dict[str, Any]:
         return ask(self.session, op, {**self._dialect, **request})
 
+    def call(self, method: str, *arguments: Any) -> Any:
+        """A method of the dialect's own, which takes and gives plain data."""
+        return self._ask("call", method=method, arguments=arguments)["value"]
+
     @cached_property
     def _offer(self) -> dict[str, Any]:
         try:
-            offer = self._ask("describe")
+            offer = self._ask("describe", passes=self.spec.passes)
         except Unusable as reason:
-            raise UsageError(f"--target {self.spec.name}: {reason}") from None
+            raise UsageError(f"--target {self.spec.name}: {str(reason).removeprefix('LookupError: ')}") from None
         self.text_suffix = offer["suffix"]
         return offer
 
     def describe(self) -> Description:
-        known = self._offer["passes"]
-        if unknown := [name for name in self.spec.passes if name not in known]:
-            raise UsageError(f"--passes: there is no pass {unknown[0]}; the target has {', '.join(known)}")
-        return Description(self.spec.passes or tuple(known), notes=tuple(self.session.blind_spots))
+        return Description(tuple(self._offer["passes"]), notes=tuple(self.session.blind_spots))
 
     def make_program(self, seed: int) -> Subject:
+        return self.steered_program(seed, ())
+
+    def steered_program(self, seed: int, lessons: Sequence[str]) -> Subject:
         if not self._offer["generates"]:
             raise UsageError(f"--target {self.spec.name} has neither generate nor strategy, so it needs a --corpus")
-        return Subject(self._ask("generate", seed=seed)["text"], _FORMAT, inputs={"seed": seed})
+        return Subject(self._ask("generate", seed=seed, lessons=lessons)["text"], TEXT, inputs={"seed": seed})
 
     def corpus_suffixes(self) -> tuple[str, ...]:
         return (self._offer["suffix"],)
@@ -82,15 +101,15 @@ class DialectBackend(Backend):
         if path.stat().st_size > MAX_BYTES:
             raise Unusable(f"it holds more than {MAX_BYTES >> 20} MiB")
         try:
-            return [Subject(path.read_text(encoding="utf-8-sig"), _FORMAT)]
+            return [Subject(path.read_text(encoding="utf-8-sig"), TEXT)]
         except UnicodeDecodeError as error:
             raise Unusable(f"it is not UTF-8 text (byte {error.start})") from None
 
     def size(self, subject: Subject) -> tuple[int, ...]:
-        return self._size_of(subject.text, subject.inputs.get("seed", 0)), len(subject.text)
+        return *self._size_of(subject.text), len(subject.text)
 
     def oracle_for(self, subject: Subject, like: Subject | None = None) -> None:
-        self.size(subject)
+        self._admit(subject.text, subject.inputs.get("seed", 0))
 
     def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[Step, ...]]:
         heaviest = max(weights.values())
@@ -110,15 +129,56 @@ class DialectBackend(Backend):
         }
 
     def read(self, case: Case, run: Run) -> Result:
-        name = case.steps[-1].name if case.steps else ""
+        name, outcome = case.steps[-1].name if case.steps else "", run.outcome
         if failure := failure_of(run, name):
-            return Result(failure=failure)
-        reply = run.outcome.value
+            excuse = self._excuse(case.subject, name, outcome)
+            return Result(skipped=excuse) if excuse else Result(failure=failure)
+        reply = outcome.value
         if "unusable" in reply:
             return Result(skipped=f"a program fails before any pass runs: {reply['unusable']}")
-        failure = Failure(**reply["failure"], pass_name=name) if reply["failure"] else None
-        applications = (Application(name),) * reply["changed"]
-        return Result(applications, reply["text"], reply["text"] or "", failure, listing=reply["listing"])
+        if reply["failure"] and reply["failure"]["kind"] == "undecided":
+            return Result(skipped=f"no verdict, since {reply['failure']['message']}")
+        return Result(
+            (Application(name),) * reply["changed"],
+            reply["text"],
+            reply["text"] or "",
+            Failure(**reply["failure"], pass_name=name) if reply["failure"] else None,
+            coverage=frozenset(LESSON + each for each in reply.get("lessons", ())),
+            listing=reply["listing"],
+            hints=frozenset(reply.get("traits", ())),
+        )
+
+    def _excuse(self, subject: Subject, name: str, outcome: Outcome) -> str:
+        """Why a run that did not return is not the pass's fault, if it is not."""
+        program = subject.origin or "a generated program"
+        own = [frame.function for frame in outcome.frames if Path(frame.file).name == _GUEST.name]
+        if outcome.status != "raised" and own and "_apply" not in own:
+            return f"no verdict on {name} for {program}, since its check did not finish: {outcome.failure()}"
+        if outcome.status in ("hung", "exhausted") and subject.options.get("large"):
+            return f"{program} is too large to try {name} on: {outcome.failure()}"
+        return ""
+
+    def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], Result]) -> Evidence:
+        name, failure = found.case.steps[-1].name, found.failure
+        rules, needed, result = self._offer["rules"].get(name, {}), [], found.result
+        if rules and failure.kind != "hang":  # Each trial of a hang would take the whole time limit.
+            needed, narrowed = self._rule_sets.smallest(found, list(rules), observe)
+            result = narrowed or result
+        if needed:
+            places = [Place.from_data(rules[each]) for each in reversed(needed) if rules[each]]
+            failure = replace(failure, pass_name=f"{name}:{needed[-1]}", places=(*failure.places, *places))
+        traits = result.hints | {f"{failure.kind}: {failure.signature}"} if result.hints else frozenset()
+        return replace(found, failure=failure, rules=tuple(needed), traits=traits)
+
+    def traits_of(self, evidence: Evidence) -> frozenset[str]:
+        return evidence.traits
+
+    def finding_hints(self, evidence: Evidence) -> list[str]:
+        name = evidence.case.steps[-1].name
+        if evidence.rules:
+            return [f"the smallest set of rules that still fails: --passes {name}:{'+'.join(evidence.rules)}"]
+        is_narrowed = self._offer["rules"].get(name) and evidence.failure.kind != "hang"
+        return [f"it also fails with every rule off that {name} lets one turn off"] if is_narrowed else []
 
     def excerpt(self, case: Case, result: Result, rng: Random) -> Subject | None:
         return case.subject if self._offer["mutates"] else None
@@ -139,6 +199,11 @@ class DialectBackend(Backend):
         with suppress(Unusable):  # A pass may have left what cannot be parsed.
             return self._ask("picture", text=program)
 
-    def export(self, evidence: Evidence) -> Mapping[str, str]:
+    def listed(self, subject: Subject, presentation: Presentation) -> str:
+        case = Case(subject, ())
+        [run] = self.session.run_batch([(Order(), self.adapter_argument(case, presentation))])
+        return self.read(case, run).program or subject.text
+
+    def export(self, evidence: Evidence) -> Mapping[str, str | bytes]:
         text = evidence.texts.get("failing", evidence.case.subject.text)
         return self._ask("export", text=text, name=evidence.failure.pass_name)

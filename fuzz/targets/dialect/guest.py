@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import inspect
 import itertools
 import os
 import pkgutil
 import sys
+from collections.abc import Sequence
 from random import Random
 from typing import Any
 
@@ -20,18 +23,37 @@ _DRAWS = 8
 """Hypothesis starts with its simplest examples."""
 
 
-@functools.cache
-def _load(name: str, *folders: str) -> Any:
+def _resolve(name: str, folders: Sequence[str]) -> Any:
     module, _, attribute = name.replace("::", ":").rpartition(":")
     if module.endswith(".py"):
-        folders = tuple(os.path.join(folder, os.path.dirname(module)) for folder in folders)
+        folders = [os.path.join(folder, os.path.dirname(module)) for folder in folders]
         module = os.path.basename(module).removesuffix(".py")
-    sys.path[:0] = folders
-    dialect = pkgutil.resolve_name(f"{module}:{attribute}")()
+    sys.path[:0] = [folder for folder in folders if folder not in sys.path]
+    return pkgutil.resolve_name(f"{module}:{attribute}")
+
+
+@functools.cache
+def _load(name: str, *folders: str) -> Any:
+    dialect = _resolve(name, folders)()
     for needed in ("passes", "parse", "print", "present", "validate or run or compare"):
         if not any(hasattr(dialect, each) for each in needed.split(" or ")):
-            raise TypeError(f"{attribute} lacks the method {needed}")
+            raise TypeError(f"{name.rpartition(':')[2]} lacks the method {needed}")
     return dialect
+
+
+@functools.lru_cache(maxsize=256)
+def _step(dialect: Any, name: str, *folders: str) -> Any:
+    """For a pass, for `PASS:RULE+RULE`, or for the user's `module:function`."""
+    passes, (whole, _, listed) = dialect.passes(), name.partition(":")
+    if name in passes:
+        return passes[name]
+    if whole in passes and hasattr(dialect, "with_rules"):
+        return dialect.with_rules(whole, listed.split("+") if listed else [])
+    if not listed:
+        raise LookupError(f"there is no pass {name}; the target has {', '.join(passes) or 'none'}")
+    if not callable(function := _resolve(name, folders)):
+        raise TypeError(f"{name} is no function")
+    return dialect.as_pass(function) if hasattr(dialect, "as_pass") else function
 
 
 def _said(error: BaseException) -> str:
@@ -44,9 +66,13 @@ def _results(dialect: Any, program: Any, seed: int) -> list[Any]:
 
 @functools.lru_cache(maxsize=256)
 def _expected(dialect: Any, text: str, seed: int) -> list[Any]:
+    """Raises if nothing could be judged on the program."""
+    program = dialect.parse(text)
     if hasattr(dialect, "validate"):
-        dialect.validate(dialect.parse(text))
-    return _results(dialect, dialect.parse(text), seed)
+        dialect.validate(program)
+    if hasattr(dialect, "compare") and (fault := dialect.compare(program, program, Random(seed))):
+        raise ValueError(f"it differs from itself: {fault}")
+    return _results(dialect, program, seed)
 
 
 def _meaning(value: Any) -> Any:
@@ -67,7 +93,17 @@ def _verdict(dialect: Any, text: str, output: Any, seed: int) -> Data | None:
             differences.append(dialect.compare(dialect.parse(text), output, Random(seed)))
     except Exception as error:
         differences = [f"it can no longer be run: {_said(error)}"]
-    return next(({"kind": "wrong", "message": str(each)[:1000]} for each in differences if each), None)
+    if (found := next(filter(None, differences), None)) is None:
+        return None
+    return dict(found) if isinstance(found, dict) else {"kind": "wrong", "message": str(found)[:1000]}
+
+
+def _apply(dialect: Any, steps: Sequence[Any], program: Any, view: Any) -> Any:
+    """The host looks for this function in the stack of a run that died, to tell whether a pass was running."""
+    with dialect.viewing(view) if hasattr(dialect, "viewing") else view.through(getattr(dialect, "accessors", ())):
+        for step in steps:
+            program = _or(step(program), program)
+    return program
 
 
 def _run(dialect: Any, request: Data) -> Data:
@@ -78,23 +114,52 @@ def _run(dialect: Any, request: Data) -> Data:
             _expected(dialect, text, seed)
             program = _or(dialect.present(written := dialect.parse(text), arrange), written)
             before = dialect.print(program)
-            # A presentation that changes the program is the dialect's fault, and must not be charged to a pass.
-            if request["presentation"] and (fault := _presentation_fault(dialect, text, before, seed)):
-                return {"unusable": f"present() changed its meaning: {fault['kind']}"}
         except Exception as error:
             return {"unusable": _said(error)}
-        steps = [dialect.passes()[name] for name in request["steps"]]
-    with arrange.view.through(getattr(dialect, "accessors", ())):
-        for step in steps:
-            program = _or(step(program), program)
+        steps = [_step(dialect, name, *request["path"]) for name in request["steps"]]
+    try:
+        program = _apply(dialect, steps, program, arrange.view)
+    except Exception:
+        with _engine.paused():
+            if excuse := _excuse(dialect, request, before):
+                return excuse
+        raise
     with _engine.paused():
-        try:
-            after = dialect.print(program)
-            failure = None if after == before else _verdict(dialect, text, program, seed)
-        except Exception as error:
-            after, failure = None, {"kind": "invalid", "message": _said(error), "signature": "print"}
-    listing = arrange.report() if arrange.view.pair or not steps else {}
-    return {"text": after, "changed": after != before, "failure": failure, "listing": listing}
+        reply = _judged(dialect, request, before, program)
+        if reply["failure"] and (excuse := _excuse(dialect, request, before)):
+            return excuse
+    return {**reply, "listing": arrange.report() if arrange.view.pair or not steps else {}}
+
+
+def _judged(dialect: Any, request: Data, before: str, output: Any) -> Data:
+    try:
+        after = dialect.print(output)
+    except Exception as error:
+        return {
+            "text": None,
+            "changed": True,
+            "failure": {"kind": "invalid", "message": _said(error), "signature": "print"},
+        }
+    reply: Data = {"text": after, "changed": after != before, "failure": None}
+    if after == before:
+        return reply
+    reply["failure"] = _verdict(dialect, request["text"], output, request["seed"])
+    # What is learnt from an output is never worth a verdict, and the output may be malformed.
+    with contextlib.suppress(Exception):
+        given = dialect.parse(before)
+        if hasattr(dialect, "is_rewritten"):
+            reply["changed"] = bool(reply["failure"]) or dialect.is_rewritten(given, output)
+        if hasattr(dialect, "traits") and reply["failure"]:
+            reply["traits"] = sorted(dialect.traits(given, output))
+        if hasattr(dialect, "lessons") and reply["changed"] and not request["presentation"]:
+            reply["lessons"] = sorted(dialect.lessons(given, output))
+    return reply
+
+
+def _excuse(dialect: Any, request: Data, presented: str) -> Data | None:
+    """A presentation that changes the program is the dialect's fault, and must not be charged to a pass."""
+    fault = request["presentation"] and _presentation_fault(dialect, request["text"], presented, request["seed"])
+    return {"unusable": f"present() changed its meaning: {fault['kind']}"} if fault else None
 
 
 @functools.lru_cache(maxsize=256)
@@ -106,7 +171,9 @@ def _or(returned: Any, changed_in_place: Any) -> Any:
     return changed_in_place if returned is None else returned
 
 
-def _generate(dialect: Any, seed: int) -> Any:
+def _generate(dialect: Any, seed: int, lessons: list[str]) -> Any:
+    if lessons:
+        return dialect.generate(Random(seed), lessons)
     if hasattr(dialect, "generate"):
         return dialect.generate(Random(seed))
     from hypothesis import HealthCheck, given, settings
@@ -124,21 +191,42 @@ def _generate(dialect: Any, seed: int) -> Any:
     return drawn[-1]
 
 
+def _described(dialect: Any, request: Data) -> Data:
+    names = request["passes"] or list(dialect.passes())
+    for name in names:
+        _step(dialect, name, *request["path"])
+    with_rules = [name for name in names if name in dialect.passes() and hasattr(dialect, "with_rules")]
+    return {
+        "passes": names,
+        "rules": {name: {rule: _place(code) for rule, code in dialect.rules(name).items()} for name in with_rules},
+        "suffix": getattr(dialect, "suffix", ".txt"),
+        "generates": hasattr(dialect, "generate") or hasattr(dialect, "strategy"),
+        "mutates": hasattr(dialect, "mutate"),
+    }
+
+
+def _place(function: Any) -> Data | None:
+    if (code := getattr(inspect.unwrap(function), "__code__", None)) is None:
+        return None
+    place_in = sys.modules["anyorder_guest.sites"].place_in
+    return dict(place_in(code.co_filename, code.co_firstlineno, function.__qualname__, "rule"))
+
+
 def _answer(dialect: Any, op: str, request: Data) -> Data:
     if op == "describe":
-        return {
-            "passes": list(dialect.passes()),
-            "suffix": getattr(dialect, "suffix", ".txt"),
-            "generates": hasattr(dialect, "generate") or hasattr(dialect, "strategy"),
-            "mutates": hasattr(dialect, "mutate"),
-        }
+        return _described(dialect, request)
     if op == "generate":
-        return {"text": dialect.print(_generate(dialect, request["seed"]))}
+        return {"text": dialect.print(_generate(dialect, request["seed"], request["lessons"]))}
+    if op == "call":
+        return {"value": getattr(dialect, request["method"])(*request["arguments"])}
     text = request["text"]
     program = dialect.parse(text)
     if op == "admit":
         _expected(dialect, text, request["seed"])
-        return {"size": dialect.size(program) if hasattr(dialect, "size") else len(text.splitlines())}
+        return {}
+    if op == "size":
+        size = dialect.size(program) if hasattr(dialect, "size") else len(text.splitlines())
+        return {"size": [size] if isinstance(size, int) else list(size)}
     if op == "mutate":
         return {"text": dialect.print(_or(dialect.mutate(program, Random(request["seed"])), program))}
     if op == "smaller":

@@ -1,0 +1,1 @@
+"""ONNX models and their optimisers. `adapter` runs where they are installed."""

@@ -1,0 +1,137 @@
+"""Makes a small valid model from a random source."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from random import Random
+
+import onnx
+from onnx import ModelProto, helper
+
+from .builder import Builder, Operand
+from .graphs import FLOATS, all_graphs, all_nodes, dims_of, inferred, keep_only, prune, read_in, subgraphs
+from .growth import add_reader, add_twin, grow, random_chain, random_operator
+from .recipes import RECIPES
+from .weights import RAW
+
+OPSETS = (9, 11, 11, 12, 13, 13, 13, 14, 15, 16, 17, 17, 18, 18, 18, 18, 19, 20, 21, 21, 22, 23)
+_MOST_NODES = 24
+"""Beside constants. A larger model meets more patterns, but one defect in it then hides the next."""
+_LOCAL = "local"
+
+
+def generate(rng: Random, lessons: Sequence[list[str]] = ()) -> ModelProto:
+    lessons = [chain for chain in lessons if all(name in RECIPES for name in chain)]
+    while True:
+        b = Builder(rng, min(rng.choice(OPSETS), onnx.defs.onnx_opset_version()), lessons)
+        for _ in range(b.pick(1, 2, 2, 3)):
+            _add_chain(b)
+        if 0 < sum(node.op_type != "Constant" for node in b.bodies[0].nodes) <= _MOST_NODES:
+            try:
+                return _finished(b)
+            except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
+                continue
+
+
+def _add_chain(b: Builder) -> None:
+    chain = list(b.rng.choice(b.lessons)) if b.lessons and b.chance(0.55) else random_chain(b, b.pick(2, 2, 3, 3, 4))
+    if b.lessons and b.chance(0.3):  # A longer pattern is one step from a shorter, and two may overlap.
+        following = [each[1:] for each in b.lessons if each[0] == chain[-1] and len(each) > 1]
+        chain += b.rng.choice(following) if following else [random_operator(b, chain[-1])]
+    elif b.lessons and b.chance(0.15):
+        chain.insert(b.rng.randrange(len(chain)), random_operator(b, chain[0]))
+    body = b.bodies[0]
+    known = len(body.values)
+    if grow(b, chain) is None:
+        return
+    made = body.values[known:]
+    for _ in range(b.pick(0, 0, 0, 1, 1, 2) * bool(made)):
+        if b.chance(0.8):
+            add_reader(b, b.rng.choice(made[-4:-1] or made), chain)
+        else:
+            with b.attempt():
+                add_twin(b)
+
+
+def _outputs(b: Builder) -> list[Operand]:
+    body = b.bodies[0]
+    read = set(read_in(helper.make_graph(body.nodes, "", [], [])))
+    made = [each for each in body.values if each not in body.inputs]
+    inner = b.pick(0, 0, 0.15, 0.4)
+    outputs = [each for each in made if b.chance(inner if each.name in read else 0.96)] or made[-1:]
+    if b.chance(0.04):
+        outputs += [each for each in b.rng.sample([*body.inputs, *body.constants] or made, 1) if each not in outputs]
+    return b.rng.sample(outputs, len(outputs)) if b.chance(0.3) else outputs
+
+
+def _finished(b: Builder) -> ModelProto:
+    body, outputs = b.bodies[0], _outputs(b)
+    ends = ([each.declared() for each in values] for values in (body.inputs, outputs))
+    opsets = [helper.make_opsetid("", b.opset)]
+    version = max(helper.find_min_ir_version_for(opsets), b.pick(4, 8, 8, 10))
+    model = ModelProto(ir_version=version, opset_import=opsets)
+    graph = model.graph
+    graph.CopyFrom(helper.make_graph(body.nodes, "g", *ends, body.initializers))
+    prune(graph, [each.name for each in body.values] if b.chance(0.3) else ())
+    keep_only(graph.input, set(read_in(graph)))
+    is_symbolic = b.chance(0.3)
+    if is_symbolic:
+        _make_symbolic(b, model)
+    if b.chance(0.08):
+        weights = [each for each in graph.initializer if each.data_type in FLOATS and b.chance(0.7)]
+        graph.input.extend(helper.make_tensor_value_info(each.name, each.data_type, each.dims) for each in weights)
+    _declare(b, model, is_symbolic)
+    if b.chance(0.5):
+        for number, node in enumerate(all_nodes(graph)):
+            node.name = f"{node.op_type}_{number}"
+    if b.chance(0.35):
+        model.metadata_props.add(key=RAW, value="yes")
+    if version >= 8 and b.chance(0.04):
+        _outline(b, model)
+    onnx.checker.check_model(model, full_check=True)
+    return model
+
+
+def _make_symbolic(b: Builder, model: ModelProto) -> None:
+    """The names tell `running.usual_size` at which sizes the model is sure to run."""
+    letters, share = b.pick("N", "N", "NMK"), b.pick(0, 0.2, 0.6)
+    for inner in list(all_graphs(model.graph))[1:]:
+        for dim in (dim for value in (*inner.input, *inner.output) for dim in value.type.tensor_type.shape.dim):
+            dim.Clear()
+    for value in model.graph.input:
+        for axis, dim in enumerate(value.type.tensor_type.shape.dim):
+            if 0 < dim.dim_value < 10 and b.chance(share if axis else 0.8):
+                if dim.dim_value == 2 and b.chance(0.25):
+                    dim.ClearField("dim_value")
+                else:
+                    dim.dim_param = f"{b.rng.choice(letters)}{dim.dim_value}"
+
+
+def _declare(b: Builder, model: ModelProto, is_symbolic: bool) -> None:
+    graph = model.graph
+    types = inferred(model) if is_symbolic or b.chance(0.3) else {}
+    for value in graph.output if is_symbolic else ():
+        if dims_of(types[value.name]) is not None:
+            value.CopyFrom(types[value.name])
+        else:
+            for dim in value.type.tensor_type.shape.dim:
+                dim.Clear()
+    if types and b.chance(0.6):
+        outputs = {value.name for value in graph.output}
+        names = [name for node in graph.node for name in node.output if name in types and name not in outputs]
+        graph.value_info.extend(types[name] for name in names if dims_of(types[name]) is not None)
+
+
+def _outline(b: Builder, model: ModelProto) -> None:
+    """Moves one node into a function of the model's own."""
+    node = b.rng.choice(model.graph.node or [None])
+    if node is None or subgraphs(node) or "" in node.input:
+        return
+    inner = helper.make_node(node.op_type, [f"a{at}" for at in range(len(node.input))], node.output)
+    inner.attribute.extend(node.attribute)
+    model.functions.append(
+        helper.make_function(_LOCAL, "Layer", inner.input, inner.output, [inner], model.opset_import)
+    )
+    model.opset_import.append(helper.make_opsetid(_LOCAL, 1))
+    node.op_type, node.domain = "Layer", _LOCAL
+    del node.attribute[:]

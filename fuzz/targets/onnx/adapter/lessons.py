@@ -1,0 +1,105 @@
+"""What an optimiser did to a model, told from the two graphs alone, so that it serves for any tool."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from onnx import ModelProto, NodeProto, helper
+
+from .builder import schema_of
+from .graphs import all_graphs, all_nodes, dims_of, opset_of, read_in
+
+_LONGEST = 4
+
+
+def _constants(model: ModelProto) -> dict[str, Any]:
+    """The values that depend on no input, each with its tensor if it is stated."""
+    found: dict[str, Any] = {each.name: each for graph in all_graphs(model.graph) for each in graph.initializer}
+    for node in all_nodes(model.graph):
+        if node.op_type not in ("If", "Loop") and all(name in found for name in node.input if name):
+            found |= dict.fromkeys(node.output)
+    return found
+
+
+def _content(node: NodeProto, constants: dict[str, Any], opset: int) -> tuple[Any, ...]:
+    """Tools rename values and spell out defaults, and neither is a rule firing."""
+    settings = [each for each in settings_of(node) if each not in _defaults(node.op_type, opset)]
+    return node.op_type, tuple(settings), tuple(name in constants for name in node.input if name)
+
+
+def _value(attribute: Any) -> str:
+    return "" if attribute.type in (attribute.TENSOR, attribute.GRAPH) else repr(helper.get_attribute_value(attribute))
+
+
+def settings_of(node: NodeProto) -> list[tuple[str, str]]:
+    return sorted((each.name, _value(each)) for each in node.attribute)
+
+
+@functools.cache
+def _defaults(operator: str, opset: int) -> frozenset[tuple[str, str]]:
+    attributes = schema.attributes if (schema := schema_of(operator, opset)) else {}
+    return frozenset((name, _value(each.default_value)) for name, each in attributes.items() if each.default_value.type)
+
+
+def _live(model: ModelProto) -> list[tuple[NodeProto, tuple[Any, ...]]]:
+    constants, read, opset = _constants(model), set(read_in(model.graph)), opset_of(model)
+    nodes = [node for node in all_nodes(model.graph) if not read.isdisjoint(node.output)]
+    return [(node, _content(node, constants, opset)) for node in nodes if node.output[0] not in constants]
+
+
+def _touched(before: ModelProto, after: ModelProto) -> tuple[list[NodeProto], list[NodeProto]]:
+    """The nodes that may have gone or changed, and all that depend on an input."""
+    nodes, others = _live(before), _live(after)
+    gone = Counter(content for _, content in nodes) - Counter(content for _, content in others)
+    kept = {(node.output[0], content) for node, content in others}
+    touched = [node for node, content in nodes if gone[content] and (node.output[0], content) not in kept]
+    return touched, [node for node, _ in nodes]
+
+
+def traits(before: ModelProto, after: ModelProto) -> set[str]:
+    """What was rewritten, and in what company. Reduction leaves only those that a failure needs."""
+    touched, _ = _touched(before, after)
+    if not touched:  # Constants were folded, or only declarations changed.
+        kept = {name for node in all_nodes(after.graph) for name in node.output}
+        touched = [node for node in all_nodes(before.graph) if node.output[0] not in kept]
+    readers, top = Counter(read_in(before.graph)), {node.output[0] for node in before.graph.node}
+    made, read = ({name for node in touched for name in getattr(node, side)} for side in ("output", "input"))
+    facts = {
+        "a rewritten value has another reader": any(readers[name] > 1 for name in made & read),
+        "a rewritten node is in a subgraph": any(node.output[0] not in top for node in touched),
+        "a dimension is symbolic": any(
+            isinstance(dim, str) for each in before.graph.input for dim in dims_of(each) or ()
+        ),
+    }
+    found = {"judged", *(fact for fact, holds in facts.items() if holds)}
+    return (
+        found
+        | {node.op_type for node in touched}
+        | {f"{node.op_type}.{each.name}" for node in touched for each in node.attribute}
+    )
+
+
+def lessons(before: ModelProto, after: ModelProto) -> Iterator[str]:
+    """The chains of operators that were rewritten together, as "TOPIC: A B". The topic is how the chain starts."""
+    changed, nodes = _touched(before, after)
+    touched = {name: node for node in changed for name in node.output}
+    kinds = {node.op_type for node in touched.values()}
+    makers = {name: node for node in nodes for name in node.output}
+
+    def chains(node: NodeProto, length: int) -> Iterator[list[str]]:
+        earlier = [touched[name] for name in node.input if name in touched] if length > 1 else []
+        for each in earlier:
+            yield from ([*chain, node.op_type] for chain in chains(each, length - 1))
+        if not earlier:
+            yield [node.op_type]
+            # A node that takes in its reader, as Conv does a scale, may itself look unchanged.
+            fed = [makers[name].op_type for name in node.input[:2] if name in makers and len(kinds) < 3]
+            yield from ([each, node.op_type] for each in fed)
+
+    read = {name for node in touched.values() for name in node.input}
+    for name, node in touched.items():
+        if name not in read:
+            yield from (f"{chain[0]}: {' '.join(chain)}" for chain in chains(node, _LONGEST))

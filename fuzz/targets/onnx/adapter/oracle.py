@@ -1,0 +1,215 @@
+"""Whether an optimised model is valid, has the interface of the original, and computes the same."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+from onnx import ModelProto, ValueInfoProto
+
+from . import rounding, running
+from .graphs import all_nodes, dims_of, fed_inputs
+from .running import Trial
+from .weights import filled
+
+TOLERANCE = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-4}
+"""Of an element's size, plus a tenth of that of its tensor's largest. Other types must be equal."""
+_MARGIN = 8
+"""Times the furthest that rounding was seen to move an element."""
+_SHAKEN_RUNS, _SHAKEN_RUNS_IF_LARGE, _LARGE_NODES = 16, 3, 60
+_RANDOM = re.compile("Random.*|Bernoulli|Multinomial")
+
+
+class Verdict(NamedTuple):
+    """`kind` is "invalid", "wrong" or "undecided"."""
+
+    kind: str
+    message: str
+    signature: str = ""
+
+
+def signature_of(message: str) -> str:
+    """An error's kind: its words, without the names, numbers, operators and places that differ between models."""
+    message = re.sub(
+        r"'[^']*'|\"[^\"]*\"|\([^()]*\)|\S*[\d/_:]\S*", " ", message.split("==>")[0].strip().split("\n")[0]
+    )
+    return " ".join(re.findall(r"\b[A-Z]?[a-z]{2,}\b", message)[:12]).lower()
+
+
+def _invalid(doer: str, error: Exception) -> Verdict:
+    said = " ".join(str(error).strip().split("\n")[:3])
+    said = re.sub(r"\[ONNXRuntimeError\] : \d+ : |/\S+/(?=\w+\.(?:cc|h))", "", said)
+    core = re.split(r"Status Message:|\[(?:Shape|Type)InferenceError\]", str(error))[-1]
+    return Verdict("invalid", f"{doer}: {said[:400]}", signature_of(core))
+
+
+def _is_narrowed(old: ValueInfoProto, new: ValueInfoProto, *, is_input: bool) -> bool:
+    """An output's shape may be stated more or less exactly, but an input must take all that it took."""
+    ours, theirs = dims_of(old), dims_of(new)
+    if ours is None or theirs is None:
+        return is_input and theirs is not None
+    fixed = [(one, other) for one, other in zip(ours, theirs, strict=False) if isinstance(other, int) and other >= 0]
+    return len(ours) != len(theirs) or any(a != b and (is_input or (isinstance(a, int) and a >= 0)) for a, b in fixed)
+
+
+def _interface_changes(before: ModelProto, after: ModelProto) -> Iterator[Verdict]:
+    for side, ours, theirs in (
+        ("inputs", fed_inputs(before), fed_inputs(after)),
+        ("outputs", before.graph.output, after.graph.output),
+    ):
+        old_names, new_names = ([value.name for value in values] for values in (ours, theirs))
+        if old_names != new_names:
+            yield Verdict("invalid", f"the {side} were {old_names} and are now {new_names}", f"other {side}")
+        for old, new in zip(ours, theirs, strict=False):
+            kinds = {(each.type.WhichOneof("value"), each.type.tensor_type.elem_type) for each in (old, new)}
+            if len(kinds) > 1 or _is_narrowed(old, new, is_input=side == "inputs"):
+                was, now = (onnx.helper.printable_type(each.type) for each in (old, new))
+                yield Verdict("invalid", f"{old.name} was declared {was} and is now {now}", f"other type among {side}")
+
+
+def _tensors(names: Sequence[str], outputs: Sequence[Any]) -> dict[str, Any]:
+    """Sequences and maps are taken apart."""
+    flat = {}
+    for name, value in zip(names, outputs, strict=True):
+        if isinstance(value, (list, dict)):
+            parts = value if isinstance(value, dict) else dict(enumerate(value))
+            flat |= {
+                f"len({name})": np.asarray(len(parts)),
+                **_tensors([f"{name}[{k}]" for k in parts], [*parts.values()]),
+            }
+        else:
+            flat[name] = np.asarray(value)
+    return flat
+
+
+def differing(expected: Any, got: Any, slack: Any = 0) -> Any:
+    """Where two tensors of one shape differ by more than the tolerance."""
+    if expected.dtype.name not in TOLERANCE:
+        return (expected != got) & (np.asarray(slack) == 0)
+    tolerance, expected = TOLERANCE[expected.dtype.name], expected.astype(np.float64)
+    largest = np.abs(expected[np.isfinite(expected)]).max(initial=1.0)
+    return ~np.isclose(got, expected, tolerance, tolerance * largest / 10 + slack, equal_nan=True)
+
+
+def _is_same(expected: Any, got: Any) -> bool:
+    if got is None or expected.shape != got.shape:
+        return False
+    return bool(expected.tobytes() == got.tobytes() or not differing(expected, got).any())
+
+
+class Original:
+    """A model before any optimiser, and what it computes. It raises unless the model is valid and runs."""
+
+    def __init__(self, model: ModelProto, rng: Random) -> None:
+        self._model, self._names = model, [value.name for value in model.graph.output]
+        data = filled(model).SerializeToString()
+        onnx.checker.check_model(data, full_check=True)
+        self.trials = list(running.trials(model, running.plain_session(data), rng))
+        self._shaken: dict[int, list[dict[str, Any]] | str] = {}
+
+    def judge(self, after: ModelProto, session: Any = None) -> Verdict | None:
+        """With a `session`, that is what was optimised, and it is run in place of `after`."""
+        is_own = session is None
+        if is_own:
+            data = (after := filled(after)).SerializeToString()
+            try:
+                onnx.checker.check_model(data, full_check=True)
+            except Exception as error:
+                return _invalid("onnx.checker", error)
+            if change := next(_interface_changes(self._model, after), None):
+                return change
+        undecided = None
+        for number, trial in enumerate(self.trials):
+            try:
+                session = session or running.plain_session(data)
+                outputs = session.run(None, trial.inputs)
+            except Exception as error:
+                verdict: Verdict | None = self._refusal(number, after if is_own else None, error)
+            else:
+                verdict = self._difference(number, after if is_own else None, outputs)
+            if verdict is not None and verdict.kind != "undecided":
+                return verdict
+            undecided = undecided or verdict
+        return undecided
+
+    def sound_trials(self) -> list[Trial]:
+        return [
+            trial for number, trial in enumerate(self.trials) if not isinstance(self.doubt(number), str)
+        ] or self.trials
+
+    def _refusal(self, number: int, after: ModelProto | None, error: Exception) -> Verdict:
+        """onnxruntime lacks kernels for some valid models and breaks others itself, so the reference has a say."""
+        trial = self.trials[number]
+        if isinstance(doubt := self.doubt(number), str) and "Status Message" in str(error):
+            return Verdict("undecided", doubt)
+        if after is not None and self._is_right_by_reference(after, trial):
+            return Verdict("undecided", "onnxruntime cannot run an output that onnx.reference finds right")
+        return _invalid("onnxruntime", error)
+
+    def _is_right_by_reference(self, model: ModelProto, trial: Trial) -> bool:
+        try:
+            got = _tensors(self._names, rounding.reference_outputs(model, trial.inputs))
+        except Exception:
+            return False
+        return all(_is_same(value, got.get(name)) for name, value in _tensors(self._names, trial.outputs).items())
+
+    def doubt(self, number: int) -> list[dict[str, Any]] | str:
+        """Why the original's own result on this trial is in doubt, or else its outputs in some noisy runs."""
+        if number not in self._shaken:
+            model, trial, nodes = filled(self._model), self.trials[number], all_nodes(self._model.graph)
+            runs = _SHAKEN_RUNS_IF_LARGE if len(nodes) > _LARGE_NODES else _SHAKEN_RUNS
+            if any(_RANDOM.fullmatch(node.op_type) for node in nodes):
+                self._shaken[number] = "the model draws random numbers"
+            elif not self._is_right_by_reference(model, trial):
+                self._shaken[number] = "onnx.reference and onnxruntime disagree about the original"
+            else:
+                try:
+                    shaken = rounding.shaken_outputs(model, trial.inputs, runs)
+                    self._shaken[number] = [_tensors(self._names, outputs) for outputs in shaken]
+                except Exception:
+                    self._shaken[number] = "the original meets a NaN or an overflow"
+        return self._shaken[number]
+
+    def _difference(self, number: int, after: ModelProto | None, outputs: Sequence[Any]) -> Verdict | None:
+        trial = self.trials[number]
+        expected, got = _tensors(self._names, trial.outputs), _tensors(self._names, outputs)
+        names = [name for name, value in expected.items() if not _is_same(value, got.get(name))]
+        pairs = zip(after.graph.output if after else (), outputs, strict=False)
+        misdeclared = [declared for declared, value in pairs if not running.fits(declared, value)]
+        if not names and not misdeclared:
+            return None
+        if isinstance(shaken := self.doubt(number), str):
+            return Verdict("undecided", shaken)
+        if not names:
+            name, now = misdeclared[0].name, onnx.helper.printable_type(misdeclared[0].type)
+            message = f"{name} is now declared {now}, but has the shape {list(got[name].shape)}"
+            return Verdict("invalid", message, "other type among outputs")
+        for name in names:
+            if found := _beyond_rounding(name, expected[name], got.get(name), [each.get(name) for each in shaken]):
+                if after is not None and self._is_right_by_reference(after, trial):
+                    return Verdict("undecided", "onnx.reference and onnxruntime disagree about an output")
+                return Verdict("wrong", *found)
+        return Verdict("undecided", "rounding could explain a difference")
+
+
+def _beyond_rounding(name: str, expected: Any, got: Any, shaken: Sequence[Any]) -> tuple[str, str] | None:
+    """A message and a signature."""
+    if got is None or any(each is None or each.shape != expected.shape for each in shaken):
+        return None
+    if expected.shape != got.shape:
+        return f"{name} has the shape {list(got.shape)} in place of {list(expected.shape)}", "shape"
+    if expected.dtype.name in TOLERANCE:
+        slack = _MARGIN * np.max([np.abs(each.astype(np.float64) - expected) for each in shaken], axis=0)
+    else:
+        slack = np.any([each != expected for each in shaken], axis=0)
+    beyond = differing(expected, got, np.nan_to_num(slack))
+    # A few noisy runs can miss an element that sits on a tie, but not most of them.
+    if 2 * beyond.sum() <= differing(expected, got).sum():
+        return None
+    at = tuple(map(int, np.argwhere(beyond)[0]))
+    count = f" ({beyond.sum()} of {beyond.size} elements differ)" * (beyond.size > 1)
+    return f"{name}{list(at) or ''} is {got[at]!s} in place of {expected[at]!s}{count}", "values"

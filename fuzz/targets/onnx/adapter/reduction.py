@@ -1,0 +1,205 @@
+"""Smaller models to try in place of a failing one, boldest first. Many are invalid; the campaign tries each."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import onnx
+from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
+
+from .builder import FLOAT, Operand
+from .editing import FEW_NODES, concrete, operands_of, part_of, settle, unread
+from .graphs import all_graphs, all_nodes, all_tensors, copied, dims_of, fed_inputs, keep_only, rename_reads, subgraphs
+from .weights import MOST_ELEMENTS
+
+Operands = dict[str, Operand]
+Edit = Callable[[ModelProto], object]
+
+PLAIN = "Neg"
+"""What stands in for any operator that a failure does not depend on, so that one cause has one form."""
+
+
+def size(model: ModelProto) -> tuple[int, ...]:
+    nodes, graph = [node for body in (model.graph, *model.functions) for node in all_nodes(body)], model.graph
+    symbolic = sum(isinstance(dim, str) for value in graph.input for dim in dims_of(value) or ())
+    extras = len(graph.value_info) + len(model.metadata_props) + symbolic + len(graph.input) - len(fed_inputs(model))
+    details = sum(len(node.attribute) + len(node.input) + bool(node.name) for node in nodes)
+    odd = sum(value.type.tensor_type.elem_type != FLOAT for value in graph.input)
+    return len(nodes), len(graph.output), sum(node.op_type != PLAIN for node in nodes), details + extras + odd
+
+
+def smaller(model: ModelProto) -> Iterator[ModelProto]:
+    operands, count = operands_of(model), len(model.graph.node)
+    for candidate in _parts(model, operands):
+        with contextlib.suppress(Exception):
+            yield _checked(candidate())
+    for edit in _edits(model, operands) if count <= FEW_NODES else ():
+        with contextlib.suppress(Exception):
+            edit(edited := copied(model))
+            yield _checked(settle(edited, unread(model)))
+    if count <= FEW_NODES:
+        with contextlib.suppress(Exception):
+            yield _checked(_with_short_names(model))
+
+
+def _checked(model: Any) -> ModelProto:
+    onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    return model
+
+
+def _parts(model: ModelProto, operands: Operands) -> Iterator[Callable[[], ModelProto | None]]:
+    count = len(model.graph.node)
+    yield lambda: settle(copied(model))
+    yield lambda: settle(concrete(model), unread(model))
+    lengths = (
+        (count // 8, count // 2, count * 3 // 4, count * 7 // 8) if count > FEW_NODES else (count // 2,) * (count > 7)
+    )
+    for length in lengths:
+        for first in dict.fromkeys([*range(0, count - length, length // 2), count - length]):
+            yield functools.partial(part_of, model, range(first, first + length), operands)
+
+
+def _edits(model: ModelProto, operands: Operands) -> Iterator[Edit]:
+    graph, bind = model.graph, functools.partial
+    outputs, nodes = [value.name for value in graph.output], all_nodes(model.graph)
+    for kept in [[name] for name in outputs] * (len(outputs) > 2) + [{*outputs} - {name} for name in outputs]:
+        if kept:
+            yield bind(lambda kept, m: keep_only(m.graph.output, kept), kept)
+    yield _undecorate
+    for name in unread(model):
+        yield bind(lambda name, m: _remove(*_find(m, name)), name)
+    for node in reversed(nodes):
+        name, known = node.output[0], operands.get(node.output[0])
+        sources = [each for each in dict.fromkeys(node.input) if each in operands]
+        if known is not None:
+            yield bind(_make_input, known)
+            if known.data is not None and known.size <= MOST_ELEMENTS:
+                yield bind(_make_constant, known)
+        for source in sources:
+            if known is None or name in outputs or operands[source].type == known.type or node.op_type == "Cast":
+                yield bind(_bypass, name, operands[source])
+        if node.op_type == "Constant":
+            yield bind(_lift_constant, name)
+        for at, _ in enumerate(subgraphs(node)):
+            yield bind(_inline, name, at, operands)
+    yield from _simplifications(model, operands)
+
+
+def _simplifications(model: ModelProto, operands: Operands) -> Iterator[Edit]:
+    """These leave as many nodes."""
+    bind, outer = functools.partial, [value.name for value in fed_inputs(model) if value.name in operands]
+    yield lambda m: m.ClearField("metadata_props")
+    yield lambda m: m.graph.ClearField("value_info")
+    yield lambda m: keep_only(m.graph.input, {value.name for value in fed_inputs(m)})
+    yield _as_floats
+    for node in all_nodes(model.graph):
+        name = node.output[0]
+        sources = [each for each in node.input if each in operands] + outer[:1] * bool(subgraphs(node))
+        for source in dict.fromkeys(sources) if node.op_type != PLAIN else ():
+            yield bind(lambda name, source, m: _become(_find(m, name)[1], PLAIN, source), name, source)
+        for at in range(len(node.attribute)):
+            yield bind(lambda name, at, m: _find(m, name)[1].attribute.pop(at), name, at)
+        for at in range(len(node.input)) if len(node.input) > 1 else ():
+            yield bind(lambda name, at, m: _find(m, name)[1].input.pop(at), name, at)
+
+
+def _find(model: ModelProto, name: str) -> tuple[GraphProto, NodeProto]:
+    return next((graph, node) for graph in all_graphs(model.graph) for node in graph.node if node.output[0] == name)
+
+
+def _remove(graph: GraphProto, node: NodeProto) -> int:
+    del graph.node[position := list(graph.node).index(node)]
+    return position
+
+
+def _become(node: NodeProto, operator: str, source: str) -> None:
+    node.CopyFrom(helper.make_node(operator, [source], node.output[:1], node.name))
+
+
+def _undecorate(model: ModelProto) -> None:
+    for node in all_nodes(model.graph):
+        node.ClearField("name")
+        node.ClearField("metadata_props")
+    for field in ("producer_name", "producer_version", "domain", "model_version", "doc_string"):
+        model.ClearField(field)
+
+
+def _make_input(known: Operand, model: ModelProto) -> None:
+    _remove(*_find(model, known.name))
+    model.graph.input.append(known.declared())
+    keep_only(model.graph.output, {value.name for value in model.graph.output} - {known.name})
+
+
+def _make_constant(known: Operand, model: ModelProto) -> None:
+    _remove(*_find(model, known.name))
+    model.graph.initializer.append(numpy_helper.from_array(known.data, known.name))
+
+
+def _lift_constant(name: str, model: ModelProto) -> None:
+    graph, node = _find(model, name)
+    value = helper.get_attribute_value(node.attribute[0])
+    kind = FLOAT if "float" in node.attribute[0].name else onnx.TensorProto.INT64
+    shape, values = ([len(value)], value) if isinstance(value, list) else ([], [value])
+    graph.initializer.append(
+        value if node.attribute[0].name == "value" else helper.make_tensor(name, kind, shape, values)
+    )
+    graph.initializer[-1].name = name
+    _remove(graph, node)
+
+
+def _bypass(name: str, source: Operand, model: ModelProto) -> None:
+    graph, node = _find(model, name)
+    _remove(graph, node)
+    rename_reads(graph, name, source.name)
+    if source.name in (value.name for value in graph.output):
+        keep_only(graph.output, {value.name for value in graph.output} - {name})
+    for value in graph.output:
+        if value.name == name:
+            value.CopyFrom(source.declared())
+
+
+def _inline(name: str, which: int, operands: Operands, model: ModelProto) -> None:
+    """Puts one turn of a subgraph in place of its node. What the subgraph was given becomes an input of the model."""
+    graph, node = _find(model, name)
+    inner, outputs = copied(subgraphs(node)[which]), list(node.output)
+    results = [value.name for value in inner.output][node.op_type == "Loop" :]
+    model.graph.input.extend(operands[value.name].declared() for value in inner.input)
+    graph.initializer.extend(inner.initializer)
+    added = [*inner.node, *(helper.make_node("Identity", [a], [b]) for a, b in zip(results, outputs, strict=True))]
+    position = _remove(graph, node)
+    for each in reversed(added):
+        graph.node.insert(position, each)
+
+
+def _as_floats(model: ModelProto) -> None:
+    odd = next(each for value in fed_inputs(model) if (each := value.type.tensor_type.elem_type) != FLOAT)
+    for value in (value for graph in all_graphs(model.graph) for value in (*graph.input, *graph.output)):
+        if value.type.tensor_type.elem_type == odd:
+            value.type.tensor_type.elem_type = FLOAT
+    for tensor in all_tensors(model):
+        if tensor.data_type == odd != onnx.TensorProto.INT64:
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype("float32"), tensor.name))
+
+
+def _with_short_names(model: ModelProto) -> ModelProto:
+    short, names = copied(model), {"": ""}
+
+    def shorten(name: str, stem: str) -> str:
+        return names.setdefault(name, f"{stem}{sum(each.startswith(stem) for each in names.values())}")
+
+    graphs = list(all_graphs(short.graph))
+    for graph in graphs:
+        for stem, values in ("c", graph.initializer), ("x", graph.input), ("y", graph.output):
+            for value in values:
+                value.name = shorten(value.name, stem)
+    for graph in graphs:
+        graph.name = "g"
+        for node in graph.node:
+            for side in (node.input, node.output):
+                side[:] = [shorten(name, "t") for name in side]
+        for value in graph.value_info:
+            value.name = shorten(value.name, "t")
+    return short

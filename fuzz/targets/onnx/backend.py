@@ -1,0 +1,82 @@
+"""The campaign's side of the ONNX target: files in and out. All that needs ONNX itself is in `adapter`."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from random import Random
+
+from anyorder.fuzz.model import Case, Description, Evidence, Result, Subject, TargetSpec, Unusable
+from anyorder.fuzz.targets.dialect.backend import TEXT, DialectBackend
+from anyorder.fuzz.targets.onnx.report import report
+
+_DIALECT = f"{Path(__file__).with_name('anyorder_onnx.py')}:dialect"
+_TOOLS = ("onnxscript", "onnxslim", "onnxoptimizer", "onnxsim", "onnxruntime")
+_PYTHON_PACKAGES = ("onnxscript", "onnx_ir", "onnxslim", "onnxsim")
+MAX_FILE_BYTES = 520 << 20
+"""The adapter's limit on weights, and room for the graph."""
+
+
+class OnnxBackend(DialectBackend):
+    """Fuzzes the optimisers of ONNX models."""
+
+    orders = 1  # These tools iterate sets in most runs, and the order of one has seldom mattered.
+    presentations = 3
+    batch = 60
+    cases_per_fork = 10
+    timeout = 30.0
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec, _DIALECT)
+        modules = [name.replace("::", ":").rpartition(":")[0] for name in spec.passes if not name.startswith(_TOOLS)]
+        own = [Path(each).stem if each.endswith(".py") else each.partition(".")[0] for each in modules if each]
+        self.packages = (*_PYTHON_PACKAGES, *own)
+
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        return self.session.versions(["onnx", "numpy", *_TOOLS])
+
+    def describe(self) -> Description:
+        described = super().describe()
+        extras = self.call("extra_rules", described.passes)
+        left_out = dict.fromkeys(extras, "the tool's default call does not run it; name it in --passes")
+        return replace(described, versions=self._versions, left_out=left_out)
+
+    def corpus_suffixes(self) -> tuple[str, ...]:
+        return ".onnx", ".onnxtxt"
+
+    def load(self, path: Path) -> list[Subject]:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise Unusable(f"it holds more than {MAX_FILE_BYTES >> 20} MiB")
+        written = None if path.suffix == ".onnx" else super().load(path)[0].text
+        try:
+            text, is_large = self.call("read_file", str(path.resolve()), written)
+        except Unusable as reason:
+            raise Unusable(str(reason).removeprefix("ValueError: ")) from None
+        return [Subject(text, TEXT, {"large": True} if is_large else {})]
+
+    def check_stored(self, subject: Subject) -> None:
+        self.describe()
+        try:
+            self.size(subject)
+        except Unusable as reason:
+            raise ValueError(str(reason).removeprefix("ValueError: ")) from None
+
+    def excerpt(self, case: Case, result: Result, rng: Random) -> None:
+        """Generated models are not mutated: the generator itself varies the chains on which rules have fired."""
+
+    def export(self, evidence: Evidence) -> Mapping[str, str | bytes]:
+        subject, step = evidence.case.subject, evidence.case.steps[-1].name
+        listings = {name: evidence.texts[name] for name in ("failing", "passing") if name in evidence.texts}
+        listings = listings or {"failing": self.listed(subject, evidence.failing.presentation)}
+        made = self.call("exported", subject.text, subject.inputs.get("seed", 0), listings, step, evidence.failure.kind)
+        models = {f"{name}.onnx": base64.b64decode(data) for name, data in made["models"].items()}
+        if evidence.failure.kind == "divergent":  # A plain script cannot choose the order of a set.
+            return models
+        used = {"python", "onnx", "onnxruntime", *re.findall(r"\w+", step)[:1]}
+        versions = {name: version for name, version in self._versions.items() if name.lower() in used}
+        return {**models, "repro.py": made["script"], "report.md": report(evidence, listings, made["script"], versions)}
