@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import glob
 import os
 import re
 import shutil
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
@@ -22,6 +23,7 @@ TABLE = "tool.anyorder"
 MAX_BYTES = 4 << 20
 
 _T = TypeVar("_T")
+_NAMED_FLAG, _BAD_INTERPRETER = re.compile(r"--([a-z]+):? "), " cannot be used: "
 _FINDING_ID = re.compile("[0-9a-f]{12}")
 _TYPE_NAMES = {str: "a string", bool: "true or false", int: "a whole number", list: "a list", dict: "a table"}
 
@@ -52,6 +54,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Config:
+    """The whole table, checked. `root` is the folder of its file."""
+
     root: Path
     options: Mapping[str, Any] = field(default_factory=dict)  # By the name of the flag, but for `packages`.
     checks: tuple[Check, ...] = ()
@@ -61,10 +65,32 @@ class Config:
     accepted: Mapping[str, str] = field(default_factory=dict)  # Reasons by finding id.
     fuzz: Mapping[str, Any] = field(default_factory=dict)
     campaign: Mapping[str, Any] = field(default_factory=dict)
+    pytest: Mapping[str, Any] | None = None  # Even an empty table has the gate run the suite.
 
     @property
     def file(self) -> Path:
         return self.root / "pyproject.toml"
+
+    @contextlib.contextmanager
+    def naming_keys(self, owner: Check | str = "", flags: Iterable[str] = ()) -> Iterator[None]:
+        """Some values prove wrong only when they are used, by code that knows them as flags. This names their keys.
+
+        `owner` is the check or the key at work, and `flags` are the words of the command line.
+        """
+        try:
+            yield
+        except UsageError as error:
+            text, given = str(error), {word.partition("=")[0] for word in flags}
+            own = f"checks[{self.checks.index(owner)}]" if isinstance(owner, Check) else owner
+            keys = {name: name for name in self.options} | {name: f"fuzz.{name}" for name in self.fuzz}
+            keys |= {name: f"{own}.{name}" for name in owner.options} if isinstance(owner, Check) else {}
+            keys = {name: key for name, key in keys.items() if "--target" not in given or not key.startswith("fuzz.")}
+            flag = _NAMED_FLAG.match(text)
+            name = flag[1] if flag else "python" if _BAD_INTERPRETER in text else ""
+            key = (keys.get(name) or keys.get(f"{name}s")) if f"--{name}" not in given else None
+            if f": {TABLE}." in text or not (key or own):
+                raise
+            _Key(self.root, f"{TABLE}.{key or own}").refuse(text[flag.end() :] if flag and key else text)
 
 
 @dataclass(frozen=True)
@@ -273,6 +299,7 @@ _KEYS: Mapping[str, _Reader] = {
         {"target": _text, "passes": _list_of(_text), "options": _pass_options, "corpus": _paths, "compile": _flag}
     ),
     "campaign": _campaign,
+    "pytest": _table_of({"arguments": _list_of(_text), "orders": _whole(1, 100_000), "timeout": _seconds}),
 }
 
 

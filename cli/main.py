@@ -42,6 +42,16 @@ class _LazyGroup(click.Group):
         command: click.Command = importlib.import_module(f"anyorder.cli.commands.{cmd_name}").command
         return command
 
+    def invoke(self, ctx: click.Context) -> object:
+        words = list(ctx.args)
+        try:
+            return super().invoke(ctx)
+        except UsageError:
+            if ctx.obj is None:
+                raise
+            with ctx.obj.naming_keys(flags=words):
+                raise
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))

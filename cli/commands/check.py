@@ -25,7 +25,8 @@ def _run_configured(context: click.Context, seed: int, jobs: int, out: Path, pro
     total, untested = Report(), []
     for check in config.checks:
         spec, orders = check_spec(check, config, given_flags(context))
-        part = run_check(spec, orders=orders, seed=seed, jobs=jobs, out=out, progress=progress)
+        with config.naming_keys(check, (f"--{name}" for name in given_flags(context))):
+            part = run_check(spec, orders=orders, seed=seed, jobs=jobs, out=out, progress=progress)
         total.add(part.findings)
         total.notes += [f"{check.target}: {note}" for note in part.notes]
         total.variants += part.variants

@@ -70,6 +70,8 @@ def gate_campaign(branch: Branch, result: TaskResult) -> None:
     from anyorder.fuzz.campaign.state import State
 
     class Relay(Observer):
+        """Passes the campaign's progress on, and keeps its findings in case the gate is interrupted."""
+
         def progress(self, state: State) -> None:
             stage = f"campaign, {state.tally.programs:,} programs and {len(state.findings)} findings so far"
             branch.progress(stage, int(state.seconds), int(config.campaign.get("time", 0)))
@@ -93,6 +95,8 @@ def gate_campaign(branch: Branch, result: TaskResult) -> None:
             jobs=branch.jobs,
             strict=config.options.get("strict", False),
             favour=tuple(changed_classes(trees, changes)),
+            aim=changes.aim,
+            aim_only=changes.are_all_traced(but={trees.head.top / name for name in trees.files if trees.is_test(name)}),
         )
         result.head = report = trees.report_at_head(run_campaign(settings, Relay()), trees.head)
     note_all(changes.reached, report.details.get("reached", ()))

@@ -6,7 +6,7 @@ import ast
 import copy
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from anyorder.harness.findings import Finding
 from anyorder.harness.guest.reach import MET_CHOICE, RAN, TOOK_ORDER, Reached
 from anyorder.harness.reports.verdict import Line, Verdict
 
+_READ_BY_PEOPLE_OR_CI = re.compile(r"\.(md|rst)$|^\.git|^LICENSE")
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DECLARATIONS = (*_FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)
@@ -36,7 +37,7 @@ class _Statement:
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangedStatement:
     """One changed statement. One that is only next to a deletion has no `lines`."""
 
     file: Path
@@ -76,7 +77,7 @@ def _read(file: Path | None) -> tuple[list[_Statement], list[bytes]]:
         return [], []
 
 
-def changes_in(file: Path, earlier: Path | None) -> Iterator[Change]:
+def changes_in(file: Path, earlier: Path | None) -> Iterator[ChangedStatement]:
     (now, lines), (before, old_lines) = _read(file), _read(earlier)
     kept = set(old_lines)
     matcher = difflib.SequenceMatcher(None, [each.form for each in before], [each.form for each in now], autojunk=False)
@@ -89,14 +90,14 @@ def changes_in(file: Path, earlier: Path | None) -> Iterator[Change]:
             takes_order = bool(_MAKES_SET.search(each.form)) or (lost > 0 and last - first <= end - start)
             declares = isinstance(each.node, _DECLARATIONS)
             listed = edited if tag != "delete" else ()
-            yield Change(file, each.span, listed, each.scope, each.runs_on_import, declares, takes_order)
+            yield ChangedStatement(file, each.span, listed, each.scope, each.runs_on_import, declares, takes_order)
 
 
 class Changes:
     """Those in the chosen packages, tests aside."""
 
-    def __init__(self, trees: Trees) -> None:
-        self._trees = trees
+    def __init__(self, trees: Trees, out: Path = Path("found")) -> None:
+        self._trees, self._out = trees, out.resolve()
         self.reached: Reached = {}
         self.is_traced = False  # Some run has looked for them.
         self.counts_imports = False  # Some run was traced only after its imports, so a loaded file has to do.
@@ -117,14 +118,25 @@ class Changes:
         return next((file for file in gone if file.name == Path(name).name or file.read_bytes() == source), None)
 
     @property
-    def act_from_afar(self) -> bool:
+    def _act_from_afar(self) -> bool:
         """Whether a run may depend on them without reaching one, as it may on a changed constant."""
         edited = [change for change in self.all if change.lines]
         with_code = {change.file for change in edited if not change.runs_on_import}
         # A new import or function comes with code that uses it. One that is changed alone may affect any.
         return any(each.runs_on_import and not (each.is_declaration and each.file in with_code) for each in edited)
 
-    def _level(self, change: Change) -> int:
+    def are_all_traced(self, but: Collection[Path] = ()) -> bool:
+        """Whether only a run that reaches one can differ from the base's, these files and prose aside.
+
+        Tracing does not see who reads a constant, a data file or a fixture.
+        """
+        trees = self._trees
+        names = (*trees.modified, *trees.added, *trees.removed)
+        files = ((name, trees.head.top / name) for name in names if not _READ_BY_PEOPLE_OR_CI.search(name))
+        others = (name for name, file in files if file not in but and not file.is_relative_to(self._out))
+        return not self._act_from_afar and all(name.endswith(".py") and trees.is_chosen(name) for name in others)
+
+    def _level(self, change: ChangedStatement) -> int:
         return max(self.reached.get((str(change.file), line), -1) for line in change.span)
 
     @property
@@ -149,5 +161,5 @@ class Changes:
                 verdict.choices |= dict.fromkeys(lines, level == MET_CHOICE)
 
     @staticmethod
-    def _lines(change: Change, verdict: Verdict) -> Sequence[Line]:
+    def _lines(change: ChangedStatement, verdict: Verdict) -> Sequence[Line]:
         return [verdict.line_at(change.file, line) for line in change.lines]

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from anyorder.cli.config import TABLE, Config, load_config
+from anyorder.cli.config import TABLE, Check, Config, load_config
 from anyorder.cli.defaults import project_python, python_for
 from anyorder.cli.gate.acceptance import Acceptance, apply_acceptances, read_acceptances
 from anyorder.cli.gate.campaign import gate_campaign
@@ -21,6 +21,7 @@ from anyorder.cli.gate.checks import dropped_checks, gate_check
 from anyorder.cli.gate.git import Repository
 from anyorder.cli.gate.reproducers import gate_reproducer
 from anyorder.cli.gate.results import Branch, Standing, TaskResult, settled
+from anyorder.cli.gate.suite import gate_suite
 from anyorder.cli.gate.trees import Trees
 from anyorder.harness.errors import UsageError
 from anyorder.harness.explore import Progress
@@ -56,9 +57,17 @@ def _tasks(config: Config, trees: Trees) -> Iterator[tuple[Tested, _Task]]:
         Reproducer.load(file)
         name, python = os.path.relpath(file, config.root), python_for(file, config)
         yield Tested("reproducer", name, file, python=python), functools.partial(gate_reproducer, file, python)
+    if config.pytest is not None:
+        yield Tested("suite", "pytest", config.file, python=project_python(config)), gate_suite
     if config.campaign:
         name = f"fuzz {config.fuzz.get('target', 'builtin')}"
         yield Tested("campaign", name, config.file, python=project_python(config)), gate_campaign
+
+
+def _owner(tested: Tested, config: Config) -> Check | str:
+    """Where the configuration asks for this task. A reproducer's errors name its file."""
+    check = next((check for check in config.checks if (tested.kind, tested.name) == ("check", check.target)), None)
+    return check or {"suite": "pytest", "campaign": "fuzz"}.get(tested.kind, "")
 
 
 def _run_all(tasks: Sequence[tuple[Tested, _Task]], branch: Branch, verdict: Verdict) -> list[TaskResult]:
@@ -68,7 +77,8 @@ def _run_all(tasks: Sequence[tuple[Tested, _Task]], branch: Branch, verdict: Ver
         try:
             if not verdict.is_interrupted:
                 branch.progress(tested.name, done, len(tasks))
-                task(branch, result)
+                with branch.config.naming_keys(_owner(tested, branch.config)):
+                    task(branch, result)
         except KeyboardInterrupt:
             verdict.is_interrupted = True
         if verdict.is_interrupted:
@@ -114,7 +124,7 @@ def _add_up(results: Sequence[TaskResult], verdict: Verdict) -> None:
         elif tested.untested:
             untested.append(f"{tested.name}: {tested.untested}")
     if all(tested.is_skipped for tested in verdict.tested):
-        untested.append(f"nothing could be run: [{TABLE}] has no check, no campaign and no reproducer that runs here")
+        untested.append(f"nothing could be run: [{TABLE}] has no check, suite, campaign or reproducer that runs here")
     verdict.inconclusive = "; ".join(untested) or None
 
 
@@ -139,7 +149,8 @@ def run_gate(config: Config, options: GateOptions, progress: Progress | None = N
     with tempfile.TemporaryDirectory(prefix="anyorder-gate-", ignore_cleanup_errors=True) as scratch:
         trees = Trees(repository, commit, config, Path(os.path.realpath(scratch)))
         acceptances = read_acceptances(config, (repository.top / name for name in trees.files))
-        branch = Branch(config, trees, Changes(trees), options.seed, options.jobs, progress or (lambda *_: None))
+        changes = Changes(trees, options.out)
+        branch = Branch(config, trees, changes, options.seed, options.jobs, progress or (lambda *_: None))
         verdict = Verdict(top=repository.top, base=commit, notes=list(_notes_on_the_branch(config, trees)))
         results = _run_all(list(_tasks(config, trees)), branch, verdict)
         verdict.details = {"seed": options.seed, "base_modules": trees.base_modules(), "dropped": 0}
@@ -147,8 +158,8 @@ def run_gate(config: Config, options: GateOptions, progress: Progress | None = N
         sightings = settled(sighting for result in results for sighting in result.sightings)
         earlier = _earlier_acceptances(trees) if acceptances else []
         apply_acceptances(acceptances, earlier, sightings, verdict, config.root)
-        branch.changes.note_blame(each.finding for each in sightings if each.standing < Standing.RECORDED)
-        branch.changes.report(verdict)
+        changes.note_blame(each.finding for each in sightings if each.standing < Standing.RECORDED)
+        changes.report(verdict)
         verdict.findings = [_with_lasting_reproducer(finding, trees, options) for finding in verdict.ranked()]
         for finding in (finding for result in results for finding in result.unsettled):
             if all(finding.id != each.id for each in verdict.findings):

@@ -226,7 +226,7 @@ class Trees:
         done = subprocess.run([executable, "-c", _PROBE], env=env, stdin=subprocess.DEVNULL, capture_output=True)
         if done.returncode:
             raise UsageError(
-                f"{executable} does not load the gate's sitecustomize module from PYTHONPATH, so it cannot be made to "
+                f"{executable} cannot be used: it does not load sitecustomize from PYTHONPATH, so it cannot be made to "
                 "import the base's code; name a Python that starts without -E, -I or -S"
             )
         self._probed.add(executable)

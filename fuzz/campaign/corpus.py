@@ -60,7 +60,7 @@ class Rota:
     """
 
     def __init__(self, state: State, subjects: Sequence[Subject], mutates: bool) -> None:
-        self._state, self._subjects, self._mutates = state, subjects, mutates
+        self._state, self.subjects, self._mutates = state, subjects, mutates
         self._visits = [state.corpus.setdefault(name, Visit()) for name in _names(subjects)]
         share = (state.seconds_left or 0) / (_TURNS_EACH * len(subjects))
         self.turn_seconds = min(max(share, _SHORTEST_TURN), _LONGEST_TURN)
@@ -83,24 +83,24 @@ class Rota:
         if not (self._mutates and homes and rng.random() < share):
             return [self._unchanged(numbers[0], entries[0], _PASSES_PER_ROUND, weights, rng)]
         name = min(sorted(homes), key=lambda name: self._delay(name, weights, rng))
-        return [self._near_miss(number, homes[name], [name], rng) for number in numbers]
+        return [self.near_miss(number, homes[name], [name], rng) for number in numbers]
 
     def visit(self, number: int, weights: Mapping[str, float], rng: Random) -> Recipe:
         """The program with this number in a campaign of so many programs. It meets all its passes."""
-        entry = number % len(self._subjects)
+        entry = number % len(self.subjects)
         applied = sorted(self._visits[entry].applied & weights.keys())
         if self._mutates and applied and rng.random() < _NEAR_MISSES_LATER:
-            return self._near_miss(number, entry, applied, rng)
+            return self.near_miss(number, entry, applied, rng)
         return self._unchanged(number, entry, len(weights), weights, rng)
 
-    def _near_miss(self, number: int, entry: int, names: list[str], rng: Random) -> Recipe:
-        subject = self._subjects[entry]
+    def near_miss(self, number: int, entry: int, names: list[str], rng: Random) -> Recipe:
+        subject = self.subjects[entry]
         subject = replace(subject, options={**subject.options, "passes": names})
         hints = tuple(sorted(self._visits[entry].hints))
         return Recipe(number, rng.getrandbits(31), subject, True, "", (tuple(names),), entry, hints)
 
     def _unchanged(self, number: int, entry: int, size: int, weights: Mapping[str, float], rng: Random) -> Recipe:
-        subject, visit = self._subjects[entry], self._visits[entry]
+        subject, visit = self.subjects[entry], self._visits[entry]
         own = tuple(name for name in subject.options.get("passes", ()) if name in weights and name not in visit.tried)
         others = [name for name in weights if name not in own]
         names = [name for name in others if name not in visit.tried] or others
@@ -115,7 +115,7 @@ class Rota:
 
         def served(entry: int) -> tuple[float, bool, int]:
             seconds = self._visits[entry].seconds + self.turn_seconds * running[entry]
-            return seconds, entry % shards != shard, len(self._subjects[entry].text)
+            return seconds, entry % shards != shard, len(self.subjects[entry].text)
 
         return sorted(self.usable, key=served)
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import repeat
 from random import Random
 
+from anyorder.fuzz.campaign.aim import TURN_SECONDS, Aiming
 from anyorder.fuzz.campaign.backlog import Backlog
 from anyorder.fuzz.campaign.corpus import NEAR_MISSES_PER_TURN, Rota
 from anyorder.fuzz.campaign.settings import Settings
@@ -44,6 +45,7 @@ class Planner:
         self._state, self._settings, self._batch = state, settings, batch
         self.backlog = Backlog(state, settings.max_findings)
         self._rota = Rota(state, corpus, settings.feedback) if corpus else None
+        self.aiming = Aiming(settings, state.description.passes)
 
     def next_search(self) -> Search | None:
         state, rota = self._state, self._rota
@@ -60,8 +62,19 @@ class Planner:
         turn = (rota.turn_seconds if rota else _BATCH_SECONDS) if is_timed else None
         cover = state.searches < _FIRST_COVERED or rng.random() < _COVERED_SHARE
         search = Search((), weights, turn=turn, strict=state.strict, cover=cover)
+        if aim := {file: list(lines) for file, lines in self._settings.aim.items()}:
+            thins = self._settings.aim_only  # One run cannot be traced both for these lines and for branches.
+            search = replace(search, aim=aim, cover=False, thins_misses=thins)
+            search = replace(search, drops_misses=thins and self.aiming.is_proven)
+        if rota and aim and is_timed and (aimed := self.aiming.turn(rota, numbers, rng)):
+            return replace(search, recipes=tuple(aimed), turn=TURN_SECONDS)
+
+        def visit(rota: Rota, number: int) -> Recipe:
+            aimed = self.aiming.turn(rota, [number], rng) if aim else []
+            return aimed[0] if aimed else rota.visit(number, weights, rng)
+
         if rota:
-            recipes = rota.turn(numbers, weights, rng) if is_timed else [rota.visit(n, weights, rng) for n in numbers]
+            recipes = rota.turn(numbers, weights, rng) if is_timed else [visit(rota, number) for number in numbers]
             return replace(search, recipes=tuple(recipes))
         needs = {name: weight * self._need(name) for name, weight in weights.items()}
         lessons = state.feedback.lessons(rng) if self._settings.feedback else repeat(())
@@ -126,7 +139,7 @@ class Planner:
         state = self._state
         known = sum(each.hits for each in state.symptoms.values() if each.pass_name == name and each.triages)
         damping = max(1 / (1 + 10 * known / max(state.tally.programs, 1)), _LEAST_WEIGHT)
-        return _FAVOUR * damping if name in self._settings.favour else damping * self._scarcity(name)
+        return _FAVOUR * damping if self.aiming.favours(name) else damping * self._scarcity(name)
 
     def _scarcity(self, name: str) -> float:
         """Finding that a pass does not apply costs little, and judging an output much. So a pass that applies to most
@@ -143,6 +156,7 @@ class Planner:
         state.feedback.hits.update(searched.reached)
         state.feedback.keep(searched.parents)
         state.note(*searched.notes)
+        self.aiming.take(searched.leads)
         if self._rota:
             self._rota.take(searched.visits, searched.tally.seconds)
         for found in searched.failures:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from random import Random
 
 from anyorder.fuzz.campaign.parents import new_parents
-from anyorder.fuzz.campaign.tasks import Recipe, Search, Searched, Visit, own_fault
+from anyorder.fuzz.campaign.tasks import Lead, Recipe, Search, Searched, Visit, own_fault
 from anyorder.fuzz.judge.executor import Executor, Observation, dice
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
 from anyorder.fuzz.model import BASE, Case, Evidence, Result, Subject, Unusable
@@ -26,6 +26,8 @@ _COVERED_PROGRAMS = 5
 """Tracing branches is slow, so only one in so many is traced."""
 # Shares of the cases. A pass that refuses one presentation may accept another, so some idle cases are presented too.
 _IDLE_PRESENTED, _REPEATED = 0.1, 0.05
+_MISSES_VARIED = 0.15
+"""Of the cases that miss the aim. Another variant may reach it, but seldom does."""
 
 
 class Searcher:
@@ -132,7 +134,8 @@ class Searcher:
 
     def _variants(self, cases: Sequence[Case], covered: set[int]) -> list[list[Observation]]:
         executor = self._executor
-        seen = executor.observe_all([(case, BASE) for case in cases], covered=covered)
+        firsts = executor.observe_all([(case, BASE) for case in cases], covered=covered, lines=self._task.aim)
+        seen = list(filter(self._is_worth_variants, firsts))
         presented = [each for each in seen if _is_active(each) or dice(each.case, "present").random() < _IDLE_PRESENTED]
         # One order with two outcomes shows a source that the engine does not control, such as the clock.
         repeated = [(s.case, BASE) for s in seen if s.is_correct and dice(s.case, "repeat").random() < _REPEATED]
@@ -140,11 +143,20 @@ class Searcher:
         if self._lasts(self._task.seconds):
             others += executor.observe_all(executor.orders(seen) + executor.orders(others, effort=0.5) + repeated)
         by_case = defaultdict(list)
-        for each in seen + others:
+        for each in firsts + others:
             by_case[id(each.case)].append(each)
         return [by_case[id(case)] for case in cases]
 
+    def _misses(self, first: Observation) -> bool:
+        return not (first.reached or first.run.died)
+
+    def _is_worth_variants(self, first: Observation) -> bool:
+        share = 0 if self._task.drops_misses else _MISSES_VARIED if self._task.thins_misses else 1
+        return not self._misses(first) or dice(first.case, "miss").random() < share
+
     def _look(self, seen: Sequence[Observation]) -> None:
+        if self._task.drops_misses and self._misses(seen[0]):
+            return
         judged = {each.variant.presentation for each in seen if not each.result.skipped}
         for name in {name for each in seen for name in _applied(each)} if len(judged) > 1 else ():
             self._tally.of(name).presented += 1
@@ -164,6 +176,8 @@ class Searcher:
         tally.programs += recipe.entry is None
         tally.dropped += recipe.subject is None and bool(seen) and all(each.result.skipped for each in seen)
         for each in seen:
+            if each.reached:
+                self._searched.leads.setdefault(Lead(recipe.entry, each.case.steps[-1].name), []).extend(each.reached)
             tally.variants += 1
             tally.tested += bool(each.result.applications) and each.is_correct
             visit.tested += bool(each.failure or _applied(each))
@@ -196,7 +210,9 @@ class Searcher:
             for pair in zip(starts, executor.reimported([each.case for each in starts], rng), strict=False):
                 self._tally.variants += 1
                 self._look(pair)
-        self._searched.parents, failing = new_parents(executor, self._task.wanted_parents, made, changed, rng)
+        leading = {id(each.case) for each in made if each.reached}  # Their near misses may give the lines a choice.
+        fertile = [each for each in made if id(each.case) in leading] or made
+        self._searched.parents, failing = new_parents(executor, self._task.wanted_parents, fertile, changed, rng)
         for seen in self._variants(failing, set()):
             self._look(seen)
         outputs = (each for each in reversed(made + changed) if each.is_correct and each.result.applications)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,3 +34,8 @@ class Settings:
     favour: tuple[str, ...] = ()
     """Passes to spend most of the time on. Names that the target lacks are ignored."""
     feedback: bool = True
+    aim: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """Line numbers by absolute path. The time goes to the cases that reach them, and to their near misses; `favour`
+    says which passes to try first. The report's `reached` lists what became of the lines."""
+    aim_only: bool = False
+    """Nothing else has changed, so a case that does not reach them needs few variants, and its failure is old."""

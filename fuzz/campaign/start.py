@@ -24,6 +24,7 @@ from anyorder.fuzz.model import TargetSpec
 from anyorder.fuzz.records import with_recorded_passes
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
+from anyorder.harness.guest.reach import Reached, as_triples
 
 _UNSET = Identity(TargetSpec().name, (), (), -1, Settings().shard, ())
 _FLAGS = {"plants": "--plant", "options": "--option"}
@@ -58,13 +59,19 @@ def run_campaign(settings: Settings, observer: Observer | None = None) -> Report
             folder.set_state_aside()
         state.seconds = earlier + time.monotonic() - began
         folder.save_state(state)
+        reached: Reached = {}
         if not state.description.inconclusive:
-            Loop(state, Planner(state, settings, offer.subjects, offer.batch), pool, folder, observer, spec).run()
+            planner = Planner(state, settings, offer.subjects, offer.batch)
+            reached = planner.aiming.reached
+            Loop(state, planner, pool, folder, observer, spec).run()
             _require_programs(state, not all(visit.is_unusable for visit in state.corpus.values()))
             local.abandon(state.pending)
             state.verdict_notes, state.inconclusive = _ask(local, Conclude(dict(state.tally.counters)))
             folder.save_state(state)
-        return with_page(state, summarise(state, settings.out), settings.out)
+        report = summarise(state, settings.out)
+        if settings.aim:
+            report.details["reached"] = as_triples(reached)
+        return with_page(state, report, settings.out)
 
 
 def _require_programs(state: State, has_any: bool) -> None:

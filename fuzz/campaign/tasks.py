@@ -6,6 +6,7 @@ import traceback
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from anyorder.fuzz.model import Case, Description, Evidence, Subject
 
@@ -130,6 +131,19 @@ class Search:
     """The passes for which to cut one out, if they apply."""
     sought: tuple[str, ...] = ()
     """The passes to run on every generated program, since they have no parent yet."""
+    aim: dict[str, list[int]] = field(default_factory=dict)
+    """The lines that each case's first run is traced for."""
+    thins_misses: bool = False
+    """Whether most cases that do not reach them get no other variant."""
+    drops_misses: bool = False
+    """Whether none does, and their failures are left out."""
+
+
+class Lead(NamedTuple):
+    """A pass that reached the lines aimed at, and the position of the corpus program, if it was one."""
+
+    entry: int | None
+    pass_name: str
 
 
 @dataclass
@@ -161,6 +175,7 @@ class Searched:
     notes: list[str] = field(default_factory=list)
     parents: list[Case] = field(default_factory=list)
     visits: dict[int, Visit] = field(default_factory=dict)
+    leads: dict[Lead, list[tuple[str, int, int]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from random import Random
 from anyorder.fuzz.backend import Backend
 from anyorder.fuzz.model import Case, Failure, Result, Sample, Variant
 from anyorder.harness.guest.presentation import REVERSED
+from anyorder.harness.guest.reach import Aim
 from anyorder.harness.order import Order, Rule
 from anyorder.harness.outcome import Run
 from anyorder.harness.search import orders
@@ -37,6 +38,11 @@ class Observation:
         return self.failure is None and not self.result.skipped
 
     @property
+    def reached(self) -> list[tuple[str, int, int]]:
+        """Of the `lines` that it was traced for."""
+        return list(self.run.facts.get("reached", ()))
+
+    @property
     def hung(self) -> bool:
         return self.failure is not None and self.failure.kind == "hang"
 
@@ -56,7 +62,7 @@ class Executor:
         return self.observe_all([(case, variant)], trace=trace)[0]
 
     def observe_all(
-        self, jobs: Sequence[Job], *, trace: bool = False, covered: Container[int] = ()
+        self, jobs: Sequence[Job], *, trace: bool = False, covered: Container[int] = (), lines: Aim | None = None
     ) -> list[Observation]:
         """Runs that share one process, unless one needs another start. Those at `covered` report their branches."""
         if len({variant.order for _, variant in jobs}) > 1 and any(each.order.start != "warm" for _, each in jobs):
@@ -69,7 +75,7 @@ class Executor:
         ]
         longest = max((len(case.subject.text) for case, _ in jobs), default=0)
         allowance = _SECONDS_PER_RUN * len(jobs) + _SECONDS_PER_CHARACTER * longest
-        runs = target.session.run_batch(requests, target.session.timeout + allowance)
+        runs = target.session.run_batch(requests, target.session.timeout + allowance, lines)
         return [replace(self.judge(*job, run), is_traced=trace) for job, run in zip(jobs, runs, strict=True)]
 
     def judge(self, case: Case, variant: Variant, run: Run) -> Observation:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from anyorder.fuzz.model import Unusable
+from anyorder.harness.guest.reach import Aim
 from anyorder.harness.order import Order
 from anyorder.harness.outcome import Run
 from anyorder.harness.process import Died, Process
@@ -35,21 +36,23 @@ class SharingSession(Session):
             self._shared = None
         super().close()
 
-    def run_batch(self, variants: Sequence[tuple[Order, object]], timeout: float | None = None) -> list[Run]:
+    def run_batch(
+        self, variants: Sequence[tuple[Order, object]], timeout: float | None = None, lines: Aim | None = None
+    ) -> list[Run]:
         is_warm = all(order.start == "warm" and not order.bare_numbers for order, _ in variants)
         if not variants or not is_warm or (server := self.server("warm")) is None:
-            return super().run_batch(variants, timeout)
+            return super().run_batch(variants, timeout, lines)
         if self._shared_runs > _RUNS_PER_FORK:
             self.forget()
         self._shared = shared = self._shared or server.fork()
         self._shared_runs += len(variants)
-        requests = [{"order": order.to_data(), "argument": argument} for order, argument in variants]
+        requests = [{"order": order.to_data(), "argument": argument, "lines": lines} for order, argument in variants]
         began = time.monotonic()
         try:
             replies = shared.ask({"do": "run", "variants": requests}, timeout or self.timeout, self.memory)
         except Died:
             self.forget()
-            return [self.run(order, argument, timeout=timeout) for order, argument in variants]
+            return [self.run(order, argument, timeout=timeout, lines=lines) for order, argument in variants]
         self.runs += len(variants)
         pairs = zip(variants, replies, strict=True)
         return [self._read(order, reply, shared.workspace, began) for (order, _), reply in pairs]

@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from anyorder.cli.commands import fuzz
-from anyorder.cli.config import load_config
+from anyorder.cli.config import _KEYS, load_config
 from anyorder.cli.main import cli
 from anyorder.harness.errors import UsageError
 
@@ -125,7 +125,7 @@ def test_any_table_is_read_or_refused(configured, key, value):
 def test_the_manuals_example_is_valid_and_has_every_key(configured):
     example = re.search("```toml\n(.*?)```", (ROOT / "docs/configuration.md").read_text(), re.DOTALL)[1]
     assert len(configured(example).checks) == 2
-    assert len(tomllib.loads(example)["tool"]["anyorder"]) == 16
+    assert tomllib.loads(example)["tool"]["anyorder"].keys() == _KEYS.keys()
 
 
 def test_this_repository_gates_itself():
@@ -161,3 +161,23 @@ def test_fuzz_takes_defaults_that_flags_override(configured, monkeypatch, flags,
     monkeypatch.setattr(fuzz.command, "callback", lambda **options: options)
     options = cli.main(["fuzz", *flags], standalone_mode=False)
     assert tuple(options[name] for name in ("target", "passes", "no_compile", "jobs")) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "table", "key"),
+    [
+        ("check", 'checks = ["checks/cases.py::absent"]', "checks[0]: "),
+        ("gate", 'checks = [{ target = "nowhere:run" }]', "checks[0]: "),
+        ("check", 'checks = [{ target = "checks/cases.py::lowering", python = "false" }]', "checks[0].python: "),
+        ("gate", 'python = "false"\nchecks = ["checks/cases.py::lowering"]', "python: "),
+        ("gate", 'pytest.arguments = ["--absent"]', "pytest: "),
+        ("fuzz", 'fuzz.target = "absent"', "fuzz.target: absent: expected builtin"),
+        ("gate", 'fuzz.passes = ["Absent"]\ncampaign.programs = 1', "fuzz"),
+        ("fuzz --target absent", 'fuzz.target = "builtin"', None),
+    ],
+)
+def test_a_value_that_proves_wrong_only_in_use_names_its_key(new_repo, command, table, key):
+    repo = new_repo(project(config=f"[tool.anyorder]\n{table}\n"))
+    ran = repo.gate() if command == "gate" else repo.run(*command.split())
+    assert ran.code == 2
+    assert (f"pyproject.toml: tool.anyorder.{key}" in ran.err) if key else ("tool.anyorder" not in ran.err), ran.err

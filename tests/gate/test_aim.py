@@ -1,0 +1,80 @@
+"""The suite and the campaign spend their time on the diff."""
+
+from random import Random
+
+from gate_repos import BUGGY, CLEAN, project
+
+from anyorder.fuzz.campaign import Settings
+from anyorder.fuzz.campaign.aim import Aiming
+from anyorder.fuzz.campaign.corpus import Rota
+from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.tasks import Lead
+from anyorder.fuzz.model import Subject
+from anyorder.harness.guest.reach import MET_CHOICE, RAN
+
+LOWERING = "comp/lowering.py"
+SUITE = '[tool.anyorder]\npackages = ["comp"]\npytest = { arguments = ["tests"], orders = 2 }\n'
+TESTS = """
+from comp.lowering import lower, spill
+def test_lower():
+    assert lower("ab") == ["A", "B"]
+def test_spill():
+    assert spill() == ["x", "y"]
+def test_neither():
+    assert 1
+"""
+SPILL = "def spill():\n    return list({'x', 'y'})\n"
+PASSES = """
+from anyorder.passes import Pass
+
+class Idle(Pass[int]):
+    def match(self, graph):
+        return []
+    def apply(self, editor, match):
+        pass
+
+class Tidy(Idle):
+    def match(self, graph):
+        names = {order}(set("ab"))
+        if not graph:
+            names = {order}(names)
+        return []
+"""
+
+
+def test_the_suite_runs_the_tests_that_reach_the_diff_and_holds_them_against_the_base(new_repo):
+    repo = new_repo({**project(CLEAN + SPILL, SUITE), "tests/test_it.py": TESTS})
+    repo.write({LOWERING: BUGGY + SPILL.replace("list(", "list(iter(").replace("})", "}))")})
+    ran = repo.gate()
+    assert (ran.code, ran.blamed) == (1, [("new", LOWERING, 3), ("known", LOWERING, 5)]), ran.out
+    assert "chose 2 of 3 tests" in ran.notes
+
+    repo.write({LOWERING: CLEAN + SPILL, "README.md": "Lowers things."})
+    ran = repo.gate()
+    assert (ran.code, "chose 0 of 3 tests" in ran.notes) == (0, True), ran.out
+
+
+def test_a_campaign_says_which_changed_lines_of_a_pass_it_reached(new_repo):
+    config = '[tool.anyorder]\nfuzz = { target = "tidy:Tidy", compile = false }\ncampaign = { programs = 2 }\n'
+    repo = new_repo({"pyproject.toml": config, "tidy.py": PASSES.format(order="sorted")})
+    repo.write({"tidy.py": PASSES.format(order="list")})
+    report = repo.gate().report
+    assert report["choices"] == [{"file": "tidy.py", "line": 11, "met": True}]
+    assert report["unreached"] == [{"file": "tidy.py", "line": 13}]
+
+
+def test_most_turns_go_to_the_suspects_and_then_to_the_program_that_met_a_choice():
+    subjects = [Subject("x" * (size + 1), origin=f"{size}.air") for size in range(50)]
+    subjects[30] = Subject("x" * 99, origin="own.air", options={"passes": ["Changed"]})
+    rota = Rota(State(Identity("builtin", (), (), 0, (0, 1), ())), subjects, mutates=True)
+    aiming, rng = Aiming(Settings(favour=("Helper", "Changed"), aim={"/a.py": [1]}), ["Other", "Changed"]), Random(0)
+
+    def turns(count):
+        return [recipe for _ in range(count) for recipe in aiming.turn(rota, [0], rng)]
+
+    assert [(recipe.entry, recipe.rounds) for recipe in turns(4)[:2]] == [(30, (("Changed",),)), (0, (("Changed",),))]
+    aiming.take({Lead(7, "Changed"): [("/a.py", 1, MET_CHOICE)], Lead(8, "Changed"): [("/a.py", 1, RAN)]})
+    later = turns(40)
+    followed = [recipe for recipe in later if recipe.entry == 7]
+    assert len(followed) > 2 * sum(recipe.entry == 8 for recipe in later) > 0
+    assert {recipe.is_near_miss for recipe in followed} == {True, False}
