@@ -85,6 +85,7 @@ def test_smaller_sources_keep_the_function_and_what_it_calls():
 
 GUESS = {
     "symbols": {"N": 9, "BINS": 3},
+    "lengths": [3, 4, 9],
     "arrays": {"bin": {"dtype": "int32", "shape": [9]}, "mass": {"dtype": "float64", "shape": [9, 4]}},
 }
 
@@ -128,7 +129,8 @@ def test_a_pass_with_many_matches_does_not_crowd_out_a_rare_one():
 def test_a_programs_text_stays_text_in_a_script():
     hostile = 'x"\n\rimport evil\\ \x0c """'
     built = {"calls": [{"kind": "simplify"}]}
-    text = script.write([hostile], built, script.races(hostile, "b"), rerun="fails", unmasks=False)
+    other = script.OtherOrder(built, hostile, hostile)
+    text = script.write([hostile], built, script.races(hostile, {}, ""), rerun="until it fails", other=other)
     nodes = list(ast.walk(ast.parse(text)))
     assert "evil" not in {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     assert hostile in {node.value for node in nodes if isinstance(node, ast.Constant)}

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -30,8 +31,10 @@ for script in sys.argv[1:]:
     if os.fork() == 0:
         try:
             runpy.run_path(script, run_name="__main__")
-        except Exception as error:
-            print("ended", script, type(error).__name__, flush=True)
+        except BaseException as error:
+            print("ended", script, type(error).__name__, getattr(error, "code", ""), flush=True)
+        else:
+            print("ended", script, "well", flush=True)
         os._exit(0)
     os.wait()
 """
@@ -74,6 +77,47 @@ def test_the_standalone_scripts_fail_as_their_findings_say(tmp_path, dace_python
     for path, finding in quick.items():
         error = "AssertionError" if finding.kind in ("race", "wrong") else finding.difference.partition(":")[0]
         assert f"ended {path} {error}" in output
+
+
+def test_a_script_tells_a_fix_from_the_bug_and_from_being_unable_to_run(tmp_path, dace_python):
+    def edited(name, old, new):
+        text = (SAVED / "2.0.0b2" / name / "reproduce.py").read_text()
+        assert old in text
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.py"
+        path.write_text(text.replace(old, new))
+        return path
+
+    race, crash, step = "wcr-to-aug-assign-parallel-map", "wcr-to-aug-assign-min", "match.apply_pattern(append=False)"
+    endings = {
+        edited(race, step, "pass"): "well",
+        edited(race, step, "sdfg.add_state_after(sdfg.start_block)"): "well",  # Another graph, but with no race.
+        edited(crash, step, "pass"): "well",
+        edited(crash, step, "match.no_such_method()"): "SystemExit 2",
+        edited(crash, "sdfg.add_state(", "sdfg.no_such_method("): "SystemExit 2",
+        edited(crash, "import WCRToAugAssign", "import NoSuchPass"): "SystemExit 2",
+        edited("write-slice-equal-strides", "check(swapped=False)", "pass"): "well",
+    }
+    command = [dace_python("2.0.0b2"), "-c", EACH_SCRIPT, *endings]
+    output = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    for path, ending in endings.items():
+        assert f"ended {path} {ending}" in output
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("nest-sdfg-stale-cfg-list", "NestSDFG leaves an SDFG on which pattern matching raises ValueError"),
+        ("write-slice-equal-strides", "RedundantWriteSlice (in ArrayElimination) raises ValueError"),
+        ("wcr-to-aug-assign-parallel-map", "WCRToAugAssign introduces a data race"),
+    ],
+)
+def test_a_report_names_the_pass_at_fault(dace_target, name, title):
+    path = SAVED / "2.0.0b2" / f"{name}.toml"
+    target = dace_target("2.0.0b2")
+    evidence = replace(again(Executor(target), recorded(path)), finding=Reproducer.load(path).finding)
+    files = target.export(evidence)
+    assert files["report.md"].startswith(f"# {title}")
+    assert "cannot show" not in files["reproduce.py"]
 
 
 def test_the_manual_lists_every_saved_finding_with_its_size():

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from anyorder import ir
 from anyorder.fuzz.model import IR, Subject, Unusable
-from anyorder.fuzz.targets.air.oracle import Oracle, parsed
+from anyorder.fuzz.targets.air.oracle import STEP_BUDGET, Oracle, parsed
 from anyorder.fuzz.targets.dace import corpus, inputs
 from anyorder.fuzz.targets.dace.guest import Data
 from anyorder.harness.swaps import Presentation, presentation_data
@@ -18,11 +21,21 @@ from anyorder.harness.swaps import Presentation, presentation_data
 Ask = Callable[[str, Data], Data]
 
 _REMEMBERED = 24
+"""More than the programs of one batch. Each holds its inputs and results, so not many more."""
 _MAX_INTERPRETED_ELEMENTS = 100_000
+"""At about this size, interpreting an output takes as long as compiling it."""
+_STEPS_BEFORE_COMPILING = 200_000
+"""Steps of the interpreter. They take about 4 s, a few times what a compilation does, for the sake of races."""
+_GUESSES_FOR_ANY_FAULT = 3
+"""The later ones are large and slow. They help a program that overruns small arrays, and hardly any other."""
+_DRAWS = 24
+"""For one guess at the symbols. A program that fails whatever its inputs are costs this many short runs."""
 
 
 @dataclass(frozen=True)
 class Baseline:
+    """The inputs that a subject runs with, and the interpreter's results for them."""
+
     inputs: Data
     oracle: Oracle | None
     """None if the subject cannot be lifted, or is too long a run for the interpreter."""
@@ -49,6 +62,8 @@ def key_of(subject: Subject) -> str:
 
 
 class Baselines:
+    """Works out each subject's baseline, and remembers the latest few."""
+
     def __init__(self, ask: Ask, can_compile: bool) -> None:
         self._ask, self._can_compile = ask, can_compile
         self._known: dict[str, Baseline | Unusable] = {}
@@ -89,29 +104,88 @@ class Baselines:
         oracle = Oracle(subject, summaries=False)
         return Baseline(oracle.inputs.to_data(), oracle)
 
+    def with_saved_inputs(self, subject: Subject, path: Path) -> Subject:
+        """With the values in the .npz file beside the corpus file, if there is one. Raises `Unusable`."""
+        file = inputs.file_beside(path, subject.options.get("function", ""))
+        if file is None:
+            return subject
+        saved = inputs.read_saved(file)
+        numbers = {name: array.real.item() for name, array in saved.items() if _is_number(array)}
+        shapes = {name: array.shape for name, array in saved.items()}
+        guess = self._ask("inspect", {**self.source(subject), "symbols": numbers, "shapes": shapes})["guesses"][0]
+        try:
+            return replace(subject, inputs={**subject.inputs, **inputs.as_given(saved, guess)})
+        except Unusable as reason:
+            raise Unusable(f"{file.name}: {reason}") from None
+
     def _from_corpus(self, subject: Subject) -> Baseline:
         seen = self._ask("inspect", {**self.source(subject), "symbols": subject.inputs.get("symbols", {})})
         size = tuple(seen["size"])
         text = text_of(seen["program"]) if "program" in seen else ir.IRError(seen["unliftable"])
-        refusals = []
+        refusals: list[str] = []
         for guess in seen["guesses"]:
             try:
-                made = inputs.make_up(guess, subject.inputs)
+                if refusals and _is_large(guess):  # Compiled code would not show that it fails as the smaller did.
+                    break
                 if isinstance(text, ir.IRError) or _is_large(guess):
-                    return self._compiled_only(made, size, text if isinstance(text, ir.IRError) else "its size")
-                # The oracle allows for rounding in a program that has an origin.
-                reference = Subject(text, inputs=made, origin=subject.origin or "an SDFG")
-                return Baseline(made, Oracle(reference, summaries=False), size)
+                    obstacle = text if isinstance(text, ir.IRError) else "its size"
+                    return self._compiled_only(inputs.make_up(guess, subject.inputs), size, obstacle)
+                oracle = _first_that_runs(text, subject, guess, self._budget(subject))
+                made = dict(oracle.reference.inputs)
+                if any(list(each.shape) != guess["arrays"][n]["shape"] for n, each in oracle.inputs.arrays.items()):
+                    return self._compiled_only(made, size, "a shape that SymPy and C++ work out differently")
+                return Baseline(made, oracle, size)
             except Unusable as reason:
-                if getattr(reason.__cause__, "kind", "") == "budget":
-                    return self._compiled_only(made, size, "the length of its run")
+                if _fault_of(reason) == "budget":
+                    return self._compiled_only(inputs.make_up(guess, subject.inputs), size, "the length of its run")
                 refusals.append(f"{reason} (with {guess['symbols']})" if guess["symbols"] else str(reason))
+                if len(refusals) >= _GUESSES_FOR_ANY_FAULT and _fault_of(reason) in ("race", "uninitialised"):
+                    break
         raise Unusable(refusals[0])
+
+    def _budget(self, subject: Subject) -> int:
+        was_interpreted = "format" in subject.inputs  # A finding keeps its oracle's inputs, and may be a race.
+        return _STEPS_BEFORE_COMPILING if self._can_compile and not was_interpreted else STEP_BUDGET
 
     def _compiled_only(self, made: Data, size: tuple[int, ...], obstacle: object) -> Baseline:
         if not self._can_compile:
             raise Unusable(f"only compiled code could check it, because of {obstacle}")
         return Baseline(made, None, size)
+
+
+def _first_that_runs(text: str, subject: Subject, guess: Data, budget: int) -> Oracle:
+    """Follows the likeliest remedies first. If none serves, the first failure is the reason."""
+    unlikeliness = {inputs.boldest(guess): 0}
+    tried: list[Data] = []
+    pending = list(unlikeliness)
+    failures: list[Unusable] = []
+    while pending and len(tried) < _DRAWS:
+        pending.sort(key=unlikeliness.__getitem__)
+        draw = pending.pop(0)
+        if (made := inputs.make_up(guess, subject.inputs, draw)) in tried:
+            continue
+        tried.append(made)
+        try:
+            # The oracle allows for rounding in a program that has an origin.
+            reference = Subject(text, inputs=made, origin=subject.origin or "an SDFG")
+            return Oracle(reference, summaries=False, budget=budget)
+        except Unusable as reason:
+            if _fault_of(reason) == "budget":
+                raise
+            failures.append(reason)
+            for rank, remedy in enumerate(inputs.remedies(guess, draw, _fault_of(reason)), 1):
+                if remedy not in unlikeliness:
+                    unlikeliness[remedy] = unlikeliness[draw] + rank
+                    pending.append(remedy)
+    raise failures[0]
+
+
+def _fault_of(reason: Unusable) -> str:
+    return getattr(reason.__cause__, "kind", "")
+
+
+def _is_number(array: np.ndarray) -> bool:
+    return array.size == 1 and bool(np.isfinite(array).all())
 
 
 def _is_large(guess: Data) -> bool:

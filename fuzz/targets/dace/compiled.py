@@ -19,46 +19,54 @@ from anyorder.harness.swaps import Presentation
 
 UNCOMPILABLE = "uncompilable"
 """Starts the signature of a valid SDFG from which DaCe makes no callable code."""
+DIES = "the compiled code dies"
 
 _REMEMBERED = 64
-# The interpreter's arithmetic is wider than float32's, and its math functions are not the C library's.
+"""The inputs and outputs of one batch, so that a finding is not compiled again to be confirmed and exported."""
 _BRIDGE_TOLERANCE = 1e-5
+"""The interpreter's math functions are not the C library's, and its WCRs go in another order."""
 
 
 @dataclass(frozen=True)
 class Execution:
+    """The arrays after one call of compiled code."""
+
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     failure: Failure | None = None
     """If the code could not be generated or compiled, or died."""
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CompiledVerdict:
+    """What compiled code says of one output."""
+
     failure: Failure | None = None
     doubt: str = ""
     """What is wrong with the untransformed program. No pass is charged then."""
 
 
-class Compiler:
+class CompiledOracle:
+    """Has the guest compile and call SDFGs, and counts how often."""
+
     def __init__(self, run: Callable[[Order, Data], Run], baselines: Baselines) -> None:
         self._run, self._baselines = run, baselines
         self._known: dict[str, Execution] = {}
         self.count = 0
 
-    def judge(self, case: Case, variant: Variant, fingerprint: str = "", *, trusting: bool = False) -> Verdict:
+    def judge(self, case: Case, variant: Variant, fingerprint: str = "", *, trusting: bool = False) -> CompiledVerdict:
         """Holds the compiled output against the compiled input, and that against the interpreter.
 
         With `trusting`, an output that agrees with the interpreter spares the input its compilation.
         """
         baseline = self._baselines.of(case.subject)
         if trusting and not _disagreement(baseline, self.execute(case, variant, fingerprint)):
-            return Verdict()
+            return CompiledVerdict()
         before = self.untransformed(case, variant.presentation)
         if doubt := _disagreement(baseline, before):
-            return Verdict(doubt=doubt)
+            return CompiledVerdict(doubt=doubt)
         after = self.execute(case, variant, fingerprint)
         difference = after.failure is None and _difference(before, after, tolerance_of(baseline))
-        return Verdict(Failure("wrong", difference) if difference else after.failure)
+        return CompiledVerdict(Failure("wrong", difference) if difference else after.failure)
 
     def untransformed(self, case: Case, presentation: Presentation) -> Execution:
         setup = tuple(step for step in case.steps if step.match == SETUP)
@@ -77,7 +85,7 @@ class Compiler:
         request = {**self._baselines.source(case.subject, variant.presentation), **split(case.steps)}
         outcome = self._run(variant.order, {"op": "run", **request, "inputs": inputs}).outcome
         if outcome.status != "returned":
-            return Execution(failure=Failure("wrong", f"the compiled code dies: {outcome.failure()}"))
+            return Execution(failure=Failure("wrong", f"{DIES}: {outcome.failure()}"))
         reply = outcome.value
         if "outputs" not in reply:
             said = reply.get("detail") or reply.get("rejected") or reply.get("unusable") or reply["failure"]["message"]

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import json
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
-import networkx as nx
-
-from anyorder import ir
-from anyorder.fuzz.model import Evidence, Failure
-from anyorder.fuzz.targets.air.oracle import parsed
+from anyorder.fuzz.judge.failures import BY_PRESENTATION
+from anyorder.fuzz.model import Dependence, Evidence, Failure, Unusable, Variant
 from anyorder.fuzz.targets.dace import corpus, script
 from anyorder.fuzz.targets.dace.baseline import Baseline
-from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, tolerance_of
+from anyorder.fuzz.targets.dace.compiled import DIES, UNCOMPILABLE, tolerance_of
 from anyorder.fuzz.targets.dace.guest import Data
-from anyorder.fuzz.targets.dace.reading import SWALLOWED
-from anyorder.harness.findings import Finding
+from anyorder.fuzz.targets.dace.planning import SETUP
+from anyorder.fuzz.targets.dace.reading import BEFORE_ASKING, SWALLOWED, UNSOUND, DaceResult
+from anyorder.harness.findings import Finding, Place
 
 SCRIPT_FILE, REPORT_FILE = "reproduce.py", "report.md"
 
 _HANG_SECONDS = 120
+"""By the clock, on a machine that may be slower. A reduced SDFG takes a pass well under a second."""
 _EXPECTED = {
     "crash": "No exception. A pass that cannot handle a valid SDFG leaves it as it is.",
     "hang": "The pass ends.",
@@ -30,93 +34,176 @@ _EXPECTED = {
     "race": "Accesses to one element, one of them a write, stay in the order that they had.",
     "divergent": "The same output in every process.",
 }
+_EFFECTS = {
+    "hang": "does not terminate",
+    "invalid": "turns a valid SDFG into an invalid one",
+    "wrong": "changes the results of an SDFG",
+    "race": "introduces a data race",
+    "divergent": "is not deterministic",
+}
 _WHEN = {
     "any": "In every run.",
     "varies": "In some runs: it depends on the order of a set, which changes from process to process.",
     "latent": "With the nodes, edges and containers in the order saved here. The same graph in another order passes.",
     "uncontrolled": "In some runs, for a reason other than the order of a set.",
 }
+# The IR numbers its nodes, as in "n6 (augassign)", and tags its errors, as in "[undefined]". DaCe does neither.
+_NUMBERED, _TAG = re.compile(r"\b[ns]\d+ \(((?:[^()]|\([^()]*\))*)\)"), re.compile(r" \[[a-z-]+\]$")
 
 
 @dataclass(frozen=True)
 class Export:
+    """Writes one finding's files."""
+
     evidence: Evidence
-    built: Data
+    query: Callable[[Variant, Data], Data]
+    """Asks the guest about the finding's case in a variant."""
     baseline: Baseline
     versions: Mapping[str, str]
     compiled: Failure | None
     """How the output fails when DaCe compiles and runs it, if it does."""
 
-    @property
-    def finding(self) -> Finding:
-        assert self.evidence.finding is not None
-        return self.evidence.finding
-
     def files(self) -> dict[str, str]:
-        text = self._script()
-        sdfg = json.dumps(json.loads(self.built["sdfg"]), indent=1) + "\n"
-        return {script.SDFG_FILE: sdfg, SCRIPT_FILE: text, REPORT_FILE: self._report()}
+        files = {script.SDFG_FILE: _indented(self._built), SCRIPT_FILE: self._script(), REPORT_FILE: self._report()}
+        if self._other is not None:
+            files[script.SWAPPED_FILE] = _indented(self._other.built)
+        return files | {f"{script.CARRIED}{name}.py": text for name, text in self._built["modules"].items()}
+
+    @cached_property
+    def _built(self) -> Data:
+        return self.query(self.evidence.failing, {"op": "export"})
+
+    @cached_property
+    def _other(self) -> script.OtherOrder | None:
+        passing, swap = self.evidence.passing, self.evidence.reported.swap
+        if passing is None or self.evidence.dependence is not Dependence.PRESENTATION:
+            return None
+        built = self.query(passing, {"op": "export"})
+        if swap is None:
+            return script.OtherOrder(built, "Built in another order", "Built in the order of input.sdfg")
+        orders = [(swap.second, swap.first), (swap.first, swap.second)]
+        return script.OtherOrder(built, *(f"With {a} before {b} among the {swap.kind}" for a, b in orders))
+
+    @cached_property
+    def _races(self) -> Data:
+        if self.evidence.failure.kind != "race" or self.compiled is not None:
+            return {"races": {}}
+        with contextlib.suppress(Unusable):
+            return self.query(self.evidence.failing, {"op": "new_races", "symbols": self.baseline.inputs["symbols"]})
+        return {"races": {}}
+
+    def _title(self) -> str:
+        failure, finding = self.evidence.failure, self.evidence.reported
+        steps = [step.name for step in self.evidence.case.steps if step.match != SETUP]
+        error = failure.message.partition(":")[0]
+        if BEFORE_ASKING in failure.message and len(steps) > 1:
+            return f"{steps[-2]} leaves an SDFG on which pattern matching raises {error}"
+        culprit = self._culprit()
+        driver = "generate_code" if steps[-1] == "codegen" else steps[-1].rpartition(":")[2]
+        name = driver if culprit in ("", "codegen", driver) else f"{culprit} (in {driver})"
+        if finding.kind == "crash" and driver == "generate_code" and name != driver:
+            name, effect = culprit, f"makes generate_code raise {error} on a valid SDFG"
+        elif finding.kind == "crash":
+            where = " in can_be_applied" * (SWALLOWED in failure.message and BEFORE_ASKING not in failure.message)
+            effect = f"raises {error}{where} on a valid SDFG"
+        elif self.compiled is not None and self.compiled.signature.startswith(UNCOMPILABLE):
+            effect = "leaves an SDFG that cannot be compiled and called as before"
+        else:
+            effect = _EFFECTS["wrong" if self.compiled is not None else finding.kind]
+        if failure.signature == BY_PRESENTATION:
+            effect = "gives different SDFGs"
+        condition = ", depending on the order in which the graph was built" * (self._other is not None)
+        return f"{name} {effect}{condition}"
+
+    def _culprit(self) -> str:
+        """The innermost pass or transformation that can be told to be at fault."""
+        failure, result = self.evidence.failure, self.evidence.result
+        if self._built["calls"][-1]["kind"] in ("pattern", "subgraph", "function"):
+            return failure.pass_name
+        helpers = result.helpers.get(failure.pass_name, ()) if isinstance(result, DaceResult) else ()
+        if failure.kind != "crash" and len(helpers) == 1:
+            return helpers[0]
+        return next(filter(None, map(_pass_at, (*failure.places, *self.evidence.reported.blame))), failure.pass_name)
+
+    def _actual(self) -> list[str]:
+        said = [*self._races["races"].values()] or [_TAG.sub("", _NUMBERED.sub(r"\1", self.evidence.failure.message))]
+        if self.compiled is not None and self.compiled.message != self.evidence.failure.message:
+            said.append(f"Compiled by DaCe: {self.compiled.message}")
+        return said
 
     def _script(self) -> str:
         failure = self.evidence.failure
-        heading = [
-            f"DaCe {self.versions['dace']}: {self.finding.summary}.",
-            failure.message,
-            "This script fails while the bug is there.",
-        ]
-        is_steady = self.finding.order in ("any", "latent")
-        rerun = "differs" if failure.kind == "divergent" else "" if is_steady else "fails"
-        return script.write(heading, self.built, self._check(), rerun=rerun, unmasks=SWALLOWED in failure.message)
+        is_comparison = failure.kind == "divergent" and failure.signature != BY_PRESENTATION
+        rerun: script.Rerun = ""
+        if is_comparison:
+            rerun = "until it differs"
+        elif self.evidence.reported.order not in ("any", "latent"):
+            rerun = "until it fails"
+        elif self.compiled is not None and self.compiled.message.startswith(DIES):
+            rerun = "in a child"
+        folders = [os.path.relpath(folder) for folder in self._built["folders"]]
+        return script.write(
+            [f"DaCe {self.versions['dace']}: {self._title()}.", *self._actual()],
+            self._built,
+            self._assertion(),
+            rerun=rerun,
+            unmasks=SWALLOWED in failure.message,
+            other=None if is_comparison else self._other,
+            folders=["." if folder.startswith("..") else folder for folder in folders],
+        )
 
-    def _check(self) -> script.Check:
-        failure = self.evidence.failure
+    def _assertion(self) -> script.Assertion:
+        failure, generates_code = self.evidence.failure, self._built["calls"][-1]["kind"] == "codegen"
         if failure.kind == "divergent":
-            return script.prints(self.built["calls"][-1]["kind"] == "codegen")
+            is_by_listing = failure.signature == BY_PRESENTATION
+            return script.same_in_both_orders() if is_by_listing else script.prints(generates_code)
         if failure.kind == "hang":
             return script.hangs(_HANG_SECONDS)
         if failure.kind == "race" and self.compiled is None:
-            labels = self._unordered_labels()
-            return script.applies() if labels is None else script.races(*labels)
-        if self.compiled is not None or failure.kind == "wrong" or failure.signature.startswith(UNCOMPILABLE):
+            if not (containers := sorted(self._races["races"], key=lambda name: f" {name}[" not in failure.message)):
+                return script.cannot_tell()
+            return script.races(containers[0], self.baseline.inputs["symbols"], self._races["source"])
+        if (
+            self.compiled is not None
+            or failure.kind == "wrong"
+            or failure.signature.startswith((UNCOMPILABLE, UNSOUND))
+        ):
             return script.differs(self.baseline.inputs, tolerance_of(self.baseline))
-        return script.raises()
-
-    def _unordered_labels(self) -> tuple[str, str] | None:
-        """Of two nodes in one state, with no path between them, that make or hold the conflicting accesses."""
-        text, oracle = self.evidence.result.program, self.baseline.oracle
-        if text is None or oracle is None:
-            return None
-        program = parsed(text)
-        try:
-            ir.interpret(program, oracle.inputs, oracle.budget)
-        except ir.ExecutionError as error:
-            elements = program.by_id()
-            sides = [_holders(node) for number in error.ids if isinstance(node := elements[number], ir.Node)]
-            pairs = [(a, b) for a in sides[0] for b in sides[-1] if a.state is b.state] if len(sides) == 2 else []
-            if pairs and _is_unordered(*pairs[0]):
-                return _label(pairs[0][0]), _label(pairs[0][1])
-        return None
+        return script.raises(failure.message.partition(":")[0], generates_code)
 
     def _report(self) -> str:
-        finding, failure, subject = self.finding, self.evidence.failure, self.evidence.case.subject
-        actual = [failure.message]
-        if self.compiled is not None and self.compiled.message != failure.message:
-            actual.append(f"Compiled by DaCe: {self.compiled.message}")
-        actual += [hint for hint in finding.hints if hint.startswith("the outputs first differ")]
+        finding, subject, other = self.evidence.reported, self.evidence.case.subject, self._other
+        actual = self._actual() + [hint for hint in finding.hints if hint.startswith("the outputs first differ")]
         places = [f"{p.file}:{p.line} in {p.function} ({p.role})\n    {p.source}" for p in _portable(finding).blame]
         orders = [f"fails with:  {finding.failing_order}", f"passes with: {finding.passing_order}"]
+        if other is not None:
+            orders = [f"{other.failing}: fails", f"{other.passing}: passes ({script.SWAPPED_FILE})"]
         sections = {
             "Versions": ", ".join(f"{name} {version}" for name, version in self.versions.items()),
-            "To reproduce": f"Run `python {SCRIPT_FILE}`. The input, of {finding.nodes} dataflow nodes, is also in "
-            f"`{script.SDFG_FILE}`.",
+            "To reproduce": f"Run `python {SCRIPT_FILE}`. It exits with 1 if the bug is there, and with 2 if it could "
+            f"not tell. The input is also in `{script.SDFG_FILE}`.",
             "Source": _fenced([subject.text], "python") if subject.format == corpus.PYTHON else "",
             "Expected": _EXPECTED[finding.kind],
             "Actual": _fenced(actual),
-            "When": _WHEN[finding.order] + (f"\n\n{_fenced(orders)}" if finding.failing_order else ""),
+            "When": _WHEN[finding.order] + (f"\n\n{_fenced(orders)}" if finding.failing_order or other else ""),
             "Where": _fenced(places) if places else "",
         }
-        title = re.sub(r"([^\w ,()])|(?<!\w)(_)|(_)(?!\w)", r"\\\g<0>", " ".join(finding.summary.split()))
+        title = re.sub(r"([^\w ,()])|(?<!\w)(_)|(_)(?!\w)", r"\\\g<0>", " ".join(self._title().split()))
         return f"# {title}\n" + "".join(f"\n## {name}\n\n{text}\n" for name, text in sections.items() if text)
+
+
+def _indented(built: Data) -> str:
+    return json.dumps(json.loads(built["sdfg"]), indent=1) + "\n"
+
+
+def _pass_at(place: Place) -> str:
+    """The name of the pass or transformation whose class holds a line, if one does."""
+    with contextlib.suppress(OSError, SyntaxError):
+        for node in ast.parse(Path(place.file).read_bytes()).body:
+            if isinstance(node, ast.ClassDef) and node.lineno <= place.line <= (node.end_lineno or 0):
+                methods = {each.name for each in node.body if isinstance(each, ast.FunctionDef)}
+                return node.name if methods & {"apply", "apply_pass"} else ""
+    return ""
 
 
 def _portable(finding: Finding) -> Finding:
@@ -127,23 +214,3 @@ def _fenced(lines: list[str], language: str = "text") -> str:
     text = "\n".join(lines).rstrip()
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"
-
-
-def _holders(node: ir.Node) -> list[ir.Node]:
-    """A node, then the nested graphs that hold it."""
-    parent = node.state.graph.parent
-    return [node, *([] if parent is None else _holders(parent))]
-
-
-def _is_unordered(one: ir.Node, other: ir.Node) -> bool:
-    graph = one.state.networkx()
-    return not nx.has_path(graph, one, other) and not nx.has_path(graph, other, one)
-
-
-def _label(node: ir.Node) -> str:
-    """What DaCe calls the node that this one was lifted from."""
-    if isinstance(node, ir.MapExit):
-        return node.entry.label
-    if isinstance(node, ir.Nested):
-        return node.graph.name
-    return node.label if isinstance(node, ir.MapEntry) else node.title

@@ -9,7 +9,7 @@ from anyorder import ir
 from anyorder.fuzz.model import IR, Application, Case, Failure, Result, Step, Variant
 from anyorder.fuzz.targets.dace import corpus
 from anyorder.fuzz.targets.dace.baseline import Baselines, text_of
-from anyorder.fuzz.targets.dace.compiled import Compiler
+from anyorder.fuzz.targets.dace.compiled import CompiledOracle
 from anyorder.fuzz.targets.dace.guest import Data
 from anyorder.fuzz.targets.dace.planning import RAISING, SETUP
 from anyorder.fuzz.targets.runs import failure_of
@@ -50,7 +50,7 @@ class Reader:
     """Turns the guest's reply into a `Result`, and compiles the output if the interpreter cannot judge it."""
 
     baselines: Baselines
-    compiler: Compiler | None
+    compiler: CompiledOracle | None
 
     def read(self, case: Case, run: Run) -> Result:
         if (death := failure_of(run, case.steps[-1].name if case.steps else "")) is not None:

@@ -1,130 +1,185 @@
-"""A short script that shows a finding with DaCe alone."""
+"""A short script that shows a finding with DaCe alone. It exits with 1 if the bug is there, and 2 if it cannot run."""
 
 from __future__ import annotations
 
+import ast
+import difflib
 import math
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from anyorder.fuzz.targets.dace.guest import Data
 
-SDFG_FILE = "input.sdfg"
+SDFG_FILE, SWAPPED_FILE, CARRIED = "input.sdfg", "swapped.sdfg", "carried."
 FRESH_RUNS = 24
+"""An order that one process in five has is missed once in 200 times."""
+Rerun = Literal["", "until it fails", "until it differs", "in a child"]
 
-_WHOLE_STEPS = {
-    "simplify": ("", "sdfg.simplify(validate=False)"),
-    "greedy_fuse": (
-        "from dace.transformation.auto.auto_optimize import greedy_fuse",
-        "greedy_fuse(sdfg, validate_all=False, device=dace.DeviceType.CPU)",
-    ),
-    "auto_optimize": (
-        "from dace.transformation.auto.auto_optimize import auto_optimize",
-        "auto_optimize(sdfg, dace.DeviceType.CPU, validate=False)",
-    ),
-    "codegen": ("", 'return "".join(code.clean_code for code in sdfg.generate_code())'),
+_WIDTH = 116
+_MAX_HUNKS = 6
+"""Past this many differences, two files are easier to read than one function with branches."""
+_STANDARD_MODULES = (
+    "contextlib copy difflib itertools json os pathlib re shutil signal subprocess sys tempfile traceback"
+)
+_EXITS = "Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell."
+
+_DRIVERS = {
+    "simplify": ("sdfg.simplify({})", {"validate": "False"}),
+    "greedy_fuse": ("greedy_fuse(sdfg, {})", {"validate_all": "False", "device": "dace.DeviceType.CPU"}),
+    "auto_optimize": ("auto_optimize(sdfg, {})", {"device": "dace.DeviceType.CPU", "validate": "False"}),
 }
+
+# In the script's own code, this mark stands where `swapped` is passed on, if there are two orders to tell apart.
+_SWAPPED = "<swapped>"
+
+_INCONCLUSIVE = '''@contextlib.contextmanager
+def not_the_bug(unless=""):
+    """An exception in here, unless its class has this name, says nothing of the bug."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == unless:
+            raise
+        traceback.print_exc()
+        print("This script could not run as far as the bug.", file=sys.stderr)
+        sys.exit(2)
+'''
+
+_FIND_MODULES = f"""# The pass is taken from the current folder, or else from the copy beside this script.
+COPIES = tempfile.TemporaryDirectory()
+for file in pathlib.Path(__file__).parent.glob("{CARRIED}*.py"):
+    module = pathlib.Path(COPIES.name, *file.stem.split(".")[1:]).with_suffix(".py")
+    module.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(file, module)
+sys.path += [*map(os.path.abspath, {{folders}}), COPIES.name]"""
 
 _RUN = '''def run(sdfg):
     """Compiles the SDFG and returns its arrays after one call."""
     arguments = dict(SYMBOLS)
-    for name, values in INPUTS.items():
-        desc = sdfg.arrays[name]
-        size = [int(dace.symbolic.evaluate(each, SYMBOLS)) for each in (desc.total_size, *desc.strides)]
-        arguments[name] = memory = np.zeros(size[0], desc.dtype.type)
-        np.ndarray(np.shape(values), memory.dtype, memory, 0, np.multiply(size[1:], memory.itemsize))[...] = values
+    for name in INPUTS.keys() & sdfg.arrays.keys():
+        desc, values = sdfg.arrays[name], np.array(INPUTS[name], sdfg.arrays[name].dtype.type)
+        known = {**sdfg.constants, **SYMBOLS}
+        size = [int(dace.symbolic.evaluate(each, known)) for each in (desc.total_size, *desc.strides)]
+        arguments[name] = memory = np.zeros(size[0], values.dtype)
+        np.ndarray(values.shape, memory.dtype, memory, 0, np.multiply(size[1:], memory.itemsize))[...] = values
         if isinstance(desc, dace.data.Scalar):
             arguments[name] = memory[0]
+    wanted = sdfg.arglist()
     with tempfile.TemporaryDirectory() as sdfg.build_folder:
-        sdfg(**{name: arguments[name] for name in sdfg.arglist()})
-    return {name: arguments[name] for name in INPUTS}
+        sdfg.name = f"{sdfg.name}_{next(RUNS)}"  # A process loads a library of one name only once.
+        sdfg(**{name: value for name, value in arguments.items() if name in wanted})
+    return {name: value for name, value in arguments.items() if name in INPUTS}
 '''
 
-_COMPARE = """expected = run(build())
-sdfg = build()
-transform(sdfg)
-sdfg.name += "_transformed"
+_COMPARE = f"""with not_the_bug():
+    expected = run(build({_SWAPPED}))
+    sdfg = transform(build({_SWAPPED}), {_SWAPPED})
 for name, actual in run(sdfg).items():
-    np.testing.assert_allclose(actual, expected[name], rtol={tolerance}, err_msg=name)"""
+    np.testing.assert_allclose(actual, expected[name], rtol={{tolerance}}, err_msg=name)"""
 
-_UNORDERED = '''def unordered(sdfg, one, other):
-    """Whether a state has two nodes with these labels and no path between them."""
-    for a, state in sdfg.all_nodes_recursive():
-        for b in state.nodes() if isinstance(a, dace.nodes.Node) and a.label == one else []:
-            if b.label == other and not nx.has_path(state.nx, a, b) and not nx.has_path(state.nx, b, a):
-                return True
-    return False
+_OUTLINE = '''def outline(sdfg):
+    """Its nodes, edges and containers, in an order that does not depend on how they are listed."""
+    lines = [f"{name}: {desc}" for _, name, desc in sdfg.arrays_recursive()]
+    for node, _ in sdfg.all_nodes_recursive():
+        lines.append(f"{type(node).__name__} {node.code.as_string if hasattr(node, 'code') else node}")
+    for edge, _ in sdfg.all_edges_recursive():
+        lines.append(f"{edge.src} -> {edge.dst}: {getattr(edge.data, 'label', edge.data)}")
+    return sorted(lines)
 '''
 
-_UNTIL_IT_FAILS = f"""if "--once" in sys.argv:
+_IN_CHILDREN = """if "--once" in sys.argv:
     main()
-else:  # The order of a set changes from process to process, and only some orders fail.
-    for seed in range({FRESH_RUNS}):
-        command = [sys.executable, __file__, "--once"]
-        if subprocess.run(command, env={{**os.environ, "PYTHONHASHSEED": str(seed)}}).returncode:
-            sys.exit(f"failed with PYTHONHASHSEED={{seed}}")"""
-
-_UNTIL_IT_DIFFERS = f"""if "--once" in sys.argv:
-    main()
-else:  # The order of a set changes from process to process.
-    outputs = []
-    for seed in range({FRESH_RUNS}):
-        environment = {{**os.environ, "PYTHONHASHSEED": str(seed)}}
-        outputs.append(subprocess.check_output([sys.executable, __file__, "--once"], env=environment, text=True))
+else:  # {reason}
+{before}    for seed in range({runs}):
+        command, environment = [sys.executable, __file__, "--once"], {{**os.environ, "PYTHONHASHSEED": str(seed)}}
+{body}"""
+_ANY_FAILS = """        status = subprocess.run(command, env=environment).returncode
+        if status:
+            sys.exit(2 if status == 2 else f"failed with PYTHONHASHSEED={seed}")"""
+_ANY_DIFFERS = """        with not_the_bug():
+            outputs.append(subprocess.check_output(command, env=environment, text=True).splitlines())
         if outputs[-1] != outputs[0]:
-            print(*difflib.unified_diff(outputs[0].splitlines(), outputs[-1].splitlines(), lineterm=""), sep="\\n")
-            sys.exit(f"PYTHONHASHSEED=0 and PYTHONHASHSEED={{seed}} give different outputs")"""
+            print(*difflib.unified_diff(outputs[0], outputs[-1], lineterm=""), sep="\\n")
+            sys.exit(f"PYTHONHASHSEED=0 and PYTHONHASHSEED={seed} give different outputs")"""
+_SETS = "The order of a set changes from process to process."
+_ENTRIES: dict[Rerun, str] = {
+    "": "main()",
+    "until it fails": _IN_CHILDREN.format(reason=_SETS, before="", runs=FRESH_RUNS, body=_ANY_FAILS),
+    "until it differs": _IN_CHILDREN.format(
+        reason=_SETS, before="    outputs = []\n", runs=FRESH_RUNS, body=_ANY_DIFFERS
+    ),
+    "in a child": _IN_CHILDREN.format(
+        reason="The compiled code kills its process.", before="", runs=1, body=_ANY_FAILS
+    ),
+}
 
-
-_LOAD = f"""def build():
-    return dace.SDFG.from_file(os.path.join(os.path.dirname(os.path.abspath(__file__)), "{SDFG_FILE}"))
-"""
-_TRANSFORM = "sdfg = build()\ntransform(sdfg)\n"
-_STANDARD_MODULES = ("difflib", "json", "os", "re", "signal", "subprocess", "sys", "tempfile")
-_WIDTH = 116
+_BUILT = f"with not_the_bug():\n    sdfg = build({_SWAPPED})\n    sdfg.validate()\n"
+_TRANSFORMED = f"{_BUILT}    sdfg = transform(sdfg, {_SWAPPED})\n"
 
 
 @dataclass(frozen=True)
-class Check:
-    """The part of a script that exits with an error if the bug is there."""
+class Assertion:
+    """The part of a script that raises if the bug is there."""
 
     body: str
     helpers: str = ""
+    constants: Mapping[str, str] | None = None
+    """By name, as source. All that comes from the user's program goes here."""
+    compares_orders: bool = False
+    """Whether it builds both orders itself. Otherwise it is run for each."""
 
 
-def raises() -> Check:
-    return Check(_TRANSFORM + "sdfg.validate()")
+@dataclass(frozen=True)
+class OtherOrder:
+    """The same SDFG, built in an order that does not fail."""
+
+    built: Data
+    passing: str
+    failing: str
+    """How each is described."""
 
 
-def hangs(seconds: int) -> Check:
-    return Check(f"signal.alarm({seconds})\n{_TRANSFORM}".rstrip())
+def raises(error: str, generates_code: bool) -> Assertion:
+    step = f"with not_the_bug(unless=ERROR):\n    sdfg = transform(sdfg, {_SWAPPED})"
+    return Assertion(_BUILT + step + "\nsdfg.validate()" * (not generates_code), constants={"ERROR": _quoted(error)})
 
 
-def differs(inputs: Data, tolerance: float) -> Check:
+def hangs(seconds: int) -> Assertion:
+    alarm = f'signal.signal(signal.SIGALRM, lambda *_: sys.exit("it is still running after {seconds} s"))'
+    return Assertion(f"{alarm}\nsignal.setitimer(signal.ITIMER_REAL, {seconds}, 1)\n{_TRANSFORMED}signal.alarm(0)")
+
+
+def differs(inputs: Data, tolerance: float) -> Assertion:
     arrays = "".join(f"    {_quoted(name)}: {_literal(array['values'])},\n" for name, array in inputs["arrays"].items())
-    symbols = ", ".join(f"{_quoted(name)}: {value}" for name, value in inputs["symbols"].items())
-    return Check(
-        _COMPARE.format(tolerance=tolerance or 1e-9), f"SYMBOLS = {{{symbols}}}\nINPUTS = {{\n{arrays}}}\n\n\n{_RUN}"
-    )
+    constants = {"SYMBOLS": _table(inputs["symbols"]), "INPUTS": f"{{\n{arrays}}}", "RUNS": "itertools.count()"}
+    return Assertion(_COMPARE.format(tolerance=tolerance or 1e-9), _RUN, constants)
 
 
-def races(one: str, other: str) -> Check:
-    check = f'assert not unordered(sdfg, {_quoted(one)}, {_quoted(other)}), "no path orders the two accesses"'
-    return Check(_TRANSFORM + check, _UNORDERED)
+def races(container: str, symbols: Data, finder: str) -> Assertion:
+    """`finder` is the source of `races(sdfg, symbols)`."""
+    before = '    assert CONTAINER not in races(sdfg, SYMBOLS), "the input has a race already"\n'
+    after = f"    found = races(transform(sdfg, {_SWAPPED}), SYMBOLS)\nassert CONTAINER not in found, found[CONTAINER]"
+    return Assertion(_BUILT + before + after, finder, {"CONTAINER": _quoted(container), "SYMBOLS": _table(symbols)})
 
 
-def applies() -> Check:
-    """For a race between iterations, which no path shows and which one thread does not expose."""
-    lines = ["sdfg = build()", "before = sdfg.hash_sdfg()", "transform(sdfg)"]
-    return Check("\n".join([*lines, 'assert sdfg.hash_sdfg() == before, "it applied, and left the race above"']))
+def cannot_tell() -> Assertion:
+    """For a race that neither the memlets nor a run on one thread shows."""
+    advice = 'print("DaCe alone cannot show this race. Look for it in output.sdfg.", file=sys.stderr)'
+    return Assertion(f'{_TRANSFORMED}    sdfg.save("output.sdfg")\n{advice}\nsys.exit(2)')
 
 
-def prints(generates_code: bool) -> Check:
-    if generates_code:
-        return Check("print(transform(build()))")
-    return Check(_TRANSFORM + """print(re.sub(r'"(guid|hash)": "[^"]*"', "", json.dumps(sdfg.to_json(), indent=1)))""")
+def prints(generates_code: bool) -> Assertion:
+    listed = """re.sub(r'"(guid|hash)": "[^"]*"', "", json.dumps(sdfg.to_json(), indent=1))"""
+    return Assertion(f"{_TRANSFORMED}    print({'sdfg' if generates_code else listed})")
+
+
+def same_in_both_orders() -> Assertion:
+    both = "one, other = (outline(transform(build(swapped), swapped)) for swapped in (False, True))"
+    claim = 'assert one == other, "\\n".join(difflib.unified_diff(one, other, lineterm=""))'
+    return Assertion(f"with not_the_bug():\n    {both}\n{claim}", _OUTLINE, compares_orders=True)
 
 
 def _quoted(text: str) -> str:
@@ -134,65 +189,157 @@ def _quoted(text: str) -> str:
 def _literal(value: Any) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_literal, value))}]"
-    return repr(value) if math.isfinite(value) else f'float("{value}")'
+    return repr(value) if isinstance(value, str) or math.isfinite(value) else f'float("{value}")'
 
 
-def _step(call: Data) -> tuple[list[str], str]:
-    """Its imports and its statement."""
-    if call["kind"] in _WHOLE_STEPS:
-        imported, statement = _WHOLE_STEPS[call["kind"]]
-        return [imported], statement
-    name = call["name"]
-    own = f"from {call['module']} import {name}"
-    if call["kind"] == "pattern":
-        options = "" if call["options"] == "{}" else f", options={call['options']}"
-        chosen = f"list(match_patterns(sdfg, [{name}]{options}))[{call['position']}:{call['position'] + 1}]"
-        matcher = "from dace.transformation.passes.pattern_matching import match_patterns"
-        return [own, matcher], f"for match in {chosen}:\n    match.apply_pattern(append=False)"
-    if call["kind"] == "subgraph":
-        lines = [
+def _table(values: Data) -> str:
+    return "{" + ", ".join(f"{_quoted(name)}: {_literal(value)}" for name, value in values.items()) + "}"
+
+
+def _options(call: Data) -> dict[str, str]:
+    """Each value as source."""
+    table = ast.parse(call.get("options", "{}"), mode="eval").body
+    assert isinstance(table, ast.Dict)
+    return {
+        ast.literal_eval(key): ast.unparse(value) for key, value in zip(table.keys, table.values, strict=True) if key
+    }
+
+
+def _keywords(options: Mapping[str, str]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in options.items())
+
+
+def _step(call: Data) -> tuple[list[str], list[str]]:
+    """Its imports and its statements."""
+    kind, options = call["kind"], _options(call)
+    if kind == "codegen":
+        return [], ['return "".join(code.clean_code for code in sdfg.generate_code())']
+    if kind in _DRIVERS:
+        template, usual = _DRIVERS[kind]
+        imports = [f"from dace.transformation.auto.auto_optimize import {kind}"] * (kind != "simplify")
+        return imports, [template.format(_keywords({**usual, **options}))]
+    own = f"from {call['module']} import {call['name'].partition('.')[0]}"
+    if kind == "function":
+        called = f"returned = {call['name']}({', '.join(filter(None, ['sdfg', _keywords(options)]))})"
+        return [own], [called, "sdfg = returned if isinstance(returned, dace.SDFG) else sdfg"]
+    imported, statements = _application(call, options)
+    return [own, f"from dace.transformation.{imported}"], statements
+
+
+def _application(call: Data, options: dict[str, str]) -> tuple[str, list[str]]:
+    """Of a class."""
+    kind, name, arguments = call["kind"], call["name"], call.get("arguments", ())
+    made = [f"step = {name}({_keywords({key: options[key] for key in arguments})})"]
+    made += [f"step.{key} = {value}" for key, value in options.items() if key not in arguments]
+    if kind == "pattern":
+        matches = f"match_patterns(sdfg, [{name}]{', options=[' + call['options'] + ']' if options else ''})"
+        matches = "match_patterns(sdfg, [step])" if arguments else matches
+        matches = f"map(copy.copy, {matches})" if arguments else matches  # The matcher reuses an instance.
+        loop = f"for match in list({matches})[{call['position']}:{call['position'] + 1}]:"
+        statement = f"{loop}\n    match.apply_pattern(append=False)"
+        return "passes.pattern_matching import match_patterns", [*(made if arguments else []), statement]
+    if kind == "subgraph":
+        return "subgraph.helpers import subgraph_from_maps", [
             f"state = next(each for each, _ in sdfg.all_nodes_recursive() if each.label == {_quoted(call['state'])})",
             f"subgraph = subgraph_from_maps(state.parent, state, [state.node(n) for n in {call['nodes']}])",
-            f"transformation = {name}()",
-            "transformation.setup_match(subgraph)",
-            "if transformation.can_be_applied(state.parent, subgraph):\n    transformation.apply(state.parent)",
+            *made,
+            "step.setup_match(subgraph)",
+            "if step.can_be_applied(state.parent, subgraph):\n    step.apply(state.parent)",
         ]
-        return [own, "from dace.transformation.subgraph.helpers import subgraph_from_maps"], "\n".join(lines)
-    imports = [own, "from dace.transformation.pass_pipeline import Pipeline"]
-    if call["kind"] == "each":
-        return (
-            imports,
-            f"for each in list(sdfg.all_sdfgs_recursive()):\n    Pipeline([{name}()]).apply_pass(each, {{}})",
-        )
-    return imports, f"Pipeline([{name}()]).apply_pass(sdfg, {{}})"
+    lines = [*made, f"Pipeline([step]).apply_pass({'each' if kind == 'each' else 'sdfg'}, {{}})"]
+    if kind == "each":
+        lines = [_block("for each in list(sdfg.all_sdfgs_recursive()):", "\n".join(lines)).rstrip()]
+    return "pass_pipeline import Pipeline", lines
 
 
 def _block(head: str, body: str) -> str:
     return f"{head}\n{textwrap.indent(body, '    ')}\n"
 
 
-def write(heading: Sequence[str], built: Data, check: Check, *, rerun: str, unmasks: bool) -> str:
-    """`rerun` is "fails" or "differs" if it takes several processes to show. `unmasks` lets the matcher raise."""
-    steps = [_step(call) for call in built["calls"]]
+def _merged(failing: Sequence[str], passing: Sequence[str], indent: str = "") -> list[str]:
+    """Statements that are the one list or the other, as `swapped` says."""
+    merged: list[str] = []
+    for change, a, b, c, d in difflib.SequenceMatcher(None, failing, passing, autojunk=False).get_opcodes():
+        if change == "equal":
+            merged += failing[a:b]
+            continue
+        for test, lines in (("if not swapped:", failing[a:b]), ("if swapped:", passing[c:d])):
+            if any(lines):
+                merged += [indent + test, *(textwrap.indent(line, "    ") for line in lines if line)]
+    return merged
+
+
+def _builder(built: Data, other: OtherOrder | None) -> str:
+    load = "dace.SDFG.from_file(os.path.join(os.path.dirname(os.path.abspath(__file__)), {}))"
+    if other is None:
+        return str(built.get("builder") or _block("def build():", "return " + load.format(_quoted(SDFG_FILE))))
+    failing, passing = (each.get("builder", "").splitlines() for each in (built, other.built))
+    lines = _merged(failing, passing, "    ")
+    hunks = sum(line.endswith("swapped:") for line in lines)
+    if not failing or not passing or not 0 < hunks <= _MAX_HUNKS or any(line.startswith("    def") for line in lines):
+        chosen = f"{_quoted(SWAPPED_FILE)} if swapped else {_quoted(SDFG_FILE)}"
+        return _block("def build(swapped):", f"name = {chosen}\nreturn {load.format('name')}")
+    calls = r"^(def build\w*\(| +\w+ = \w+\.add_nested_sdfg\(\w+\()"
+    return re.sub(calls, r"\1swapped", "\n".join(lines) + "\n", flags=re.MULTILINE)
+
+
+def _statements(built: Data) -> list[str]:
+    return [statement for call in built["calls"] for statement in _step(call)[1]]
+
+
+def write(
+    heading: Sequence[str],
+    built: Data,
+    assertion: Assertion,
+    *,
+    rerun: Rerun = "",
+    unmasks: bool = False,
+    other: OtherOrder | None = None,
+    folders: Sequence[str] = (),
+) -> str:
+    """`unmasks` lets the matcher raise. `folders` are where the user's own pass may be, from the current one."""
+
+    def passed_on(code: str) -> str:
+        return code.replace(_SWAPPED, "swapped") if other else code.replace(f", {_SWAPPED}", "").replace(_SWAPPED, "")
+
     statements = ['dace.Config.set("optimizer", "match_exception", value=True)'] * unmasks
+    statements += _merged(_statements(built), _statements(other.built)) if other else _statements(built)
+    statements += ["return sdfg"] * (built["calls"][-1]["kind"] != "codegen")
+    main = [_block("def main():", passed_on(assertion.body))]
+    if other and not assertion.compares_orders:
+        said = [f"print({_quoted(text)}, file=sys.stderr)" for text in (f"{other.passing}:", f"{other.failing}:")]
+        done = 'print("    passes", file=sys.stderr)'
+        turns = "\n".join([said[0], "check(swapped=True)", done, said[1], "check(swapped=False)", done])
+        main = [_block("def check(swapped):", passed_on(assertion.body)), _block("def main():", turns)]
+    constants = "".join(f"{name} = {value}\n" for name, value in (assertion.constants or {}).items())
     parts = [
-        built.get("builder", _LOAD),
-        _block("def transform(sdfg):", "\n".join(statements + [statement for _, statement in steps])),
-        *filter(None, [check.helpers]),
-        _block("def main():", check.body),
-        _block(
-            'if __name__ == "__main__":', {"fails": _UNTIL_IT_FAILS, "differs": _UNTIL_IT_DIFFERS}.get(rerun, "main()")
-        ),
+        _builder(built, other),
+        _block(passed_on(f"def transform(sdfg, {_SWAPPED}):"), "\n".join(statements)),
+        constants,
+        *main,
+        assertion.helpers,
+        _INCONCLUSIVE,
+        _block('if __name__ == "__main__":', _ENTRIES[rerun]),
     ]
-    code = "\n\n".join(parts)
-    standard = [f"import {module}" for module in _STANDARD_MODULES if _uses(code, module)]
-    aliased = [
-        f"import {module} as {name}" for module, name in (("networkx", "nx"), ("numpy", "np")) if _uses(code, name)
+    return _with_imports([*heading, _EXITS], built, folders, "\n\n".join(filter(None, parts)))
+
+
+def _with_imports(heading: Sequence[str], built: Data, folders: Sequence[str], code: str) -> str:
+    aliases = (("networkx", "nx"), ("numpy", "np"))
+    installed = ["import dace", *(f"import {module} as {name}" for module, name in aliases if _uses(code, name))]
+    installed += sorted({line for call in built["calls"] for line in _step(call)[0]})
+    own = sorted({call["module"] for call in built["calls"] if "module" in call}) if folders else []
+    installed += [
+        f'print("Using", sys.modules[{_quoted(module)}].__file__, file=sys.stderr)'
+        for module in own
+        if module.partition(".")[0] != "dace"
     ]
-    installed = ["import dace", *aliased, *sorted({line for imports, _ in steps for line in imports if line})]
+    guarded = _block("try:", "\n".join(installed)) + _block("except Exception:", "traceback.print_exc()\nsys.exit(2)")
+    finder = _FIND_MODULES.format(folders=f"[{', '.join(map(_quoted, folders))}]") if folders else ""
+    standard = [f"import {name}" for name in _STANDARD_MODULES.split() if _uses(finder + guarded + code, name)]
     wrapped = (textwrap.wrap("".join(c if c.isprintable() else " " for c in text), _WIDTH) for text in heading)
     comment = "\n#\n".join("\n".join(f"# {line}" for line in lines) for lines in wrapped)
-    return "\n\n".join(filter(None, [comment, "\n".join(standard), "\n".join(installed)])) + "\n\n\n" + code
+    return "\n\n".join(filter(None, [comment, "\n".join(standard), finder, guarded, code]))
 
 
 def _uses(code: str, module: str) -> bool:

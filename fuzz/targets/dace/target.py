@@ -33,7 +33,7 @@ from anyorder.fuzz.targets.air.backend import IRBackend
 from anyorder.fuzz.targets.air.oracle import Oracle
 from anyorder.fuzz.targets.dace import corpus, guest
 from anyorder.fuzz.targets.dace.baseline import Baselines
-from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, Compiler
+from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, CompiledOracle
 from anyorder.fuzz.targets.dace.export import Export
 from anyorder.fuzz.targets.dace.guest import Data
 from anyorder.fuzz.targets.dace.planning import RAISING, SETUP, CasePlanner, Steps, split
@@ -85,7 +85,7 @@ class DaceTarget(IRBackend):
             raise UsageError("--plant is for the built-in passes; the target dace runs DaCe as it is")
         self._cache = tempfile.TemporaryDirectory(prefix="anyorder-dace-")
         self._baselines = Baselines(self._ask, spec.compile)
-        self._compiler = Compiler(lambda order, request: self.session.run(order, request), self._baselines)
+        self._compiler = CompiledOracle(lambda order, request: self.session.run(order, request), self._baselines)
         self._reader = Reader(self._baselines, self._compiler if spec.compile else None)
 
     def new_session(self) -> Session:
@@ -122,6 +122,9 @@ class DaceTarget(IRBackend):
 
     def features(self) -> frozenset[str]:
         return ALL_FEATURES - _NOT_DACES
+
+    def read_corpus(self, path: Path) -> list[Subject]:
+        return [self._baselines.with_saved_inputs(subject, path) for subject in super().read_corpus(path)]
 
     def load(self, path: Path) -> list[Subject]:
         if path.suffix != ".py":
@@ -279,11 +282,19 @@ class DaceTarget(IRBackend):
 
     def export(self, evidence: Evidence) -> Mapping[str, str]:
         case, failure = evidence.case, evidence.failure
-        built = self._ask("export", self.adapter_argument(case, evidence.failing.presentation))
         compiled = None
         if _needs_compiler(failure) and self.spec.compile:
             compiled = self._compiler.judge(case, evidence.failing).failure  # Remembered from `confirm`.
-        return Export(evidence, built, self._baselines.of(case.subject), self._offer["versions"], compiled).files()
+
+        def query(variant: Variant, request: Data) -> Data:
+            outcome = self.session.run(
+                variant.order, self.adapter_argument(case, variant.presentation) | request
+            ).outcome
+            if outcome.status != "returned" or "unusable" in outcome.value:
+                raise Unusable("DaCe cannot write the finding out")
+            return dict(outcome.value)
+
+        return Export(evidence, query, self._baselines.of(case.subject), self._offer["versions"], compiled).files()
 
     def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
         count = Counter(counters)

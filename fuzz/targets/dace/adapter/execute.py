@@ -1,4 +1,4 @@
-"""An SDFG's arguments, and DaCe's own compile-and-run."""
+"""DaCe's own compile-and-run."""
 
 from __future__ import annotations
 
@@ -8,55 +8,11 @@ from typing import Any
 
 import dace
 import numpy as np
-from dace.symbolic import issymbolic
+
+from .signature import arguments, evaluate
 
 RUN_CPU_SECONDS = 30
-
-# Values for the symbols that size containers, and for the others. The next pair is tried if the program cannot
-# run with one: unequal sizes show more bugs, but a program may assume that they are equal, or even, or not tiny.
-_GUESSES = (((4, 5, 3, 6), 2), ((4,), 1), ((8,), 0), ((16,), 3))
-ATTEMPTS = len(_GUESSES)
-
-
-def arguments(sdfg: Any) -> dict[str, Any]:
-    return {name: desc for name, desc in sorted(sdfg.arrays.items()) if not desc.transient}
-
-
-def made_up_symbols(sdfg: Any, given: dict[str, Any], attempt: int) -> dict[str, Any]:
-    sizes, other = _GUESSES[attempt]
-    free = sorted(map(str, sdfg.free_symbols))
-    in_shapes = {str(symbol) for desc in sdfg.arrays.values() for size in desc.shape for symbol in _symbols(size)}
-    values = dict.fromkeys(free, other)
-    values.update({name: sizes[n % len(sizes)] for n, name in enumerate(name for name in free if name in in_shapes)})
-    values.update({name: value for name, value in given.items() if name in values})
-    for desc in arguments(sdfg).values():
-        packed = 1
-        for size, stride in reversed(list(zip(desc.shape, desc.strides, strict=True))):
-            if str(stride) in values and str(stride) not in in_shapes and str(stride) not in given:
-                values[str(stride)] = packed  # Any smaller stride would make elements overlap.
-            packed *= evaluate(size, {**sdfg.constants, **values})
-    return values
-
-
-def _symbols(size: Any) -> Any:
-    return size.free_symbols if issymbolic(size) else ()
-
-
-def evaluate(size: Any, symbols: dict[str, Any]) -> int:
-    return int(size.subs({symbol: symbols[str(symbol)] for symbol in _symbols(size)}) if issymbolic(size) else size)
-
-
-def signature(sdfg: Any, symbols: dict[str, Any]) -> dict[str, Any]:
-    known = {**sdfg.constants, **symbols}
-    described = {}
-    for name, desc in arguments(sdfg).items():
-        if not isinstance(desc, (dace.data.Array, dace.data.Scalar)) or type(desc.dtype) is not dace.typeclass:
-            raise TypeError(f"no value can be made up for the argument {name}, a {desc}")
-        described[name] = {
-            "dtype": desc.dtype.as_numpy_dtype().name,
-            "shape": [evaluate(size, known) for size in desc.shape],
-        }
-    return described
+"""Unoptimised code goes through the largest arguments allowed some hundreds of times in that."""
 
 
 def compile_and_run(sdfg: Any, inputs: dict[str, Any]) -> dict[str, Any]:

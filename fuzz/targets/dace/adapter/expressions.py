@@ -1,130 +1,154 @@
-"""Expressions and tasklet code between DaCe's dialect of Python and the IR's. Each means what its C would do."""
+"""Expressions and tasklet code between DaCe's dialect of Python and the IR's. Each means what its C++ would do."""
 
 from __future__ import annotations
 
 import ast
 import functools
-import math
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import dace
 import sympy
 from dace import symbolic
 
-from . import releases
+from .arithmetic import DTYPES, ExpressionLifter, Typed, Unliftable, converted, dtype_named
 
-DTYPES = ("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "float32", "float64")
+Names = Mapping[str, Typed]
 
-# DaCe's functions that the IR spells otherwise, as templates over their arguments.
-_LIFTED_CALLS = {
-    "int_floor": "{0} / {1}",
-    "int_ceil": "({0} + {1} - 1) / {1}",
-    "ceiling": "int64(ceil({0}))",
-    "CMod": "{0} % {1}",
-    "Mod": "mod({0}, {1})",
-    "py_mod": "mod({0}, {1})",
-    "py_floor": "{0} // {1}",
-    "ipow": "{0} ** {1}",
-    "reciprocal": "1.0 / {0}",
-    "Eq": "{0} == {1}",
-    "Ne": "{0} != {1}",
-    "Not": "not {0}",
-    "AND": "{0} and {1}",
-    "OR": "{0} or {1}",
-    "IfExpr": "{1} if {0} else {2}",
-    "bitwise_and": "{0} & {1}",
-    "bitwise_or": "{0} | {1}",
-    "bitwise_xor": "{0} ^ {1}",
-    "left_shift": "{0} << {1}",
-    "right_shift": "{0} >> {1}",
-}
-_LIFTED_NAMES = {"Min": "min", "Max": "max", "Abs": "abs", "fabs": "abs", "bool_": "bool", "double": "float64"}
-_C_CASTS = {"int": "int32", "float": "float32"}
-_MODULES = ("dace", "math", "numpy", "np")
+_CACHED = 4096
+"""The distinct expressions of some hundreds of programs, whose variants are lifted over and over."""
 _LOWERED_CALLS = {"mod": "({0} % {1} + {1}) % {1}", "ceil_div": "int_ceil({0}, {1})"}
 
 
-class Unliftable(Exception):
-    """The SDFG holds something that the IR cannot express."""
-
-
-def _filled(template: str, arguments: list[ast.expr]) -> ast.expr:
-    return ast.parse(template.format(*(f"({ast.unparse(each)})" for each in arguments)), mode="eval").body
-
-
-def _bare_name(node: ast.expr) -> str:
-    """`sqrt` for `sqrt`, `math.sqrt` and `dace.math.sqrt`."""
-    *modules, name = ast.unparse(node).split(".")
-    if not all(module in _MODULES for module in modules):
-        raise Unliftable("a call of a method or a foreign function")
-    return name
-
-
-class _Lift(ast.NodeTransformer):
-    def __init__(self, constants: Mapping[str, Any]) -> None:
-        self.constants = constants
-        self.declared: dict[str, str] = {}
-
-    def visit_Name(self, node: ast.Name) -> ast.expr:
-        return self.visit_Constant(ast.Constant(self.constants[node.id])) if node.id in self.constants else node
-
-    def visit_Constant(self, node: ast.Constant) -> ast.expr:
-        value = int(node.value) if isinstance(node.value, bool) else node.value
-        if not isinstance(value, (int, float)):
-            raise Unliftable("a constant that is not a real number")
-        return ast.parse(repr(value), mode="eval").body
-
-    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
-        value = getattr(math, _bare_name(node), None)
-        return self.visit_Constant(ast.Constant(value))
-
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        self.generic_visit(node)
-        if isinstance(node.op, ast.FloorDiv) and not releases.floor_division_floors():
-            return _filled("int64(floor({0} / {1}))", [node.left, node.right])
-        return node
-
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        name, arguments = _bare_name(node.func), [self.visit(argument) for argument in node.args]
-        if name in _LIFTED_CALLS:
-            return _filled(_LIFTED_CALLS[name], arguments)
-        return ast.Call(ast.Name(_LIFTED_NAMES.get(name) or _C_CASTS.get(name, name)), arguments, node.keywords)
-
-    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.stmt:
-        name = _bare_name(node.annotation)
-        self.declared[ast.unparse(node.target)] = _LIFTED_NAMES.get(name, name)
-        if node.value is None:
-            return ast.Pass()
-        return ast.Assign([node.target], self.visit(node.value), lineno=node.lineno)
-
-
-Constants = tuple[tuple[str, Any], ...]
-
-
-@functools.lru_cache(maxsize=4096)
-def lift_code(text: str, constants: Constants = ()) -> tuple[str, dict[str, str]]:
-    """The code, and the types of the locals that it declares."""
-    lift = _Lift(dict(constants))
+def _parsed(text: str) -> list[ast.stmt]:
     try:
-        return ast.unparse(lift.visit(ast.parse(text.strip()))), lift.declared
-    except (SyntaxError, IndexError) as error:
+        return ast.parse(text.strip()).body
+    except SyntaxError as error:
         raise Unliftable("code that is not plain Python") from error
 
 
-def lift_value(value: Any, constants: Constants = ()) -> str:
-    """From a number, a SymPy expression or Python text."""
+@functools.lru_cache(maxsize=_CACHED)
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(re.findall(r"[^\W\d]\w*", text)))
+
+
+def _mentioned(text: str, names: Names) -> tuple[tuple[str, Typed], ...]:
+    """All that lifting the text depends on, as a key for a cache."""
+    return tuple((word, names[word]) for word in _words(text) if word in names)
+
+
+class _CodeLifter:
+    """Lifts one block of a tasklet. A local has the type of its first value, and ends with its block."""
+
+    def __init__(self, names: Names, stored: Mapping[str, str], declared: dict[str, str]) -> None:
+        self.names, self.stored, self.declared = dict(names), stored, declared
+        self.expressions = ExpressionLifter(self.names, functools.partial(_lift_index, self.names))
+
+    def lines(self, statements: list[ast.stmt]) -> Iterator[str]:
+        for each in statements:
+            if isinstance(each, ast.If):
+                yield f"if {self.expressions.lift(each.test).text}:"
+                yield from self._block(each.body)
+                yield from ["else:", *self._block(each.orelse)] if each.orelse else []
+            elif isinstance(each, ast.AnnAssign) and isinstance(each.target, ast.Name):
+                name, dtype = each.target.id, dtype_named(each.annotation)
+                if name not in self.names:
+                    self.declared[name], self.names[name] = dtype, Typed(name, dtype)
+                if each.value is not None:
+                    yield self._assignment(each.target, converted(self.expressions.lift(each.value), dtype))
+            elif isinstance(each, ast.AugAssign):
+                yield self._assignment(each.target, self.expressions.lift(ast.BinOp(each.target, each.op, each.value)))
+            elif isinstance(each, ast.Assign) and len(each.targets) == 1:
+                yield self._assignment(each.targets[0], self.expressions.lift(each.value))
+            elif not isinstance(each, ast.Pass) and not _changes_no_data(each):
+                raise Unliftable(f"a statement of the kind {type(each).__name__}")
+
+    def _block(self, statements: list[ast.stmt]) -> list[str]:
+        lines = list(_CodeLifter(self.names, self.stored, self.declared).lines(statements))
+        return [f"    {line}" for line in lines or ["pass"]]
+
+    def _assignment(self, target: ast.expr, value: Typed) -> str:
+        if isinstance(target, ast.Name) and target.id not in self.names:
+            self.names[target.id] = Typed(target.id, value.dtype)
+        place = self.expressions.lift(target)
+        name = _words(ast.unparse(target))[0]
+        value = converted(value, place.dtype)
+        is_converted_anyway = place.dtype == (self.stored.get(name) or self.declared.get(name))
+        text = value.uncast if is_converted_anyway and value.uncast else value.text
+        return f"{name if isinstance(target, ast.Name) else place.text} = {text}"
+
+
+def _changes_no_data(statement: ast.stmt) -> bool:
+    if not isinstance(statement, ast.Expr):
+        return False
+    return all(ast.unparse(node.func) == "printf" for node in ast.walk(statement) if isinstance(node, ast.Call))
+
+
+def lift_code(text: str, names: Names, stored: Mapping[str, str]) -> tuple[str, dict[str, str]]:
+    """The code, and the types of the locals that it declares. `stored` has the types of its outputs' containers."""
+    return _lift_code(text, _mentioned(text, names), tuple(stored.items()))
+
+
+@functools.lru_cache(maxsize=_CACHED)
+def _lift_code(text: str, names: tuple[Any, ...], stored: tuple[Any, ...]) -> tuple[str, dict[str, str]]:
+    declared: dict[str, str] = {}
+    lines = _CodeLifter(dict(names), dict(stored), declared).lines(_parsed(text))
+    return ast.unparse(ast.parse("\n".join(lines) or "pass")), declared
+
+
+def lift_expression(text: str, names: Names, stored_as: str = "") -> str:
+    """From the Python text of a condition, or of a value that a symbol of some type is given."""
+    return _lift_expression(text, _mentioned(text, names), stored_as, False)
+
+
+@functools.lru_cache(maxsize=_CACHED)
+def _lift_expression(text: str, mentioned: tuple[Any, ...], stored_as: str, is_subset: bool) -> str:
+    statements, names = _parsed(text), dict(mentioned)
+    if len(statements) != 1 or not isinstance(statements[0], ast.Expr):
+        raise Unliftable("code that is not an expression")
+    value = ExpressionLifter(names, functools.partial(_lift_index, names), is_subset).lift(statements[0].value)
+    return ast.unparse(ast.parse(value.uncast if value.dtype == stored_as and value.uncast else value.text))
+
+
+def lift_size(value: Any, names: Names) -> str:
+    """From what DaCe keeps in SymPy: a bound of a subset, a size or a stride, or a nested SDFG's symbol."""
     if isinstance(value, symbolic.SymExpr):
         value = value.expr
     if isinstance(value, (int, sympy.Integer)):
         return str(int(value))
-    return lift_code(value if isinstance(value, str) else _printed(value), constants)[0]
+    text = _printed(value)
+    # The types of integers are left out, so that equal sizes stay equal wherever they stand.
+    typed = tuple(pair for pair in _mentioned(text, names) if pair[1].is_float or pair[1].constant is not None)
+    return _lift_expression(text, typed, "", True)
 
 
-@functools.lru_cache(maxsize=4096)
+def lift_length(value: Any, names: Names) -> str:
+    """Of a container. A caller works it out in Python, where `(N + 1) // 2` is exact. DaCe's C++ has `N/2 + 1/2`."""
+    for rounding, whole in ((sympy.floor, symbolic.int_floor), (sympy.ceiling, symbolic.int_ceil)):
+        if isinstance(value, sympy.Basic) and value.has(rounding):
+            value = value.replace(rounding, lambda exact, whole=whole: whole(*sympy.together(exact).as_numer_denom()))
+    return lift_size(value, names)
+
+
+def _lift_index(names: Names, index: ast.expr) -> str:
+    text = ast.unparse(index)
+    # SymPy may rewrite a division, and not always to what C++ would have computed. It cannot read DaCe's casts.
+    if re.search("[/%]", text) and "." not in text:
+        return lift_size(text, names)
+    return _lift_expression(text, _mentioned(text, names), "", True)
+
+
+@functools.lru_cache(maxsize=_CACHED, typed=True)
 def _printed(value: Any) -> str:
-    # SymPy's floor is of an exact quotient, which DaCe too turns into integer division before it prints C++.
-    return str(symbolic.DaceSympyPrinter(frozenset()).doprint(symbolic.sympy_to_dace(value)))
+    value = symbolic.pystr_to_symbolic(value) if isinstance(value, str) else value
+    text = str(symbolic.DaceSympyPrinter(frozenset()).doprint(value))
+    # DaCe turns SymPy's exact quotients into integer division before it prints C++, which is slow.
+    return str(symbolic.symstr(value)) if "/" in text else text
+
+
+def _filled(template: str, arguments: list[ast.expr]) -> ast.expr:
+    return ast.parse(template.format(*(f"({ast.unparse(each)})" for each in arguments)), mode="eval").body
 
 
 def lift_dtype(dtype: Any) -> str:
@@ -139,6 +163,8 @@ def lower_dtype(name: str) -> Any:
 
 
 class _Lower(ast.NodeTransformer):
+    """Respells the IR's expressions for a "tasklet", a "transition" or a "subset"."""
+
     def __init__(self, place: str, subscripted: frozenset[str] = frozenset()) -> None:
         self.place, self.subscripted = place, subscripted
 
@@ -180,7 +206,7 @@ def lower_transition(text: str, subscripted: frozenset[str]) -> str:
     return ast.unparse(_Lower("transition", subscripted).visit(ast.parse(text)))
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=_CACHED)
 def lower_value(text: str) -> Any:
     if text.isdecimal():
         return sympy.Integer(text)

@@ -6,17 +6,20 @@ import ast
 import copy
 import itertools
 import numbers
+from collections import ChainMap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import dace
 
 from . import releases
-from .expressions import Constants, Unliftable, lift_dtype, lift_value
+from .arithmetic import Typed, Unliftable, literal
+from .expressions import lift_dtype, lift_expression, lift_length, lift_size
 from .lift_state import Data, StateLifter
 
 _LIFETIMES = {"Scope": "scope", "State": "scope", "SDFG": "graph", "Global": "persistent", "Persistent": "persistent"}
 _LIBRARY_DEPTH = 8
+"""DaCe's longest chain of expansions, from an einsum by a product and a GEMM to maps, is half as long."""
 _NOWHERE = -1
 
 
@@ -54,11 +57,15 @@ class _Jumps(NamedTuple):
 
 
 class GraphLifter:
+    """Lifts one SDFG into `data`. Nested ones draw their ids from the same counter."""
+
     def __init__(self, sdfg: Any, ids: Iterator[int]) -> None:
         self.sdfg, self.ids = sdfg, ids
-        self.constants: Constants = tuple(_scalar_constants(sdfg))
         self.symbols = {name: _symbol_dtype(dtype) for name, dtype in sdfg.symbols.items() if name not in sdfg.arrays}
+        self.names = {name: Typed(name, dtype) for name, dtype in self.symbols.items()} | dict(_scalar_constants(sdfg))
         self.containers = [self._container(name, desc) for name, desc in sdfg.arrays.items()]
+        self.dtypes = {each["name"]: each["dtype"] for each in self.containers}
+        self.on_edges = ChainMap(self.names, {name: Typed(name, dtype) for name, dtype in self.dtypes.items()})
         self.states: list[Data] = []
         self.transitions: list[Data] = []
         returns = any(releases.is_a(block, "ReturnBlock") for r in releases.regions(sdfg) for block in r.nodes())
@@ -74,7 +81,7 @@ class GraphLifter:
         }
 
     def value(self, value: Any) -> str:
-        return lift_value(value, self.constants)
+        return lift_size(value, self.names)
 
     def nested(self, sdfg: Any) -> GraphLifter:
         return GraphLifter(sdfg, self.ids)
@@ -87,7 +94,8 @@ class GraphLifter:
         return {
             "name": name,
             "dtype": lift_dtype(desc.dtype),
-            **{part: [self.value(each) for each in getattr(desc, part)] for part in ("shape", "strides", "offset")},
+            "shape": [lift_length(each, self.names) for each in desc.shape],
+            **{part: [self.value(each) for each in getattr(desc, part)] for part in ("strides", "offset")},
             "transient": desc.transient,
             "view": isinstance(desc, dace.data.View),
             "scalar": isinstance(desc, dace.data.Scalar),
@@ -104,7 +112,8 @@ class GraphLifter:
         for name, value in assignments:
             if name not in self.symbols:
                 self.symbols[name] = self._inferred_dtype(name, value)
-            lifted.append([name, self.value(str(value))])
+                self.names[name] = Typed(name, self.symbols[name])
+            lifted.append([name, lift_expression(str(value), self.on_edges, self.symbols[name])])
         self.transitions.append({"src": src, "dst": dst, "condition": condition, "assignments": lifted})
 
     def _inferred_dtype(self, name: str, value: str) -> str:
@@ -131,7 +140,7 @@ class GraphLifter:
         return ends[region.start_block][0]
 
     def _condition(self, code: Any) -> str:
-        return self.value(code.as_string)
+        return lift_expression(code.as_string, self.on_edges)
 
     def _block(self, block: Any, jumps: _Jumps) -> tuple[int, int | None]:
         """Its first state, and its last unless it jumps."""
@@ -198,7 +207,7 @@ def _symbol_dtype(dtype: Any) -> str:
     return "int64" if dtype == dace.uint64 else lift_dtype(dtype)
 
 
-def _scalar_constants(sdfg: Any) -> Iterator[tuple[str, Any]]:
+def _scalar_constants(sdfg: Any) -> Iterator[tuple[str, Typed]]:
     for name, value in sdfg.constants.items():
         if isinstance(value, numbers.Real):
-            yield name, int(value) if isinstance(value, numbers.Integral) else float(value)
+            yield name, literal(int(value) if isinstance(value, numbers.Integral) else float(value))

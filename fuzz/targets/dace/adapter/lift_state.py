@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections import ChainMap
 from typing import TYPE_CHECKING, Any
 
 import dace
@@ -13,7 +14,9 @@ from dace.sdfg.utils import get_view_edge
 from dace.subsets import Range
 
 from . import releases
-from .expressions import Unliftable, lift_code, lift_dtype
+from .arithmetic import Typed, Unliftable, converted
+from .cpp_tasklets import as_python
+from .expressions import lift_code, lift_dtype
 
 if TYPE_CHECKING:
     from .lift import GraphLifter
@@ -34,6 +37,8 @@ def _reduction(wcr: str) -> str:
 
 
 class StateLifter:
+    """Lifts the nodes and edges of one state, and may add containers to its graph."""
+
     def __init__(self, graph: GraphLifter, state: Any) -> None:
         self.graph, self.state, self.arrays = graph, state, graph.sdfg.arrays
         self.ids = {node: next(graph.ids) for node in state.nodes()}
@@ -60,15 +65,53 @@ class StateLifter:
             used = {name: value for name, value in sorted(node.symbol_mapping.items()) if name in inner["symbols"]}
             mapping = {name: self.graph.value(value) for name, value in used.items()}
             return {"kind": "nested", "graph": inner, "symbol_mapping": mapping, **connectors}
-        if not isinstance(node, nodes.Tasklet) or node.language != dace.Language.Python:
-            raise Unliftable("a tasklet that is not Python" if isinstance(node, nodes.Tasklet) else type(node).__name__)
+        if not isinstance(node, nodes.Tasklet):
+            raise Unliftable(type(node).__name__)
         if any(isinstance(dtype, dace.vector) for dtype in {**node.in_connectors, **node.out_connectors}.values()):
             raise Unliftable("a vector connector")
-        visible = tuple(
-            pair for pair in self.graph.constants if pair[0] not in {*node.in_connectors, *node.out_connectors}
-        )
-        code, declared = lift_code(node.code.as_string, visible)
+        code, declared = self._code(node)
         return {"kind": "tasklet", "label": node.label, "code": code, "locals": declared, **connectors}
+
+    def _code(self, node: Any) -> tuple[str, dict[str, str]]:
+        """A connector has the type of its container, unless it declares another."""
+        connectors, stored = {}, {}
+        for edge in self.state.all_edges(node):
+            is_input = edge.dst is node
+            if (name := edge.dst_conn if is_input else edge.src_conn) is None:
+                continue
+            own = (node.in_connectors if is_input else node.out_connectors).get(name)
+            is_typed = type(own) is dace.typeclass and own.type is not None
+            held = self._dtype_on(edge)
+            dtype = lift_dtype(own) if is_typed else held
+            connectors[name] = converted(Typed(name, held), dtype) if is_input else Typed(name, dtype)
+            stored.update({} if is_input else {name: held})
+        return lift_code(self._python_of(node), ChainMap(connectors, self.graph.names), stored)
+
+    def _python_of(self, node: Any) -> str:
+        if node.language == dace.Language.Python:
+            return str(node.code.as_string)
+        if node.language != dace.Language.CPP or node.code_global.as_string:
+            raise Unliftable("a tasklet that is neither Python nor plain C++")
+        for edge in self.state.all_edges(node):
+            name = edge.dst_conn if edge.dst is node else edge.src_conn
+            if name and not _joins_code(edge) and not self._is_passed_as_in_python(name, edge.data, node):
+                raise Unliftable("C++ code that is given a pointer")
+        return as_python(node.code.as_string or "")
+
+    def _is_passed_as_in_python(self, name: str, memlet: Any, node: Any) -> bool:
+        """C++ subscripts count elements in memory, and a dynamic output is a pointer or a reference there."""
+        if not re.search(rf"\b{re.escape(name)}\s*\[", node.code.as_string or ""):
+            return name in node.in_connectors or not memlet.dynamic
+        is_dense = list(self.arrays[memlet.data].strides) == [1] and memlet.subset.ndrange()[0][2] == 1
+        return is_dense and memlet.wcr is None
+
+    def _dtype_on(self, edge: Any) -> str:
+        dtype = edge.src.out_connectors.get(edge.src_conn) if _joins_code(edge) else None
+        if dtype is not None and dtype.type is not None:
+            return lift_dtype(dtype)
+        if edge.data.is_empty():
+            raise Unliftable("an untyped edge between tasklets")
+        return str(self.graph.dtypes[edge.data.data])
 
     def _subset(self, subset: Any) -> list[list[str]]:
         if not hasattr(subset, "ndrange") or any(tile != 1 for tile in getattr(subset, "tile_sizes", ())):
@@ -82,7 +125,7 @@ class StateLifter:
 
     def _edges(self, edge: Any) -> list[Data]:
         src, dst = self.ids[edge.src], self.ids[edge.dst]
-        if isinstance(edge.src, nodes.CodeNode) and isinstance(edge.dst, nodes.CodeNode) and edge.src_conn:
+        if _joins_code(edge):
             return self._through_a_scalar(edge)
         if edge.data.is_empty():
             return [_edge(src, None, dst, None, None)]
@@ -99,16 +142,11 @@ class StateLifter:
 
     def _through_a_scalar(self, edge: Any) -> list[Data]:
         """DaCe lets one tasklet feed another. The IR wants a container between them."""
-        dtype = edge.src.out_connectors[edge.src_conn]
-        if dtype is None or dtype.type is None:
-            if edge.data.is_empty():
-                raise Unliftable("an untyped edge between tasklets")
-            dtype = self.arrays[edge.data.data].dtype
         number = next(self.graph.ids)
         name = f"__between_{number}"
         layout = {"shape": ["1"], "strides": ["1"], "offset": ["0"]}
         self.graph.containers.append(
-            {"name": name, "dtype": lift_dtype(dtype), "transient": True, "scalar": True, **layout}
+            {"name": name, "dtype": self._dtype_on(edge), "transient": True, "scalar": True, **layout}
         )
         self.nodes.append({"id": number, "kind": "access", "data": name})
         memlet = {"data": name, "subset": _FIRST_ELEMENT}
@@ -125,6 +163,8 @@ class StateLifter:
             outer = dst if isinstance(edge.src, nodes.MapExit) else src
             if getattr(outer, "data", name) != name:  # On a copy's path, DaCe may name the inner end throughout.
                 name, subset = outer.data, self._whole(outer.data)
+            elif self._is_unpropagated(edge):
+                subset = self._whole(name)
         elif isinstance(src, nodes.AccessNode) and isinstance(dst, nodes.AccessNode):
             name, subset, other = self._copy(edge, path)
         elif releases.NESTS_WHOLE_CONTAINERS and any(isinstance(end, nodes.NestedSDFG) for end in (edge.src, edge.dst)):
@@ -136,6 +176,15 @@ class StateLifter:
             "wcr": None if memlet.wcr is None else _reduction(memlet.wcr),
             "dynamic": bool(memlet.dynamic) or _writes_through_pointer(edge),
         }
+
+    def _is_unpropagated(self, edge: Any) -> bool:
+        """Whether a map's outer memlet uses what is known only inside. Generated code does not look at it."""
+        bounds = " ".join(bound for part in self._subset(edge.data.subset) for bound in part)
+        unknown = set(re.findall(r"\b[^\W\d]\w*\b(?!\()", bounds)) - self.graph.names.keys()
+        scope = self.state.entry_node(edge.src) if isinstance(edge.src, nodes.MapExit) else edge.dst
+        while unknown and (scope := self.state.entry_node(scope)) is not None:
+            unknown.difference_update(scope.map.params)
+        return bool(unknown)
 
     def _whole(self, name: str) -> Any:
         desc = self.arrays[name]
@@ -176,6 +225,10 @@ def _edge(src: int, src_conn: str | None, dst: int, dst_conn: str | None, memlet
     return {"src": src, "src_conn": src_conn, "dst": dst, "dst_conn": dst_conn, "memlet": memlet}
 
 
+def _joins_code(edge: Any) -> bool:
+    return isinstance(edge.src, nodes.CodeNode) and isinstance(edge.dst, nodes.CodeNode) and bool(edge.src_conn)
+
+
 def _is_summary(edge: Any) -> bool:
     enters = isinstance(edge.dst, nodes.MapEntry) and str(edge.dst_conn).startswith("IN_")
     return enters or isinstance(edge.src, nodes.MapExit)
@@ -185,4 +238,4 @@ def _writes_through_pointer(edge: Any) -> bool:
     """DaCe does not hold a tasklet to writing all of an array output."""
     if not isinstance(edge.src, nodes.Tasklet) or edge.src_conn is None:
         return False
-    return re.search(rf"\b{re.escape(edge.src_conn)}\[", edge.src.code.as_string) is not None
+    return re.search(rf"\b{re.escape(edge.src_conn)}\[", edge.src.code.as_string or "") is not None

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
+import inspect
+import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import dace
@@ -12,6 +16,7 @@ from dace.sdfg import state as blocks
 
 NESTS_WHOLE_CONTAINERS = hasattr(dace.nodes.NestedSDFG, "integrate_into_parent")
 """Whether a nested SDFG sees all of an outer container, rather than a window that starts at the memlet's subset."""
+NESTING_NAMES_THE_PARENT = "parent" in inspect.signature(dace.SDFGState.add_nested_sdfg).parameters
 
 
 def is_a(block: Any, class_name: str) -> bool:
@@ -55,8 +60,9 @@ def graphs(sdfg: Any) -> list[Any]:
 
 
 def add_nested(state: Any, inner: Any, inputs: list[str], outputs: list[str], symbols: dict[str, Any]) -> Any:
-    parent = () if NESTS_WHOLE_CONTAINERS else (state.parent,)
-    return state.add_nested_sdfg(inner, *parent, dict.fromkeys(inputs), dict.fromkeys(outputs), symbols)
+    parent = {"parent": state.parent} if NESTING_NAMES_THE_PARENT else {}
+    connectors = {"inputs": dict.fromkeys(inputs), "outputs": dict.fromkeys(outputs)}
+    return state.add_nested_sdfg(inner, **parent, **connectors, symbol_mapping=symbols)
 
 
 def refresh(sdfg: Any) -> None:
@@ -72,6 +78,19 @@ def floor_division_floors() -> bool:
     return bool(CPPUnparser.funcops["FloorDiv"][1] == "py_floor")
 
 
+def mod_floors() -> bool:
+    """Whether `Mod` in generated code takes the sign of the divisor. Older releases have C's `%` for it."""
+    return "Mod" in getattr(CPPUnparser, "modulo_calls", ())
+
+
+@functools.cache
+def powers_of_int_are_int() -> bool:
+    """Whether the runtime has a `pow` of its own for two `int`s, and leaves all others to the C++ library."""
+    header = Path(dace.__file__).parent / "runtime" / "include" / "dace" / "math.h"
+    return re.search(r"\bint pow\(", header.read_text(encoding="utf-8")) is not None
+
+
+@functools.cache
 def copies_keep_their_offset() -> bool:
     """Whether a copy with one subset lands at the same indices on the other side, and not at the first ones."""
     return importlib.util.find_spec("dace.transformation.passes.insert_explicit_copies") is not None

@@ -10,7 +10,7 @@ from random import Random
 
 import dace
 
-from . import builder, catalog, cutouts, execute, faults, frontend, health, observe, options, steps, subjects
+from . import catalog, cutouts, execute, exports, faults, frontend, health, observe, options, signature, steps, subjects
 from .mutation import near_miss
 from .subjects import Data
 from .survey import SURVEY_SECONDS, Survey
@@ -75,11 +75,7 @@ def convert(request: Data) -> Data:
 def inspect(request: Data) -> Data:
     """The untransformed SDFG: lifted, its size, and the arguments that it takes under each guess at its symbols."""
     sdfg, form, *_ = subjects.prepare(request)
-    guesses = []
-    for attempt in range(execute.ATTEMPTS):
-        symbols = execute.made_up_symbols(sdfg, request["symbols"], attempt)
-        guess = {"symbols": symbols, "arrays": execute.signature(sdfg, symbols)}
-        guesses += [] if guess in guesses else [guess]
+    guesses = signature.guesses(sdfg, request["symbols"], request.get("shapes", {}))
     return {**form, "size": cutouts.size(sdfg), "guesses": guesses}
 
 
@@ -116,19 +112,6 @@ def cut(request: Data) -> Data:
     return {}
 
 
-def export(request: Data) -> Data:
-    """The SDFG before the steps, as a file and, where it can be written so, as code."""
-    sdfg = subjects.build(request)
-    reply: Data = {"sdfg": subjects.saved(sdfg), "calls": []}
-    with contextlib.suppress(Exception):  # The script then loads the file.
-        reply["builder"] = builder.source(sdfg)
-    for position, (name, match) in enumerate(request["steps"], 1):
-        reply["calls"].append(steps.call_of(sdfg, name, match))
-        if position < len(request["steps"]):
-            sdfg = steps.apply(sdfg, name, match)
-    return reply
-
-
 def run(request: Data) -> Data:
     """With `inputs`, the result is compiled and run too."""
     sdfg, reply = transform(request)
@@ -155,7 +138,7 @@ def warm_up(request: Data) -> Data:
 
 
 _QUERIES: dict[str, Callable[[Data], Data]] = {
-    query.__name__: query for query in (describe, programs, convert, inspect, survey, mutate, cut, export)
+    query.__name__: query for query in (describe, programs, convert, inspect, survey, mutate, cut, exports.export)
 }
 
 
@@ -167,7 +150,7 @@ for _installed in catalog.installed().values():
 def serve(request: Data) -> Data:
     options.take(request.get("options", {}))
     if request["op"] not in _QUERIES:
-        return {"run": run, "warm_up": warm_up}[request["op"]](request)
+        return {"run": run, "warm_up": warm_up, "new_races": exports.new_races}[request["op"]](request)
     try:
         with paused():
             return _QUERIES[request["op"]](request)

@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 import dace
 
 from . import faults, releases, steps
-from .expressions import Unliftable
+from .arithmetic import Unliftable
+from .completion import completed
 from .lift import lift
 from .lower import lower
 from .saving import saved as saved
@@ -85,7 +86,7 @@ def _built(request: Data) -> Prepared:
         with faults.time_limit(_SETUP_SECONDS):
             steps.apply_whole(sdfg, request["setup"][-1])
     else:
-        sdfg = lower(request["ir"]) if "ir" in request else dace.SDFG.from_json(json.loads(request["sdfg"]))
+        sdfg = lower(request["ir"]) if "ir" in request else completed(dace.SDFG.from_json(json.loads(request["sdfg"])))
     releases.refresh(sdfg)
     sdfg.validate()
     form = lifted(sdfg)

@@ -1,16 +1,22 @@
-# DaCe 0.16.1: ArrayElimination leaves an invalid program.
+# DaCe 0.16.1: RedundantArray (in ArrayElimination) turns a valid SDFG into an invalid one.
 #
 # InvalidSDFGEdgeError: Dimensionality mismatch between src/dst subsets
 #
-# This script fails while the bug is there.
+# Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell.
 
+import contextlib
 import os
 import subprocess
 import sys
+import traceback
 
-import dace
-from dace.transformation.pass_pipeline import Pipeline
-from dace.transformation.passes.array_elimination import ArrayElimination
+try:
+    import dace
+    from dace.transformation.pass_pipeline import Pipeline
+    from dace.transformation.passes.array_elimination import ArrayElimination
+except Exception:
+    traceback.print_exc()
+    sys.exit(2)
 
 
 def build():
@@ -33,20 +39,42 @@ def build():
 
 def transform(sdfg):
     for each in list(sdfg.all_sdfgs_recursive()):
-        Pipeline([ArrayElimination()]).apply_pass(each, {})
+        step = ArrayElimination()
+        Pipeline([step]).apply_pass(each, {})
+    return sdfg
+
+
+ERROR = "InvalidSDFGEdgeError"
 
 
 def main():
-    sdfg = build()
-    transform(sdfg)
+    with not_the_bug():
+        sdfg = build()
+        sdfg.validate()
+    with not_the_bug(unless=ERROR):
+        sdfg = transform(sdfg)
     sdfg.validate()
+
+
+@contextlib.contextmanager
+def not_the_bug(unless=""):
+    """An exception in here, unless its class has this name, says nothing of the bug."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == unless:
+            raise
+        traceback.print_exc()
+        print("This script could not run as far as the bug.", file=sys.stderr)
+        sys.exit(2)
 
 
 if __name__ == "__main__":
     if "--once" in sys.argv:
         main()
-    else:  # The order of a set changes from process to process, and only some orders fail.
+    else:  # The order of a set changes from process to process.
         for seed in range(24):
-            command = [sys.executable, __file__, "--once"]
-            if subprocess.run(command, env={**os.environ, "PYTHONHASHSEED": str(seed)}).returncode:
-                sys.exit(f"failed with PYTHONHASHSEED={seed}")
+            command, environment = [sys.executable, __file__, "--once"], {**os.environ, "PYTHONHASHSEED": str(seed)}
+            status = subprocess.run(command, env=environment).returncode
+            if status:
+                sys.exit(2 if status == 2 else f"failed with PYTHONHASHSEED={seed}")

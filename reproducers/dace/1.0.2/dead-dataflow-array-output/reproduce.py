@@ -1,12 +1,20 @@
-# DaCe 1.0.2: DeadDataflowElimination crashes.
+# DaCe 1.0.2: DeadDataflowElimination raises AttributeError on a valid SDFG.
 #
 # AttributeError: 'pointer' object has no attribute 'typename'
 #
-# This script fails while the bug is there.
+# Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell.
 
-import dace
-from dace.transformation.pass_pipeline import Pipeline
-from dace.transformation.passes.dead_dataflow_elimination import DeadDataflowElimination
+import contextlib
+import sys
+import traceback
+
+try:
+    import dace
+    from dace.transformation.pass_pipeline import Pipeline
+    from dace.transformation.passes.dead_dataflow_elimination import DeadDataflowElimination
+except Exception:
+    traceback.print_exc()
+    sys.exit(2)
 
 
 def build():
@@ -28,13 +36,34 @@ def build():
 
 def transform(sdfg):
     for each in list(sdfg.all_sdfgs_recursive()):
-        Pipeline([DeadDataflowElimination()]).apply_pass(each, {})
+        step = DeadDataflowElimination()
+        Pipeline([step]).apply_pass(each, {})
+    return sdfg
+
+
+ERROR = "AttributeError"
 
 
 def main():
-    sdfg = build()
-    transform(sdfg)
+    with not_the_bug():
+        sdfg = build()
+        sdfg.validate()
+    with not_the_bug(unless=ERROR):
+        sdfg = transform(sdfg)
     sdfg.validate()
+
+
+@contextlib.contextmanager
+def not_the_bug(unless=""):
+    """An exception in here, unless its class has this name, says nothing of the bug."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == unless:
+            raise
+        traceback.print_exc()
+        print("This script could not run as far as the bug.", file=sys.stderr)
+        sys.exit(2)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,26 @@
-# DaCe 1.0.2: CompositeFusion (application 5 in greedy_fuse) leaves two conflicting accesses with no order between
-# them.
+# DaCe 1.0.2: CompositeFusion (in greedy_fuse) changes the results of an SDFG.
 #
 # race on total[0]: the write by the copy n9 -> n13.IN_total: total[0:GROUPS] -> [0:GROUPS] at i=0 and the write by
-# the copy n9 -> n13.IN_total: total[0:GROUPS] -> [0:GROUPS] at i=1 belong to different iterations of n12
-# (outer_fused[i=0:N])
+# the copy n9 -> n13.IN_total: total[0:GROUPS] -> [0:GROUPS] at i=1 belong to different iterations of
+# outer_fused[i=0:N]
 #
-# This script fails while the bug is there.
+# Compiled by DaCe: rest[0] is 0.0, expected 16.5 (4 of 5 elements differ)
+#
+# Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell.
 
+import contextlib
+import itertools
+import sys
 import tempfile
+import traceback
 
-import dace
-import numpy as np
-from dace.transformation.auto.auto_optimize import greedy_fuse
+try:
+    import dace
+    import numpy as np
+    from dace.transformation.auto.auto_optimize import greedy_fuse
+except Exception:
+    traceback.print_exc()
+    sys.exit(2)
 
 
 def connect(state, src, src_conn, dst, dst_conn, memlet):
@@ -28,7 +37,7 @@ def build_0_corpus_subtract_():
     sdfg.add_symbol("GROUPS", dace.int32)
     sdfg.add_symbol("__sym___tmp_9_14_r", dace.int32)
     sdfg.add_symbol("i", dace.int64)
-    sdfg.add_scalar("__tmp_9_27_r", dace.float64)
+    sdfg.add_scalar("__tmp_9_28_r", dace.float64)
     sdfg.add_scalar("__tmp_9_14_r", dace.int32)
     sdfg.add_array("__tmp_9_8_w", ["GROUPS"], dace.float64)
 
@@ -37,10 +46,10 @@ def build_0_corpus_subtract_():
     promote___tmp_9_14_r_to_ = sdfg.add_state("promote___tmp_9_14_r_to___sym___tmp_9_14_r")
 
     assign_9_8 = sdfg.add_state("assign_9_8")
-    tmp_9_27_r = assign_9_8.add_access("__tmp_9_27_r")
+    tmp_9_28_r = assign_9_8.add_access("__tmp_9_28_r")
     tmp_9_8_w = assign_9_8.add_access("__tmp_9_8_w")
     assign_9_8_2 = assign_9_8.add_tasklet("assign_9_8", {"__inp": None}, {"__out": None}, "__out = __inp")
-    assign_9_8.add_edge(tmp_9_27_r, None, assign_9_8_2, "__inp", dace.Memlet("__tmp_9_27_r[0]"))
+    assign_9_8.add_edge(tmp_9_28_r, None, assign_9_8_2, "__inp", dace.Memlet("__tmp_9_28_r[0]"))
     assign_9_8.add_edge(
         assign_9_8_2,
         "__out",
@@ -64,7 +73,7 @@ def build_1_corpus_subtract_():
     sdfg.add_scalar("__tmp_11_24_r", dace.int32)
     sdfg.add_array("__tmp_11_18_r", ["GROUPS"], dace.float64)
     sdfg.add_array("__tmp2", [1], dace.float64, transient=True)
-    sdfg.add_scalar("__tmp_11_36_r", dace.float64)
+    sdfg.add_scalar("__tmp_11_37_r", dace.float64)
     sdfg.add_array("__tmp3", [1], dace.float64, transient=True)
     sdfg.add_scalar("__tmp_11_8_w", dace.float64)
 
@@ -82,10 +91,10 @@ def build_1_corpus_subtract_():
     BinOp_11 = sdfg.add_state("BinOp_11")
     Sub = BinOp_11.add_tasklet("_Sub_", {"__in1": None, "__in2": None}, {"__out": None}, "__out = (__in1 - __in2)")
     tmp2_2 = BinOp_11.add_access("__tmp2")
-    tmp_11_36_r = BinOp_11.add_access("__tmp_11_36_r")
+    tmp_11_37_r = BinOp_11.add_access("__tmp_11_37_r")
     tmp3 = BinOp_11.add_access("__tmp3")
     BinOp_11.add_edge(tmp2_2, None, Sub, "__in1", dace.Memlet("__tmp2[0]"))
-    BinOp_11.add_edge(tmp_11_36_r, None, Sub, "__in2", dace.Memlet("__tmp_11_36_r[0]"))
+    BinOp_11.add_edge(tmp_11_37_r, None, Sub, "__in2", dace.Memlet("__tmp_11_37_r[0]"))
     BinOp_11.add_edge(Sub, "__out", tmp3, None, dace.Memlet("__tmp3[0]"))
 
     assign_11_8 = sdfg.add_state("assign_11_8")
@@ -134,7 +143,7 @@ def build():
     corpus_subtract_group_to_3 = MapState.add_nested_sdfg(
         build_0_corpus_subtract_(),
         sdfg,
-        {"__tmp_9_14_r": None, "__tmp_9_27_r": None},
+        {"__tmp_9_14_r": None, "__tmp_9_28_r": None},
         {"__tmp_9_8_w": None},
         {"GROUPS": "GROUPS", "i": "i"},
         name="corpus_subtract_group_total_8_4",
@@ -143,7 +152,7 @@ def build():
     bin_of = MapState.add_access("bin_of")
     total_2 = MapState.add_access("total")
     connect(MapState, amount, None, corpus_subtract_group_to, "IN_amount", dace.Memlet("amount[0:N]"))
-    connect(MapState, bin_of, None, corpus_subtract_group_to, "IN_group", dace.Memlet("bin_of[0:N]"))
+    connect(MapState, bin_of, None, corpus_subtract_group_to, "IN_bin_of", dace.Memlet("bin_of[0:N]"))
     connect(
         MapState, corpus_subtract_group_to_2, "OUT___tmp0", total_2, None, dace.Memlet("total[0:GROUPS]", volume="N")
     )
@@ -152,13 +161,13 @@ def build():
         corpus_subtract_group_to,
         "OUT_amount",
         corpus_subtract_group_to_3,
-        "__tmp_9_27_r",
+        "__tmp_9_28_r",
         dace.Memlet("amount[i]"),
     )
     connect(
         MapState,
         corpus_subtract_group_to,
-        "OUT_group",
+        "OUT_bin_of",
         corpus_subtract_group_to_3,
         "__tmp_9_14_r",
         dace.Memlet("bin_of[i]"),
@@ -179,12 +188,12 @@ def build():
     corpus_subtract_group_to_6 = MapState_0.add_nested_sdfg(
         build_1_corpus_subtract_(),
         sdfg,
-        {"__tmp_11_18_r": None, "__tmp_11_24_r": None, "__tmp_11_36_r": None},
+        {"__tmp_11_18_r": None, "__tmp_11_24_r": None, "__tmp_11_37_r": None},
         {"__tmp_11_8_w": None},
         {"GROUPS": "GROUPS", "i": "i"},
         name="corpus_subtract_group_total_10_4",
     )
-    group_2 = MapState_0.add_access("bin_of")
+    bin_of_2 = MapState_0.add_access("bin_of")
     total_3 = MapState_0.add_access("total")
     amount_2 = MapState_0.add_access("amount")
     rest = MapState_0.add_access("rest")
@@ -192,7 +201,7 @@ def build():
         MapState_0, total_3, None, corpus_subtract_group_to_4, "IN___tmp0", dace.Memlet("total[0:GROUPS]", volume="N")
     )
     connect(MapState_0, amount_2, None, corpus_subtract_group_to_4, "IN_amount", dace.Memlet("amount[0:N]"))
-    connect(MapState_0, group_2, None, corpus_subtract_group_to_4, "IN_group", dace.Memlet("bin_of[0:N]"))
+    connect(MapState_0, bin_of_2, None, corpus_subtract_group_to_4, "IN_bin_of", dace.Memlet("bin_of[0:N]"))
     connect(
         MapState_0,
         corpus_subtract_group_to_4,
@@ -206,13 +215,13 @@ def build():
         corpus_subtract_group_to_4,
         "OUT_amount",
         corpus_subtract_group_to_6,
-        "__tmp_11_36_r",
+        "__tmp_11_37_r",
         dace.Memlet("amount[i]"),
     )
     connect(
         MapState_0,
         corpus_subtract_group_to_4,
-        "OUT_group",
+        "OUT_bin_of",
         corpus_subtract_group_to_6,
         "__tmp_11_24_r",
         dace.Memlet("bin_of[i]"),
@@ -236,6 +245,7 @@ def build():
 
 def transform(sdfg):
     greedy_fuse(sdfg, validate_all=False, device=dace.DeviceType.CPU)
+    return sdfg
 
 
 SYMBOLS = {"GROUPS": 4, "N": 5}
@@ -244,30 +254,46 @@ INPUTS = {
     "bin_of": [0, 0, 0, 0, 2],
     "rest": [6.25, 6.25, 2.0, 6.25, 3.0],
 }
+RUNS = itertools.count()
+
+
+def main():
+    with not_the_bug():
+        expected = run(build())
+        sdfg = transform(build())
+    for name, actual in run(sdfg).items():
+        np.testing.assert_allclose(actual, expected[name], rtol=1e-09, err_msg=name)
 
 
 def run(sdfg):
     """Compiles the SDFG and returns its arrays after one call."""
     arguments = dict(SYMBOLS)
-    for name, values in INPUTS.items():
-        desc = sdfg.arrays[name]
-        size = [int(dace.symbolic.evaluate(each, SYMBOLS)) for each in (desc.total_size, *desc.strides)]
-        arguments[name] = memory = np.zeros(size[0], desc.dtype.type)
-        np.ndarray(np.shape(values), memory.dtype, memory, 0, np.multiply(size[1:], memory.itemsize))[...] = values
+    for name in INPUTS.keys() & sdfg.arrays.keys():
+        desc, values = sdfg.arrays[name], np.array(INPUTS[name], sdfg.arrays[name].dtype.type)
+        known = {**sdfg.constants, **SYMBOLS}
+        size = [int(dace.symbolic.evaluate(each, known)) for each in (desc.total_size, *desc.strides)]
+        arguments[name] = memory = np.zeros(size[0], values.dtype)
+        np.ndarray(values.shape, memory.dtype, memory, 0, np.multiply(size[1:], memory.itemsize))[...] = values
         if isinstance(desc, dace.data.Scalar):
             arguments[name] = memory[0]
+    wanted = sdfg.arglist()
     with tempfile.TemporaryDirectory() as sdfg.build_folder:
-        sdfg(**{name: arguments[name] for name in sdfg.arglist()})
-    return {name: arguments[name] for name in INPUTS}
+        sdfg.name = f"{sdfg.name}_{next(RUNS)}"  # A process loads a library of one name only once.
+        sdfg(**{name: value for name, value in arguments.items() if name in wanted})
+    return {name: value for name, value in arguments.items() if name in INPUTS}
 
 
-def main():
-    expected = run(build())
-    sdfg = build()
-    transform(sdfg)
-    sdfg.name += "_transformed"
-    for name, actual in run(sdfg).items():
-        np.testing.assert_allclose(actual, expected[name], rtol=1e-09, err_msg=name)
+@contextlib.contextmanager
+def not_the_bug(unless=""):
+    """An exception in here, unless its class has this name, says nothing of the bug."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == unless:
+            raise
+        traceback.print_exc()
+        print("This script could not run as far as the bug.", file=sys.stderr)
+        sys.exit(2)
 
 
 if __name__ == "__main__":

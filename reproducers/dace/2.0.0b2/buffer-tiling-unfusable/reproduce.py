@@ -1,12 +1,20 @@
-# DaCe 2.0.0b2: BufferTiling crashes.
+# DaCe 2.0.0b2: BufferTiling raises ValueError on a valid SDFG.
 #
 # ValueError: Transformation cannot be applied on the given subgraph ("can_be_applied" failed)
 #
-# This script fails while the bug is there.
+# Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell.
 
-import dace
-from dace.transformation.dataflow.buffer_tiling import BufferTiling
-from dace.transformation.passes.pattern_matching import match_patterns
+import contextlib
+import sys
+import traceback
+
+try:
+    import dace
+    from dace.transformation.dataflow.buffer_tiling import BufferTiling
+    from dace.transformation.passes.pattern_matching import match_patterns
+except Exception:
+    traceback.print_exc()
+    sys.exit(2)
 
 
 def connect(state, src, src_conn, dst, dst_conn, memlet):
@@ -44,14 +52,34 @@ def build():
 
 
 def transform(sdfg):
-    for match in list(match_patterns(sdfg, [BufferTiling], options={"tile_sizes": (2,)}))[0:1]:
+    for match in list(match_patterns(sdfg, [BufferTiling], options=[{"tile_sizes": (2,)}]))[0:1]:
         match.apply_pattern(append=False)
+    return sdfg
+
+
+ERROR = "ValueError"
 
 
 def main():
-    sdfg = build()
-    transform(sdfg)
+    with not_the_bug():
+        sdfg = build()
+        sdfg.validate()
+    with not_the_bug(unless=ERROR):
+        sdfg = transform(sdfg)
     sdfg.validate()
+
+
+@contextlib.contextmanager
+def not_the_bug(unless=""):
+    """An exception in here, unless its class has this name, says nothing of the bug."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == unless:
+            raise
+        traceback.print_exc()
+        print("This script could not run as far as the bug.", file=sys.stderr)
+        sys.exit(2)
 
 
 if __name__ == "__main__":

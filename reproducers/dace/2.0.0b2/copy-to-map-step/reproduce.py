@@ -1,15 +1,23 @@
-# DaCe 2.0.0b2: CopyToMap at s9: T3, A2 (application 1 in CopyToMap) changes what the program computes.
+# DaCe 2.0.0b2: CopyToMap changes the results of an SDFG.
 #
 # A2[0, 1] is 20.0, expected -18.0 (4 of 8 elements differ)
 #
-# This script fails while the bug is there.
+# Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell.
 
+import contextlib
+import itertools
+import sys
 import tempfile
+import traceback
 
-import dace
-import numpy as np
-from dace.transformation.dataflow.copy_to_map import CopyToMap
-from dace.transformation.passes.pattern_matching import match_patterns
+try:
+    import dace
+    import numpy as np
+    from dace.transformation.dataflow.copy_to_map import CopyToMap
+    from dace.transformation.passes.pattern_matching import match_patterns
+except Exception:
+    traceback.print_exc()
+    sys.exit(2)
 
 
 def build():
@@ -27,6 +35,7 @@ def build():
 def transform(sdfg):
     for match in list(match_patterns(sdfg, [CopyToMap]))[0:1]:
         match.apply_pattern(append=False)
+    return sdfg
 
 
 SYMBOLS = {}
@@ -34,30 +43,46 @@ INPUTS = {
     "A2": [[-14.0, -6.0], [18.0, -12.0], [7.0, 10.0], [4.0, 7.0]],
     "T3": [[8.0, 20.0, -18.0, -13.0], [18.0, -10.0, 15.0, 19.0], [-7.0, 3.0, -13.0, 6.0], [-18.0, -10.0, 10.0, 16.0]],
 }
+RUNS = itertools.count()
+
+
+def main():
+    with not_the_bug():
+        expected = run(build())
+        sdfg = transform(build())
+    for name, actual in run(sdfg).items():
+        np.testing.assert_allclose(actual, expected[name], rtol=1e-09, err_msg=name)
 
 
 def run(sdfg):
     """Compiles the SDFG and returns its arrays after one call."""
     arguments = dict(SYMBOLS)
-    for name, values in INPUTS.items():
-        desc = sdfg.arrays[name]
-        size = [int(dace.symbolic.evaluate(each, SYMBOLS)) for each in (desc.total_size, *desc.strides)]
-        arguments[name] = memory = np.zeros(size[0], desc.dtype.type)
-        np.ndarray(np.shape(values), memory.dtype, memory, 0, np.multiply(size[1:], memory.itemsize))[...] = values
+    for name in INPUTS.keys() & sdfg.arrays.keys():
+        desc, values = sdfg.arrays[name], np.array(INPUTS[name], sdfg.arrays[name].dtype.type)
+        known = {**sdfg.constants, **SYMBOLS}
+        size = [int(dace.symbolic.evaluate(each, known)) for each in (desc.total_size, *desc.strides)]
+        arguments[name] = memory = np.zeros(size[0], values.dtype)
+        np.ndarray(values.shape, memory.dtype, memory, 0, np.multiply(size[1:], memory.itemsize))[...] = values
         if isinstance(desc, dace.data.Scalar):
             arguments[name] = memory[0]
+    wanted = sdfg.arglist()
     with tempfile.TemporaryDirectory() as sdfg.build_folder:
-        sdfg(**{name: arguments[name] for name in sdfg.arglist()})
-    return {name: arguments[name] for name in INPUTS}
+        sdfg.name = f"{sdfg.name}_{next(RUNS)}"  # A process loads a library of one name only once.
+        sdfg(**{name: value for name, value in arguments.items() if name in wanted})
+    return {name: value for name, value in arguments.items() if name in INPUTS}
 
 
-def main():
-    expected = run(build())
-    sdfg = build()
-    transform(sdfg)
-    sdfg.name += "_transformed"
-    for name, actual in run(sdfg).items():
-        np.testing.assert_allclose(actual, expected[name], rtol=1e-09, err_msg=name)
+@contextlib.contextmanager
+def not_the_bug(unless=""):
+    """An exception in here, unless its class has this name, says nothing of the bug."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == unless:
+            raise
+        traceback.print_exc()
+        print("This script could not run as far as the bug.", file=sys.stderr)
+        sys.exit(2)
 
 
 if __name__ == "__main__":

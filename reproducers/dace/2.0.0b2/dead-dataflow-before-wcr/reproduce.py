@@ -1,15 +1,25 @@
-# DaCe 2.0.0b2: DeadDataflowElimination (application 1 in DeadDataflowElimination) changes what the program computes.
+# DaCe 2.0.0b2: DeadDataflowElimination changes the results of an SDFG.
 #
-# an uninitialised value was copied into the result A9[0] [uninitialised]
+# an uninitialised value was copied into the result A9[0]
 #
-# This script fails while the bug is there.
+# Compiled by DaCe: A9[0] is 1.0, expected 2.0 (1 of 3 elements differ)
+#
+# Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell.
 
+import contextlib
+import itertools
+import sys
 import tempfile
+import traceback
 
-import dace
-import numpy as np
-from dace.transformation.pass_pipeline import Pipeline
-from dace.transformation.passes.dead_dataflow_elimination import DeadDataflowElimination
+try:
+    import dace
+    import numpy as np
+    from dace.transformation.pass_pipeline import Pipeline
+    from dace.transformation.passes.dead_dataflow_elimination import DeadDataflowElimination
+except Exception:
+    traceback.print_exc()
+    sys.exit(2)
 
 
 def build():
@@ -37,7 +47,9 @@ def build():
 
 def transform(sdfg):
     for each in list(sdfg.all_sdfgs_recursive()):
-        Pipeline([DeadDataflowElimination()]).apply_pass(each, {})
+        step = DeadDataflowElimination()
+        Pipeline([step]).apply_pass(each, {})
+    return sdfg
 
 
 SYMBOLS = {}
@@ -45,30 +57,46 @@ INPUTS = {
     "A9": [-10.0, -16.0, 10.0],
     "T5": [4.0, -11.0, 15.0],
 }
+RUNS = itertools.count()
+
+
+def main():
+    with not_the_bug():
+        expected = run(build())
+        sdfg = transform(build())
+    for name, actual in run(sdfg).items():
+        np.testing.assert_allclose(actual, expected[name], rtol=1e-09, err_msg=name)
 
 
 def run(sdfg):
     """Compiles the SDFG and returns its arrays after one call."""
     arguments = dict(SYMBOLS)
-    for name, values in INPUTS.items():
-        desc = sdfg.arrays[name]
-        size = [int(dace.symbolic.evaluate(each, SYMBOLS)) for each in (desc.total_size, *desc.strides)]
-        arguments[name] = memory = np.zeros(size[0], desc.dtype.type)
-        np.ndarray(np.shape(values), memory.dtype, memory, 0, np.multiply(size[1:], memory.itemsize))[...] = values
+    for name in INPUTS.keys() & sdfg.arrays.keys():
+        desc, values = sdfg.arrays[name], np.array(INPUTS[name], sdfg.arrays[name].dtype.type)
+        known = {**sdfg.constants, **SYMBOLS}
+        size = [int(dace.symbolic.evaluate(each, known)) for each in (desc.total_size, *desc.strides)]
+        arguments[name] = memory = np.zeros(size[0], values.dtype)
+        np.ndarray(values.shape, memory.dtype, memory, 0, np.multiply(size[1:], memory.itemsize))[...] = values
         if isinstance(desc, dace.data.Scalar):
             arguments[name] = memory[0]
+    wanted = sdfg.arglist()
     with tempfile.TemporaryDirectory() as sdfg.build_folder:
-        sdfg(**{name: arguments[name] for name in sdfg.arglist()})
-    return {name: arguments[name] for name in INPUTS}
+        sdfg.name = f"{sdfg.name}_{next(RUNS)}"  # A process loads a library of one name only once.
+        sdfg(**{name: value for name, value in arguments.items() if name in wanted})
+    return {name: value for name, value in arguments.items() if name in INPUTS}
 
 
-def main():
-    expected = run(build())
-    sdfg = build()
-    transform(sdfg)
-    sdfg.name += "_transformed"
-    for name, actual in run(sdfg).items():
-        np.testing.assert_allclose(actual, expected[name], rtol=1e-09, err_msg=name)
+@contextlib.contextmanager
+def not_the_bug(unless=""):
+    """An exception in here, unless its class has this name, says nothing of the bug."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == unless:
+            raise
+        traceback.print_exc()
+        print("This script could not run as far as the bug.", file=sys.stderr)
+        sys.exit(2)
 
 
 if __name__ == "__main__":

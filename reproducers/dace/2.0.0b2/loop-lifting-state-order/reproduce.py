@@ -1,20 +1,25 @@
-# DaCe 2.0.0b2: LoopLifting at program: s15, block, s27 (application 1 in LoopLifting) gives two different outputs for
-# one input, though both are correct.
+# DaCe 2.0.0b2: LoopLifting is not deterministic.
 #
 # application 1, LoopLifting at program: s15, block, s27, gives two different programs
 #
-# This script fails while the bug is there.
+# Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell.
 
+import contextlib
 import difflib
 import json
 import os
 import re
 import subprocess
 import sys
+import traceback
 
-import dace
-from dace.transformation.interstate.loop_lifting import LoopLifting
-from dace.transformation.passes.pattern_matching import match_patterns
+try:
+    import dace
+    from dace.transformation.interstate.loop_lifting import LoopLifting
+    from dace.transformation.passes.pattern_matching import match_patterns
+except Exception:
+    traceback.print_exc()
+    sys.exit(2)
 
 
 def build():
@@ -39,12 +44,28 @@ def build():
 def transform(sdfg):
     for match in list(match_patterns(sdfg, [LoopLifting]))[0:1]:
         match.apply_pattern(append=False)
+    return sdfg
 
 
 def main():
-    sdfg = build()
-    transform(sdfg)
-    print(re.sub(r'"(guid|hash)": "[^"]*"', "", json.dumps(sdfg.to_json(), indent=1)))
+    with not_the_bug():
+        sdfg = build()
+        sdfg.validate()
+        sdfg = transform(sdfg)
+        print(re.sub(r'"(guid|hash)": "[^"]*"', "", json.dumps(sdfg.to_json(), indent=1)))
+
+
+@contextlib.contextmanager
+def not_the_bug(unless=""):
+    """An exception in here, unless its class has this name, says nothing of the bug."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == unless:
+            raise
+        traceback.print_exc()
+        print("This script could not run as far as the bug.", file=sys.stderr)
+        sys.exit(2)
 
 
 if __name__ == "__main__":
@@ -53,8 +74,9 @@ if __name__ == "__main__":
     else:  # The order of a set changes from process to process.
         outputs = []
         for seed in range(24):
-            environment = {**os.environ, "PYTHONHASHSEED": str(seed)}
-            outputs.append(subprocess.check_output([sys.executable, __file__, "--once"], env=environment, text=True))
+            command, environment = [sys.executable, __file__, "--once"], {**os.environ, "PYTHONHASHSEED": str(seed)}
+            with not_the_bug():
+                outputs.append(subprocess.check_output(command, env=environment, text=True).splitlines())
             if outputs[-1] != outputs[0]:
-                print(*difflib.unified_diff(outputs[0].splitlines(), outputs[-1].splitlines(), lineterm=""), sep="\n")
+                print(*difflib.unified_diff(outputs[0], outputs[-1], lineterm=""), sep="\n")
                 sys.exit(f"PYTHONHASHSEED=0 and PYTHONHASHSEED={seed} give different outputs")

@@ -1,21 +1,26 @@
-# DaCe 2.0.0b2: LoopToMap at nested_s0: loop_map11 (application 2 in MapToForLoop, LoopToMap) gives two different
-# outputs for one input, though both are correct.
+# DaCe 2.0.0b2: LoopToMap is not deterministic.
 #
 # application 2, LoopToMap at nested_s0: loop_map11, gives two different programs
 #
-# This script fails while the bug is there.
+# Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell.
 
+import contextlib
 import difflib
 import json
 import os
 import re
 import subprocess
 import sys
+import traceback
 
-import dace
-from dace.transformation.dataflow.map_for_loop import MapToForLoop
-from dace.transformation.interstate.loop_to_map import LoopToMap
-from dace.transformation.passes.pattern_matching import match_patterns
+try:
+    import dace
+    from dace.transformation.dataflow.map_for_loop import MapToForLoop
+    from dace.transformation.interstate.loop_to_map import LoopToMap
+    from dace.transformation.passes.pattern_matching import match_patterns
+except Exception:
+    traceback.print_exc()
+    sys.exit(2)
 
 
 def connect(state, src, src_conn, dst, dst_conn, memlet):
@@ -49,12 +54,28 @@ def transform(sdfg):
         match.apply_pattern(append=False)
     for match in list(match_patterns(sdfg, [LoopToMap]))[0:1]:
         match.apply_pattern(append=False)
+    return sdfg
 
 
 def main():
-    sdfg = build()
-    transform(sdfg)
-    print(re.sub(r'"(guid|hash)": "[^"]*"', "", json.dumps(sdfg.to_json(), indent=1)))
+    with not_the_bug():
+        sdfg = build()
+        sdfg.validate()
+        sdfg = transform(sdfg)
+        print(re.sub(r'"(guid|hash)": "[^"]*"', "", json.dumps(sdfg.to_json(), indent=1)))
+
+
+@contextlib.contextmanager
+def not_the_bug(unless=""):
+    """An exception in here, unless its class has this name, says nothing of the bug."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == unless:
+            raise
+        traceback.print_exc()
+        print("This script could not run as far as the bug.", file=sys.stderr)
+        sys.exit(2)
 
 
 if __name__ == "__main__":
@@ -63,8 +84,9 @@ if __name__ == "__main__":
     else:  # The order of a set changes from process to process.
         outputs = []
         for seed in range(24):
-            environment = {**os.environ, "PYTHONHASHSEED": str(seed)}
-            outputs.append(subprocess.check_output([sys.executable, __file__, "--once"], env=environment, text=True))
+            command, environment = [sys.executable, __file__, "--once"], {**os.environ, "PYTHONHASHSEED": str(seed)}
+            with not_the_bug():
+                outputs.append(subprocess.check_output(command, env=environment, text=True).splitlines())
             if outputs[-1] != outputs[0]:
-                print(*difflib.unified_diff(outputs[0].splitlines(), outputs[-1].splitlines(), lineterm=""), sep="\n")
+                print(*difflib.unified_diff(outputs[0], outputs[-1], lineterm=""), sep="\n")
                 sys.exit(f"PYTHONHASHSEED=0 and PYTHONHASHSEED={seed} give different outputs")

@@ -1,15 +1,26 @@
-# DaCe 2.0.0b2: MapUnroll at s0: map12 (application 1 in MapUnroll) leaves two conflicting accesses with no order
-# between them.
+# DaCe 2.0.0b2: MapUnroll changes the results of an SDFG.
 #
 # race on T5[0]: the write by the copy n1 -> n2: T5[0:4] -> [0:4] and the write by the copy n5 -> n6: T5[0:4] -> [0:4]
 # have no path between them
 #
-# This script fails while the bug is there.
+# Compiled by DaCe: T5[1] is -14.0, expected 16.0 (2 of 4 elements differ)
+#
+# Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell.
 
-import dace
-import networkx as nx
-from dace.transformation.dataflow.map_unroll import MapUnroll
-from dace.transformation.passes.pattern_matching import match_patterns
+import contextlib
+import itertools
+import sys
+import tempfile
+import traceback
+
+try:
+    import dace
+    import numpy as np
+    from dace.transformation.dataflow.map_unroll import MapUnroll
+    from dace.transformation.passes.pattern_matching import match_patterns
+except Exception:
+    traceback.print_exc()
+    sys.exit(2)
 
 
 def connect(state, src, src_conn, dst, dst_conn, memlet):
@@ -43,21 +54,54 @@ def build():
 def transform(sdfg):
     for match in list(match_patterns(sdfg, [MapUnroll]))[0:1]:
         match.apply_pattern(append=False)
+    return sdfg
 
 
-def unordered(sdfg, one, other):
-    """Whether a state has two nodes with these labels and no path between them."""
-    for a, state in sdfg.all_nodes_recursive():
-        for b in state.nodes() if isinstance(a, dace.nodes.Node) and a.label == one else []:
-            if b.label == other and not nx.has_path(state.nx, a, b) and not nx.has_path(state.nx, b, a):
-                return True
-    return False
+SYMBOLS = {}
+INPUTS = {
+    "T4": [-14.0, 16.0, 16.0, 6.0],
+    "T5": [-10.0, 9.0, -9.0, -19.0],
+}
+RUNS = itertools.count()
 
 
 def main():
-    sdfg = build()
-    transform(sdfg)
-    assert not unordered(sdfg, "T5", "T5"), "no path orders the two accesses"
+    with not_the_bug():
+        expected = run(build())
+        sdfg = transform(build())
+    for name, actual in run(sdfg).items():
+        np.testing.assert_allclose(actual, expected[name], rtol=1e-09, err_msg=name)
+
+
+def run(sdfg):
+    """Compiles the SDFG and returns its arrays after one call."""
+    arguments = dict(SYMBOLS)
+    for name in INPUTS.keys() & sdfg.arrays.keys():
+        desc, values = sdfg.arrays[name], np.array(INPUTS[name], sdfg.arrays[name].dtype.type)
+        known = {**sdfg.constants, **SYMBOLS}
+        size = [int(dace.symbolic.evaluate(each, known)) for each in (desc.total_size, *desc.strides)]
+        arguments[name] = memory = np.zeros(size[0], values.dtype)
+        np.ndarray(values.shape, memory.dtype, memory, 0, np.multiply(size[1:], memory.itemsize))[...] = values
+        if isinstance(desc, dace.data.Scalar):
+            arguments[name] = memory[0]
+    wanted = sdfg.arglist()
+    with tempfile.TemporaryDirectory() as sdfg.build_folder:
+        sdfg.name = f"{sdfg.name}_{next(RUNS)}"  # A process loads a library of one name only once.
+        sdfg(**{name: value for name, value in arguments.items() if name in wanted})
+    return {name: value for name, value in arguments.items() if name in INPUTS}
+
+
+@contextlib.contextmanager
+def not_the_bug(unless=""):
+    """An exception in here, unless its class has this name, says nothing of the bug."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == unless:
+            raise
+        traceback.print_exc()
+        print("This script could not run as far as the bug.", file=sys.stderr)
+        sys.exit(2)
 
 
 if __name__ == "__main__":

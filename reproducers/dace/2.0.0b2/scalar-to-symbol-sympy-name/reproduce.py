@@ -1,12 +1,20 @@
-# DaCe 2.0.0b2: ScalarToSymbolPromotion crashes.
+# DaCe 2.0.0b2: ScalarToSymbolPromotion raises SympifyError on a valid SDFG.
 #
 # SympifyError: SympifyError: "cannot sympify object of type <class 'function'>"
 #
-# This script fails while the bug is there.
+# Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell.
 
-import dace
-from dace.transformation.pass_pipeline import Pipeline
-from dace.transformation.passes.scalar_to_symbol import ScalarToSymbolPromotion
+import contextlib
+import sys
+import traceback
+
+try:
+    import dace
+    from dace.transformation.pass_pipeline import Pipeline
+    from dace.transformation.passes.scalar_to_symbol import ScalarToSymbolPromotion
+except Exception:
+    traceback.print_exc()
+    sys.exit(2)
 
 
 def build():
@@ -52,13 +60,34 @@ def build():
 
 def transform(sdfg):
     for each in list(sdfg.all_sdfgs_recursive()):
-        Pipeline([ScalarToSymbolPromotion()]).apply_pass(each, {})
+        step = ScalarToSymbolPromotion()
+        Pipeline([step]).apply_pass(each, {})
+    return sdfg
+
+
+ERROR = "SympifyError"
 
 
 def main():
-    sdfg = build()
-    transform(sdfg)
+    with not_the_bug():
+        sdfg = build()
+        sdfg.validate()
+    with not_the_bug(unless=ERROR):
+        sdfg = transform(sdfg)
     sdfg.validate()
+
+
+@contextlib.contextmanager
+def not_the_bug(unless=""):
+    """An exception in here, unless its class has this name, says nothing of the bug."""
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ == unless:
+            raise
+        traceback.print_exc()
+        print("This script could not run as far as the bug.", file=sys.stderr)
+        sys.exit(2)
 
 
 if __name__ == "__main__":
