@@ -245,6 +245,12 @@ class Evidence:
     def application(self) -> Application | None:
         return None if self.position is None else self.result.applications[self.position]
 
+    def texts_round(self, original: str | None) -> tuple[str | None, str | None]:
+        """The program before and after the guilty application, where known."""
+        earlier = [each.program for each in self.result.applications[: self.position] if each.program is not None]
+        after = self.application.program if self.application else None if earlier else self.result.program
+        return earlier[-1] if earlier else original, after
+
     @property
     def reported(self) -> Finding:
         assert self.finding is not None, "it has not been confirmed"

@@ -96,9 +96,7 @@ def _concluded(executor: Executor, evidence: Evidence) -> Triaged:
 
 def _illustrated(executor: Executor, evidence: Evidence) -> Evidence:
     target, application = executor.target, evidence.application
-    earlier = [each.program for each in evidence.result.applications[: evidence.position] if each.program is not None]
-    before = earlier[-1] if earlier else target.original_text(evidence.case.subject)
-    after = application.program if application else None if earlier else evidence.result.program
+    before, after = evidence.texts_round(target.original_text(evidence.case.subject))
     texts = {name: text for name, text in {"before": before, "after": after, **evidence.texts}.items() if text}
     graphs = {name: graph for name, text in texts.items() if (graph := target.graph_of(text))}
     changes = dict(application.changes) if application else {}

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from anyorder.fuzz.campaign.state import State, Symptom
 from anyorder.fuzz.campaign.tasks import Triage
-from anyorder.fuzz.causes import file_under, same_cause
+from anyorder.fuzz.causes import explains, file_under, kin_of, novelty
 from anyorder.fuzz.judge.failures import BY_PRESENTATION
 from anyorder.fuzz.model import Dependence, Evidence
 from anyorder.fuzz.triage import Triaged
@@ -19,6 +19,10 @@ _MAX_RETRIES, _RETRY_GROWTH = 3, 4
 """A symptom is taken up again after 4, 16, 64... sightings, so that a common one cannot take all the time."""
 # In batches: how long a failure waits for a more telling form of itself before it is reduced as it is.
 _WAIT_FOR_ORDER, _WAIT_FOR_WORSE = 4, 30
+_MOST_UNEXPLAINED = 32
+"""For each symptom. They are saved with the state, every few seconds."""
+_FREE_EXAMINATIONS = 4
+"""After so many further reductions of a symptom, a failure must bring a trait that none of those had."""
 
 
 def key_of(evidence: Evidence) -> str:
@@ -51,6 +55,23 @@ class Backlog:
         symptom.hits += 1
         if symptom.unreduced or _is_wanted(symptom, found):
             self._queue(symptom, found)
+        alike = [each for each in symptom.unexplained if each.traits == found.traits]
+        others = [each for each in symptom.unexplained if each.traits != found.traits]
+        symptom.unexplained = [*others, min([*alike, found], key=best_first)]
+        self._sift(symptom)
+
+    def _sift(self, symptom: Symptom) -> None:
+        """Keeps the failures that may have a new cause, the least like those already reduced first."""
+        findings, examined = self._state.findings.values(), symptom.examined
+
+        def is_promising(found: Evidence) -> bool:
+            is_new = novelty(found, examined) or (len(examined) < _FREE_EXAMINATIONS and found.traits not in examined)
+            return bool(found.traits and is_new) and not any(
+                each.is_reduced and explains(each, found) for each in findings
+            )
+
+        ranked = sorted(symptom.unexplained, key=lambda each: (not novelty(each, examined), len(each.traits)))
+        symptom.unexplained = list(filter(is_promising, ranked))[:_MOST_UNEXPLAINED]
 
     def _queue(self, symptom: Symptom, found: Evidence) -> None:
         if symptom.waiting is None:
@@ -84,6 +105,15 @@ class Backlog:
                 found, symptom.waiting = symptom.waiting, None
                 symptom.triages += not symptom.unreduced
                 return Triage(found, None if is_new else REDUCTION_SECONDS, symptom.unreduced)
+        return self._next_unexplained(busy) if may_reduce and has_room and not self.unreduced else None
+
+    def _next_unexplained(self, busy: set[str]) -> Triage | None:
+        for key, symptom in sorted(self._state.symptoms.items(), key=lambda item: len(item[1].examined)):
+            self._sift(symptom)
+            if symptom.unexplained and symptom.reported is not None and key not in busy:
+                found = symptom.unexplained.pop(0)
+                symptom.examined.append(found.traits)
+                return Triage(found, REDUCTION_SECONDS, "")
         return None
 
     def take(self, task: Triage, triaged: Triaged) -> Evidence | None:
@@ -107,14 +137,15 @@ class Backlog:
         if is_mild and not state.strict:
             state.note(f"{finding.summary}; the order is steady in today's runs, so it is a finding with --strict only")
             return None
-        if not found.is_reduced and any(
-            same_cause(each, found)
-            for each in state.findings.values()
-            if each.failure.kind != "divergent" or finding.kind == "divergent"
-        ):
+        kin = () if found.is_reduced else kin_of(found, state.findings.values())
+        if any(each.failure.kind != "divergent" or finding.kind == "divergent" for each in kin):
             return None
         found = replace(found, seconds=state.seconds, programs=state.tally.programs)
+        earlier = [each.reported for each in state.findings.values()]
         saved = file_under(state.findings, found, task.improves)
+        for folded in (each for each in earlier if each.id not in state.findings):
+            heir = next(name for name, each in state.findings.items() if folded.id in each.reported.aliases)
+            state.note(f"{folded.id} has the cause of {heir}, and is not counted; {folded.reproducer} still replays")
         if saved is not None and not saved.is_reduced:
             symptom.unreduced = saved.reported.id
             self._queue(symptom, task.evidence)

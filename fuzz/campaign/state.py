@@ -42,6 +42,10 @@ class Symptom:
     """Whether triage last came to the verdict that this is no finding."""
     unreduced: str = ""
     """The id of the finding that holds one of them as it was found."""
+    unexplained: list[Evidence] = field(default_factory=list)
+    """Those that may have a cause of their own, one for each set of traits."""
+    examined: list[frozenset[str]] = field(default_factory=list)
+    """The traits, as found, of those that were taken from there and reduced."""
 
 
 @dataclass

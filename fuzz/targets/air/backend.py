@@ -21,6 +21,7 @@ from anyorder.fuzz.targets.air.listing import unlisted
 from anyorder.fuzz.targets.air.oracle import STEP_BUDGET, Oracle, inputs_for, parsed
 from anyorder.fuzz.targets.air.regions import cutouts, inner_graphs
 from anyorder.fuzz.targets.air.tidy import scopes_in, tidy
+from anyorder.fuzz.targets.air.traits import traits
 
 _REMEMBERED_ORACLES = 80
 """More than the programs of one batch."""
@@ -111,6 +112,9 @@ class IRBackend(Backend):
         if evidence.failure.kind == "wrong" and oracle and oracle.tolerance:
             return [f"results were compared with a relative tolerance of {oracle.tolerance}"]
         return []
+
+    def traits_of(self, evidence: Evidence) -> frozenset[str]:
+        return traits(*evidence.texts_round(self.original_text(evidence.case.subject)), evidence.failure)
 
     def excerpt(self, case: Case, result: Result, rng: Random) -> Subject | None:
         applications = [(each.before, each.changes) for each in result.applications if each.before]

@@ -43,6 +43,8 @@ class DaceResult(Result):
     """The generated code, from a traced run."""
     last: Case | None = None
     """A case that has only the rewrite that never finished, from a traced run."""
+    left: Data | None = None
+    """An invalid output in the IR's plain-data form, or else its outline."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,8 @@ class Reader:
         )
         if reply["failure"] is not None:
             fault = reply["failure"]
-            return replace(result, failure=_failure(fault), last=_repeat(case, {**fault, "name": fault["pass"]}))
+            last = _repeat(case, {**fault, "name": fault["pass"]})
+            return replace(result, failure=_failure(fault), last=last, left=fault.get("left"))
         if "source" in reply or not reply["rewrites"]:
             return result
         return self._with_output(
@@ -91,7 +94,7 @@ class Reader:
             return replace(result, program=after, counters={LIFTED: 1})
         if interprets and isinstance(after, ir.ValidationError) and after.rule in _RULES_OF_SENSE:
             failure = Failure("invalid", f"it passes validation, but {after.reason}", f"{UNSOUND} {after.rule}", only)
-            return replace(result, failure=failure, counters={LIFTED: 1})
+            return replace(result, failure=failure, counters={LIFTED: 1}, left=reply["program"])
         obstacle = getattr(after, "rule", None) or (str(after)[:60] if interprets else "the input")
         counters = {UNLIFTED: 1, f"{UNLIFTED}: {obstacle}": 1}
         if self.compiler is None:

@@ -31,6 +31,7 @@ from anyorder.fuzz.model import (
 )
 from anyorder.fuzz.targets.air.backend import IRBackend
 from anyorder.fuzz.targets.air.oracle import Oracle
+from anyorder.fuzz.targets.air.traits import traits
 from anyorder.fuzz.targets.dace import corpus, guest
 from anyorder.fuzz.targets.dace.baseline import Baselines
 from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, CompiledOracle
@@ -279,6 +280,14 @@ class DaceTarget(IRBackend):
         helpers = result.helpers.get(failure.pass_name, ()) if isinstance(result, DaceResult) else ()
         # A pass that applies one transformation, as FuseStates does, has that transformation's faults.
         return ("+".join(helpers) or failure.pass_name, *failure.symptom[1:])
+
+    def traits_of(self, evidence: Evidence) -> frozenset[str]:
+        """The input is taken as lifted and set up, so that neither passes for the work of the pass."""
+        result = evidence.result
+        if not isinstance(result, DaceResult):
+            return frozenset()
+        before, after = evidence.texts_round(result.before)
+        return traits(before, after or result.left, evidence.failure)
 
     def export(self, evidence: Evidence) -> Mapping[str, str]:
         case, failure = evidence.case, evidence.failure

@@ -11,6 +11,7 @@ from typing import Any
 from . import catalog, cutouts, faults, releases, steps, subjects
 from .mutation import hints
 from .observe import Observer, Rewrite, observing
+from .outline import outline
 from .subjects import Data
 
 paused = sys.modules["anyorder_guest"].paused
@@ -58,7 +59,9 @@ class StepRunner:
         if len(self.records) == recorded and self.fingerprint != fingerprint:  # It changed the graph, yet said not.
             self._record(Rewrite(self._short_name()))
         if invalidity is not None:
-            return {**faults.describe(invalidity, self.breaker or self._short_name()), "kind": "invalid"}
+            with paused():
+                left = self.form.get("program") or outline(self.sdfg)
+            return {**faults.describe(invalidity, self.breaker or self._short_name()), "kind": "invalid", "left": left}
         if self.observer.swallowed and match is None:
             name, swallowed = self.observer.swallowed[0]
             return {**faults.describe(swallowed, name), "swallowed": True}
