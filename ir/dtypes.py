@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 
 class DType(NamedTuple):
+    """How a type of element is stored."""
+
     bits: int
     is_float: bool = False
     signed: bool = True

@@ -18,8 +18,8 @@ from anyorder.ir.graph import Graph, State
 from anyorder.ir.inputs import Inputs
 from anyorder.ir.interpreter.frame import Frame
 from anyorder.ir.interpreter.machine import DEFAULT_BUDGET, execute
-from anyorder.ir.interpreter.memory import Actor, Run, count, spans_of
-from anyorder.ir.interpreter.scopes import Scope, Step
+from anyorder.ir.interpreter.memory import Actor, RunState, count, spans_of
+from anyorder.ir.interpreter.scopes import Scope, ScopeStep
 from anyorder.ir.memory import Container
 from anyorder.ir.nodes import MapEntry
 from anyorder.ir.results import Array, Result
@@ -58,7 +58,7 @@ class Sampler:
         self._earlier_effects = 0
 
     def run(self, whole: Graph, inputs: Inputs) -> Sample | None:
-        execute(whole, inputs, Run(DEFAULT_BUDGET, summaries=False, poison=False), self.instrument)
+        execute(whole, inputs, RunState(DEFAULT_BUDGET, summaries=False, poison=False), self.instrument)
         return self.sample
 
     def instrument(self, state: State, scopes: dict[MapEntry | None, Scope]) -> None:
@@ -120,11 +120,11 @@ class Sampler:
         return np.array(values, container.dtype).reshape([len(span) for span in spans])
 
 
-def _partition(scope: Scope, region: NodeRegion) -> tuple[list[Step], list[Step], list[Step]]:
+def _partition(scope: Scope, region: NodeRegion) -> tuple[list[ScopeStep], list[ScopeStep], list[ScopeStep]]:
     """A schedule in which the region's steps run back to back."""
-    before: list[Step] = []
-    core: list[Step] = []
-    after: list[Step] = []
+    before: list[ScopeStep] = []
+    core: list[ScopeStep] = []
+    after: list[ScopeStep] = []
     inside = 0
     for position, (step, predecessors) in enumerate(zip(scope.steps, scope.before, strict=True)):
         if step.actor in region.core or step.actor in region.edges:

@@ -6,13 +6,15 @@ from functools import lru_cache
 
 from anyorder.ir.errors import ExecutionError
 from anyorder.ir.evaluate import Closure, Env, closure
-from anyorder.ir.interpreter.memory import Promise, Run, Window, spans_of
+from anyorder.ir.interpreter.memory import Promise, RunState, Window, spans_of
 from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit
 from anyorder.ir.subsets import Subset
 
 
 class Frame:
-    def __init__(self, run: Run) -> None:
+    """The memory that one call of a graph can see."""
+
+    def __init__(self, run: RunState) -> None:
         self.run = run
         #: By name, but a view by its access node, as each of those has its own binding.
         self.windows: dict[str | Access, Window] = {}
@@ -20,7 +22,7 @@ class Frame:
         self.promises: dict[Edge, Promise] = {}
 
 
-class Port:
+class PathEnd:
     """The container at one end of an edge's path, and the part of it that the edge names."""
 
     def __init__(self, edge: Edge, reads: bool, subset: Subset | None) -> None:

@@ -14,8 +14,18 @@ from anyorder.ir.evaluate import CONVERTERS, LOSSES, Closure, Env, closure, expl
 from anyorder.ir.expr import Expr
 from anyorder.ir.graph import Graph, State, Transition
 from anyorder.ir.inputs import Inputs
-from anyorder.ir.interpreter.frame import Frame, Port, check_kept
-from anyorder.ir.interpreter.memory import Check, Promise, Run, TwoWays, Window, actor_id, allocate, describe, layout_of
+from anyorder.ir.interpreter.frame import Frame, PathEnd, check_kept
+from anyorder.ir.interpreter.memory import (
+    Check,
+    Promise,
+    RunState,
+    TwoWays,
+    Window,
+    actor_id,
+    allocate,
+    describe,
+    layout_of,
+)
 from anyorder.ir.interpreter.scopes import Scope, fresh, plan_state
 from anyorder.ir.interpreter.tasklets import deferred
 from anyorder.ir.memory import Container
@@ -40,10 +50,10 @@ def interpret(
     Copying an uninitialised value is fine, and computing with one is an error. With `poison`, a WCR or a tasklet with
     only scalar outputs passes it on instead, so that it is an error only if it matters.
     """
-    return execute(program, inputs, Run(budget, summaries, poison))
+    return execute(program, inputs, RunState(budget, summaries, poison))
 
 
-def execute(program: Graph, inputs: Inputs, run: Run, instrument: Instrument | None = None) -> Result:
+def execute(program: Graph, inputs: Inputs, run: RunState, instrument: Instrument | None = None) -> Result:
     frame, env = Frame(run), dict(run.env)
     try:
         _load(program, inputs, frame, env)
@@ -56,7 +66,7 @@ def execute(program: Graph, inputs: Inputs, run: Run, instrument: Instrument | N
     return Result(dict(sorted(arrays.items())), run.effects, not env[LOSSES], run.steps)
 
 
-def _located(error: ExecutionError, run: Run) -> ExecutionError:
+def _located(error: ExecutionError, run: RunState) -> ExecutionError:
     if run.uninitialised is not None and error.kind != "race":
         return run.uninitialised  # The later error may come only from the 0 that stood in.
     if error.ids or run.actor is None or error.kind == "budget":
@@ -169,6 +179,8 @@ class _Machine:
 
 
 class _Exit:
+    """A transition, ready to be tested and taken."""
+
     def __init__(self, transition: Transition, floats: Mapping[str, bool]) -> None:
         containers = transition.src.graph.containers
         self.transition = transition
@@ -193,6 +205,8 @@ class _Exit:
 
 
 class _CallStep:
+    """Runs a nested graph on windows of the outer one's memory."""
+
     def __init__(self, instrument: Instrument | None, node: Nested, floats: Mapping[str, bool]) -> None:
         self.actor = node
         self.machine = _Machine(node.graph, instrument, outermost=False)
@@ -201,10 +215,10 @@ class _CallStep:
             for name, value in node.symbol_mapping.items()
         ]
         #: For each argument its input, its output, or both in that order.
-        self.ports: dict[str, list[Port]] = {}
+        self.ports: dict[str, list[PathEnd]] = {}
         for edge in node.state.all_edges(node):
             if name := edge.dst_conn if edge.dst is node else edge.src_conn:
-                self.ports.setdefault(name, []).append(Port(edge, edge.dst is node, edge.memlet.subset))
+                self.ports.setdefault(name, []).append(PathEnd(edge, edge.dst is node, edge.memlet.subset))
 
     def __call__(self, outer_frame: Frame, outer: Env) -> None:
         run = outer_frame.run
@@ -220,14 +234,14 @@ class _CallStep:
         for promise, window in promised:
             check_kept(promise, window)
 
-    def _bind(self, name: str, ports: list[Port], frame: Frame, outer: Env, env: Env) -> Window:
+    def _bind(self, name: str, ports: list[PathEnd], frame: Frame, outer: Env, env: Env) -> Window:
         windows = [port.window(frame) for port in ports]
         starts = [window.origin(port.spans(outer)) for port, window in zip(ports, windows, strict=True)]
         if starts[0] != starts[-1] or windows[0].memory is not windows[-1].memory:
             raise ExecutionError("shape", f"the input {name} and the output {name} start at different elements")
         return Window(name, windows[0].memory, starts[0], layout_of(self.actor.graph.containers[name], env))
 
-    def _promises(self, ports: list[Port], frame: Frame, outer: Env) -> tuple[Promise, tuple[Check, ...]]:
+    def _promises(self, ports: list[PathEnd], frame: Frame, outer: Env) -> tuple[Promise, tuple[Check, ...]]:
         """The promise of this node's own edges, and all that an access must keep."""
         first, last = ports[0], ports[-1]
         windows = [port.window(frame) for port in ports]

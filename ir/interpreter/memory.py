@@ -43,7 +43,7 @@ def describe(actor: Actor) -> str:
     return f"the transition {actor}" if isinstance(actor, Transition) else str(actor)
 
 
-class Run:
+class RunState:
     """What all graphs of one run share."""
 
     def __init__(self, budget: int, summaries: bool, poison: bool) -> None:
@@ -70,7 +70,7 @@ class Memory:
 
     __slots__ = ("base", "cells", "convert", "dtype", "growth", "layout", "name", "run")
 
-    def __init__(self, run: Run, name: str, dtype: str, size: int, layout: Layout | None = None) -> None:
+    def __init__(self, run: RunState, name: str, dtype: str, size: int, layout: Layout | None = None) -> None:
         self.run, self.name, self.dtype, self.layout = run, name, dtype, layout
         self.cells: list[Any] = [None] * size
         self.convert = CONVERTERS[dtype]
@@ -183,7 +183,7 @@ def _layout_function(*parts: tuple[Expr, ...]) -> Callable[[str, Env], Layout]:
     return layout
 
 
-def allocate(run: Run, container: Container, layout: Layout) -> Window:
+def allocate(run: RunState, container: Container, layout: Layout) -> Window:
     extent = 1 + sum([(size - 1) * stride for size, stride, _ in layout if size])
     if any(stride < 0 for _, stride, _ in layout) or extent > MAX_ELEMENTS:
         raise ExecutionError("shape", f"{container.name} has a negative stride or more than {MAX_ELEMENTS} elements")

@@ -9,7 +9,7 @@ from typing import Protocol
 from anyorder.ir.errors import ExecutionError
 from anyorder.ir.evaluate import Env
 from anyorder.ir.graph import State
-from anyorder.ir.interpreter.frame import Frame, Port, check_kept
+from anyorder.ir.interpreter.frame import Frame, PathEnd, check_kept
 from anyorder.ir.interpreter.memory import READ, WRITE, Actor, Promise, Window, allocate, count, layout_of, spans_of
 from anyorder.ir.interpreter.races import find_conflict, race
 from anyorder.ir.interpreter.tasklets import TaskletStep
@@ -18,7 +18,9 @@ from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, MapExit, Nested, No
 from anyorder.ir.symbols import range_inputs
 
 
-class Step(Protocol):
+class ScopeStep(Protocol):
+    """One thing that a scope runs: a tasklet, a copy, a map or a call."""
+
     @property
     def actor(self) -> Actor: ...
 
@@ -40,13 +42,13 @@ class Scope:
         #: Each with whether it starts zeroed.
         self.transients: list[tuple[Container, bool]] = []
         #: A view of a view comes after it.
-        self.views: dict[Access, Port] = {}
-        self.steps: list[Step] = []
+        self.views: dict[Access, PathEnd] = {}
+        self.steps: list[ScopeStep] = []
         #: For each step, a bit for every step that a path puts before it.
         self.before: list[int] = []
         self.is_chain = True
 
-    def add(self, step: Step, before: int) -> int:
+    def add(self, step: ScopeStep, before: int) -> int:
         """Returns the bits of whatever has run once this step has."""
         bit = 1 << len(self.steps)
         self.is_chain = self.is_chain and before == bit - 1
@@ -54,7 +56,7 @@ class Scope:
         self.before.append(before)
         return before | bit
 
-    def reorder(self, steps: list[Step]) -> None:
+    def reorder(self, steps: list[ScopeStep]) -> None:
         """Run these steps instead, one after another, without looking for races among them."""
         self.steps, self.is_chain = steps, True
 
@@ -75,7 +77,7 @@ class Scope:
             raise race(conflict, "have no path between them")
 
 
-def _bind_view(frame: Frame, node: Access, port: Port, env: Env) -> None:
+def _bind_view(frame: Frame, node: Access, port: PathEnd, env: Env) -> None:
     viewed, spans = port.window(frame), port.spans(env)
     promises = viewed.promises
     if frame.run.summaries:
@@ -86,7 +88,9 @@ def _bind_view(frame: Frame, node: Access, port: Port, env: Env) -> None:
 
 
 class _CopyStep:
-    def __init__(self, edge: Edge, src: Port, dst: Port) -> None:
+    """Copies between two access nodes."""
+
+    def __init__(self, edge: Edge, src: PathEnd, dst: PathEnd) -> None:
         self.actor, self.src, self.dst = edge, src, dst
 
     def __call__(self, frame: Frame, env: Env) -> None:
@@ -107,11 +111,13 @@ class _CopyStep:
 
 
 class _MapStep:
+    """Runs a map's body at each point, and looks for races between the points."""
+
     def __init__(self, entry: MapEntry, body: Scope) -> None:
         self.actor, self.body = entry, body
         self.spans = spans_of(entry.ranges)
-        self.limits = [(edge.dst_conn or "", Port(edge, True, edge.memlet.subset)) for edge in range_inputs(entry)]
-        self._summaries: list[Port] | None = None
+        self.limits = [(edge.dst_conn or "", PathEnd(edge, True, edge.memlet.subset)) for edge in range_inputs(entry)]
+        self._summaries: list[PathEnd] | None = None
 
     def __call__(self, frame: Frame, outer: Env) -> None:
         entry, run = self.actor, frame.run
@@ -135,12 +141,12 @@ class _MapStep:
         for port in promised:
             check_kept(frame.promises[port.edge], frame.windows[port.key])
 
-    def _promise(self, frame: Frame, env: Env) -> list[Port]:
+    def _promise(self, frame: Frame, env: Env) -> list[PathEnd]:
         entry = self.actor
         if self._summaries is None:
             edges = entry.state.in_edges(entry) + entry.state.out_edges(entry.exit)
             edges = [edge for edge in edges if entry.state.inner_edges(edge)]
-            self._summaries = [Port(edge, edge.dst is entry, edge.memlet.subset) for edge in edges]
+            self._summaries = [PathEnd(edge, edge.dst is entry, edge.memlet.subset) for edge in edges]
         for port in self._summaries:
             edge, cells = port.edge, port.covered(frame, env)
             readable, writable = (cells, set[int]()) if edge.dst is entry else (set[int](), cells)
@@ -149,7 +155,7 @@ class _MapStep:
 
 
 def plan_state(
-    state: State, floats: Mapping[str, bool], plan_call: Callable[[Nested, Mapping[str, bool]], Step]
+    state: State, floats: Mapping[str, bool], plan_call: Callable[[Nested, Mapping[str, bool]], ScopeStep]
 ) -> dict[MapEntry | None, Scope]:
     """The steps of each scope in one topological order, with the order that paths guarantee among them."""
     order = state.topological()
@@ -189,7 +195,7 @@ def _plan_copies(node: Node, scope: Scope, done: dict[Node, int]) -> int:
             if isinstance(edge.src, Access | MapEntry) and VIEWS not in (edge.src_conn, edge.dst_conn):
                 copy = state.copy_of(edge)
                 if copy is not None:
-                    step = _CopyStep(edge, Port(edge, True, copy.src_subset), Port(edge, False, copy.dst_subset))
+                    step = _CopyStep(edge, PathEnd(edge, True, copy.src_subset), PathEnd(edge, False, copy.dst_subset))
                     before |= scope.add(step, bits | ordered)
     return before
 
@@ -203,7 +209,7 @@ def _plan_view(node: Access, scopes: dict[MapEntry | None, Scope], chain: list[A
     copy = None if edge is None else state.copy_of(edge)
     if edge is None or copy is None or node in chain:
         raise ExecutionError("undefined", f"the view {node} is not bound", (node.id,))
-    port = Port(edge, edge.dst is node, copy.src_subset if edge.dst is node else copy.dst_subset)
+    port = PathEnd(edge, edge.dst is node, copy.src_subset if edge.dst is node else copy.dst_subset)
     if port.container.view:
         _plan_view(port.node, scopes, [*chain, node])
     views[node] = port

@@ -11,7 +11,7 @@ from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import ExecutionError
 from anyorder.ir.evaluate import CONVERTERS, LOSSES, Env, closure
 from anyorder.ir.expr import Expr
-from anyorder.ir.interpreter.frame import Frame, Port, promises_every_element
+from anyorder.ir.interpreter.frame import Frame, PathEnd, promises_every_element
 from anyorder.ir.interpreter.memory import WRITE, count
 from anyorder.ir.interpreter.races import find_conflict, race
 from anyorder.ir.nodes import Tasklet
@@ -27,7 +27,7 @@ def deferred(name: str) -> Expr:
 class _ArrayConnector:
     """Called with indices, it reads an element."""
 
-    def __init__(self, name: str, port: Port, node: Tasklet, frame: Frame, env: Env) -> None:
+    def __init__(self, name: str, port: PathEnd, node: Tasklet, frame: Frame, env: Env) -> None:
         self.name, self.port, self.node = name, port, node
         self.window = port.window(frame)
         self.spans = port.spans(env)
@@ -58,6 +58,8 @@ class _ArrayConnector:
 
 
 class _Names(NamedTuple):
+    """How a tasklet's code uses its names."""
+
     arrays: tuple[str, ...]
     assigned: tuple[str, ...]
     read: tuple[str, ...]
@@ -68,7 +70,7 @@ def _names(code: Code) -> _Names:
     return _Names(names_subscripted(code), names_assigned(code), names_read(code))
 
 
-class _Body:
+class _TaskletBody:
     """Code as closures, given the dtypes of all names but its undeclared locals, and which inputs are read lazily."""
 
     def __init__(self, code: Code, dtypes: tuple[tuple[str, str], ...], lazy: tuple[str, ...]) -> None:
@@ -111,23 +113,25 @@ class _Body:
         return assign
 
 
-_compiled = lru_cache(maxsize=4096)(_Body)
+_compiled = lru_cache(maxsize=4096)(_TaskletBody)
 
 
 class TaskletStep:
+    """Reads a tasklet's inputs, runs its code and writes its outputs."""
+
     def __init__(self, node: Tasklet, symbols: Mapping[str, bool]) -> None:
         self.actor = node
         arrays, assigned, read = _names(node.code)
-        self.scalar_inputs: list[tuple[str, Port]] = []
-        self.scalar_outputs: list[tuple[str, Port]] = []
-        self.arrays: list[tuple[str, Port]] = []
+        self.scalar_inputs: list[tuple[str, PathEnd]] = []
+        self.scalar_outputs: list[tuple[str, PathEnd]] = []
+        self.arrays: list[tuple[str, PathEnd]] = []
         dtypes = dict(node.locals)
         lazy = []
         for edge in node.state.all_edges(node):
             reads = edge.dst is node
             if (name := edge.dst_conn if reads else edge.src_conn) is None:
                 continue
-            port = Port(edge, reads, edge.memlet.subset)
+            port = PathEnd(edge, reads, edge.memlet.subset)
             dtypes[name] = port.container.dtype
             if name in arrays or (name not in read and name not in assigned and not port.subset.is_element):
                 self.arrays.append((name, port))

@@ -11,7 +11,7 @@ from anyorder import ir
 from anyorder.fuzz.generate import generate, programs
 from anyorder.ir.cutouts.sampling import Sampler
 from anyorder.ir.interpreter.machine import DEFAULT_BUDGET, execute
-from anyorder.ir.interpreter.memory import Run
+from anyorder.ir.interpreter.memory import RunState
 
 quick = settings(max_examples=40, deadline=None, derandomize=True, database=None)
 
@@ -104,7 +104,7 @@ def test_only_the_outputs_of_a_cutout_are_read_after_it(samples):
     erased = 0
     for program, inputs, cut, _ in samples:
         if hasattr(cut._region, "core") and (eraser := Eraser(cut)).doomed:
-            actual = execute(program, inputs, Run(DEFAULT_BUDGET, False, False), eraser.instrument)
+            actual = execute(program, inputs, RunState(DEFAULT_BUDGET, False, False), eraser.instrument)
             assert ir.first_difference(ir.interpret(program, inputs), actual) is None
             erased += 1
     assert erased > 10

@@ -219,7 +219,7 @@ class _Function:
             raise Unwritable(f"a {type(node).__name__}")
         function = self._name(node.sdfg, f"build_{len(self.functions)}_{node.sdfg.name}")
         _Function(node.sdfg, function, self.functions)
-        parent = "sdfg, " if releases.NESTING_NAMES_THE_PARENT else ""
+        parent = "sdfg, " if releases.nesting_names_the_parent() else ""
         mapping = _table(sorted(node.symbol_mapping.items()))
         return f"add_nested_sdfg({function}(), {parent}{connectors}, {mapping}, name={_text(node.label)})"
 

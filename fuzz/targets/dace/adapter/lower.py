@@ -35,6 +35,8 @@ def lower(program: Data) -> Any:
 
 
 class _Lowering:
+    """Builds the SDFGs of one program, whose labels must all differ."""
+
     def __init__(self) -> None:
         self.labels: set[str] = set()
 

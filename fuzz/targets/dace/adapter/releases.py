@@ -16,7 +16,6 @@ from dace.sdfg import state as blocks
 
 NESTS_WHOLE_CONTAINERS = hasattr(dace.nodes.NestedSDFG, "integrate_into_parent")
 """Whether a nested SDFG sees all of an outer container, rather than a window that starts at the memlet's subset."""
-NESTING_NAMES_THE_PARENT = "parent" in inspect.signature(dace.SDFGState.add_nested_sdfg).parameters
 
 
 def is_a(block: Any, class_name: str) -> bool:
@@ -59,8 +58,12 @@ def graphs(sdfg: Any) -> list[Any]:
     return [*(region for inner in sdfgs(sdfg) for region in regions(inner)), *all_states(sdfg)]
 
 
+def nesting_names_the_parent() -> bool:
+    return "parent" in inspect.signature(dace.SDFGState.add_nested_sdfg).parameters
+
+
 def add_nested(state: Any, inner: Any, inputs: list[str], outputs: list[str], symbols: dict[str, Any]) -> Any:
-    parent = {"parent": state.parent} if NESTING_NAMES_THE_PARENT else {}
+    parent = {"parent": state.parent} if nesting_names_the_parent() else {}
     connectors = {"inputs": dict.fromkeys(inputs), "outputs": dict.fromkeys(outputs)}
     return state.add_nested_sdfg(inner, **parent, **connectors, symbol_mapping=symbols)
 
