@@ -135,7 +135,8 @@ def _is_same(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
     if not other.counts(twin) or (name != found.finding.id and is_taken):
         return False
     if not (found.cause.sites and twin.cause.sites):
-        return found.cause.sites == twin.cause.sites and found.finding.order == twin.finding.order
+        is_same_source = name == found.finding.id or found.finding.summary == twin.finding.summary
+        return found.cause.sites == twin.cause.sites and is_same_source
     alike = own.behaviour(found) == other.behaviour(twin)
     return is_same_cause(found.finding, twin.finding, alike, (own.top, other.top))
 

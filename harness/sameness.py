@@ -68,16 +68,17 @@ def _lives_on(place: Place, own: _Sighted, rival: Place, other: _Sighted) -> boo
     return False
 
 
-def _share_elements(one: Finding, other: Finding) -> bool:
+def shared_elements(one: Finding, other: Finding) -> float:
+    """The share of the elements in their failing orders that both have."""
     ours, theirs = (set(re.split(", |; then ", each.failing_order)) - {"..."} for each in (one, other))
-    return not ours.isdisjoint(theirs)
+    return len(ours & theirs) / max(len(ours | theirs), 1)
 
 
 def _is_edit(here: Place, one: _Sighted, there: Place, other: _Sighted) -> bool:
     """Whether one line became the other, by rewording it or by moving it to another function."""
     if _lives_on(here, one, there, other) or _lives_on(there, other, here, one):
         return False
-    if _share_elements(one.finding, other.finding):
+    if shared_elements(one.finding, other.finding):
         return similarity(*(place.source.partition("  #")[0] for place in (here, there))) >= _SIMILAR_TEXT
     sorts_alike = _SORTED.findall(here.source) == _SORTED.findall(there.source)
     is_alike = similarity(_words(here.source), _words(there.source)) >= _SAME_WORDS
@@ -93,7 +94,7 @@ def _have_traded(one: _Sighted, other: _Sighted, role: str) -> bool:
 
 
 def _is_successor(one: _Sighted, other: _Sighted, shares_id: bool) -> bool:
-    is_other_set = not _share_elements(one.finding, other.finding) and _have_traded(one, other, "created")
+    is_other_set = not shared_elements(one.finding, other.finding) and _have_traded(one, other, "created")
     if shares_id or is_other_set:  # Two lines that read alike, in one function, take the same id in turn.
         return not (is_other_set or _have_traded(one, other, "iterated"))
     # A helper that walks its argument has a cause for each caller, so the first line that differs decides.

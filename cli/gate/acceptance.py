@@ -95,6 +95,7 @@ def apply_acceptances(
     """
     old, outgrown = {(each.id, each.reason) for each in earlier}, set[str]()
     present = [each for each in sightings if each.standing is not Standing.FIXED]
+    saw_all = verdict.inconclusive is None and not any(each.is_partial for each in verdict.tested)
     for acceptance in acceptances:
         covered = [each for each in present if _covers(acceptance, each.finding, verdict)]
         for each in covered:
@@ -102,7 +103,7 @@ def apply_acceptances(
                 outgrown.add(each.finding.id)
             else:
                 verdict.accepted[each.finding.id] = acceptance.reason
-        if not covered and acceptance.file.is_relative_to(root) and verdict.inconclusive is None:
+        if not covered and acceptance.file.is_relative_to(root) and saw_all:
             what = f"the acceptance of {acceptance.id}" if acceptance.id else "this acceptance"
             text = f"{what} is stale: it no longer matches any finding (its reason: {acceptance.reason})"
             verdict.remarks.append(Remark(text, acceptance.file, acceptance.line))

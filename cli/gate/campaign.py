@@ -17,7 +17,8 @@ from anyorder.cli.gate.trees import Trees
 from anyorder.harness.findings import Finding
 from anyorder.harness.guest.reach import note_all
 
-_MAX_FAVOURED, _MAX_MENTIONS = 200, 12
+_MAX_FAVOURED = 200  # More than any target has passes.
+_MAX_MENTIONS = 12  # A method that more classes and functions mention, as they do `apply`, points to none of them.
 _HOPS = 3  # From a helper to its caller, and on to the pass. Further out, nearly every name is reached.
 _DEFINITION = re.compile(r"^(class|def)\s+(\w+)", re.MULTILINE)
 
@@ -36,7 +37,6 @@ def changed_classes(trees: Trees, changes: Changes) -> list[str]:
     names = dict.fromkeys(change.scope[0] for change in changes.all if change.scope)
     for file in dict.fromkeys(change.file for change in changes.all if not change.scope):
         names |= dict.fromkeys(name for name, _, _ in _definitions(file))
-    # A method counts only if few classes have one of its name: every pass has an `apply`.
     methods = {change.scope[1] for change in changes.all if change.scope[1:]}
     frontier = {*names, *(name for name in methods if sum(name in words for _, _, words in defined) < _MAX_MENTIONS)}
     for _ in range(_HOPS):

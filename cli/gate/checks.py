@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -21,7 +20,7 @@ from anyorder.harness.guest.reach import MET_CHOICE, note_all
 from anyorder.harness.matching import Side, counterpart, shows_again
 from anyorder.harness.reports.verdict import DOUBT
 from anyorder.harness.runner import Runner
-from anyorder.harness.sameness import is_worse
+from anyorder.harness.sameness import is_worse, shared_elements
 from anyorder.harness.search import orders
 from anyorder.harness.target import Target
 from anyorder.harness.wording import Explained
@@ -94,9 +93,10 @@ class _Comparison:
         twins: dict[str, list[tuple[Explained, Side]]] = {found.finding.id: [] for found in head.found}
         for sides in (lambda: bases, self.mixed_side):
             left = [each for each in head.found if not _is_excused(each, head, twins[each.finding.id])]
-            for side, found in itertools.product(sides() if left else (), left):
-                if twin := counterpart(found, head, side):
-                    twins[found.finding.id].append((twin, side))
+            for side in sides() if left else ():
+                for found in _likeliest_first(left, side.found):
+                    if twin := counterpart(found, head, side):
+                        twins[found.finding.id].append((twin, side))
         return twins
 
     def sighting(self, finding: Finding, found: Explained, head: Side, twins: _Twins) -> Sighting:
@@ -119,6 +119,11 @@ class _Comparison:
                 doubt = why_not_fixed(old, head.exploration, base.exploration.runner.noise.names)
                 hint = f"{DOUBT}: {doubt}" if doubt else ""
                 yield Sighting(old, Standing.RECORDED if doubt else Standing.FIXED).hinted(hint)
+
+
+def _likeliest_first(found: Sequence[Explained], old: Sequence[Explained]) -> list[Explained]:
+    """An old bug is matched once, so the line that it became must ask before a copy of that does."""
+    return sorted(found, key=lambda new: -max((shared_elements(new.finding, each.finding) for each in old), default=0))
 
 
 def _is_excused(found: Explained, head: Side, twins: _Twins) -> bool:

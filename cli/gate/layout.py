@@ -9,7 +9,7 @@ from typing import Any
 from anyorder.cli.config import read_pyproject
 from anyorder.harness.errors import UsageError
 
-_NAMESPACE_DEPTH = 3
+_NAMESPACE_DEPTH = 3  # As in `google.cloud.storage.v1`. Deeper folders without an `__init__.py` hold data.
 _TEST_FOLDERS = ("test", "tests")
 _TEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
 

@@ -72,7 +72,7 @@ def against(base: Report, finding: Finding, trees: Trees, by_line: bool = True) 
         why = f"counted as new, since the base cannot run it: {base.inconclusive}"
         return Sighting(finding, Standing.UNCOMPARED).hinted(why)
     for old in base.findings:
-        if not by_line or trees.shares_cause(finding, old):
+        if not by_line or trees.shares_cause(finding, old, trees.base):
             return worsened(finding, old) if is_worse(finding, old) else Sighting(finding, Standing.ON_THE_BASE)
     return Sighting(finding, Standing.NEW)
 
@@ -80,7 +80,8 @@ def against(base: Report, finding: Finding, trees: Trees, by_line: bool = True) 
 def is_uncovered(file: Path, finding: Finding, trees: Trees, python: str | None) -> bool:
     """Whether the branch has only sharpened a test or check, so that it meets a bug of the base."""
     report = replay_on_base(file, trees, python, tree=trees.mixed) if trees.new_checks else Report()
-    return any(trees.is_in_old_code(old) and not is_worse(finding, old) for old in report.findings)
+    as_bad = (old for old in report.findings if trees.is_in_old_code(old) and not is_worse(finding, old))
+    return any(trees.shares_cause(finding, old, trees.mixed) for old in as_bad)
 
 
 class _Replay:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from anyorder.cli.gate.reproducers import against, is_uncovered, replay_on_base
@@ -74,6 +75,7 @@ def gate_suite(branch: Branch, result: TaskResult) -> None:
         choose=choose,
     )
     report.notes.insert(0, f"chose {choose.chosen:,} of {choose.offered:,} tests, by what the diff can affect")
+    result.tested = replace(result.tested, is_partial=choose.chosen < choose.offered)
     result.give_up(report.inconclusive)
     result.unsettled = list(report.findings)
     for finding in report.findings:

@@ -260,14 +260,14 @@ class Trees:
                     "and import it by name, not by a path of its own"
                 )
 
-    def shares_cause(self, head: Finding, base: Finding) -> bool:
+    def shares_cause(self, head: Finding, base: Finding, tree: Tree) -> bool:
         """For two replays of one file, with the head's paths. A replay keeps the file's id, whatever it blames."""
         if not all(each.blame and each.blame[0].role == "iterated" for each in (head, base)):
             return True
-        at_base = (replace(at, file=at.file.replace(f"{self.head.top}/", f"{self.base.top}/", 1)) for at in base.blame)
+        at_base = (replace(at, file=at.file.replace(f"{self.head.top}/", f"{tree.top}/", 1)) for at in base.blame)
         earlier = replace(base, id="", aliases=(), blame=tuple(at_base))
         alike = (head.difference, head.failing_order) == (base.difference, base.failing_order)
-        return is_same_cause(head, earlier, alike, (self.head.top, self.base.top))
+        return is_same_cause(head, earlier, alike, (self.head.top, tree.top))
 
     def base_modules(self) -> int:
         """The engine loads a lone file from copies of its own, whose paths end in the real one."""

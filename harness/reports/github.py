@@ -12,7 +12,7 @@ from .verdict import Line, Verdict, summary_of, title_of
 
 MAX_OF_A_LEVEL = 10  # GitHub drops the rest.
 
-_LONGEST_MESSAGE = 4000
+_LONGEST_MESSAGE = 4000  # An annotation is a small box in the diff; the summary has the rest.
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = {**_IN_MESSAGE, **str.maketrans({":": "%3A", ",": "%2C"})}
 

@@ -11,7 +11,7 @@ from .verdict import Verdict, one_line, summary_of
 
 MAX_BYTES = 1_000_000  # GitHub drops a job summary of more than 1 MiB.
 
-_LONGEST_BLOCK = 20_000
+_LONGEST_BLOCK = 20_000  # So that one finding cannot crowd out the others.
 _CUT = "\n\nThe rest is cut off here; the JSON report has all of it.\n"
 
 

@@ -42,6 +42,7 @@ class Tested:
     untested: str = ""  # Why it gave no answer.
     is_skipped: bool = False  # It gave none, and that does not hold up the gate.
     python: str | None = None
+    is_partial: bool = False  # It left out what the diff cannot affect.
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ def run():
     walk(set("xy"))  # MET_CHOICE
     if not first:  # RAN
         return list(two)  # None
-    return walk(two), walk(table[0])  # RAN
+    return walk(two), walk(table[0])  # MET_CHOICE
 """
 
 

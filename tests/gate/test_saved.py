@@ -112,7 +112,7 @@ def test_changed_passes_and_those_that_call_a_changed_helper_are_favoured_neares
     repo = new_repo({f"{name}.py": f"class {name}(Pass): x = {body}" for name, body in bodies.items()})
     repo.commit({"analysis.py": helpers.format(1)})
     repo.write({"Edited.py": "class Edited(Pass): x = 2", "analysis.py": helpers.format(2)})
-    trees = Trees(Repository(repo.top), "HEAD", Config(repo.top), tmp_path / "scratch")
+    trees = Trees(Repository(repo.top), repo.git("rev-parse", "HEAD").strip(), Config(repo.top), tmp_path / "scratch")
     assert changed_classes(trees, Changes(trees)) == ["Edited", "User", "Distant"]
 
 
