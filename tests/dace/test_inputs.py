@@ -1,6 +1,7 @@
 """A corpus program runs on the user's own values, or on made-up ones that suit it."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +96,17 @@ def test_saved_values_that_do_not_fit_are_refused_and_never_replaced(target, spa
     np.savez(sparse_file.with_suffix(".npz"), **{**MATRIX, **change})
     with pytest.raises(Unusable, match=reason):
         target.oracle_for(*target.read_corpus(sparse_file))
+
+
+def test_one_file_serves_the_functions_that_take_its_names(target, tmp_path):
+    np.savez(shutil.copy(KERNELS, tmp_path / "k.py").with_suffix(".npz"), **MATRIX)
+    given = {each.options["function"]: set(each.inputs["arrays"]) for each in target.read_corpus(tmp_path / "k.py")}
+    assert (given["sparse_product"], given["gather"]) == (set(MATRIX), set())
+
+
+def test_sizes_at_which_a_program_does_nothing_are_passed_over(target, kernels):
+    given, results = ran(target, kernels["wide_stencil"])
+    assert results["out"][3:-3].tolist() == (given["line"][:-6] + given["line"][6:]).tolist() != []
 
 
 def test_a_damaged_file_is_named(tmp_path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -104,44 +105,66 @@ class Baselines:
         oracle = Oracle(subject, summaries=False)
         return Baseline(oracle.inputs.to_data(), oracle)
 
-    def with_saved_inputs(self, subject: Subject, path: Path) -> Subject:
-        """With the values in the .npz file beside the corpus file, if there is one. Raises `Unusable`."""
-        file = inputs.file_beside(path, subject.options.get("function", ""))
-        if file is None:
-            return subject
-        saved = inputs.read_saved(file)
-        numbers = {name: array.real.item() for name, array in saved.items() if _is_number(array)}
-        shapes = {name: array.shape for name, array in saved.items()}
-        guess = self._ask("inspect", {**self.source(subject), "symbols": numbers, "shapes": shapes})["guesses"][0]
-        try:
-            return replace(subject, inputs={**subject.inputs, **inputs.as_given(saved, guess)})
-        except Unusable as reason:
-            raise Unusable(f"{file.name}: {reason}") from None
+    def with_saved_inputs(self, subjects: list[Subject], path: Path) -> list[Subject]:
+        """The programs of a corpus file, with the values in the .npz file beside it. Raises `Unusable`."""
+        found = []
+        for position, subject in enumerate(subjects):
+            if file := inputs.file_beside(path, subject.options.get("function", "")):
+                saved = inputs.read_saved(file)
+                numbers = {name: array.real.item() for name, array in saved.items() if _is_number(array)}
+                request = {"symbols": numbers, "shapes": {name: array.shape for name, array in saved.items()}}
+                with suppress(Unusable):  # It is named with the reason when its turn comes.
+                    guess = self._ask("inspect", {**self.source(subject), **request})["guesses"][0]
+                    found.append((position, file, saved, guess))
+        taken = {name for *_, guess in found for name in (*guess["arrays"], *guess["symbols"])}
+        supplied = list(subjects)
+        for position, file, saved, guess in found:
+            try:
+                given = inputs.as_given(saved, guess, taken)
+            except Unusable as reason:
+                raise Unusable(f"{file.name}: {reason}") from None
+            supplied[position] = replace(subjects[position], inputs={**subjects[position].inputs, **given})
+        return supplied
 
     def _from_corpus(self, subject: Subject) -> Baseline:
         seen = self._ask("inspect", {**self.source(subject), "symbols": subject.inputs.get("symbols", {})})
         size = tuple(seen["size"])
         text = text_of(seen["program"]) if "program" in seen else ir.IRError(seen["unliftable"])
+        if isinstance(text, ir.IRError):
+            return self._compiled_only(_first_made_up(seen["guesses"], subject), size, text)
         refusals: list[str] = []
-        for guess in seen["guesses"]:
+        idle = None
+        for position, guess in enumerate(seen["guesses"]):
+            # Compiled code would not show that a large guess fails as the smaller ones did.
+            if (position and _is_large(guess)) or (idle and position >= _GUESSES_FOR_ANY_FAULT):
+                break
             try:
-                if refusals and _is_large(guess):  # Compiled code would not show that it fails as the smaller did.
-                    break
-                if isinstance(text, ir.IRError) or _is_large(guess):
-                    obstacle = text if isinstance(text, ir.IRError) else "its size"
-                    return self._compiled_only(inputs.make_up(guess, subject.inputs), size, obstacle)
-                oracle = _first_that_runs(text, subject, guess, self._budget(subject))
-                made = dict(oracle.reference.inputs)
-                if any(list(each.shape) != guess["arrays"][n]["shape"] for n, each in oracle.inputs.arrays.items()):
-                    return self._compiled_only(made, size, "a shape that SymPy and C++ work out differently")
-                return Baseline(made, oracle, size)
+                baseline = self._under(guess, text, subject, size)
             except Unusable as reason:
-                if _fault_of(reason) == "budget":
-                    return self._compiled_only(inputs.make_up(guess, subject.inputs), size, "the length of its run")
                 refusals.append(f"{reason} (with {guess['symbols']})" if guess["symbols"] else str(reason))
-                if len(refusals) >= _GUESSES_FOR_ANY_FAULT and _fault_of(reason) in ("race", "uninitialised"):
+                if position + 1 >= _GUESSES_FOR_ANY_FAULT and _fault_of(reason) in ("race", "uninitialised"):
                     break
-        raise Unusable(refusals[0])
+                continue
+            if not _changes_nothing(baseline):
+                return baseline
+            idle = idle or baseline  # Its loops may be empty at these sizes.
+        if idle is None:
+            raise Unusable(refusals[0])
+        return idle
+
+    def _under(self, guess: Data, text: str, subject: Subject, size: tuple[int, ...]) -> Baseline:
+        if _is_large(guess):
+            return self._compiled_only(inputs.make_up(guess, subject.inputs), size, "its size")
+        try:
+            oracle = _first_that_runs(text, subject, guess, self._budget(subject))
+        except Unusable as reason:
+            if _fault_of(reason) != "budget":
+                raise
+            return self._compiled_only(inputs.make_up(guess, subject.inputs), size, "the length of its run")
+        made = dict(oracle.reference.inputs)
+        if any(list(array.shape) != guess["arrays"][name]["shape"] for name, array in oracle.inputs.arrays.items()):
+            return self._compiled_only(made, size, "a shape that SymPy and C++ work out differently")
+        return Baseline(made, oracle, size)
 
     def _budget(self, subject: Subject) -> int:
         was_interpreted = "format" in subject.inputs  # A finding keeps its oracle's inputs, and may be a race.
@@ -178,6 +201,18 @@ def _first_that_runs(text: str, subject: Subject, guess: Data, budget: int) -> O
                     unlikeliness[remedy] = unlikeliness[draw] + rank
                     pending.append(remedy)
     raise failures[0]
+
+
+def _first_made_up(guesses: list[Data], subject: Subject) -> Data:
+    for guess in guesses:
+        with suppress(Unusable):
+            return inputs.make_up(guess, subject.inputs)
+    return inputs.make_up(guesses[0], subject.inputs)
+
+
+def _changes_nothing(baseline: Baseline) -> bool:
+    oracle = baseline.oracle
+    return oracle is not None and ir.first_difference(ir.Result(oracle.inputs.arrays), oracle.expected) is None
 
 
 def _fault_of(reason: Unusable) -> str:

@@ -103,6 +103,8 @@ def _values(rng: np.random.Generator, name: str, array: Mapping[str, Any], draw:
     if dtype.kind == "b":
         return np.asarray(rng.integers(0, 2, shape))
     count, allowed = math.prod(shape), draw.integers
+    if count == 1:  # It is likely to bound a loop, which should run more than once.
+        allowed = allowed[len(allowed) // 2 :]
     if name in draw.distinct:
         values = (allowed.start + rng.permutation(max(count, len(allowed)))[:count]).astype(dtype)
     else:
@@ -131,9 +133,12 @@ def read_saved(file: Path) -> dict[str, np.ndarray]:
     return saved
 
 
-def as_given(saved: Mapping[str, np.ndarray], guess: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's values as a subject holds them. One that does not fit is refused, and never replaced."""
-    unknown = sorted(saved.keys() - guess["arrays"].keys() - guess["symbols"].keys())
+def as_given(saved: Mapping[str, np.ndarray], guess: Mapping[str, Any], taken: set[str]) -> dict[str, Any]:
+    """The user's values as a subject holds them. One that does not fit is refused, and never replaced.
+
+    `taken` has the names that any program of the same file takes.
+    """
+    unknown = sorted(saved.keys() - taken)
     missing = sorted(name for name in guess["arrays"].keys() - saved.keys() if not name.startswith("__return"))
     if unknown and missing:  # Either alone is harmless, but together they are likely a slip in a name.
         raise Unusable(f"the program takes no {', '.join(unknown)}, and is given no {', '.join(missing)}")

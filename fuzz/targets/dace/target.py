@@ -125,7 +125,7 @@ class DaceTarget(IRBackend):
         return ALL_FEATURES - _NOT_DACES
 
     def read_corpus(self, path: Path) -> list[Subject]:
-        return [self._baselines.with_saved_inputs(subject, path) for subject in super().read_corpus(path)]
+        return self._baselines.with_saved_inputs(super().read_corpus(path), path)
 
     def load(self, path: Path) -> list[Subject]:
         if path.suffix != ".py":

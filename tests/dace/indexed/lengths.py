@@ -51,3 +51,9 @@ def sparse_product(
         y[row] = 0
         for k in range(starts[row], starts[row + 1]):
             y[row] += entry[k] * x[column[k]]
+
+
+@dace.program
+def wide_stencil(line: dace.float64[ROWS], out: dace.float64[ROWS]):
+    for i in range(3, ROWS - 3):
+        out[i] = line[i - 3] + line[i + 3]

@@ -13,7 +13,7 @@ from . import builder, faults, hazards, steps, subjects
 from .subjects import Data
 from .transform import paused, transform
 
-_SEARCH_SECONDS = 20
+_SEARCH_SECONDS = 5
 """A reduced SDFG takes a fraction of a second."""
 _MAX_CARRIED_BYTES = 2**20
 """A larger package is one that a maintainer would install."""

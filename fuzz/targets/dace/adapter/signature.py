@@ -16,7 +16,7 @@ Values = dict[str, Any]
 
 # Values for the symbols that size containers, and for the others. The next pair is tried if the program cannot
 # run with one: unequal sizes show more bugs, but a program may assume that they are equal, or even, or not tiny.
-_GUESSES = (((4, 5, 3, 6), 2), ((4,), 1), ((8,), 0), ((16,), 3), ((32,), 5))
+_GUESSES = (((4, 5, 3, 6), 2), ((4,), 1), ((8,), 3), ((16,), 0), ((32,), 5))
 
 
 def arguments(sdfg: Any) -> dict[str, Any]:
