@@ -167,7 +167,7 @@ class DialectBackend(Backend):
         if needed:
             places = [Place.from_data(rules[each]) for each in reversed(needed) if rules[each]]
             failure = replace(failure, pass_name=f"{name}:{needed[-1]}", places=(*failure.places, *places))
-        traits = result.hints | {f"{failure.kind}: {failure.signature}"} if result.hints else frozenset()
+        traits = result.hints | {f"fails by {failure.signature}"} if result.hints else frozenset()
         return replace(found, failure=failure, rules=tuple(needed), traits=traits)
 
     def traits_of(self, evidence: Evidence) -> frozenset[str]:

@@ -25,7 +25,6 @@ class OnnxBackend(DialectBackend):
     """Fuzzes the optimisers of ONNX models."""
 
     orders = 1  # These tools iterate sets in most runs, and the order of one has seldom mattered.
-    presentations = 3
     batch = 60
     cases_per_fork = 10
     timeout = 30.0
@@ -35,6 +34,9 @@ class OnnxBackend(DialectBackend):
         modules = [name.replace("::", ":").rpartition(":")[0] for name in spec.passes if not name.startswith(_TOOLS)]
         own = [Path(each).stem if each.endswith(".py") else each.partition(".")[0] for each in modules if each]
         self.packages = (*_PYTHON_PACKAGES, *own)
+        # Making a model costs as much as three runs of a fast tool, but a third of one run of the others.
+        is_fast = spec.passes and not any(name.startswith(_PYTHON_PACKAGES) for name in spec.passes)
+        self.presentations = 4 if is_fast else 2
 
     @cached_property
     def _versions(self) -> dict[str, str]:
@@ -79,4 +81,8 @@ class OnnxBackend(DialectBackend):
             return models
         used = {"python", "onnx", "onnxruntime", *re.findall(r"\w+", step)[:1]}
         versions = {name: version for name, version in self._versions.items() if name.lower() in used}
-        return {**models, "repro.py": made["script"], "report.md": report(evidence, listings, made["script"], versions)}
+        return {
+            **models,
+            "reproduce.py": made["script"],
+            "report.md": report(evidence, listings, made["script"], versions),
+        }

@@ -7,6 +7,7 @@ import functools
 import importlib
 import importlib.util
 import logging
+import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ g (float[2] x) => (float[2] y) <float c = {1}> { d = Neg(c) y = Add(x, d) }"""
 _MOST_SAVED_BYTES = 1 << 20
 """Of a model as a file of its own, in an export or from onnxruntime."""
 _MOST_DRAWN_NODES = 150
+_SCRATCH = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+"""On a disk, one small file costs more than the session that writes it."""
 
 
 @dataclass
@@ -78,7 +81,7 @@ def _may_swell(model: ModelProto) -> bool:
 def _in_session(light: ModelProto, full: ModelProto, rules: list[str] | None) -> Model:
     if full.ByteSize() > _MOST_SAVED_BYTES or (_may_swell(light) and corpus.is_large(light)):
         return Model(light, session=tools.onnxruntime_with(full, rules), complaint="too large to show as optimised")
-    with tempfile.NamedTemporaryFile(suffix=".onnx") as saved:
+    with tempfile.NamedTemporaryFile(suffix=".onnx", dir=_SCRATCH) as saved:
         session = tools.onnxruntime_with(full, rules, saved.name)
         shown = ModelProto.FromString(saved.read())
     for graph in all_graphs(shown.graph):  # They come out of hash tables, and nobody keeps this file.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,8 @@ from .builder import schema_of
 from .graphs import all_graphs, all_nodes, dims_of, opset_of, read_in
 
 _LONGEST = 4
+_KINDS = {"arithmetic": "Add|Sub|Mul|Div|Pow|And|Or", "reduction": "Reduce.*", "search": "ArgMax|ArgMin"}
+"""A rule that covers several of these has one fault for them all."""
 
 
 def _constants(model: ModelProto) -> dict[str, Any]:
@@ -75,11 +78,10 @@ def traits(before: ModelProto, after: ModelProto) -> set[str]:
         ),
     }
     found = {"judged", *(fact for fact, holds in facts.items() if holds)}
-    return (
-        found
-        | {node.op_type for node in touched}
-        | {f"{node.op_type}.{each.name}" for node in touched for each in node.attribute}
-    )
+    for node in touched:
+        kind = next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, node.op_type)), node.op_type)
+        found |= {kind, *(f"{kind}.{each.name}" for each in node.attribute)}
+    return found
 
 
 def lessons(before: ModelProto, after: ModelProto) -> Iterator[str]:

@@ -21,6 +21,8 @@ TOLERANCE = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-4}
 _MARGIN = 8
 """Times the furthest that rounding was seen to move an element."""
 _SHAKEN_RUNS, _SHAKEN_RUNS_IF_LARGE, _LARGE_NODES = 16, 3, 60
+_SHAPE = "shape"
+"""One wrong shape is refused in many ways, by whichever operator comes next."""
 _RANDOM = re.compile("Random.*|Bernoulli|Multinomial")
 
 
@@ -41,22 +43,29 @@ def signature_of(message: str) -> str:
 
 
 def _invalid(doer: str, error: Exception) -> Verdict:
-    said = " ".join(str(error).strip().split("\n")[:3])
-    said = re.sub(r"\[ONNXRuntimeError\] : \d+ : |/\S+/(?=\w+\.(?:cc|h))", "", said)
-    core = re.split(r"Status Message:|\[(?:Shape|Type)InferenceError\]", str(error))[-1]
-    return Verdict("invalid", f"{doer}: {said[:400]}", signature_of(core))
+    """Only the first error counts: inference goes on to report all that follows from it."""
+    first = str(error).strip().split("\n")[0]
+    said = " ".join(str(error).split("\n")[: 1 if "InferenceError" in first else 3]).strip()
+    said = re.sub(
+        r"\[ONNXRuntimeError\] : \d+ : |/\S+/(?=\w+\.(?:cc|h))|^\[Shape\w+\] Inference error\(s\): ", "", said
+    )
+    core = re.split(r"Status Message:|\[\w+InferenceError\]", first)[-1]
+    is_shape = "[ShapeInferenceError]" + core in first and "type" not in core
+    return Verdict("invalid", f"{doer}: {said[:400]}", _SHAPE if is_shape else signature_of(core))
 
 
-def _is_narrowed(old: ValueInfoProto, new: ValueInfoProto, *, is_input: bool) -> bool:
-    """An output's shape may be stated more or less exactly, but an input must take all that it took."""
+def _contradicts(old: ValueInfoProto, new: ValueInfoProto) -> bool:
+    """A shape may be stated more or less exactly. The trials show whether a dimension was fixed that must stay free."""
+    if len({(each.type.WhichOneof("value"), each.type.tensor_type.elem_type) for each in (old, new)}) > 1:
+        return True
     ours, theirs = dims_of(old), dims_of(new)
     if ours is None or theirs is None:
-        return is_input and theirs is not None
-    fixed = [(one, other) for one, other in zip(ours, theirs, strict=False) if isinstance(other, int) and other >= 0]
-    return len(ours) != len(theirs) or any(a != b and (is_input or (isinstance(a, int) and a >= 0)) for a, b in fixed)
+        return False
+    fixed = [pair for pair in zip(ours, theirs, strict=False) if all(isinstance(dim, int) and dim >= 0 for dim in pair)]
+    return len(ours) != len(theirs) or any(one != other for one, other in fixed)
 
 
-def _interface_changes(before: ModelProto, after: ModelProto) -> Iterator[Verdict]:
+def _interface_changes(before: ModelProto, after: ModelProto, trials: Sequence[Trial]) -> Iterator[Verdict]:
     for side, ours, theirs in (
         ("inputs", fed_inputs(before), fed_inputs(after)),
         ("outputs", before.graph.output, after.graph.output),
@@ -65,8 +74,8 @@ def _interface_changes(before: ModelProto, after: ModelProto) -> Iterator[Verdic
         if old_names != new_names:
             yield Verdict("invalid", f"the {side} were {old_names} and are now {new_names}", f"other {side}")
         for old, new in zip(ours, theirs, strict=False):
-            kinds = {(each.type.WhichOneof("value"), each.type.tensor_type.elem_type) for each in (old, new)}
-            if len(kinds) > 1 or _is_narrowed(old, new, is_input=side == "inputs"):
+            given = [trial.inputs[old.name] for trial in trials if side == "inputs"]
+            if _contradicts(old, new) or not all(running.fits(new, value) for value in given):
                 was, now = (onnx.helper.printable_type(each.type) for each in (old, new))
                 yield Verdict("invalid", f"{old.name} was declared {was} and is now {now}", f"other type among {side}")
 
@@ -120,7 +129,7 @@ class Original:
                 onnx.checker.check_model(data, full_check=True)
             except Exception as error:
                 return _invalid("onnx.checker", error)
-            if change := next(_interface_changes(self._model, after), None):
+            if change := next(_interface_changes(self._model, after, self.trials), None):
                 return change
         undecided = None
         for number, trial in enumerate(self.trials):
@@ -187,7 +196,7 @@ class Original:
         if not names:
             name, now = misdeclared[0].name, onnx.helper.printable_type(misdeclared[0].type)
             message = f"{name} is now declared {now}, but has the shape {list(got[name].shape)}"
-            return Verdict("invalid", message, "other type among outputs")
+            return Verdict("invalid", message, _SHAPE)
         for name in names:
             if found := _beyond_rounding(name, expected[name], got.get(name), [each.get(name) for each in shaken]):
                 if after is not None and self._is_right_by_reference(after, trial):
@@ -201,7 +210,7 @@ def _beyond_rounding(name: str, expected: Any, got: Any, shaken: Sequence[Any]) 
     if got is None or any(each is None or each.shape != expected.shape for each in shaken):
         return None
     if expected.shape != got.shape:
-        return f"{name} has the shape {list(got.shape)} in place of {list(expected.shape)}", "shape"
+        return f"{name} has the shape {list(got.shape)} in place of {list(expected.shape)}", _SHAPE
     if expected.dtype.name in TOLERANCE:
         slack = _MARGIN * np.max([np.abs(each.astype(np.float64) - expected) for each in shaken], axis=0)
     else:

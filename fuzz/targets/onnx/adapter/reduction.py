@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -28,11 +29,35 @@ def size(model: ModelProto) -> tuple[int, ...]:
     extras = len(graph.value_info) + len(model.metadata_props) + symbolic + len(graph.input) - len(fed_inputs(model))
     details = sum(len(node.attribute) + len(node.input) + bool(node.name) for node in nodes)
     odd = sum(value.type.tensor_type.elem_type != FLOAT for value in graph.input)
+    extras += _names_used_twice(graph)
     return len(nodes), len(graph.output), sum(node.op_type != PLAIN for node in nodes), details + extras + odd
 
 
+def _defined(graph: GraphProto) -> set[str]:
+    stated = (value.name for value in (*graph.input, *graph.initializer))
+    return {*stated, *(name for node in graph.node for name in node.output if name)}
+
+
+def _names_used_twice(graph: GraphProto) -> int:
+    names = [name for each in all_graphs(graph) for name in _defined(each)]
+    return len(names) - len(set(names))
+
+
+def _shadows(graph: GraphProto) -> bool:
+    own, inner = _defined(graph), [each for node in graph.node for each in subgraphs(node)]
+    return any(_shadows(each) or any(own & _defined(deep) for deep in all_graphs(each)) for each in inner)
+
+
 def smaller(model: ModelProto) -> Iterator[ModelProto]:
+    """The checker lets some names hide an outer one, but no edit may bring that about: few tools allow for it."""
+    shadows = _shadows(model.graph)
+    return (each for each in _candidates(model) if shadows or not _shadows(each.graph))
+
+
+def _candidates(model: ModelProto) -> Iterator[ModelProto]:
     operands, count = operands_of(model), len(model.graph.node)
+    if _names_used_twice(model.graph):
+        yield _with_short_names(model)
     for candidate in _parts(model, operands):
         with contextlib.suppress(Exception):
             yield _checked(candidate())
@@ -185,21 +210,24 @@ def _as_floats(model: ModelProto) -> None:
 
 
 def _with_short_names(model: ModelProto) -> ModelProto:
-    short, names = copied(model), {"": ""}
+    """They are distinct too, where sibling subgraphs shared some."""
+    short, counts = copied(model), Counter[str]()
 
-    def shorten(name: str, stem: str) -> str:
-        return names.setdefault(name, f"{stem}{sum(each.startswith(stem) for each in names.values())}")
-
-    graphs = list(all_graphs(short.graph))
-    for graph in graphs:
-        for stem, values in ("c", graph.initializer), ("x", graph.input), ("y", graph.output):
-            for value in values:
-                value.name = shorten(value.name, stem)
-    for graph in graphs:
-        graph.name = "g"
+    def rename(graph: GraphProto, outer: dict[str, str]) -> None:
+        stems = {name: "t" for node in graph.node for name in node.output if name}
+        stems |= {value.name: "y" for value in graph.output if value.name in stems}
+        stems |= {value.name: "x" for value in graph.input} | {tensor.name: "c" for tensor in graph.initializer}
+        graph.name, names = "g", dict(outer)
+        for name, stem in stems.items():
+            names[name] = f"{stem}{counts[stem]}"
+            counts[stem] += 1
+        for value in (*graph.input, *graph.output, *graph.initializer, *graph.value_info):
+            value.name = names.get(value.name, value.name)
         for node in graph.node:
             for side in (node.input, node.output):
-                side[:] = [shorten(name, "t") for name in side]
-        for value in graph.value_info:
-            value.name = shorten(value.name, "t")
+                side[:] = [names.get(name, name) for name in side]
+            for inner in subgraphs(node):
+                rename(inner, names)
+
+    rename(short.graph, {})
     return short

@@ -1,0 +1,79 @@
+"""The ONNX target's speed against a bare loop, and its silence on functions that do no harm."""
+
+from __future__ import annotations
+
+import json
+import subprocess
+import tempfile
+from contextlib import closing, suppress
+from pathlib import Path
+
+import click
+import psutil
+
+from anyorder.fuzz.campaign import Settings, run_campaign
+from anyorder.fuzz.campaign.search import Searcher
+from anyorder.fuzz.campaign.tasks import Recipe, Search
+from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.targets import TargetSpec
+from anyorder.fuzz.targets.onnx.backend import OnnxBackend
+
+HERE = Path(__file__).parent
+MODELS = {"onnxscript": 80, "onnxslim": 60, "onnxoptimizer": 240, "onnxsim": 80, "onnxruntime": 240}
+"""About five CPU seconds' worth."""
+
+python_option = click.option("--python", required=True, help="An interpreter with the tools.")
+
+
+def cpu_seconds() -> float:
+    """Of this process and all below it, living or not."""
+    total = 0.0
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
+@click.group()
+def main() -> None:
+    pass
+
+
+@main.command()
+@python_option
+@click.argument("tools", nargs=-1)
+def speed(python: str, tools: tuple[str, ...]) -> None:
+    """Variants per CPU second on the same models. Only the search pays for making them, and for naming rules."""
+    for tool in tools or MODELS:
+        with closing(OnnxBackend(TargetSpec("onnx", (tool,), python=python, compile=False))) as target:
+            target.describe()
+            recipes, began = tuple(Recipe(seed, seed) for seed in range(MODELS[tool])), cpu_seconds()
+            tally = Searcher(Executor(target), Search(recipes, {tool: 1.0})).run().tally
+            seconds = cpu_seconds() - began
+            task = json.dumps([tool, target.presentations, [target.make_program(each.seed).text for each in recipes]])
+        said = subprocess.check_output([python, HERE / "onnx_bare_loop.py"], input=task, text=True)
+        variants, bare_seconds = json.loads(said.splitlines()[-1])
+        ours, bare = tally.variants / seconds, variants / bare_seconds
+        rewritten = tally.tested / tally.variants
+        click.echo(
+            f"{tool:14} search {ours:5.0f}  bare {bare:5.0f}  ratio {ours / bare:.2f}  rewritten {rewritten:.0%}"
+        )
+
+
+@main.command()
+@python_option
+@click.option("--programs", default=5000)
+@click.option("--seed", default=1)
+def quiet(python: str, programs: int, seed: int) -> None:
+    """Findings for a function that changes nothing, and for one that renames values and sorts nodes."""
+    passes = ("users_passes:unchanged", "users_passes:renamed_and_sorted")
+    spec = TargetSpec("onnx", passes, python=python, path=(str(HERE.parent / "tests" / "onnx"),))
+    with tempfile.TemporaryDirectory() as out:
+        report = run_campaign(Settings(spec, seed=seed, programs=programs, out=Path(out)))
+    click.echo(f"{len(report.findings)} findings in {report.variants} variants, {report.details['tested']} changed")
+    for line in (*(f"{each.summary}: {each.difference}" for each in report.findings), *report.notes):
+        click.echo(line)
+
+
+if __name__ == "__main__":
+    main()

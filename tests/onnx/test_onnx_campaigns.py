@@ -1,0 +1,102 @@
+"""Campaigns on real ONNX optimisers, and on a user's functions."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from anyorder.fuzz.campaign import Settings, run_campaign
+from anyorder.fuzz.replay import replay
+from anyorder.fuzz.targets import TargetSpec
+from anyorder.harness.errors import UsageError
+from anyorder.harness.reproducer import Reproducer
+
+HEADER = '<ir_version: 9, opset_import: ["" : 18]>\n'
+TWO_RELUS = """g (float[4] x, float[4] u) => (float[4] y, float[4] z) {
+  a = Relu(x)  y = Exp(a)  b = Neg(u)  c = Sin(b)  z = Relu(u)
+}"""
+
+
+@pytest.fixture
+def fuzz(tmp_path, monkeypatch, onnx_python):
+    shutil.copy(Path(__file__).with_name("users_passes.py"), tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+    def run(*passes, **settings):
+        spec = TargetSpec("onnx", passes, python=onnx_python)
+        return run_campaign(Settings(spec, **{"seed": 1, "jobs": 1, "out": Path("found"), **settings}))
+
+    return run
+
+
+def corpus(**texts):
+    Path("my models").mkdir(exist_ok=True)
+    for name, text in texts.items():
+        Path("my models", f"{name}.onnxtxt").write_text(HEADER + text, encoding="utf-8-sig", newline="\r\n")
+    return (Path("my models"),)
+
+
+def test_a_short_campaign_finds_reduced_defects_and_names_their_rules(fuzz):
+    report = fuzz("onnxoptimizer", programs=100, max_findings=2)
+    assert report.findings
+    assert all(each.pass_name.startswith("onnxoptimizer:") and each.nodes <= 8 for each in report.findings)
+
+
+def test_harmless_functions_give_no_finding(fuzz):
+    report = fuzz("users_passes:unchanged", "users_passes:renamed_and_sorted", programs=60)
+    assert (report.findings, report.inconclusive) == ([], None)
+    assert report.details["tested"] > 100
+
+
+def test_a_users_function_gets_its_swap_its_line_and_its_files(fuzz, onnx_python):
+    [finding] = fuzz("users_passes:drop_relu_of_relu", corpus=corpus(relus=TWO_RELUS), programs=4).findings
+    assert (finding.kind, finding.order, finding.swap.kind) == ("wrong", "latent", "nodes")
+    assert finding.blame[0].source == "for node in model.graph.node:"
+    assert finding.nodes <= 3
+    path = Path(finding.reproducer)
+    files = path.with_suffix("")
+    assert {"failing.onnx", "passing.onnx", "failing.onnxtxt", "report.md"} <= {each.name for each in files.iterdir()}
+    assert "Relu" in Path("found/report.html").read_text().partition("<svg")[2]
+
+    def script():
+        return subprocess.run([onnx_python, files / "reproduce.py"], capture_output=True, text=True)
+
+    assert ((shown := script()).returncode, shown.stdout[-14:]) == (1, "== passing\nok\n")
+    assert replay(Reproducer.load(path), path, onnx_python).findings
+    with open("users_passes.py", "a") as source:
+        source.write("\ndrop_relu_of_relu = renamed_and_sorted\n")
+    assert script().returncode == 0
+    assert not replay(Reproducer.load(path), path, onnx_python).findings
+
+
+def test_bad_files_are_named_and_a_native_crash_costs_only_its_variant(fuzz):
+    folder = corpus(
+        good=TWO_RELUS,
+        fatal="g (float[4] x) => (float[4] y) { y = Tanh(x) }",
+        garbled="g (float[4] x) => (float[4] y) { y = ",
+        dangling="g (float[4] x) => (float[4] y) { y = Abs(gone) }",
+    )
+    Path("my models/cut.onnx").write_bytes(b"\x08\x09:\xff\x01\x0a")
+    with open("my models/huge.onnx", "wb") as huge:
+        huge.truncate(1 << 30)
+    report = fuzz("users_passes:abort_on_tanh", "users_passes:with_its_verdict", corpus=folder, programs=3)
+    assert [(each.kind, each.nodes) for each in report.findings] == [("crash", 1)]
+    assert report.details["corpus"]["my models/good.onnxtxt"] > 0
+    notes = "\n".join(report.notes)
+    for said in "cut.onnx: it is truncated", "huge.onnx: it holds more", "garbled.onnxtxt: it is not in ONNX's text":
+        assert said in notes
+    assert "dangling.onnxtxt: it fails before any pass runs" in notes
+    assert "the function gave a tuple" in notes
+
+
+def test_an_unknown_rule_is_refused_with_those_that_exist(fuzz):
+    with pytest.raises(UsageError, match=r"onnxoptimizer has no rule fuse_all; it has .*fuse_pad_into_pool"):
+        fuzz("onnxoptimizer:fuse_all")
+
+
+def test_an_interpreter_without_onnx_is_told_what_to_install(tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    with pytest.raises(UsageError, match=r"install anyorder\[onnx\]"):
+        run_campaign(Settings(TargetSpec("onnx", python=str(tmp_path / "bare/bin/python")), out=tmp_path / "found"))

@@ -1,0 +1,60 @@
+"""Functions from ModelProto to ModelProto, as a user would write them."""
+
+import onnx
+
+
+def unchanged(model):
+    return model
+
+
+def renamed_and_sorted(model):
+    """Gives each inner value of the main graph a new name, and lists its nodes with the latest ready one first."""
+    graph = model.graph
+    ends = {value.name for value in (*graph.input, *graph.output)}
+    inner = [*(name for node in graph.node for name in node.output), *(tensor.name for tensor in graph.initializer)]
+    names = {name: f"renamed_{name}" for name in inner if name and name not in ends}
+
+    def rename(body):
+        for value in (*body.initializer, *body.value_info, *body.output):
+            value.name = names.get(value.name, value.name)
+        for node in body.node:
+            for side in (node.input, node.output):
+                side[:] = [names.get(name, name) for name in side]
+            for attribute in node.attribute:
+                if attribute.HasField("g"):
+                    rename(attribute.g)
+
+    def reads(node):
+        bodies = [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+        return {*node.input}.union(*(reads(each) for body in bodies for each in body.node))
+
+    rename(graph)
+    waiting, listed = [onnx.NodeProto.FromString(node.SerializeToString()) for node in graph.node], []
+    while waiting:
+        missing = {name for node in waiting for name in node.output if name}
+        listed.append(waiting.pop(max(at for at, node in enumerate(waiting) if not reads(node) & missing)))
+    del graph.node[:]
+    graph.node.extend(listed)
+    return model
+
+
+def drop_relu_of_relu(model):
+    """Wrong: it takes the node listed just before a Relu for the one that feeds it."""
+    previous = None
+    for node in model.graph.node:
+        if previous == node.op_type == "Relu":
+            node.op_type = "Identity"
+        previous = node.op_type
+    return model
+
+
+def abort_on_tanh(model):
+    import os
+
+    if any(node.op_type == "Tanh" for node in model.graph.node):
+        os.abort()
+    return renamed_and_sorted(model)
+
+
+def with_its_verdict(model):
+    return model, True
