@@ -51,7 +51,7 @@ class Backend(ABC):
     """Of files that hold a `Result.program`."""
     orders: ClassVar[int] = 6
     """How many orders to try for a presentation that meets a real choice."""
-    presentations: ClassVar[int] = 2
+    presentations: int = 2
     """How many presentations of a case to try, once a pass applies to it."""
     reduction_runs: ClassVar[int] = 1500
     """How many runs one reduction may take."""
