@@ -1,8 +1,8 @@
 """What the IR's operations cost on small programs, and how they grow with large ones."""
 
 import copy
-import gc
 import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 
@@ -54,15 +54,11 @@ def pipeline(nodes: int, prefix: str) -> ir.Graph:
 
 
 def milliseconds(work: list[Operations]) -> dict[str, float]:
-    """The mean CPU time of each operation: for each program, the best of three calls in a row."""
+    """The mean CPU time of each operation: for each program, the best of three calls in a row, with no collector."""
     totals = dict.fromkeys(work[0], 0.0)
     for each in work:
         for name, operation in each.items():
-            times = []
-            for _ in range(3):
-                start = time.process_time()
-                operation()
-                times.append(time.process_time() - start)
+            times = timeit.repeat(operation, timer=time.process_time, number=1, repeat=3)
             totals[name] += 1000 * min(times) / len(work)
     return totals
 
@@ -77,7 +73,6 @@ def together(work: list[Operations]) -> Operations:
 
 
 def main() -> None:
-    gc.disable()  # Its pauses depend on what else is alive, not on the operation.
     programs = [generate(seed, size=16).program for seed in range(PROGRAMS)]
     print(f"{PROGRAMS} programs of {sum(each.node_count() for each in programs) / PROGRAMS:.0f} nodes on average\n")
     small = milliseconds([operations(each) for each in programs])

@@ -2,29 +2,16 @@
 
 from __future__ import annotations
 
-import argparse
 import gc
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable
 from itertools import count
 
 from anyorder.fuzz.generate import generate
-from anyorder.ir import (
-    Access,
-    Builder,
-    Graph,
-    State,
-    container,
-    first_difference,
-    interpret,
-    make_inputs,
-    validate,
-)
+from anyorder.ir import Access, Builder, Graph, State, first_difference, interpret, make_inputs, validate
 from anyorder.passes import Registry, transform
 
-SMALL, LARGE, LIMIT = 500, 5000, 20
+SMALL, LARGE, LIMIT, REPEATS = 500, 5000, 20, 2
 
 
 class Pieces(Builder):
@@ -50,7 +37,7 @@ class Pieces(Builder):
         """A nested graph that copies the source to the target."""
         inner = Builder("inner")
         for name in "xy":
-            inner.set_container(inner.program, container(name, "int64", [4]))
+            inner.array(name, [4], "int64")
         body = inner.state()
         inner.add_edge(inner.add_access(body, "x"), None, inner.add_access(body, "y"), None, "x[0:4] -> [0:4]")
         node, result = self.add_nested(state, inner.program, "x", "y"), self.add_access(state, target)
@@ -141,48 +128,35 @@ def generated(nodes: int) -> Graph:
     return generate(1, size=nodes).program
 
 
-SHAPES: tuple[Callable[[int], Graph], ...] = (
-    many_states,
-    branching_loop,
-    wide_state,
-    deep_state,
-    gather,
-    wide_map,
-    generated,
-)
+SHAPES = many_states, branching_loop, wide_state, deep_state, gather, wide_map, generated
 
 
-def measure(program: Graph, repeats: int) -> tuple[float, int]:
+def measure(program: Graph) -> tuple[float, int]:
     """The least CPU time of several runs, and the number of applications. The result must compute the same."""
     simplify, times = Registry()["simplify"], []
-    for _ in range(repeats):
+    for _ in range(REPEATS):
         result = program.copy()
         gc.collect()
         start = time.process_time()
-        applied = Counter(application.pass_name for application in transform(result, simplify))
+        applications = len(transform(result, simplify))
         times.append(time.process_time() - start)
     validate(result)
     inputs = make_inputs(program, 0)
     if difference := first_difference(interpret(program, inputs), interpret(result, inputs)):
         sys.exit(f"simplify changed the result: {difference}")
-    return min(times), applied.total()
+    return min(times), applications
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=2)
-    repeats = parser.parse_args().repeats
     print("| shape | nodes | applications | CPU seconds | ratio |\n| --- | --- | --- | --- | --- |")
     ratios = []
     for shape in SHAPES:
         small, large = shape(SMALL), shape(LARGE)
-        (fast, few), (slow, many) = measure(small, repeats), measure(large, repeats)
+        (fast, few), (slow, many) = measure(small), measure(large)
         # The generator only comes near a size, so the ratio is scaled to ten times the nodes.
         ratios.append(slow / fast * (LARGE / SMALL) * small.node_count() / large.node_count())
         sizes = f"{small.node_count()}, {large.node_count()}"
-        print(
-            f"| `{shape.__name__}` | {sizes} | {few}, {many} | {fast:.3f}, {slow:.3f} | {ratios[-1]:.1f} |", flush=True
-        )
+        print(f"| `{shape.__name__}` | {sizes} | {few}, {many} | {fast:.3f}, {slow:.3f} | {ratios[-1]:.1f} |")
     return int(max(ratios) > LIMIT)
 
 

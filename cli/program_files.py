@@ -9,13 +9,14 @@ from pathlib import Path
 import click
 
 from anyorder import ir
+from anyorder.harness.diagnostic import printable
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
 from anyorder.harness.reproducer import Reproducer
 from anyorder.ir.parser import Source, load_source, read_source
 
 FILE = click.Path(dir_okay=False, path_type=Path)
-_MAX_INPUT_BYTES = 256 * 2**20
+_MAX_INPUT_BYTES = 256 * 2**20  # The JSON of one container of the largest size that can run.
 
 seed_option = click.option("--seed", type=int, default=0, show_default=True, help="Seed of the made-up inputs.")
 set_option = click.option("--set", "settings", multiple=True, metavar="SYMBOL=VALUE", help="Give a symbol a value.")
@@ -71,8 +72,16 @@ def inputs_for(
     return ir.make_inputs(program, seed, symbols, given.arrays, indices)
 
 
-def write_inputs(path: Path, inputs: ir.Inputs) -> None:
-    write_atomically(path, json.dumps(inputs.to_data()) + "\n")
+def write_or_print(output: Path | None, text: str) -> None:
+    if output is None:
+        click.echo(text, nl=False)
+    else:
+        write_atomically(output, text)
+
+
+def say(message: str) -> None:
+    """On standard error, so that the program can be piped."""
+    click.echo(printable(message), err=True)
 
 
 def _setting(text: str) -> tuple[str, int | float]:

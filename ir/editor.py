@@ -9,10 +9,9 @@ from typing import Any, NamedTuple, TypeVar
 from anyorder.ir.code import Code, names_assigned, substitute_code
 from anyorder.ir.errors import IRError
 from anyorder.ir.expr import TRUE, Expr, symbol
-from anyorder.ir.graph import Graph, State, Transition, state_of
+from anyorder.ir.graph import Graph, State, Transition, copy_node, pair_maps, state_of
 from anyorder.ir.memory import EMPTY, Container, Memlet, memlet
 from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
-from anyorder.ir.presentation import copy_node, pair_maps
 from anyorder.ir.subsets import Subset, as_subset
 from anyorder.ir.symbols import range_inputs
 from anyorder.ir.syntax import ExprLike, as_expr, parse_code

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 
 import click
 
 from anyorder import ir
 from anyorder.cli import program_files
-from anyorder.cli.program_files import FILE, ids_of, inputs_for, read_program, split_names, write_inputs
-from anyorder.cli.tracing import first_option, plant_option, traced
-from anyorder.harness.diagnostic import printable
+from anyorder.cli.program_files import FILE, ids_of, inputs_for, read_program, say, split_names, write_or_print
+from anyorder.cli.steps import first_option, plant_option, traced
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
 
@@ -54,9 +54,7 @@ def command(
     if passes:
         ids += traced(source.program, passes, plants, first)[1].total().affected
         if not ids:
-            click.echo(
-                f"{file}: {', '.join(passes)} changed no node or state, so there is nothing to cut out", err=True
-            )
+            say(f"{file}: {', '.join(passes)} changed no node or state, so there is nothing to cut out")
             return _INCONCLUSIVE
     cut = ir.cutout(source.program, ids)
     sample = _sample(cut, inputs_for(source.program, seed, settings, inputs_file), file, save_inputs is not None)
@@ -66,12 +64,9 @@ def command(
             if name in sample.inputs.symbols:
                 editor.set_default(cut.program, name, sample.inputs.symbols[name])
         if save_inputs is not None:
-            write_inputs(save_inputs, sample.inputs)
+            write_atomically(save_inputs, json.dumps(sample.inputs.to_data()) + "\n")
     header = f"# inputs: {', '.join(cut.inputs) or 'none'}\n# outputs: {', '.join(cut.outputs) or 'none'}\n"
-    if output is None:
-        click.echo(header + ir.to_text(cut.program), nl=False)
-    else:
-        write_atomically(output, header + ir.to_text(cut.program))
+    write_or_print(output, header + ir.to_text(cut.program))
     return 0
 
 
@@ -83,5 +78,5 @@ def _sample(cut: ir.Cutout, inputs: ir.Inputs, file: Path, required: bool) -> ir
     if sample is None and required:
         raise UsageError(f"{file}: there are no inputs to save, as {trouble}")
     if sample is None:
-        click.echo(printable(f"note: the cutout's symbols have no values, as {trouble}"), err=True)
+        say(f"note: the cutout's symbols have no values, as {trouble}")
     return sample

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import traceback
 from collections import Counter
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
 import click
 
 from anyorder import ir
-from anyorder.cli.program_files import FILE, read_program
-from anyorder.cli.steps import steps_named
-from anyorder.cli.tracing import first_option, plant_option
-from anyorder.harness.diagnostic import printable
+from anyorder.cli.program_files import FILE, read_program, say, write_or_print
+from anyorder.cli.steps import first_option, plant_option, steps_named
 from anyorder.harness.errors import UsageError
-from anyorder.harness.paths import write_atomically
-from anyorder.passes import Application, Driver, NeverSettles, Refusal
+from anyorder.passes import Driver, NeverSettles, Refusal
 
 _FAILED = 1
 
@@ -41,14 +39,14 @@ def command(
     if not steps:
         raise UsageError("--passes names no pass; `anyorder passes` lists them")
     program = read_program(file).program
-    explainer = _Explainer()
-    driver = Driver(program, explainer.refused if explain else None)
+    # A pipeline asks about the same match in every round, and the cache tells of it only once.
+    driver = Driver(program, cache(_explain_refusal) if explain else None)
     counts: Counter[str] = Counter()
     try:
         for application in islice((each for step in steps for each in driver.run(step)), first):
             counts[application.pass_name] += 1
             if explain:
-                explainer.applied(application)
+                say(f"{application.pass_name} applied at {application.where}")
     except NeverSettles as error:
         return _failed(f"{file}: {error}")
     except Exception as error:
@@ -59,32 +57,15 @@ def command(
         ir.validate(program)
     except ir.ValidationError as error:
         return _failed(f"{file}: invalid after {summary}: {error}")
-    if output is None:
-        click.echo(ir.to_text(program), nl=False)
-    else:
-        write_atomically(output, ir.to_text(program))
-    _say(f"applied {summary}" if counts else "no pass applied")
+    write_or_print(output, ir.to_text(program))
+    say(f"applied {summary}" if counts else "no pass applied")
     return 0
 
 
-class _Explainer:
-    def __init__(self) -> None:
-        # A pipeline asks about the same match in every round.
-        self._told: set[Refusal] = set()
-
-    def applied(self, application: Application) -> None:
-        _say(f"{application.pass_name} applied at {application.where}")
-
-    def refused(self, refusal: Refusal) -> None:
-        if refusal not in self._told:
-            self._told.add(refusal)
-            _say(f"{refusal.pass_name} refused {refusal.where}: {refusal.check} does not hold")
-
-
-def _say(message: str) -> None:
-    click.echo(printable(message), err=True)
+def _explain_refusal(refusal: Refusal) -> None:
+    say(f"{refusal.pass_name} refused {refusal.where}: {refusal.check} does not hold")
 
 
 def _failed(message: str) -> int:
-    _say(message)
+    say(message)
     return _FAILED

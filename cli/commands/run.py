@@ -17,7 +17,7 @@ from anyorder.ir.c import Compiler, Variant
 from anyorder.ir.interpreter import DEFAULT_BUDGET
 
 _FAILED, _INCONCLUSIVE = 1, 3
-_INEXACT_TOLERANCE = 1e-5
+_INEXACT_TOLERANCE = 1e-5  # About a hundred roundings to float32.
 
 
 @click.command()

@@ -8,7 +8,7 @@ import click
 
 from anyorder import ir
 from anyorder.cli.program_files import FILE, ids_of, read_program, split_names
-from anyorder.cli.tracing import first_option, plant_option, traced
+from anyorder.cli.steps import first_option, plant_option, traced
 from anyorder.harness.diagnostic import printable
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically

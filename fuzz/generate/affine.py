@@ -5,6 +5,7 @@ This shares nothing with the passes' subset analysis, so one mistake cannot hide
 
 from __future__ import annotations
 
+from math import prod
 from typing import NamedTuple
 
 
@@ -107,24 +108,13 @@ def squeezed(shape: Shape) -> Shape:
     return tuple(size for size in shape if size != ONE)
 
 
-def is_point(window: Window) -> bool:
-    return all(span.length == ONE for span in window)
-
-
-def is_fixed(shape: Shape) -> bool:
-    return not any(size.terms for size in shape)
-
-
 def is_static(shape: Shape) -> bool:
     """Whether a container may have this shape."""
     return all(variable.role == "size" for size in shape for variable, _ in size.terms)
 
 
 def most_elements(shape: Shape) -> int:
-    count = 1
-    for size in shape:
-        count *= size.most()
-    return count
+    return prod(size.most() for size in shape)
 
 
 def covers(outer: Window, inner: Window) -> bool:

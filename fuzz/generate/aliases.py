@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from anyorder.fuzz.generate.affine import ONE, Linear, Shape, is_point, is_static, shape_of, whole
+from anyorder.fuzz.generate.affine import ONE, Linear, Shape, is_static, whole
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.layouts import reshaped, row_major
-from anyorder.fuzz.generate.workspace import Array, Part, Port, Strides, Workspace
+from anyorder.fuzz.generate.workspace import Array, Part, Port, Space, Strides
 from anyorder.ir import VIEWS, Access, Graph, Nested, as_expr
 
 
-def can_copy(space: Workspace, source: Part, target: Part) -> bool:
+def can_copy(space: Space, source: Part, target: Part) -> bool:
     """Whether the dtypes and the WCR allow a copy. Asking uses up the headroom that a sum needs."""
     if target.wcr == "product" or not (source.array.dtype == target.array.dtype or space.has(Feature.CONVERTING_COPY)):
         return False
     return target.wcr != "sum" or space.shared.headroom.multiply(1 + space.lanes, space.repeats)
 
 
-def add_copy(space: Workspace, source: Port, target: Port) -> None:
+def add_copy(space: Space, source: Port, target: Port) -> None:
     # A memlet that passes a map's border names the container beyond it; otherwise either end will do.
     names_target = not isinstance(target.node, Access) or (
         isinstance(source.node, Access) and source.array is not target.array and space.chooser.chance(0.3)
@@ -27,14 +27,14 @@ def add_copy(space: Workspace, source: Port, target: Port) -> None:
     space.editor.add_edge(source.node, source.connector, target.node, target.connector, memlet)
 
 
-def _layout(space: Workspace, part: Part, rearranged: bool) -> tuple[Shape, Strides]:
+def _layout(space: Space, part: Part, rearranged: bool) -> tuple[Shape, Strides]:
     """The shape and strides under which a window is an array of its own, with or without its sizes of 1.
 
     A `rearranged` one has the same elements, reshaped if they are dense and else transposed.
     """
     array = part.array
     is_dense = part.window == whole(array.shape) and array.strides == row_major(array.shape)
-    if rearranged and is_dense and not is_point(part.window) and space.chooser.chance(0.6):
+    if rearranged and is_dense and not part.is_point and space.chooser.chance(0.6):
         shape = reshaped(space, array.shape)
         return shape, row_major(shape)
     keeps_ones = space.chooser.chance(0.3)
@@ -48,9 +48,9 @@ def _layout(space: Workspace, part: Part, rearranged: bool) -> tuple[Shape, Stri
     return tuple(size for size, _ in axes), tuple(strides for _, strides in axes)
 
 
-def maybe_view(space: Workspace, port: Port, writes: bool, keep_shape: bool = False) -> Port:
+def maybe_view(space: Space, port: Port, writes: bool, keep_shape: bool = False) -> Port:
     """Sometimes, a port that reaches the same elements through a view."""
-    if port.wcr or port.old or not is_static(shape_of(port.window)) or not space.wants(Feature.VIEW, 0.25):
+    if port.wcr or port.old or not is_static(port.shape) or not space.wants(Feature.VIEW, 0.25):
         return port
     array = port.array
     shape, strides = _layout(space, port, rearranged=not keep_shape and space.departs())
@@ -63,9 +63,9 @@ def maybe_view(space: Workspace, port: Port, writes: bool, keep_shape: bool = Fa
     return Port(view, whole(shape), dynamic=port.dynamic, node=node)
 
 
-def _argument(inner: Workspace, port: Port, writable: bool) -> Array:
+def _argument(inner: Space, port: Port, writable: bool) -> Array:
     shape, strides = _layout(inner, port, rearranged=inner.wants(Feature.NESTED_LAYOUT, 0.5))
-    if is_point(port.window) and inner.wants(Feature.SCALAR, 0.5):
+    if port.is_point and inner.wants(Feature.SCALAR, 0.5):
         shape, strides = (), ()
     shifts = inner.wants(Feature.OFFSET, 0.2)
     offset = tuple(inner.chooser.pick((0, 1, -1)) if shifts else 0 for _ in shape)
@@ -75,12 +75,10 @@ def _argument(inner: Workspace, port: Port, writable: bool) -> Array:
     return array
 
 
-def add_nested_graph(
-    space: Workspace, sources: Sequence[Port], targets: Sequence[Port], effect: bool = False
-) -> Nested:
+def add_nested_graph(space: Space, sources: Sequence[Port], targets: Sequence[Port], effect: bool = False) -> Nested:
     editor = space.editor
     node = editor.add_nested(space.state, Graph(f"graph{space.spent}"), (), ())
-    inner = Workspace(space.shared, node.graph, space)
+    inner = Space(space.shared, node.graph, space)
     inner.depth += 1
     inner.may_have_effects = effect
     inputs = [(_argument(inner, port, writable=False), port) for port in sources]

@@ -69,6 +69,8 @@ def _draw(rng: Random, weights: Sequence[float]) -> int:
 
 
 class SeededChooser(Chooser):
+    """Decides at random, by the weights."""
+
     def __init__(self, rng: Random) -> None:
         super().__init__()
         self._rng = rng

@@ -6,14 +6,14 @@ from anyorder.fuzz.generate.headroom import VALUE_BOUND
 from anyorder.fuzz.generate.plans import pick_source
 from anyorder.fuzz.generate.tasklets import within
 from anyorder.fuzz.generate.windows import point_in
-from anyorder.fuzz.generate.workspace import Part, Workspace
+from anyorder.fuzz.generate.workspace import Part, Space
 from anyorder.ir import DTYPES, parse_expr
 
 Assignments = tuple[tuple[str, str], ...]
 _OPPOSITE = {"<": ">=", ">": "<=", "<=": ">", ">=": "<", "==": "!=", "!=": "=="}
 
 
-def element(space: Workspace, integer: bool = False) -> str | None:
+def element(space: Space, integer: bool = False) -> str | None:
     """Often, the text of an element that holds a value."""
     source = pick_source(space, []) if space.wants(Feature.DATA_CONDITION, 0.7) else None
     if source is None:
@@ -28,17 +28,17 @@ def element(space: Workspace, integer: bool = False) -> str | None:
     return f"int64({text})" if integer and is_float else text
 
 
-def _symbolic_value(space: Workspace) -> Linear:
+def _symbolic_value(space: Space) -> Linear:
     return space.chooser.pick([*(value_of(variable) for variable in space.live[::-1]), *space.shared.sizes])
 
 
-def comparison(space: Workspace, left: str, relation: str, right: str) -> tuple[str, str]:
+def comparison(space: Space, left: str, relation: str, right: str) -> tuple[str, str]:
     """A comparison, and one of the ways to write its opposite."""
     holds = f"{left} {relation} {right}"
     return holds, f"{left} {_OPPOSITE[relation]} {right}" if space.chooser.chance(0.4) else f"not ({holds})"
 
 
-def condition(space: Workspace) -> tuple[str, str]:
+def condition(space: Space) -> tuple[str, str]:
     """A condition that could go either way, and its opposite."""
     chooser, left = space.chooser, element(space)
     if left is not None:
@@ -48,12 +48,12 @@ def condition(space: Workspace) -> tuple[str, str]:
     return comparison(space, space.text(value), chooser.pick(list(_OPPOSITE)), str(middle))
 
 
-def any_value(space: Workspace, name: str | None = None) -> Variable:
+def any_value(space: Space, name: str | None = None) -> Variable:
     """A symbol of which nothing is known, so that it can be an operand but no index."""
     return space.variable("assigned", Linear(-VALUE_BOUND), Linear(VALUE_BOUND), name)
 
 
-def _assignment(space: Workspace, may_declare: bool) -> tuple[str, str] | None:
+def _assignment(space: Space, may_declare: bool) -> tuple[str, str] | None:
     """A symbol keeps the bounds that it was given first, so what was proved about earlier uses stays true."""
     chooser = space.chooser
     mine = [variable for variable in space.live if variable.role == "assigned" and space.owns(variable)]
@@ -78,7 +78,7 @@ def involves(assignment: tuple[str, str], name: str) -> bool:
     return name == assignment[0] or name in parse_expr(assignment[1]).names
 
 
-def assignments(space: Workspace, may_declare: bool = True) -> Assignments:
+def assignments(space: Space, may_declare: bool = True) -> Assignments:
     first = _assignment(space, may_declare)
     if first is None or not space.chooser.chance(0.2):
         return (first,) if first else ()
@@ -87,5 +87,5 @@ def assignments(space: Workspace, may_declare: bool = True) -> Assignments:
     return (first, (space.chooser.pick(names), str(space.chooser.between(0, 1)))) if names else (first,)
 
 
-def maybe_assignments(space: Workspace, may_declare: bool = True) -> Assignments:
+def maybe_assignments(space: Space, may_declare: bool = True) -> Assignments:
     return assignments(space, may_declare) if space.wants(Feature.ASSIGNMENT, 0.2) else ()

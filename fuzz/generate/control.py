@@ -2,26 +2,26 @@
 
 from collections.abc import Callable
 
-from anyorder.fuzz.generate.affine import ONE, ZERO, Linear, Span, covers, is_point, shape_of, squeezed, whole
+from anyorder.fuzz.generate.affine import ONE, ZERO, Linear, Span, covers, squeezed, whole
 from anyorder.fuzz.generate.conditions import Assignments, assignments, condition, maybe_assignments
 from anyorder.fuzz.generate.dataflow import Dataflow
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.layouts import new_array, usual_shape
-from anyorder.fuzz.generate.loops import add_loop
+from anyorder.fuzz.generate.loops import LoopWriter
 from anyorder.fuzz.generate.plans import can_overwrite, is_readable, pick_source, plan_operation, plan_write
 from anyorder.fuzz.generate.targets import Plan
 from anyorder.fuzz.generate.tasklets import can_unroll
 from anyorder.fuzz.generate.windows import point_elsewhere, point_in
-from anyorder.fuzz.generate.workspace import Known, Part, Workspace
+from anyorder.fuzz.generate.workspace import Known, Part, Space
 from anyorder.ir import State
 
-_MAX_RUNS_OF_LOOP = 16
+_MAX_RUNS_OF_LOOP = 16  # A place that runs more often gets no loop, which would multiply the interpreter's work again.
 
 
 class Flow:
     """Appends pieces to one graph."""
 
-    def __init__(self, space: Workspace) -> None:
+    def __init__(self, space: Space) -> None:
         self.space, self.chooser, self.editor = space, space.chooser, space.editor
         self.dataflow = Dataflow(space)
 
@@ -90,9 +90,9 @@ class Flow:
         """Compute an array's new values aside, and copy them over the old ones."""
         space = self.space
         part = pick_source(space, [])
-        if part is None or is_point(part.window) or not can_overwrite(space, part):
+        if part is None or part.is_point or not can_overwrite(space, part):
             return self.operation(part)
-        array = new_array(space, squeezed(shape_of(part.window)), transient=True, dtype=part.array.dtype)
+        array = new_array(space, squeezed(part.shape), transient=True, dtype=part.array.dtype)
         space.admit(array, initialised=False)
         buffer = Part(array, whole(array.shape))
         self._place(Plan("map", [part], [buffer]))
@@ -119,7 +119,7 @@ class Flow:
     def _loop(self) -> None:
         if not self.space.unread and self.chooser.chance(0.6):
             self.operation()
-        add_loop(self.dataflow, self._loop_body)
+        LoopWriter(self.dataflow, self._loop_body).build()
 
     def _loop_body(self) -> None:
         """Often one operation with a result for each iteration, which is the commonest loop in real programs."""
@@ -197,7 +197,7 @@ class Flow:
         self.dataflow.advance(self.chooser.pick(condition(self.space)))
 
 
-def fill_nested_graph(space: Workspace, outputs: list[Part]) -> None:
+def fill_nested_graph(space: Space, outputs: list[Part]) -> None:
     flow = Flow(space)
     updated = [output for output in outputs if space.holds_values(output.array, output.window)]
     for _ in range(space.chooser.weighted([(0, 3), (1, 3), (2, 2), (3, 1)])):

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-from anyorder.fuzz.generate.affine import is_point
 from anyorder.fuzz.generate.aliases import add_copy, add_nested_graph, maybe_view
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.maps import add_operation
 from anyorder.fuzz.generate.plans import is_readable
 from anyorder.fuzz.generate.targets import Plan, overlap
 from anyorder.fuzz.generate.tasklets import add_tasklet
-from anyorder.fuzz.generate.workspace import Array, Part, Port, Workspace
+from anyorder.fuzz.generate.workspace import Array, Part, Port, Space
 from anyorder.ir import Access, MapEntry, Node, State
 
 # Side effects keep their order as if they all wrote this.
@@ -28,14 +27,18 @@ class _Stop:
 
 @dataclass(eq=False)
 class _Operation:
+    """A placed operation. `after` has its own `bit`, and those of the operations that surely precede it."""
+
     bit: int
-    after: int  # includes `bit`
+    after: int
     last: Node | None  # a copy has no node of its own
     results: list[tuple[Part, _Stop]] = field(default_factory=list)
 
 
 @dataclass
-class _Use:
+class _PartUse:
+    """One read or write by an operation, and the access node that it goes through."""
+
     operation: _Operation
     part: Part
     writes: bool
@@ -45,14 +48,14 @@ class _Use:
 class Dataflow:
     """The accesses of the current state."""
 
-    def __init__(self, space: Workspace) -> None:
+    def __init__(self, space: Space) -> None:
         self.space = space
         self.enter(space.state)
 
     def enter(self, state: State) -> None:
         """Go on in an empty state."""
         self.space.state = state
-        self._uses: dict[Array, list[_Use]] = {}
+        self._uses: dict[Array, list[_PartUse]] = {}
         self._count = 0
 
     def advance(self, condition: str = "1", assignments: tuple[tuple[str, str], ...] = ()) -> State:
@@ -67,7 +70,7 @@ class Dataflow:
         """Order the operation after all that it conflicts with: by data, by empty edges or by a new state."""
         space = self.space
         for part in plan.prepared:
-            self.add(Plan("tasklet" if is_point(part.window) else "map", targets=[part]))
+            self.add(Plan("tasklet" if part.is_point else "map", targets=[part]))
         stops = [self._stop_to_read(part) for part in plan.reads]
         hazards = self._hazards(plan, stops)
         if hazards and not space.wants(Feature.ORDERING_EDGE, 0.7):
@@ -100,7 +103,7 @@ class Dataflow:
                 ordered |= operation.after
         return hazards
 
-    def _overlapping(self, part: Part) -> list[_Use]:
+    def _overlapping(self, part: Part) -> list[_PartUse]:
         return [use for use in self._uses.get(part.array, ()) if overlap(use.part, part)]
 
     def _depend_by_data(self, plan: Plan, stops: list[_Stop | None], hazards: list[_Operation]) -> list[_Operation]:
@@ -143,15 +146,15 @@ class Dataflow:
 
     def _record(self, plan: Plan, operation: _Operation, stops: list[_Stop]) -> None:
         for part, stop in zip(plan.reads, stops, strict=True):
-            self._uses.setdefault(part.array, []).append(_Use(operation, part, False, stop))
+            self._uses.setdefault(part.array, []).append(_PartUse(operation, part, False, stop))
             self.space.unread.pop(part.array, None)
             self.space.last_read.append(part.array)
         for part, stop in operation.results:
             stop.after |= operation.after
-            self._uses.setdefault(part.array, []).append(_Use(operation, part, True, stop))
+            self._uses.setdefault(part.array, []).append(_PartUse(operation, part, True, stop))
             self.space.note_write(part)
         if plan.effect:
-            self._uses.setdefault(_WORLD.array, []).append(_Use(operation, _WORLD, True, None))
+            self._uses.setdefault(_WORLD.array, []).append(_PartUse(operation, _WORLD, True, None))
 
     def _end_of(self, operation: _Operation) -> Node:
         if operation.last is not None and (not operation.results or self.space.chooser.chance(0.4)):
@@ -189,6 +192,6 @@ class Dataflow:
 
 def _union(stops: list[_Stop] | list[_Stop | None]) -> int:
     after = 0
-    for stop in stops:
-        after |= stop.after if stop else 0
+    for stop in filter(None, stops):
+        after |= stop.after
     return after

@@ -9,10 +9,11 @@ from anyorder.fuzz.generate.control import Flow, fill_nested_graph
 from anyorder.fuzz.generate.features import ALL_FEATURES, Feature
 from anyorder.fuzz.generate.layouts import draw_palette
 from anyorder.fuzz.generate.styles import draw_style
-from anyorder.fuzz.generate.workspace import Shared, Workspace
+from anyorder.fuzz.generate.workspace import Shared, Space
 from anyorder.ir import Editor, Graph
 
 _USUAL_SIZES = ((6, 1), (12, 3), (18, 3), (26, 3), (36, 1))
+"""With their weights. These leave room for a few passes to meet, and are quick to run."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def build(chooser: Chooser, features: Iterable[str], size: int | None) -> Genera
     style = draw_style(chooser, features)
     budget = chooser.weighted(_USUAL_SIZES) if size is None else size
     program = Graph()
-    space = Workspace(Shared(chooser, style, Editor(program), fill_nested_graph), program)
+    space = Space(Shared(chooser, style, Editor(program), fill_nested_graph), program)
     draw_palette(space)
     flow = Flow(space)
     while space.spent <= budget and chooser.another_piece():

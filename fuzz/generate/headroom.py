@@ -1,8 +1,8 @@
 """Keeps arithmetic exact: every stored value is a multiple of 0.5 that even a float32 holds without rounding."""
 
-INPUT_BOUND = 100
-VALUE_BOUND = 2**22
-_MAX_FACTOR = 64
+INPUT_BOUND = 100  # Above every made-up input and every remainder that a tasklet takes.
+VALUE_BOUND = 2**22  # A float32 has 24 bits: one goes to halves, and one to the sum of two values.
+_MAX_FACTOR = 64  # The share of the room that multiplications get: six doublings.
 
 
 class Headroom:

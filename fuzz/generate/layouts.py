@@ -2,14 +2,14 @@
 
 from anyorder.fuzz.generate.affine import ONE, ZERO, Linear, Shape, Variable, most_elements, squeezed, value_of
 from anyorder.fuzz.generate.features import Feature
-from anyorder.fuzz.generate.workspace import Array, Strides, Workspace
+from anyorder.fuzz.generate.workspace import Array, Space, Strides
 from anyorder.ir.inputs import SYMBOL_VALUES
 
 _DTYPES = ("float64", "int64", "int32", "float32")
-_MAX_ELEMENTS = 40
+_MAX_ELEMENTS = 40  # The interpreter's time goes by the element. This leaves room for 6x6, and for 3x3x4.
 
 
-def draw_palette(space: Workspace) -> None:
+def draw_palette(space: Space) -> None:
     """A program uses few sizes and shapes, so that its containers fit together."""
     shared, chooser = space.shared, space.chooser
     shared.dtype = chooser.pick(_DTYPES) if space.has(Feature.DTYPES) else _DTYPES[0]
@@ -22,7 +22,7 @@ def draw_palette(space: Workspace) -> None:
     shared.shapes += [_draw_shape(space) for _ in range(chooser.between(1, 2))]
 
 
-def _draw_shape(space: Workspace) -> Shape:
+def _draw_shape(space: Space) -> Shape:
     rank = space.chooser.weighted([(1, 4), (2, 6), (3, 1)]) if space.has(Feature.MULTIDIMENSIONAL) else 1
     shape = tuple(space.chooser.pick(space.shared.sizes) for _ in range(rank))
     while most_elements(shape) > _MAX_ELEMENTS:
@@ -30,13 +30,13 @@ def _draw_shape(space: Workspace) -> Shape:
     return shape
 
 
-def usual_shape(space: Workspace) -> Shape:
+def usual_shape(space: Space) -> Shape:
     if space.chooser.chance(space.style.single) or space.wants(Feature.SCALAR, 0.1):
         return ()
     return space.chooser.pick(space.shared.shapes)
 
 
-def roomy(space: Workspace, shape: Shape) -> Shape:
+def roomy(space: Space, shape: Shape) -> Shape:
     """A shape that holds the given one: mostly the same, else with a margin or one more dimension."""
     if not space.has(Feature.PARTIAL) or not space.departs():
         return shape
@@ -50,7 +50,7 @@ def row_major(shape: Shape) -> Strides:
     return tuple(shape[axis + 1 :] for axis in range(len(shape)))
 
 
-def _strides(space: Workspace, shape: Shape) -> Strides:
+def _strides(space: Space, shape: Shape) -> Strides:
     if not shape or not space.wants(Feature.STRIDES, 0.4):
         return row_major(shape)
     match space.chooser.pick(("columns", "padded", "spread") if len(shape) > 1 else ("spread",)):
@@ -62,7 +62,7 @@ def _strides(space: Workspace, shape: Shape) -> Strides:
 
 
 def new_array(
-    space: Workspace, shape: Shape, transient: bool, dtype: str | None = None, *, is_input: bool = False
+    space: Space, shape: Shape, transient: bool, dtype: str | None = None, *, is_input: bool = False
 ) -> Array:
     """Declare a container. The shape () asks for a single element."""
     chooser = space.chooser
@@ -72,21 +72,18 @@ def new_array(
         dtype = chooser.pick(_DTYPES) if space.wants(Feature.DTYPES, 0.3) else space.shared.dtype
     shifts = shape and space.wants(Feature.OFFSET, 0.3)
     offset = tuple(chooser.pick((0, 1, -1, 2)) if shifts else 0 for _ in shape)
-    array = Array(
-        space.container_name("T" if transient else "A"), dtype, shape, _strides(space, shape), offset, transient
-    )
+    name = space.container_name("T" if transient else "A")
+    array = Array(name, dtype, shape, _strides(space, shape), offset, transient)
     # Many languages pass a scalar argument by value, and a write to it would be lost.
     array.writable = transient or bool(shape)
-    lifetime = storage = None
     # The iterations of a map would share a transient that outlives them.
-    if transient and not space.in_map and space.wants(Feature.LIFETIME, 0.25):
-        lifetime = chooser.pick(("graph", "persistent"))
-    if transient and space.wants(Feature.STORAGE, 0.15):
-        storage = "heap"
-    return space.declare(array, lifetime=lifetime or "scope", storage=storage or "default")
+    outlives = transient and not space.in_map and space.wants(Feature.LIFETIME, 0.25)
+    lifetime = chooser.pick(("graph", "persistent")) if outlives else "scope"
+    storage = "heap" if transient and space.wants(Feature.STORAGE, 0.15) else "default"
+    return space.declare(array, lifetime=lifetime, storage=storage)
 
 
-def reshaped(space: Workspace, shape: Shape) -> Shape:
+def reshaped(space: Space, shape: Shape) -> Shape:
     """Another shape with as many elements."""
     sizes = squeezed(shape)
     place = space.chooser.between(0, len(sizes))

@@ -3,25 +3,17 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from anyorder.fuzz.generate import conditions
 from anyorder.fuzz.generate.affine import ZERO, Linear, Variable, swept, value_of, variables_of
-from anyorder.fuzz.generate.conditions import (
-    any_value,
-    assignments,
-    comparison,
-    condition,
-    element,
-    involves,
-    maybe_assignments,
-)
 from anyorder.fuzz.generate.dataflow import Dataflow
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.plans import plan_operation
 from anyorder.fuzz.generate.tasklets import within
-from anyorder.fuzz.generate.workspace import Workspace
+from anyorder.fuzz.generate.workspace import Space
 from anyorder.ir import State
 
 _QUIRKS = ("tested last", "break", "busy guard", "second step", "second condition")
-_SMALL = 6
+_SMALL = 6  # A variable below this may be a loop's bound, as the loop then runs no longer than one over a size.
 
 
 class _Bounds(NamedTuple):
@@ -33,26 +25,26 @@ class _Bounds(NamedTuple):
     is_exact: bool
 
 
-def _bounds(space: Workspace) -> _Bounds:
+def _bounds(space: Space) -> _Bounds:
     chooser = space.chooser
     usual = chooser.pick(space.shared.sizes).shifted(-1)
     if not space.departs():
         return _Bounds(ZERO, space.text(usual), usual, is_exact=True)
-    if (read := element(space, integer=True)) is not None:
+    if (read := conditions.element(space, integer=True)) is not None:
         return _Bounds(ZERO, within(read, f"({space.text(usual.shifted(1))})"), usual, is_exact=False)
     small = [each for each in space.live if each.low.least() >= 0 and each.high.most() < _SMALL]
     if small and chooser.chance(0.5):
         variable = chooser.pick(small)
-        is_fixed = variable.role != "assigned"
-        return _Bounds(
-            ZERO, space.text(value_of(variable)), value_of(variable) if is_fixed else variable.high, is_fixed
-        )
+        value, is_fixed = value_of(variable), variable.role != "assigned"
+        return _Bounds(ZERO, space.text(value), value if is_fixed else variable.high, is_fixed)
     low = Linear(chooser.between(0, min(1, usual.least())))
     high = usual.shifted(-chooser.between(0, min(1, usual.least() - low.constant)))
     return _Bounds(low, space.text(high), high, is_exact=True)
 
 
-class _Loop:
+class LoopWriter:
+    """Draws the form of one loop, and then adds it round the states that `body` makes."""
+
     def __init__(self, dataflow: Dataflow, body: Callable[[], None]) -> None:
         self.dataflow, self.body = dataflow, body
         self.space = space = dataflow.space
@@ -60,14 +52,14 @@ class _Loop:
         self.step = 2 if space.wants(Feature.STEP, 0.2) else 1
         self.rises = not space.chooser.chance(space.style.irregular / 2)
         self.quirk = space.chooser.pick(_QUIRKS) if space.wants(Feature.IRREGULAR_LOOP, 0.4) else None
-        self.extra = condition(space)[0] if self.quirk == "second condition" else None
+        self.extra = conditions.condition(space)[0] if self.quirk == "second condition" else None
         self.exits: list[tuple[State, str]] = []
 
     def build(self) -> None:
         space, bounds = self.space, self.bounds
         before = dict(space.known)
         start = space.text(bounds.low) if self.rises else bounds.last
-        opening = maybe_assignments(space) if bounds.is_exact else ()
+        opening = conditions.maybe_assignments(space) if bounds.is_exact else ()
         with space.region(repeats=bounds.high.most() + 2):
             counter = space.variable("counter", bounds.low, bounds.high)
             name = space.name_of(counter)
@@ -85,7 +77,7 @@ class _Loop:
         for state, leaves in self.exits:
             space.editor.add_transition(state, space.state, leaves)
         if space.has(Feature.ASSIGNMENT) and space.departs():
-            any_value(space, name)
+            conditions.any_value(space, name)
 
     def _test(self, value: str) -> tuple[str, str]:
         space, bounds = self.space, self.bounds
@@ -94,7 +86,7 @@ class _Loop:
             relation, limit = ("<", space.text(bounds.high.shifted(1))) if is_strict else ("<=", bounds.last)
         else:
             relation, limit = (">", space.text(bounds.low.shifted(-1))) if is_strict else (">=", space.text(bounds.low))
-        holds, fails = comparison(space, value, relation, limit)
+        holds, fails = conditions.comparison(space, value, relation, limit)
         return (f"{holds} and {self.extra}", f"not ({holds} and {self.extra})") if self.extra else (holds, fails)
 
     def _next(self, name: str) -> str:
@@ -111,19 +103,19 @@ class _Loop:
         if self.quirk == "busy guard":
             # The guard also runs once with the counter beyond its bounds, so no index may use it there.
             space.live.pop()
-            any_value(space, name)
+            conditions.any_value(space, name)
             dataflow.add(plan_operation(space))
             space.live[-1] = counter
         holds, fails = self._test(name)
         self.exits.append((space.state, fails))
-        dataflow.advance(holds, maybe_assignments(space))
+        dataflow.advance(holds, conditions.maybe_assignments(space))
         self.body()
         if self.quirk == "break":
-            leaves, stays = condition(space)
+            leaves, stays = conditions.condition(space)
             self.exits.append((space.state, leaves))
             dataflow.advance(stays)
-        closing = assignments(space, may_declare=False) if space.wants(Feature.ASSIGNMENT, 0.4) else ()
-        closing = tuple(each for each in closing if not involves(each, name))
+        closing = conditions.assignments(space, may_declare=False) if space.wants(Feature.ASSIGNMENT, 0.4) else ()
+        closing = tuple(each for each in closing if not conditions.involves(each, name))
         if self.quirk == "second step":
             dataflow.advance(assignments=(*closing, (name, self._next(name))))
             closing = ()
@@ -140,7 +132,3 @@ class _Loop:
                     space.note_values(array, total)
                     if array in space.unread:
                         space.unread[array] = total
-
-
-def add_loop(dataflow: Dataflow, body: Callable[[], None]) -> None:
-    _Loop(dataflow, body).build()

@@ -9,26 +9,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from anyorder.fuzz.generate.affine import (
-    ONE,
-    ZERO,
-    Linear,
-    Span,
-    Variable,
-    is_point,
-    is_static,
-    most_elements,
-    shape_of,
-    squeezed,
-    value_of,
-    whole,
-)
+from anyorder.fuzz.generate import affine
+from anyorder.fuzz.generate.affine import ONE, ZERO, Linear, Span, Variable, shape_of, value_of, whole
 from anyorder.fuzz.generate.aliases import add_copy, add_nested_graph, can_copy, maybe_view
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.layouts import new_array
 from anyorder.fuzz.generate.tasklets import add_tasklet, can_unroll, can_write, within
-from anyorder.fuzz.generate.windows import fits, point_elsewhere, point_in, point_of, position_by, shaped_part
-from anyorder.fuzz.generate.workspace import Port, Workspace
+from anyorder.fuzz.generate.windows import fits, point_by, point_elsewhere, point_in, point_of, shaped_part
+from anyorder.fuzz.generate.workspace import Port, Space
 from anyorder.ir import DTYPES, Access, MapEntry, MapExit, Node, free_connector
 
 _LIMIT = "extent"
@@ -43,10 +31,8 @@ class _Axis(NamedTuple):
     step: int = 1
 
     def slice_of(self, span: Span, backwards: bool = False) -> Span:
-        variable = self.variable
-        travelled = (
-            variable.high.plus(value_of(variable), -1) if backwards else value_of(variable).plus(variable.low, -1)
-        )
+        value, low, high = value_of(self.variable), self.variable.low, self.variable.high
+        travelled = high.plus(value, -1) if backwards else value.plus(low, -1)
         start = span.start.plus(travelled, span.step * self.tile // self.step)
         return Span(start, Linear(self.tile), span.step if self.tile > 1 else 1)
 
@@ -56,31 +42,26 @@ class _Axis(NamedTuple):
 
 def _shared_spans(targets: Sequence[Port]) -> list[Span]:
     """The spans of the first target without WCR for which each other such target has one as long."""
-    first, *others = [list(target.window) for target in targets if not target.wcr]
-    spans = []
-    for span in first:
-        partners = [next((each for each in other if each.length == span.length), None) for other in others]
-        if span.length != ONE and None not in partners:
+    first, *others = [target for target in targets if not target.wcr]
+    spans, unmatched = [], [list(other.shape) for other in others]
+    for span in first.window:
+        if span.length != ONE and all(span.length in sizes for sizes in unmatched):
             spans.append(span)
-            others = [_without(other, partner) for other, partner in zip(others, partners, strict=True)]
+            for sizes in unmatched:
+                sizes.remove(span.length)
     return spans
 
 
-def _without(spans: list[Span], span: Span | None) -> list[Span]:
-    place = spans.index(span) if span else 0
-    return spans[:place] + spans[place + 1 :]
-
-
-def _reduced_spans(space: Workspace, ports: Sequence[Port]) -> list[Span]:
+def _reduced_spans(space: Space, ports: Sequence[Port]) -> list[Span]:
     """Where every write has a WCR, a map may run over anything."""
-    wide = [port for port in ports if not is_point(port.window)]
+    wide = [port for port in ports if not port.is_point]
     if not wide:
         return [Span(ZERO, space.chooser.pick(space.shared.sizes))]
     port = space.chooser.pick(wide) if space.departs() else wide[0]
     return [span for span in port.window if span.length != ONE]
 
 
-def _spans_to_cover(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> list[Span]:
+def _spans_to_cover(space: Space, sources: Sequence[Port], targets: Sequence[Port]) -> list[Span]:
     spans = _reduced_spans(space, [*sources, *targets]) if all(t.wcr for t in targets) else _shared_spans(targets)
     if len(spans) > 1 and space.departs():
         spans = space.chooser.shuffled(spans)
@@ -89,7 +70,7 @@ def _spans_to_cover(space: Workspace, sources: Sequence[Port], targets: Sequence
     return spans or [Span(ZERO)]
 
 
-def _new_axis(space: Workspace, span: Span, targets: Sequence[Port]) -> _Axis:
+def _new_axis(space: Space, span: Span, targets: Sequence[Port]) -> _Axis:
     count = span.length
     if count in (Linear(4), Linear(6)) and space.may_grow and space.wants(Feature.NESTED_MAP, 0.15):
         return _Axis(space.variable("counter", ZERO, Linear(count.constant // 2 - 1)), count, tile=2)
@@ -99,14 +80,14 @@ def _new_axis(space: Workspace, span: Span, targets: Sequence[Port]) -> _Axis:
     return _Axis(space.variable("counter", low, Span(low, count, step).last), count, step=step)
 
 
-def _range_text(space: Workspace, axis: _Axis) -> str:
+def _range_text(space: Space, axis: _Axis) -> str:
     low, high = axis.variable.low, axis.variable.high
     if space.wants(Feature.BACKWARD_MAP, space.style.irregular / 3):
         return f"{space.text(high)}:{space.text(low.shifted(-1))}:{-axis.step}"
     return f"{space.text(low)}:{space.text(high.shifted(1))}:{axis.step}"
 
 
-def _own_slice(space: Workspace, port: Port, axes: Sequence[_Axis]) -> Port:
+def _own_slice(space: Space, port: Port, axes: Sequence[_Axis]) -> Port:
     """A part of a target that no other iteration gets. Together the iterations get all of it."""
     window, free = list(port.window), list(range(len(port.window)))
     for axis in axes:
@@ -118,7 +99,7 @@ def _own_slice(space: Workspace, port: Port, axes: Sequence[_Axis]) -> Port:
     return replace(port, window=tuple(window))
 
 
-def _any_slice(space: Workspace, port: Port, axes: Sequence[_Axis], reads: bool) -> Port:
+def _any_slice(space: Space, port: Port, axes: Sequence[_Axis], reads: bool) -> Port:
     """A part of a source, or of a target with a WCR. Mostly each dimension follows one parameter."""
     unused = space.chooser.shuffled(axes) if len(axes) > 1 and space.departs() else list(axes)
     window = []
@@ -131,13 +112,11 @@ def _any_slice(space: Workspace, port: Port, axes: Sequence[_Axis], reads: bool)
         else:
             unused.remove(axis)
             exact = axis.matches(span) and (axis.tile > 1 or axis.step > 1)
-            window.append(
-                axis.slice_of(span) if exact else Span(span.at(position_by(space, axis.variable, span.length)))
-            )
+            window.append(axis.slice_of(span) if exact else point_by(space, axis.variable, span))
     return replace(port, window=tuple(window))
 
 
-def _loose_slice(space: Workspace, span: Span, axis: _Axis, reads: bool) -> Span:
+def _loose_slice(space: Space, span: Span, axis: _Axis, reads: bool) -> Span:
     """A slice that other iterations touch too: all of the span, one index, or the indices up to this iteration's."""
     variable = axis.variable
     match space.chooser.weighted([("all", 3), ("point", 1), ("prefix", reads and fits(variable, span.length))]):
@@ -148,19 +127,19 @@ def _loose_slice(space: Workspace, span: Span, axis: _Axis, reads: bool) -> Span
     return span
 
 
-def _enter(space: Workspace, source: Port, entry: MapEntry) -> Port:
+def _enter(space: Space, source: Port, entry: MapEntry) -> Port:
     stem = free_connector(entry, source.array.name)
     space.editor.add_edge(source.node, source.connector, entry, f"IN_{stem}", space.memlet(source))
     return replace(source, node=entry, connector=f"OUT_{stem}")
 
 
-def _leave(space: Workspace, target: Port, end: MapExit) -> Port:
+def _leave(space: Space, target: Port, end: MapExit) -> Port:
     stem = free_connector(end, target.array.name)
     space.editor.add_edge(end, f"OUT_{stem}", target.node, target.connector, space.memlet(target))
     return replace(target, node=end, connector=f"IN_{stem}")
 
 
-def _range_input(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> Port | None:
+def _range_input(space: Space, sources: Sequence[Port], targets: Sequence[Port]) -> Port | None:
     """Sometimes an integer that cuts the range short, which is possible if no target has to be written in full."""
     integers = [source for source in sources if not DTYPES[source.array.dtype].is_float]
     if not integers or any(target.must_fill for target in targets) or not space.wants(Feature.DYNAMIC_RANGE, 0.5):
@@ -168,11 +147,11 @@ def _range_input(space: Workspace, sources: Sequence[Port], targets: Sequence[Po
     return replace(integers[0], window=point_in(space, integers[0].window))
 
 
-def add_map(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> MapEntry:
+def add_map(space: Space, sources: Sequence[Port], targets: Sequence[Port]) -> MapEntry:
     spans = _spans_to_cover(space, sources, targets)
     space.last_range = shape_of(tuple(spans)) if not space.in_map else space.last_range
     limit = _range_input(space, sources, targets)
-    with space.region(lanes=most_elements(shape_of(tuple(spans)))):
+    with space.region(lanes=affine.most_elements(shape_of(tuple(spans)))):
         space.in_map = True
         axes = [_new_axis(space, span, targets) for span in spans]
         ranges = [_range_text(space, axis) for axis in axes]
@@ -203,7 +182,7 @@ def add_map(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) 
     return entry
 
 
-def _fill(space: Workspace, entry: MapEntry, sources: Sequence[Port], targets: Sequence[Port]) -> None:
+def _fill(space: Space, entry: MapEntry, sources: Sequence[Port], targets: Sequence[Port]) -> None:
     """Put one or more operations into a map."""
     kind = space.chooser.weighted(_body_options(space, sources, targets))
     if kind == "apart":
@@ -219,13 +198,13 @@ def _fill(space: Workspace, entry: MapEntry, sources: Sequence[Port], targets: S
             space.editor.add_ordering(entry, node)
 
 
-def _body_options(space: Workspace, sources: Sequence[Port], targets: Sequence[Port]) -> list[tuple[str, float]]:
+def _body_options(space: Space, sources: Sequence[Port], targets: Sequence[Port]) -> list[tuple[str, float]]:
     may_grow = space.may_grow
     by_tasklet = all(can_write(space, target) for target in targets)
     reduces = all(target.wcr for target in targets)
     divides = not reduces and bool(_shared_spans(targets))
     optional_map = may_grow and space.has(Feature.NESTED_MAP)
-    wide = any(not is_point(port.window) for port in (*sources, *targets))
+    wide = any(not port.is_point for port in (*sources, *targets))
     one_to_one = len(sources) == len(targets) == 1 and not targets[0].old
     copies = one_to_one and any(isinstance(port.node, Access) for port in (*sources, *targets))
     return [
@@ -238,19 +217,19 @@ def _body_options(space: Workspace, sources: Sequence[Port], targets: Sequence[P
     ]
 
 
-def _try_copy(space: Workspace, source: Port, target: Port) -> bool:
-    window = shaped_part(space, source.window, shape_of(target.window))
+def _try_copy(space: Space, source: Port, target: Port) -> bool:
+    window = shaped_part(space, source.window, target.shape)
     if window is None or not can_copy(space, source, target):
         return False
     add_copy(space, replace(source, window=window), target)
     return True
 
 
-def _stage(space: Workspace, entry: MapEntry, sources: Sequence[Port], targets: Sequence[Port]) -> None:
+def _stage(space: Space, entry: MapEntry, sources: Sequence[Port], targets: Sequence[Port]) -> None:
     """Two operations, joined by a transient that each iteration has to itself."""
     model = space.chooser.pick([targets[0], *sources])
-    shape = squeezed(shape_of(model.window))
-    can_fill = is_static(shape) and (space.has(Feature.NESTED_MAP) or can_unroll(space, shape))
+    shape = affine.squeezed(model.shape)
+    can_fill = affine.is_static(shape) and (space.has(Feature.NESTED_MAP) or can_unroll(space, shape))
     array = new_array(space, shape if can_fill else (), transient=True, dtype=model.array.dtype)
     middle = Port(array, whole(array.shape), node=space.editor.add_access(space.state, array.name))
     early = space.chooser.between(min(1, len(sources)), len(sources))
@@ -263,7 +242,7 @@ def _stage(space: Workspace, entry: MapEntry, sources: Sequence[Port], targets: 
         _fill(space, entry, [middle, *sources[early:]], targets)
 
 
-def add_operation(space: Workspace, kind: str, sources: Sequence[Port], targets: Sequence[Port]) -> Node:
+def add_operation(space: Space, kind: str, sources: Sequence[Port], targets: Sequence[Port]) -> Node:
     """Add a tasklet, a map or a nested graph, perhaps behind views. Returns the node at which it starts."""
     sources = [maybe_view(space, source, writes=False) for source in sources]
     targets = [maybe_view(space, target, writes=True, keep_shape=len(targets) > 1) for target in targets]

@@ -20,6 +20,8 @@ _RESOLUTION = 32
 
 
 class _DrawingChooser(Chooser):
+    """Leaves each decision to Hypothesis, which draws a whole number below a limit."""
+
     def __init__(self, draw: Callable[[int], int]) -> None:
         super().__init__()
         self._draw = draw

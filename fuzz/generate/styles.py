@@ -94,7 +94,7 @@ _THEMES = (
         weight=2,
     ),
 )
-_UNTHEMED_WEIGHT = 3
+_UNTHEMED_WEIGHT = 3  # About one program in ten, for what no theme has thought of.
 # Without a theme these are left out less often, since most other features show only together with one of them.
 _STRUCTURAL = "states copy map multidimensional loop"
 

@@ -2,25 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from anyorder.fuzz.generate.affine import (
-    Shape,
-    Span,
-    Window,
-    is_point,
-    is_static,
-    may_overlap,
-    most_elements,
-    shape_of,
-    squeezed,
-    whole,
-)
+from anyorder.fuzz.generate.affine import Shape, Span, Window, is_static, may_overlap, most_elements, squeezed, whole
 from anyorder.fuzz.generate.aliases import can_copy
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.layouts import new_array, roomy
 from anyorder.fuzz.generate.windows import part_of, position_by, shaped_part
-from anyorder.fuzz.generate.workspace import Array, Part, Workspace
+from anyorder.fuzz.generate.workspace import Array, Part, Space
 
-_MAX_ROW = 16
+_MAX_ROW = 16  # An array with a row for each iteration must stay quick to interpret.
 
 
 @dataclass
@@ -50,10 +39,10 @@ def overlap(first: Part, second: Part) -> bool:
 
 
 def _is_read_first(plan: Plan, source: Part) -> bool:
-    return plan.kind == "tasklet" and is_point(source.window)
+    return plan.kind == "tasklet" and source.is_point
 
 
-def add_target(space: Workspace, plan: Plan, target: Part) -> None:
+def add_target(space: Space, plan: Plan, target: Part) -> None:
     plan.targets.append(target)
     apart = [source for source in plan.sources if not overlap(source, target) or _is_read_first(plan, source)]
     in_place = len(apart) < len(plan.sources) or (plan.kind != "copy" and space.chooser.chance(0.1))
@@ -62,7 +51,7 @@ def add_target(space: Workspace, plan: Plan, target: Part) -> None:
         plan.updated.append(target)
 
 
-def choose_target(space: Workspace, plan: Plan, shape: Shape, to_result: bool) -> Part:
+def choose_target(space: Space, plan: Plan, shape: Shape, to_result: bool) -> Part:
     """A part with the given shape, or with any shape if it has a WCR. With `to_result` it is a new argument."""
     if not to_result and not space.chooser.chance(space.style.new_container):
         for _ in range(2):
@@ -72,7 +61,7 @@ def choose_target(space: Workspace, plan: Plan, shape: Shape, to_result: bool) -
     return _new_target(space, plan, shape, to_result)
 
 
-def _old_array(space: Workspace) -> Array | None:
+def _old_array(space: Space) -> Array | None:
     """Often one that was read or written a moment ago, since that is where order matters."""
     recent = [*space.last_read, *list(space.last_read)[-1:], *list(space.unread)[-1:]]
     arrays = [array for array in recent if array.writable and array in space.known]
@@ -81,7 +70,7 @@ def _old_array(space: Workspace) -> Array | None:
     return space.chooser.pick(arrays) if arrays else None
 
 
-def _old_target(space: Workspace, plan: Plan, shape: Shape) -> Part | None:
+def _old_target(space: Space, plan: Plan, shape: Shape) -> Part | None:
     array = _old_array(space)
     if array is None:
         return None
@@ -93,21 +82,21 @@ def _old_target(space: Workspace, plan: Plan, shape: Shape) -> Part | None:
     return None if window is None else Part(array, window, wcr, _is_dynamic(space, plan, array, window))
 
 
-def _any_wcr(space: Workspace) -> str:
+def _any_wcr(space: Space) -> str:
     return space.chooser.weighted([("sum", 5), ("max", 1), ("min", 1), ("product", 1)])
 
 
-def _is_dynamic(space: Workspace, plan: Plan, array: Array, window: Window) -> bool:
+def _is_dynamic(space: Space, plan: Plan, array: Array, window: Window) -> bool:
     return plan.kind != "copy" and space.holds_values(array, window) and space.wants(Feature.DYNAMIC_WRITE, 0.5)
 
 
-def _suits(space: Workspace, plan: Plan, target: Part) -> bool:
-    if not is_static(shape_of(target.window)) or any(overlap(target, other) for other in plan.targets):
+def _suits(space: Space, plan: Plan, target: Part) -> bool:
+    if not is_static(target.shape) or any(overlap(target, other) for other in plan.targets):
         return False
     return plan.kind != "copy" or (not overlap(target, plan.sources[0]) and can_copy(space, plan.sources[0], target))
 
 
-def _new_part(space: Workspace, shape: Shape, transient: bool, dtype: str | None) -> tuple[Array, Window]:
+def _new_part(space: Space, shape: Shape, transient: bool, dtype: str | None) -> tuple[Array, Window]:
     """In a loop, the array mostly has a row for each iteration, so that all of their results are kept."""
     counter = space.counter
     if counter is not None and most_elements(shape) <= _MAX_ROW and space.chooser.chance(0.5 if transient else 0.9):
@@ -121,7 +110,7 @@ def _new_part(space: Workspace, shape: Shape, transient: bool, dtype: str | None
     return array, window
 
 
-def _new_target(space: Workspace, plan: Plan, shape: Shape, to_result: bool) -> Part:
+def _new_target(space: Space, plan: Plan, shape: Shape, to_result: bool) -> Part:
     transient = space.parent is not None or (not to_result and space.chooser.chance(0.75))
     dtype = None
     if plan.kind == "copy":

@@ -5,19 +5,21 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-from anyorder.fuzz.generate.affine import Shape, is_fixed, is_point, most_elements, shape_of, squeezed, value_of
+from anyorder.fuzz.generate.affine import Shape, most_elements, squeezed, value_of
 from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.windows import point_in, position
-from anyorder.fuzz.generate.workspace import Part, Port, Workspace
+from anyorder.fuzz.generate.workspace import Part, Port, Space
 from anyorder.ir import DTYPES, ONE, Tasklet
 
-_MAX_UNROLLED = 6
-_WEIGHTS = (1, 3, 5, 7, 2, 11)
-_MODULUS = 97
-_SUM_MODULI = (13, 3)
+_MAX_UNROLLED = 6  # A tasklet has no loops, so each element costs a line. This is enough for a 2x3 array.
+_WEIGHTS = (1, 3, 5, 7, 2, 11)  # No two share a factor, so swapped operands rarely give the same sum.
+_MODULUS = 97  # The largest prime below INPUT_BOUND, so a remainder never raises the largest value.
+_SUM_MODULI = (13, 3)  # Terms of a WCR sum add up, so they are smaller: the first for which there is headroom.
 
 
 class Operand(NamedTuple):
+    """A value that a tasklet has read, as code."""
+
     text: str
     is_float: bool = False
 
@@ -26,13 +28,14 @@ class Operand(NamedTuple):
         return f"int64({self.text})" if self.is_float else self.text
 
 
-def can_write(space: Workspace, target: Part) -> bool:
+def can_write(space: Space, target: Part) -> bool:
     """Whether a tasklet can write this target, which has no loop to do it with."""
-    return is_point(target.window) or not target.must_fill or can_unroll(space, shape_of(target.window))
+    return target.is_point or not target.must_fill or can_unroll(space, target.shape)
 
 
-def can_unroll(space: Workspace, shape: Shape) -> bool:
-    return space.has(Feature.ARRAY_CONNECTOR) and is_fixed(shape) and most_elements(shape) <= _MAX_UNROLLED
+def can_unroll(space: Space, shape: Shape) -> bool:
+    is_fixed = not any(size.terms for size in shape)
+    return space.has(Feature.ARRAY_CONNECTOR) and is_fixed and most_elements(shape) <= _MAX_UNROLLED
 
 
 def within(value: str, count: str) -> str:
@@ -43,7 +46,7 @@ def within(value: str, count: str) -> str:
 class _Writer:
     """The connectors and the lines of one tasklet."""
 
-    def __init__(self, space: Workspace) -> None:
+    def __init__(self, space: Space) -> None:
         self.space, self.chooser = space, space.chooser
         self.inputs: list[tuple[str, Port, bool]] = []
         self.outputs: list[tuple[str, Port, bool]] = []
@@ -52,13 +55,13 @@ class _Writer:
 
     def read(self, source: Port, may_stay_array: bool = True) -> None:
         space = self.space
-        if may_stay_array and not is_point(source.window):
+        if may_stay_array and not source.is_point:
             if space.wants(Feature.INDIRECT, 0.6):
                 return self._read_array(source, indirect=True)
             if space.wants(Feature.ARRAY_CONNECTOR, 0.5):
                 return self._read_array(source, indirect=False)
         self._read_point(source)
-        if not is_point(source.window) and len(self.inputs) < 4 and space.departs():
+        if not source.is_point and len(self.inputs) < 4 and space.departs():
             self._read_point(source)
 
     def _read_point(self, source: Port) -> None:
@@ -76,7 +79,7 @@ class _Writer:
             self.operands.append(Operand(element, DTYPES[source.array.dtype].is_float))
 
     def _index(self, port: Port, indirect: bool) -> str:
-        space, counts = self.space, squeezed(shape_of(port.window))
+        space, counts = self.space, squeezed(port.shape)
         if not indirect:
             return ", ".join(space.text(position(space, count)) for count in counts)
         plain = [operand for operand in self.operands if "[" not in operand.text]
@@ -85,7 +88,7 @@ class _Writer:
 
     def write(self, target: Port) -> None:
         space, name = self.space, f"y{len(self.outputs)}"
-        shape = squeezed(shape_of(target.window))
+        shape = squeezed(target.shape)
         indirect = bool(shape) and not target.must_fill and space.wants(Feature.INDIRECT, 0.8)
         if shape and not indirect and not target.must_fill:
             target, shape = replace(target, window=point_in(space, target.window)), ()
@@ -144,13 +147,13 @@ class _Writer:
         return None
 
 
-def add_tasklet(space: Workspace, sources: Sequence[Port], targets: Sequence[Port], effect: bool = False) -> Tasklet:
+def add_tasklet(space: Space, sources: Sequence[Port], targets: Sequence[Port], effect: bool = False) -> Tasklet:
     writer, editor = _Writer(space), space.editor
     for target in targets:
         if target.old:
             # A scalar is read before anything is written, where an array connector would alias the output.
             writer.read(target.old, may_stay_array=False)
-    for source in sorted(sources, key=lambda port: not is_point(port.window)):
+    for source in sorted(sources, key=lambda port: not port.is_point):
         writer.read(source, may_stay_array=not effect)
     for target in targets:
         writer.write(target)
@@ -158,10 +161,10 @@ def add_tasklet(space: Workspace, sources: Sequence[Port], targets: Sequence[Por
     label = f"log{space.spent}" if effect else ""
     code = "\n".join(writer.lines) or "pass"
     tasklet = editor.add_tasklet(space.state, inputs, outputs, code, label=label, side_effects=effect)
-    for name, port, indirect in writer.inputs:
-        memlet = replace(space.memlet(port), volume=ONE) if indirect else space.memlet(port)
-        editor.add_edge(port.node, port.connector, tasklet, name, memlet)
-    for name, port, indirect in writer.outputs:
-        memlet = replace(space.memlet(port), volume=ONE) if indirect else space.memlet(port)
-        editor.add_edge(tasklet, name, port.node, port.connector, memlet)
+    for name, port, indirect in writer.inputs + writer.outputs:
+        memlet = replace(space.memlet(port), volume=ONE if indirect else None)
+        if name in inputs:
+            editor.add_edge(port.node, port.connector, tasklet, name, memlet)
+        else:
+            editor.add_edge(tasklet, name, port.node, port.connector, memlet)
     return tasklet

@@ -2,7 +2,7 @@
 
 from anyorder.fuzz.generate.affine import ONE, ZERO, Linear, Shape, Span, Variable, Window, squeezed, value_of
 from anyorder.fuzz.generate.features import Feature
-from anyorder.fuzz.generate.workspace import Workspace
+from anyorder.fuzz.generate.workspace import Space
 
 
 def fits(variable: Variable, count: Linear) -> bool:
@@ -10,7 +10,7 @@ def fits(variable: Variable, count: Linear) -> bool:
     return variable.width.shifted(1).at_most(count)
 
 
-def position_by(space: Workspace, variable: Variable, count: Linear) -> Linear:
+def position_by(space: Space, variable: Variable, count: Linear) -> Linear:
     """A position below `count` that differs for each value of a variable that `fits`."""
     value = value_of(variable)
     in_range = ZERO.at_most(variable.low) and variable.high.shifted(1).at_most(count)
@@ -19,7 +19,7 @@ def position_by(space: Workspace, variable: Variable, count: Linear) -> Linear:
     return _odd_position_by(space, variable, count)
 
 
-def _odd_position_by(space: Workspace, variable: Variable, count: Linear) -> Linear:
+def _odd_position_by(space: Space, variable: Variable, count: Linear) -> Linear:
     """Like `position_by`, but shifted if there is room, or else mirrored."""
     value, slack = value_of(variable), count.plus(variable.width, -1).least() - 1
     mirrored = not slack or space.chooser.chance(0.2)
@@ -27,7 +27,7 @@ def _odd_position_by(space: Workspace, variable: Variable, count: Linear) -> Lin
     return position.shifted(space.chooser.between(0, min(slack, 2)))
 
 
-def position(space: Workspace, count: Linear) -> Linear:
+def position(space: Space, count: Linear) -> Linear:
     """Any position below `count`: by the innermost variable that fits, by another, or a fixed one."""
     if count == ONE:
         return ZERO
@@ -38,15 +38,19 @@ def position(space: Workspace, count: Linear) -> Linear:
     return count.shifted(-1).plus(distance, -1) if space.chooser.chance(0.15) else distance
 
 
-def point_of(space: Workspace, span: Span) -> Span:
+def point_of(space: Space, span: Span) -> Span:
     return Span(span.at(position(space, span.length)))
 
 
-def point_in(space: Workspace, window: Window) -> Window:
+def point_by(space: Space, variable: Variable, span: Span) -> Span:
+    return Span(span.at(position_by(space, variable, span.length)))
+
+
+def point_in(space: Space, window: Window) -> Window:
     return tuple(point_of(space, span) for span in window)
 
 
-def point_elsewhere(space: Workspace, window: Window, counters: list[Variable]) -> Window:
+def point_elsewhere(space: Space, window: Window, counters: list[Variable]) -> Window:
     """An element that mostly belongs to another iteration."""
     point = []
     for span in window:
@@ -56,7 +60,7 @@ def point_elsewhere(space: Workspace, window: Window, counters: list[Variable]) 
     return tuple(point)
 
 
-def stretch_of(space: Workspace, span: Span, count: Linear) -> Span:
+def stretch_of(space: Space, span: Span, count: Linear) -> Span:
     """`count` of a span's indices, which must have that many."""
     if count == ONE:
         return point_of(space, span)
@@ -66,7 +70,7 @@ def stretch_of(space: Workspace, span: Span, count: Linear) -> Span:
     return Span(span.at(position(space, starts)), count, span.step * step)
 
 
-def _shorter(space: Workspace, span: Span) -> Span:
+def _shorter(space: Space, span: Span) -> Span:
     least = span.length.least()
     if least == 1:
         return span
@@ -74,20 +78,19 @@ def _shorter(space: Workspace, span: Span) -> Span:
     return stretch_of(space, span, space.chooser.pick(counts))
 
 
-def part_of(space: Workspace, window: Window) -> Window:
+def part_of(space: Space, window: Window) -> Window:
     """Mostly the window itself. In a loop it is mostly the slice that belongs to the iteration."""
     counter = space.counter
     axes = [axis for axis, span in enumerate(window) if counter and fits(counter, span.length)]
     if counter and axes and not space.departs():
         axis = space.chooser.pick(axes)
-        span = window[axis]
-        return (*window[:axis], Span(span.at(position_by(space, counter, span.length))), *window[axis + 1 :])
+        return (*window[:axis], point_by(space, counter, window[axis]), *window[axis + 1 :])
     if space.has(Feature.PARTIAL) and space.departs():
         return tuple(_shorter(space, span) for span in window)
     return window
 
 
-def shaped_part(space: Workspace, window: Window, shape: Shape) -> Window | None:
+def shaped_part(space: Space, window: Window, shape: Shape) -> Window | None:
     """A part with the given sizes in their order, apart from sizes of 1, if the window has room for one."""
     sizes = squeezed(shape)
     backwards = len(window) > len(sizes) > 0 and space.chooser.chance(0.6)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Any
 
 from anyorder.fuzz.generate.affine import ONE, Linear, Shape, Variable, Window, covers, joined, variables_of, whole
 from anyorder.fuzz.generate.choices import Chooser
@@ -53,6 +54,14 @@ class Part:
     dynamic: bool = False
 
     @property
+    def shape(self) -> Shape:
+        return tuple(span.length for span in self.window)
+
+    @property
+    def is_point(self) -> bool:
+        return all(span.length == ONE for span in self.window)
+
+    @property
     def must_fill(self) -> bool:
         return not (self.wcr or self.dynamic)
 
@@ -73,7 +82,7 @@ class Shared:
     chooser: Chooser
     style: Style
     editor: Editor
-    fill_graph: Callable[[Workspace, list[Part]], None]
+    fill_graph: Callable[[Space, list[Part]], None]
     sizes: list[Linear] = field(default_factory=list)
     shapes: list[Shape] = field(default_factory=list)
     dtype: str = "float64"
@@ -81,8 +90,10 @@ class Shared:
     ages: Iterator[int] = field(default_factory=count)
 
 
-class Workspace:
-    def __init__(self, shared: Shared, graph: Graph, parent: Workspace | None = None) -> None:
+class Space:
+    """One graph while it is being generated. Every part of the generator asks it what is there, and adds through it."""
+
+    def __init__(self, shared: Shared, graph: Graph, parent: Space | None = None) -> None:
         self.shared, self.graph, self.parent = shared, graph, parent
         self.chooser, self.style, self.editor = shared.chooser, shared.style, shared.editor
         self.state: State = self.editor.add_state(graph)
@@ -211,21 +222,12 @@ class Workspace:
     def container_name(self, stem: str) -> str:
         return f"{stem}{next(self._containers)}"
 
-    def declare(self, array: Array, *, view: bool = False, lifetime: str = "scope", storage: str = "default") -> Array:
-        """An array of shape () becomes a scalar, and from then on has the shape (1,)."""
+    def declare(self, array: Array, **options: Any) -> Array:
+        """The options are those of `container`. An array of shape () becomes a scalar, which has the shape (1,)."""
         strides = [" * ".join(f"({self.text(size)})" for size in factors) or "1" for factors in array.strides]
-        declared = container(
-            array.name,
-            array.dtype,
-            [self.text(size) for size in array.shape],
-            strides=strides or None,
-            offset=array.offset or None,
-            transient=array.transient,
-            view=view,
-            lifetime=lifetime,
-            storage=storage,
-        )
-        self.editor.set_container(self.graph, declared)
+        shape = [self.text(size) for size in array.shape]
+        options |= {"strides": strides or None, "offset": array.offset or None, "transient": array.transient}
+        self.editor.set_container(self.graph, container(array.name, array.dtype, shape, **options))
         if not array.shape:
             array.shape, array.strides, array.offset = (ONE,), ((),), (0,)
         return array

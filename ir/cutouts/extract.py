@@ -11,10 +11,9 @@ from anyorder.ir.cutouts.regions import NodeRegion, Region, StateRegion, region_
 from anyorder.ir.cutouts.sampling import Sample, Sampler
 from anyorder.ir.editor import Editor
 from anyorder.ir.errors import IRError
-from anyorder.ir.graph import Graph, State
+from anyorder.ir.graph import Graph, State, copy_state
 from anyorder.ir.inputs import Inputs
 from anyorder.ir.nodes import Edge, MapEntry
-from anyorder.ir.presentation import copy_state
 from anyorder.ir.symbols import assigned_symbols, lifetimes, parameters, unused_containers, used_symbols
 
 

@@ -5,7 +5,7 @@ import pytest
 from anyorder import ir
 from anyorder.fuzz.campaign.single import reduce_file
 from anyorder.fuzz.targets import TargetSpec
-from anyorder.fuzz.targets.air.stand_ins import copies_for, tasklet_for
+from anyorder.fuzz.targets.air.replacements import copies_for, tasklet_for
 
 FILL = """
     n1 = access A
@@ -29,16 +29,16 @@ def program(*states):
 
 
 @pytest.mark.parametrize(
-    ("stand_in", "written"),
+    ("replacement", "written"),
     [
         (lambda editor, node: tasklet_for(editor, node, at_last=False), [0]),
         (lambda editor, node: tasklet_for(editor, node, at_last=True), [24]),
         (copies_for, list(range(25))),
     ],
 )
-def test_a_stand_in_writes_the_elements_that_it_promises(stand_in, written):
+def test_a_replacement_writes_the_elements_that_it_promises(replacement, written):
     graph = ir.parse(program(FILL))
-    stand_in(ir.Editor(graph), graph.by_id()[2])
+    replacement(ir.Editor(graph), graph.by_id()[2])
     ir.validate(graph)
     inputs = ir.make_inputs(graph)
     inputs.arrays["A"][...] = 7

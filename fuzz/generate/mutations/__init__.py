@@ -37,6 +37,7 @@ _REPEATABLE = (changes.conflicts, changes.effects, changes.strides, additions.ef
 _EVERYWHERE = 0.3
 """The chance that a kind of change is made at each of its places, as some hazards need two of a kind."""
 _ON_SUBJECT = 0.8
+"""The chance that a change concerns the chosen container. The rest lets hazards between two containers arise."""
 _TRANSIENT_WEIGHT = 3
 
 
@@ -45,13 +46,13 @@ def mutate(program: Graph, count: int, rng: Random) -> None:
     editor, subject = Editor(program), _subject(program, rng)
     # This sorts by weighted draws without replacement.
     for kind in sorted(KINDS, key=lambda each: rng.expovariate(KINDS[each])):
-        if not (places := list(kind(editor, rng))):
+        if not (found := list(kind(editor, rng))):
             continue
         if kind not in _REPEATABLE or rng.random() > _EVERYWHERE:
-            near = [place for place in places if place.about == subject]
-            places = [rng.choice(near if near and rng.random() < _ON_SUBJECT else places)]
-        for place in places:
-            place.make()
+            near = [each for each in found if each.about == subject]
+            found = [rng.choice(near if near and rng.random() < _ON_SUBJECT else found)]
+        for mutation in found:
+            mutation.make()
         if not (count := count - 1):
             return
 

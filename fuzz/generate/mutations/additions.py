@@ -7,10 +7,10 @@ from dataclasses import replace
 from functools import partial
 from random import Random
 
-from anyorder.fuzz.generate.mutations.places import Place
+from anyorder.fuzz.generate.mutations.places import Mutation, containers
 from anyorder.ir import Container, Editor, Graph, Memlet, Range, State, Subset, container
 
-_READER_SHARE = 0.7
+_READER_SHARE = 0.7  # An extra writer more often hides a fault, by overwriting its result.
 
 
 def any_element(of: Container, rng: Random, wcr: str | None = None) -> Memlet:
@@ -21,13 +21,12 @@ def new_output(editor: Editor) -> Container:
     return editor.set_container(editor.program, container(editor.fresh_name(editor.program, "seen"), shape=[1]))
 
 
-def bystanders(editor: Editor, rng: Random) -> Iterator[Place]:
+def bystanders(editor: Editor, rng: Random) -> Iterator[Mutation]:
     """A tasklet that reads or writes one element: before all else in a state, after it, or beside other readers."""
-    for graph in editor.program.all_graphs():
-        for name, each in graph.containers.items():
-            if not each.view and (users := [node.state for node in graph.accesses(name)]):
-                state = rng.choice(users if rng.random() < 0.6 else graph.states())
-                yield Place(partial(_add_bystander, editor, state, each, rng), name)
+    for graph, each in containers(editor):
+        if not each.view and (users := [node.state for node in graph.accesses(each.name)]):
+            state = rng.choice(users if rng.random() < 0.6 else graph.states())
+            yield Mutation(partial(_add_bystander, editor, state, each, rng), each.name)
 
 
 def _add_bystander(editor: Editor, state: State, touched: Container, rng: Random) -> None:
@@ -53,9 +52,9 @@ def _add_bystander(editor: Editor, state: State, touched: Container, rng: Random
         editor.add_ordering(node, reader)
 
 
-def effects(editor: Editor, rng: Random) -> Iterator[Place]:
+def effects(editor: Editor, rng: Random) -> Iterator[Mutation]:
     for state in editor.program.all_states():
-        yield Place(partial(editor.add_tasklet, state, [], [], (), label=f"effect{state.id}", side_effects=True))
+        yield Mutation(partial(editor.add_tasklet, state, [], [], (), label=f"effect{state.id}", side_effects=True))
 
 
 def initialise(program: Graph, rng: Random) -> None:

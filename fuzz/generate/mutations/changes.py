@@ -7,51 +7,44 @@ from dataclasses import replace
 from functools import partial
 from random import Random
 
-from anyorder.fuzz.generate.mutations.places import Place
-from anyorder.ir import ONE, Access, Edge, Editor, Graph, MapEntry, Memlet, Range, Subset, Tasklet, simplify
-from anyorder.ir.memory import WCR_KINDS, row_major
-from anyorder.ir.nodes import VIEWS
+from anyorder.fuzz.generate.mutations.places import Mutation, containers
+from anyorder.ir import ONE, Editor, Range, Subset, simplify
+from anyorder.ir.graph import Graph, far_end
+from anyorder.ir.memory import WCR_KINDS, Container, Memlet, row_major
+from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, Tasklet, data_edges
+from anyorder.ir.subsets import corner
 
 _DTYPES = {"bool": 4, "int32": 1, "int64": 1, "float64": 1}
 """With their weights. Most values are small whole numbers, which only `bool` cannot hold."""
 
 
-def dtypes(editor: Editor, rng: Random) -> Iterator[Place]:
-    def retype(graph: Graph, name: str) -> None:
-        old = graph.containers[name]
+def dtypes(editor: Editor, rng: Random) -> Iterator[Mutation]:
+    def retype(graph: Graph, old: Container) -> None:
         [dtype] = rng.choices(list(_DTYPES), [weight * (each != old.dtype) for each, weight in _DTYPES.items()])
         nodes = (node for state in graph.states() for node in state.accesses())
-        for alias in dict.fromkeys([name, *(node.data for node in nodes if node.state.storage_of(node).data == name)]):
-            editor.set_container(graph, replace(graph.containers[alias], dtype=dtype))
+        views = (node.data for node in nodes if node.state.storage_of(node).data == old.name)
+        for name in dict.fromkeys([old.name, *views]):
+            editor.set_container(graph, replace(graph.containers[name], dtype=dtype))
 
-    for graph in editor.program.all_graphs():
-        for name, old in graph.containers.items():
-            if not old.view:
-                yield Place(partial(retype, graph, name), name)
+    return (Mutation(partial(retype, graph, old), old.name) for graph, old in containers(editor) if not old.view)
 
 
-def strides(editor: Editor, rng: Random) -> Iterator[Place]:
-    def lay_out(graph: Graph, name: str) -> None:
-        old = graph.containers[name]
+def strides(editor: Editor, rng: Random) -> Iterator[Mutation]:
+    def lay_out(graph: Graph, old: Container) -> None:
         dense = row_major(old.shape)
         layouts = [dense, row_major(old.shape[::-1])[::-1], tuple(simplify(2 * step) for step in dense)]
-        new = rng.choice([each for each in layouts if each != old.strides])
-        editor.set_container(graph, replace(old, strides=new))
+        editor.set_container(graph, replace(old, strides=rng.choice([each for each in layouts if each != old.strides])))
 
-    for graph in editor.program.all_graphs():
-        for name, old in graph.containers.items():
-            if not old.scalar and old.size != ONE:
-                yield Place(partial(lay_out, graph, name), name)
+    return (Mutation(partial(lay_out, graph, old), old.name) for graph, old in containers(editor) if old.size != ONE)
 
 
-def lifetimes(editor: Editor, rng: Random) -> Iterator[Place]:
-    for graph in editor.program.all_graphs():
-        for name, old in graph.containers.items():
-            if old.transient and not old.view and (nodes := graph.accesses(name)):
-                yield Place(partial(editor.update_node, rng.choice(nodes), setzero=True), name)
-                is_exposed = graph is editor.program and rng.random() < 0.5
-                new = replace(old, transient=not is_exposed, lifetime="scope" if is_exposed else "graph")
-                yield Place(partial(editor.set_container, graph, new), name)
+def lifetimes(editor: Editor, rng: Random) -> Iterator[Mutation]:
+    for graph, old in containers(editor):
+        if old.transient and not old.view and (nodes := graph.accesses(old.name)):
+            yield Mutation(partial(editor.update_node, rng.choice(nodes), setzero=True), old.name)
+            is_exposed = graph is editor.program and rng.random() < 0.5
+            new = replace(old, transient=not is_exposed, lifetime="scope" if is_exposed else "graph")
+            yield Mutation(partial(editor.set_container, graph, new), old.name)
 
 
 def _leaves(program: Graph) -> Iterator[Edge]:
@@ -64,18 +57,18 @@ def _leaves(program: Graph) -> Iterator[Edge]:
 
 
 def _written_by(edge: Edge) -> str:
-    end = edge.src.state.memlet_path(edge)[-1].dst
+    end = far_end(edge, source=False)
     return end.data if isinstance(end, Access) else ""
 
 
-def conflicts(editor: Editor, rng: Random) -> Iterator[Place]:
+def conflicts(editor: Editor, rng: Random) -> Iterator[Mutation]:
     def resolve(leaf: Edge, wcr: str | None) -> None:
         for edge in leaf.src.state.memlet_path(leaf):
             editor.update_memlet(edge, wcr=wcr)
 
     for leaf in _leaves(editor.program):
         if not isinstance(leaf.dst, Tasklet):
-            yield Place(partial(resolve, leaf, None if leaf.memlet.wcr else rng.choice(WCR_KINDS)), leaf.memlet.data)
+            yield Mutation(partial(resolve, leaf, None if leaf.memlet.wcr else rng.choice(WCR_KINDS)), leaf.memlet.data)
 
 
 def _set_subset(editor: Editor, leaf: Edge, subset: Subset, **fields: Subset | None) -> None:
@@ -87,7 +80,7 @@ def _set_subset(editor: Editor, leaf: Edge, subset: Subset, **fields: Subset | N
             editor.update_memlet(edge, subset=whole, dynamic=True, volume=None)
 
 
-def indices(editor: Editor, rng: Random) -> Iterator[Place]:
+def indices(editor: Editor, rng: Random) -> Iterator[Mutation]:
     def move(leaf: Edge, axis: int, bounds: Range) -> None:
         old = leaf.memlet.subset[axis]
         mirrored = simplify(bounds.start + bounds.last - old.start)
@@ -99,32 +92,27 @@ def indices(editor: Editor, rng: Random) -> Iterator[Place]:
     for leaf in _leaves(editor.program):
         for axis, bounds in enumerate(leaf.src.state.graph.containers[leaf.memlet.data].whole):
             if bounds != leaf.memlet.subset[axis]:
-                yield Place(partial(move, leaf, axis, bounds), leaf.memlet.data)
+                yield Mutation(partial(move, leaf, axis, bounds), leaf.memlet.data)
 
 
-def ranges(editor: Editor, rng: Random) -> Iterator[Place]:
+def ranges(editor: Editor, rng: Random) -> Iterator[Mutation]:
     """A map or a copy leaves out some of what it covered."""
 
     def shorten(entry: MapEntry) -> None:
         first, *others = entry.ranges
-        editor.update_node(
-            entry, ranges=Subset([Range(simplify(first.start + first.step), first.stop, first.step), *others])
-        )
-        for edge in entry.state.out_edges(entry.exit):
-            if not edge.memlet.is_empty:
-                editor.update_memlet(edge, dynamic=True)
-
-    def corner(subset: Subset) -> Subset:
-        return Subset(Range(span.start) for span in subset)
+        shorter = Range(first.start + first.step, first.stop, first.step)
+        editor.update_node(entry, ranges=Subset([shorter, *others]))
+        for edge in data_edges(entry.state.out_edges(entry.exit)):
+            editor.update_memlet(edge, dynamic=True)
 
     for node in editor.program.all_nodes():
         if isinstance(node, MapEntry):
-            yield from (Place(partial(shorten, node), _written_by(edge)) for edge in node.state.out_edges(node.exit))
+            yield from (Mutation(partial(shorten, node), _written_by(edge)) for edge in node.state.out_edges(node.exit))
     for leaf in _leaves(editor.program):
         subset, other = leaf.memlet.subset, leaf.memlet.other_subset
         if other is not None and subset != corner(subset):
             narrow = partial(_set_subset, editor, leaf, corner(subset), other_subset=corner(other), volume=None)
-            yield Place(narrow, _written_by(leaf))
+            yield Mutation(narrow, _written_by(leaf))
 
 
 def _rename_memlets(editor: Editor, edges: Iterable[Edge], old: str, new: str) -> None:
@@ -134,7 +122,7 @@ def _rename_memlets(editor: Editor, edges: Iterable[Edge], old: str, new: str) -
             editor.update_memlet(edge, data=new)
 
 
-def aliases(editor: Editor, rng: Random) -> Iterator[Place]:
+def aliases(editor: Editor, rng: Random) -> Iterator[Mutation]:
     def rename(node: Access, name: str) -> None:
         _rename_memlets(editor, node.state.all_edges(node), node.data, name)
         editor.update_node(node, data=name, setzero=False)
@@ -143,16 +131,16 @@ def aliases(editor: Editor, rng: Random) -> Iterator[Place]:
         if isinstance(node, Access) and not (old := node.state.graph.containers[node.data]).view:
             for new in node.state.graph.containers.values():
                 if new is not old and not new.view and new.whole.covers(old.whole):
-                    yield Place(partial(rename, node, new.name), new.name)
+                    yield Mutation(partial(rename, node, new.name), new.name)
 
 
-def effects(editor: Editor, rng: Random) -> Iterator[Place]:
+def effects(editor: Editor, rng: Random) -> Iterator[Mutation]:
     for node in editor.program.all_nodes():
         if isinstance(node, Tasklet) and not node.side_effects and node.state.scope_of(node) is None:
-            yield Place(partial(editor.update_node, node, side_effects=True, label=f"effect{node.id}"))
+            yield Mutation(partial(editor.update_node, node, side_effects=True, label=f"effect{node.id}"))
 
 
-def views(editor: Editor, rng: Random) -> Iterator[Place]:
+def views(editor: Editor, rng: Random) -> Iterator[Mutation]:
     """A write, or less often a read, goes through a view."""
 
     def through_view(edge: Edge, node: Access) -> None:
@@ -171,6 +159,5 @@ def views(editor: Editor, rng: Random) -> Iterator[Place]:
     is_read = rng.random() < 0.25
     for node in editor.program.all_nodes():
         if isinstance(node, Access) and not node.state.graph.containers[node.data].view:
-            for edge in node.state.out_edges(node) if is_read else node.state.in_edges(node):
-                if not edge.memlet.is_empty:
-                    yield Place(partial(through_view, edge, node), node.data)
+            for edge in data_edges(node.state.out_edges(node) if is_read else node.state.in_edges(node)):
+                yield Mutation(partial(through_view, edge, node), node.data)

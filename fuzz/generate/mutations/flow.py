@@ -7,7 +7,7 @@ from functools import partial
 from random import Random
 
 from anyorder.fuzz.generate.mutations.additions import any_element, new_output
-from anyorder.fuzz.generate.mutations.places import Place
+from anyorder.fuzz.generate.mutations.places import Mutation
 from anyorder.ir import Container, Editor, Expr, Graph, State, Transition, parse_expr, symbol
 
 
@@ -26,7 +26,7 @@ def _onward(editor: Editor, state: State, rng: Random) -> Transition:
     return rng.choice(exits) if exits else editor.add_transition(state, editor.add_state(state.graph))
 
 
-def branches(editor: Editor, rng: Random) -> Iterator[Place]:
+def branches(editor: Editor, rng: Random) -> Iterator[Mutation]:
     """An element decides whether a transition is taken, or else another way to any state that cannot lead back."""
 
     def fork(graph: Graph, source: Container) -> None:
@@ -39,20 +39,20 @@ def branches(editor: Editor, rng: Random) -> Iterator[Place]:
         editor.update_transition(taken, condition=f"({taken.condition}) and {value} % 2 != 0")
 
     for graph in editor.program.all_graphs():
-        yield from (Place(partial(fork, graph, source), source.name) for source in _sources(graph))
+        yield from (Mutation(partial(fork, graph, source), source.name) for source in _sources(graph))
 
 
-def steps(editor: Editor, rng: Random) -> Iterator[Place]:
+def steps(editor: Editor, rng: Random) -> Iterator[Mutation]:
     """A transition moves a symbol on by one."""
     for graph in editor.program.all_graphs():
         names = [name for name, dtype in graph.symbols.items() if dtype == "int64"]
         for transition in graph.transitions() if names else ():
             name = rng.choice(names)
             added = (name, symbol(name) + rng.choice((-1, 1)))
-            yield Place(partial(editor.update_transition, transition, assignments=(*transition.assignments, added)))
+            yield Mutation(partial(editor.update_transition, transition, assignments=(*transition.assignments, added)))
 
 
-def assignments(editor: Editor, rng: Random) -> Iterator[Place]:
+def assignments(editor: Editor, rng: Random) -> Iterator[Mutation]:
     """A transition assigns an element to a new symbol, which the state before it or the one after it adds up."""
     graph = editor.program
 
@@ -65,10 +65,10 @@ def assignments(editor: Editor, rng: Random) -> Iterator[Place]:
         tasklet = editor.add_tasklet(state, [], ["y"], f"y = {name}")
         editor.add_edge(tasklet, "y", editor.add_access(state, output.name), None, any_element(output, rng, "sum"))
 
-    return (Place(partial(assign, source), source.name) for source in _sources(graph))
+    return (Mutation(partial(assign, source), source.name) for source in _sources(graph))
 
 
-def repetition(editor: Editor, rng: Random) -> Iterator[Place]:
+def repetition(editor: Editor, rng: Random) -> Iterator[Mutation]:
     def run_twice(graph: Graph) -> None:
         ends = [state for state in graph.states() if not graph.out_edges(state)]
         start, first, last = graph.start, editor.add_state(graph), editor.add_state(graph)
@@ -80,4 +80,4 @@ def repetition(editor: Editor, rng: Random) -> Iterator[Place]:
         editor.add_transition(last, start, again, {name: 0})
         editor.set_start(first)
 
-    yield Place(partial(run_twice, editor.program))
+    yield Mutation(partial(run_twice, editor.program))

@@ -1,4 +1,4 @@
-"""Where a kind of mutation could be made."""
+"""What all kinds of mutation share."""
 
 from __future__ import annotations
 
@@ -6,13 +6,19 @@ from collections.abc import Callable, Iterator
 from random import Random
 from typing import NamedTuple
 
-from anyorder.ir import Editor
+from anyorder.ir import Container, Editor, Graph
 
 
-class Place(NamedTuple):
+class Mutation(NamedTuple):
+    """One change that could be made at one place."""
+
     make: Callable[[], object]
     about: str = ""
     """The container that it concerns, if there is one."""
 
 
-Kind = Callable[[Editor, Random], Iterator[Place]]
+Kind = Callable[[Editor, Random], Iterator[Mutation]]
+
+
+def containers(editor: Editor) -> Iterator[tuple[Graph, Container]]:
+    return ((graph, each) for graph in editor.program.all_graphs() for each in graph.containers.values())

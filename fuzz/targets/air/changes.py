@@ -10,6 +10,8 @@ from anyorder import ir
 
 
 class _Element(NamedTuple):
+    """A node or a state, as it is compared with those of the other program."""
+
     id: int
     name: str
     """What it is, which a pass that only modifies it leaves alone."""

@@ -6,34 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
-from anyorder.fuzz.targets.air.stand_ins import copies_for, tasklet_for
+from anyorder.fuzz.targets.air.replacements import copies_for, tasklet_for
 from anyorder.fuzz.targets.air.tidy import expose, unit_of
-from anyorder.ir import (
-    ONE,
-    TRUE,
-    ZERO,
-    Access,
-    Assign,
-    Edge,
-    Editor,
-    Expr,
-    Graph,
-    If,
-    MapEntry,
-    MapExit,
-    Nested,
-    Node,
-    Range,
-    State,
-    Subset,
-    Tasklet,
-    Transition,
-    const,
-    container,
-    symbol,
-)
-from anyorder.ir.code import Code, names_subscripted
+from anyorder.ir import ONE, TRUE, ZERO, Editor, Expr, Graph, State, Transition, const, symbol
+from anyorder.ir.code import Assign, Code, If, names_subscripted
 from anyorder.ir.memory import row_major
+from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
+from anyorder.ir.subsets import Subset, corner
 from anyorder.passes import Driver
 from anyorder.passes.inline_nested import InlineNested
 
@@ -43,6 +22,8 @@ Symbols = Mapping[str, int | float]
 
 @dataclass(frozen=True)
 class Edit:
+    """One kind of change, such as removing a node, which the reducer tries at each place that it has."""
+
     actions: Callable[[Editor, Symbols], Iterator[Action]]
     """Everything of one kind that could be done to the editor's program, given the values of its symbols."""
     in_bulk: bool = False
@@ -148,7 +129,7 @@ def _unwrap(editor: Editor, entry: MapEntry, at_last: bool) -> None:
     editor.remove_node(entry)
 
 
-def _stand_ins(editor: Editor, symbols: Symbols) -> Iterator[Action]:
+def _replacements(editor: Editor, symbols: Symbols) -> Iterator[Action]:
     for node in editor.program.all_nodes():
         if isinstance(node, MapEntry | Nested | Tasklet):
             yield partial(tasklet_for, editor, node, at_last=False)
@@ -177,7 +158,7 @@ def _bypass(editor: Editor, node: Access, heir: Access) -> None:
     whole = state.graph.containers[heir.data].whole
 
     def moved(subset: Subset) -> Subset:
-        return subset if len(subset) == len(whole) else Subset(Range(span.start) for span in whole)
+        return subset if len(subset) == len(whole) else corner(whole)
 
     for edge in [each for outer in state.all_edges(node) for each in state.memlet_tree(outer)]:
         if edge.memlet.data == node.data:
@@ -187,7 +168,7 @@ def _bypass(editor: Editor, node: Access, heir: Access) -> None:
     editor.merge_nodes(node, heir)
 
 
-def _twins(editor: Editor, symbols: Symbols) -> Iterator[Action]:
+def _repeated_accesses(editor: Editor, symbols: Symbols) -> Iterator[Action]:
     for state in editor.program.all_states():
         latest: dict[str, Access] = {}
         for node in state.accesses():
@@ -273,8 +254,7 @@ def _drop_dimension(editor: Editor, graph: Graph, name: str, axis: int) -> None:
 
     old = graph.containers[name]
     shape, offset = (parts[:axis] + parts[axis + 1 :] for parts in (old.shape, old.offset))
-    dense = container(name, old.dtype, shape)
-    editor.set_container(graph, replace(old, shape=dense.shape, strides=dense.strides, offset=offset))
+    editor.set_container(graph, replace(old, shape=shape, strides=row_major(shape), offset=offset))
     for state in graph.states():
         for edge in state.edges():
             memlet, copy = edge.memlet, state.copy_of(edge)
@@ -293,10 +273,10 @@ EDITS = (
     Edit(_transitions),
     Edit(_maps),
     Edit(_edges, in_bulk=True),
-    Edit(_stand_ins),
+    Edit(_replacements),
     Edit(_inlinings),
     Edit(_detours),
-    Edit(_twins),
+    Edit(_repeated_accesses),
     Edit(_symbols),
     Edit(_memlets),
     Edit(_code),

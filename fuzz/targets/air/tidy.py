@@ -5,24 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from anyorder.ir import (
-    ONE,
-    Access,
-    Assign,
-    Code,
-    Edge,
-    Editor,
-    Expr,
-    Graph,
-    If,
-    MapEntry,
-    MapExit,
-    Nested,
-    Node,
-    State,
-    Tasklet,
-)
-from anyorder.ir.code import names_read, names_subscripted
+from anyorder.ir import ONE, Editor, Expr, Graph, State
+from anyorder.ir.code import Assign, Code, If, names_read, names_subscripted
+from anyorder.ir.cutouts.extract import make_argument
+from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet, data_edges
+from anyorder.ir.symbols import assigned_symbols, read_by_transitions, symbols_in, unused_containers
 
 Scopes = Mapping[Node, MapEntry | None]
 
@@ -55,21 +42,14 @@ def tidy(editor: Editor, scopes: Scopes) -> None:
 
 def expose(editor: Editor, names: Iterable[str]) -> None:
     """Turns transients of the outermost graph into arguments, which are initialised and compared."""
-    program = editor.program
     for name in names:
-        container = program.containers.get(name)
+        container = editor.program.containers.get(name)
         if container is not None and container.transient and not container.view:
-            editor.set_container(program, replace(container, transient=False, lifetime="scope"))
-            for node in program.accesses(name):
-                editor.update_node(node, setzero=False)
+            make_argument(editor, name)
 
 
 def _is_never_written(graph: Graph, name: str) -> bool:
-    return not any(node.setzero or _data_edges(node.state.in_edges(node)) for node in graph.accesses(name))
-
-
-def _data_edges(edges: list[Edge]) -> list[Edge]:
-    return [edge for edge in edges if not edge.memlet.is_empty]
+    return not any(node.setzero or data_edges(node.state.in_edges(node)) for node in graph.accesses(name))
 
 
 def _remove_unreachable_states(editor: Editor, graph: Graph) -> None:
@@ -143,7 +123,7 @@ def _expr_without(expr: Expr, names: list[str]) -> Expr:
 
 def _drop_loose_arguments(editor: Editor, node: Nested) -> None:
     state, inner = node.state, node.graph
-    for edge in _data_edges(state.all_edges(node)):
+    for edge in data_edges(state.all_edges(node)):
         if (edge.dst_conn if edge.dst is node else edge.src_conn) not in inner.containers:
             editor.remove_edge(edge)
     inputs = tuple(name for name in node.inputs if any(edge.dst_conn == name for edge in state.in_edges(node)))
@@ -193,34 +173,18 @@ def _tie_to_map(editor: Editor, node: Node, entry: MapEntry) -> None:
 
 
 def _remove_unused_containers(editor: Editor, graph: Graph) -> None:
-    read = {name for transition in graph.transitions() for name in transition.names}
-    for name in list(graph.containers):
-        if not graph.access_count(name) and name not in read:
-            editor.remove_container(graph, name)
-            if graph.parent is not None and graph.parent in graph.parent.state:
-                _drop_loose_arguments(editor, graph.parent)
+    for name in unused_containers(graph):
+        editor.remove_container(graph, name)
+        if graph.parent is not None and graph.parent in graph.parent.state:
+            _drop_loose_arguments(editor, graph.parent)
 
 
 def _remove_unused_symbols(editor: Editor, graph: Graph) -> None:
-    used = _names_in(graph)
+    used = symbols_in(node for state in graph.states() for node in state.nodes())
+    used.update(read_by_transitions(graph), assigned_symbols(graph))
+    used.update(name for container in graph.containers.values() for name in container.names)
     for name in [name for name in graph.symbols if name not in used]:
         editor.remove_symbol(graph, name)
     if (parent := graph.parent) is not None:
         mapping = {name: value for name, value in parent.symbol_mapping.items() if name in graph.symbols}
         editor.update_node(parent, symbol_mapping=mapping)
-
-
-def _names_in(graph: Graph) -> set[str]:
-    names = {name for container in graph.containers.values() for name in container.names}
-    for transition in graph.transitions():
-        names.update(transition.names, dict(transition.assignments))
-    for state in graph.states():
-        names.update(name for edge in state.edges() for name in edge.memlet.names)
-        for node in state.nodes():
-            if isinstance(node, Tasklet):
-                names.update(node.free_names)
-            elif isinstance(node, MapEntry):
-                names.update(node.ranges.names)
-            elif isinstance(node, Nested):
-                names.update(name for value in node.symbol_mapping.values() for name in value.names)
-    return names

@@ -16,7 +16,7 @@ from anyorder import ir, passes
 from anyorder.fuzz.targets.native.branches import Branch, recording
 from anyorder.fuzz.targets.native.user import load_passes
 from anyorder.harness.guest.presentation import REVERSED
-from anyorder.ir.presentation import rebuild
+from anyorder.ir.graph import rebuild
 
 _TRACED_APPLICATIONS = 500
 _SHOWN_FRAMES = 3

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from anyorder.fuzz.targets.air.tidy import unit_of
-from anyorder.ir import ONE, Access, Assign, Edge, Editor, Memlet, Node, Range, Subset, container, symbol
+from anyorder.ir import ONE, Access, Assign, Edge, Editor, Memlet, Node, container, symbol
+from anyorder.ir.nodes import data_edges
+from anyorder.ir.subsets import corner
 
 
 def tasklet_for(editor: Editor, node: Node, *, at_last: bool) -> None:
     """The tasklet touches the first or the last element of all that the node did."""
 
     def element(edge: Edge) -> Memlet:
-        spans = (Range(span.last if at_last else span.start) for span in edge.memlet.subset)
-        return Memlet(edge.memlet.data, Subset(spans), wcr=edge.memlet.wcr)
+        return Memlet(edge.memlet.data, corner(edge.memlet.subset, at_last), wcr=edge.memlet.wcr)
 
     state, (reads, writes) = node.state, _take_out(editor, node)
     inputs, outputs = [f"x{n}" for n in range(len(reads))], [f"y{n}" for n in range(len(writes))]
@@ -32,9 +31,8 @@ def copies_for(editor: Editor, node: Node) -> None:
 
     def buffer(edge: Edge, setzero: bool) -> tuple[Access, Memlet]:
         outer = edge.memlet
-        shape = [span.size for span in outer.subset]
-        made = container(editor.fresh_name(graph, "B"), graph.containers[outer.data].dtype, shape)
-        editor.set_container(graph, replace(made, transient=True))
+        name, dtype = editor.fresh_name(graph, "B"), graph.containers[outer.data].dtype
+        made = editor.set_container(graph, container(name, dtype, outer.subset.shape, transient=True))
         memlet = Memlet(outer.data, outer.subset, other_subset=made.whole, wcr=outer.wcr)
         return editor.add_access(state, made.name, setzero), memlet
 
@@ -53,9 +51,8 @@ def copies_for(editor: Editor, node: Node) -> None:
 
 def _take_out(editor: Editor, node: Node) -> tuple[list[Edge], list[Edge]]:
     """Removes a node, and returns the edges by which it read and those by which it wrote."""
-    state, unit = node.state, unit_of(node)
-    reads = [edge for edge in state.in_edges(node) if not edge.memlet.is_empty]
-    writes = [edge for edge in state.out_edges(unit[-1]) if not edge.memlet.is_empty]
+    unit = unit_of(node)
+    reads, writes = data_edges(node.state.in_edges(node)), data_edges(node.state.out_edges(unit[-1]))
     for each in unit:
         editor.remove_node(each)
     return reads, writes
