@@ -33,6 +33,8 @@ INTERRUPTED_STATUS = 130
 
 
 class _LazyGroup(click.Group):
+    """Imports a command's module only when that command is run."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -22,7 +22,7 @@ FILE_NAME = "report.html"
 
 
 @dataclass(frozen=True)
-class _Side:
+class _Panel:
     """One of the programs of a finding. `svg` has been escaped by the code that drew it."""
 
     label: str
@@ -32,24 +32,26 @@ class _Side:
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _Section:
+    """What the page shows of one finding."""
+
     finding: Finding
     found: Evidence
-    sides: list[_Side]
+    sides: list[_Panel]
     replay: str
 
 
-def _side(found: Evidence, name: str) -> _Side:
+def _side(found: Evidence, name: str) -> _Panel:
     try:
-        return _Side(_LABELS[name], found.texts[name], svg=draw(found, name))
+        return _Panel(_LABELS[name], found.texts[name], svg=draw(found, name))
     except ValueError as error:
-        return _Side(_LABELS[name], found.texts[name], why_not_drawn=str(error))
+        return _Panel(_LABELS[name], found.texts[name], why_not_drawn=str(error))
 
 
-def _entry(finding: Finding, found: Evidence, python: str | None) -> _Entry:
+def _entry(finding: Finding, found: Evidence, python: str | None) -> _Section:
     sides = [_side(found, name) for name in _LABELS if name in found.texts]
     command = ["anyorder", "replay", finding.reproducer or "", *(["--python", python] if python else [])]
-    return _Entry(finding, found, sides, shlex.join(command))
+    return _Section(finding, found, sides, shlex.join(command))
 
 
 def _readable(value: object) -> object:

@@ -22,7 +22,9 @@ def duration(seconds: float) -> str:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class StepChart:
+    """How many findings there were at each moment, in the picture's coordinates."""
+
     path: str
     points: list[tuple[float, float]]
     """One for each moment that was given, in that order."""
@@ -30,7 +32,7 @@ class Timeline:
     count_ticks: list[tuple[float, int]]
 
 
-def timeline(moments: Sequence[float], seconds: float) -> Timeline:
+def timeline(moments: Sequence[float], seconds: float) -> StepChart:
     end = max(seconds, *moments, 1.0)
     count_step = max(1, math.ceil(len(moments) / (_MAX_TICKS - 2)))
     top = count_step * max(1, math.ceil(len(moments) / count_step))
@@ -45,7 +47,7 @@ def timeline(moments: Sequence[float], seconds: float) -> Timeline:
 
     by_time = sorted(range(len(moments)), key=moments.__getitem__)
     points = {number: (x(moments[number]), y(count)) for count, number in enumerate(by_time, 1)}
-    return Timeline(
+    return StepChart(
         path=f"M{LEFT} {BOTTOM}" + "".join(f"H{across}V{up}" for across, up in points.values()) + f"H{RIGHT}",
         points=[points[number] for number in range(len(moments))],
         time_ticks=[(x(moment), duration(moment)) for moment in range(0, int(end) + 1, time_step)],

@@ -15,9 +15,9 @@ from .listing import G, Listing
 if TYPE_CHECKING:
     from hypothesis.strategies import SearchStrategy
 
-DEFAULT_COUNT = 50
+DEFAULT_COUNT = 50  # A fault that shows in one order in ten then escapes less than once in a hundred times.
 
-_MAX_ENUMERATED_LIST = 12
+_MAX_ENUMERATED_LIST = 12  # A longer list has billions of orders, and its factorial need not be worked out.
 _MIXED_BY_SWAPS = 40  # With more entries than this, the swaps that Hypothesis draws leave most of them in place.
 
 

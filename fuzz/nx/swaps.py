@@ -40,7 +40,9 @@ class Swap(Generic[G]):
         return f"swapping {self.kind} {self.first!r} and {self.second!r}{context} turns {before} into {after}"
 
 
-class _Search(Generic[G]):
+class _SwapFinder(Generic[G]):
+    """Calls a function on orders of one graph, and compares its outcomes with that for the original order."""
+
     def __init__(self, listing: Listing[G], function: Callable[[G], object]) -> None:
         self.listing, self.function = listing, function
         self._peers: list[object] = []
@@ -98,7 +100,7 @@ def smallest_swap(
     If every order raises alike, nothing was tested, and that exception is raised.
     """
     listing = Listing(graph)
-    candidates, search = arrangements(listing.original, count, seed), _Search(listing, function)
+    candidates, search = arrangements(listing.original, count, seed), _SwapFinder(listing, function)
     deviant = next(filter(search.deviates, candidates), None)
     if deviant is None:
         if isinstance(outcome := search.outcome(listing.original), Exception):

@@ -29,7 +29,7 @@ from anyorder.ir.symbols import free_symbols
 _FLAGS = ("-O0", "-w", "-fwrapv", "-ffp-contract=off", "-fno-asynchronous-unwind-tables", "-pipe")
 # Two threads are enough for a WCR to collide, and they must sleep when idle, since campaigns fill every core.
 _THREADS = {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
-_BUILD_SECONDS = 600
+_BUILD_SECONDS = 600  # A batch takes seconds, so this only ends a compiler that hangs.
 Effects = list[tuple[str, tuple[int | float, ...]]]
 
 

@@ -14,9 +14,8 @@ from anyorder.ir.digraph import reverse_postorder
 
 Point = tuple[float, float]
 
-_GAP = 14.0
-_RANK_GAP = 15.0
-_SWEEPS = 6
+_GAP, _RANK_GAP = 14.0, 15.0  # In pixels: about one line of text, between neighbours and between rows.
+_SWEEPS = 6  # Three each way. The number is fixed, so that the time stays in proportion to the graph.
 #: Past this many spots, long arcs go straight to their targets, so that the work stays in proportion to the graph.
 _MAX_SPOTS = 20_000
 

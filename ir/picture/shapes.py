@@ -14,7 +14,7 @@ FONT = "ui-monospace, 'DejaVu Sans Mono', Menlo, Consolas, monospace"
 LINE_HEIGHT = 15.0
 INK, FAINT = "#1f2937", "#64748b"
 _ADVANCE = 0.61  # Of a monospaced character, in ems.
-_MAX_COLUMNS, _MAX_ROWS = 56, 40
+_MAX_COLUMNS, _MAX_ROWS = 56, 40  # One long tasklet must not dwarf the rest of a picture.
 
 
 @dataclass
