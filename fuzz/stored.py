@@ -22,6 +22,8 @@ _EXPECTED = "a valid program with no race that computes what this one does, and 
 
 @dataclass
 class _TargetTable:
+    """The keys of a reproducer's `target` table, for cattrs to check."""
+
     name: str
     plants: list[str] = field(default_factory=list)
     folder: str = "."
@@ -30,6 +32,8 @@ class _TargetTable:
 
 @dataclass
 class _ProgramTable:
+    """The keys of a reproducer's `program` table, for cattrs to check."""
+
     text: str
     steps: list[dict[str, Any]]
     format: str = IR

@@ -40,6 +40,8 @@ class Lost:
 
 @dataclass(frozen=True)
 class SignOfLife:
+    """What a worker sends while it is at a task, so that silence means a hang."""
+
     number: int | None = None
     """Set when the worker turns to another program."""
     memory: int = 0

@@ -5,7 +5,7 @@ from anyorder.fuzz.generate.features import Feature
 from anyorder.fuzz.generate.workspace import Array, Space, Strides
 from anyorder.ir.inputs import SYMBOL_VALUES
 
-_DTYPES = ("float64", "int64", "int32", "float32")
+_DTYPES = ("float64", "int64", "int32", "float32")  # Those that hold every whole value up to VALUE_BOUND.
 _MAX_ELEMENTS = 40  # The interpreter's time goes by the element. This leaves room for 6x6, and for 3x3x4.
 
 

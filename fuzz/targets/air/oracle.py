@@ -12,6 +12,7 @@ TOLERANCE = 1e-4
 """Relative, for a corpus program whose own arithmetic rounds. Every other comparison is exact."""
 STEP_BUDGET = 1_000_000
 _SLOWDOWN, _SPARE_STEPS = 20, 10_000
+"""An output that takes so many more steps than its input counts as endless. No sound rewrite comes near it."""
 
 
 @lru_cache(maxsize=128)
