@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .evidence import blamed_places, consumers, evidence_of, shown_orders
-from .findings import OrderClass, Place
+from .findings import OrderClass, Place, SwappedPair
+from .graph_order import blame_graphs, is_graph_site
 from .guest.addresses import HASH, ID
 from .guest.sites import salt_of
 from .minimise import smallest_subset
@@ -76,10 +77,12 @@ class Cause:
     passing_order: str = ""
     consumers: tuple[str, ...] = ()  # The sites at which the order leaks; often `sites` themselves.
     ranks_by_age: bool = False  # Some of the elements differ in nothing but when they were made.
+    swap: SwappedPair | None = None
 
     def swapped(self) -> Cause:
         texts = {"failing_order": self.passing_order, "passing_order": self.failing_order}
-        return replace(self, failing=self.passing, passing=self.failing, **texts)  # type: ignore[arg-type]
+        swap = self.swap and replace(self.swap, first=self.swap.second, second=self.swap.first)
+        return replace(self, failing=self.passing, passing=self.failing, swap=swap, **texts)  # type: ignore[arg-type]
 
 
 class _Search:
@@ -193,6 +196,10 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
     order = search.mixed(deviant, sites)
     is_cheap = order.start == "warm" or trials.run(reference).seconds < _QUICK_SECONDS
     detail = search.detail(order)
+    if graph_sites := list(filter(is_graph_site, sites)):
+        trials.confirm(order, reference, times=1)
+        found = blame_graphs(trials.run_again, trials.judge, matches, detail, order, graph_sites)
+        return [replace(Cause(order, reference, "latent", tuple(sites)), **found)]
     if is_cheap:
         for site in sites[:_MAX_NARROWED_SITES]:
             order = search.narrowed(order, site, detail)

@@ -13,6 +13,7 @@ from .difference import describe, still_shows
 from .errors import UsageError
 from .explore import MAX_CAUSES, Exploration, Progress
 from .findings import WORST_FIRST, Finding, Report
+from .graph_order import GRAPH_ORDER, NO_GRAPHS, is_graph_site
 from .guest.meaning import unread_types
 from .order import VARIABLE
 from .outcome import Run
@@ -94,7 +95,8 @@ class CheckSpec:
 
 
 def is_note(finding: Finding, strict: bool) -> bool:
-    return finding.kind == "divergent" and finding.order == "latent" and not strict
+    is_asked_for = strict or GRAPH_ORDER in finding.summary
+    return finding.kind == "divergent" and finding.order == "latent" and not is_asked_for
 
 
 def _latent_note(finding: Finding, root: Path) -> str:
@@ -115,6 +117,10 @@ def _why_untested(spec: CheckSpec, base: Run) -> str | None:
         return f"the target never loaded the package {', '.join(missing)}, so none of its orders were tried"
     if spec.watch and not any(name.startswith("file ") for name in outcome.outputs):
         return f"the target wrote no file that matches --watch {', '.join(spec.watch)}"
+    if failure := base.facts.get("graphs", {}).get("failure"):
+        return f"a graph could not be rebuilt in another order at {failure}"
+    if "graphs" in spec.vary and not any(map(is_graph_site, base.sites)):
+        return NO_GRAPHS
     return None
 
 

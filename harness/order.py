@@ -30,6 +30,8 @@ class Order:
     hash_seed: int = HASH_SEED
     seen_by: tuple[str, ...] | None = None  # If given, every other site sees a permuted set in its base order.
     bare_numbers: bool = False  # id() and hash() return plain stand-ins, which also reach hex() and native code.
+    view: tuple[tuple[str, int, int, int], tuple[str, ...] | None] | None = None
+    """For blame only: two items of a graph site's collection, and the lines that see them as they are listed."""
 
     def rule(self, site: str) -> Rule:
         return dict(self.rules).get(site, self.default)
@@ -53,6 +55,8 @@ class Order:
             data["default"] = self.default.to_data()
         if self.seen_by is not None:
             data["seen_by"] = list(self.seen_by)
+        if self.view is not None:
+            data["view"] = {"pair": self.view[0], "readers": self.view[1]}
         if self.rules:
             data["sites"] = [{"site": site, **rule.to_data()} for site, rule in self.rules]
         return data

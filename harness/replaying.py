@@ -13,6 +13,7 @@ from .difference import describe, first_difference
 from .errors import UsageError
 from .evidence import consumers
 from .findings import Finding, Place, Report
+from .graph_order import readers_now
 from .noise import Noise
 from .order import Order
 from .outcome import Outcome, Run
@@ -90,11 +91,11 @@ def spec_of(
     return spec, [note] if note else []
 
 
-def _relocated(reproducer: Reproducer, detail: Run) -> tuple[Place, ...]:
+def _relocated(reproducer: Reproducer, detail: Run, readers: Iterable[Place]) -> tuple[Place, ...]:
     """The recorded blame, at the lines where that code is now."""
     seen = consumers(detail, [site for site, _ in detail.order.rules]).values()
     now = [Place.from_data(place) for entry in seen for place in (*entry["places"], *entry["stack"])]
-    now += detail.outcome.frames
+    now += [*detail.outcome.frames, *readers]
 
     def moved(old: Place) -> Place:
         same = (new for new in now if (new.function, new.source) == (old.function, old.source))
@@ -125,7 +126,8 @@ def _recorded_orders_disagree(reproducer: Reproducer, runner: Runner) -> Finding
     if reproducer.finding.order != "uncontrolled" and runner.verdict(runner.run(orders[1])) != runner.verdict(passing):
         return None
     difference = first_difference(runner.compared(failing.outcome), runner.compared(passing.outcome))
-    return replace(reproducer.finding, difference=difference, blame=_relocated(reproducer, detail))
+    blame = _relocated(reproducer, detail, readers_now(runner.run, *orders))
+    return replace(reproducer.finding, difference=difference, blame=blame)
 
 
 def carried_orders(reproducer: Reproducer, present: Iterable[str]) -> list[Order]:

@@ -16,6 +16,7 @@ from typing import Any, Self
 
 from .errors import UsageError
 from .findings import Place
+from .guest.handover import READ_FIRST
 from .guest.reach import SLOWDOWN, Aim
 from .order import Order, Start
 from .outcome import Outcome, Run, SiteUse
@@ -246,6 +247,7 @@ class Session:
             imported = self.first_runs.get("fresh")
             limit += LOAD_TIMEOUT if imported is None else 5 * imported.seconds * (not imported.died)
         limit *= SLOWDOWN if options.get("lines") else 1
+        options["read_first"] = [site for site in self.known_sites if site.endswith(READ_FIRST)]
         requests = [{"order": order.to_data(), "argument": argument, **options} for order, argument in variants]
         self.runs += len(variants)
         process, began = parent.fork(self._keeps_output), time.monotonic()

@@ -9,6 +9,7 @@ from .blame import Cause
 from .difference import describe, first_difference
 from .evidence import MAX_PLACES
 from .findings import WORST_FIRST, Finding, Place, finding_id
+from .graph_order import GRAPH_ORDER, is_graph_site
 from .guest.addresses import HASH, ID
 from .outcome import Outcome, Run
 
@@ -34,6 +35,8 @@ def severity(outcome: Outcome) -> int:
 
 
 def _source(site: str) -> str:
+    if is_graph_site(site):
+        return GRAPH_ORDER
     return next((text for mark, text in _SOURCES.items() if site.endswith(mark)), "the order of a set")
 
 
@@ -68,6 +71,7 @@ def for_cause(cause: Cause, failing: Run, passing: Run) -> Explained:
         passing_order=cause.passing_order,
         difference=first_difference(bad, passing.outcome),
         hints=tuple(_hints(cause)),
+        swap=cause.swap,
     )
     return Explained(finding, cause, failing, passing)
 

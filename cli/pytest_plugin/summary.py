@@ -44,8 +44,8 @@ class SummaryPlugin:
             self.notes.setdefault(note, []).append(report.nodeid)
 
     def _why_untested(self) -> str | None:
-        # Without a flag, a marked test that is skipped must not fail the suite around it.
-        return why_untested(self.verdicts.values()) if self.verdicts or self.has_flag else None
+        # Without a flag, a marked test that is skipped, or has no graph, must not fail the suite around it.
+        return why_untested(self.verdicts.values(), self.has_flag) if self.verdicts or self.has_flag else None
 
     def _closing_line(self) -> str:
         verdicts = self.verdicts.values()

@@ -2,51 +2,17 @@
 
 from __future__ import annotations
 
-import heapq
-import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 import networkx as nx
 
+from anyorder.harness.guest.networkx_order import pairs_as_added
 from anyorder.harness.swaps import Permutations
 
 G = TypeVar("G", bound="nx.Graph[Any]")
-Pair = tuple[Hashable, Hashable]
 
 _NODES, _PAIRS = range(2)
-
-
-def _neighbour_lists(graph: Any, numbers: dict[Pair, int]) -> Iterator[list[int]]:
-    yield from ([numbers[node, other] for other in others] for node, others in graph.adj.items())
-    if graph.is_directed():
-        yield from ([numbers[other, node] for other in others] for node, others in graph.pred.items())
-
-
-def _pairs_as_added(graph: Any) -> list[Pair]:
-    """An order of adding the edges that gives every node its neighbours in the order that it has them.
-
-    `graph.edges` is not one: it groups edges by source, which is why `graph.copy()` reorders predecessors.
-    """
-    pairs = list(dict.fromkeys((source, target) for source, target, *_ in graph.edges))
-    numbers = {pair: number for number, pair in enumerate(pairs)}
-    if not graph.is_directed():
-        numbers |= {(target, source): number for (source, target), number in numbers.items()}
-    later: list[list[int]] = [[] for _ in pairs]
-    waits = [0] * len(pairs)
-    for neighbours in _neighbour_lists(graph, numbers):
-        for first, second in itertools.pairwise(neighbours):
-            later[first].append(second)
-            waits[second] += 1
-    ready, added = [number for number, count in enumerate(waits) if not count], []
-    while ready:
-        added.append(heapq.heappop(ready))
-        for number in later[added[-1]]:
-            waits[number] -= 1
-            if not waits[number]:
-                heapq.heappush(ready, number)
-    # A filtered view may list neighbours in a way that no order of adding gives.
-    return [pairs[number] for number in (*added, *(number for number, count in enumerate(waits) if count))]
 
 
 class Listing(Generic[G]):
@@ -56,7 +22,7 @@ class Listing(Generic[G]):
         if not isinstance(graph, nx.Graph):
             raise TypeError(f"expected a networkx graph, not {type(graph).__name__}")
         self._graph: Any = graph
-        pairs = _pairs_as_added(graph)
+        pairs = pairs_as_added(graph)
         self._parallel = [pair for pair in pairs if graph.number_of_edges(*pair) > 1]
         keys = [list(graph.adj[source][target]) for source, target in self._parallel]
         self._lists: list[Sequence[Any]] = [list(graph), pairs, *keys]

@@ -82,7 +82,7 @@ def _origin(collection: object) -> dict[str, Any] | None:
     return None
 
 
-def _shown(item: object) -> str:
+def shown(item: object) -> str:
     try:
         text = ranking.description(item) if type(item).__repr__ is object.__repr__ else repr(item)
     except Exception:
@@ -109,7 +109,7 @@ def _to_data(evidence: Evidence) -> dict[str, Any]:
         "changed": list(evidence.examples),
         "sizes": [size for _, size, _ in evidence.examples.values()],
         "examples": [
-            {"occurrence": occurrence, "size": size, "elements": list(map(_shown, items)), "order": list(order or ())}
+            {"occurrence": occurrence, "size": size, "elements": list(map(shown, items)), "order": list(order or ())}
             for occurrence, (items, size, order) in itertools.islice(smallest, 2)
         ],
     }

@@ -21,7 +21,7 @@ import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import control, evidence, meaning, reach, rewrite, sites
+from . import control, evidence, handover, meaning, reach, rewrite, sites
 from .calls import Call, Calling
 
 _MAX_FRAMES = 12
@@ -104,6 +104,8 @@ class Invoker:
         self.plain: bool = settings["plain"]
         self.packages: list[str] = settings["packages"]
         self.vary: list[str] = settings["vary"]
+        if "graphs" in self.vary:
+            handover.watcher = handover.Watcher(*((None, None) if self.plain else (self.file, self.module)))
         self.entry: Callable[..., object] | None = None
 
     def _import(self) -> types.ModuleType:
@@ -192,6 +194,8 @@ class Invoker:
         tracer = reach.Tracer(request["lines"]) if request.get("lines") else None
         if tracer:
             tracer.start()
+        if handover.watcher:
+            handover.watcher.begin(request, lasts=load_only or self.plain)
         outcome = yield from self._attempt(request.get("argument"), load_only)
         reached = tracer.stop() if tracer else []
         if profiler:
@@ -205,6 +209,8 @@ class Invoker:
         reply["loaded"] = [name for name in self.packages if name in sys.modules]
         if reached:
             reply["reached"] = reached
+        if handover.watcher:
+            reply["graphs"] = handover.watcher.report()
         if variant.detail:
             reply["evidence"] = evidence.report(variant)
         if profiler:

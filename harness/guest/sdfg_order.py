@@ -77,9 +77,17 @@ def _rebuild(graph: Any, arrange: Arranger, edge_label: Callable[[Any], str]) ->
         graph.remove_node(node)
     for node in nodes:
         graph.add_node(node) if is_state else graph.add_node(node, is_start_block=node is start)
+    former = {}
     for edge in edges:
         ends = (edge.src, edge.src_conn, edge.dst, edge.dst_conn) if is_state else (edge.src, edge.dst)
-        graph.add_edge(*ends, edge.data)
+        added = graph.add_edge(*ends, edge.data)
+        vars(edge).update(vars(added))
+        former[real_id(added)] = edge
+    # Adding makes a new edge object, but the caller may hold the old one.
+    for table in (graph._edges, *(side for sides in graph._nodes.values() for side in sides)):
+        entries = [(former.get(real_id(key), key), former[real_id(edge)]) for key, edge in table.items()]
+        table.clear()
+        table.update(entries)
 
 
 def _identity(item: Any) -> Any:

@@ -115,14 +115,14 @@ class Spot:
         repeat = f" ({twins.index(line) + 1} of {len(twins)})" if len(twins) > 1 and line in twins else ""
         self.key = f"{_module_of(frame)}:{self.function}: {text or line}{repeat}"
         names = _BARE_NAME.findall(text)
-        self.parameters = [name for name in _parameters(code) if name in names]
+        self.parameters = [name for name in parameters_of(code) if name in names]
 
     def place(self, role: str) -> dict[str, Any]:
         file = self.code.co_filename
         return {"file": file, "function": self.function, "line": self.line, "role": role, "source": self.source}
 
 
-def _parameters(code: CodeType) -> tuple[str, ...]:
+def parameters_of(code: CodeType) -> tuple[str, ...]:
     starred = sum(bool(code.co_flags & flag) for flag in _VARARGS_FLAGS)
     return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount + starred]
 

@@ -11,6 +11,7 @@ from typing import Any
 from ..diagnostic import plural
 from ..errors import UsageError
 from ..findings import WORST_FIRST, Finding, Report
+from ..graph_order import NO_GRAPHS
 from ..paths import portable
 from .arguments import SWEPT_ORDERS, Wish, shaping
 from .suite import CannotCollect, Collected, Suite, Test
@@ -20,7 +21,7 @@ _NAMED_TESTS = 3  # On the terminal. The JSON report names them all.
 _ALWAYS_FAILS = "it fails in every order tried, so its orders were not tested"
 
 
-def why_untested(verdicts: Collection[TestVerdict]) -> str | None:
+def why_untested(verdicts: Collection[TestVerdict], needs_graphs: bool = True) -> str | None:
     """`verdicts` are those of the tests that were not skipped."""
     if not verdicts:
         return "every test was skipped or is an expected failure"
@@ -31,7 +32,7 @@ def why_untested(verdicts: Collection[TestVerdict]) -> str | None:
     wanted = {name for verdict in verdicts for name in verdict.packages}
     if missing := sorted(wanted.difference(*(verdict.loaded for verdict in verdicts))):
         return f"no test loaded the package {', '.join(missing)}, so none of its orders were tried"
-    return None
+    return NO_GRAPHS if needs_graphs and all(verdict.lacks_graphs for verdict in verdicts) else None
 
 
 def _wishes(selected: Mapping[str, Any], suite: Suite, orders: int | None) -> Iterator[tuple[Test, Wish]]:

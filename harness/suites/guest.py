@@ -75,6 +75,8 @@ def _choose_code(test_files: Sequence[Path]) -> None:
         for folder in spec.submodule_search_locations or ():
             sites.file_kinds.update(dict.fromkeys(map(str, Path(folder).rglob("*.py")), sites.IMPORTER))
     sites.file_kinds.update({str(file): sites.CHOSEN for file in test_files if file.suffix == ".py"})
+    if watcher := _engine("handover").watcher:
+        watcher.take_as_tests(map(str, test_files))
 
 
 def _rewrite_test_modules() -> None:
@@ -91,7 +93,7 @@ def _rewrite_test_modules() -> None:
     rewriter.update(rewrite_asserts=rewrite_both, PYC_TAIL=f".anyorder{rewriter['PYC_TAIL']}")
 
 
-class _Observer:
+class _OutcomePlugin:
     """The plugin by which this module steers its pytest and hears of failures."""
 
     def __init__(self) -> None:
@@ -141,7 +143,7 @@ def _raise_for_engine(error: BaseException) -> NoReturn:
 
 
 def _configured(
-    arguments: list[str], observer: _Observer, overrides: Mapping[str, Any], worker: Mapping[str, Any]
+    arguments: list[str], observer: _OutcomePlugin, overrides: Mapping[str, Any], worker: Mapping[str, Any]
 ) -> Any:
     """A session, as `pytest.main` has it just before collecting. It has no public way to stop there."""
     config = _pytest.config._prepareconfig(arguments, [observer])
@@ -169,7 +171,7 @@ def _marker_of(item: pytest.Item) -> Any:
 def _selection(suite: Mapping[str, Any]) -> dict[str, Any]:
     """The tests that the user's own arguments select."""
     _enter(suite["folder"], suite["folder_on_path"])
-    observer = _Observer()
+    observer = _OutcomePlugin()
     try:
         session = _configured(list(suite["arguments"]), observer, _OVERRIDES, {})
         session.config.hook.pytest_collection(session=session)
@@ -194,7 +196,7 @@ class _CollectedSuite:
         _enter(self._moved(suite["folder"]), suite["folder_on_path"])
         self.seed = suite["seed"]
         self.paths = {file: path for file in suite["files"] if (path := _find(self._moved(file), self.root))}
-        self.observer = _Observer()
+        self.observer = _OutcomePlugin()
         self.items: dict[tuple[Path, str], pytest.Item] = {}
         self.reads = _engine("file_reads").FileReads(self.root, suite["reads"])
         self.reads.install()
@@ -227,6 +229,8 @@ class _CollectedSuite:
         if item is None:
             return self._without_item(test)
         self.observer.outcomes, self.observer.error = set(), None
+        if watcher := _engine("handover").watcher:
+            watcher.resume()
         self.reads.reader, function = test, getattr(item, "obj", None)
         with _engine("examples").steady(getattr(function, "__func__", function), self.seed, shrinks, example):
             item.ihook.pytest_runtest_protocol(item=item, nextitem=self.item(following) if following else None)

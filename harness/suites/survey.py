@@ -14,6 +14,7 @@ from typing import Any
 from ..blame import Unsteady
 from ..diagnostic import printable
 from ..findings import Finding, finding_id
+from ..graph_order import is_graph_site
 from ..order import Order
 from ..paths import portable
 from ..search import sampled_orders
@@ -45,6 +46,7 @@ class TestVerdict:
     sites: list[int] = field(default_factory=list)
     note: str = ""
     unseen: str = ""  # What may have hidden an order from this test.
+    lacks_graphs: bool = False  # Graphs are to be varied, and it handed none over.
     headline: str = ""  # Set for a test that depends on an order, as are the next three.
     failure: str = ""
     finding: str = ""
@@ -53,6 +55,7 @@ class TestVerdict:
     def count(self, outcome: str, sites: Collection[str]) -> None:
         self.passed += outcome == "passed"
         self.failed += outcome == "failed"
+        self.lacks_graphs &= not any(map(is_graph_site, sites))
         self.sites = sorted({*self.sites, *(zlib.crc32(site.encode(errors="replace")) for site in sites)})
         if outcome == "absent" and not self.passed + self.failed:
             self.note = _ABSENT
@@ -97,7 +100,7 @@ class Survey:
 
     def _of_alike(self, wishes: Mapping[Test, Wish], read: dict[str, Test | None]) -> dict[Test, TestVerdict]:
         """Run the unmarked tests as a suite, and each marked one by itself. Adds the files that they read to `read`."""
-        verdicts = {test: TestVerdict(list(self.suite.packages)) for test in wishes}
+        verdicts = {test: TestVerdict(list(self.suite.packages), lacks_graphs=bool(self.suite.vary)) for test in wishes}
         swept, marked = ([test for test, wish in wishes.items() if wish.is_marked == want] for want in (False, True))
         try:
             disagreed: dict[Test, list[Order]] = {}
