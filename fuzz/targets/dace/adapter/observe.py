@@ -25,7 +25,7 @@ class Rewrite:
 
 
 @dataclass
-class Observer:
+class RewriteLog:
     """Collects the rewrites of a step while it is the active one."""
 
     after_rewrite: Callable[[Rewrite], None] | None = None
@@ -57,11 +57,11 @@ def _reports_a_change(result: Any) -> bool:
     return result is not None and not (isinstance(result, Sized) and len(result) == 0)
 
 
-_active: list[Observer | None] = [None]
+_active: list[RewriteLog | None] = [None]
 
 
 @contextmanager
-def observing(observer: Observer | None) -> Iterator[None]:
+def observing(observer: RewriteLog | None) -> Iterator[None]:
     _active.append(observer)
     try:
         yield

@@ -13,7 +13,7 @@ import dace
 from . import catalog, cutouts, execute, exports, faults, frontend, health, observe, options, signature, steps, subjects
 from .mutation import near_miss
 from .subjects import Data
-from .survey import SURVEY_SECONDS, Survey
+from .survey import SURVEY_SECONDS, MatchSurvey
 from .transform import paused, transform
 
 _MUTATION_TRIES = 3
@@ -86,7 +86,7 @@ def survey(request: Data) -> Data:
         with faults.time_limit(SURVEY_SECONDS):
             sdfg = steps.apply(sdfg, name, match)
         sdfg.validate()
-    return {"matches": Survey(sdfg).of([name for name in request["passes"] if not _problem_with(name)])}
+    return {"matches": MatchSurvey(sdfg).of([name for name in request["passes"] if not _problem_with(name)])}
 
 
 def mutate(request: Data) -> Data:

@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from . import catalog, faults, releases, steps
-from .observe import Observer, observing
+from .observe import RewriteLog, observing
 
 SURVEY_SECONDS = 20
 """For one pass. One that takes longer gets a case, which tells slow from hung."""
 
 
-class Survey:
+class MatchSurvey:
     """Passes that change nothing share one copy of the SDFG."""
 
     def __init__(self, sdfg: Any) -> None:
@@ -27,7 +27,7 @@ class Survey:
         return {name: self._worth_a_case(name) for name in names}
 
     def _worth_a_case(self, name: str) -> list[str | None]:
-        observer = Observer()
+        observer = RewriteLog()
         try:
             with faults.time_limit(SURVEY_SECONDS), observing(observer):
                 if catalog.needs_match(name):
@@ -36,7 +36,7 @@ class Survey:
         except (Exception, faults.OutOfTime):
             return [None]
 
-    def _raised_anew(self, observer: Observer) -> bool:
+    def _raised_anew(self, observer: RewriteLog) -> bool:
         """What the matcher raises before it asks a transformation, it raises for them all, and one case shows that."""
         errors = [error for _, error in observer.swallowed]
         is_new = any(faults.summary(error) not in self._matchers_faults for error in errors)
@@ -45,7 +45,7 @@ class Survey:
         )
         return is_new
 
-    def _does_something(self, name: str, observer: Observer) -> bool:
+    def _does_something(self, name: str, observer: RewriteLog) -> bool:
         sdfg, self._spare = _copied(self._sdfg) if self._spare is None else self._spare, None
         before = _parts(sdfg)
         steps.apply_whole(sdfg, name)

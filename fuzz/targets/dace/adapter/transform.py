@@ -10,7 +10,7 @@ from typing import Any
 
 from . import catalog, cutouts, faults, releases, steps, subjects
 from .mutation import hints
-from .observe import Observer, Rewrite, observing
+from .observe import RewriteLog, Rewrite, observing
 from .outline import outline
 from .subjects import Data
 
@@ -29,7 +29,7 @@ class StepRunner:
     def __init__(self, prepared: subjects.Prepared, request: Data) -> None:
         self.sdfg, self.form, self.fingerprint, self.arranger = prepared
         self.request = request
-        self.observer = Observer(self._after_rewrite)
+        self.observer = RewriteLog(self._after_rewrite)
         self.records: list[Data] = []
         self.coverage: list[str] = []
         self.hints: list[str] = []

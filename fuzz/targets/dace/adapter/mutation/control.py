@@ -71,9 +71,9 @@ def second_assignment(region: Any, block: Any, rng: Random) -> None:
 
 def second_path(region: Any, block: Any, rng: Random) -> None:
     """A branch after the block, whose two sides meet again. One of them may set a symbol anew."""
-    join = _add_after(region, block, "join")
+    known, join = _set_before(block), _add_after(region, block, "join")
     region.remove_edge(region.in_edges(join)[0])
-    condition, known = wiring.switch(region.sdfg, rng), _set_before(block)
+    condition = wiring.switch(region.sdfg, rng)
     side = region.add_state(wiring.fresh_label(region.sdfg, "side"))
     assignments = {rng.choice(known): rng.choice("012")} if known else {}
     region.add_edge(block, side, dace.InterstateEdge(condition))

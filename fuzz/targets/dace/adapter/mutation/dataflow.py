@@ -268,6 +268,7 @@ def parallel_dependency(state: Any, node: Any, rng: Random) -> None:
     """An empty memlet beside an edge. It orders nothing that was not ordered."""
     edge = pick(rng, [each for each in state.all_edges(node) if not each.data.is_empty()])
     ends = [each for each in (edge.src, edge.dst) if isinstance(each, nodes.AccessNode)]
+    require(not any(isinstance(each, nodes.LibraryNode) for each in (edge.src, edge.dst)))  # They count their edges.
     require(ends and all(wiring.is_plain(state.parent.arrays.get(each.data)) for each in ends))
     state.add_nedge(edge.src, edge.dst, dace.Memlet())
 
