@@ -10,7 +10,7 @@ from typing import Any
 
 from . import catalog, cutouts, faults, releases, steps, subjects
 from .mutation import hints
-from .observe import RewriteLog, Rewrite, observing
+from .observe import Rewrite, RewriteLog, observing
 from .outline import outline
 from .subjects import Data
 
