@@ -125,7 +125,10 @@ class Backend(ABC):
         return self.make_program(seed)
 
     def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], Result]) -> Evidence:
-        """For a pass that is made of rules: the failure, charged to one. `observe` runs a case in the same variant."""
+        """For a pass that is made of rules: the failure, charged to one.
+
+        `observe` runs a case in the same variant. Any `rules` that `found` has are a guess.
+        """
         return found
 
     def judge_output(self, subject: Subject, program: str) -> Failure | None:

@@ -14,8 +14,11 @@ BY_PRESENTATION = "presentation"
 _SCANNED_APPLICATIONS = 24
 
 
-def failures_in(executor: Executor, seen: Sequence[Observation]) -> Iterator[Evidence]:
-    """One for each way in which these runs of one case failed, with the nearest run that passed."""
+def failures_in(executor: Executor, seen: Sequence[Observation], sought: Evidence | None = None) -> Iterator[Evidence]:
+    """One for each way in which these runs of one case failed, with the nearest run that passed.
+
+    Naming a rule takes many runs, so if one failure is `sought`, those that are plainly others get none.
+    """
     correct = [each for each in seen if each.is_correct]
     nearest = {each.variant.presentation: each.variant for each in reversed(correct)}
     failed = sorted((each for each in seen if each.failure), key=lambda each: each.variant.presentation not in nearest)
@@ -25,7 +28,10 @@ def failures_in(executor: Executor, seen: Sequence[Observation]) -> Iterator[Evi
         if each.failure is not None and each.failure.symptom not in symptoms:
             symptoms.add(each.failure.symptom)
             passing = nearest.get(each.variant.presentation, correct[0].variant if correct else None)
-            yield replace(charged(executor, each), passing=passing, met_choice=met_choice)
+            found = charged(executor, each)
+            if sought is None or sought.failure.symptom[1:] == found.failure.symptom[1:]:
+                found = _with_rules(executor, replace(found, rules=sought.rules if sought else ()))
+            yield replace(found, passing=passing, met_choice=met_choice)
     if failed:
         return
     if pair := _disagreeing(correct, lambda each: each.variant.presentation, lambda each: each.result.fingerprint):
@@ -72,10 +78,13 @@ def charged(executor: Executor, seen: Observation) -> Evidence:
         if (failure := judge(case.subject, text)) is not None:
             guilty = result.applications[position].pass_name
             return replace(found, failure=replace(failure, pass_name=guilty), position=position)
-    failure = replace(seen.failure, pass_name=seen.failure.pass_name or _guilty_step(executor, seen))
-    return executor.target.narrowed_to_rules(
-        replace(found, failure=failure), lambda other: executor.observe(other, seen.variant).result
+    return replace(
+        found, failure=replace(seen.failure, pass_name=seen.failure.pass_name or _guilty_step(executor, seen))
     )
+
+
+def _with_rules(executor: Executor, found: Evidence) -> Evidence:
+    return executor.target.narrowed_to_rules(found, lambda case: executor.observe(case, found.failing).result)
 
 
 def _guilty_step(executor: Executor, seen: Observation) -> str:

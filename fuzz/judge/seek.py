@@ -14,7 +14,8 @@ _TRIES_ALONE = 4
 
 
 def matching(executor: Executor, seen: Sequence[Observation], known: Evidence) -> Evidence | None:
-    return next((each for each in failures_in(executor, seen) if each.failure.symptom == known.failure.symptom), None)
+    found = failures_in(executor, seen, known)
+    return next((each for each in found if each.failure.symptom == known.failure.symptom), None)
 
 
 def widened(executor: Executor, case: Case, seen: Sequence[Observation], effort: int) -> list[Observation]:
@@ -33,7 +34,10 @@ def seek(executor: Executor, case: Case, known: Evidence) -> Evidence | None:
         return found
     # An edit shifts what a recorded order means, so where the pass still had a choice, others deserve a try.
     by_listing = known.dependence is Dependence.PRESENTATION
-    if found or any(each.is_correct and (each.run.sites or (by_listing and each.result.applications)) for each in seen):
+    by_sets = known.dependence is Dependence.ORDER or executor.target.orders > 1
+    if found or any(
+        each.is_correct and ((by_sets and each.run.sites) or (by_listing and each.result.applications)) for each in seen
+    ):
         found = matching(executor, widened(executor, case, seen, 2 if by_listing else 1), known)
     return found if found is not None and found.dependence <= known.dependence else None
 

@@ -164,5 +164,5 @@ def viewing(view: View) -> Iterator[None]:
     with contextlib.ExitStack() as undo:
         for owner, name, member in list(_replacements()) if view.pair else ():
             undo.enter_context(replaced(owner, name, member))
-        with view.through(accessors, _identity, _LIBRARY):
+        with view.through(accessors, (_identity,), _LIBRARY):
             yield

@@ -141,7 +141,12 @@ def test_reduction_ends_at_the_one_node_that_matters(generated):
 
     for best in [each for each in generated if len(each.graph.node) > 5 and matters(each)][:4]:
         while better := next(
-            (c for c in reduction.smaller(best) if reduction.size(c) < reduction.size(best) and matters(c)), None
+            (
+                c
+                for make in reduction.smaller(best)
+                if (c := make()) and reduction.size(c) < reduction.size(best) and matters(c)
+            ),
+            None,
         ):
             best = better
         assert reduction.size(best)[0] == 1

@@ -56,11 +56,11 @@ class DialectBackend(Backend):
         self._dialect = {"dialect": dialect or spec.name, "path": [*spec.path, os.getcwd()]}
         self._size_of = lru_cache(maxsize=256)(lambda text: self._ask("size", text=text)["size"])
         self._admit = lru_cache(maxsize=256)(lambda text, seed: self._ask("admit", text=text, seed=seed))
-        self._rule_sets = RuleSets()
+        self._rule_sets, self._last_candidate = RuleSets(), 0
 
     def begin_task(self) -> None:
         super().begin_task()
-        self._rule_sets = RuleSets()
+        self._rule_sets, self._last_candidate = RuleSets(), 0
 
     def new_session(self) -> Session:
         warm_up = {**self._dialect, "op": "describe", "passes": self.spec.passes}
@@ -191,9 +191,13 @@ class DialectBackend(Backend):
         return None
 
     def smaller(self, case: Case, result: Result) -> Iterator[Case]:
+        """It goes on from the place of the last one that was accepted, since those before it were just refused."""
         with suppress(Unusable):
-            for text in self._ask("smaller", text=case.subject.text)["texts"]:
-                yield replace(case, subject=replace(case.subject, text=text))
+            count, first = self._ask("smaller", text=case.subject.text)["count"], self._last_candidate
+            for position in sorted(range(count), key=lambda each: each < first):
+                self._last_candidate = position
+                if text := self._ask("candidate", text=case.subject.text, position=position)["text"]:
+                    yield replace(case, subject=replace(case.subject, text=text))
 
     def graph_of(self, program: str) -> Any:
         with suppress(Unusable):  # A pass may have left what cannot be parsed.

@@ -212,6 +212,19 @@ def _place(function: Any) -> Data | None:
     return dict(place_in(code.co_filename, code.co_firstlineno, function.__qualname__, "rule"))
 
 
+@functools.lru_cache(maxsize=1)
+def _candidates(dialect: Any, text: str) -> list[Any]:
+    """Each is printed at once, in case the dialect goes on to change it. A `partial` is called only if needed."""
+    given = itertools.islice(dialect.smaller(dialect.parse(text)), _MOST_CANDIDATES)
+    return [each if isinstance(each, functools.partial) else dialect.print(each) for each in given]
+
+
+def _candidate(dialect: Any, candidate: Any) -> str | None:
+    if isinstance(candidate, str):
+        return candidate
+    return None if (program := candidate()) is None else str(dialect.print(program))
+
+
 def _answer(dialect: Any, op: str, request: Data) -> Data:
     if op == "describe":
         return _described(dialect, request)
@@ -220,6 +233,10 @@ def _answer(dialect: Any, op: str, request: Data) -> Data:
     if op == "call":
         return {"value": getattr(dialect, request["method"])(*request["arguments"])}
     text = request["text"]
+    if op == "smaller":
+        return {"count": len(_candidates(dialect, text))}
+    if op == "candidate":
+        return {"text": _candidate(dialect, _candidates(dialect, text)[request["position"]])}
     program = dialect.parse(text)
     if op == "admit":
         _expected(dialect, text, request["seed"])
@@ -229,8 +246,6 @@ def _answer(dialect: Any, op: str, request: Data) -> Data:
         return {"size": [size] if isinstance(size, int) else list(size)}
     if op == "mutate":
         return {"text": dialect.print(_or(dialect.mutate(program, Random(request["seed"])), program))}
-    if op == "smaller":
-        return {"texts": list(map(dialect.print, itertools.islice(dialect.smaller(program), _MOST_CANDIDATES)))}
     if op == "picture":
         nodes, edges = dialect.picture(program)
         nodes = {str(name): str(label) for name, label in nodes.items()}

@@ -37,7 +37,8 @@ class RuleSets:
         if suffices(()):
             return [], failing(())
         known = self._found[found.failure.symptom]
-        guess = next((each for each, _ in known.most_common(_GUESSES) if suffices(each)), rules)
+        guesses = [found.rules, *(each for each, _ in known.most_common(_GUESSES))]
+        guess = next(filter(suffices, guesses), rules)
         needed = smallest_subset(guess, suffices)
         known[ordered := tuple(rule for rule in rules if rule in needed)] += 1
         return list(ordered), failing(ordered)

@@ -38,7 +38,7 @@ def require(condition: object) -> None:
 
 
 @dataclass(eq=False)
-class Operand:
+class Term:
     """A value of the model. Symbolic dimensions have their usual size here."""
 
     name: str
@@ -69,9 +69,9 @@ class Body:
     prefix: str
     nodes: list[NodeProto] = field(default_factory=list)
     initializers: list[TensorProto] = field(default_factory=list)
-    values: list[Operand] = field(default_factory=list)
-    constants: list[Operand] = field(default_factory=list)
-    inputs: list[Operand] = field(default_factory=list)
+    values: list[Term] = field(default_factory=list)
+    constants: list[Term] = field(default_factory=list)
+    inputs: list[Term] = field(default_factory=list)
     names: int = 0
 
 
@@ -125,7 +125,7 @@ def dtype_of(element: int) -> Any:
     return helper.tensor_dtype_to_np_dtype(element)
 
 
-class Builder:
+class Draft:
     """The state of one model while it grows, and the random choices that all operators share."""
 
     def __init__(self, rng: Random, opset: int, lessons: Sequence[list[str]] = (), prefix: str = "") -> None:
@@ -170,7 +170,7 @@ class Builder:
         return value if self.chance(probability) else None
 
     @property
-    def visible(self) -> list[Operand]:
+    def visible(self) -> list[Term]:
         return [value for body in self.bodies for value in body.values]
 
     def name(self, stem: str, body: Body | None = None) -> str:
@@ -190,21 +190,21 @@ class Builder:
             for each, length in zip(lists, lengths, strict=True):
                 del each[length:]
 
-    def input(self, element: int, shape: Shape) -> Operand:
+    def input(self, element: int, shape: Shape) -> Term:
         main = self.bodies[0]
-        value = Operand(self.name("x", main), element, tuple(shape))
+        value = Term(self.name("x", main), element, tuple(shape))
         main.inputs.append(value)
         main.values.append(value)
         return value
 
-    def constant(self, values: Any, element: int = INT64) -> Operand:
+    def constant(self, values: Any, element: int = INT64) -> Term:
         data = np.asarray(values).astype(dtype_of(element))
         require(data.size <= self.most_elements)
         for known in (each for body in self.bodies for each in body.constants if self.chance(self._sharing)):
             if known.type == element and known.shape == data.shape and known.data.tobytes() == data.tobytes():
                 return known
         body = self.rng.choice(self.bodies)
-        value = Operand(self.name("c", body), element, data.shape, data, bool(np.all(data > 0)))
+        value = Term(self.name("c", body), element, data.shape, data, bool(np.all(data > 0)))
         body.constants.append(value)
         is_computed = self.chance(0.02)
         name = self.name("c", body) if is_computed else value.name
@@ -231,7 +231,7 @@ class Builder:
             data = np.abs(data) + positive * (np.abs(data) < (0.5 if element in FLOATS else 1))
         return data > 0 if element == BOOL else data
 
-    def weight(self, element: int, shape: Shape, *, edge: float = 0.15, positive: bool = False) -> Operand:
+    def weight(self, element: int, shape: Shape, *, edge: float = 0.15, positive: bool = False) -> Term:
         """A constant, which may be one that another node already has."""
         known = [each for body in self.bodies for each in body.constants if (each.type, each.shape) == (element, shape)]
         if (known := [each for each in known if each.is_positive or not positive]) and self.chance(0.35):
@@ -239,18 +239,18 @@ class Builder:
             return other if self.chance(0.6) else self.constant(other.data, element)
         return self.constant(self.numbers(element, shape, edge=edge, positive=positive), element)
 
-    def operand(self, element: int, shape: Shape, *, constant: float = 0.85, edge: float = 0.15) -> Operand:
+    def operand(self, element: int, shape: Shape, *, constant: float = 0.85, edge: float = 0.15) -> Term:
         if self.chance(constant):
             return self.weight(element, shape, edge=edge)
         known = [each for each in self.visible if (each.type, each.shape) == (element, shape)]
         return self.rng.choice(known) if known and self.chance(0.7) else self.input(element, shape)
 
-    def emit(self, operator: str, *inputs: Operand | None, shape: Shape | None = None, **settings: Any) -> Operand:
+    def emit(self, operator: str, *inputs: Term | None, shape: Shape | None = None, **settings: Any) -> Term:
         return self.emit_all(operator, inputs, [shape], settings)[0]
 
     def emit_all(
-        self, operator: str, inputs: Sequence[Operand | None], shapes: Sequence[Shape | None], settings: dict[str, Any]
-    ) -> list[Operand]:
+        self, operator: str, inputs: Sequence[Term | None], shapes: Sequence[Shape | None], settings: dict[str, Any]
+    ) -> list[Term]:
         """Each setting becomes an attribute or a constant input, as this opset has it. None leaves either out.
 
         `shapes` has an entry for each output: None, unless inference cannot tell.
@@ -259,14 +259,14 @@ class Builder:
         operands, node = list(inputs), NodeProto(op_type=operator)
         for name, setting in settings.items():
             if setting is not None and name in known:
-                require(not isinstance(setting, Operand) or setting.data is not None)
-                setting = setting.data.tolist() if isinstance(setting, Operand) else setting
+                require(not isinstance(setting, Term) or setting.data is not None)
+                setting = setting.data.tolist() if isinstance(setting, Term) else setting
                 setting = float(setting) if known[name].type == known[name].type.FLOAT else setting
                 node.attribute.append(helper.make_attribute(name, setting, attr_type=int(known[name].type)))
             elif setting is not None:
                 require(name in formals)
                 operands += [None] * (formals.index(name) + 1 - len(operands))
-                operands[formals.index(name)] = setting if isinstance(setting, Operand) else self.constant(setting)
+                operands[formals.index(name)] = setting if isinstance(setting, Term) else self.constant(setting)
         while operands and operands[-1] is None:
             operands.pop()
         for position, each in enumerate(operands):
@@ -277,12 +277,12 @@ class Builder:
         results = [self._result(name, types.get(name), shape) for name, shape in zip(node.output, shapes, strict=True)]
         return self.add(node, results)
 
-    def add(self, node: NodeProto, results: list[Operand]) -> list[Operand]:
+    def add(self, node: NodeProto, results: list[Term]) -> list[Term]:
         self.bodies[-1].nodes.append(node)
         self.bodies[-1].values.extend(each for each in results if not each.sequence)
         return results
 
-    def _infer(self, node: NodeProto, operands: Sequence[Operand]) -> Any:
+    def _infer(self, node: NodeProto, operands: Sequence[Term]) -> Any:
         types = {each.name: each.sequence or _tensor_type(each.type, each.shape) for each in operands}
         small = [each for each in operands if each.data is not None and each.rank < 2]
         data = {each.name: numpy_helper.from_array(each.data) for each in small}
@@ -292,13 +292,13 @@ class Builder:
         except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
             raise Misfit from None
 
-    def _result(self, name: str, inferred: Any, shape: Shape | None) -> Operand:
+    def _result(self, name: str, inferred: Any, shape: Shape | None) -> Term:
         require(inferred is not None)
         if inferred.HasField("sequence_type"):
-            return Operand(name, inferred.sequence_type.elem_type.tensor_type.elem_type, (), sequence=inferred)
+            return Term(name, inferred.sequence_type.elem_type.tensor_type.elem_type, (), sequence=inferred)
         tensor = inferred.tensor_type
         if shape is None:
             require(tensor.HasField("shape") and all(dim.HasField("dim_value") for dim in tensor.shape.dim))
             shape = tuple(dim.dim_value for dim in tensor.shape.dim)
         require(min(shape, default=0) >= 0 and len(shape) <= _MOST_AXES and math.prod(shape) <= self.most_elements)
-        return Operand(name, tensor.elem_type, tuple(shape))
+        return Term(name, tensor.elem_type, tuple(shape))

@@ -19,7 +19,7 @@ from onnx import ModelProto
 
 from . import corpus, generator, lessons, mutation, reduction, script, tools, weights
 from .graphs import all_graphs, all_nodes, copied, fed_inputs, read_in
-from .oracle import Original, Verdict
+from .oracle import Objection, Original
 
 _order = importlib.import_module("anyorder_guest.onnx_order")
 _WARM_UP = """<ir_version: 8, opset_import: ["" : 13]>
@@ -145,9 +145,9 @@ class Onnx:
     def present(self, model: Model, arrange: Any) -> None:
         _order.present(model.proto, arrange)
 
-    def _verdict(self, original: Original, after: Model) -> Verdict | None:
+    def _verdict(self, original: Original, after: Model) -> Objection | None:
         if after.complaint and after.session is None:
-            return Verdict("undecided", after.complaint)
+            return Objection("undecided", after.complaint)
         return original.judge(after.proto, after.session)
 
     def compare(self, before: Model, after: Model, rng: Random) -> dict[str, str] | None:
@@ -176,8 +176,11 @@ class Onnx:
     def size(self, model: Model) -> tuple[int, ...]:
         return reduction.size(model.proto)
 
-    def smaller(self, model: Model) -> Iterator[Model]:
-        return map(Model, reduction.smaller(model.proto))
+    def smaller(self, model: Model) -> Iterator[Callable[[], Model | None]]:
+        return (
+            functools.partial(lambda make: (proto := make()) and Model(proto), each)
+            for each in reduction.smaller(model.proto)
+        )
 
     def picture(self, model: Model) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
         """Nodes have the names that a swap gives them. A subgraph's results lead to the node that holds it."""

@@ -11,7 +11,7 @@ import numpy as np
 from onnx import ModelProto, ValueInfoProto, helper
 
 from . import running
-from .builder import Operand
+from .builder import Term
 from .graphs import all_graphs, all_nodes, copied, dims_of, inferred, keep_only, prune, read_in, reads
 from .weights import filled
 
@@ -28,29 +28,29 @@ def concrete(model: ModelProto) -> ModelProto:
     return fixed
 
 
-def operands_of(model: ModelProto) -> dict[str, Operand]:
+def operands_of(model: ModelProto) -> dict[str, Term]:
     """Every tensor whose shape can be told. A small model is run, which tells more, and gives the data too."""
     found = {}
     declared = [value for graph in all_graphs(model.graph) for value in graph.output]
     for value in (*declared, *inferred(concrete(model), follow_shapes=True).values()):
         dims: Any = dims_of(value)
         if dims is not None and all(isinstance(dim, int) for dim in dims):
-            found[value.name] = Operand(value.name, value.type.tensor_type.elem_type, tuple(dims))
+            found[value.name] = Term(value.name, value.type.tensor_type.elem_type, tuple(dims))
     for tensor in (tensor for graph in all_graphs(model.graph) for tensor in graph.initializer):
-        found[tensor.name] = Operand(tensor.name, tensor.data_type, tuple(tensor.dims))
+        found[tensor.name] = Term(tensor.name, tensor.data_type, tuple(tensor.dims))
     if len(model.graph.node) <= FEW_NODES:
         with contextlib.suppress(Exception):
             found |= _by_running(model)
     return found
 
 
-def _by_running(model: ModelProto) -> dict[str, Operand]:
+def _by_running(model: ModelProto) -> dict[str, Term]:
     opened, names = copied(filled(model)), [name for node in model.graph.node for name in node.output if name]
     del opened.graph.output[:]
     opened.graph.output.extend(ValueInfoProto(name=name) for name in names)
     trial = next(running.trials(opened, running.plain_session(opened.SerializeToString()), Random(0)))
     return {
-        name: Operand(name, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape, value)
+        name: Term(name, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape, value)
         for name, value in zip(names, trial.outputs, strict=True)
         if isinstance(value, np.ndarray)
     }
@@ -87,7 +87,7 @@ def settle(model: ModelProto, spared: Iterable[str] = ()) -> ModelProto:
     return model
 
 
-def part_of(model: ModelProto, kept: Collection[int], operands: dict[str, Operand]) -> ModelProto | None:
+def part_of(model: ModelProto, kept: Collection[int], operands: dict[str, Term]) -> ModelProto | None:
     """The nodes at these positions, with the constants that they read. What crosses the border is declared."""
     nodes, constants = model.graph.node, {each.name for each in model.graph.initializer}
     for node in nodes:

@@ -8,7 +8,7 @@ from random import Random
 import onnx
 from onnx import ModelProto, helper
 
-from .builder import Builder, Operand
+from .builder import Draft, Term
 from .graphs import FLOATS, all_graphs, all_nodes, dims_of, inferred, keep_only, prune, read_in, subgraphs
 from .growth import add_reader, add_twin, grow, random_chain, random_operator
 from .recipes import RECIPES
@@ -23,7 +23,7 @@ _LOCAL = "local"
 def generate(rng: Random, lessons: Sequence[list[str]] = ()) -> ModelProto:
     lessons = [chain for chain in lessons if all(name in RECIPES for name in chain)]
     while True:
-        b = Builder(rng, min(rng.choice(OPSETS), onnx.defs.onnx_opset_version()), lessons)
+        b = Draft(rng, min(rng.choice(OPSETS), onnx.defs.onnx_opset_version()), lessons)
         for _ in range(b.pick(1, 2, 2, 3)):
             _add_chain(b)
         if 0 < sum(node.op_type != "Constant" for node in b.bodies[0].nodes) <= _MOST_NODES:
@@ -33,7 +33,7 @@ def generate(rng: Random, lessons: Sequence[list[str]] = ()) -> ModelProto:
                 continue
 
 
-def _add_chain(b: Builder) -> None:
+def _add_chain(b: Draft) -> None:
     chain = list(b.rng.choice(b.lessons)) if b.lessons and b.chance(0.55) else random_chain(b, b.pick(2, 2, 3, 3, 4))
     if b.lessons and b.chance(0.3):  # A longer pattern is one step from a shorter, and two may overlap.
         following = [each[1:] for each in b.lessons if each[0] == chain[-1] and len(each) > 1]
@@ -53,7 +53,7 @@ def _add_chain(b: Builder) -> None:
                 add_twin(b)
 
 
-def _outputs(b: Builder) -> list[Operand]:
+def _outputs(b: Draft) -> list[Term]:
     body = b.bodies[0]
     read = set(read_in(helper.make_graph(body.nodes, "", [], [])))
     made = [each for each in body.values if each not in body.inputs]
@@ -64,7 +64,7 @@ def _outputs(b: Builder) -> list[Operand]:
     return b.rng.sample(outputs, len(outputs)) if b.chance(0.3) else outputs
 
 
-def _finished(b: Builder) -> ModelProto:
+def _finished(b: Draft) -> ModelProto:
     body, outputs = b.bodies[0], _outputs(b)
     ends = ([each.declared() for each in values] for values in (body.inputs, outputs))
     opsets = [helper.make_opsetid("", b.opset)]
@@ -92,7 +92,7 @@ def _finished(b: Builder) -> ModelProto:
     return model
 
 
-def _make_symbolic(b: Builder, model: ModelProto) -> None:
+def _make_symbolic(b: Draft, model: ModelProto) -> None:
     """The names tell `running.usual_size` at which sizes the model is sure to run."""
     letters, share = b.pick("N", "N", "NMK"), b.pick(0, 0.2, 0.6)
     for inner in list(all_graphs(model.graph))[1:]:
@@ -107,7 +107,7 @@ def _make_symbolic(b: Builder, model: ModelProto) -> None:
                     dim.dim_param = f"{b.rng.choice(letters)}{dim.dim_value}"
 
 
-def _declare(b: Builder, model: ModelProto, is_symbolic: bool) -> None:
+def _declare(b: Draft, model: ModelProto, is_symbolic: bool) -> None:
     graph = model.graph
     types = inferred(model) if is_symbolic or b.chance(0.3) else {}
     for value in graph.output if is_symbolic else ():
@@ -122,7 +122,7 @@ def _declare(b: Builder, model: ModelProto, is_symbolic: bool) -> None:
         graph.value_info.extend(types[name] for name in names if dims_of(types[name]) is not None)
 
 
-def _outline(b: Builder, model: ModelProto) -> None:
+def _outline(b: Draft, model: ModelProto) -> None:
     """Moves one node into a function of the model's own."""
     node = b.rng.choice(model.graph.node or [None])
     if node is None or subgraphs(node) or "" in node.input:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from onnx import GraphProto, helper
 
 from . import arithmetic, layers, layout  # noqa: F401  They fill the table.
-from .builder import BOOL, FLOAT, INT64, TYPES, Body, Builder, Misfit, Operand, require, types_of
+from .builder import BOOL, FLOAT, INT64, TYPES, Body, Draft, Misfit, Term, require, types_of
 from .graphs import copied
 from .recipes import RECIPES, recipe
 
@@ -17,7 +17,7 @@ _DEEPEST = 3
 _RANKS = (0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5)
 
 
-def random_operator(b: Builder, after: str = "") -> str:
+def random_operator(b: Draft, after: str = "") -> str:
     if after in RECIPES and b.chance(0.17):
         return after
     family = RECIPES[after].family if after in RECIPES and b.chance(0.2) else ""
@@ -25,15 +25,15 @@ def random_operator(b: Builder, after: str = "") -> str:
     return b.rng.choices(names, [RECIPES[name].weight for name in names])[0]
 
 
-def random_chain(b: Builder, length: int) -> list[str]:
+def random_chain(b: Draft, length: int) -> list[str]:
     return list(itertools.accumulate(range(length), lambda last, _: random_operator(b, last), initial=""))[1:]
 
 
-def _takes(b: Builder, operator: str, x: Operand) -> bool:
+def _takes(b: Draft, operator: str, x: Term) -> bool:
     return x.rank in RECIPES[operator].ranks and x.type in (types_of(operator, b.opset) or TYPES)
 
 
-def apply(b: Builder, operator: str, x: Operand) -> Operand:
+def apply(b: Draft, operator: str, x: Term) -> Term:
     """A few tries, since operands are drawn blindly and the specification then decides."""
     require(_takes(b, operator, x) or operator in ("Where", "ConstantOfShape", "Range", "If", "Loop", "Scan"))
     require(x.rank in RECIPES[operator].ranks)
@@ -43,7 +43,7 @@ def apply(b: Builder, operator: str, x: Operand) -> Operand:
     raise Misfit
 
 
-def _start(b: Builder, chain: Sequence[str]) -> Operand:
+def _start(b: Draft, chain: Sequence[str]) -> Term:
     """A value that the first operator takes, and if possible of a rank that all take."""
     ranks = [rank for rank in _RANKS if all(rank in RECIPES[name].ranks for name in chain)]
     ranks = ranks if ranks and b.chance(0.85) else [rank for rank in _RANKS if rank in RECIPES[chain[0]].ranks]
@@ -56,7 +56,7 @@ def _start(b: Builder, chain: Sequence[str]) -> Operand:
     return b.weight(element, shape) if b.chance(0.07) else b.input(element, shape)
 
 
-def grow(b: Builder, chain: Sequence[str], start: Operand | None = None) -> Operand | None:
+def grow(b: Draft, chain: Sequence[str], start: Term | None = None) -> Term | None:
     """Applies each operator to the result of the one before. None if they never fit."""
     for _ in range(_TRIES):
         with b.attempt():
@@ -67,7 +67,7 @@ def grow(b: Builder, chain: Sequence[str], start: Operand | None = None) -> Oper
     return None
 
 
-def add_reader(b: Builder, value: Operand, like: Sequence[str] = ()) -> Operand | None:
+def add_reader(b: Draft, value: Term, like: Sequence[str] = ()) -> Term | None:
     """A second reader of a value: often of the kind that it has, since rules meet on what they share."""
     for _ in range(_TRIES):
         operator = b.rng.choice(like) if like and b.chance(0.35) else random_operator(b, b.rng.choice(like or [""]))
@@ -76,7 +76,7 @@ def add_reader(b: Builder, value: Operand, like: Sequence[str] = ()) -> Operand 
     return None
 
 
-def add_twin(b: Builder) -> None:
+def add_twin(b: Draft) -> None:
     """The same node again, or with its operands the other way round, or an attribute changed or left out."""
     body = b.bodies[-1]
     known = {each.name: each for each in (*b.visible, *(c for body in b.bodies for c in body.constants))}
@@ -93,10 +93,10 @@ def add_twin(b: Builder) -> None:
         if name and known[name].data is not None and b.chance(0.4):
             twin.input[at] = b.constant(known[name].data, known[name].type).name
     twin.output[:] = [b.name("v") for _ in results]
-    b.add(twin, [Operand(name, each.type, each.shape) for name, each in zip(twin.output, results, strict=True)])
+    b.add(twin, [Term(name, each.type, each.shape) for name, each in zip(twin.output, results, strict=True)])
 
 
-def _fitted(b: Builder, value: Operand, like: Operand) -> Operand:
+def _fitted(b: Draft, value: Term, like: Term) -> Term:
     """Something made from `value`, of the type and shape of `like`."""
     if value.type != like.type:
         value = b.emit("Cast", value, to=like.type)
@@ -108,7 +108,7 @@ def _fitted(b: Builder, value: Operand, like: Operand) -> Operand:
     return value
 
 
-def _enter(b: Builder, shares_names: bool = False) -> Body:
+def _enter(b: Draft, shares_names: bool = False) -> Body:
     """Sibling subgraphs may use the same names, and some exporters' do."""
     require(len(b.bodies) < _DEEPEST)
     prefix = f"{b.bodies[-1].prefix}s" if shares_names else b.name("g") + "_"
@@ -116,10 +116,10 @@ def _enter(b: Builder, shares_names: bool = False) -> Body:
     return b.bodies[-1]
 
 
-def _leave(b: Builder, results: Sequence[Operand]) -> GraphProto:
+def _leave(b: Draft, results: Sequence[Term]) -> GraphProto:
     body = b.bodies[-1]
     made = {name for node in body.nodes for name in node.output}
-    outputs: list[Operand] = []
+    outputs: list[Term] = []
     for each in results:
         outputs.append(each if each.name in made and each not in outputs else b.emit("Identity", each))
     b.bodies.pop()
@@ -127,14 +127,14 @@ def _leave(b: Builder, results: Sequence[Operand]) -> GraphProto:
     return helper.make_graph(body.nodes, body.prefix + "body", *ends, body.initializers)
 
 
-def _inner(b: Builder, x: Operand) -> Operand:
+def _inner(b: Draft, x: Term) -> Term:
     """What a subgraph makes of a value."""
     chain = b.rng.choice(b.lessons) if b.lessons and b.chance(0.4) else random_chain(b, b.pick(0, 1, 1, 2))
     return grow(b, chain, x) or grow(b, random_chain(b, 1), x) or x
 
 
 @recipe(If=2.5)
-def _branch(b: Builder, _: str, x: Operand) -> Operand:
+def _branch(b: Draft, _: str, x: Term) -> Term:
     condition, shares_names = arithmetic.condition(b, b.pick((), (), (), (1,))), b.chance(0.3)
     _enter(b, shares_names)
     results = [_inner(b, x), *b.rng.sample(b.visible, b.chance(0.15) * bool(b.visible))]
@@ -147,17 +147,17 @@ def _branch(b: Builder, _: str, x: Operand) -> Operand:
         changed = _inner(b, other)
         others.append(changed if (changed.type, changed.shape) == (like.type, like.shape) else other)
     branches = dict(zip(("then_branch", "else_branch"), b.rng.sample([first, _leave(b, others)], 2), strict=True))
-    outputs = [Operand(b.name("v"), each.type, each.shape) for each in results]
+    outputs = [Term(b.name("v"), each.type, each.shape) for each in results]
     return b.add(helper.make_node("If", [condition.name], [each.name for each in outputs], **branches), outputs)[0]
 
 
 @recipe(Loop=1.2)
-def _loop(b: Builder, _: str, x: Operand) -> Operand:
+def _loop(b: Draft, _: str, x: Term) -> Term:
     require(b.opset >= 11)
     trips = b.pick(1, 2, 2, 3)
     count, go = b.constant(trips), b.constant(True, BOOL)
     body = _enter(b, b.chance(0.3))
-    body.inputs += [Operand(b.name("i"), *each) for each in ((INT64, ()), (BOOL, ()), (x.type, x.shape))]
+    body.inputs += [Term(b.name("i"), *each) for each in ((INT64, ()), (BOOL, ()), (x.type, x.shape))]
     turn, going, carried = body.inputs
     body.values += [turn, carried] if b.chance(0.3) else [carried]
     result = _inner(b, b.pick(carried, carried, x))
@@ -165,18 +165,18 @@ def _loop(b: Builder, _: str, x: Operand) -> Operand:
         result = b.emit("Add", result, b.pick(carried, x))
     scanned = [b.rng.choice([result, *body.values])] if b.chance(0.3) else []
     graph = _leave(b, [going, _fitted(b, result, carried), *scanned])
-    outputs = [Operand(b.name("v"), x.type, x.shape)]
-    outputs += [Operand(b.name("v"), each.type, (trips, *each.shape)) for each in scanned]
+    outputs = [Term(b.name("v"), x.type, x.shape)]
+    outputs += [Term(b.name("v"), each.type, (trips, *each.shape)) for each in scanned]
     node = helper.make_node("Loop", [count.name, go.name, x.name], [each.name for each in outputs], body=graph)
     return b.add(node, outputs)[0]
 
 
 @recipe(range(1, 5), Scan=0.2)
-def _scan(b: Builder, _: str, x: Operand) -> Operand:
+def _scan(b: Draft, _: str, x: Term) -> Term:
     require(b.opset >= 11 and x.size)
     body = _enter(b)
-    body.inputs.append(row := Operand(b.name("i"), x.type, x.shape[1:]))
+    body.inputs.append(row := Term(b.name("i"), x.type, x.shape[1:]))
     body.values.append(row)
     graph = _leave(b, [result := _inner(b, row)])
-    output = Operand(b.name("v"), result.type, (x.shape[0], *result.shape))
+    output = Term(b.name("v"), result.type, (x.shape[0], *result.shape))
     return b.add(helper.make_node("Scan", [x.name], [output.name], body=graph, num_scan_inputs=1), [output])[0]

@@ -6,14 +6,14 @@ import math
 from typing import Any
 
 from .arithmetic import broadcasting, drawn_settings
-from .builder import Builder, Operand, require
+from .builder import Draft, Term, require
 from .graphs import FLOATS
 from .recipes import rare, recipe
 
 _IMAGES = range(3, 6)
 
 
-def _sliding(b: Builder, operator: str, x: Operand) -> tuple[list[int], dict[str, Any]]:
+def _sliding(b: Draft, operator: str, x: Term) -> tuple[list[int], dict[str, Any]]:
     """A kernel that fits, and how it moves."""
     require(x.size)
     sizes = x.shape[2:]
@@ -33,7 +33,7 @@ def _sliding(b: Builder, operator: str, x: Operand) -> tuple[list[int], dict[str
 
 
 @recipe(_IMAGES, Conv=9, ConvTranspose=2)
-def _convolution(b: Builder, operator: str, x: Operand) -> Operand:
+def _convolution(b: Draft, operator: str, x: Term) -> Term:
     kernel, settings = _sliding(b, operator, x)
     channels = x.shape[1]
     group = b.pick(1, 1, 1, channels, 2 - channels % 2)
@@ -49,7 +49,7 @@ def _convolution(b: Builder, operator: str, x: Operand) -> Operand:
 
 
 @recipe(_IMAGES, MaxPool=2.5, AveragePool=2.5, LpPool=0.2)
-def _pool(b: Builder, operator: str, x: Operand) -> Operand:
+def _pool(b: Draft, operator: str, x: Term) -> Term:
     kernel, settings = _sliding(b, operator, x)
     if operator != "LpPool" and b.opset >= 10 and "auto_pad" not in settings:
         settings["ceil_mode"] = b.maybe(1, 0.15)
@@ -61,14 +61,14 @@ def _pool(b: Builder, operator: str, x: Operand) -> Operand:
 
 @recipe(_IMAGES, GlobalAveragePool=0.5, GlobalMaxPool=0.3)
 @recipe(range(4, 5), LRN=0.1)
-def _whole_image(b: Builder, operator: str, x: Operand) -> Operand:
+def _whole_image(b: Draft, operator: str, x: Term) -> Term:
     require(x.size)
     return b.emit(operator, x, size=3 if operator == "LRN" else None)
 
 
 @recipe(range(2, 6), BatchNormalization=4)
 @recipe(_IMAGES, InstanceNormalization=0.3)
-def _by_channel(b: Builder, operator: str, x: Operand) -> Operand:
+def _by_channel(b: Draft, operator: str, x: Term) -> Term:
     require(x.size)
     shape = x.shape[1:2]
     operands = [b.operand(x.type, shape, constant=0.96) for _ in range(2)]
@@ -78,7 +78,7 @@ def _by_channel(b: Builder, operator: str, x: Operand) -> Operand:
 
 
 @recipe(range(1, 6), LayerNormalization=0.6, **rare("RMSNormalization LpNormalization"))
-def _by_axis(b: Builder, operator: str, x: Operand) -> Operand:
+def _by_axis(b: Draft, operator: str, x: Term) -> Term:
     require(x.size)
     axis = b.pick(-1, b.axis(x.rank))
     if operator == "LpNormalization":
@@ -90,7 +90,7 @@ def _by_axis(b: Builder, operator: str, x: Operand) -> Operand:
 
 
 @recipe(range(1, 6), MatMul=6)
-def _product(b: Builder, operator: str, x: Operand) -> Operand:
+def _product(b: Draft, operator: str, x: Term) -> Term:
     require(x.size)
     batch = b.pick((), (), (), x.shape[:-2], (b.size(),) * (x.rank < 3))
     if b.chance(0.2):
@@ -100,7 +100,7 @@ def _product(b: Builder, operator: str, x: Operand) -> Operand:
 
 
 @recipe(range(2, 3), Gemm=6)
-def _gemm(b: Builder, operator: str, x: Operand) -> Operand:
+def _gemm(b: Draft, operator: str, x: Term) -> Term:
     require(x.size)
     flip_a, flip_b, is_second = b.pick(None, None, 0, 1), b.pick(None, 0, 1, 1), b.chance(0.15)
     if is_second:
@@ -116,7 +116,7 @@ def _gemm(b: Builder, operator: str, x: Operand) -> Operand:
 
 
 @recipe(range(2, 5), Einsum=0.4)
-def _einsum(b: Builder, operator: str, x: Operand) -> Operand:
+def _einsum(b: Draft, operator: str, x: Term) -> Term:
     require(x.size)
     batch, size = "ab"[: x.rank - 2], b.size()
     right, sizes = b.pick(("jk", (x.shape[-1], size)), ("kj", (size, x.shape[-1])))
@@ -128,18 +128,18 @@ def _einsum(b: Builder, operator: str, x: Operand) -> Operand:
 class _Formula:
     """Writes a layer out. A slip now and then makes a near miss, which an optimiser must leave alone."""
 
-    def __init__(self, b: Builder, x: Operand) -> None:
+    def __init__(self, b: Draft, x: Term) -> None:
         require(x.type in FLOATS and x.size)
         self.b, self.x = b, x
 
-    def __call__(self, operator: str, *operands: Operand | float, **settings: Any) -> Operand:
+    def __call__(self, operator: str, *operands: Term | float, **settings: Any) -> Term:
         b = self.b
-        values = [each if isinstance(each, Operand) else self._number(each) for each in operands]
+        values = [each if isinstance(each, Term) else self._number(each) for each in operands]
         if len(values) == 2 and b.chance(0.25 if operator in ("Add", "Mul") else 0.02 * (operator == "Sub")):
             values.reverse()
         return b.emit(operator, *values, **settings)
 
-    def _number(self, value: float) -> Operand:
+    def _number(self, value: float) -> Term:
         shape = broadcasting(self.b, self.x.shape) if self.b.chance(0.06) else ()
         value = self.b.pick(1, 2, 3) if self.b.chance(0.04) else value
         return self.b.constant(self.b.numbers(self.x.type, shape) * 0 + value, self.x.type)
@@ -148,10 +148,10 @@ class _Formula:
         rank = self.x.rank
         return [self.b.signed(rank - 1, rank)] if self.b.chance(0.7) else self.b.axes(range(rank), rank)
 
-    def squared(self, value: Operand) -> Operand:
+    def squared(self, value: Term) -> Term:
         return self("Pow", value, 2) if self.b.chance(0.7) else self("Mul", value, value)
 
-    def scaled(self, value: Operand, *operators: str) -> Operand:
+    def scaled(self, value: Term, *operators: str) -> Term:
         for operator in operators:
             shape = self.x.shape[-1:] if self.b.chance(0.7) else broadcasting(self.b, self.x.shape)
             value = self(operator, value, self.b.operand(self.x.type, shape))
@@ -159,7 +159,7 @@ class _Formula:
 
 
 @recipe(range(1, 5), WrittenOutLayerNorm=0.5, WrittenOutRmsNorm=0.4)
-def _written_norm(b: Builder, name: str, x: Operand) -> Operand:
+def _written_norm(b: Draft, name: str, x: Term) -> Term:
     f = _Formula(b, x)
     axes, is_centred = f.axes(), "Layer" in name
     centred = f("Sub", x, f("ReduceMean", x, axes=axes, keepdims=b.maybe(1))) if is_centred else x
@@ -170,14 +170,14 @@ def _written_norm(b: Builder, name: str, x: Operand) -> Operand:
 
 
 @recipe(range(1, 5), WrittenOutUnitNorm=0.2, WrittenOutSoftmax=0.1)
-def _written_ratio(b: Builder, name: str, x: Operand) -> Operand:
+def _written_ratio(b: Draft, name: str, x: Term) -> Term:
     f = _Formula(b, x)
     top, reduction = (f("Exp", x), "ReduceSum") if "Softmax" in name else (x, b.pick("ReduceL2", "ReduceL1"))
     return f("Div", top, f(reduction, top, axes=f.axes(), keepdims=b.pick(None, 1, 1, 0)))
 
 
 @recipe(WrittenOutGelu=0.5)
-def _written_gelu(b: Builder, _: str, x: Operand) -> Operand:
+def _written_gelu(b: Draft, _: str, x: Term) -> Term:
     f = _Formula(b, x)
     if b.chance(0.7):
         curve = f("Erf", f("Div", x, math.sqrt(2)) if b.chance(0.8) else f("Mul", x, math.sqrt(0.5)))
@@ -188,7 +188,7 @@ def _written_gelu(b: Builder, _: str, x: Operand) -> Operand:
 
 
 @recipe(WrittenOutSwish=0.4)
-def _written_swish(b: Builder, _: str, x: Operand) -> Operand:
+def _written_swish(b: Draft, _: str, x: Term) -> Term:
     f = _Formula(b, x)
     if b.chance(0.6):
         return f("Mul", x, f("Sigmoid", f("Mul", x, 1.702) if b.chance(0.5) else x))
@@ -197,7 +197,7 @@ def _written_swish(b: Builder, _: str, x: Operand) -> Operand:
 
 
 @recipe(range(2, 4), WrittenOutAttention=0.5)
-def _written_attention(b: Builder, _: str, x: Operand) -> Operand:
+def _written_attention(b: Draft, _: str, x: Term) -> Term:
     f, width = _Formula(b, x), b.pick(2, 4)
     parts = [b.emit("MatMul", x, b.operand(x.type, (x.shape[-1], width), constant=0.95, edge=0)) for _ in range(3)]
     if b.chance(0.3):

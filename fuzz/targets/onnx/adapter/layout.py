@@ -10,14 +10,14 @@ import numpy as np
 from onnx import TensorProto, numpy_helper
 
 from .arithmetic import drawn_settings
-from .builder import BOOL, FLOAT, INT64, Builder, Operand, Shape, dtype_of, require
+from .builder import BOOL, FLOAT, INT64, Draft, Shape, Term, dtype_of, require
 from .recipes import rare, recipe
 
 _TO_THE_END = 2**63 - 1
 _RANKED = range(1, 7)
 
 
-def _dimension(b: Builder, size: int, near: Operand) -> Operand:
+def _dimension(b: Draft, size: int, near: Term) -> Term:
     """A vector of one element, read from the shape of some value where there is one of that size."""
     holders = [(each, axis) for each in (near, near, *b.visible) for axis, dim in enumerate(each.shape) if dim == size]
     if not holders or b.chance(0.35):
@@ -34,7 +34,7 @@ def _dimension(b: Builder, size: int, near: Operand) -> Operand:
     return b.emit("Unsqueeze", b.emit("Gather", whole, indices=index, axis=b.maybe(0)), axes=[0])
 
 
-def shape_operand(b: Builder, sizes: Sequence[int], near: Operand) -> Operand:
+def shape_operand(b: Draft, sizes: Sequence[int], near: Term) -> Term:
     if not sizes or b.chance(0.75):
         return b.constant(sizes)
     if (alike := [each for each in b.visible if list(each.shape) == list(sizes)]) and b.chance(0.6):
@@ -45,7 +45,7 @@ def shape_operand(b: Builder, sizes: Sequence[int], near: Operand) -> Operand:
     return result
 
 
-def _regrouped(b: Builder, shape: Shape) -> list[int]:
+def _regrouped(b: Draft, shape: Shape) -> list[int]:
     sizes = list(shape)
     for _ in range(b.pick(1, 1, 2, 3)):
         at, edit = b.rng.randint(0, len(sizes)), b.pick("merge", "merge", "split", "split", "one", "shuffle")
@@ -63,7 +63,7 @@ def _regrouped(b: Builder, shape: Shape) -> list[int]:
 
 
 @recipe(Reshape=8)
-def _reshape(b: Builder, operator: str, x: Operand) -> Operand:
+def _reshape(b: Draft, operator: str, x: Term) -> Term:
     earlier = [each.shape for each in (x, *b.visible) if each.size == x.size]
     sizes = list(b.rng.choice(earlier)) if b.chance(0.25) else _regrouped(b, x.shape)
     allow_zero = b.pick(None, None, None, 0, 1) if b.opset >= 14 else None
@@ -79,39 +79,39 @@ def _reshape(b: Builder, operator: str, x: Operand) -> Operand:
 
 
 @recipe(_RANKED, Transpose=7)
-def _transpose(b: Builder, operator: str, x: Operand) -> Operand:
+def _transpose(b: Draft, operator: str, x: Term) -> Term:
     axes = list(range(x.rank))
     usual = [axes[:-2] + axes[-2:][::-1], axes[:1] + axes[2:] + axes[1:2], axes[:1] + axes[1:][-1:] + axes[1:-1]]
     return b.emit(operator, x, perm=b.pick(None, axes, *usual, *(b.rng.sample(axes, x.rank) for _ in range(3))))
 
 
 @recipe(Unsqueeze=4)
-def _unsqueeze(b: Builder, operator: str, x: Operand) -> Operand:
+def _unsqueeze(b: Draft, operator: str, x: Term) -> Term:
     rank = x.rank + b.pick(1, 1, 1, 2)
     axes = b.rng.sample(range(rank), rank - x.rank)
     return b.emit(operator, x, axes=[b.signed(axis, rank) for axis in (sorted(axes) if b.chance(0.7) else axes)])
 
 
 @recipe(_RANKED, Squeeze=4)
-def _squeeze(b: Builder, operator: str, x: Operand) -> Operand:
+def _squeeze(b: Draft, operator: str, x: Term) -> Term:
     ones = [axis for axis, size in enumerate(x.shape) if size == 1]
     return b.emit(operator, x, axes=b.axes(ones, x.rank) if b.chance(0.85) else None)
 
 
 @recipe(_RANKED, Flatten=2)
-def _flatten(b: Builder, operator: str, x: Operand) -> Operand:
+def _flatten(b: Draft, operator: str, x: Term) -> Term:
     return b.emit(operator, x, axis=b.pick(None, b.axis(x.rank), b.axis(x.rank), x.rank))
 
 
 @recipe(Expand=2)
-def _expand(b: Builder, operator: str, x: Operand) -> Operand:
+def _expand(b: Draft, operator: str, x: Term) -> Term:
     sizes = [b.pick(1, b.size()) if size == 1 else b.pick(1, size, size, size) for size in x.shape]
     sizes = b.pick(sizes, sizes, list(x.shape), sizes[1:], [b.pick(1, b.size()), *sizes])
     return b.emit(operator, x, shape_operand(b, sizes, x))
 
 
 @recipe(_RANKED, Tile=0.5)
-def _tile(b: Builder, operator: str, x: Operand) -> Operand:
+def _tile(b: Draft, operator: str, x: Term) -> Term:
     return b.emit(operator, x, repeats=[b.pick(1, 1, 1, 2) for _ in x.shape])
 
 
@@ -120,7 +120,7 @@ def _with(shape: Shape, axis: int, size: int) -> Shape:
 
 
 @recipe(_RANKED, Concat=4)
-def _concat(b: Builder, operator: str, x: Operand) -> Operand:
+def _concat(b: Draft, operator: str, x: Term) -> Term:
     axis, parts = b.axis(x.rank), [x]
     known = [
         e
@@ -134,13 +134,13 @@ def _concat(b: Builder, operator: str, x: Operand) -> Operand:
     return b.emit(operator, *parts, axis=axis)
 
 
-def _cuts(b: Builder, size: int, parts: int) -> list[int]:
+def _cuts(b: Draft, size: int, parts: int) -> list[int]:
     ends = [0, *sorted(b.rng.sample(range(1, size), parts - 1)), size]
     return [int(each) for each in np.diff(ends)]
 
 
 @recipe(_RANKED, Split=1.5)
-def _split(b: Builder, operator: str, x: Operand) -> Operand:
+def _split(b: Draft, operator: str, x: Term) -> Term:
     size = x.shape[axis := b.axis(x.rank)]
     require(parts := min(b.pick(1, 2, 2, 2, 3), size))
     settings: dict[str, Any] = {"axis": axis or b.maybe(0), "split": _cuts(b, size, parts)}
@@ -149,7 +149,7 @@ def _split(b: Builder, operator: str, x: Operand) -> Operand:
     return b.rng.choice(b.emit_all(operator, [x], [None] * parts, settings))
 
 
-def _window(b: Builder, size: int) -> tuple[int, int, int]:
+def _window(b: Draft, size: int) -> tuple[int, int, int]:
     """A start, an end and a step, in any of the ways to write them."""
     start = b.pick(0, b.rng.randrange(size))
     end = b.pick(size, b.rng.randint(start + 1, size)) if b.chance(0.97) else start
@@ -161,7 +161,7 @@ def _window(b: Builder, size: int) -> tuple[int, int, int]:
 
 
 @recipe(_RANKED, Slice=5)
-def _slice(b: Builder, operator: str, x: Operand) -> Operand:
+def _slice(b: Draft, operator: str, x: Term) -> Term:
     require(x.size)
     axes = b.axes(range(x.rank), x.rank) if b.chance(0.85) else list(range(b.rng.randint(1, x.rank)))
     starts, ends, steps = map(list, zip(*(_window(b, x.shape[axis]) for axis in axes), strict=True))
@@ -179,7 +179,7 @@ def _slice(b: Builder, operator: str, x: Operand) -> Operand:
 
 
 @recipe(_RANKED, SlicesInTurn=0.6)
-def _pieces(b: Builder, _: str, x: Operand) -> Operand:
+def _pieces(b: Draft, _: str, x: Term) -> Term:
     """What `chunk` and `unbind` are exported as."""
     size = x.shape[axis := b.pick(b.axis(x.rank), x.rank - 1)]
     require(size > 1)
@@ -193,7 +193,7 @@ def _pieces(b: Builder, _: str, x: Operand) -> Operand:
     return b.emit("Concat", *b.rng.sample(parts, 2), axis=b.pick(axis, b.axis(x.rank))) if b.chance(0.3) else parts[0]
 
 
-def _indices(b: Builder, size: int, shape: Shape) -> Operand:
+def _indices(b: Draft, size: int, shape: Shape) -> Term:
     require(size)
     low = -size if b.opset >= 11 and b.chance(0.3) else 0
     values = np.reshape(b.rng.choices(range(low, size), k=math.prod(shape)), shape)
@@ -202,21 +202,21 @@ def _indices(b: Builder, size: int, shape: Shape) -> Operand:
 
 
 @recipe(_RANKED, Gather=3)
-def _gather(b: Builder, operator: str, x: Operand) -> Operand:
+def _gather(b: Draft, operator: str, x: Term) -> Term:
     size = x.shape[axis := b.axis(x.rank)]
     shape = b.pick((), (), (1,), (size,), b.shape(1), b.shape(2))
     return b.emit(operator, x, _indices(b, size, shape), axis=axis or b.maybe(0))
 
 
 @recipe(_RANKED, **rare("GatherElements ScatterElements"))
-def _by_element(b: Builder, operator: str, x: Operand) -> Operand:
+def _by_element(b: Draft, operator: str, x: Term) -> Term:
     shape = _with(x.shape, axis := b.axis(x.rank), 1)
     updates = [b.operand(x.type, shape, constant=0.4)] if operator == "ScatterElements" else []
     return b.emit(operator, x, _indices(b, x.shape[axis], shape), *updates, axis=axis)
 
 
 @recipe(_RANKED, GatherND=0.15, ScatterND=0.6)
-def _by_row(b: Builder, operator: str, x: Operand) -> Operand:
+def _by_row(b: Draft, operator: str, x: Term) -> Term:
     require(size := x.shape[0])
     rows = b.pick(list(range(size)), b.rng.sample(range(size), b.rng.randint(1, size)))
     indices = b.constant(np.reshape(rows, (-1, 1)))
@@ -229,7 +229,7 @@ def _by_row(b: Builder, operator: str, x: Operand) -> Operand:
 
 
 @recipe(_RANKED, Pad=4)
-def _pad(b: Builder, operator: str, x: Operand) -> Operand:
+def _pad(b: Draft, operator: str, x: Term) -> Term:
     require(x.size)
     padded = list(range(2 if x.rank > 2 and b.chance(0.8) else 0, x.rank))
     amounts = b.pick((0,), (1,), (0, 1), (0, 1), (0, 1), (0, 1, 2), (0, 1, 2), (0, 0, 1, -1))
@@ -244,7 +244,7 @@ def _pad(b: Builder, operator: str, x: Operand) -> Operand:
 
 
 @recipe(Shape=2, Size=0.3)
-def _measure(b: Builder, operator: str, x: Operand) -> Operand:
+def _measure(b: Draft, operator: str, x: Term) -> Term:
     if operator == "Shape" and b.opset >= 15 and b.chance(0.4):
         start, end = (b.maybe(b.rng.randint(-x.rank - 1, x.rank + 1), 0.6) for _ in range(2))
         return b.emit(operator, x, start=start, end=end)
@@ -252,13 +252,13 @@ def _measure(b: Builder, operator: str, x: Operand) -> Operand:
 
 
 @recipe(ConstantOfShape=0.8)
-def _constant_of_shape(b: Builder, operator: str, x: Operand) -> Operand:
+def _constant_of_shape(b: Draft, operator: str, x: Term) -> Term:
     value = numpy_helper.from_array(b.numbers(x.type, (1,), edge=0.6).astype(dtype_of(x.type)))
     return b.emit(operator, shape_operand(b, x.shape, x), value=b.maybe(value, 0.8))
 
 
 @recipe(_RANKED, Range=0.3)
-def _range(b: Builder, operator: str, x: Operand) -> Operand:
+def _range(b: Draft, operator: str, x: Term) -> Term:
     size = x.shape[axis := b.axis(x.rank)]
     limit = b.emit("Gather", b.emit("Shape", x), indices=axis) if b.chance(0.7) else b.constant(size)
     start, step = b.pick(0, 0, 1), b.pick(1, 1, 2)
@@ -267,12 +267,12 @@ def _range(b: Builder, operator: str, x: Operand) -> Operand:
 
 @recipe(range(2, 3), EyeLike=0.1)
 @recipe(range(2, 7), Trilu=0.2)
-def _matrix(b: Builder, operator: str, x: Operand) -> Operand:
+def _matrix(b: Draft, operator: str, x: Term) -> Term:
     return b.emit(operator, x, k=b.pick(None, 0, 1, -1), **drawn_settings(b, operator, x))
 
 
 @recipe(range(4, 5), **rare("DepthToSpace SpaceToDepth", 0.3))
-def _blocks(b: Builder, operator: str, x: Operand) -> Operand:
+def _blocks(b: Draft, operator: str, x: Term) -> Term:
     if operator == "DepthToSpace":
         require(x.shape[1] % 4 == 0)
         return b.emit(operator, x, blocksize=2, mode=b.maybe("CRD"))
@@ -281,7 +281,7 @@ def _blocks(b: Builder, operator: str, x: Operand) -> Operand:
 
 
 @recipe(range(4, 5), Resize=0.6)
-def _resize(b: Builder, operator: str, x: Operand) -> Operand:
+def _resize(b: Draft, operator: str, x: Term) -> Term:
     require(b.opset >= 13 and x.size)
     scales = [1, 1, b.pick(1, 2), b.pick(1, 2)]
     settings = {"mode": b.maybe("linear"), "coordinate_transformation_mode": b.maybe("asymmetric")}
@@ -292,19 +292,19 @@ def _resize(b: Builder, operator: str, x: Operand) -> Operand:
 
 
 @recipe(OneHot=0.1)
-def _one_hot(b: Builder, operator: str, x: Operand) -> Operand:
+def _one_hot(b: Draft, operator: str, x: Term) -> Term:
     require(x.type == INT64)
     return b.emit(operator, x, b.constant(3), b.constant([0, 1], FLOAT), axis=b.maybe(0))
 
 
 @recipe(_RANKED, Compress=0.1)
-def _compress(b: Builder, operator: str, x: Operand) -> Operand:
+def _compress(b: Draft, operator: str, x: Term) -> Term:
     kept = b.numbers(BOOL, (x.shape[axis := b.axis(x.rank)],))
     return b.emit(operator, x, b.constant(kept, BOOL), axis=axis, shape=_with(x.shape, axis, int(kept.sum())))
 
 
 @recipe(_RANKED, SplitToSequence=0.5, SequenceConstruct=0.5)
-def _through_sequence(b: Builder, operator: str, x: Operand) -> Operand:
+def _through_sequence(b: Draft, operator: str, x: Term) -> Term:
     require(x.size)
     size = x.shape[axis := b.axis(x.rank)]
     if operator == "SequenceConstruct":

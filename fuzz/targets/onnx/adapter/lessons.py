@@ -12,6 +12,7 @@ from onnx import ModelProto, NodeProto, helper
 
 from .builder import schema_of
 from .graphs import all_graphs, all_nodes, dims_of, opset_of, read_in
+from .reduction import PLAIN
 
 _LONGEST = 4
 _KINDS = {"arithmetic": "Add|Sub|Mul|Div|Pow|And|Or", "reduction": "Reduce.*", "search": "ArgMax|ArgMin"}
@@ -78,7 +79,7 @@ def traits(before: ModelProto, after: ModelProto) -> set[str]:
         ),
     }
     found = {"judged", *(fact for fact, holds in facts.items() if holds)}
-    for node in touched:
+    for node in (node for node in touched if node.op_type not in (PLAIN, "Constant")):
         kind = next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, node.op_type)), node.op_type)
         found |= {kind, *(f"{kind}.{each.name}" for each in node.attribute)}
     return found

@@ -9,7 +9,7 @@ from random import Random
 import onnx
 from onnx import ModelProto, helper, numpy_helper
 
-from .builder import TYPES, Builder, Misfit, Operand, require
+from .builder import TYPES, Draft, Misfit, Term, require
 from .editing import FEW_NODES, operands_of, part_of, settle, unread
 from .graphs import FLOATS, copied, fed_inputs, opset_of, read_in, reads
 from .growth import add_reader, grow, random_chain, random_operator
@@ -22,19 +22,19 @@ _MOST_ELEMENTS = 1 << 21
 """Of a new value or constant, however large the model's own are."""
 
 
-class _Site:
+class _Focus:
     """One node of a model's main graph, and a builder whose new nodes will follow it."""
 
-    def __init__(self, model: ModelProto, operands: dict[str, Operand], rng: Random) -> None:
+    def __init__(self, model: ModelProto, operands: dict[str, Term], rng: Random) -> None:
         self.model, self.graph = model, model.graph
         self.position = rng.randrange(len(model.graph.node))
         self.node = model.graph.node[self.position]
         require(self.node.output[0] in operands and operands[self.node.output[0]].type in TYPES)
-        self.b = Builder(rng, opset_of(model), prefix=f"m{rng.getrandbits(16):x}_")
+        self.b = Draft(rng, opset_of(model), prefix=f"m{rng.getrandbits(16):x}_")
         names = [value.name for value in fed_inputs(model)]
         names += [name for node in model.graph.node[: self.position + 1] for name in node.output]
         # What a run gave on some inputs is no constant.
-        known = [Operand(each.name, each.type, each.shape) for name in names if (each := operands.get(name))]
+        known = [Term(each.name, each.type, each.shape) for name in names if (each := operands.get(name))]
         self.b.bodies[0].values += [each for each in known if each.type in TYPES]
         self.value = next(each for each in known if each.name == self.node.output[0])
         self.b.most_elements = min(max(self.b.most_elements, 2 * self.value.size), _MOST_ELEMENTS)
@@ -55,22 +55,22 @@ class _Site:
         return self.b.rng.choice(found)
 
 
-def _expose(site: _Site) -> None:
+def _expose(site: _Focus) -> None:
     require(all(value.name != site.value.name for value in site.graph.output))
     site.graph.output.append(site.value.declared())
 
 
-def _second_reader(site: _Site) -> None:
+def _second_reader(site: _Focus) -> None:
     like = [node.op_type for node in (site.node, *site.readers) if node.op_type in RECIPES]
     require(add_reader(site.b, site.value, like))
 
 
-def _extend(site: _Site) -> None:
+def _extend(site: _Focus) -> None:
     first = random_operator(site.b, site.node.op_type)
     require(grow(site.b, [first, *random_chain(site.b, site.b.pick(0, 1))], site.value))
 
 
-def _interpose(site: _Site) -> None:
+def _interpose(site: _Focus) -> None:
     """The reader's own output is declared anew, so the shape may change where the rest still fits."""
     result = grow(site.b, [random_operator(site.b, site.node.op_type)], site.value) or site.value
     require(
@@ -80,13 +80,13 @@ def _interpose(site: _Site) -> None:
     reader.input[list(reader.input).index(site.value.name)] = result.name
 
 
-def _twin(site: _Site) -> None:
+def _twin(site: _Focus) -> None:
     twin = copied(site.node)
     twin.name, twin.output[:] = "", [site.b.name("v") for _ in twin.output]
-    site.b.add(twin, [Operand(twin.output[0], site.value.type, site.value.shape)])
+    site.b.add(twin, [Term(twin.output[0], site.value.type, site.value.shape)])
 
 
-def _redraw(site: _Site) -> None:
+def _redraw(site: _Focus) -> None:
     """The same operator on the same value, with other attributes and operands."""
     require(site.node.op_type in RECIPES and site.node.input)
     site.b.bodies[0].values[:] = earlier = [each for each in site.b.visible if each.name not in site.node.output]
@@ -101,7 +101,7 @@ def _redraw(site: _Site) -> None:
     site.position -= 1
 
 
-def _rewire(site: _Site) -> None:
+def _rewire(site: _Focus) -> None:
     require(site.readers)
     alike = [each for each in site.b.visible if (each.type, each.shape) == (site.value.type, site.value.shape)]
     require(alike := [each for each in alike if each is not site.value])
@@ -109,14 +109,14 @@ def _rewire(site: _Site) -> None:
     reader.input[list(reader.input).index(site.value.name)] = site.b.rng.choice(alike).name
 
 
-def _edge_values(site: _Site) -> None:
+def _edge_values(site: _Focus) -> None:
     require((tensor := site.weight()).data_type in FLOATS and not is_large(tensor))
     values = site.b.numbers(tensor.data_type, tuple(tensor.dims), edge=0.7)
     dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
     tensor.CopyFrom(numpy_helper.from_array(values.astype(dtype), tensor.name))
 
 
-def _share_weight(site: _Site) -> None:
+def _share_weight(site: _Focus) -> None:
     """Another initialiser becomes this one, or its duplicate."""
     tensor = site.weight()
     alike = [each for each in site.graph.initializer if (each.data_type, each.dims) == (tensor.data_type, tensor.dims)]
@@ -130,7 +130,7 @@ def _share_weight(site: _Site) -> None:
         tensor.name = name
 
 
-def _symbolic_batch(site: _Site) -> None:
+def _symbolic_batch(site: _Focus) -> None:
     require(
         ranked := [value.type.tensor_type.shape for value in fed_inputs(site.model) if value.type.tensor_type.shape.dim]
     )
@@ -138,7 +138,7 @@ def _symbolic_batch(site: _Site) -> None:
     dim.dim_param = f"N{dim.dim_value}"
 
 
-_EDITS: tuple[Callable[[_Site], None], ...] = (
+_EDITS: tuple[Callable[[_Focus], None], ...] = (
     *(_expose, _second_reader, _second_reader, _extend, _extend, _interpose, _interpose, _twin, _redraw, _redraw),
     *(_rewire, _edge_values, _share_weight, _symbolic_batch),
 )
@@ -161,7 +161,7 @@ def mutate(model: ModelProto, rng: Random) -> ModelProto:
     wanted, operands = rng.choice((1, 1, 2, 3)), operands_of(model)
     for _ in range(_TRIES if model.graph.node else 0):
         with contextlib.suppress(Misfit, onnx.shape_inference.InferenceError):
-            rng.choice(_EDITS)(site := _Site(copied(model), operands, rng))
+            rng.choice(_EDITS)(site := _Focus(copied(model), operands, rng))
             site.commit()
             changed = settle(lightened(site.model), unread(model))
             onnx.shape_inference.infer_shapes(changed, check_type=True, strict_mode=True)

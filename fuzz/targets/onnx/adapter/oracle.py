@@ -26,7 +26,7 @@ _SHAPE = "shape"
 _RANDOM = re.compile("Random.*|Bernoulli|Multinomial")
 
 
-class Verdict(NamedTuple):
+class Objection(NamedTuple):
     """`kind` is "invalid", "wrong" or "undecided"."""
 
     kind: str
@@ -42,7 +42,7 @@ def signature_of(message: str) -> str:
     return " ".join(re.findall(r"\b[A-Z]?[a-z]{2,}\b", message)[:12]).lower()
 
 
-def _invalid(doer: str, error: Exception) -> Verdict:
+def _invalid(doer: str, error: Exception) -> Objection:
     """Only the first error counts: inference goes on to report all that follows from it."""
     first = str(error).strip().split("\n")[0]
     said = " ".join(str(error).split("\n")[: 1 if "InferenceError" in first else 3]).strip()
@@ -51,7 +51,7 @@ def _invalid(doer: str, error: Exception) -> Verdict:
     )
     core = re.split(r"Status Message:|\[\w+InferenceError\]", first)[-1]
     is_shape = "[ShapeInferenceError]" + core in first and "type" not in core
-    return Verdict("invalid", f"{doer}: {said[:400]}", _SHAPE if is_shape else signature_of(core))
+    return Objection("invalid", f"{doer}: {said[:400]}", _SHAPE if is_shape else signature_of(core))
 
 
 def _contradicts(old: ValueInfoProto, new: ValueInfoProto) -> bool:
@@ -65,19 +65,21 @@ def _contradicts(old: ValueInfoProto, new: ValueInfoProto) -> bool:
     return len(ours) != len(theirs) or any(one != other for one, other in fixed)
 
 
-def _interface_changes(before: ModelProto, after: ModelProto, trials: Sequence[Trial]) -> Iterator[Verdict]:
+def _interface_changes(before: ModelProto, after: ModelProto, trials: Sequence[Trial]) -> Iterator[Objection]:
     for side, ours, theirs in (
         ("inputs", fed_inputs(before), fed_inputs(after)),
         ("outputs", before.graph.output, after.graph.output),
     ):
         old_names, new_names = ([value.name for value in values] for values in (ours, theirs))
         if old_names != new_names:
-            yield Verdict("invalid", f"the {side} were {old_names} and are now {new_names}", f"other {side}")
+            yield Objection("invalid", f"the {side} were {old_names} and are now {new_names}", f"other {side}")
         for old, new in zip(ours, theirs, strict=False):
             given = [trial.inputs[old.name] for trial in trials if side == "inputs"]
             if _contradicts(old, new) or not all(running.fits(new, value) for value in given):
                 was, now = (onnx.helper.printable_type(each.type) for each in (old, new))
-                yield Verdict("invalid", f"{old.name} was declared {was} and is now {now}", f"other type among {side}")
+                yield Objection(
+                    "invalid", f"{old.name} was declared {was} and is now {now}", f"other type among {side}"
+                )
 
 
 def _tensors(names: Sequence[str], outputs: Sequence[Any]) -> dict[str, Any]:
@@ -120,7 +122,7 @@ class Original:
         self.trials = list(running.trials(model, running.plain_session(data), rng))
         self._shaken: dict[int, list[dict[str, Any]] | str] = {}
 
-    def judge(self, after: ModelProto, session: Any = None) -> Verdict | None:
+    def judge(self, after: ModelProto, session: Any = None) -> Objection | None:
         """With a `session`, that is what was optimised, and it is run in place of `after`."""
         is_own = session is None
         if is_own:
@@ -137,7 +139,7 @@ class Original:
                 session = session or running.plain_session(data)
                 outputs = session.run(None, trial.inputs)
             except Exception as error:
-                verdict: Verdict | None = self._refusal(number, after if is_own else None, error)
+                verdict: Objection | None = self._refusal(number, after if is_own else None, error)
             else:
                 verdict = self._difference(number, after if is_own else None, outputs)
             if verdict is not None and verdict.kind != "undecided":
@@ -150,13 +152,13 @@ class Original:
             trial for number, trial in enumerate(self.trials) if not isinstance(self.doubt(number), str)
         ] or self.trials
 
-    def _refusal(self, number: int, after: ModelProto | None, error: Exception) -> Verdict:
+    def _refusal(self, number: int, after: ModelProto | None, error: Exception) -> Objection:
         """onnxruntime lacks kernels for some valid models and breaks others itself, so the reference has a say."""
         trial = self.trials[number]
         if isinstance(doubt := self.doubt(number), str) and "Status Message" in str(error):
-            return Verdict("undecided", doubt)
+            return Objection("undecided", doubt)
         if after is not None and self._is_right_by_reference(after, trial):
-            return Verdict("undecided", "onnxruntime cannot run an output that onnx.reference finds right")
+            return Objection("undecided", "onnxruntime cannot run an output that onnx.reference finds right")
         return _invalid("onnxruntime", error)
 
     def _is_right_by_reference(self, model: ModelProto, trial: Trial) -> bool:
@@ -183,7 +185,7 @@ class Original:
                     self._shaken[number] = "the original meets a NaN or an overflow"
         return self._shaken[number]
 
-    def _difference(self, number: int, after: ModelProto | None, outputs: Sequence[Any]) -> Verdict | None:
+    def _difference(self, number: int, after: ModelProto | None, outputs: Sequence[Any]) -> Objection | None:
         trial = self.trials[number]
         expected, got = _tensors(self._names, trial.outputs), _tensors(self._names, outputs)
         names = [name for name, value in expected.items() if not _is_same(value, got.get(name))]
@@ -192,17 +194,17 @@ class Original:
         if not names and not misdeclared:
             return None
         if isinstance(shaken := self.doubt(number), str):
-            return Verdict("undecided", shaken)
+            return Objection("undecided", shaken)
         if not names:
             name, now = misdeclared[0].name, onnx.helper.printable_type(misdeclared[0].type)
             message = f"{name} is now declared {now}, but has the shape {list(got[name].shape)}"
-            return Verdict("invalid", message, _SHAPE)
+            return Objection("invalid", message, _SHAPE)
         for name in names:
             if found := _beyond_rounding(name, expected[name], got.get(name), [each.get(name) for each in shaken]):
                 if after is not None and self._is_right_by_reference(after, trial):
-                    return Verdict("undecided", "onnx.reference and onnxruntime disagree about an output")
-                return Verdict("wrong", *found)
-        return Verdict("undecided", "rounding could explain a difference")
+                    return Objection("undecided", "onnx.reference and onnxruntime disagree about an output")
+                return Objection("wrong", *found)
+        return Objection("undecided", "rounding could explain a difference")
 
 
 def _beyond_rounding(name: str, expected: Any, got: Any, shaken: Sequence[Any]) -> tuple[str, str] | None:

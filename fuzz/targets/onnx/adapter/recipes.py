@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .builder import Builder, Operand
+from .builder import Draft, Term
 
-Apply = Callable[[Builder, str, Operand], Operand]
+Apply = Callable[[Draft, str, Term], Term]
 
 
-class Recipe(NamedTuple):
+class OperatorUse(NamedTuple):
     """How to choose the other operands and the attributes of one operator."""
 
     apply: Apply
@@ -21,12 +21,12 @@ class Recipe(NamedTuple):
     """Operators of one family often follow each other."""
 
 
-RECIPES: dict[str, Recipe] = {}
+RECIPES: dict[str, OperatorUse] = {}
 
 
 def recipe(ranks: range = range(7), **weights: float) -> Callable[[Apply], Apply]:
     def register(apply: Apply) -> Apply:
-        RECIPES.update({name: Recipe(apply, weight, ranks, apply.__module__) for name, weight in weights.items()})
+        RECIPES.update({name: OperatorUse(apply, weight, ranks, apply.__module__) for name, weight in weights.items()})
         return apply
 
     return register

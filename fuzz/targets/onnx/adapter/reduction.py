@@ -6,19 +6,22 @@ import contextlib
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import onnx
+import onnx.inliner
 from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 
-from .builder import FLOAT, Operand
+from .builder import FLOAT, Term
 from .editing import FEW_NODES, concrete, operands_of, part_of, settle, unread
 from .graphs import all_graphs, all_nodes, all_tensors, copied, dims_of, fed_inputs, keep_only, rename_reads, subgraphs
 from .weights import MOST_ELEMENTS
 
-Operands = dict[str, Operand]
+Terms = dict[str, Term]
 Edit = Callable[[ModelProto], object]
+Maker = Callable[[], "ModelProto | None"]
 
+_ONE_OPERAND = ("BatchNormalization", "Clip", "Conv", "ConvTranspose", "Expand", "Gather", "Pad", "Reshape", "Slice")
+"""The other inputs of these only say how, and cannot stand for the result."""
 PLAIN = "Neg"
 """What stands in for any operator that a failure does not depend on, so that one cause has one form."""
 
@@ -48,34 +51,31 @@ def _shadows(graph: GraphProto) -> bool:
     return any(_shadows(each) or any(own & _defined(deep) for deep in all_graphs(each)) for each in inner)
 
 
-def smaller(model: ModelProto) -> Iterator[ModelProto]:
+def smaller(model: ModelProto) -> Iterator[Maker]:
+    """Most are never tried, so each is a function that makes one, or None."""
+    operands, is_small = operands_of(model), len(model.graph.node) <= FEW_NODES
+    renamed = [functools.partial(_with_short_names, model)]
+    makers = [*renamed * bool(_names_used_twice(model.graph)), *_parts(model, operands)]
+    if is_small:
+        makers += [*(functools.partial(_edited, model, edit) for edit in _edits(model, operands)), *renamed]
+    return (functools.partial(_checked, model, make) for make in makers)
+
+
+def _edited(model: ModelProto, edit: Edit) -> ModelProto:
+    edit(edited := copied(model))
+    return settle(edited, unread(model))
+
+
+def _checked(model: ModelProto, make: Maker) -> ModelProto | None:
     """The checker lets some names hide an outer one, but no edit may bring that about: few tools allow for it."""
-    shadows = _shadows(model.graph)
-    return (each for each in _candidates(model) if shadows or not _shadows(each.graph))
+    with contextlib.suppress(Exception):
+        if (made := make()) and (_shadows(model.graph) or not _shadows(made.graph)):
+            onnx.shape_inference.infer_shapes(made, check_type=True, strict_mode=True)
+            return made
+    return None
 
 
-def _candidates(model: ModelProto) -> Iterator[ModelProto]:
-    operands, count = operands_of(model), len(model.graph.node)
-    if _names_used_twice(model.graph):
-        yield _with_short_names(model)
-    for candidate in _parts(model, operands):
-        with contextlib.suppress(Exception):
-            yield _checked(candidate())
-    for edit in _edits(model, operands) if count <= FEW_NODES else ():
-        with contextlib.suppress(Exception):
-            edit(edited := copied(model))
-            yield _checked(settle(edited, unread(model)))
-    if count <= FEW_NODES:
-        with contextlib.suppress(Exception):
-            yield _checked(_with_short_names(model))
-
-
-def _checked(model: Any) -> ModelProto:
-    onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
-    return model
-
-
-def _parts(model: ModelProto, operands: Operands) -> Iterator[Callable[[], ModelProto | None]]:
+def _parts(model: ModelProto, operands: Terms) -> Iterator[Maker]:
     count = len(model.graph.node)
     yield lambda: settle(copied(model))
     yield lambda: settle(concrete(model), unread(model))
@@ -87,7 +87,7 @@ def _parts(model: ModelProto, operands: Operands) -> Iterator[Callable[[], Model
             yield functools.partial(part_of, model, range(first, first + length), operands)
 
 
-def _edits(model: ModelProto, operands: Operands) -> Iterator[Edit]:
+def _edits(model: ModelProto, operands: Terms) -> Iterator[Edit]:
     graph, bind = model.graph, functools.partial
     outputs, nodes = [value.name for value in graph.output], all_nodes(model.graph)
     for kept in [[name] for name in outputs] * (len(outputs) > 2) + [{*outputs} - {name} for name in outputs]:
@@ -103,9 +103,11 @@ def _edits(model: ModelProto, operands: Operands) -> Iterator[Edit]:
             yield bind(_make_input, known)
             if known.data is not None and known.size <= MOST_ELEMENTS:
                 yield bind(_make_constant, known)
-        for source in sources:
+        for source in sources[: 1 if node.op_type in _ONE_OPERAND else None]:
             if known is None or name in outputs or operands[source].type == known.type or node.op_type == "Cast":
                 yield bind(_bypass, name, operands[source])
+        if any(each.name == node.op_type for each in model.functions):
+            yield lambda m: m.CopyFrom(onnx.inliner.inline_local_functions(m))
         if node.op_type == "Constant":
             yield bind(_lift_constant, name)
         for at, _ in enumerate(subgraphs(node)):
@@ -113,7 +115,7 @@ def _edits(model: ModelProto, operands: Operands) -> Iterator[Edit]:
     yield from _simplifications(model, operands)
 
 
-def _simplifications(model: ModelProto, operands: Operands) -> Iterator[Edit]:
+def _simplifications(model: ModelProto, operands: Terms) -> Iterator[Edit]:
     """These leave as many nodes."""
     bind, outer = functools.partial, [value.name for value in fed_inputs(model) if value.name in operands]
     yield lambda m: m.ClearField("metadata_props")
@@ -123,11 +125,14 @@ def _simplifications(model: ModelProto, operands: Operands) -> Iterator[Edit]:
     for node in all_nodes(model.graph):
         name = node.output[0]
         sources = [each for each in node.input if each in operands] + outer[:1] * bool(subgraphs(node))
-        for source in dict.fromkeys(sources) if node.op_type != PLAIN else ():
+        for source in (
+            list(dict.fromkeys(sources))[: 1 if node.op_type in _ONE_OPERAND else 2] if node.op_type != PLAIN else ()
+        ):
             yield bind(lambda name, source, m: _become(_find(m, name)[1], PLAIN, source), name, source)
         for at in range(len(node.attribute)):
             yield bind(lambda name, at, m: _find(m, name)[1].attribute.pop(at), name, at)
-        for at in range(len(node.input)) if len(node.input) > 1 else ():
+        is_variadic = node.op_type in ("Concat", "Max", "Min", "Sum", "Mean", "SequenceConstruct")
+        for at in range(len(node.input))[0 if is_variadic else -1 :] if len(node.input) > 1 and not node.domain else ():
             yield bind(lambda name, at, m: _find(m, name)[1].input.pop(at), name, at)
 
 
@@ -152,13 +157,13 @@ def _undecorate(model: ModelProto) -> None:
         model.ClearField(field)
 
 
-def _make_input(known: Operand, model: ModelProto) -> None:
+def _make_input(known: Term, model: ModelProto) -> None:
     _remove(*_find(model, known.name))
     model.graph.input.append(known.declared())
     keep_only(model.graph.output, {value.name for value in model.graph.output} - {known.name})
 
 
-def _make_constant(known: Operand, model: ModelProto) -> None:
+def _make_constant(known: Term, model: ModelProto) -> None:
     _remove(*_find(model, known.name))
     model.graph.initializer.append(numpy_helper.from_array(known.data, known.name))
 
@@ -175,7 +180,7 @@ def _lift_constant(name: str, model: ModelProto) -> None:
     _remove(graph, node)
 
 
-def _bypass(name: str, source: Operand, model: ModelProto) -> None:
+def _bypass(name: str, source: Term, model: ModelProto) -> None:
     graph, node = _find(model, name)
     _remove(graph, node)
     rename_reads(graph, name, source.name)
@@ -186,7 +191,7 @@ def _bypass(name: str, source: Operand, model: ModelProto) -> None:
             value.CopyFrom(source.declared())
 
 
-def _inline(name: str, which: int, operands: Operands, model: ModelProto) -> None:
+def _inline(name: str, which: int, operands: Terms, model: ModelProto) -> None:
     """Puts one turn of a subgraph in place of its node. What the subgraph was given becomes an input of the model."""
     graph, node = _find(model, name)
     inner, outputs = copied(subgraphs(node)[which]), list(node.output)
