@@ -62,13 +62,14 @@ class Backlog:
 
     def _sift(self, symptom: Symptom) -> None:
         """Keeps the failures that may have a new cause, the least like those already reduced first."""
-        findings, examined = self._state.findings.values(), symptom.examined
+        examined, findings = symptom.examined, [each for each in self._state.findings.values() if each.is_reduced]
+        # A broken rule tells more than the traits do. Only a wrong result has no signature.
+        named = {each.failure.symptom for each in findings if each.failure.signature}
 
         def is_promising(found: Evidence) -> bool:
             is_new = novelty(found, examined) or (len(examined) < _FREE_EXAMINATIONS and found.traits not in examined)
-            return bool(found.traits and is_new) and not any(
-                each.is_reduced and explains(each, found) for each in findings
-            )
+            is_explained = found.failure.symptom in named or any(explains(each, found) for each in findings)
+            return bool(found.traits and is_new) and not is_explained
 
         ranked = sorted(symptom.unexplained, key=lambda each: (not novelty(each, examined), len(each.traits)))
         symptom.unexplained = list(filter(is_promising, ranked))[:_MOST_UNEXPLAINED]

@@ -76,7 +76,8 @@ class Planner:
         if rota:
             recipes = rota.turn(numbers, weights, rng) if is_timed else [visit(rota, number) for number in numbers]
             return replace(search, recipes=tuple(recipes))
-        needs = {name: weight * self._need(name) for name, weight in weights.items()}
+        # A pass with one fault may well have a second, so it keeps its share of the near misses, which are cheap.
+        needs = {name: self._share(name) * self._need(name) for name in weights}
         lessons = state.feedback.lessons(rng) if self._settings.feedback else repeat(())
         recipes = [Recipe(number, rng.getrandbits(31), hints=next(lessons)) for number in numbers[:size]]
         # The form that depends on order takes a program with several matches, which a near miss seldom is.
@@ -138,8 +139,10 @@ class Planner:
         """A pass that keeps failing for a known cause runs less, for it costs time and cuts short what follows it."""
         state = self._state
         known = sum(each.hits for each in state.symptoms.values() if each.pass_name == name and each.triages)
-        damping = max(1 / (1 + 10 * known / max(state.tally.programs, 1)), _LEAST_WEIGHT)
-        return _FAVOUR * damping if self.aiming.favours(name) else damping * self._scarcity(name)
+        return self._share(name) * max(1 / (1 + 10 * known / max(state.tally.programs, 1)), _LEAST_WEIGHT)
+
+    def _share(self, name: str) -> float:
+        return _FAVOUR if self.aiming.favours(name) else self._scarcity(name)
 
     def _scarcity(self, name: str) -> float:
         """Finding that a pass does not apply costs little, and judging an output much. So a pass that applies to most

@@ -64,8 +64,11 @@ class _Comparison:
     def hazards(self) -> _Traits:
         """What no pass does or meets in its everyday work, so that each may name a cause whatever the symptom."""
         fewer = _excess(_written(self._before), _written(self._after))
+        states = set(map(_place, self._after.all_states()))
         for node in _written(self._before):
-            if _spot(node) in fewer and node.data in self._kept:
+            # The arguments of a graph that was inlined were only names for what its caller writes.
+            is_real = node.state.graph is self._before or _container(node).transient or _place(node.state) in states
+            if is_real and _spot(node) in fewer and node.data in self._kept:
                 yield f"a lost write that {_reader_of(node)} reads", True
         yield "a lost side effect", self._lost(_effects)
         more = _excess(_outermost(self._after), _outermost(self._before))
@@ -184,6 +187,5 @@ def _effects(program: ir.Graph) -> list[bool]:
 
 
 def _written(program: ir.Graph) -> list[ir.Access]:
-    """Each node once for each of its writers. A nested graph's arguments are only names for what its caller writes."""
-    pairs = {(edge.src, edge.dst) for edge in _edges(program) if isinstance(edge.dst, ir.Access)}
-    return [node for _, node in pairs if node.state.graph is program or _container(node).transient]
+    """Each node once for each of its writers."""
+    return [node for _, node in {(edge.src, edge.dst) for edge in _edges(program) if isinstance(edge.dst, ir.Access)}]
