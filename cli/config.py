@@ -256,7 +256,8 @@ _OPTIONS: Mapping[str, _Reader] = {**_RUN_OPTIONS, "seed": _whole(0, 2**63 - 1),
 def _check(value: object, key: _Key) -> Check:
     if not isinstance(value, dict):
         return Check(_target(value, key))
-    options = _table_of({"target": _target, "watch": _list_of(_text), **_RUN_OPTIONS}, ["target"])(value, key)
+    own = {"target": _target, "watch": _list_of(_text), "arguments": _list_of(_text)}
+    options = _table_of({**own, **_RUN_OPTIONS}, ["target"])(value, key)
     return Check(options.pop("target"), options)
 
 

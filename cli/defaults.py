@@ -83,7 +83,7 @@ def check_spec(check: Check, config: Config, flags: Mapping[str, Any]) -> tuple[
     from anyorder.harness.checking import CheckSpec  # Slow to import, and only two commands need it.
 
     options = {**config.options, **check.options, **flags}
-    names = ("packages", "python", "watch", "timeout", "strict", "vary")
+    names = ("packages", "python", "watch", "timeout", "strict", "vary", "arguments")
     fields = {name: _found(options[name]) for name in names if name in options}
     spec = CheckSpec(Target.parse(check.target, config.root), config.root, **fields)
     return replace(spec, memory=options["memory"] << 20) if "memory" in options else spec, options.get("orders")

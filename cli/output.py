@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import sys
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from anyorder.harness.diagnostic import format_report
+from anyorder.harness.diagnostic import format_report, printable
 from anyorder.harness.findings import Report
+
+_QUIET_SECONDS = 10.0  # Between lines of progress in a log. A short command writes none.
 
 json_option = click.option(
     "--json", "json_file", type=click.Path(dir_okay=False, path_type=Path), help="Also write the report to this file."
@@ -28,11 +31,23 @@ def finish(report: Report, json_file: Path | None, python: str | None = None) ->
     return report.exit_code
 
 
+def _progress_lines() -> Callable[[str, int, int], None]:
+    began = last = time.monotonic()
+
+    def note(stage: str, done: int, total: int) -> None:
+        nonlocal last
+        if (now := time.monotonic()) - last >= _QUIET_SECONDS:
+            last, count = now, f", {done:,} of {total:,}" if total else ""
+            click.echo(printable(f"anyorder: {now - began:.0f} s: {stage}{count}"), err=True)
+
+    return note
+
+
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
-    """A callback that takes a stage, what is done and the total (0 if unknown); None off a terminal."""
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """A callback that takes a stage, what is done and the total (0 if unknown). Off a terminal it writes lines."""
     if not sys.stderr.isatty():
-        yield None
+        yield _progress_lines()
         return
     from rich.console import Console
     from rich.progress import Progress

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from .evidence import blamed_places, consumers, evidence_of, shown_orders
 from .findings import OrderClass, Place, SwappedPair
 from .graph_order import blame_graphs, is_graph_site
 from .guest.addresses import HASH, ID
+from .guest.control import VISIT
 from .guest.sites import salt_of
 from .minimise import smallest_subset
 from .order import BASE, Order, Rule
@@ -19,11 +21,12 @@ from .session import Session
 
 Judge = Callable[[Run], Hashable]
 
-CONFIRMATIONS = 3
-_MAX_NARROWED_SITES = 4
-_MAX_SIMPLER_ORDERS = 12
-_MAX_SPELLED_OUT = 200
-_QUICK_SECONDS = 1.0
+CONFIRMATIONS = 3  # Of each order. An outcome that is a coin's toss passes for a cause once in 64 times.
+_MAX_NARROWED_SITES = 4  # A cause of more sites is not made readable by narrowing them.
+_MAX_SIMPLER_ORDERS = 12  # Every swap in a set of five, and the neighbours in a larger one.
+_MAX_SPELLED_OUT = 200  # Elements. A longer list of positions is no easier to read than a seed.
+_QUICK_SECONDS = 1.0  # A run that takes longer is confirmed once, and few simpler orders are tried.
+_TRACING_SLOWS = 3  # Tracing allocations may slow a run fiftyfold, and buys one line. It gets this much, and a second.
 _OTHER_SEED = 0x5EED
 
 
@@ -44,6 +47,9 @@ class Trials:
 
     def remember(self, run: Run) -> None:
         self._runs.setdefault(run.order, run)
+
+    def remembered(self, order: Order) -> Run | None:
+        return self._runs.get(order)
 
     def forget(self, order: Order) -> None:
         self._runs.pop(order, None)
@@ -85,7 +91,9 @@ class Cause:
         return replace(self, failing=self.passing, passing=self.failing, swap=swap, **texts)  # type: ignore[arg-type]
 
 
-class _Search:
+class _Bisection:
+    """The steps of `find_causes`. `matches` says whether a run shows the effect that is being explained."""
+
     def __init__(self, trials: Trials, reference: Order, matches: Callable[[Run], bool]) -> None:
         self.trials, self.reference, self.matches = trials, reference, matches
         self._elsewhere: Run | None = None
@@ -111,9 +119,14 @@ class _Search:
 
     def detail(self, order: Order, origins: bool = False) -> Run:
         """A run that dies leaves no evidence, so then the orders are decided and noted but shown to nobody."""
-        if self.trials.run(order).died:
+        if (plain := self.trials.run(order)).died:
             order = replace(order, seen_by=())
-        run = self.trials.run_again(order, detail=True, origins=origins)
+        if origins:
+            limit = _QUICK_SECONDS + _TRACING_SLOWS * (0 if plain.died else plain.seconds)
+            run = self.trials.run_again(order, detail=True, origins=True, timeout=limit)
+            if not run.died:
+                return run
+        run = self.trials.run_again(order, detail=True)
         if run.died:
             run = self.trials.run_again(
                 replace(order, rules=tuple((site, BASE) for site, _ in order.rules)), detail=True
@@ -140,7 +153,8 @@ class _Search:
             return spelled
         size = sizes[needed[0]]
         simpler = (order.with_rules({site: Rule("exact", positions=((needed[0], swap),))}) for swap in _swaps(size))
-        return next(filter(self.deviates, itertools.islice(simpler, _MAX_SIMPLER_ORDERS)), spelled)
+        tries = _MAX_SIMPLER_ORDERS if self.trials.run(order).cpu < _QUICK_SECONDS else 2
+        return next(filter(self.deviates, itertools.islice(simpler, tries)), spelled)
 
     def leaks(self, order: Order, detail: Run, sites: Sequence[str]) -> list[list[str]]:
         """Which of the lines that walk the permuted sets let the order out: one list for each independent leak."""
@@ -156,6 +170,23 @@ class _Search:
         if len(sites) == 1 and len(needed) > 1 and all(self.deviates(seen_by([walker])) for walker in needed):
             return [[walker] for walker in needed]
         return [needed]
+
+    def visits_that_matter(self, order: Order, known: Mapping[str, Any], leak: Sequence[str]) -> dict[str, str]:
+        """For each walker with several chains of callers, one without which the outcome would be another."""
+        return {
+            walker: visit
+            for walker in leak[:_MAX_NARROWED_SITES]
+            if len(visits := list(known[walker].get("visits", ()))) > 1
+            and (visit := self._needed_visit(order, [key for key in known if key != walker], walker, visits))
+        }
+
+    def _needed_visit(self, order: Order, others: Sequence[str], walker: str, visits: Sequence[str]) -> str | None:
+        def verdict(count: int) -> Hashable:
+            shown = (f"{walker}{VISIT}{visit}" for visit in ("none", *visits[:count]))
+            return self.trials.verdict(replace(order, seen_by=tuple(sorted((*others, *shown)))))
+
+        count = bisect.bisect_left(range(len(visits)), True, key=lambda count: verdict(count) == verdict(len(visits)))
+        return visits[count - 1] if count else None
 
     def is_steady(self, site: str, detail: Run) -> bool:
         """Are the hashes at this site the same in every process? For a class's own `__hash__`, ask a second one."""
@@ -181,7 +212,7 @@ def _swaps(size: int) -> Iterator[tuple[int, ...]]:
 
 def fewest_sites(trials: Trials, reference: Order, deviant: Order, matches: Callable[[Run], bool]) -> list[str]:
     """The smallest set of sites at which `reference` must follow `deviant` for its run to match."""
-    return _Search(trials, reference, matches).fewest_sites(deviant)
+    return _Bisection(trials, reference, matches).fewest_sites(deviant)
 
 
 def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Callable[[Run], bool]) -> list[Cause]:
@@ -189,7 +220,7 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
 
     Raises `Unsteady` if a rerun disagrees with itself. Returns nothing if no site explains the difference.
     """
-    search = _Search(trials, reference, matches)
+    search = _Bisection(trials, reference, matches)
     sites = search.fewest_sites(deviant)
     if not sites:
         return []
@@ -203,10 +234,11 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
     if is_cheap:
         for site in sites[:_MAX_NARROWED_SITES]:
             order = search.narrowed(order, site, detail)
-    trials.confirm(order, reference, times=CONFIRMATIONS if is_cheap else 1)
-    walks_sets = any(evidence_of(detail, site).get("examples") for site in sites)
-    if walks_sets and (is_cheap or order.start != "fresh"):
-        detail = search.detail(order, origins=True)
+    is_quick = is_cheap and (trials.run(reference).died or trials.run(reference).cpu < _QUICK_SECONDS)
+    trials.confirm(order, reference, times=CONFIRMATIONS if is_quick else 1)
+    ordered = [site for site in sites if evidence_of(detail, site).get("examples")]
+    if ordered and (is_cheap or order.start != "fresh"):
+        detail = search.detail(order, origins=not all(site.endswith("[completion]") for site in ordered))
     steady = [site for site in sites if search.is_steady(site, detail)]
     failing_text, passing_text = shown_orders(detail, sites, reference)
     raised: Sequence[Place] = trials.run(order).facts.get("chosen_frames") or trials.run(order).outcome.frames
@@ -219,7 +251,7 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
             order="latent" if steady else "varies",
             sites=tuple(sites),
             key=tuple(sorted({known[walker]["cause"] for walker in leak} or sites)),
-            places=blamed_places(detail, sites, leak, raised[:1]),
+            places=blamed_places(detail, sites, leak, raised[:1], search.visits_that_matter(order, known, leak)),
             failing_order=failing_text,
             passing_order=passing_text,
             consumers=tuple(leak),
@@ -227,6 +259,8 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
         )
         # A hash that is the same in every process is not arbitrary at all, so varying it proved nothing.
         is_void = any(walker.endswith(f"[{HASH}]") and search.is_steady(walker, detail) for walker in leak)
+        # Nor did a second use of an id that nobody took for the first: only our false address can have mattered.
+        is_void |= any(site.endswith("[id reuse]") and not consumers(detail, [site]) for site in sites)
         causes.append(replace(cause, key=(), places=()) if is_void else cause)
     return causes
 

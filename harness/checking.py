@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import json
+import math
 import os
+import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from .diagnostic import plural
@@ -17,13 +21,14 @@ from .graph_order import GRAPH_ORDER, NO_GRAPHS, is_graph_site
 from .guest.meaning import unread_types
 from .order import VARIABLE
 from .outcome import Run
-from .paths import portable, project_root
-from .process import DEFAULT_MEMORY
+from .paths import portable, project_root, write_atomically
+from .process import DEFAULT_MEMORY, unenforced_memory_note
 from .reproducer import Reproducer
 from .runner import Runner
-from .session import DEFAULT_TIMEOUT, Session
+from .session import DEFAULT_TIMEOUT, PastDeadline, Session
 from .target import Target
 from .wording import Explained
+from .write_up import write_up
 
 MAX_ORDERS = 1_000_000
 MAX_JOBS = 256
@@ -46,6 +51,7 @@ class CheckSpec:
     path: tuple[Path, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     vary: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()  # The target's `sys.argv[1:]`.
 
     def __post_init__(self) -> None:
         for name in self.packages:
@@ -77,10 +83,12 @@ class CheckSpec:
             path=self.path,
             env=self.env,
             vary=self.vary,
+            arguments=self.arguments,
         )
 
     def to_table(self) -> dict[str, Any]:
         watch = [os.path.relpath(pattern, self.folder) if os.path.isabs(pattern) else pattern for pattern in self.watch]
+        inside = (os.path.relpath(word, self.folder) if _is_in(word, self.root) else word for word in self.arguments)
         return {
             "kind": "check",
             "target": self.name,
@@ -91,7 +99,20 @@ class CheckSpec:
             "memory": self.memory,
             "strict": self.strict,
             **({"vary": sorted(set(self.vary))} if self.vary else {}),
+            **({"arguments": list(inside)} if self.arguments else {}),
         }
+
+
+def _is_in(word: str, root: Path) -> bool:
+    return os.path.isabs(word) and Path(word).is_relative_to(root)
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the report of the search until then."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self.report = report
 
 
 def is_note(finding: Finding, strict: bool) -> bool:
@@ -130,6 +151,12 @@ def _notes(spec: CheckSpec, exploration: Exploration) -> Iterable[str]:
         yield f"in this interpreter, sets read by {', '.join(blind)} were varied by the hash seed alone"
     if len(exploration.explained) >= MAX_CAUSES:
         yield f"stopped after {plural(MAX_CAUSES, 'cause')}; there may be more"
+    if unenforced := unenforced_memory_note():
+        yield unenforced
+    if names := exploration.uncompared:
+        files = [name.removeprefix("file ") for name in names if name.startswith("file ")]
+        advice = f" (--watch {shlex.quote(files[0])} compares that file)" if files else ""
+        yield f"differs between orders, but is not compared: {_listed(names)}{advice}"
     yield from _gaps(exploration)
 
 
@@ -161,12 +188,15 @@ def why_not_fixed(old: Finding, exploration: Exploration, known_noise: Iterable[
         return f"the search stopped after {plural(MAX_CAUSES, 'other cause')}"
     if any(each.finding.order == "uncontrolled" and each.finding.kind != "divergent" for each in exploration.explained):
         return "the target fails in some runs of one order, which ends the search"
+    if exploration.stopped:
+        return exploration.stopped
     if old.kind != "divergent":
         return None
     outcome = exploration.runner.compared(exploration.base.outcome)
     if exploration.compares_results and still_shows(outcome, old.difference):
         return None
-    return next(_gaps(exploration, known_noise), None)
+    gaps = [f"{name} differs between orders, but is not compared" for name in exploration.uncompared if "file " in name]
+    return next(_gaps(exploration, known_noise), None) or next(iter(gaps), None)
 
 
 def _reproducer(
@@ -194,6 +224,33 @@ def _reproducer(
     )
 
 
+def _plain_command(spec: CheckSpec, calls: int) -> list[str]:
+    """How to run the target without anyorder, from its folder."""
+    target, arguments = spec.target, spec.to_table().get("arguments", [])
+    if target.function is None:
+        return ["python", *([portable(target.file, spec.folder)] if target.file else ["-m", target.module]), *arguments]
+    name = target.function.partition(".")[0]
+    program = f"from {target.module} import {name}; " + "; ".join([f"print({target.function}())"] * calls)
+    if target.file and "." not in target.module:
+        path = json.dumps(portable(target.file, spec.folder), ensure_ascii=False)
+        program = f'import runpy; {name} = runpy.run_path({path})["{name}"]; ' + program.partition("; ")[2]
+    return ["python", "-c", program, *arguments]
+
+
+def _written_up(spec: CheckSpec, reproducer: Reproducer, file_name: str) -> str:
+    finding, calls = reproducer.finding, reproducer.failing.calls_before + 1
+    plain, commands = shlex.join(_plain_command(spec, calls)), {}
+    if calls > 1 and spec.target.function:
+        commands["Without anyorder, compare the first call with the last:"] = plain
+    elif finding.order != "latent" and calls == 1:
+        loop = f"for seed in $(seq 20); do PYTHONHASHSEED=$seed {plain}; done"
+        commands["Without anyorder, compare several runs. A rare order may take more, or never come:"] = loop
+    commands["With anyorder and the attached file, it shows every time:"] = f"anyorder replay {file_name}"
+    source = reproducer.program.get("source")
+    sources = {portable(spec.target.file, spec.folder): source} if source and spec.target.file else {}
+    return write_up(finding, spec.root, versions=reproducer.versions, commands=commands, sources=sources)
+
+
 def _distinct(found: Iterable[Explained]) -> list[Explained]:
     """One for each id, the worst."""
     best: dict[str, Explained] = {}
@@ -203,14 +260,22 @@ def _distinct(found: Iterable[Explained]) -> list[Explained]:
 
 
 def explore(spec: CheckSpec, runner: Runner, seed: int, orders: int | None, progress: Progress | None) -> Exploration:
-    exploration = Exploration(runner, spec.name, seed, orders, progress or (lambda *_: None))
-    exploration.run()
+    return _searched(Exploration(runner, spec.name, seed, orders, progress))
+
+
+def _searched(exploration: Exploration) -> Exploration:
+    try:
+        exploration.run()
+    except PastDeadline:
+        exploration.stop("the time ran out")
     exploration.explained = _distinct(exploration.explained)
     return exploration
 
 
 def report_of(spec: CheckSpec, exploration: Exploration, out: Path | None) -> Report:
     runner = exploration.runner
+    if not exploration.variants:
+        return Report(inconclusive=f"{exploration.stopped} before the target had run once")
     report = Report(variants=exploration.variants, sites=len(runner.known_sites), notes=list(_notes(spec, exploration)))
     report.details = {"runs": runner.runs, "hash_seeds": exploration.hash_seeds, "exhaustive": exploration.exhaustive}
     versions: Mapping[str, str] = {}
@@ -223,11 +288,13 @@ def report_of(spec: CheckSpec, exploration: Exploration, out: Path | None) -> Re
             blamed = [key.partition(":")[0] for each in exploration.explained for key in each.cause.key]
             versions = versions or runner.session.versions(blamed)
             path = out / f"{finding.kind}-{finding.id}.toml"
-            _reproducer(spec, exploration, explained, versions).save(path, spec.root)
+            reproducer = _reproducer(spec, exploration, explained, versions)
+            reproducer.save(path, spec.root)
+            write_atomically(path.with_suffix(".md"), _written_up(spec, reproducer, path.name))
             finding = replace(finding, reproducer=str(path))
         report.add([finding])
     if not report.findings:
-        report.inconclusive = _why_untested(spec, exploration.base)
+        report.inconclusive = _why_untested(spec, exploration.base) or exploration.unsettled
     return report
 
 
@@ -239,15 +306,26 @@ def run_check(
     jobs: int = 1,
     out: Path | None = None,
     progress: Progress | None = None,
+    time: float | None = None,
 ) -> Report:
+    """Raises `Interrupted` on Ctrl-C."""
+    if time is not None and not time > 0:
+        raise UsageError(f"--time {time}: must be above 0")
     if orders is not None and not 2 <= orders <= MAX_ORDERS:
         raise UsageError(f"--orders {orders}: must be from 2 to {MAX_ORDERS:,}")
     if not 1 <= jobs <= MAX_JOBS:
         raise UsageError(f"--jobs {jobs}: must be from 1 to {MAX_JOBS}")
     if out is not None and out.exists() and not out.is_dir():
         raise UsageError(f"--out {out}: not a folder")
-    with Runner(spec.new_session, jobs) as runner:
-        return report_of(spec, explore(spec, runner, seed, orders, progress), out)
+    with Runner(spec.new_session, jobs, monotonic() + (time or math.inf)) as runner:
+        exploration = Exploration(runner, spec.name, seed, orders, progress)
+        try:
+            _searched(exploration)
+        except KeyboardInterrupt:
+            exploration.stop("the check was interrupted")
+            exploration.explained = _distinct(exploration.explained)
+            raise Interrupted(report_of(spec, exploration, out)) from None
+        return report_of(spec, exploration, out)
 
 
 def check(
@@ -263,12 +341,15 @@ def check(
     jobs: int = 1,
     out: str | Path | None = None,
     vary: Iterable[str] = (),
+    arguments: Iterable[str] = (),
+    time: float | None = None,
 ) -> Report:
     """Run `target` under many orders, as `anyorder check` does. Reproducers are saved only if `out` is given.
 
     Raises `UsageError` where the command would exit with status 2.
     """
-    names, patterns, varied = ((each,) if isinstance(each, str) else tuple(each) for each in (packages, watch, vary))
+    lists = {"packages": packages, "watch": watch, "vary": vary, "arguments": arguments}
+    given: dict[str, Any] = {name: (each,) if isinstance(each, str) else tuple(each) for name, each in lists.items()}
     folder = Path.cwd().resolve()
-    spec = CheckSpec(Target.parse(target), folder, names, python, patterns, timeout, strict=strict, vary=varied)
-    return run_check(spec, orders=orders, seed=seed, jobs=jobs, out=None if out is None else Path(out))
+    spec = CheckSpec(Target.parse(target), folder, python=python, timeout=timeout, strict=strict, **given)
+    return run_check(spec, orders=orders, seed=seed, jobs=jobs, out=None if out is None else Path(out), time=time)

@@ -16,6 +16,7 @@ ROLES = {
     "created": "set made at",
     "raised": "raised at",
     "rule": "rule defined at",
+    "changed": "changed at",
 }
 ORDER_CLASSES = {
     "varies": "varies from run to run",

@@ -1,15 +1,26 @@
-"""How many orders to spend, and where. Effort follows counts, not the clock, so a busy machine runs the same orders."""
+"""How many orders to spend, and where.
+
+Effort follows counts where it can, so that a busy machine runs the same orders. Only a slow target is timed.
+"""
 
 from __future__ import annotations
 
 from .outcome import Run
 from .runner import Runner
 
+# Each tier costs a second or two in all: the first is bounded by the price of a fork, the others by the target's.
 _ORDERS_BY_CALLS = ((15_000, 256), (50_000, 128), (1_000_000, 64))
-_FEWEST_ORDERS = 32
+_FEWEST_ORDERS = 32  # Misses an effect that one order in seven shows, one time in a hundred.
+_ORDERS_WHEN_SLOW = 12  # The reversal and random orders show most effects at once; the rare ones need --orders.
 _ORDERS_AFTER_A_HANG = 8
-_TOO_SLOW_TO_COUNT = 10.0  # Seconds. Such a run is past the last tier anyway, or waits on something else.
-_LIGHT_IMPORT = 400  # Modules.
+_TOO_SLOW_TO_COUNT = 0.3  # CPU seconds. Such a run is past the last tier, or spends its time in few calls.
+_SLOW = 1.0  # CPU seconds.
+_WAITS = 3.0  # Seconds by the clock, in which a run sleeps or waits for its children.
+_LIGHT_IMPORT = 400  # Modules. Below this a fresh process costs a few tenths of a second.
+FEW_ORDERS = 4  # So few are not worth the two runs that prove a warm fork sound.
+# Where native code may take an order, only fresh processes vary it. These miss one seed in ten, and one in four, 3% of
+# the time.
+_NATIVE_PROCESSES, _NATIVE_PROCESSES_IF_DEAR = 34, 12
 
 
 def own_sites(run: Run) -> list[str]:
@@ -26,12 +37,19 @@ def is_mostly_cached(first: Run, warm: Run) -> bool:
     return 2 * sum(site not in warm.sites for site in own_sites(first)) > len(own_sites(first))
 
 
+def is_slow(run: Run) -> bool:
+    """Is each further run worth saving?"""
+    return run.cpu > _TOO_SLOW_TO_COUNT or run.seconds > _SLOW
+
+
 def main_orders(runner: Runner, base: Run) -> int:
     if base.outcome.status == "hung":
         return _ORDERS_AFTER_A_HANG
-    if base.died or base.seconds > _TOO_SLOW_TO_COUNT or base.order.start == "fresh":
+    if base.order.start == "fresh" or base.died:
         return _FEWEST_ORDERS
-    calls = runner.run(base.order, count_calls=True).facts.get("calls", 0)
+    if is_slow(base):
+        return _ORDERS_WHEN_SLOW if base.cpu > _SLOW or base.seconds > _WAITS else _FEWEST_ORDERS
+    calls = runner.run(base.order, count_calls=True).facts.get("calls", float("inf"))
     return next((count for limit, count in _ORDERS_BY_CALLS if calls < limit), _FEWEST_ORDERS)
 
 
@@ -44,9 +62,11 @@ def cold_orders(main: int, first: Run, warm: Run, has_findings: bool) -> int:
 
 
 def fresh_processes(main: int, first: Run, imported: Run | None, has_findings: bool) -> int:
-    if first.died:
+    if first.died or main <= FEW_ORDERS:
         return 1
     is_light = first.facts["modules"] < _LIGHT_IMPORT
+    if first.facts.get("native") and not has_findings:
+        return min(main, _NATIVE_PROCESSES if is_light and not is_slow(first) else _NATIVE_PROCESSES_IF_DEAR)
     takes_orders = imported is not None and bool(own_sites(imported))
     if is_light:
         return max(2, main // (8 if takes_orders else 48))

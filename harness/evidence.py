@@ -26,9 +26,15 @@ def consumers(detail: Run, sites: Sequence[str]) -> dict[str, Any]:
     return {key: seen for site in sites for key, seen in evidence_of(detail, site).get("consumers", {}).items()}
 
 
-def blamed_places(detail: Run, sites: Sequence[str], leak: Sequence[str], raised: Sequence[Place]) -> tuple[Place, ...]:
-    """The lines that take the order, then who handed them the set, where it was made, and who called them."""
-    seen = [consumers(detail, sites)[walker] for walker in leak]
+def blamed_places(
+    detail: Run, sites: Sequence[str], leak: Sequence[str], raised: Sequence[Place], visits: Mapping[str, str] = {}
+) -> tuple[Place, ...]:
+    """The lines that take the order, then who handed them the set, where it was made, and who called them.
+
+    `visits` says for a walker which chain of callers to show, if not its first.
+    """
+    known = consumers(detail, sites)
+    seen = [known[at] | ({"stack": known[at]["visits"][visits[at]]} if at in visits else {}) for at in leak]
     own = [[Place.from_data(place) for place in entry["places"]] for entry in seen]
     stacks = [[Place.from_data(place) for place in entry["stack"]] for entry in seen]
     origins = [Place.from_data(made) for site in sites if (made := evidence_of(detail, site).get("created"))]
@@ -58,6 +64,8 @@ def _listed(example: Mapping[str, Any], positions: Sequence[int], start: int) ->
 
 def _pair(detail: Run, site: str, reference: Order) -> tuple[str, str]:
     examples = evidence_of(detail, site).get("examples")
+    if site.endswith("[id reuse]"):
+        return "a new object has a dead one's id", "no id is used twice"
     if not examples:
         what = {ID: "addresses", HASH: "hashes"}.get(site, "random numbers" if site.endswith("[random]") else "order")
         return f"other {what}", f"the first {what} tried"

@@ -4,27 +4,31 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from . import effort
+from . import effort, history
 from .blame import Cause, Trials, Unsteady, fewest_sites, find_causes
+from .diagnostic import plural
+from .difference import first_difference
 from .guest.addresses import HASH, ID
 from .order import BASE, MAX_HASH_SEED, Order, Rule, Start
-from .outcome import Run
-from .runner import STDERR, Runner
+from .outcome import STDERR, STDOUT, Run
+from .parting import located
+from .runner import Runner
 from .search import every_order, sampled_orders
-from .wording import Explained, for_cause, for_hash_seed, for_unsteady, severity
+from .wording import Explained, for_cause, for_hash_seed, for_unfinished, for_unsteady, severity
 
-MAX_CAUSES = 25
+MAX_CAUSES = 25  # More than anyone mends at once, and each costs some ten runs.
 
 _CHUNK = 8  # Pins change between chunks only, so the findings do not depend on how many jobs share a chunk.
-_MAX_KEPT_DEVIANTS = 12
-_MAX_KEPT_ALIKE = 6
-_MAX_ENUMERATED = 50_000
-_SALTS_TO_CONFIRM = 3
-_UNDO_ATTEMPTS = 16
+_MAX_KEPT_DEVIANTS, _MAX_KEPT_ALIKE = 12, 6  # Each is run again after a cause is pinned, and most then agree.
+_MAX_ENUMERATED = 50_000  # All orders are listed in memory first.
+_SALTS_TO_CONFIRM = 3  # A colder process numbers its objects anew, so the same rule may not show the effect there.
+_UNDO_ATTEMPTS = 16  # Likely to meet any one order of three or four look-alikes.
+_HISTORY_ADVICE = "--vary history names the variable responsible"
 _MAX_LESSONS = 8  # Searches begun again with more set aside. A clock needs one or two; a race may never be done.
 _COLDNESS = ("warm", "cold", "fresh")
 
@@ -32,8 +36,11 @@ Progress = Callable[[str, int, int], None]
 
 
 class Exploration:
-    def __init__(self, runner: Runner, name: str, seed: int, orders: int | None, progress: Progress) -> None:
-        self.runner, self.name, self.seed, self.orders, self.progress = runner, name, seed, orders, progress
+    """One search of one target. What it has found stands in its fields at every moment, so it may be stopped."""
+
+    def __init__(self, runner: Runner, name: str, seed: int, orders: int | None, progress: Progress | None) -> None:
+        self.runner, self.name, self.seed, self.orders = runner, name, seed, orders
+        self.progress: Progress = progress or (lambda *_: None)
         self.trials = Trials(runner.run, runner.verdict, runner.known_sites)
         self.explained: list[Explained] = []
         self.notes: list[str] = []
@@ -41,10 +48,17 @@ class Exploration:
         self.hash_seeds = 1
         self.exhaustive = False
         self.compares_results = True  # False if runs in one order differ too widely to set the difference aside.
+        self.uncompared: dict[str, None] = {}  # What differed between orders but is no part of the outcome.
+        self.stopped: str | None = None  # Why the search did not come to its end.
+        self.unsettled: str | None = None  # Why, having been stopped, it cannot say "clean".
         self.base: Run
         self.bare_numbers = False
         self._pins: dict[str, Rule] = {}
         self._artefacts: dict[str, Rule] = {}  # Pinned in forks only.
+        self._unexplained: list[Run] = []  # Runs that differed from the reference, and await blame.
+        self._later_call: Run | None = None  # In the base order, from a warm fork.
+        self._is_base_confirmed = False
+        self._lessons = 0
 
     def _blank(self, start: Start) -> Order:
         return Order(start=start, bare_numbers=self.bare_numbers)
@@ -61,23 +75,39 @@ class Exploration:
         if session.server("cold", self.bare_numbers) is None:
             return "fresh", self.trials.run(self._blank("fresh"))
         cold = self._blank("cold")
+        if self.orders is not None and self.orders <= effort.FEW_ORDERS:
+            return "cold", self.trials.run(cold)
         is_script = session.target.function is None  # Its warm-up cannot run its exit handlers.
         if is_script and self.trials.run(cold).died:
             return "cold", self.trials.run(cold)
         can_warm = session.server("warm", self.bare_numbers) is not None
         if not is_script:
             self.trials.remember(session.first_runs["cold"])
-        first = self.trials.run(cold)
+        self.base = first = self.trials.run(cold)
+        self.variants = max(self.variants, 1)
         if not can_warm:
             return "cold", first
         warm = self.trials.run(self._blank("warm"))
-        self._drop_noisy_stderr(first, warm)
+        self._overlook_logs(first, warm)
         is_faithful = self.runner.verdict(warm) == self.runner.verdict(first)
+        self._later_call = warm
         return "warm" if is_faithful and not effort.is_mostly_cached(first, warm) else "cold", first
 
-    def _drop_noisy_stderr(self, one: Run, other: Run) -> bool:
-        differs = one.outcome.outputs.get(STDERR) != other.outcome.outputs.get(STDERR)
-        if not (differs and self.runner.compares_stderr and one.outcome.status == other.outcome.status):
+    def _overlook_logs(self, one: Run, other: Run) -> bool:
+        """What a script prints to standard error, or a function at all, may be a log. Its timestamps are no finding."""
+        runner, is_script = self.runner, self.runner.session.target.function is None
+        left, right = (runner.compared(run.outcome) for run in (one, other))
+        log = STDERR if is_script else STDOUT
+        if left.outputs.get(log) == right.outputs.get(log) or left.status != right.status:
+            return False
+        kept = {name: text for name, text in one.outcome.outputs.items() if name != log}
+        kept |= {name: text for name, text in other.outcome.outputs.items() if name == log}
+        but_for_the_log = replace(one, outcome=replace(one.outcome, outputs=kept))
+        self._lessons += 1
+        may_learn = self._lessons <= _MAX_LESSONS and (is_script or one.order == other.order)
+        if may_learn and runner.set_aside(one, but_for_the_log, finely=is_script):
+            return True
+        if not is_script:
             return False
         self.runner.compares_stderr = False
         self.notes.append("standard error differs between runs in one order (logs, warnings), so it was not compared")
@@ -90,14 +120,13 @@ class Exploration:
             residue = self._retry_with_bare_numbers(residue)
         if residue is None:
             return
-        self.explained.append(residue)
+        self._add_unblamed(residue)
         for _ in range(_MAX_LESSONS):
             if residue.finding.order != "uncontrolled" or not self.runner.set_aside(residue.failing, residue.passing):
                 break
-            self.variants = 0
             if (residue := self._attempt()) is None:
                 return
-        self.explained.append(residue)
+        self._add_unblamed(residue)
         if residue.finding.order != "uncontrolled":
             return
         self.compares_results = False
@@ -107,12 +136,21 @@ class Exploration:
             self._attempt()
             self.runner.failures_only = False
 
+    def _add_unblamed(self, residue: Explained) -> None:
+        """Such findings share an id, so of two the one with a line is kept."""
+        twins = [each for each in self.explained if each.finding.id == residue.finding.id]
+        if not any(each.finding.blame and each.finding.kind == residue.finding.kind for each in twins):
+            self.explained.append(residue)  # In case the time runs out.
+            self.explained[-1] = located(residue, self.runner)
+            for twin in twins if self.explained[-1].finding.blame else ():
+                self.explained.remove(twin)
+
     def _attempt(self) -> Explained | None:
         """Search, and return the difference that no site accounts for, if there is one."""
         try:
             return self._search()
         except Unsteady as unsteady:
-            if self._drop_noisy_stderr(*unsteady.runs):
+            if self._overlook_logs(*unsteady.runs):
                 return self._attempt()
             return for_unsteady(self.name, *unsteady.runs)
 
@@ -135,18 +173,61 @@ class Exploration:
         self.progress("starting", 0, 0)
         start, first = self._first_runs()
         self.base = base = self.trials.run(self._blank(start))
-        self.variants += 1
-        self.trials.confirm(base.order, times=1 if base.died or start == "fresh" else 2)
+        self.variants, self.hash_seeds, self._unexplained, self._is_base_confirmed = 1, 1, [], False
+        if not effort.is_slow(base):  # For a slow target, other orders that agree with the base are proof enough.
+            self._confirm_base()
         main = self.orders or effort.main_orders(self.runner, base)
-        self._sweep(base, main - 1)
+        is_doubled = main == 2 and effort.is_slow(base)  # The one fresh process then tries the other order as well.
+        self._sweep(base, main - 1 - is_doubled)
         if start == "warm" and (cold := effort.cold_orders(main, first, base, self._has_findings)):
             self._sweep(first, cold)
         imported = self.runner.session.first_runs.get("fresh")
         count = effort.fresh_processes(main, first, imported, self._has_findings)
         self.exhaustive &= start == "fresh" or imported is None or not imported.sites
-        residue = self._fresh_processes(first, count, start == "fresh")
+        residue = self._fresh_processes(first, count, start == "fresh", is_doubled)
         self._demote_feeders()
+        self._look_at_history(first)
         return residue
+
+    def _confirm_base(self) -> None:
+        if not self._is_base_confirmed:
+            is_dear = self.base.died or self.base.order.start == "fresh" or effort.is_slow(self.base)
+            self.trials.confirm(self.base.order, times=1 if is_dear else 2)
+            self._is_base_confirmed = True
+
+    def _look_at_history(self, first: Run) -> None:
+        if "history" in self.runner.session.vary:
+            self.progress("later calls", 0, 0)
+            start: Start = "fresh" if self.base.order.start == "fresh" else "cold"
+            self.variants += 1
+            self.explained += history.findings(self.trials, self.runner, self.name, self._reference(start))
+            return
+        # Random numbers and addresses are new in each call, and have their own finding.
+        later = None if any(site == ID or site.endswith("[random]") for site in self._pins) else self._later_call
+        if later and self.runner.verdict(first) != self.runner.verdict(later):
+            where = self._where(first, later)
+            self.notes.append(f"a second call in one process differs from the first ({where}); {_HISTORY_ADVICE}")
+
+    def _where(self, one: Run, other: Run) -> str:
+        return first_difference(*(self.runner.compared(run.outcome) for run in (one, other))).partition("\n")[0]
+
+    def stop(self, why: str) -> None:
+        """Wind up a search that was cut short. A difference that it had no time to blame is still reported."""
+        self.runner.close()
+        self.runner.limit_time(math.inf)
+        self.stopped, self.exhaustive = why, False
+        self.notes.append(f"{why} after {plural(self.variants, 'order')}; the search was not finished")
+        if self.variants == 1 and self.hash_seeds == 1:
+            self.unsettled = f"{why} before a second order had run"
+        if self.runner.cut_a_hang:
+            self.unsettled = f"{why} during an order that ran far longer than the others, and may never end"
+        for run in self._unexplained[:1] if not self._has_findings else ():
+            reference = self.trials.remembered(self._reference(run.order.start)) or self.base
+            may_be_latent = any(site.endswith("[steady set]") and use.changed for site, use in run.sites.items())
+            if self._is_base_confirmed and not (may_be_latent and _ending(run) == _ending(reference)):
+                runs = (replace(each, outcome=self.runner.compared(each.outcome)) for each in (run, reference))
+                self.explained.append(for_unfinished(self.name, *runs, why=why))
+            self.unsettled = f"two orders differed ({self._where(run, reference)}), but {why} before that was explained"
 
     @property
     def _has_findings(self) -> bool:
@@ -190,17 +271,19 @@ class Exploration:
 
     def _try(self, orders: Iterator[Order], count: int, base: Run) -> bool:
         """Returns whether every run met the choices that `base` did."""
-        deviants: list[Run] = []
+        deviants, is_hurried = self._unexplained, effort.is_slow(base) and self.runner.session.deadline < math.inf
         same_choices = True
         for done in range(0, count, _CHUNK):
             if len(self.explained) >= MAX_CAUSES:
                 break
             chunk = list(itertools.islice(orders, min(_CHUNK, count - done)))
-            for run in self.runner.run_all([self._pinned(order) for order in chunk]):
+            for number, run in enumerate(self.runner.run_all([self._pinned(order) for order in chunk]), done + 1):
                 same_choices &= run.choices == base.choices
+                self.variants += 1
                 self._keep_if_deviant(run, deviants)
-            self.variants += len(chunk)
-            self.progress(f"{base.order.start} orders", done + len(chunk), count)
+                self.progress(f"{base.order.start} orders", number, count)
+                if is_hurried:
+                    self._explain_all(deviants)
             # Blame waits for half the orders, so that a rare crash is seen before a mere difference pins its site.
             if 2 * (done + _CHUNK) >= count or any(run.died for run in deviants):
                 self._explain_all(deviants)
@@ -209,8 +292,20 @@ class Exploration:
     def _deviates(self, run: Run) -> bool:
         return self.runner.verdict(run) != self.trials.verdict(self._reference(run.order.start))
 
+    def _note_uncompared(self, run: Run) -> None:
+        reference = self.trials.run(self._reference(run.order.start))
+        ours, theirs = run.outcome.uncompared, reference.outcome.uncompared
+        for name in {**ours, **theirs}:
+            is_in_both = name in ours and name in theirs
+            if ours.get(name) != theirs.get(name) and (is_in_both or name.startswith("file ")):
+                self.uncompared[name] = None
+        left, right = (self.runner.compared(each.outcome) for each in (run, reference))
+        if left.value_digest != right.value_digest:
+            self.uncompared[f"{self._where(run, reference)}, which its object's own == overlooks"] = None
+
     def _keep_if_deviant(self, run: Run, deviants: list[Run]) -> None:
         if not self._deviates(run):
+            self._note_uncompared(run)
             return
         is_new_kind = all(_ending(run) != _ending(other) for other in deviants)
         # Two causes can give one outcome, so a few runs of each outcome are kept.
@@ -222,8 +317,9 @@ class Exploration:
     def _explain_all(self, deviants: list[Run]) -> None:
         for run in sorted(deviants, key=lambda run: severity(run.outcome)):
             self.trials.remember(run)
+            self._confirm_base()
             self._explain(run.order)
-        deviants.clear()
+            deviants.remove(run)
 
     def _explain(self, order: Order) -> None:
         """Blame and pin one cause after another, until this order agrees with the reference."""
@@ -275,7 +371,7 @@ class Exploration:
                 break
         self._artefacts |= dict.fromkeys(sources, BASE)
 
-    def _fresh_processes(self, first: Run, count: int, already_swept: bool) -> Explained | None:
+    def _fresh_processes(self, first: Run, count: int, already_swept: bool, reorders: bool) -> Explained | None:
         """Orders taken on import, and other hash seeds. One run tries both; only a difference is taken apart."""
         blank = self._blank("fresh")
         imported = self.runner.session.first_runs.get("fresh")
@@ -284,15 +380,24 @@ class Exploration:
             self.trials.remember(replace(first, order=blank, sites={**imported.sites, **first.sites}))
         rng = random.Random(self.seed)
         sample: Iterable[Order] = (
-            sampled_orders(blank, {}, self.seed) if sites or self._artefacts else itertools.repeat(blank)
+            sampled_orders(blank, {}, self.seed) if sites or self._artefacts or reorders else itertools.repeat(blank)
         )
         for done, order in enumerate(itertools.islice(sample, count), 1):
             self.progress("fresh processes", done, count)
             seed = rng.randrange(2, MAX_HASH_SEED)
+            run = self.trials.run(replace(self._pinned(order), hash_seed=seed))
             self.variants += order != blank
             self.hash_seeds += 1
-            if not self._deviates(self.trials.run(replace(self._pinned(order), hash_seed=seed))):
+            if not self._deviates(run):
+                self._note_uncompared(run)
                 continue
+            self._unexplained = [run]
+            if reorders:  # Blame is cheaper, and says more, in a fork.
+                self._confirm_base()
+                self._explain(replace(order, start=self.base.order.start))
+                if not self._deviates(self.trials.run(replace(self._pinned(order), hash_seed=seed))):
+                    self._unexplained = []
+                    continue
             reference = self._reference("fresh")
             self.trials.forget(blank)  # The first run only stood in for it.
             self.trials.confirm(reference, times=1)
@@ -301,6 +406,7 @@ class Exploration:
                 self.trials.confirm(seeded, reference, times=2)
                 return for_hash_seed(self.name, self.trials.run(seeded), self.trials.run(reference))
             self._explain(order)
+            self._unexplained = []
         return None
 
 

@@ -13,7 +13,7 @@ from .paths import portable, project_root, write_atomically
 
 Kind = Literal["crash", "invalid", "wrong", "race", "hang", "divergent"]
 OrderClass = Literal["varies", "latent", "any", "uncontrolled"]
-Role = Literal["iterated", "caller", "created", "raised", "rule"]
+Role = Literal["iterated", "caller", "created", "raised", "rule", "changed"]
 ReportStatus = Literal["clean", "findings", "inconclusive"]
 
 REPORT_FORMAT = 1
@@ -28,6 +28,8 @@ def finding_id(*cause: str) -> str:
 
 @dataclass(frozen=True)
 class Place:
+    """A line of code, and the part that it plays in a finding."""
+
     file: str
     function: str
     line: int
@@ -111,6 +113,8 @@ class Finding:
 
 @dataclass
 class Report:
+    """What a command found, and how much it tried."""
+
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     programs: int = 0

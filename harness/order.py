@@ -14,6 +14,7 @@ Start = Literal["warm", "cold", "fresh"]
 VARIABLE = ("graphs", "history")  # What `--vary` adds to the sources that are always varied.
 HASH_SEED = 1
 MAX_HASH_SEED = 2**32 - 1
+MAX_CALLS_BEFORE = 11  # Enough for a counter to gain a digit, after which its names sort in another order.
 
 
 @dataclass(frozen=True)
@@ -28,10 +29,12 @@ class Order:
     default: Rule = BASE  # For the sites that `rules` does not name.
     start: Start = "warm"
     hash_seed: int = HASH_SEED
-    seen_by: tuple[str, ...] | None = None  # If given, every other site sees a permuted set in its base order.
+    seen_by: tuple[str, ...] | None = None  # If given, every other site or visit sees the base order.
     bare_numbers: bool = False  # id() and hash() return plain stand-ins, which also reach hex() and native code.
     view: tuple[tuple[str, int, int, int], tuple[str, ...] | None] | None = None
     """For blame only: two items of a graph site's collection, and the lines that see them as they are listed."""
+    calls_before: int = 0  # Calls of the target that its process makes first, in the same order.
+    restored: tuple[str, ...] | None = None  # The variables that are put back after those. None: do not look at any.
 
     def rule(self, site: str) -> Rule:
         return dict(self.rules).get(site, self.default)
@@ -57,6 +60,10 @@ class Order:
             data["seen_by"] = list(self.seen_by)
         if self.view is not None:
             data["view"] = {"pair": self.view[0], "readers": self.view[1]}
+        if self.calls_before:
+            data["calls_before"] = self.calls_before
+        if self.restored is not None:
+            data["restored"] = list(self.restored)
         if self.rules:
             data["sites"] = [{"site": site, **rule.to_data()} for site, rule in self.rules]
         return data
@@ -68,6 +75,9 @@ class Order:
             raise ValueError(f"start is {start!r}, not one of {', '.join(get_args(Start))}")
         if type(hash_seed) is not int or not 0 <= hash_seed <= MAX_HASH_SEED:
             raise ValueError(f"hash_seed is {hash_seed!r}, not a number from 0 to {MAX_HASH_SEED}")
+        calls_before = data.get("calls_before", 0)
+        if type(calls_before) is not int or not 0 <= calls_before <= MAX_CALLS_BEFORE:
+            raise ValueError(f"calls_before is {calls_before!r}, not a number from 0 to {MAX_CALLS_BEFORE}")
         return cls(
             rules=tuple(sorted((str(entry["site"]), Rule.from_data(entry)) for entry in data.get("sites", ()))),
             default=Rule.from_data(data["default"]) if "default" in data else BASE,
@@ -75,4 +85,6 @@ class Order:
             hash_seed=hash_seed,
             seen_by=tuple(map(str, data["seen_by"])) if "seen_by" in data else None,
             bare_numbers=bool(data.get("bare_numbers")),
+            calls_before=calls_before,
+            restored=tuple(map(str, data["restored"])) if "restored" in data else None,
         )

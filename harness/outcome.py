@@ -13,11 +13,15 @@ from .findings import Kind, Place
 from .guest.meaning import canonical
 from .order import Order
 
+STDOUT, STDERR = "standard output", "standard error"
+
 Status = Literal["returned", "raised", "crashed", "hung", "exhausted"]
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a run ended, and all that it gave. `value` is encoded as `guest.meaning` describes."""
+
     status: Status
     value: Any = None
     error: str = ""  # The exception's type, or how the process ended.
@@ -26,6 +30,7 @@ class Outcome:
     is_assertion: bool = False
     outputs: Mapping[str, str] = field(default_factory=dict)  # A script's output and the watched files, by name.
     pickled: str | None = None  # The value, if it has an `==` of its own that only the guest can call.
+    uncompared: Mapping[str, object] = field(default_factory=dict)  # Checksums of what else it gave, by name in words.
 
     @cached_property
     def value_digest(self) -> str:
@@ -45,6 +50,8 @@ class Outcome:
 
 
 class SiteUse(NamedTuple):
+    """What one run met at one site."""
+
     met: int  # Collections of two or more elements, or numbers drawn.
     largest: int  # 0 for a source of numbers.
     changed: int
@@ -52,6 +59,8 @@ class SiteUse(NamedTuple):
 
 @dataclass(frozen=True)
 class Run:
+    """One execution of a target under one order."""
+
     order: Order
     outcome: Outcome
     sites: Mapping[str, SiteUse] = field(default_factory=dict)
@@ -59,8 +68,14 @@ class Run:
     signature: int = 0  # 0 if nothing was reordered.
     seconds: float = 0.0
     facts: Mapping[str, Any] = field(default_factory=dict)  # The rest of the guest's reply.
+    earlier: tuple[Run, ...] = ()  # The calls that `order` asked to be made before this one.
 
     @property
     def died(self) -> bool:
         """The process gave no account of itself, so nothing is known of the sites that it met."""
         return not self.facts
+
+    @property
+    def cpu(self) -> float:
+        """Seconds of processor time in the target's process. Unlike `seconds`, a busy machine hardly changes it."""
+        return float(self.facts.get("cpu", self.seconds))

@@ -28,7 +28,7 @@ MAX_OUTPUT = 256 << 20
 DEFAULT_MEMORY = 4 << 30
 
 _BOOT = Path(__file__).parent / "guest" / "boot.py"
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.05  # How often limits are checked. An answer is seen at once.
 _PATIENCE_SECONDS = 60.0  # For requests that run none of the target's code.
 _STACK_LINE = re.compile(r'  File "(.*)", line (\d+) in (.*)')
 _STANDARD_LIBRARY = re.compile(r"/lib/python3\.\d+/(?!.*-packages/)")
@@ -57,6 +57,11 @@ def find_python(python: str | Path | None) -> str:
     return os.path.abspath(found)  # Not resolved: a virtual environment is known by the link's own place.
 
 
+def unenforced_memory_note() -> str | None:
+    """What to tell the user where no process's memory can be read, as on macOS."""
+    return None if _resident_bytes(os.getpid()) else "--memory is not enforced: this system has no /proc to measure by"
+
+
 def _resident_bytes(pid: int) -> int:
     try:
         return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
@@ -80,6 +85,8 @@ def _ending(status: int) -> str:
 
 @dataclass
 class Process:
+    """One guest process: the first, which has `popen`, or a fork of `parent`."""
+
     channel: socket.socket
     pid: int
     workspace: Workspace

@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from . import history
+from .blame import Trials, Unsteady
 from .checking import CheckSpec, explore, report_of, why_not_fixed
 from .difference import describe, first_difference
 from .errors import UsageError
@@ -25,9 +27,9 @@ from .sameness import is_same_cause
 from .session import DEFAULT_TIMEOUT
 from .stale import likely_successors
 from .target import Target
-from .wording import Explained, severity
+from .wording import Explained, kind_of, severity
 
-_UNCONTROLLED_TRIES = 12
+_UNCONTROLLED_TRIES = 12  # Before the whole search is run again, which tries as well.
 _SEARCH_SEED = 0
 
 _T = TypeVar("_T")
@@ -81,6 +83,7 @@ def spec_of(
             memory=int(table.get("memory", DEFAULT_MEMORY)),
             strict=bool(table.get("strict")),
             vary=stored(table, "vary", ()),
+            arguments=stored(table, "arguments", ()),
         )
         for key in ("leaks_at", "other_findings", "set_aside"):
             stored(reproducer.expected, key, ())
@@ -104,6 +107,16 @@ def _relocated(reproducer: Reproducer, detail: Run, readers: Iterable[Place]) ->
     return tuple(map(moved, reproducer.finding.blame))
 
 
+def _history_still_leaks(reproducer: Reproducer, name: str, runner: Runner) -> Finding | None:
+    """That the calls differ is not enough, since another variable may be why."""
+    first = replace(reproducer.failing, calls_before=0, restored=None)
+    try:
+        found = history.findings(Trials(runner.run, runner.verdict, runner.known_sites), runner, name, first)
+    except Unsteady:
+        return None
+    return next((each.finding for each in found if each.finding.id == reproducer.finding.id), None)
+
+
 def _recorded_orders_disagree(reproducer: Reproducer, runner: Runner) -> Finding | None:
     orders = reproducer.failing, reproducer.passing or reproducer.failing
     failing, passing = (runner.run(order, detail=True) for order in orders)
@@ -116,7 +129,8 @@ def _recorded_orders_disagree(reproducer: Reproducer, runner: Runner) -> Finding
         )
         passing = next((run for run in (passing, *again) if runner.verdict(run) != runner.verdict(failing)), passing)
         failing, passing = sorted((failing, passing), key=lambda run: severity(run.outcome))
-    if runner.verdict(failing) == runner.verdict(passing) or failing.outcome.kind != reproducer.finding.kind:
+    kinds = failing.outcome.kind, kind_of(failing.outcome, passing.outcome)
+    if runner.verdict(failing) == runner.verdict(passing) or reproducer.finding.kind not in kinds:
         return None
     detail = failing if failing.facts.get("evidence") else passing
     seen = consumers(detail, [site for site, _ in detail.order.rules])
@@ -190,7 +204,10 @@ def replay_spec(reproducer: Reproducer, spec: CheckSpec) -> Report:
     with Runner(spec.new_session) as runner:
         runner.compares_stderr = not reproducer.expected.get("ignores_stderr")
         runner.failures_only = bool(reproducer.expected.get("ignores_result"))
-        finding = _recorded_orders_disagree(reproducer, runner)
+        if reproducer.failing.calls_before:
+            finding = _history_still_leaks(reproducer, spec.name, runner)
+        else:
+            finding = _recorded_orders_disagree(reproducer, runner)
         if finding is None:
             return _search_again(reproducer, spec, runner)
         return Report(findings=[finding], variants=2, sites=len(runner.known_sites))

@@ -2,37 +2,42 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import hashlib
 import json
+import math
 import queue
 import threading
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 from .noise import Noise
 from .order import Order
-from .outcome import Outcome, Run
-from .session import Session
-
-STDERR = "standard error"
+from .outcome import STDERR, Outcome, Run
+from .session import PastDeadline, Session
 
 _MAX_PEERS = 8  # Each new result is held against each of these by its own `==`, at the cost of a fork.
 _SHORTEST_LIMIT = 1.0  # Seconds: what a busy machine may add to the quickest run.
 _SLOWDOWN_ALLOWED = 20  # An order that takes this many times as long as any that ended is taken for the known hang.
+_WATCHING_SLOWS = 4  # Gathering evidence is our own cost, and must not make a target that fits its limit overrun it.
 
 
 class Runner:
     """Runs the orders of one check, and knows which parts of their outcomes count."""
 
-    def __init__(self, new_session: Callable[[], Session], jobs: int = 1) -> None:
+    def __init__(self, new_session: Callable[[], Session], jobs: int = 1, deadline: float = math.inf) -> None:
         self.sessions = [new_session() for _ in range(jobs)]
         self.session = self.sessions[0]
+        self.limit_time(deadline)
         self.known_sites: dict[str, None] = {}
         self.compares_stderr = True
         self.failures_only = False  # The result is unsteady, so only how the run ended is compared.
         self.noise = Noise()
+        self.cut_a_hang = False  # The deadline ended a run that had already taken far longer than any other.
         self._slowest: dict[str, float] = {}
         self._hang_is_real = False
         self._peers: list[Outcome] = []
@@ -43,33 +48,51 @@ class Runner:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the guests. A later run starts new ones."""
         for session in self.sessions:
             session.close()
+
+    def limit_time(self, deadline: float) -> None:
+        for session in self.sessions:
+            session.deadline = deadline
 
     @property
     def runs(self) -> int:
         return sum(session.runs for session in self.sessions)
 
-    def run(self, order: Order, **options: bool) -> Run:
-        return self._run_in(self.session, order, **options)
+    def run(self, order: Order, timeout: float | None = None, **options: Any) -> Run:
+        """`options` are those of `Session.run`."""
+        return self._run_in(self.session, order, timeout, **options)
 
-    def _run_in(self, session: Session, order: Order, **options: bool) -> Run:
+    def _run_in(self, session: Session, order: Order, timeout: float | None = None, **options: Any) -> Run:
         """Blame reruns a hang many times, so once one has outlasted the full limit, a shorter limit will do."""
-        limit = None
-        if self._hang_is_real and order.start in self._slowest and not options.get("origins"):
-            limit = min(session.timeout, _SHORTEST_LIMIT + _SLOWDOWN_ALLOWED * self._slowest[order.start])
-        run = session.run(order, timeout=limit, **options)
+        limit, is_watched = session.timeout, any(options.values()) or order.seen_by is not None
+        if self._hang_is_real and order.start in self._slowest:
+            limit = min(limit, _SHORTEST_LIMIT + _SLOWDOWN_ALLOWED * self._slowest[order.start])
+        elif is_watched:
+            limit *= _WATCHING_SLOWS
+        began = time.monotonic()
+        try:
+            run = session.run(order, timeout=timeout or limit, **options)
+        except PastDeadline:
+            usual = self._slowest.get(order.start, math.inf)
+            self.cut_a_hang |= not is_watched and time.monotonic() - began > _SHORTEST_LIMIT + _SLOWDOWN_ALLOWED * usual
+            raise
         with self._lock:
             self.known_sites.update(session.known_sites)
             if run.outcome.status == "hung":
-                self._hang_is_real = True
-            elif not run.died and not any(options.values()):
+                self._hang_is_real |= not is_watched
+            elif not run.died and not is_watched:
                 self._slowest[order.start] = max(run.seconds, self._slowest.get(order.start, 0))
         return run
 
-    def run_all(self, orders: Sequence[Order]) -> list[Run]:
+    def run_all(self, orders: Sequence[Order]) -> Iterator[Run]:
         if len(self.sessions) == 1 or len(orders) == 1:
-            return [self.run(order) for order in orders]
+            yield from map(self.run, orders)
+            return
         idle: queue.SimpleQueue[Session] = queue.SimpleQueue()
         for session in self.sessions:
             idle.put(session)
@@ -81,14 +104,19 @@ class Runner:
             finally:
                 idle.put(session)
 
+        done: list[Run] = []
         with ThreadPoolExecutor(len(self.sessions)) as pool:
             try:
-                return list(pool.map(run, orders))
+                with contextlib.suppress(PastDeadline):  # The runs that did end still count.
+                    done.extend(pool.map(run, orders))
             except BaseException:
                 for session in self.sessions:
                     session.cancel()
                 pool.shutdown(cancel_futures=True)
                 raise
+        yield from done
+        if len(done) < len(orders):
+            raise PastDeadline
 
     def _value_name(self, outcome: Outcome) -> str:
         digest = outcome.value_digest
@@ -101,15 +129,21 @@ class Runner:
                 self._peers.append(outcome)
         return self._aliases[digest]
 
-    def set_aside(self, one: Run, other: Run) -> bool:
-        """Stop comparing what differs between these runs of one order. False if they differ even so."""
+    def set_aside(self, one: Run, other: Run, finely: bool = False) -> bool:
+        """Stop comparing what differs between these runs of one order, or with `finely` just the numbers that do.
+
+        Returns False, and changes nothing, if they would differ even so.
+        """
         left, right = (self.compared(run.outcome, exact=True) for run in (one, other))
         if (left.status, left.error) != (right.status, right.error):
             return False
         if self._value_name(left) == self._value_name(right):  # Perhaps by their own `==` alone.
             right = replace(right, value=left.value)
-        self.noise.learn(left, right)
-        return self.verdict(one) == self.verdict(other)
+        before = copy.deepcopy(self.noise)
+        self.noise.learn(left, right, finely)
+        if not (are_alike := self.verdict(one) == self.verdict(other)):
+            self.noise = before
+        return are_alike
 
     def compared(self, outcome: Outcome, exact: bool = False) -> Outcome:
         """The part of an outcome that counts. With `exact`, what has been set aside counts too."""

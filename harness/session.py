@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import glob
-import hashlib
 import json
+import math
 import os
 import socket
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -19,24 +18,18 @@ from .findings import Place
 from .guest.handover import READ_FIRST
 from .guest.reach import SLOWDOWN, Aim
 from .order import Order, Start
-from .outcome import Outcome, Run, SiteUse
+from .outcome import STDOUT, Outcome, Run, SiteUse
+from .outputs import Files, printed
 from .process import DEFAULT_MEMORY, Died, Process, cache_folder, find_python
 from .target import Target
 from .workspace import Workspace
 
 DEFAULT_TIMEOUT = 30.0
 LOAD_TIMEOUT = 120.0  # An import gets at least this long: its first time may compile a whole package.
-_KEPT_OUTPUT = 1 << 20
 
 
-def _excerpt(path: Path, root: str) -> str:
-    """A file as text to compare: its start in full, and the rest as a digest."""
-    with path.open("rb") as stream:
-        text = stream.read(_KEPT_OUTPUT).replace(os.fsencode(root), b"").decode(errors="backslashreplace")
-        rest = hashlib.sha256()
-        while lines := stream.readlines(_KEPT_OUTPUT):
-            rest.update(b"".join(lines).replace(os.fsencode(root), b""))
-        return text if stream.tell() <= _KEPT_OUTPUT else f"{text}\n[the rest has SHA-256 {rest.hexdigest()}]"
+class PastDeadline(Exception):
+    """The session's deadline has passed. The run that it cut short says nothing of the target."""
 
 
 @dataclass
@@ -81,17 +74,20 @@ class Session:
         memory: int = DEFAULT_MEMORY,
         vary: Iterable[str] = (),
         copies_folder: bool = False,
+        arguments: Iterable[str] = (),
     ) -> None:
         self.vary, self.copies_folder = tuple(vary), copies_folder or not plain
         self.target, self.python, self.packages = target, find_python(python), tuple(packages)
         self.plain, self.timeout, self.warm_up, self.memory = plain, timeout, warm_up, memory
         self.env, self.watch, self.path = dict(env or {}), tuple(watch), tuple(path)
+        self.arguments = tuple(arguments)
         self.folder = (folder or Path.cwd()).resolve()
         self.blind_spots: list[str] = []
         self.known_sites: dict[str, None] = {}
         self.first_runs: dict[Start, Run] = {}  # The import ("fresh") and the warm-up ("cold"), in the base order.
         self.runs = 0
-        self._stamps = self._real_stamps()
+        self.deadline = math.inf  # By `time.monotonic`. Past it, a run raises `PastDeadline`.
+        self.files = Files(self.folder, self.watch)
         self._kept: _Guest | None = None
         self._fresh: _Guest | None = None
 
@@ -139,8 +135,11 @@ class Session:
             "plain": self.plain,
             "packages": self.packages,
             "vary": self.vary,
+            "arguments": self.arguments,
             "path": [str(folder) for folder in roots if folder is not None],
             "folder": str(workspace.folder),
+            "whole_program": self.copies_folder,
+            "private": str(workspace.private),
             "stacks": str(workspace.private / "stacks"),
             "cache": str(cache_folder() / "code"),
         }
@@ -171,9 +170,9 @@ class Session:
             return parent
         request = {"do": "load" if start == "cold" else "warm", "order": order.to_data(), "argument": self.warm_up}
         timeout = max(self.timeout, LOAD_TIMEOUT) if start == "cold" or self.plain else self.timeout
-        process, began = parent.fork(self._keeps_output), time.monotonic()
+        process, began = parent.fork(not self.plain), time.monotonic()
         try:
-            run = self._read(order, process.ask(request, timeout, self.memory), guest.workspace, began)
+            run = self._read(order, self._ask(process, request, timeout), guest.workspace, began)
         except Died as death:
             run = Run(order, death.outcome, seconds=time.monotonic() - began)
         self.first_runs[order.start] = run
@@ -185,34 +184,35 @@ class Session:
         guest.workspace.restore()
         return process if usable else None
 
-    @property
-    def _keeps_output(self) -> bool:
-        return self.target.function is None
+    def _ask(self, process: Process, request: Mapping[str, Any], limit: float) -> Any:
+        left = self.deadline - time.monotonic()
+        try:
+            return process.ask(request, min(limit, left), self.memory)
+        except Died as death:
+            if death.outcome.status == "hung" and left < limit:
+                raise PastDeadline from None
+            raise
 
-    def _matches(self, folder: Path) -> Iterator[tuple[str, Path]]:
-        for pattern in self.watch:
-            names = sorted(glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True))
-            yield from ((name, folder / name) for name in names if (folder / name).is_file())
-
-    def _real_stamps(self) -> dict[str, int]:
-        return {name: path.stat().st_mtime_ns for name, path in self._matches(self.folder)}
-
-    def _watched(self, workspace: Workspace) -> dict[str, str]:
-        """The files that the target wrote: in its private copy or, by an absolute path, in the real folder."""
-        before, self._stamps = self._stamps, self._real_stamps()
-        written = {name: self.folder / name for name, stamp in self._stamps.items() if stamp != before.get(name)}
-        written |= {name: path for name, path in self._matches(workspace.folder) if workspace.was_written(path)}
-        return {f"file {name}": _excerpt(path, workspace.root) for name, path in sorted(written.items())}
+    def _outputs(
+        self, told: Mapping[str, Any], opened: Iterable[str], workspace: Workspace
+    ) -> tuple[dict[str, str], dict[str, int]]:
+        """What counts of all that a run printed and wrote, and checksums of what does not."""
+        if self.plain:
+            return {}, {}
+        outputs, streams = self.files.watched(workspace), printed(workspace)
+        if self.target.function is None:
+            outputs |= streams
+        elif told["status"] == "returned" and told["value"] is None and streams[STDOUT]:
+            outputs[STDOUT] = streams[STDOUT]
+        sums = {name: hash(text) for name, text in streams.items()} | self.files.checksums(workspace, opened)
+        return outputs, {name: sums[name] for name in sums if name not in outputs} | told.get("ignored", {})
 
     def _read(self, order: Order, reply: dict[str, Any], workspace: Workspace, began: float) -> Run:
-        seconds = time.monotonic() - began
+        seconds, opened = time.monotonic() - began, reply.pop("written", ())
         if not self.plain or reply["outcome"]["status"] != "returned" or "evidence" in reply:
             reply = json.loads(json.dumps(reply).replace(json.dumps(workspace.root)[1:-1], ""))
         told = reply.pop("outcome")
-        outputs = self._watched(workspace)
-        if self._keeps_output:
-            streams = {"standard output": "stdout", "standard error": "stderr"}
-            outputs |= {name: _excerpt(workspace.private / file, workspace.root) for name, file in streams.items()}
+        outputs, uncompared = self._outputs(told, opened, workspace)
         frames = told.get("frames", ())
         reply["chosen_frames"] = [Place.from_data(frame) for frame in frames if frame["chosen"]]
         outcome = Outcome(
@@ -224,6 +224,7 @@ class Session:
             is_assertion=told.get("assertion", False),
             outputs=outputs,
             pickled=told.get("pickled"),
+            uncompared=uncompared,
         )
         sites = {key: SiteUse(*use) for key, use in reply.pop("sites").items()}
         self.known_sites.update(dict.fromkeys(sites))
@@ -241,6 +242,8 @@ class Session:
         return self._start(self._fresh, order.hash_seed), self._fresh
 
     def _execute(self, variants: Sequence[tuple[Order, object]], timeout: float | None, **options: Any) -> list[Run]:
+        if time.monotonic() > self.deadline:
+            raise PastDeadline
         parent, guest = self._parent_for(variants[0][0])
         limit = self.timeout if timeout is None else timeout
         if guest is self._fresh:
@@ -250,12 +253,18 @@ class Session:
         options["read_first"] = [site for site in self.known_sites if site.endswith(READ_FIRST)]
         requests = [{"order": order.to_data(), "argument": argument, **options} for order, argument in variants]
         self.runs += len(variants)
-        process, began = parent.fork(self._keeps_output), time.monotonic()
+        process, began = parent.fork(not self.plain), time.monotonic()
         try:
-            replies = process.ask({"do": "run", "variants": requests}, limit, self.memory)
+            earlier = []
+            for _ in range(variants[0][0].calls_before):
+                reply = self._ask(process, {"do": "rehearse", "order": requests[0]["order"]}, limit)
+                earlier.append(self._read(variants[0][0], reply, guest.workspace, began))
+                began = time.monotonic()
+            replies = self._ask(process, {"do": "run", "variants": requests}, limit)
             process.end()
             pairs = zip(variants, replies, strict=True)
             runs = [self._read(order, reply, guest.workspace, began) for (order, _), reply in pairs]
+            runs[0] = replace(runs[0], earlier=tuple(earlier))
         except Died as death:
             runs = [self._after_death(variants[0][0], death.outcome, guest.workspace, began)]
         except BaseException:
@@ -268,8 +277,8 @@ class Session:
         return runs
 
     def _after_death(self, order: Order, outcome: Outcome, workspace: Workspace, began: float) -> Run:
-        if self._keeps_output and outcome.status == "crashed":
-            outputs = {"standard output": _excerpt(workspace.private / "stdout", workspace.root)}
+        if self.target.function is None and outcome.status == "crashed":
+            outputs = {STDOUT: printed(workspace)[STDOUT]}
             left_quietly = outcome.error.endswith("status 0")
             outcome = Outcome("returned", outputs=outputs) if left_quietly else replace(outcome, outputs=outputs)
         return Run(order, outcome, seconds=time.monotonic() - began)
@@ -284,12 +293,14 @@ class Session:
         origins: bool = False,
         count_calls: bool = False,
         lines: Aim | None = None,
+        trail: bool = False,
     ) -> Run:
         """`detail` gathers evidence on the sites that `order` names, and `origins` adds where their sets were made.
 
-        Those of `lines` that the run reaches are listed in its facts, under "reached".
+        Those of `lines` that the run reaches are listed in its facts, under "reached". With `trail`, its facts
+        hold the values that each statement of chosen code read and left.
         """
-        options = {"detail": detail, "origins": origins, "count_calls": count_calls, "lines": lines}
+        options = {"detail": detail, "origins": origins, "count_calls": count_calls, "lines": lines, "trail": trail}
         return self._execute([(order, argument)], timeout, **options)[0]
 
     def run_batch(
@@ -304,10 +315,9 @@ class Session:
 
     def _ask_aside(self, request: Mapping[str, Any]) -> Mapping[str, Any]:
         """Ask a fork of the warmest process there is. The answer is empty if it dies."""
-        if self._kept is None:
-            self.server("cold")
-        assert self._kept is not None and self._kept.root is not None
-        process = (self._kept.servers.get("warm") or self._kept.servers.get("cold") or self._kept.root).fork()
+        guest = self._kept = self._kept or self._new_guest(bare_numbers=False)
+        root = guest.root or self._start(guest, Order().hash_seed)
+        process = (guest.servers.get("warm") or guest.servers.get("cold") or root).fork()
         try:
             answer: Mapping[str, Any] = process.ask(request, max(self.timeout, LOAD_TIMEOUT))
         except Died:
@@ -317,6 +327,8 @@ class Session:
 
     def values_equal(self, left: Outcome, right: Outcome) -> bool:
         """Ask the `==` of the returned objects themselves."""
+        if self._kept is None:
+            self.server("cold")
         return bool(self._ask_aside({"do": "compare", "left": left.pickled, "right": right.pickled}).get("same"))
 
     def versions(self, packages: Iterable[str] = ()) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What to run: `file.py::function`, `module:function` or `script.py`."""
+"""What to run: `file.py::function`, `module:function`, `script.py` or `-m module`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from pathlib import Path
 from .errors import UsageError
 from .paths import portable
 
-_FORMS = "file.py::function, module:function or script.py"
+_FORMS = "file.py::function, module:function, script.py or -m module"
 
 
 def _is_dotted_name(text: str) -> bool:
@@ -17,14 +17,20 @@ def _is_dotted_name(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Target:
+    """A function to call, or a script or module to run as `python` would."""
+
     module: str
-    function: str | None  # None for a script.
+    function: str | None  # None for a script or `-m module`.
     file: Path | None = None
     import_root: Path | None = None  # The folder that must be on sys.path for `module` to mean `file`.
 
     @classmethod
     def parse(cls, text: str, folder: Path | None = None) -> Target:
         """Relative paths start from `folder`, by default the current one."""
+        if text.startswith("-m "):
+            if not _is_dotted_name(module := text[3:].strip()):
+                raise UsageError(f"{text}: {module!r} is not a module's name")
+            return cls(module, None)
         path, separator, function = text.rpartition("::")
         if separator:
             if not _is_dotted_name(function):
@@ -52,6 +58,6 @@ class Target:
     def text(self, root: Path) -> str:
         """The form that `parse` reads, with any path relative to `root`."""
         if self.file is None:
-            return f"{self.module}:{self.function}"
+            return f"{self.module}:{self.function}" if self.function else f"-m {self.module}"
         path = portable(self.file, root)
         return f"{path}::{self.function}" if self.function else path

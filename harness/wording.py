@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from .blame import Cause
 from .difference import describe, first_difference
 from .evidence import MAX_PLACES
-from .findings import WORST_FIRST, Finding, Place, finding_id
+from .findings import WORST_FIRST, Finding, Kind, Place, finding_id
 from .graph_order import GRAPH_ORDER, is_graph_site
 from .guest.addresses import HASH, ID
 from .outcome import Outcome, Run
@@ -18,11 +18,15 @@ _SOURCES = {
     HASH: "a hash that differs from run to run",
     "[random]": "unseeded random numbers",
     "[listing]": "the order of a directory listing",
+    "[completion]": "the order in which tasks complete",
+    "[id reuse]": "whether a new object gets the id() of a dead one",
 }
 
 
 @dataclass(frozen=True)
 class Explained:
+    """A finding with what it was made from: the cause, and a run in each of its two orders."""
+
     finding: Finding
     cause: Cause
     failing: Run
@@ -34,6 +38,12 @@ def severity(outcome: Outcome) -> int:
     return WORST_FIRST.index(outcome.kind)
 
 
+def kind_of(failing: Outcome, passing: Outcome) -> Kind:
+    """A command that always exits with status 1, as a linter does, has not crashed because its output varies."""
+    is_same_exit = failing.error == "SystemExit" and failing.failure() == passing.failure()
+    return "divergent" if is_same_exit else failing.kind
+
+
 def _source(site: str) -> str:
     if is_graph_site(site):
         return GRAPH_ORDER
@@ -43,6 +53,8 @@ def _source(site: str) -> str:
 def _hints(cause: Cause) -> Iterator[str]:
     if len(cause.key) > 1:
         yield "no one of these lines is enough: the outcome changes only when they change together"
+    if any(site.endswith("[id reuse]") for site in cause.sites):
+        yield "keep the object alive for as long as its id is stored, or key by the object in a WeakKeyDictionary"
     inside = [site.rpartition(" -> ")[2].partition(":")[0].partition(".")[0] for site in cause.sites if " -> " in site]
     for package in dict.fromkeys(inside):
         yield f"the order is taken inside {package}; --package {package} blames its lines by themselves"
@@ -58,12 +70,13 @@ def for_cause(cause: Cause, failing: Run, passing: Run) -> Explained:
     sources = " and ".join(dict.fromkeys(map(_source, cause.sites)))
     bad = failing.outcome
     summary = f"the outcome depends on {sources}"
-    if bad.status != "returned":
+    if (kind := kind_of(bad, passing.outcome)) != "divergent":
         summary = f"{describe(bad)}, depending on {sources}"
-    places = [*cause.places, *(place for place in _raised(failing) if place not in cause.places)]
+    raised = _raised(failing) if kind != "divergent" else ()
+    places = [*cause.places, *(place for place in raised if place not in cause.places)]
     finding = Finding(
         id=finding_id(*cause.key),
-        kind=bad.kind,
+        kind=kind,
         order=cause.order,
         summary=summary,
         blame=tuple(places[:MAX_PLACES]),
@@ -80,7 +93,7 @@ def _unblamed(label: str, name: str, one: Run, other: Run) -> Explained:
     failing, passing = sorted((one, other), key=lambda run: severity(run.outcome))
     finding = Finding(
         id=finding_id(label, name),
-        kind=failing.outcome.kind,
+        kind=kind_of(failing.outcome, passing.outcome),
         order="uncontrolled",
         blame=_raised(failing),
         difference=first_difference(failing.outcome, passing.outcome, ("one run", "another")),
@@ -93,6 +106,17 @@ def for_unsteady(name: str, one: Run, other: Run) -> Explained:
     summary = "two runs in the same order differ, so no line can be blamed"
     hint = "look for the clock, process ids, threads, native code, or addresses used outside the chosen packages"
     return replace(explained, finding=replace(explained.finding, summary=summary, hints=(hint,)))
+
+
+def for_unfinished(name: str, deviant: Run, base: Run, why: str) -> Explained:
+    explained = _unblamed("unfinished", name, deviant, base)
+    finding = replace(
+        explained.finding,
+        order="varies",
+        summary=f"the outcome differs between two orders, but {why} before a line was blamed",
+        difference=first_difference(explained.failing.outcome, explained.passing.outcome),
+    )
+    return Explained(finding, replace(explained.cause, order="varies"), explained.failing, explained.passing)
 
 
 def for_hash_seed(name: str, seeded: Run, base: Run) -> Explained:

@@ -22,7 +22,7 @@ _NEVER_COPIED = (".git", ".hg", ".tox", ".nox", "node_modules")
 _SECOND = 1_000_000_000
 
 
-class _Entry(NamedTuple):
+class _Saved(NamedTuple):
     mode: int
     content: bytes | str | None  # A file's bytes, a link's target, or None for a folder.
     modified: int = 0
@@ -43,17 +43,17 @@ def _listing(folder: str | Path) -> list[os.DirEntry[str]]:
         return []
 
 
-def _link(target: str) -> _Entry:
-    return _Entry(stat.S_IFLNK, target)
+def _link(target: str) -> _Saved:
+    return _Saved(stat.S_IFLNK, target)
 
 
-def _snapshot(path: str, status: os.stat_result) -> _Entry:
+def _snapshot(path: str, status: os.stat_result) -> _Saved:
     if stat.S_ISDIR(status.st_mode):
-        return _Entry(stat.S_IFDIR, None)
+        return _Saved(stat.S_IFDIR, None)
     if stat.S_ISLNK(status.st_mode):
         return _link(os.readlink(path))
     # Dated back a little, so that a write shows in the time even on a file system with a coarse clock.
-    return _Entry(status.st_mode, Path(path).read_bytes(), status.st_mtime_ns - 2 * _SECOND)
+    return _Saved(status.st_mode, Path(path).read_bytes(), status.st_mtime_ns - 2 * _SECOND)
 
 
 class Workspace:
@@ -66,7 +66,7 @@ class Workspace:
         self.temporary, self.cache = self.private / "tmp", self.private / "cache"
         for folder in (self.folder, self.temporary, self.cache):
             folder.mkdir(parents=True, exist_ok=True)
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _Saved] = {}
         if source:
             self._link_neighbours(source)
             self._read(source)
@@ -94,7 +94,7 @@ class Workspace:
                     self._entries[self.root + entry.path] = _link(entry.path)
                 elif entry.is_dir(follow_symlinks=False):
                     if not _is_build_cache(entry):
-                        self._entries[self.root + entry.path] = _Entry(stat.S_IFDIR, None)
+                        self._entries[self.root + entry.path] = _Saved(stat.S_IFDIR, None)
                         is_package = os.path.exists(os.path.join(entry.path, "__init__.py"))
                         (packages if is_package else plain).append(entry.path)
                 else:
@@ -167,6 +167,11 @@ class Workspace:
         path = os.path.realpath(file)
         original = self._originals.get(path)
         return path.startswith(self.root) and (original is None or original.modified != os.stat(path).st_mtime_ns)
+
+    def written(self) -> list[str]:
+        """The files in the folder that `restore` would remove or put back."""
+        present = (entry for entry in self._present() if entry[0].startswith(f"{self.folder}{os.sep}"))
+        return [path for path, status in present if stat.S_ISREG(status.st_mode) and not self._is_intact(path, status)]
 
     def copy_of(self, file: Path) -> Path:
         """Where the copy of a file is, or the file itself if it was not copied."""

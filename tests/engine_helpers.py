@@ -1,5 +1,7 @@
 """Running the order engine on small targets that tests write."""
 
+import fcntl
+import functools
 import os
 import shutil
 import subprocess
@@ -10,8 +12,9 @@ from pathlib import Path
 import pytest
 
 from anyorder.harness import check
+from anyorder.harness.process import cache_folder
 
-VERSIONS = ("3.10", "3.11", "3.12", "3.13")
+VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 
 
 def write(source, name="target.py"):
@@ -41,12 +44,32 @@ def anyorder(*words, **options):
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
 
+@functools.cache
+def _fetch(version):
+    home = cache_folder() / f"python-{version}"
+    home.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{home}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (home / "bin/python").exists() and shutil.which("micromamba"):
+            command = ["micromamba", "create", "-y", "-q", "-p", home, "-c", "conda-forge", f"python={version}"]
+            subprocess.run(command, capture_output=True, check=False)
+    return home / "bin/python"
+
+
+def _fetched(version):
+    if not _fetch(version).exists():
+        pytest.skip(f"no Python {version} on this machine, and micromamba could not fetch one")
+    return str(_fetch(version))
+
+
 def interpreter(version):
-    """That Python, from pyenv or the PATH. CI must have them all."""
+    """That Python, from pyenv, the PATH or conda-forge. CI must have all but the newest."""
     candidates = sorted(
         Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv")).glob(f"versions/{version}.*/bin/python")
     )
     found = candidates[-1] if candidates else shutil.which(f"python{version}")
+    if found is None and version == VERSIONS[-1]:
+        return _fetched(version)
     if found is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no Python {version} on this machine")
     return str(found)

@@ -2,48 +2,75 @@
 
 from __future__ import annotations
 
+import time
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
 from anyorder.cli.config import TABLE, Config
 from anyorder.cli.defaults import check_spec, given_flags
 from anyorder.cli.output import finish, json_option, progress_bar, python_option
-from anyorder.harness.checking import CheckSpec, run_check
-from anyorder.harness.explore import Progress
+from anyorder.harness.checking import CheckSpec, Interrupted, run_check
 from anyorder.harness.findings import Report
 from anyorder.harness.order import VARIABLE
 from anyorder.harness.process import DEFAULT_MEMORY
 from anyorder.harness.session import DEFAULT_TIMEOUT
 from anyorder.harness.target import Target
 
+_ARGUMENTS = "anyorder.arguments"
 
-def _run_configured(context: click.Context, seed: int, jobs: int, out: Path, progress: Progress | None) -> Report:
+
+class _Command(click.Command):
+    """Leaves what follows `--` in the context, where click would mix it with TARGET."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        ctx.meta[_ARGUMENTS] = tuple(args[end + 1 :])
+        return super().parse_args(ctx, args[:end])
+
+
+def _add(total: Report, part: Report, name: str) -> None:
+    total.add(part.findings)
+    total.notes += [f"{name}: {note}" for note in part.notes]
+    total.variants += part.variants
+    total.sites += part.sites
+    if part.inconclusive and total.inconclusive:
+        total.notes.append(f"{name}: {part.inconclusive}")
+    elif part.inconclusive:
+        total.inconclusive = f"{name}: {part.inconclusive}"
+
+
+def _run_configured(context: click.Context, seconds: float | None, **options: Any) -> Report:
+    """Each check gets an equal share of the time that is left."""
     config: Config = context.obj
     if not config.checks:
         raise click.UsageError(f"give a TARGET, or list some as `checks` in [{TABLE}]", context)
-    total, untested = Report(), []
-    for check in config.checks:
+    total, began = Report(), time.monotonic()
+    for done, check in enumerate(config.checks):
         spec, orders = check_spec(check, config, given_flags(context))
-        with config.naming_keys(check, (f"--{name}" for name in given_flags(context))):
-            part = run_check(spec, orders=orders, seed=seed, jobs=jobs, out=out, progress=progress)
-        total.add(part.findings)
-        total.notes += [f"{check.target}: {note}" for note in part.notes]
-        total.variants += part.variants
-        total.sites += part.sites
-        untested += [f"{check.target}: {part.inconclusive}"] if part.inconclusive else []
-    total.inconclusive = next(iter(untested), None)
-    total.notes += untested[1:]
+        share = seconds and max(seconds - (time.monotonic() - began), 1e-3) / (len(config.checks) - done)
+        try:
+            with config.naming_keys(check, (f"--{name}" for name in given_flags(context))):
+                _add(total, run_check(spec, orders=orders, time=share, **options), check.target)
+        except Interrupted as stop:
+            _add(total, stop.report, check.target)
+            raise Interrupted(total) from None
     return total
 
 
-@click.command("check")
-@click.argument("target", required=False)
+@click.command("check", cls=_Command)
+@click.argument("target", required=False, metavar="[TARGET] [-- ARG...]")
+@click.option("-m", "module", metavar="MODULE", help="Check what `python -m MODULE` runs.")
 @click.option("--package", "packages", multiple=True, metavar="NAME", help="Permute this package; repeatable.")
 @python_option
-@click.option("--orders", type=int, metavar="N", help="Orders to run.  [default: 32 to 256, by the target's size]")
+@click.option("--orders", type=int, metavar="N", help="Orders to run.  [default: 12 to 256, by the target's size]")
 @click.option("--watch", multiple=True, metavar="GLOB", help="Also compare the files that match; repeatable.")
 @click.option("--timeout", default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="Seconds for one run.")
+@click.option(
+    "--time", "seconds", type=click.FloatRange(0, min_open=True), metavar="S", help="Seconds for the whole check."
+)
 @click.option(
     "--memory",
     type=click.IntRange(min=1),
@@ -65,11 +92,13 @@ def _run_configured(context: click.Context, seed: int, jobs: int, out: Path, pro
 @json_option
 def command(
     target: str | None,
+    module: str | None,
     packages: tuple[str, ...],
     python: str | None,
     orders: int | None,
     watch: tuple[str, ...],
     timeout: float,
+    seconds: float | None,
     memory: int,
     vary: tuple[str, ...],
     strict: bool,
@@ -80,15 +109,28 @@ def command(
 ) -> int:
     """Run TARGET under many orders, and blame the lines that change its outcome.
 
-    TARGET is file.py::function, module:function or script.py. Its own file is always permuted; with no --package, so
-    is every non-standard package that it imports. With no TARGET, the checks in [tool.anyorder] are run.
+    TARGET is file.py::function, module:function or script.py. What follows `--` is its command line. Its own file is
+    always permuted; with no --package, so is every non-standard package that it imports. With no TARGET, the checks in
+    [tool.anyorder] are run.
     """
-    if target is None:
+    context = click.get_current_context()
+    arguments = context.meta[_ARGUMENTS]
+    if module is not None and target is not None:
+        raise click.UsageError(f"give TARGET or -m, not both; arguments for {module} go after --", context)
+    if module is not None:
+        target = f"-m {module}"
+    elif target is None and arguments:
+        target, arguments = arguments[0], arguments[1:]
+    try:
         with progress_bar() as progress:
-            report = _run_configured(click.get_current_context(), seed, jobs, out, progress)
-        return finish(report, json_file, python)
-    folder = Path.cwd().resolve()
-    spec = CheckSpec(Target.parse(target), folder, packages, python, watch, timeout, memory << 20, strict, vary=vary)
-    with progress_bar() as progress:
-        report = run_check(spec, orders=orders, seed=seed, jobs=jobs, out=out, progress=progress)
+            options: dict[str, Any] = {"seed": seed, "jobs": jobs, "out": out, "progress": progress}
+            if target is None:
+                report = _run_configured(context, seconds, **options)
+            else:
+                spec = CheckSpec(Target.parse(target), Path.cwd().resolve(), packages, python, watch, timeout)
+                spec = replace(spec, memory=memory << 20, strict=strict, vary=vary, arguments=arguments)
+                report = run_check(spec, orders=orders, time=seconds, **options)
+    except Interrupted as stop:
+        finish(stop.report, json_file, python)
+        raise
     return finish(report, json_file, python)

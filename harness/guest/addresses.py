@@ -12,6 +12,7 @@ import collections
 import gc
 import importlib
 import operator
+import re
 import sys
 import types
 import weakref
@@ -19,7 +20,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from . import evidence, ranking, sites
+from . import evidence, lives, ranking, sites
 from .control import state
 from .native import patch_type, real_hash, real_id, replace_builtin
 from .rules import BASE, Rule, mix
@@ -27,10 +28,11 @@ from .sites import CHOSEN, ENGINE, Spot, file_kinds
 
 ID, HASH = "id()", "hash()"
 
-_BUCKET_LIMIT = 1 << 32
+_BUCKET_LIMIT = 1 << 32  # `% n` or `& n` with a smaller n picks a bucket; with a larger, it only trims the number.
 _SMALL_HASH = 1 << 20  # A hash this small is a class's own numbering, not the seed's or an address.
 _LOOKUP_FUNCTIONS = frozenset({"__hash__", "__deepcopy__", "__copy__"})
 _LOOKUP_WORDS = ("memo", "cast(", "from_address")
+_DEREFERENCES = re.compile(r"cast\(|from_address|ctypes")
 # These call id() or hash() for every object that they touch, and only ever to look it up.
 _BUSY_MODULES = ("copy", "enum", "pickle", "reprlib", "weakref")
 
@@ -40,6 +42,7 @@ _by_hash: dict[int, int] = {}
 _alike: collections.Counter[int] = collections.Counter()
 _alike_after_import: collections.Counter[int] = collections.Counter()
 _taken: dict[int, None] = {}
+_varies_reuse = False
 
 
 def _new_identity(item: object) -> int:
@@ -68,6 +71,8 @@ def note_import() -> None:
 
 
 def _holder(item: object) -> Callable[[], object]:
+    if _varies_reuse:
+        return lives.life_of(item)
     return weakref.ref(item) if type(item).__weakrefoffset__ else lambda: item
 
 
@@ -79,7 +84,16 @@ def _identity(item: object, hashed: int | None) -> int:
         return _by_hash[hashed]
     known = _by_address.get(real_id(item))
     if known is None or known[0]() is not item:
-        known = _by_address[real_id(item)] = _holder(item), _new_identity(item)
+        holder = _holder(item)
+        if not isinstance(holder, lives.Life):
+            known = holder, _new_identity(item)
+        elif holder.identity is None or holder.site is None:
+            holder.identity = _new_identity(item)
+            known = holder, holder.identity
+        else:
+            holder.note_use()
+            known = holder, holder.identity
+        _by_address[real_id(item)] = known
     return known[1]
 
 
@@ -104,16 +118,19 @@ def _stand_in(source: str, identity: int, rule: Rule) -> int:
 
 
 class Arbitrary(int):
+    """An id or a hash. With `derived`, the result of arithmetic on one, and the stand-in for that."""
+
     source: str
     origin: Spot
     holder: Callable[[], object]
     identity: int | None = None
     derived: int | None = None
+    life: lives.Life | None = None  # For an id, where their reuse is varied.
 
     def _identify(self) -> int:
         if self.identity is None:
             item = self.holder()
-            is_gone = item is None and isinstance(self.holder, weakref.ref)
+            is_gone = item is None and (isinstance(self.holder, weakref.ref) or getattr(self.holder, "died", None))
             hashed = _real(self) if self.source == HASH else None
             self.identity = _new_identity(None) if is_gone else _identity(item, hashed)
         return self.identity
@@ -170,7 +187,9 @@ def _binary(name: str, reflected: bool) -> Callable[[Any, Any], Any]:
         is_bucket = name in ("mod", "and") and type(other) is int and 0 < other < _BUCKET_LIMIT
         if type(stand_in) is not int or is_bucket:
             return stand_in
-        return _derived(operation(_real(left), _real(right)), stand_in)
+        number = _derived(operation(_real(left), _real(right)), stand_in)
+        number.life = None if type(other) is Arbitrary else self.life
+        return number
 
     return method
 
@@ -232,7 +251,34 @@ def _watched(frame: types.FrameType | None) -> types.FrameType | None:
 
 def _id(item: object, /) -> int:
     frame = _watched(_frame().f_back)
-    return real_id(item) if frame is None else _arbitrary(ID, item, real_id(item), frame)
+    if frame is None:
+        return real_id(item)
+    if not _varies_reuse or state.variant.bare_numbers:
+        return _arbitrary(ID, item, real_id(item), frame)
+    spot = sites.spot_of(frame)
+    if frame.f_code.co_name in _LOOKUP_FUNCTIONS or _DEREFERENCES.search(spot.source):
+        return _arbitrary(ID, item, real_id(item), frame)
+    life = lives.life_of(item, spot)
+    number = Arbitrary(life.number)
+    number.source, number.origin, number.holder, number.life = ID, spot, life, life
+    return number
+
+
+def _equals(self: Arbitrary, other: Any) -> Any:
+    is_equal = int.__eq__(self, other)
+    return lives.are_one(self.life, other.life) if is_equal is True and type(other) is Arbitrary else is_equal
+
+
+def _differs(self: Arbitrary, other: Any) -> Any:
+    is_equal = _equals(self, other)
+    return is_equal if is_equal is NotImplemented else not is_equal
+
+
+def vary_reuse() -> None:
+    global _varies_reuse
+    _varies_reuse = True
+    for name, method in (("__eq__", _equals), ("__ne__", _differs)):
+        setattr(Arbitrary, name, method)
 
 
 def _hash(item: object, /) -> int:

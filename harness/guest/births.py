@@ -12,11 +12,12 @@ from typing import Any
 
 from .native import real_id
 
-_LONGEST_YOUNG_LIST = 20_000
+_LONGEST_YOUNG_LIST = 20_000  # Ten times the most that a running collector lets gather.
 
 _counter = itertools.count()
 _layers: list[dict[int, int]] = [{}]  # Newest first. A reused address is numbered again, in the newest.
 _bookmark: list[None] = []
+_collecting = False
 
 
 def scan() -> int:
@@ -35,8 +36,21 @@ def refresh() -> None:
 
 
 def _before_collection(phase: str, _: dict[str, Any]) -> None:
+    global _collecting
     if phase == "start":
         scan()
+    _collecting = phase == "start"
+
+
+def is_collecting() -> bool:
+    return _collecting
+
+
+def now() -> int:
+    """A number above that of every object made so far, and below that of every later one."""
+    if not _collecting:
+        refresh()
+    return next(_counter)
 
 
 def birth(item: object) -> int | None:

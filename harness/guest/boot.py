@@ -5,24 +5,30 @@ import sys
 from typing import Any
 
 
-def _start() -> "tuple[Any, list[bytes]]":
-    if sys.hexversion < 0x030A0000:
-        sys.exit("it is Python " + sys.version.split()[0] + ", and anyorder needs CPython 3.10 or later")
+def load(part: str, bytecode: str) -> Any:
+    """One module of the guest. Its folder has no bytecode for other interpreters, so that is kept in `bytecode`."""
     import importlib.util
 
     folder = os.path.dirname(os.path.abspath(__file__))
-    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(folder)]
     spec = importlib.util.spec_from_file_location(
         "anyorder_guest", os.path.join(folder, "__init__.py"), submodule_search_locations=[folder]
     )
     assert spec is not None and spec.loader is not None
     package = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    # This folder has no bytecode for other interpreters, and compiling it would be most of a guest's start.
     settings = sys.pycache_prefix, sys.dont_write_bytecode
-    sys.pycache_prefix, sys.dont_write_bytecode = sys.argv[2], False
+    sys.pycache_prefix, sys.dont_write_bytecode = bytecode, False
     spec.loader.exec_module(package)
-    server = importlib.import_module("anyorder_guest.server")
+    module = importlib.import_module("anyorder_guest." + part)
     sys.pycache_prefix, sys.dont_write_bytecode = settings
+    return module
+
+
+def _start() -> "tuple[Any, list[bytes]]":
+    if sys.hexversion < 0x030A0000:
+        sys.exit("it is Python " + sys.version.split()[0] + ", and anyorder needs CPython 3.10 or later")
+    folder = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != folder]
+    server = load("server", sys.argv[2])
     # Where addresses are not randomised, this still moves them from one hash seed to the next.
     padding = [bytes(size % 500) for size in range(int(os.environ["PYTHONHASHSEED"]) % 4001)]
     return server.on_socket(int(sys.argv[1])), padding

@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 
 class Call:
+    """A function for the bottom frame to call, and then what came of it."""
+
     def __init__(self, function: Callable[[], object]) -> None:
         self.function = function
         self.value: object = None

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .native import real_hash
 from .rules import BASE, Rule
-from .sites import Site
+from .sites import Site, visit
 
-MAX_LISTED_CHOICES = 64
+MAX_LISTED_CHOICES = 64  # The host tries every order only where there are far fewer choices than this.
+VISIT = " @ visit "  # In `seen_by`, between a site and the checksum of one chain of callers.
 
 _serials = itertools.count()
 
@@ -26,7 +29,7 @@ class Use:
         self.count = self.largest = self.changed = 0
 
 
-class Variant:
+class RunningOrder:
     """One run under one order. `order` is the data form of the host's `Order`."""
 
     def __init__(self, order: Mapping[str, Any], detail: bool = False) -> None:
@@ -34,15 +37,22 @@ class Variant:
         self.rules = {entry["site"]: Rule.from_data(entry) for entry in order.get("sites", ())}
         self.default = Rule.from_data(order["default"]) if "default" in order else BASE
         self.seen_by = frozenset(order["seen_by"]) if "seen_by" in order else None
+        self.tells_visits_apart = any(VISIT in entry for entry in self.seen_by or ())
+        self.order = order
+        self.is_rehearsal = bool(order.get("rehearsal"))
         self.native = bool(order.get("native"))
         self.bare_numbers = bool(order.get("bare_numbers"))
         self.detail = detail
         self.follows_consumers = detail or self.seen_by is not None
         self.uses: dict[str, Use] = {}
         self.choices: list[tuple[str, int, int]] = []
+        self.routines: dict[Any, Any] = {}  # For `sets`: shortcuts at the sites that have met very many.
         self.signature = 0
         self.inherited = False  # Met a collection whose order was settled before this run.
         self.evidence: dict[str, Any] = {}
+        self.thread = threading.get_ident()  # The one that meets its collections in a steady sequence.
+        self.mailbox: str | None = None  # Where the run's worker processes report.
+        self.post: Callable[[str], None] | None = None  # In a worker: report what is new at this site.
 
     def use(self, key: str) -> Use:
         use = self.uses.get(key)
@@ -50,22 +60,29 @@ class Variant:
             use = self.uses[key] = Use(self.rules.get(key, self.default))
         return use
 
-    def permutation(self, site: Site, size: int) -> tuple[int, Sequence[int] | None]:
-        """Decide the order of the next collection at `site`: its number there, and its permutation."""
+    def permutation(self, site: Site, size: int, number: int | None = None) -> tuple[int, Sequence[int] | None]:
+        """Decide the order of the next collection at `site`: its number there, and its permutation.
+
+        Threads and workers race for the next number, so they give each collection a `number` of its own.
+        """
+        decided = self._decide(site, size, number)
+        if self.post:
+            self.post(site.key)
+        return decided
+
+    def _decide(self, site: Site, size: int, number: int | None) -> tuple[int, Sequence[int] | None]:
         use = self.uses.get(site.key) or self.use(site.key)
-        occurrence = use.count
+        occurrence = use.count if number is None else number
         use.count += 1
         if size > use.largest:
             use.largest = size
         if len(self.choices) <= MAX_LISTED_CHOICES:
             self.choices.append((site.key, occurrence, size))
-        if use.rule is BASE:
-            return occurrence, None
-        permutation = use.rule.permutation(site.salt, occurrence, size)
+        permutation = None if use.rule is BASE else use.rule.permutation(site.salt, occurrence, size)
         if permutation is None:
             return occurrence, None
         positions = tuple(permutation)
-        if positions == tuple(range(size)):
+        if not positions[0] and positions == tuple(range(size)):
             return occurrence, None
         use.changed += 1
         self.signature = real_hash((self.signature, site.salt, occurrence, positions))
@@ -78,10 +95,16 @@ class Variant:
             use.changed = 1
             self.signature = real_hash((self.signature, len(self.uses), use.rule.salt()))
         use.count += 1
+        if self.post:
+            self.post(key)
         return use.rule
 
     def shows(self, consumer: Site | None) -> bool:
-        return self.seen_by is None or (consumer is not None and consumer.key in self.seen_by)
+        if self.seen_by is None or consumer is None:
+            return self.seen_by is None
+        return consumer.key in self.seen_by or (
+            self.tells_visits_apart and f"{consumer.key}{VISIT}{visit(sys._getframe())}" in self.seen_by
+        )
 
     def trace(self) -> dict[str, Any]:
         return {
@@ -92,20 +115,22 @@ class Variant:
         }
 
 
-class _State:
+class _InForce:
+    """The running order, and the earlier ones whose choices still stand."""
+
     __slots__ = ("paused", "settled", "variant")
 
     def __init__(self) -> None:
-        self.variant = Variant({"native": True})
+        self.variant = RunningOrder({"native": True})
         self.paused = 0
         self.settled: dict[int, None] = {}
 
 
-state = _State()
+state = _InForce()
 
 
-def begin(order: Mapping[str, Any], detail: bool = False) -> Variant:
-    state.variant = Variant(order, detail)
+def begin(order: Mapping[str, Any], detail: bool = False) -> RunningOrder:
+    state.variant = RunningOrder(order, detail)
     return state.variant
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from . import addresses, births, control, listings, randomness, rewrite, sets, shortcuts, sites
+from . import addresses, births, completions, control, listings, randomness, rewrite, sets, shortcuts, sites, workers
 from .native import UnsupportedInterpreter
 
 _PROBE_FILE = "anyorder self-test"
@@ -20,6 +20,7 @@ _PROBES = {
     "list()": "list(s)",
     "[*s]": "[*s]",
     "f(*s)": "(lambda *a: a)(*s)",
+    "operator.iadd": "__import__('operator').iadd([], s)",
     "list.extend": "(r := [], r.extend(s))[0]",
     "sorted() with ties": "sorted(s, key=len)",
     "str.join": "''.join(s)",
@@ -62,3 +63,25 @@ def install(packages: Iterable[str] | None, own_file: str | None = None, ignored
         raise UnsupportedInterpreter(f"the engine cannot reorder sets in it ({', '.join(blind)})")
     sites.choose(packages, own_file, ignored_file)
     return blind
+
+
+def start(settings: Mapping[str, Any]) -> list[str]:
+    """`install`, as the host's first request asks."""
+    rewrite.cache_folder = settings["cache"]
+    file, plain, packages = settings["file"], settings["plain"], settings["packages"] or None
+    if packages and not file and not plain:
+        packages = [*packages, settings["module"]]
+    blind = install(packages, None if plain else file, file if plain else None)
+    sys.setrecursionlimit(sys.getrecursionlimit() * 5 // 2)  # A nested hash takes that much more stack here.
+    if settings["whole_program"]:  # A campaign's passes start no tasks, and must not pay for these.
+        completions.install()
+        addresses.vary_reuse()
+        workers.install(settings)
+    return blind
+
+
+def join(settings: Mapping[str, Any], order: Mapping[str, Any], detail: bool, mailbox: str) -> None:
+    """In a worker that was spawned, not forked: take part in its parent's run."""
+    start(settings)
+    control.begin(order, detail)
+    workers.report_to(mailbox)

@@ -8,48 +8,70 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import ranking, sites
-from .control import Variant, paused
+from .control import RunningOrder, paused
 from .native import real_hash
 from .sites import Site
 
-_MAX_CALLERS = 6
-_MAX_EXAMPLES = 256
-_MAX_SHOWN = 64
+_MAX_VISITS = 64  # Chains of callers for one site. Six runs choose among them.
+_MAX_SIGHTINGS = 20_000  # Of one site, after which its callers are no longer read.
+_MAX_EXAMPLES = 256  # Collections at one site. Eight runs choose among them.
+_MAX_SHOWN = 64  # Elements of each.
 _MAX_HASHES = 4096
 _LONGEST_TEXT = 60
+_FOLLOWS = ("steady", "unknown", "volatile")
 
 
-class Evidence:
+class SiteNotes:
+    """What has been noted about one site."""
+
     def __init__(self) -> None:
         self.consumers: dict[str, dict[str, Any]] = {}
         self.examples: dict[int, tuple[list[Any], int, Sequence[int] | None]] = {}
         self.created: dict[str, Any] | None = None
         self.follows = ranking.STEADY
         self.hashes: list[int] = []
+        self.sightings = 0
+
+    def extent(self) -> tuple[int, ...]:
+        """Changes whenever something new has been noted."""
+        visits = sum(len(consumer["visits"]) for consumer in self.consumers.values())
+        return visits, len(self.examples), self.follows, len(self.hashes).bit_length()
 
 
-def _about(variant: Variant, key: str) -> Evidence | None:
+def _about(variant: RunningOrder, key: str) -> SiteNotes | None:
     if not variant.detail or key not in variant.rules:
         return None
-    found: Evidence = variant.evidence.setdefault(key, Evidence())
+    found: SiteNotes = variant.evidence.setdefault(key, SiteNotes())
     return found
 
 
-def note_consumer(variant: Variant, key: str, consumer: Site | None) -> None:
+def note_consumer(variant: RunningOrder, key: str, consumer: Site | None) -> None:
     """`consumer` saw an order or a number that was decided under `key`."""
     evidence = _about(variant, key)
-    if evidence is not None and consumer is not None and consumer.key not in evidence.consumers:
-        stack = sites.callers(sys._getframe(), _MAX_CALLERS)
-        evidence.consumers[consumer.key] = {"cause": consumer.cause, "places": consumer.places(), "stack": stack}
+    if evidence is None or consumer is None:
+        return
+    frame, known = sys._getframe(), evidence.consumers.get(consumer.key)
+    evidence.sightings += 1
+    if known is None:
+        stack = sites.callers(frame, sites.MAX_CALLERS)
+        visits = {str(sites.visit(frame)): stack}
+        places = consumer.places()
+        evidence.consumers[consumer.key] = {"cause": consumer.cause, "places": places, "stack": stack, "visits": visits}
+    elif len(known["visits"]) < _MAX_VISITS and evidence.sightings < _MAX_SIGHTINGS:
+        visit = str(sites.visit(frame))
+        if visit not in known["visits"]:
+            known["visits"][visit] = sites.callers(frame, sites.MAX_CALLERS)
+    if variant.post:
+        variant.post(key)
 
 
-def note_hashes(variant: Variant, key: str, follows: int, items: Sequence[Any], at: Site | None = None) -> None:
+def note_hashes(variant: RunningOrder, key: str, follows: int, items: Sequence[Any], at: Site | None = None) -> None:
     """With `at`, the hashes are filed under that consumer, as one rule covers every call of hash()."""
     evidence = _about(variant, key)
     if evidence is None:
         return
     if at is not None:
-        evidence = variant.evidence.setdefault(at.key, Evidence())
+        evidence = variant.evidence.setdefault(at.key, SiteNotes())
     evidence.follows = max(evidence.follows, follows)
     if follows == ranking.UNKNOWN:
         with paused():
@@ -65,7 +87,12 @@ def _hash_or_zero(item: object) -> int:
 
 
 def note_order(
-    variant: Variant, site: Site, occurrence: int, collection: object, items: list[Any], order: Sequence[int] | None
+    variant: RunningOrder,
+    site: Site,
+    occurrence: int,
+    collection: object,
+    items: list[Any],
+    order: Sequence[int] | None,
 ) -> None:
     evidence = _about(variant, site.key)
     if evidence is None or order is None or len(evidence.examples) >= _MAX_EXAMPLES:
@@ -73,6 +100,8 @@ def note_order(
     evidence.examples[occurrence] = items[:_MAX_SHOWN], len(items), order
     if evidence.created is None and "tracemalloc" in sys.modules:
         evidence.created = _origin(collection)
+    if variant.post:
+        variant.post(site.key)
 
 
 def _origin(collection: object) -> dict[str, Any] | None:
@@ -96,14 +125,19 @@ def _has_look_alikes(items: list[Any]) -> bool:
     return len(dict.fromkeys(descriptions)) < len(descriptions)
 
 
-def _to_data(evidence: Evidence) -> dict[str, Any]:
+def to_data(evidence: SiteNotes) -> dict[str, Any]:
+    with paused():
+        return _spelled_out(evidence)
+
+
+def _spelled_out(evidence: SiteNotes) -> dict[str, Any]:
     smallest = sorted(evidence.examples.items(), key=lambda entry: entry[1][1])
     if evidence.created:
         evidence.created["function"] = sites.function_at(evidence.created["file"], evidence.created["line"])
     return {
         "consumers": evidence.consumers,
         "created": evidence.created,
-        "follows": ("steady", "unknown", "volatile")[evidence.follows],
+        "follows": _FOLLOWS[evidence.follows],
         "hashes": evidence.hashes,
         "ranks_by_age": any(_has_look_alikes(items) for items, _, _ in evidence.examples.values()),
         "changed": list(evidence.examples),
@@ -115,6 +149,22 @@ def _to_data(evidence: Evidence) -> dict[str, Any]:
     }
 
 
-def report(variant: Variant) -> dict[str, Any]:
-    with paused():
-        return {key: _to_data(evidence) for key, evidence in variant.evidence.items()}
+def report(variant: RunningOrder) -> dict[str, Any]:
+    return {key: to_data(evidence) for key, evidence in variant.evidence.items()}
+
+
+def joined(ours: dict[str, Any] | None, theirs: dict[str, Any]) -> dict[str, Any]:
+    """What two processes noted about one site."""
+    if ours is None:
+        return theirs
+    sizes = dict(zip(ours["changed"] + theirs["changed"], ours["sizes"] + theirs["sizes"], strict=True))
+    return {
+        "consumers": theirs["consumers"] | ours["consumers"],
+        "created": ours["created"] or theirs["created"],
+        "follows": max(ours["follows"], theirs["follows"], key=_FOLLOWS.index),
+        "hashes": ours["hashes"] + theirs["hashes"],
+        "ranks_by_age": ours["ranks_by_age"] or theirs["ranks_by_age"],
+        "changed": sorted(sizes),
+        "sizes": [sizes[occurrence] for occurrence in sorted(sizes)],
+        "examples": sorted(ours["examples"] + theirs["examples"], key=lambda example: example["size"])[:2],
+    }

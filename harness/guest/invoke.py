@@ -13,20 +13,26 @@ import importlib.util
 import inspect
 import io
 import json
+import os
 import pickle
+import resource
+import runpy
 import sys
 import threading
+import time
 import traceback
 import types
+import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import control, evidence, handover, meaning, reach, rewrite, sites
+from . import control, evidence, handover, history, meaning, reach, rewrite, sites, trail, workers, writes
 from .calls import Call, Calling
 
 _MAX_FRAMES = 12
 _MAX_MESSAGE = 20_000
 _MAX_PICKLE = 16 << 20
+_READ_SETS_NATIVELY = ("marshal", "pickle", "_pickle", "ctypes", "shelve")
 
 
 class BadTarget(Exception):
@@ -45,11 +51,13 @@ def _failure(error: BaseException) -> dict[str, Any]:
         message = str(error)
     except Exception:
         message = "(its message could not be printed)"
+    if rest := message[_MAX_MESSAGE:]:
+        message = f"{message[:_MAX_MESSAGE]} [the rest has CRC {zlib.crc32(rest.encode(errors='replace')):08x}]"
     return {
         "status": "exhausted" if isinstance(error, MemoryError) else "raised",
         "error": type(error).__name__,
         "assertion": isinstance(error, AssertionError),
-        "message": message[:_MAX_MESSAGE],
+        "message": message,
         "frames": frames[::-1][:_MAX_FRAMES],
     }
 
@@ -68,6 +76,7 @@ def _described(value: object) -> dict[str, Any]:
         raise BadTarget(f"the result cannot be read: {failure['error']}{where}: {failure['message']}") from None
     finally:
         sys.setrecursionlimit(limit)
+    outcome["ignored"] = encoder.ignored
     if encoder.has_own_equality:
         with contextlib.suppress(Exception):  # What cannot be pickled is compared by its fields alone.
             data = pickle.dumps(value)
@@ -96,16 +105,47 @@ def _finish_script(last: bool) -> None:
             value.flush()
 
 
+def _children_ended() -> int:
+    """Grows whenever a child process has been waited for."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
+
+
+def _globals_of(module: types.ModuleType | None) -> list[Any]:
+    kinds = (types.ModuleType, type, types.BuiltinFunctionType, types.FunctionType)
+    return [value for value in getattr(module, "__dict__", {}).values() if issubclass(type(value), kinds)]
+
+
+def _flush_output() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):  # The target may have closed or replaced it.
+            stream.flush()
+
+
+def _forget_output() -> None:
+    """What an import or an earlier call printed and wrote is not this call's doing."""
+    _flush_output()
+    writes.taken()
+    for descriptor in (1, 2):
+        with contextlib.suppress(OSError):
+            os.ftruncate(descriptor, 0)
+
+
 class Invoker:
+    """The target as this process knows it. `settings` is the host's first request."""
+
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self.file: str | None = settings["file"]
         self.module: str | None = settings["module"]
         self.function: str | None = settings["function"]
         self.plain: bool = settings["plain"]
         self.packages: list[str] = settings["packages"]
+        self.arguments: list[str] = settings["arguments"]
         self.vary: list[str] = settings["vary"]
         if "graphs" in self.vary:
             handover.watcher = handover.Watcher(*((None, None) if self.plain else (self.file, self.module)))
+        self.output = os.path.join(settings["private"], "stdout")
+        self.history: history.History | None = None
+        self.trail: trail.Trail | None = None
         self.entry: Callable[..., object] | None = None
 
     def _import(self) -> types.ModuleType:
@@ -128,7 +168,13 @@ class Invoker:
         loader.exec_module(module)
         return module
 
+    def _main_module(self) -> tuple[importlib.machinery.ModuleSpec, types.CodeType]:
+        """What `python -m` would run. Its packages are imported."""
+        return vars(runpy)["_get_module_details"](self.module, BadTarget)[1:]  # type: ignore[no-any-return]
+
     def load(self) -> None:
+        if self.function is None and self.file is None:
+            self._main_module()
         if self.entry is not None or self.function is None:
             return
         try:
@@ -150,11 +196,15 @@ class Invoker:
         self.entry = entry
 
     def _script(self) -> Callable[[], object]:
-        assert self.file is not None
-        with open(self.file, "rb") as stream:
-            code = rewrite.compile_source(stream.read(), self.file)
-        main = sys.modules["__main__"] = types.ModuleType("__main__")
-        main.__file__ = self.file
+        main = types.ModuleType("__main__")
+        if self.file is None:
+            spec, code = self._main_module()
+            vars(main).update(__spec__=spec, __package__=spec.parent, __loader__=spec.loader)
+        else:
+            with open(self.file, "rb") as stream:
+                code = rewrite.compile_source(stream.read(), self.file)
+        sys.modules["__main__"] = main
+        main.__file__ = sys.argv[0] = code.co_filename
         return functools.partial(exec, code, vars(main))
 
     def _action(self, argument: object) -> Callable[[], object]:
@@ -164,9 +214,36 @@ class Invoker:
         assert self.entry is not None
         return functools.partial(self.entry, argument) if self.plain else self.entry
 
-    def _attempt(self, argument: object, load_only: bool) -> Calling[dict[str, Any]]:
+    def _before_call(self, request: Mapping[str, Any]) -> None:
+        _forget_output()
+        sys.argv[1:] = self.arguments  # A program may have consumed them in an earlier call.
+        if "restored" in request["order"]:
+            self.history = self.history or history.History()
+            if not control.state.variant.is_rehearsal:
+                self.history.restore(request["order"]["restored"])
+                if request.get("detail"):
+                    self.history.watch()
+        if request.get("trail"):
+            self.trail = trail.Trail(self.output)
+            self.trail.start()
+
+    def _may_leave_python(self) -> bool:
+        """Might native code or another program have taken an order where the engine cannot?"""
+        own = sys.modules.get(getattr(self.entry, "__module__", None) or "__main__")
+        used = [getattr(value, "__module__", None) or getattr(value, "__name__", "") for value in _globals_of(own)]
+        tops = {name.partition(".")[0]: None for name in (*self.packages, *map(str, used))}
+        for name, module in list(sys.modules.items()):
+            file, top = str(getattr(module, "__dict__", {}).get("__file__")), name.partition(".")[0]
+            is_extension = file.endswith(".so") and top not in sys.stdlib_module_names and top != "numpy"
+            if is_extension and (top in tops or not self.packages):  # numpy walks a set by its iterator.
+                return True
+        return any(name in tops for name in _READ_SETS_NATIVELY)
+
+    def _attempt(self, request: Mapping[str, Any], load_only: bool) -> Calling[dict[str, Any]]:
         try:
-            call = Call(self.load if load_only else self._action(argument))
+            call = Call(self.load if load_only else self._action(request.get("argument")))
+            if not self.plain:
+                self._before_call(request)
             yield call
             value = call.result() if self.plain else meaning.drained(call.result())
         except BadTarget:
@@ -185,7 +262,8 @@ class Invoker:
 
     def run(self, request: Mapping[str, Any], load_only: bool = False, last: bool = False) -> Calling[dict[str, Any]]:
         """`last` says that this process ends after this run."""
-        variant = control.begin(request["order"], request.get("detail", False))
+        variant, began = control.begin(request["order"], request.get("detail", False)), time.process_time()
+        children = _children_ended()
         if request.get("origins"):
             importlib.import_module("tracemalloc").start(4)
         profiler = _lsprof.Profiler(builtins=False) if request.get("count_calls") else None
@@ -196,23 +274,33 @@ class Invoker:
             tracer.start()
         if handover.watcher:
             handover.watcher.begin(request, lasts=load_only or self.plain)
-        outcome = yield from self._attempt(request.get("argument"), load_only)
+        outcome = yield from self._attempt(request, load_only)
+        steps = self.trail.stop() if self.trail else None
         reached = tracer.stop() if tracer else []
         if profiler:
             profiler.disable()
         if self.function is None and not load_only:
             _finish_script(last)
-        for stream in (sys.stdout, sys.stderr):
-            with contextlib.suppress(Exception):  # The target may have closed or replaced it.
-                stream.flush()
-        reply = {"outcome": outcome, **variant.trace(), "modules": len(sys.modules)}
+        _flush_output()
+        reply = {"outcome": outcome, **variant.trace(), "modules": len(sys.modules), "cpu": time.process_time() - began}
         reply["loaded"] = [name for name in self.packages if name in sys.modules]
+        if written := writes.taken():
+            reply["written"] = written
         if reached:
             reply["reached"] = reached
         if handover.watcher:
             reply["graphs"] = handover.watcher.report()
         if variant.detail:
             reply["evidence"] = evidence.report(variant)
+        workers.add_reports(variant, reply)
+        if steps:
+            reply["trail"] = steps
+        if self.history:
+            sys.settrace(None)
+            reply["history"] = self.history.facts
+        if not (self.plain or variant.rules or "default" in request["order"] or request["order"]["start"] == "warm"):
+            ran_programs = _children_ended() != children and variant.mailbox is None
+            reply["native"] = ran_programs or self._may_leave_python()
         if profiler:
             reply["calls"] = sum(entry.callcount for entry in profiler.getstats())
         code = getattr(self.entry, "__code__", None)

@@ -44,6 +44,8 @@ def listdir(path: Any = None) -> list[Any]:
 
 
 class ScandirIterator:
+    """What `os.scandir` returns, over entries that are already in order."""
+
     def __init__(self, entries: list[os.DirEntry[Any]]) -> None:
         self._entries: Iterator[os.DirEntry[Any]] = iter(entries)
 

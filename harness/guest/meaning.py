@@ -11,6 +11,7 @@ import collections
 import collections.abc
 import dataclasses
 import enum
+import functools
 import hashlib
 import io
 import itertools
@@ -21,6 +22,7 @@ import os
 import re
 import sys
 import types
+import zlib
 from typing import Any
 
 from . import addresses, births, ranking
@@ -33,11 +35,14 @@ _LISTED_BYTES = 65_536
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}")
 _DIGEST_MODULES = ("_hashlib", "_blake2", "_md5", "_sha1", "_sha2", "_sha256", "_sha512", "_sha3")
 _HEAP_TYPE = 1 << 9
-_BY_NAME = (type, types.FunctionType, types.BuiltinFunctionType, types.MethodType, types.ModuleType)
+_PROGRAM_PARTS = (type, types.FunctionType, types.BuiltinFunctionType, types.MethodType, types.ModuleType)
+_ATOMS = (str, bytes, int, float, bool, type(None))
+# The other special names of a class or module are the interpreter's bookkeeping, or follow from these.
+_TELLING_NAMES = ("__annotations__", "__slots__", "__all__", "__match_args__")
 
 
 class TooLarge(Exception):
-    pass
+    """The result is past `MAX_ITEMS` or `MAX_DEPTH`."""
 
 
 def _sorted(nodes: Any) -> list[Any]:
@@ -81,11 +86,15 @@ def bytes_node(data: bytes) -> list[Any]:
 
 
 class Encoder:
-    """With `peers`, an object that has an `==` of its own becomes its position in that list of unequal objects."""
+    """Encodes one result. `ignored` holds a checksum of each kind of thing that it left out, under its name in words.
+
+    With `peers`, an object that has an `==` of its own becomes its position in that list of unequal objects.
+    """
 
     def __init__(self, peers: list[object] | None = None) -> None:
         self.peers = peers
         self.has_own_equality = False
+        self.ignored: collections.Counter[str] = collections.Counter()
         self._open: dict[int, int] = {}
         self._seen: dict[int, tuple[object, int]] = {}
         self._items = self._in_objects = 0
@@ -109,9 +118,16 @@ class Encoder:
         finally:
             del self._open[real_id(value)]
 
-    def _pairs(self, pairs: Any) -> list[Any]:
+    def _ignore(self, what: str, content: object) -> None:
+        self.ignored[what] += zlib.crc32(ascii(content).encode())
+
+    def _ignore_value(self, what: str, value: object) -> None:
+        self._ignore(what, ranking.glimpse(value))
+
+    def _pairs(self, pairs: Any, what: str = "a dict's keys") -> list[Any]:
         """Shared objects are numbered as they are met, so the pairs are sorted before any of them is encoded."""
         keyed = [(json.dumps(canonical(self._apart(key))), key, value) for key, value in pairs]
+        self._ignore(f"the order of {what}", [text for text, _, _ in keyed])
         repeats = collections.Counter(text for text, _, _ in keyed)
 
         def rank(entry: tuple[str, Any, Any]) -> tuple[str, str, int]:
@@ -140,16 +156,20 @@ class Encoder:
         return ["fields", f"array of shape {array.shape}", [["data", bytes_node(array.tobytes())]]]
 
     def _graph(self, graph: Any) -> Any:
-        nodes = ["map", "dict", self._pairs(graph.nodes(data=True))]
+        nodes = ["map", "dict", self._pairs(graph.nodes(data=True), "a graph's nodes")]
         edges = []
         for source, target, data in graph.edges(data=True):
             ends = [self._apart(source), self._apart(target)]
             edges.append(["seq", "tuple", [*(ends if graph.is_directed() else _sorted(ends)), self._apart(data)]])
+        self._ignore("the order of a graph's edges", edges)
         parts = [["graph", self.encode(graph.graph)], ["nodes", nodes], ["edges", ["set", "set", _sorted(edges)]]]
         return ["fields", type(graph).__name__, parts]
 
     def _compound(self, value: Any) -> Any:
         name = type(value).__qualname__
+        if isinstance(value, (str, list, tuple, dict, set, BaseException)) and type(value).__flags__ & _HEAP_TYPE:
+            attributes = [getattr(type(value), "_fields", None), *ranking.fields(value)]
+            self._ignore_value(f"the attributes of a {name}", attributes)
         if isinstance(value, enum.Enum):
             return ["text", name, str(value.name or value.value)]
         if isinstance(value, str):
@@ -179,12 +199,13 @@ class Encoder:
             return ["text", name, value.hexdigest()]
         if isinstance(value, BaseException):
             return ["fields", name, [["args", self.encode(value.args)]]]
-        if isinstance(value, _BY_NAME):
-            return ["text", name, getattr(value, "__qualname__", None) or value.__name__]
+        if isinstance(value, re.Pattern):
+            return ["fields", name, [["pattern", self.encode(value.pattern)], ["flags", int(value.flags)]]]
         if isinstance(value, (os.PathLike, numbers.Number)):
             return ["text", name, str(value)]
         self._in_objects += 1
-        node = self._instance(value, name)
+        parts = _program_parts(value)
+        node = self._instance(value, name) if parts is None else self._program(value, name, parts)
         self._in_objects -= 1
         return node
 
@@ -196,9 +217,22 @@ class Encoder:
             self._seen.popitem()
         return node
 
+    def _program(self, value: Any, name: str, parts: dict[str, Any]) -> Any:
+        if real_id(value) in self._seen:
+            return ["text", name, f"as above, #{self._seen[real_id(value)][1]}"]
+        if isinstance(value, _PROGRAM_PARTS) and len(parts) == 1:
+            return ["text", name, parts["name"]]
+        # Whether equal code or a bound method is one object or two is the interpreter's choice.
+        if isinstance(value, (type, types.FunctionType, types.ModuleType)):
+            self._seen[real_id(value)] = value, len(self._seen)
+        return ["fields", name, [[key, self.encode(part)] for key, part in parts.items()]]
+
     def _instance(self, value: Any, name: str) -> Any:
         if dataclasses.is_dataclass(value) and not _has_handwritten_equality(value):
             compared = [field.name for field in dataclasses.fields(value) if field.compare]
+            for field in dataclasses.fields(value):
+                if not field.compare:
+                    self._ignore_value(f"the field {name}.{field.name}", getattr(value, field.name, None))
             return ["fields", name, [[field, self.encode(getattr(value, field, None))] for field in compared]]
         if _overrides(value, "__eq__"):
             self.has_own_equality = True
@@ -214,6 +248,63 @@ class Encoder:
             self._seen[real_id(value)] = value, len(self._seen)
         kept = [(str(key), part) for key, part in fields if not _is_cached_hash(str(key), part)]
         return ["fields", name, [[key, self.encode(part)] for key, part in kept]]
+
+
+def _is_importable(value: Any) -> bool:
+    """Its name leads to it, so the name says what it is."""
+    found: object = sys.modules.get(getattr(value, "__module__", None) or "")
+    for name in value.__qualname__.split("."):
+        found = getattr(found, "__dict__", {}).get(name)
+    return getattr(found, "__func__", found) is value
+
+
+def _members(space: Any) -> list[tuple[str, Any]]:
+    return [
+        (name, getattr(member, "__func__", member) if isinstance(member, (staticmethod, classmethod)) else member)
+        for name, member in vars(space).items()
+        if not name.startswith(("__", "_abc_")) or name in _TELLING_NAMES or isinstance(member, types.FunctionType)
+    ]
+
+
+def _function_parts(function: types.FunctionType) -> dict[str, Any]:
+    code, space = function.__code__, function.__globals__
+    parts = {"name": function.__qualname__, "code": code}
+    if _is_importable(function):  # What else it holds is its module's state, such as a cache in a default.
+        return {**parts, "defaults": [each for each in function.__defaults__ or () if type(each) in _ATOMS]}
+    cells = zip(code.co_freevars, function.__closure__ or (), strict=True)
+    closure = {name: cell.cell_contents for name, cell in cells if cell != types.CellType()}
+    is_generated = getattr(sys.modules.get(space.get("__name__") or ""), "__dict__", None) is not space
+    used = {name: space[name] for name in code.co_names if is_generated and name in space}
+    defaults = [function.__defaults__, function.__kwdefaults__]
+    return {**parts, "defaults": defaults, "closure": closure, "globals": used}
+
+
+def _program_parts(value: Any) -> dict[str, Any] | None:
+    """What tells a function, class, module or piece of code from another; None for any other value.
+
+    Files and line numbers do not: generated code is often filed under a serial number.
+    """
+    if isinstance(value, types.CodeType):
+        names = {"variables": value.co_varnames + value.co_freevars, "names": value.co_names}
+        counts = value.co_argcount, value.co_posonlyargcount, value.co_kwonlyargcount
+        return {**names, "constants": value.co_consts, "arguments": counts, "bytecode": value.co_code.hex(" ", 2)}
+    if isinstance(value, types.FunctionType):
+        return _function_parts(value)
+    if isinstance(value, types.MethodType):
+        return {"function": value.__func__, "self": value.__self__}
+    if isinstance(value, functools.partial):
+        return {"function": value.func, "args": value.args, "keywords": value.keywords}
+    if isinstance(value, types.BuiltinFunctionType):
+        is_bound = not isinstance(value.__self__, (types.ModuleType, type(None)))
+        return {"name": value.__qualname__, **({"self": value.__self__} if is_bound else {})}
+    if isinstance(value, types.ModuleType):
+        is_imported = sys.modules.get(value.__name__) is value
+        return {"name": value.__name__, **({} if is_imported else {"members": _members(value)})}
+    if not isinstance(value, type):
+        return None
+    if not value.__flags__ & _HEAP_TYPE or _is_importable(value):
+        return {"name": value.__qualname__}
+    return {"name": value.__qualname__, "bases": value.__bases__, "members": _members(value)}
 
 
 def _overrides(value: object, method: str) -> bool:

@@ -19,7 +19,7 @@ _METH_VARARGS_KEYWORDS, _METH_FASTCALL_KEYWORDS = 0x03, 0x82
 
 
 class UnsupportedInterpreter(Exception):
-    pass
+    """The engine cannot take this interpreter over."""
 
 
 class _MethodDef(ctypes.Structure):
@@ -43,7 +43,7 @@ def patch_type(owner: type, name: str, value: object) -> None:
     """Set an attribute of a built-in type. Going through `setattr` lets CPython update the slots of all subclasses."""
     flags = _word(owner, _FLAGS)
     if flags.value != owner.__flags__:
-        raise UnsupportedInterpreter("its type objects are not laid out as those of CPython 3.10 to 3.13")
+        raise UnsupportedInterpreter("its type objects are not laid out as those of CPython 3.10 to 3.14")
     # On 3.12 `setattr` updates the slots from the type's dictionary but stores the value elsewhere.
     (namespace,) = gc.get_referents(vars(owner))
     _replaced.append(namespace.get(name))

@@ -34,7 +34,9 @@ def _next_seed(site: sites.Site | None) -> int:
     rule = variant.numbers(site.key)
     evidence.note_consumer(variant, site.key, site)
     # Runs that came before in this process drew at this site too, and what they drew may still be in use.
-    return mix(site.salt, variant.uses[site.key].count, rule.salt(), len(state.settled), *_forks)
+    earlier = len(state.settled) + variant.is_rehearsal * (variant.serial + 1) * 1000
+    salt = rule.salt() if not variant.tells_visits_apart or variant.shows(site) else 0
+    return mix(site.salt, variant.uses[site.key].count, salt, earlier, *_forks)
 
 
 def _here() -> sites.Site | None:
@@ -59,9 +61,11 @@ class _SharedGenerator:
         if self.seeded or state.variant.native:
             return
         site = _here()
-        if self.last != (site, state.variant.serial, _forks[-1]):
+        if self.last != (site, state.variant.serial, _forks[-1]) or state.variant.tells_visits_apart:
             self.last = site, state.variant.serial, _forks[-1]
             self.seed(_next_seed(site) >> 32)
+        elif site is not None and state.variant.detail:
+            evidence.note_consumer(state.variant, site.key, site)
 
     def wrap(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def draw(*args: Any, **options: Any) -> Any:

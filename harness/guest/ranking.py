@@ -8,22 +8,28 @@ from __future__ import annotations
 
 import collections
 import gc
+import io
 import itertools
+import operator
 import re
 import sys
 import types
+import weakref
+import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import births
 from .control import paused
 from .native import real_id
+from .rules import BY_CONTENT
 
 # What an element's hash follows. A hash computed by a class of its own is UNKNOWN until two processes are compared.
 STEADY, UNKNOWN, VOLATILE = range(3)
 
-_MAX_LEAVES = 24
-_MAX_DEPTH = 4
+# Enough to tell graph nodes and expressions apart; what is still alike is ranked by age.
+_MAX_LEAVES, _MAX_DEPTH = 24, 4
+_MAX_GLIMPSED = 300  # A glimpse may be taken at every line of a run.
 _MAX_SEARCHED = 20_000
 _LARGEST_LABEL = 1 << 24  # Above this a number may well be an address, a hash or a time.
 _RANDOM_LOOKING = re.compile(r"[0-9a-f]{8}|\d{6}|/")
@@ -37,9 +43,11 @@ _ATOMS = frozenset({int, bool, float, str, bytes})
 _TEXT, _TUPLES = frozenset({str}), frozenset({tuple})
 _STEADY_HASHES = (int.__hash__, float.__hash__, complex.__hash__)
 _NAMED = (type, types.FunctionType, types.BuiltinFunctionType, types.MethodType)
+_second = operator.itemgetter(1)
 _flatten = itertools.chain.from_iterable
 
 _keys: dict[int, tuple[int, str]] = {}
+_ranked: dict[int, tuple[Callable[[], object], str]] = {}  # Keys that can be trusted without asking for an age.
 _unborn: dict[int, tuple[object, int]] = {}
 _slots: dict[type, list[Any]] = {}
 special: dict[type, Callable[[Any], str]] = {}  # Keys for the engine's own volatile types.
@@ -121,6 +129,40 @@ def description(item: Any) -> str:
     return kind.__name__
 
 
+def fingerprint(ranked: list[Any]) -> int:
+    """A number for a collection that every process and thread agrees on."""
+    return BY_CONTENT + zlib.crc32(ascii([len(ranked), *map(description, ranked[:_MAX_LEAVES])]).encode())
+
+
+def glimpse(value: Any) -> str:
+    """The first few hundred things that a value holds, read without running its code. A set's order does not show."""
+    room = _MAX_GLIMPSED
+
+    def spelled(item: Any, depth: int) -> str:
+        nonlocal room
+        room -= 1
+        kind = type(item)
+        if kind in _ATOMS:
+            return hex(item) if kind is int else repr(item)
+        if kind is io.StringIO or kind is io.BytesIO:
+            return "" if item.closed else repr(item.getvalue())
+        if room < 0 or not depth or issubclass(kind, (*_NAMED, types.ModuleType)):
+            return kind.__name__
+        if issubclass(kind, (set, frozenset)):
+            return f"{{{sum(zlib.crc32(ascii(description(each)).encode()) for each in members(item))}}}"
+        if kind.__name__ == "ndarray" and item.dtype.kind != "O":
+            return str(zlib.crc32(item.tobytes()))
+        base: Any = next((base for base in (dict, list, tuple, collections.deque) if issubclass(kind, base)), None)
+        if base is None:
+            parts = (field for field in fields(item) if "hash" not in str(field[0]))  # A cached one follows the seed.
+        else:
+            parts = _flatten(dict.items(item)) if base is dict else base.__iter__(item)
+        below = depth - (base is not tuple)
+        return f"{kind.__name__}({', '.join([spelled(part, below) for part in itertools.islice(parts, max(room, 0))])})"
+
+    return spelled(value, _MAX_DEPTH)
+
+
 def _printed(item: object) -> str:
     try:
         with paused():
@@ -153,6 +195,8 @@ def _key(item: Any) -> str:
     known = _keys.get(real_id(item))
     if known is None or known[0] != born:
         known = _keys[real_id(item)] = born, f"{description(item)}\0{born:012}"
+        if method is _identity_hash and kind.__weakrefoffset__:
+            _ranked[real_id(item)] = weakref.ref(item), known[1]
     return known[1]
 
 
@@ -208,6 +252,11 @@ def rank(items: list[Any]) -> int:
                 return VOLATILE
     elif _NUMBERS.issuperset(map(type, items)):
         return STEADY
+    else:
+        known = [entry for item in items if (entry := _ranked.get(real_id(item))) and entry[0]() is item]
+        if len(known) == len(items):
+            items[:] = [reference() for reference, _ in sorted(known, key=_second)]
+            return VOLATILE
     follows = volatility(items[0])
     if follows != VOLATILE:
         follows = max(map(volatility, items))

@@ -14,7 +14,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from . import sites
-from .control import Variant
+from .control import RunningOrder
 from .native import real_id
 
 RAN, TOOK_ORDER, MET_CHOICE = range(3)
@@ -82,7 +82,7 @@ class Tracer:
         code = frame.f_code
         if code is self._walks[0] or code is self._walks[1]:
             self._on_walk(frame)
-        elif code is Variant.permutation.__code__:  # Also asked for what is no set, such as a directory listing.
+        elif code is RunningOrder.permutation.__code__:  # Also asked for what is no set, such as a directory listing.
             for spot in frame.f_locals["site"].spots if frame.f_locals["size"] > 1 else ():
                 if (file := self._file_of(spot.code)) and spot.line in self._aim[file]:
                     self._note((file, spot.line), MET_CHOICE)

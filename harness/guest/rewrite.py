@@ -23,7 +23,7 @@ from . import sites
 
 _HELPER = "__anyorder_operand__"
 _REVISION = b"1"
-_WORTH_CACHING = 4096
+_WORTH_CACHING = 4096  # Bytes. A smaller file compiles as fast as its cache is read.
 _MAY_SPREAD = re.compile(rb"\+=|[\[(,=\n]\s*\*[\w({ ]|(return|yield|in) \*")
 _NEVER_A_SET = (ast.Constant, ast.JoinedStr, ast.List, ast.ListComp, ast.Tuple, ast.GeneratorExp)
 
@@ -32,7 +32,7 @@ _get_code = _Loader.get_code
 cache_folder: str | None = None
 
 
-class _View(set[Any]):
+class _Spreadable(set[Any]):
     """Still a set, for an operator that wants one, but not the exact type that the shortcut looks for."""
 
     def __init__(self, original: Iterable[Any]) -> None:
@@ -43,15 +43,15 @@ class _View(set[Any]):
         return iter(self.original)
 
 
-def _operand(value: Any) -> Any:
-    return _View(value) if type(value) in (set, frozenset) else value
+def operand(value: Any) -> Any:
+    return _Spreadable(value) if type(value) in (set, frozenset) else value
 
 
-def _wrap(operand: ast.expr) -> ast.expr:
-    if isinstance(operand, _NEVER_A_SET):
-        return operand
-    helper = ast.copy_location(ast.Name(_HELPER, ast.Load()), operand)
-    return ast.copy_location(ast.Call(helper, [operand], []), operand)
+def _wrap(node: ast.expr) -> ast.expr:
+    if isinstance(node, _NEVER_A_SET):
+        return node
+    helper = ast.copy_location(ast.Name(_HELPER, ast.Load()), node)
+    return ast.copy_location(ast.Call(helper, [node], []), node)
 
 
 def rewrite_tree(tree: ast.AST) -> None:
@@ -95,5 +95,5 @@ def _get_chosen_code(self: importlib.machinery.SourceFileLoader, fullname: str) 
 
 
 def install() -> None:
-    setattr(builtins, _HELPER, _operand)
+    setattr(builtins, _HELPER, operand)
     _Loader.get_code = _get_chosen_code  # type: ignore[method-assign,assignment]

@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 KINDS = ("base", "reverse", "shuffle", "same-shuffle", "first", "exact")
+MANY = 20_000  # Collections at one site in one run. All later ones of one size are shuffled alike, which is quicker.
+BY_CONTENT = 1 << 40  # From here up are the numbers that threads and workers give their collections.
 
 _MASK = (1 << 64) - 1
 _TABLES = [list(itertools.permutations(range(size))) for size in range(7)]
@@ -55,7 +57,9 @@ class Rule(NamedTuple):
         if kind == "base" or (self.only is not None and occurrence not in self.only):
             return None
         if kind == "shuffle":
-            return _shuffled(size, mix(self.value, site_salt, occurrence, size))
+            return _shuffled(
+                size, mix(self.value, site_salt, MANY if MANY < occurrence < BY_CONTENT else occurrence, size)
+            )
         if kind == "same-shuffle":
             return _shuffled(size, mix(self.value, size))
         if kind == "reverse":

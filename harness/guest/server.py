@@ -17,7 +17,7 @@ import warnings
 from collections.abc import Generator, Mapping
 from typing import Any, NoReturn
 
-from . import addresses, births, control, engine, invoke, processes, randomness, rewrite, wire
+from . import addresses, births, control, engine, invoke, processes, randomness, wire, writes
 from .calls import Calling
 from .native import UnsupportedInterpreter
 
@@ -29,9 +29,11 @@ def _redirect(descriptor: int, path: str) -> None:
 
 
 class Server:
+    """Answers the host: each request's `do` names the method that handles it."""
+
     def __init__(self, channel: socket.socket) -> None:
         self.channel = channel
-        self.pid = os.getpid()
+        self.pid, self.bytecode = os.getpid(), sys.argv[2]
         channel.set_inheritable(False)
         self.spared: list[int] = []
         self.invoker: invoke.Invoker
@@ -39,14 +41,10 @@ class Server:
     def start(self, request: Mapping[str, Any]) -> object:
         os.chdir(request["folder"])
         sys.path[:0] = request["path"]
-        sys.argv[:] = [request["file"] or request["module"]]
-        rewrite.cache_folder = request["cache"]
-        file, plain = request["file"], request["plain"]
-        packages = request["packages"] or None
-        if packages and not file and not plain:
-            packages = [*packages, request["module"]]
-        blind = engine.install(packages, None if plain else file, file if plain else None)
-        sys.setrecursionlimit(sys.getrecursionlimit() * 5 // 2)  # A nested hash takes that much more stack here.
+        sys.argv[:] = [request["file"] or request["module"], *request["arguments"]]
+        blind = engine.start({**request, "bytecode": self.bytecode})
+        if not request["plain"]:
+            writes.install()
         self.invoker = invoke.Invoker(request)
         self.stacks = open(request["stacks"], "a")  # noqa: SIM115
         faulthandler.enable(self.stacks)
@@ -86,6 +84,12 @@ class Server:
         reply = yield from self.invoker.run(request)
         addresses.release_dead()
         return self._to_keep(reply)
+
+    def rehearse(self, request: Mapping[str, Any]) -> Calling[object]:
+        """A call that only gives the next one a history."""
+        reply = yield from self.invoker.run({"order": {**request["order"], "rehearsal": True}})
+        addresses.release_dead()
+        return reply
 
     def _to_keep(self, reply: dict[str, Any]) -> object:
         """Get ready to be forked from. Threads do not survive a fork, and child processes would be shared."""

@@ -8,34 +8,48 @@ from __future__ import annotations
 import itertools
 import operator
 import sys
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import evidence, ranking, sites
-from .control import Variant, state
+from .control import RunningOrder, Use, state
 from .native import patch_type, real_id
+from .rules import MANY
 from .sites import Site
 
 # Above this size a set's order is kept as a list, or taking one element at a time would cost a sort each.
 LARGE = 64
+_OFTEN = 8  # Walks of one set, after which its elements are kept in order. That may keep a removed one alive a while.
 
 _native_pop, _remove, _size = set.pop, set.remove, set.__len__
+_thread, _frame, _is = threading.get_ident, sys._getframe, operator.is_
+_all_text, _all_numbers = frozenset({str}).issuperset, frozenset({int, bool, float}).issuperset
 _second = operator.itemgetter(1)
 _INTERCHANGEABLE = frozenset({int, str, bytes, float, bool})
 
 
-class Decision:
-    __slots__ = ("head", "native", "order", "owner", "queue", "serial", "site", "size")
+class Decision(weakref.ref[Any]):
+    """A weak reference to a set, with the order that it has been given and by whom."""
 
-    owner: weakref.ref[Any]
     serial: int
     size: int
-    site: Site | None
-    order: Sequence[int] | None
+    site: Site | None = None
+    order: Sequence[int] | None = None
     native: bool  # CPython's own order is the decided one.
-    queue: list[Any] | None
-    head: int
+    queue: list[Any] | None = None
+    head = walks = 0
+    walked: tuple[list[Any], list[Any]] | None = None  # If it is walked often: its elements as stored, and in order.
+
+
+class _Routine(NamedTuple):
+    """What every further set of one size gets at a site that has met very many."""
+
+    use: Use
+    decision: type[Decision]  # Holds all but the set, so that one call makes a decision.
+    pick: Callable[[list[Any]], Any] | None
+    follows: bool
 
 
 _decisions: dict[int, Decision] = {}
@@ -48,9 +62,9 @@ def _interchangeable(item: object) -> bool:
     return type(item) in _INTERCHANGEABLE or ranking.hashed_by_identity(item)
 
 
-def _in_force(collection: Any, size: int, variant: Variant) -> Decision | None:
+def _in_force(collection: Any, size: int, variant: RunningOrder) -> Decision | None:
     decision = _decisions.get(real_id(collection))
-    if decision is None or decision.owner() is not collection:
+    if decision is None or decision() is not collection:
         return None
     if decision.size != size:
         lasting = decision.native or decision.queue is not None
@@ -66,38 +80,45 @@ def _in_force(collection: Any, size: int, variant: Variant) -> Decision | None:
     return decision
 
 
-def _decide(collection: Any, items: list[Any], variant: Variant) -> Decision:
+def _decide(collection: Any, items: list[Any], variant: RunningOrder) -> Decision:
     """Rank `items` in place and choose how this set departs from that."""
-    follows = ranking.rank(items)
-    decision = Decision()
-    decision.size = size = len(items)
-    decision.serial = variant.serial
-    decision.site = decision.order = decision.queue = None
+    follows, size, address = ranking.rank(items), len(items), real_id(collection)
+    decision = Decision(collection, (lambda _: _decisions.pop(address, None)) if size > LARGE else None)
+    decision.size, decision.serial = size, variant.serial
     if not state.paused:
         source = "set" if follows else "steady set"
-        decision.site = site = sites.locate(sys._getframe(2), source, collection)
+        decision.site = site = sites.locate(_frame(2), source, collection)
         if site is not None:
-            occurrence, decision.order = variant.permutation(site, size)
+            number = None if variant.thread == _thread() else ranking.fingerprint(items)
+            occurrence, decision.order = variant.permutation(site, size, number)
             if variant.detail:
-                evidence.note_order(variant, site, occurrence, collection, items, decision.order)
                 evidence.note_hashes(variant, site.key, follows, items)
+                evidence.note_order(variant, site, occurrence, collection, items, decision.order)
+            elif number is None and occurrence > MANY and size <= LARGE:
+                _make_routine(decision, site, bool(follows), variant)
     # Text that no chosen code walks is left to the hash seed, which is then the only way to vary it.
     left_alone = decision.site is None and not state.paused and all(type(item) is str for item in items)
     decision.native = left_alone or (not follows and decision.order is None)
-    address = real_id(collection)
     if size > LARGE and not decision.native and not variant.follows_consumers and all(map(_interchangeable, items)):
-        decision.queue, decision.head = _permuted(items, decision.order), 0
-        decision.owner = weakref.ref(collection, lambda _: _decisions.pop(address, None))
-    else:
-        decision.owner = weakref.ref(collection)
+        decision.queue = _permuted(items, decision.order)
     return decision
+
+
+def _make_routine(decision: Decision, site: Site, follows: bool, variant: RunningOrder) -> None:
+    use, order, spot = variant.uses[site.key], decision.order, site.spots[0]
+    is_direct = spot.own_sites.get(site.source) is site
+    key = (spot.position if is_direct else site), decision.size
+    if key not in variant.routines and not (variant.follows_consumers or use.rule.only or use.rule.positions):
+        shared = {**vars(decision), "native": not follows and order is None}
+        pick = operator.itemgetter(*order) if order else None
+        variant.routines[key] = _Routine(use, type("Decision", (Decision,), shared), pick, follows)
 
 
 def _permuted(items: list[Any], order: Sequence[int] | None) -> list[Any]:
     return items if order is None else list(map(items.__getitem__, order))
 
 
-def _hidden_here(collection: Any, decision: Decision, variant: Variant) -> bool:
+def _hidden_here(collection: Any, decision: Decision, variant: RunningOrder) -> bool:
     """Note who sees a permuted set, and say whether this consumer is to see the base order instead."""
     if decision.order is None or decision.site is None or state.paused:
         return False
@@ -118,6 +139,9 @@ def _arrange(collection: Any, size: int, walk: Callable[[Any], Iterator[Any]]) -
     else:
         items = list(walk(collection))
         ranking.rank(items)
+        decision.walks += 1
+        if decision.walks >= _OFTEN and decision.serial == variant.serial and not variant.follows_consumers:
+            decision.walked = list(walk(collection)), _permuted(items, decision.order)
     if decision.native or decision.queue is not None:
         return decision, None
     if variant.follows_consumers and _hidden_here(collection, decision, variant):
@@ -156,8 +180,35 @@ def _queued(collection: Any, decision: Decision, size: int) -> Iterator[Any]:
 def _iteration(walk: Callable[[Any], Iterator[Any]], measure: Callable[[Any], int]) -> Callable[[Any], Iterator[Any]]:
     def __iter__(self: Any) -> Iterator[Any]:
         size = measure(self)
-        if size < 2 or state.variant.native:
+        variant = state.variant
+        if size < 2 or variant.native:
             return walk(self)
+        # The two cases that fill a hot loop come first: a set that is unchanged, and one of very many new ones.
+        address = real_id(self)
+        decision = _decisions.get(address)
+        if decision is not None and decision() is self:
+            if decision.serial == variant.serial and decision.size == size and decision.site is not None:
+                if decision.native:
+                    return walk(self)
+                if decision.walked and all(map(_is, walk(self), decision.walked[0])):
+                    return map(_second, zip(walk(self), decision.walked[1]))  # noqa: B905
+        elif (routines := variant.routines) and not state.paused and variant.thread == _thread():
+            frame, items = _frame(1), [*walk(self)]
+            if type(items[0]) is str and _all_text(map(type, items)):
+                items.sort()
+                follows = True
+            else:
+                follows = not _all_numbers(map(type, items)) and ranking.rank(items) != ranking.STEADY
+            routine = routines.get(((real_id(frame.f_code), frame.f_lasti), size)) or routines.get(
+                (sites.locate(frame, "set" if follows else "steady set", self), size)
+            )
+            if routine is not None and routine.follows == follows:
+                use, decided, pick, _ = routine
+                use.count += 1
+                _decisions[address] = decided(self)
+                if pick is None and not follows:
+                    return walk(self)
+                return iter(pick(items) if pick else items)  # Unlike below, a change of size goes unnoticed.
         decision, items = _arrange(self, size, walk)
         if decision.native:
             return walk(self)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import io
+import operator
 import pickle
 import pickletools
 import sys
@@ -65,6 +66,10 @@ def extend(self: list[Any], iterable: Any, /) -> None:
     _extend(self, iter(iterable) if type(iterable) in _SETS else iterable)
 
 
+def _in_place(operation: Any) -> Any:
+    return lambda left, right, /: operation(left, rewrite.operand(right))
+
+
 def _sorted_walk(iterable: Any, /, **options: Any) -> list[Any]:
     return _sorted(_walked(iterable), **options)
 
@@ -101,6 +106,9 @@ def install() -> None:
     extend.__qualname__, extend.__module__ = "list.extend", "builtins"
     patch_type(list, "extend", extend)
     replace_builtin(builtins, "sorted", _sorted_walk)
+    for name in ("iadd", "iconcat"):
+        replace_builtin(operator, name, _in_place(getattr(operator, name)))
+        setattr(operator, f"__{name}__", getattr(operator, name))
     for owner in _SETS:
         patch_type(owner, "__repr__", _printing(owner.__repr__))
         patch_type(owner, "__reduce__", __reduce__)

@@ -15,7 +15,8 @@ from typing import Any
 from .native import real_id
 
 CHOSEN, FOREIGN, STANDARD, IMPORTER, ENGINE = range(5)
-MAX_HELPER_DEPTH = 4
+MAX_HELPER_DEPTH = 4  # Callers that hand a set on. Each is part of a site's key.
+MAX_CALLERS = 6  # As many as a finding shows.
 
 _ENGINE_FOLDER = os.path.dirname(__file__) + os.sep
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
@@ -28,7 +29,7 @@ _packages: tuple[str, ...] | None = ()
 _own_file: str | None = None
 _ignored_file: str | None = None
 _source_lines: dict[str, list[str]] = {}
-_spots: dict[tuple[int, int], Spot] = {}
+spots_by_position: dict[tuple[int, int], Spot] = {}
 _sites: dict[tuple[Any, ...], Site] = {}
 file_kinds: dict[str, int] = {}
 
@@ -39,6 +40,8 @@ def choose(packages: Iterable[str] | None, own_file: str | None = None, ignored_
     _packages = None if packages is None else tuple(f"{name}." for name in packages)
     _own_file, _ignored_file = own_file, ignored_file
     file_kinds.clear()
+    for spot in spots_by_position.values():
+        spot.own_sites.clear()
 
 
 def classify(file: str, module: str) -> int:
@@ -67,10 +70,13 @@ def kind_of(frame: FrameType) -> int:
 
 def _module_of(frame: FrameType) -> str:
     name = str(frame.f_globals.get("__name__"))
-    return os.path.splitext(os.path.basename(frame.f_code.co_filename))[0] if name == "__main__" else name
+    if name not in ("__main__", "__mp_main__"):
+        return name
+    spec = frame.f_globals.get("__spec__")  # Set for `-m module`.
+    return str(spec.name) if spec else os.path.splitext(os.path.basename(frame.f_code.co_filename))[0]
 
 
-def _lines(file: str) -> list[str]:
+def lines_of(file: str) -> list[str]:
     if file not in _source_lines:
         try:
             with open(file, "rb") as stream:
@@ -99,13 +105,14 @@ def _line_of(frame: FrameType) -> int:
 class Spot:
     """One instruction of one function."""
 
-    __slots__ = ("code", "function", "key", "line", "parameters", "source")
+    __slots__ = ("code", "function", "key", "line", "own_sites", "parameters", "position", "source")
 
     def __init__(self, frame: FrameType) -> None:
         self.code = code = frame.f_code  # Held, so that its address stays a valid cache key.
+        self.position = real_id(code), frame.f_lasti
         self.line = line = _line_of(frame)
         self.function = _ANONYMOUS.sub("", getattr(code, "co_qualname", code.co_name))
-        lines = _lines(code.co_filename)
+        lines = lines_of(code.co_filename)
         self.source = lines[line - 1].strip() if line <= len(lines) else ""
         text = _code_of(self.source)
         last = max(at or 0 for _, _, at in code.co_lines())
@@ -116,6 +123,7 @@ class Spot:
         self.key = f"{_module_of(frame)}:{self.function}: {text or line}{repeat}"
         names = _BARE_NAME.findall(text)
         self.parameters = [name for name in parameters_of(code) if name in names]
+        self.own_sites: dict[str, Site] = {}  # By source: the site of whatever this very instruction walks.
 
     def place(self, role: str) -> dict[str, Any]:
         file = self.code.co_filename
@@ -129,9 +137,9 @@ def parameters_of(code: CodeType) -> tuple[str, ...]:
 
 def spot_of(frame: FrameType) -> Spot:
     position = (real_id(frame.f_code), frame.f_lasti)
-    spot = _spots.get(position)
+    spot = spots_by_position.get(position)
     if spot is None:
-        spot = _spots[position] = Spot(frame)
+        spot = spots_by_position[position] = Spot(frame)
     return spot
 
 
@@ -203,6 +211,9 @@ def locate(start: FrameType | None, source: str, collection: object = None) -> S
     if frame is None:
         return None
     spot = spot_of(frame)
+    if not spot.parameters and inner is None:
+        site = spot.own_sites.get(source)
+        return site or spot.own_sites.setdefault(source, site_at(source, (spot,)))
     spots = _handing_chain(frame, spot, collection) if spot.parameters and collection is not None else (spot,)
     return site_at(source, spots, spot_of(inner) if inner else None)
 
@@ -217,8 +228,18 @@ def callers(start: FrameType | None, limit: int) -> list[dict[str, Any]]:
     return places
 
 
+def visit(start: FrameType | None) -> int:
+    """A checksum of the chosen frames from `start` outwards, which tells the callers of one site apart."""
+    checksum, frame = 0, nearest_chosen(start)[0]
+    for _ in range(MAX_CALLERS):
+        if frame is not None:
+            checksum = zlib.crc32(spot_of(frame).key.encode(errors="replace"), checksum)
+            frame = nearest_chosen(frame.f_back)[0]
+    return checksum
+
+
 def place_in(file: str, line: int, function: str, role: str) -> dict[str, Any]:
-    lines = _lines(file)
+    lines = lines_of(file)
     source = lines[line - 1].strip() if 0 < line <= len(lines) else ""
     return {"file": file, "function": function, "line": line, "role": role, "source": source}
 
@@ -227,7 +248,7 @@ def function_at(file: str, line: int) -> str:
     """The qualified name of the function that holds a line, for when there is no frame to ask."""
     names = []
     try:
-        nodes = list(ast.walk(ast.parse("\n".join(_lines(file)))))
+        nodes = list(ast.walk(ast.parse("\n".join(lines_of(file)))))
     except (SyntaxError, ValueError, RecursionError):
         return ""
     for node in nodes:

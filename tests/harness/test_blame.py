@@ -181,3 +181,34 @@ def test_smallest_subset_finds_exactly_the_needed_items(seed):
     items = list(range(rng.randrange(1, 200)))
     needed = set(rng.sample(items, rng.randint(1, min(3, len(items)))))
     assert smallest_subset(items, lambda part: needed <= set(part)) == sorted(needed)
+
+
+@pytest.mark.parametrize("draw", ["uuid.uuid4().hex", "random.random()", "list(NAMES)", "f'{id(run)}'"])
+def test_the_caller_shown_is_the_one_that_mattered(draw):
+    source = f"""
+        import random, uuid
+
+        NAMES = {{"a", "b"}}
+
+        def fresh():
+            return {draw}
+
+        def run():
+            before = fresh()
+            label = fresh()  # blame
+            after = fresh()
+            return label
+    """
+    assert blamed(check_source(source, orders=2), "caller") == marked()
+
+
+def test_a_target_that_stalls_while_allocations_are_traced_keeps_its_line():
+    source = """
+        import time, tracemalloc
+
+        def run():
+            time.sleep(300 * tracemalloc.is_tracing())
+            return list({"a", "b"})  # blame
+    """
+    (finding,) = check_source(source, orders=2).findings
+    assert (finding.kind, {finding.blame[0].line}) == ("divergent", marked())

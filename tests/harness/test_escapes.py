@@ -38,7 +38,7 @@ PYTHON_CONSUMERS = """
 """
 
 NATIVE_CONSUMERS = """
-    import collections, json, pickle
+    import collections, functools, json, operator, pickle
 
     def s():
         return {"north", "south", "coast"}
@@ -50,6 +50,8 @@ NATIVE_CONSUMERS = """
             extended,
             list(s()),  # blame
             tuple(s()),  # blame
+            operator.iadd([], s()),  # blame
+            functools.reduce(operator.iconcat, [s()], []),  # blame
             "-".join(s()),  # blame
             list(zip(s(), range(3))),  # blame
             list(dict.fromkeys(s())),  # blame
@@ -262,4 +264,18 @@ def test_a_failure_is_still_blamed_behind_an_unsteady_result():
         ("wrong", "varies"),
         ("divergent", "uncontrolled"),
     }
+    assert blamed(report) == marked()
+
+
+def test_one_of_very_many_small_sets():
+    report = check_source("""
+        def run():
+            for number in range(20_100):
+                names = {"a", str(number)}
+                listed = tuple(names)  # blame
+                if number > 20_090:
+                    assert listed == tuple(names)
+            return listed
+    """, orders=2)  # fmt: skip
+    assert [finding.kind for finding in report.findings] == ["divergent"]
     assert blamed(report) == marked()

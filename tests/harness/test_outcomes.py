@@ -166,3 +166,69 @@ def test_a_buffer_or_a_digest_goes_by_its_contents(holder):
 def test_a_result_that_shows_nothing_gets_a_note():
     report = check_source("import zlib\ndef run():\n    return {'a': [zlib.compressobj()], 'b': ['text', 'x', 'y']}")
     assert [note for note in report.notes if "nothing could be read from the result's Compress, so" in note]
+
+
+def test_a_function_that_returns_none_is_judged_by_what_it_prints():
+    source = """
+        import time
+
+        print("imported")
+
+        def run():
+            print("took", time.perf_counter())
+            print(*{walk}({{"a", "b"}}))  # blame
+    """
+    report = check_source(source.format(walk="list"))
+    assert (blamed(report), len(report.findings)) == (marked(), 1)
+    assert check_source(source.format(walk="sorted")).status == "clean"
+
+
+def test_returned_functions_code_classes_and_patterns_are_compared_in_full():
+    source = """
+        import collections, functools, re, types
+
+        def text():
+            return set("ab")
+
+        def made(source, **scope):
+            exec(source, scope)
+            return scope["f"]
+
+        def run():
+            held = "".join(text())  # blame
+            return [
+                lambda: held,
+                made("def f(a, b): return " + " - ".join(text())),  # blame
+                made("def f(): return ORDER", ORDER=list(text())),  # blame
+                compile("+".join(text()), "generated", "eval"),  # blame
+                re.compile("x" * 300 + "|".join(text())),  # blame
+                functools.partial(print, *text()),  # blame
+                collections.namedtuple("Row", text()),  # blame
+                "".join(text()).upper,  # blame
+            ]
+    """
+    assert blamed(check_source(source, orders=2)) == marked()
+    assert check_source(source.replace('set("ab")', 'sorted(set("ab"))'), orders=2).status == "clean"
+
+
+def test_what_differs_and_is_not_compared_is_named(tmp_path):
+    source = f"""
+        import dataclasses, pathlib
+
+        @dataclasses.dataclass
+        class Plan:
+            scratch: object = dataclasses.field(compare=False)
+
+        def run():
+            order = list({{"a", "b"}})
+            print(order)
+            pathlib.Path("kernel.c").write_text(str(order))
+            pathlib.Path("steady.c").write_text("same")
+            pathlib.Path({str(tmp_path / "far.c")!r}).write_text(str(order))
+            return Plan(order), dict.fromkeys(order)
+    """
+    report = check_source(source)
+    (note,) = report.notes
+    assert report.status == "clean"
+    assert all(name in note for name in ("standard output", "--watch kernel.c", "far.c", "Plan.scratch", "dict's keys"))
+    assert "steady.c" not in note

@@ -1,0 +1,70 @@
+"""A finding as a bug report in Markdown, for the maintainers of the code that it blames."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from .diagnostic import ORDER_CLASSES, ROLES, hints_for, printable
+from .findings import Finding
+from .paths import portable
+
+_BACKTICKS = re.compile("`+")
+_MARKUP = re.compile(r"[\\`*_\[\]<>&#@|~!$]")
+_LONGEST_TITLE = 120  # Characters. Trackers cut a longer one.
+
+
+def _prose(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def _block(text: str, language: str = "text") -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in _BACKTICKS.findall(text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _where(finding: Finding, root: Path) -> Iterator[str]:
+    for place in finding.blame:
+        within = f", in {place.function}" if place.function else ""
+        yield f"{ROLES[place.role]} {portable(place.file, root)}:{place.line}{within}"
+        yield from [f"    {place.source}"] * bool(place.source)
+
+
+def _sections(finding: Finding, root: Path) -> Iterator[str]:
+    within = "".join(f"{place.function}: " for place in finding.blame[:1] if place.function)
+    yield f"# {_prose((within + finding.summary)[:_LONGEST_TITLE])}"
+    yield f"With the same input, {_prose(finding.summary)} ({ORDER_CLASSES[finding.order]})."
+    yield "## What happens"
+    swap = finding.swap and f"the {finding.swap.kind} {finding.swap.first} and {finding.swap.second}"
+    facts = {
+        "swap": swap,
+        "failing order": finding.failing_order,
+        "passing order": finding.passing_order,
+        "first difference": finding.difference,
+    }
+    yield _block("\n".join(f"{label}: {text}" for label, text in facts.items() if text) or finding.summary)
+    yield "Expected: the same outcome every time."
+    if finding.blame:
+        yield from ("## Where", _block("\n".join(_where(finding, root))))
+    if hints := hints_for(finding):
+        yield "\n".join(f"- {_prose(hint)}" for hint in hints)
+
+
+def write_up(
+    finding: Finding,
+    root: Path,
+    *,
+    versions: Mapping[str, str],
+    commands: Mapping[str, str],
+    sources: Mapping[str, str] | None = None,
+) -> str:
+    """`commands` are shell commands under the sentence that introduces each; `sources` are Python files by name."""
+    parts = [*_sections(finding, root), "## To reproduce"]
+    for name, source in (sources or {}).items():
+        parts += [f"{_prose(name)}:", _block(source, "python")]
+    for sentence, command in commands.items():
+        parts += [_prose(sentence), _block(command, "sh")]
+    if versions:
+        parts += ["## Versions", _prose(", ".join(f"{name} {version}" for name, version in versions.items()))]
+    return printable("\n\n".join(parts).replace(f"{root}/", "")) + "\n"
