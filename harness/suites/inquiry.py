@@ -48,11 +48,11 @@ class Inquiry:
         self.unexplained = False  # Passed and failed, and no line accounts for it.
         self._slowest: float | None = None
 
-    def _run(self, order: Order, **options: bool) -> Run:
+    def _run(self, order: Order, timeout: float | None = None, **options: bool) -> Run:
         suite = self.collected.suite
         is_unknown = self._slowest is None or any(options.values())
         limit = suite.timeout if is_unknown else suite.limit_after(self._slowest or 0)
-        run = self.collected.run(order, self.tests, limit, {"example": self.example}, **options)
+        run = self.collected.run(order, self.tests, timeout or limit, {"example": self.example}, **options)
         if not fails(run) and not any(options.values()):
             self._slowest = max(run.seconds, self._slowest or 0)
         return run
