@@ -183,6 +183,8 @@ class Sample:
     result: Result
     oracle: Any = None
     """With the reference's `inputs` and `expected` results."""
+    is_optional: bool = False
+    """Whether the audit may pass it over even if it is the only one."""
 
 
 class Dependence(IntEnum):

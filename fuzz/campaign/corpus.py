@@ -22,6 +22,8 @@ _SHORTEST_TURN, _LONGEST_TURN, _TURNS_EACH = 0.3, 1.5, 4
 """In seconds. Turns get shorter until each program can have that many; below the shortest, loading takes it all."""
 _NEAR_MISSES_AT_FIRST, _NEAR_MISSES_LATER = 0.15, 0.7
 """Their share of the turns before and after every program has had one. Near misses find bugs, but add no reach."""
+_PROGRAMS_PER_COMPILATION = 5
+"""That many are checked in the time of one compilation."""
 _GREED = 3
 """A program that has had this many times the mean gets no turns of near misses, however rare its passes."""
 _PASSES_PER_ROUND = 6
@@ -122,7 +124,8 @@ class Rota:
     def _delay(self, name: str, weights: Mapping[str, float], rng: Random) -> float:
         """A weighted draw, in which a pass that has applied to many programs comes late."""
         tally = self._state.tally.passes.get(name)
-        return rng.expovariate(weights[name] / (1 + (tally.programs if tally else 0)) ** 2)
+        served = tally.programs + _PROGRAMS_PER_COMPILATION * tally.compiled if tally else 0
+        return rng.expovariate(weights[name] / (1 + served) ** 2)
 
     def take(self, visits: Mapping[int, Visit], seconds: float) -> None:
         for entry, new in visits.items():

@@ -183,6 +183,8 @@ class Searcher:
             visit.tested += bool(each.failure or _applied(each))
             tally.sites.update(each.run.sites)
             tally.counters.update(each.result.counters)
+            if compiled := each.result.counters.get("compiled"):
+                tally.of(each.case.steps[-1].name).compiled += compiled
             if each.result.skipped:
                 tally.skip(each.result.skipped)
             for name in _applied(each):
@@ -220,7 +222,7 @@ class Searcher:
         if not self._target.spec.compile or not distinct:
             return
         executor.show_life(AUDITING)
-        samples = [executor.sample(each) for each in distinct.values()]
+        samples = [replace(executor.sample(each), is_optional=True) for each in distinct.values()]
         audit = self._target.audit(samples, rng)
         self._tally.counters.update(audit.counters)
         self._searched.notes += audit.notes

@@ -31,6 +31,8 @@ class PassTally:
     hits: int = 0
     presented: int = 0
     """The cases in which it applied and was judged in more than one presentation."""
+    compiled: int = 0
+    """How often judging its outputs took a compiler."""
     sites: set[str] = field(default_factory=set)
 
 

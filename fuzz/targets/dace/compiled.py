@@ -61,12 +61,21 @@ class CompiledOracle:
         baseline = self._baselines.of(case.subject)
         if trusting and not _disagreement(baseline, self.execute(case, variant, fingerprint)):
             return CompiledVerdict()
+        if baseline.oracle is None and variant.presentation and self._agrees_as_written(case, variant, fingerprint):
+            return CompiledVerdict()
         before = self.untransformed(case, variant.presentation)
         if doubt := _disagreement(baseline, before):
             return CompiledVerdict(doubt=doubt)
         after = self.execute(case, variant, fingerprint)
         difference = after.failure is None and _difference(before, after, tolerance_of(baseline))
         return CompiledVerdict(Failure("wrong", difference) if difference else after.failure)
+
+    def _agrees_as_written(self, case: Case, variant: Variant, fingerprint: str) -> bool:
+        """The input as written is compiled already, so each presentation of it is compiled only to charge a pass."""
+        before = self.untransformed(case, 0)
+        if before.failure or (after := self.execute(case, variant, fingerprint)).failure:
+            return False
+        return not _difference(before, after, TOLERANCE)
 
     def untransformed(self, case: Case, presentation: Presentation) -> Execution:
         setup = tuple(step for step in case.steps if step.match == SETUP)

@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -59,8 +59,8 @@ _NOT_DACES = frozenset(
         Feature.UNREACHABLE_STATE,
     }
 )
-_OUTPUTS_PER_AUDIT = 60
-"""Compiling one costs as much as checking that many."""
+_OUTPUTS_PER_AUDIT = 200
+"""Compiling one costs as much as checking 20, so the samples take a tenth of the time."""
 _PATIENCE = 8
 """How many times its usual limit a pass gets before it is said to hang."""
 _MUTATION_TRIES = 3
@@ -117,7 +117,8 @@ class DaceTarget(IRBackend):
             advice = "name an interpreter that has it with --python, or install anyorder[dace]"
             missing = f"DaCe cannot be loaded in {self.session.python} ({reason}); {advice}"
             return Description(self.spec.passes, inconclusive=missing)
-        branches = {name: sum(map(count_branches, files)) for name, files in offer["files"].items()}
+        counted = cache(count_branches)  # Many passes share a file.
+        branches = {name: sum(map(counted, files)) for name, files in offer["files"].items()}
         passes, inert = tuple(offer["passes"]), offer["inert"]
         return Description(passes, offer["versions"], inconclusive=inert, branches=branches, left_out=offer["left_out"])
 
@@ -213,7 +214,8 @@ class DaceTarget(IRBackend):
 
     def audit(self, samples: Sequence[Sample], rng: Random) -> Audit:
         lifted = [position for position, sample in enumerate(samples) if sample.result.program is not None]
-        if not lifted or (len(samples) > 1 and rng.random() > len(lifted) / _OUTPUTS_PER_AUDIT):
+        may_pass_over = len(samples) > 1 or any(sample.is_optional for sample in samples)
+        if not lifted or (may_pass_over and rng.random() > len(lifted) / _OUTPUTS_PER_AUDIT):
             return Audit()
         position, earlier = rng.choice(lifted), self._compiler.count
         sample = samples[position]

@@ -140,8 +140,10 @@ def fit(transformation: Any, graph: Any, nodes: list[Any], chosen: Options) -> O
         if len(identities) > 1 or None in identities:
             return None
         fitted = {"identity": identities.pop()} if identities else {}
-    elif step == "LoopPeeling" and "count" not in chosen and _surely_runs(nodes[0]):
-        fitted = {"count": 1}  # The default is 0. It does not check that the loop has the iterations to peel.
+    elif step == "LoopPeeling" and "count" not in chosen:
+        if not _surely_runs(nodes[0]):  # It does not check that the loop has the iterations to peel.
+            return None
+        fitted = {"count": 1}  # The default is 0.
     for name, value in fitted.items():
         setattr(transformation, name, value)
     return {**chosen, **fitted}
