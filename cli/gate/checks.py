@@ -42,7 +42,7 @@ def dropped_checks(config: Config, trees: Trees) -> list[str]:
     return [check.target for check in before if check.target not in kept]
 
 
-class _Comparison:
+class _CheckComparison:
     """The searches of one check: at the head, on the base and, if need be, on the base with the head's checks."""
 
     def __init__(self, check: Check, branch: Branch) -> None:
@@ -152,7 +152,7 @@ def _trace(search: Exploration, changes: Changes) -> bool:
 
 def gate_check(check: Check, dropped: Sequence[str], branch: Branch, result: TaskResult) -> None:
     """Reproducers are left in the scratch folder."""
-    comparison, trees = _Comparison(check, branch), branch.trees
+    comparison, trees = _CheckComparison(check, branch), branch.trees
     spec = comparison.spec
     python = None if spec.python is None else str(spec.python)
     result.tested = replace(result.tested, file=spec.target.file or result.tested.file, python=python)

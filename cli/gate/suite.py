@@ -17,7 +17,7 @@ from anyorder.harness.suites.checking import check_suite
 from anyorder.harness.suites.suite import DEFAULT_TIMEOUT, CannotCollect, Collected, Suite, Test
 
 
-class _Chooser:
+class _TestChooser:
     """Traces each file's tests together, and one by one only those of a file that reaches the diff."""
 
     def __init__(self, branch: Branch) -> None:
@@ -51,7 +51,7 @@ class _Chooser:
 
 def gate_suite(branch: Branch, result: TaskResult) -> None:
     """Reproducers are left in the scratch folder."""
-    config, trees, python, choose = branch.config, branch.trees, result.tested.python, _Chooser(branch)
+    config, trees, python, choose = branch.config, branch.trees, result.tested.python, _TestChooser(branch)
     trees.require_redirect(python)
     table = config.pytest or {}
     suite = Suite(

@@ -16,6 +16,7 @@ from anyorder.fuzz.judge.executor import Executor, Observation, dice
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
 from anyorder.fuzz.model import BASE, Case, Evidence, Result, Subject, Unusable
 from anyorder.harness.errors import UsageError
+from anyorder.harness.guest.reach import TOOK_ORDER
 
 AUDITING = -1
 """Stands for a program's number while the outputs of all are compiled."""
@@ -152,7 +153,11 @@ class Searcher:
 
     def _is_worth_variants(self, first: Observation) -> bool:
         share = 0 if self._task.drops_misses else _MISSES_VARIED if self._task.thins_misses else 1
-        return not self._misses(first) or dice(first.case, "miss").random() < share
+        if self._task.thins_misses and {level for _, _, level in first.reached} == {TOOK_ORDER}:
+            share = _MISSES_VARIED  # It reached only sets that had no order to vary.
+        elif not self._misses(first):
+            return True
+        return dice(first.case, "miss").random() < share
 
     def _look(self, seen: Sequence[Observation]) -> None:
         if self._task.drops_misses and self._misses(seen[0]):

@@ -68,7 +68,7 @@ def run_campaign(settings: Settings, observer: Observer | None = None) -> Report
             local.abandon(state.pending)
             state.verdict_notes, state.inconclusive = _ask(local, Conclude(dict(state.tally.counters)))
             folder.save_state(state)
-        report = summarise(state, settings.out)
+        report = summarise(state, settings.out, bool(settings.aim))
         if settings.aim:
             report.details["reached"] = as_triples(reached)
         return with_page(state, report, settings.out)

@@ -19,12 +19,13 @@ _MOST_DROPPED = 0.1
 """Programs are dropped for what they hold, so past this share whole features go untested."""
 
 
-def summarise(state: State, folder: Path) -> Report:
+def summarise(state: State, folder: Path, is_aimed: bool = False) -> Report:
+    """An aimed campaign is meant to leave most passes and programs alone, so it does not list them."""
     tally = state.tally
     findings = [found.reported for found in state.findings.values()]
     return Report(
         findings=[replace(each, reproducer=os.path.join(folder, each.reproducer or "")) for each in findings],
-        notes=[*state.notes, *state.verdict_notes, *_remarks(state)],
+        notes=[*state.notes, *state.verdict_notes, *_remarks(state, is_aimed)],
         programs=tally.programs,
         variants=tally.variants,
         compiled=tally.counters["compiled"],
@@ -72,7 +73,7 @@ def _unreported(state: State) -> list[str]:
     return [key.rstrip(" |") for key, each in unsettled.items() if key in in_triage or not each.is_dismissed]
 
 
-def _remarks(state: State) -> list[str]:
+def _remarks(state: State, is_aimed: bool) -> list[str]:
     skipped = state.tally.skipped.most_common()
     remarks = [f"{plural(count, 'time')}: {reason}" for reason, count in skipped[:_SHOWN_REASONS]]
     if rest := sum(count for _, count in skipped[_SHOWN_REASONS:]):
@@ -83,11 +84,12 @@ def _remarks(state: State) -> list[str]:
         remarks.append(f"saved but not yet reduced, which --resume goes on to do: {', '.join(unreduced)}")
     if count := state.tally.counters[TWO_OUTPUTS]:
         remarks.append(f"{plural(count, 'case')} gave two correct outputs for two presentations; --strict reports them")
-    if untested := [name for name, visit in state.corpus.items() if not visit.tested and not visit.is_unusable]:
+    untested = [name for name, visit in state.corpus.items() if not visit.tested and not visit.is_unusable]
+    if untested and not is_aimed:
         shown = ", ".join(untested[:_SHOWN_REASONS]) + ", ..." * (len(untested) > _SHOWN_REASONS)
         remarks.append(f"no pass has applied yet to {plural(len(untested), 'corpus program')}: {shown}")
     idle = [name for name, row in per_pass(state).items() if not row["applications"]]
-    if idle and state.tally.tested:
+    if idle and state.tally.tested and not is_aimed:
         remarks.append(f"never applied, so not tested: {', '.join(idle)}")
     if not state.compile:
         remarks.append("nothing was compiled (--no-compile): every verdict is the interpreter's")

@@ -63,7 +63,7 @@ def test_a_campaign_says_which_changed_lines_of_a_pass_it_reached(new_repo):
     assert report["unreached"] == [{"file": "tidy.py", "line": 13}]
 
 
-def test_most_turns_go_to_the_suspects_and_then_to_the_program_that_met_a_choice():
+def test_most_turns_go_to_the_favoured_pass_and_then_to_the_program_that_met_a_choice():
     subjects = [Subject("x" * (size + 1), origin=f"{size}.air") for size in range(50)]
     subjects[30] = Subject("x" * 99, origin="own.air", options={"passes": ["Changed"]})
     rota = Rota(State(Identity("builtin", (), (), 0, (0, 1), ())), subjects, mutates=True)
@@ -72,7 +72,9 @@ def test_most_turns_go_to_the_suspects_and_then_to_the_program_that_met_a_choice
     def turns(count):
         return [recipe for _ in range(count) for recipe in aiming.turn(rota, [0], rng)]
 
-    assert [(recipe.entry, recipe.rounds) for recipe in turns(4)[:2]] == [(30, (("Changed",),)), (0, (("Changed",),))]
+    first = turns(10)
+    assert (first[0].entry, {recipe.rounds for recipe in first}) == (30, {(("Changed",),)})
+    assert len({recipe.entry for recipe in first}) == len(first) > 5
     aiming.take({Lead(7, "Changed"): [("/a.py", 1, MET_CHOICE)], Lead(8, "Changed"): [("/a.py", 1, RAN)]})
     later = turns(40)
     followed = [recipe for recipe in later if recipe.entry == 7]
