@@ -28,7 +28,7 @@ def traits(before: str | None, after: str | dict[str, Any] | None, failure: Fail
     if before is None or after is None or failure.kind not in ("wrong", "race", "invalid"):
         return frozenset()
     try:
-        change = _Comparison(parsed(before), parsed(after) if isinstance(after, str) else ir.from_data(after))
+        change = _BeforeAndAfter(parsed(before), parsed(after) if isinstance(after, str) else ir.from_data(after))
         found = _holding(change.hazards()) or _holding(_race(parsed(before), failure))
     except (ir.IRError, KeyError):  # An invalid output may be unreadable, or name a container that it lacks.
         return frozenset()
@@ -42,11 +42,14 @@ def _holding(candidates: _Traits) -> frozenset[str]:
     return frozenset(name for name, holds in candidates if holds)
 
 
-class _Comparison:
+class _BeforeAndAfter:
+    """A program on both sides of one rewrite."""
+
     def __init__(self, before: ir.Graph, after: ir.Graph) -> None:
         self._before, self._after = before, after
         # DaCe leaves the declaration of a transient that it has removed.
-        self._kept = {node.data for node in _accesses(after)} | {each.name for each in after.arguments()}
+        self._kept = {node.data for node in _accesses(after)}
+        self._kept.update(each.name for graph in after.all_graphs() for each in graph.arguments())
         self._kept.update(name for each in _transitions(after) for name in each.names)
 
     def _lost(self, parts: Callable[[ir.Graph], Iterable[T]], key: Callable[[T], Hashable] = str) -> list[T]:
