@@ -151,7 +151,7 @@ def _judged(dialect: Any, request: Data, before: str, output: Any) -> Data:
             reply["changed"] = bool(reply["failure"]) or dialect.is_rewritten(given, output)
         if hasattr(dialect, "traits") and reply["failure"]:
             reply["traits"] = sorted(dialect.traits(given, output))
-        if hasattr(dialect, "lessons") and reply["changed"] and not request["presentation"]:
+        if hasattr(dialect, "lessons") and reply["changed"] and not (reply["failure"] or request["presentation"]):
             reply["lessons"] = sorted(dialect.lessons(given, output))
     return reply
 

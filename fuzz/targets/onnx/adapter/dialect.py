@@ -63,9 +63,16 @@ def _optimised(name: str, rules: list[str] | None, model: Model) -> Model:
     if name == "onnxruntime":
         return _in_session(model.proto, proto, rules)
     inputs = [copied(value) for value in fed_inputs(proto)] if tool.drops_unread_inputs else []
-    output = _default_call(name)(proto) if rules is None else tool.run_with(proto, rules)
+    try:
+        output = _default_call(name)(proto) if rules is None else tool.run_with(proto, rules)
+    except Exception as error:  # onnxscript wraps each in errors that only say which pass manager was running.
+        raise _root_of(error) from None
     _restore_unread_inputs(inputs, output)
     return Model(output)
+
+
+def _root_of(error: BaseException) -> BaseException:
+    return _root_of(error.__cause__) if error.__cause__ and type(error).__name__ == "PassError" else error
 
 
 @functools.cache

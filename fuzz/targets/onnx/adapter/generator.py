@@ -24,7 +24,7 @@ def generate(rng: Random, lessons: Sequence[list[str]] = ()) -> ModelProto:
     lessons = [chain for chain in lessons if all(name in RECIPES for name in chain)]
     while True:
         b = Draft(rng, min(rng.choice(OPSETS), onnx.defs.onnx_opset_version()), lessons)
-        for _ in range(b.pick(1, 2, 2, 3)):
+        for _ in range(b.pick(1, 1, 2, 2, 3)):
             _add_chain(b)
         if 0 < sum(node.op_type != "Constant" for node in b.bodies[0].nodes) <= _MOST_NODES:
             try:
@@ -45,9 +45,12 @@ def _add_chain(b: Draft) -> None:
     if grow(b, chain) is None:
         return
     made = body.values[known:]
-    for _ in range(b.pick(0, 0, 0, 1, 1, 2) * bool(made)):
-        if b.chance(0.8):
-            add_reader(b, b.rng.choice(made[-4:-1] or made), chain)
+    inner = [
+        each for each in made[-len(chain) - 2 : -1] if each not in body.inputs and each.type == made[-1].type
+    ] or made
+    for _ in range(b.pick(0, 0, 1, 1, 1, 2, 3) * bool(made)):
+        if b.chance(0.75):
+            add_reader(b, b.rng.choice(inner), chain)
         else:
             with b.attempt():
                 add_twin(b)
@@ -59,8 +62,10 @@ def _outputs(b: Draft) -> list[Term]:
     made = [each for each in body.values if each not in body.inputs]
     inner = b.pick(0, 0, 0.15, 0.4)
     outputs = [each for each in made if b.chance(inner if each.name in read else 0.96)] or made[-1:]
-    if b.chance(0.04):
-        outputs += [each for each in b.rng.sample([*body.inputs, *body.constants] or made, 1) if each not in outputs]
+    if b.chance(0.07):
+        outputs += [
+            each for each in b.rng.sample([*body.inputs[:1], *body.constants] or made, 1) if each not in outputs
+        ]
     return b.rng.sample(outputs, len(outputs)) if b.chance(0.3) else outputs
 
 

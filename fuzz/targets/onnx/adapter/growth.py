@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Sequence
 
@@ -17,12 +18,18 @@ _DEEPEST = 3
 _RANKS = (0, 1, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 4, 4, 5)
 
 
-def random_operator(b: Draft, after: str = "") -> str:
-    if after in RECIPES and b.chance(0.17):
-        return after
-    family = RECIPES[after].family if after in RECIPES and b.chance(0.2) else ""
+@functools.cache
+def _table(family: str) -> tuple[list[str], list[float]]:
     names = [name for name, each in RECIPES.items() if family in ("", each.family)]
-    return b.rng.choices(names, [RECIPES[name].weight for name in names])[0]
+    return names, list(itertools.accumulate(RECIPES[name].weight for name in names))
+
+
+def random_operator(b: Draft, after: str = "", kinship: float = 0.25) -> str:
+    """`kinship` is the chance of one from the family of `after`."""
+    if after in RECIPES and b.chance(0.15):
+        return after
+    names, totals = _table(RECIPES[after].family if after in RECIPES and b.chance(kinship) else "")
+    return b.rng.choices(names, cum_weights=totals)[0]
 
 
 def random_chain(b: Draft, length: int) -> list[str]:
@@ -68,11 +75,16 @@ def grow(b: Draft, chain: Sequence[str], start: Term | None = None) -> Term | No
 
 
 def add_reader(b: Draft, value: Term, like: Sequence[str] = ()) -> Term | None:
-    """A second reader of a value: often of the kind that it has, since rules meet on what they share."""
+    """A second reader of a value. Two rules meet on it if that reader has a rule too, most often a kindred one."""
     for _ in range(_TRIES):
-        operator = b.rng.choice(like) if like and b.chance(0.35) else random_operator(b, b.rng.choice(like or [""]))
+        known = b.rng.choice(like or [""])
+        chain = [known if known and b.chance(0.15) else random_operator(b, known, kinship=0.7)]
+        if b.chance(0.18):
+            chain = [b.pick("If", "If", "Loop")]
+        elif b.lessons and b.chance(0.25):
+            chain = b.rng.choice(b.lessons)
         with b.attempt():
-            return apply(b, "If" if b.chance(0.1) else operator, value)
+            return functools.reduce(lambda last, operator: apply(b, operator, last), chain, value)
     return None
 
 

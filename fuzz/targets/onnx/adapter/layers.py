@@ -51,7 +51,9 @@ def _convolution(b: Draft, operator: str, x: Term) -> Term:
 @recipe(_IMAGES, MaxPool=2.5, AveragePool=2.5, LpPool=0.2)
 def _pool(b: Draft, operator: str, x: Term) -> Term:
     kernel, settings = _sliding(b, operator, x)
-    if operator != "LpPool" and b.opset >= 10 and "auto_pad" not in settings:
+    # With a stride past the kernel, or pads, a last window may start outside. Opsets differ on whether it counts.
+    is_dense = all(stride <= size for stride, size in zip(settings["strides"] or (), kernel, strict=False))
+    if operator != "LpPool" and b.opset >= 10 and is_dense and not settings.keys() & {"auto_pad", "pads"}:
         settings["ceil_mode"] = b.maybe(1, 0.15)
     if operator == "AveragePool":
         settings["count_include_pad"] = b.pick(None, 0, 1)

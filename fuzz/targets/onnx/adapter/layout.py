@@ -82,6 +82,10 @@ def _reshape(b: Draft, operator: str, x: Term) -> Term:
 def _transpose(b: Draft, operator: str, x: Term) -> Term:
     axes = list(range(x.rank))
     usual = [axes[:-2] + axes[-2:][::-1], axes[:1] + axes[2:] + axes[1:2], axes[:1] + axes[1:][-1:] + axes[1:-1]]
+    if 1 in x.shape:  # Moving only an axis of size 1 leaves the elements where they are.
+        others = [axis for axis in axes if axis != x.shape.index(1)]
+        others.insert(b.rng.randrange(x.rank), x.shape.index(1))
+        usual.append(others)
     return b.emit(operator, x, perm=b.pick(None, axes, *usual, *(b.rng.sample(axes, x.rank) for _ in range(3))))
 
 

@@ -8,30 +8,40 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from onnx import ModelProto, NodeProto, helper
 
 from .builder import schema_of
-from .graphs import all_graphs, all_nodes, dims_of, opset_of, read_in
+from .graphs import all_graphs, all_nodes, dims_of, opset_of, read_in, subgraphs
+from .recipes import RECIPES
 from .reduction import PLAIN
+from .weights import sample
 
 _LONGEST = 4
+_SIDES = ("output", "input")
 _KINDS = {"arithmetic": "Add|Sub|Mul|Div|Pow|And|Or", "reduction": "Reduce.*", "search": "ArgMax|ArgMin"}
 """A rule that covers several of these has one fault for them all."""
 
 
-def _constants(model: ModelProto) -> dict[str, Any]:
-    """The values that depend on no input, each with its tensor if it is stated."""
-    found: dict[str, Any] = {each.name: each for graph in all_graphs(model.graph) for each in graph.initializer}
+def _constants(model: ModelProto) -> dict[str, bytes]:
+    """The values that depend on no input, each with its elements if they are stated."""
+    found = {each.name: sample(each) for graph in all_graphs(model.graph) for each in graph.initializer}
     for node in all_nodes(model.graph):
-        if node.op_type not in ("If", "Loop") and all(name in found for name in node.input if name):
-            found |= dict.fromkeys(node.output)
+        if node.op_type == "Constant":
+            value = helper.get_attribute_value(node.attribute[0])
+            kind = "float32" if "float" in node.attribute[0].name else None
+            found[node.output[0]] = (
+                sample(value) if node.attribute[0].name == "value" else np.array(value, kind).tobytes()
+            )
+        elif not subgraphs(node) and all(name in found for name in node.input if name):
+            found |= dict.fromkeys(node.output, b"")
     return found
 
 
-def _content(node: NodeProto, constants: dict[str, Any], opset: int) -> tuple[Any, ...]:
+def _content(node: NodeProto, constants: dict[str, bytes], opset: int) -> tuple[Any, ...]:
     """Tools rename values and spell out defaults, and neither is a rule firing."""
     settings = [each for each in settings_of(node) if each not in _defaults(node.op_type, opset)]
-    return node.op_type, tuple(settings), tuple(name in constants for name in node.input if name)
+    return node.op_type, tuple(settings), tuple(constants.get(name) for name in node.input if name)
 
 
 def _value(attribute: Any) -> str:
@@ -70,7 +80,7 @@ def traits(before: ModelProto, after: ModelProto) -> set[str]:
         kept = {name for node in all_nodes(after.graph) for name in node.output}
         touched = [node for node in all_nodes(before.graph) if node.output[0] not in kept]
     readers, top = Counter(read_in(before.graph)), {node.output[0] for node in before.graph.node}
-    made, read = ({name for node in touched for name in getattr(node, side)} for side in ("output", "input"))
+    made, read = ({name for node in touched for name in getattr(node, side)} for side in _SIDES)
     facts = {
         "a rewritten value has another reader": any(readers[name] > 1 for name in made & read),
         "a rewritten node is in a subgraph": any(node.output[0] not in top for node in touched),
@@ -88,21 +98,21 @@ def traits(before: ModelProto, after: ModelProto) -> set[str]:
 def lessons(before: ModelProto, after: ModelProto) -> Iterator[str]:
     """The chains of operators that were rewritten together, as "TOPIC: A B". The topic is how the chain starts."""
     changed, nodes = _touched(before, after)
-    touched = {name: node for node in changed for name in node.output}
-    kinds = {node.op_type for node in touched.values()}
-    makers = {name: node for node in nodes for name in node.output}
+    changed = [node for node in changed if node.op_type in RECIPES and node.op_type != "Identity"]
+    # Of two nodes of a kind that become one, either may be left looking as it did.
+    made, read = ({(name, node.op_type) for node in changed for name in getattr(node, side)} for side in _SIDES)
+    changed += [n for n in nodes if (n.output[0], n.op_type) in read or any((i, n.op_type) in made for i in n.input)]
+    touched = {node.output[0]: node for node in changed}
 
     def chains(node: NodeProto, length: int) -> Iterator[list[str]]:
-        earlier = [touched[name] for name in node.input if name in touched] if length > 1 else []
+        earlier = [touched[name] for name in dict.fromkeys(node.input) if name in touched] if length > 1 else []
         for each in earlier:
             yield from ([*chain, node.op_type] for chain in chains(each, length - 1))
         if not earlier:
             yield [node.op_type]
-            # A node that takes in its reader, as Conv does a scale, may itself look unchanged.
-            fed = [makers[name].op_type for name in node.input[:2] if name in makers and len(kinds) < 3]
-            yield from ([each, node.op_type] for each in fed)
 
-    read = {name for node in touched.values() for name in node.input}
-    for name, node in touched.items():
-        if name not in read:
-            yield from (f"{chain[0]}: {' '.join(chain)}" for chain in chains(node, _LONGEST))
+    inner = {name for node in changed for name in node.input}
+    for chain in (chain for name, node in touched.items() if name not in inner for chain in chains(node, _LONGEST)):
+        # Chance alone meets a single operator often enough, so those share a few topics.
+        topic = chain[0] if len(chain) > 1 else RECIPES[chain[0]].family
+        yield f"{topic}: {' '.join(chain)}"

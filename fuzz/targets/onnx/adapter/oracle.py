@@ -12,7 +12,7 @@ import onnx
 from onnx import ModelProto, ValueInfoProto
 
 from . import rounding, running
-from .graphs import all_nodes, dims_of, fed_inputs
+from .graphs import all_nodes, dims_of, fed_inputs, inferred
 from .running import Trial
 from .weights import filled
 
@@ -177,6 +177,8 @@ class Original:
                 self._shaken[number] = "the model draws random numbers"
             elif not self._is_right_by_reference(model, trial):
                 self._shaken[number] = "onnx.reference and onnxruntime disagree about the original"
+            elif _is_misinferred(model, trial):
+                self._shaken[number] = "ONNX infers a shape in the original that it does not have"
             else:
                 try:
                     shaken = rounding.shaken_outputs(model, trial.inputs, runs)
@@ -205,6 +207,14 @@ class Original:
                     return Objection("undecided", "onnx.reference and onnxruntime disagree about an output")
                 return Objection("wrong", *found)
         return Objection("undecided", "rounding could explain a difference")
+
+
+def _is_misinferred(model: ModelProto, trial: Trial) -> bool:
+    """A tool may rely on inference, and on what the model declares."""
+    made = {name for node in model.graph.node for name in node.output}
+    stated = [each for each in (*model.graph.value_info, *inferred(model).values()) if each.name in made]
+    values = rounding.reference_outputs(model, trial.inputs, intermediate=True)
+    return not all(running.fits(each, values.get(each.name)) for each in stated)
 
 
 def _beyond_rounding(name: str, expected: Any, got: Any, shaken: Sequence[Any]) -> tuple[str, str] | None:

@@ -26,7 +26,12 @@ RECIPES: dict[str, OperatorUse] = {}
 
 def recipe(ranks: range = range(7), **weights: float) -> Callable[[Apply], Apply]:
     def register(apply: Apply) -> Apply:
-        RECIPES.update({name: OperatorUse(apply, weight, ranks, apply.__module__) for name, weight in weights.items()})
+        RECIPES.update(
+            {
+                name: OperatorUse(apply, weight, ranks, apply.__module__.rpartition(".")[2])
+                for name, weight in weights.items()
+            }
+        )
         return apply
 
     return register

@@ -59,7 +59,9 @@ def _noisy(node: Any, signs: Callable[[Any], Any], run: Callable[..., Any], *inp
     )
 
 
-def reference_outputs(model: ModelProto, inputs: Mapping[str, Any], signs: Callable[[Any], Any] | None = None) -> Any:
+def reference_outputs(
+    model: ModelProto, inputs: Mapping[str, Any], signs: Callable[[Any], Any] | None = None, **options: bool
+) -> Any:
     """`signs` gives the noise for a shape, from -1 to 1. With it, this raises `NotFinite`."""
 
     class Evaluator(ReferenceEvaluator):  # type: ignore[misc]
@@ -72,7 +74,7 @@ def reference_outputs(model: ModelProto, inputs: Mapping[str, Any], signs: Calla
 
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        return Evaluator(model).run(None, {name: value.copy() for name, value in inputs.items()})
+        return Evaluator(model).run(None, {name: value.copy() for name, value in inputs.items()}, **options)
 
 
 def shaken_outputs(model: ModelProto, inputs: Mapping[str, Any], runs: int) -> list[Any]:

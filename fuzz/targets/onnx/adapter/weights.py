@@ -45,7 +45,11 @@ def describe(tensor: TensorProto, values: Any) -> None:
 
 def sample(tensor: TensorProto) -> bytes:
     """Equal for equal small tensors, however each is stored."""
-    return b"" if is_large(tensor) else bytes(numpy_helper.to_array(tensor).tobytes())
+    return (
+        b""
+        if is_large(tensor) or tensor.data_type == tensor.STRING
+        else bytes(tensor.raw_data or numpy_helper.to_array(tensor).tobytes())
+    )
 
 
 def lighten(model: ModelProto) -> None:
