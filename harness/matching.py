@@ -128,12 +128,20 @@ def shows_again(found: Explained, other: Exploration, effort: float = 1.0) -> bo
     return any(kind in ("divergent", first.outcome.kind, run.outcome.kind) for run in differing)
 
 
+def _is_about_history(found: Explained) -> bool:
+    return bool(found.cause.failing.calls_before or found.cause.passing.calls_before)
+
+
 def _is_same(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
     """Each bug is matched once, so a copy of an old one is still new."""
     name = twin.finding.id
     is_taken = name in other.claimed or any(name == each.finding.id for each in own.found)
     if not other.counts(twin) or (name != found.finding.id and is_taken):
         return False
+    if _is_about_history(found) or _is_about_history(twin):  # Each variable that outlives a call is a cause.
+        here, there = ([place.source for place in each.finding.blame[:1]] for each in (found, twin))
+        is_renamed = here == there or own.behaviour(found) == other.behaviour(twin)
+        return name == found.finding.id or (_is_about_history(found) == _is_about_history(twin) and is_renamed)
     if not (found.cause.sites and twin.cause.sites):
         is_same_source = name == found.finding.id or found.finding.summary == twin.finding.summary
         return found.cause.sites == twin.cause.sites and is_same_source
@@ -153,7 +161,8 @@ def counterpart(found: Explained, own: Side, other: Side) -> Explained | None:
             best = twin
             break
     else:
-        if not found.cause.sites and other.is_own(found) and shows_again(found, other.exploration):
+        is_unblamed = not (found.cause.sites or _is_about_history(found))
+        if is_unblamed and other.is_own(found) and shows_again(found, other.exploration):
             best = found
     if best is not None:
         own.claimed.add(found.finding.id)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from anyorder.cli.config import TABLE, Check, Config, load_config
 from anyorder.cli.defaults import project_python, python_for
@@ -45,40 +46,39 @@ class GateOptions:
     saves_known: bool = False
 
 
-_Task = Callable[[Branch, TaskResult], None]
+class _GateTask(NamedTuple):
+    """One thing to run. `owner` is where the configuration asks for it; a reproducer's errors name its file."""
+
+    tested: Tested
+    run: Callable[[Branch, TaskResult], None]
+    owner: Check | str = ""
 
 
-def _tasks(config: Config, trees: Trees) -> Iterator[tuple[Tested, _Task]]:
+def _tasks(config: Config, trees: Trees) -> Iterator[_GateTask]:
     """Listing them reads every reproducer, so a bad file is refused before anything has run."""
     dropped = dropped_checks(config, trees)
     for check in config.checks:
-        yield Tested("check", check.target, config.file), functools.partial(gate_check, check, dropped)
+        yield _GateTask(Tested("check", check.target, config.file), partial(gate_check, check, dropped), check)
     for file in reproducer_files(config.reproducers):
         Reproducer.load(file)
         name, python = os.path.relpath(file, config.root), python_for(file, config)
-        yield Tested("reproducer", name, file, python=python), functools.partial(gate_reproducer, file, python)
+        yield _GateTask(Tested("reproducer", name, file, python=python), partial(gate_reproducer, file, python))
     if config.pytest is not None:
-        yield Tested("suite", "pytest", config.file, python=project_python(config)), gate_suite
+        yield _GateTask(Tested("suite", "pytest", config.file, python=project_python(config)), gate_suite, "pytest")
     if config.campaign:
         name = f"fuzz {config.fuzz.get('target', 'builtin')}"
-        yield Tested("campaign", name, config.file, python=project_python(config)), gate_campaign
+        yield _GateTask(Tested("campaign", name, config.file, python=project_python(config)), gate_campaign, "fuzz")
 
 
-def _owner(tested: Tested, config: Config) -> Check | str:
-    """Where the configuration asks for this task. A reproducer's errors name its file."""
-    check = next((check for check in config.checks if (tested.kind, tested.name) == ("check", check.target)), None)
-    return check or {"suite": "pytest", "campaign": "fuzz"}.get(tested.kind, "")
-
-
-def _run_all(tasks: Sequence[tuple[Tested, _Task]], branch: Branch, verdict: Verdict) -> list[TaskResult]:
-    results = [TaskResult(tested) for tested, _ in tasks]
-    for done, ((tested, task), result) in enumerate(zip(tasks, results, strict=True)):
+def _run_all(tasks: Sequence[_GateTask], branch: Branch, verdict: Verdict) -> list[TaskResult]:
+    results = [TaskResult(task.tested) for task in tasks]
+    for done, ((tested, run, owner), result) in enumerate(zip(tasks, results, strict=True)):
         began = time.monotonic()
         try:
             if not verdict.is_interrupted:
                 branch.progress(tested.name, done, len(tasks))
-                with branch.config.naming_keys(_owner(tested, branch.config)):
-                    task(branch, result)
+                with branch.config.naming_keys(owner):
+                    run(branch, result)
         except KeyboardInterrupt:
             verdict.is_interrupted = True
         if verdict.is_interrupted:
@@ -135,7 +135,8 @@ def _with_lasting_reproducer(finding: Finding, trees: Trees, options: GateOption
         return finding
     if finding.state != "new" and not options.saves_known:
         return replace(finding, reproducer=None)
-    write_atomically(options.out / file.name, file.read_bytes())
+    for each in filter(Path.is_file, (file, file.with_suffix(".md"))):  # The second is a report ready to file.
+        write_atomically(options.out / each.name, each.read_bytes())
     if file.with_suffix("").is_dir():  # A campaign's pictures and exports.
         shutil.copytree(file.with_suffix(""), options.out / file.stem, dirs_exist_ok=True)
     return replace(finding, reproducer=str(options.out / file.name))

@@ -2,7 +2,7 @@
 
 import pytest
 from gate_histories import play
-from gate_repos import BUGGY, CLEAN, project
+from gate_repos import BUGGY, CLEAN, CONFIG, project
 
 from anyorder.harness.findings import Finding, Place
 from anyorder.harness.sameness import is_same_cause
@@ -96,3 +96,10 @@ def test_mending_one_bug_excuses_no_other_in_its_function(tmp_path, base, head, 
     tops = tmp_path / "head", tmp_path / "base"
     now, before = ("def f():\n    " + text.replace("|", "\n    ") for text in (head, base))
     assert is_same_cause(sighted(tops[0], now, elements), sighted(tops[1], before, "a"), False, tops) == is_same
+
+
+def test_mending_one_counter_that_outlives_a_call_excuses_no_other(new_repo):
+    source = "labels, temps = [], []\ndef lower(names):\n    %s.append(1)\n    return len(labels), len(temps)\n"
+    repo = new_repo(project(source % "labels", CONFIG + 'vary = ["history"]\n'))
+    repo.write({LOWERING: source % "temps"})
+    assert repo.gate().states == ["new", "fixed"]
