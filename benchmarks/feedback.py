@@ -33,8 +33,6 @@ SOUND = Registry()
 FAULTY = {plant: Registry([plant])[name] for plant, name in SOUND.plants().items() if plant not in NAMED_PLANTS}
 ARMS: dict[str, dict[str, Any]] = {
     "campaign": {},
-    "no near misses": {"_wanted_parents": lambda *_: ()},
-    "no need": {"_need": lambda *_: 1.0},
     "no scarcity": {"_scarcity": lambda *_: 1.0},
     "Hypothesis": {},
 }

@@ -147,10 +147,6 @@ class Backend(ABC):
         """A usable subject a few small changes away. `hints` are from the `Result`s of its earlier runs."""
         return None
 
-    def excerpt(self, case: Case, result: Result, rng: Random) -> Subject | None:
-        """A small subject round an application of this traced run, to make near misses of."""
-        return None
-
     def reimported_share(self) -> float:
         """The chance, for each program, of runs in a new process, where orders taken on import change too."""
         return 0.003

@@ -51,12 +51,6 @@ class FirstInput(Relabel):
         super().apply(editor, match)
 
 
-class FailsOnCutouts(Relabel):
-    def apply(self, editor, match):
-        assert not editor.program.name.endswith("cutout")
-        super().apply(editor, match)
-
-
 class Renames(Relabel):
     """Correct in every order, but its output differs."""
 

@@ -8,8 +8,6 @@ Data = dict[str, Any]
 
 
 def from_format_1(state: Data) -> Data:
-    feedback = state.get("feedback", {})
-    feedback["parents"] = feedback.get("specimens", {})
     for symptom in state.get("symptoms", {}).values():
         symptom["waiting"] = symptom.get("waiting") and symptom["waiting"]["witness"]
     for pending in state.get("pending", {}).values():

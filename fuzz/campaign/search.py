@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from random import Random
 
-from anyorder.fuzz.campaign.parents import new_parents
 from anyorder.fuzz.campaign.tasks import Lead, Recipe, Search, Searched, Visit, own_fault
 from anyorder.fuzz.judge.executor import Executor, Observation, dice
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
@@ -105,7 +104,6 @@ class Searcher:
         rng, visit = Random(recipe.seed), self._visit(recipe)
         subject = self._subject(recipe, rng)
         weights = {name: w * (_FOCUS_WEIGHT if name == recipe.focus else 1) for name, w in self._task.weights.items()}
-        weights |= dict.fromkeys(self._task.sought, max(weights.values()))
         for names in recipe.rounds or [()]:
             plans = self._target.plan(subject, dict.fromkeys(names, 1.0) or weights, rng)
             self._seen.setdefault(position, [])
@@ -208,21 +206,15 @@ class Searcher:
         self._searched.reached.update(frozenset().union(*(each.result.coverage for each in seen)))
 
     def _finish(self, rng: Random) -> None:
-        """What is done once for all the programs: a new process, new parents, and compiling."""
+        """What is done once for all the programs: a new process, and compiling."""
         executor, recipes = self._executor, self._task.recipes
-        made = [each for at, seen in self._seen.items() if not recipes[at].is_near_miss for each in seen]
-        changed = [each for at, seen in self._seen.items() if recipes[at].is_near_miss for each in seen]
+        made = [each for seen in self._seen.values() for each in seen]
         if rng.random() < self._target.reimported_share() * sum(not recipes[at].is_near_miss for at in self._seen):
-            starts = [each for each in made + changed if each.variant == BASE and each.is_correct]
+            starts = [each for each in made if each.variant == BASE and each.is_correct]
             for pair in zip(starts, executor.reimported([each.case for each in starts], rng), strict=False):
                 self._tally.variants += 1
                 self._look(pair)
-        leading = {id(each.case) for each in made if each.reached}  # Their near misses may give the lines a choice.
-        fertile = [each for each in made if id(each.case) in leading] or made
-        self._searched.parents, failing = new_parents(executor, self._task.wanted_parents, fertile, changed, rng)
-        for seen in self._variants(failing, set()):
-            self._look(seen)
-        outputs = (each for each in reversed(made + changed) if each.is_correct and each.result.applications)
+        outputs = (each for each in reversed(made) if each.is_correct and each.result.applications)
         distinct = {each.result.fingerprint or each.result.program: each for each in outputs}
         if not self._target.spec.compile or not distinct:
             return

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from anyorder.fuzz.model import Case, Description, Evidence, Subject
+from anyorder.fuzz.model import Description, Evidence, Subject
 
 OWN_FAULT = "anyorder itself failed"
 _MAX_REASONS = 100
@@ -129,10 +129,6 @@ class Search:
     """Whether to trace the branches that some of the programs take."""
     one_by_one: bool = False
     """Set once a worker was lost over it, so that the next loss points at one program."""
-    wanted_parents: tuple[str, ...] = ()
-    """The passes for which to cut one out, if they apply."""
-    sought: tuple[str, ...] = ()
-    """The passes to run on every generated program, since they have no parent yet."""
     aim: dict[str, list[int]] = field(default_factory=dict)
     """The lines that each case's first run is traced for."""
     thins_misses: bool = False
@@ -175,7 +171,6 @@ class Searched:
     reached: Counter[str] = field(default_factory=Counter)
     failures: list[Evidence] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    parents: list[Case] = field(default_factory=list)
     visits: dict[int, Visit] = field(default_factory=dict)
     leads: dict[Lead, list[tuple[str, int, int]]] = field(default_factory=dict)
 

@@ -10,7 +10,7 @@ from anyorder import ir
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
-from anyorder.fuzz.campaign.tasks import Searched, Tally
+from anyorder.fuzz.campaign.tasks import PassTally, Searched, Tally
 from anyorder.fuzz.generate import ALL_FEATURES, Feature, generate
 from anyorder.fuzz.model import BASE, Evidence
 from anyorder.fuzz.targets import Case, Description, Failure, Step, Subject, Variant
@@ -114,13 +114,20 @@ class TestPlanner:
         weights = planner.next_search().weights
         assert weights["Broken"] < weights["Sound"] / 4
 
-    def test_a_pass_that_seldom_applies_gets_most_near_misses(self, planner):
+    def test_a_pass_that_seldom_applies_is_tried_most(self, planner):
         tally = Tally(programs=1000)
-        tally.of("Broken").programs, tally.of("Sound").programs = 10, 300
-        parents = [Case(Subject(ADD), (Step(name),)) for name in ("Broken", "Sound")]
-        planner.take_search(Searched(tally, parents=parents))
-        focuses = [recipe.rounds for _ in range(40) for recipe in planner.next_search().recipes]
-        assert focuses.count((("Broken",),)) > 4 * focuses.count((("Sound",),)) > 0
+        tally.passes = {"Broken": PassTally(tried=1000, hits=10), "Sound": PassTally(tried=1000, hits=900)}
+        planner.take_search(Searched(tally))
+        weights = planner.next_search().weights
+        assert weights["Broken"] > 4 * weights["Sound"] > 0
+
+    def test_what_the_checks_said_does_not_steer(self):
+        state = State(
+            Identity("builtin", (), (), 0, (0, 1), ()), Description(("P", "Q"), checks={"P": ("a",), "Q": ("b",)})
+        )
+        state.feedback.hits.update({"P check a True": 99, "Q check b True": 50, "Q check b False": 50})
+        search = Planner(state, Settings(), (), batch=8).next_search()
+        assert search.weights["P"] == search.weights["Q"] and not any(recipe.focus for recipe in search.recipes)
 
     def test_an_order_dependent_form_is_taken_up_even_so(self, planner):
         self.report(planner, self.see(planner))
@@ -130,9 +137,8 @@ class TestPlanner:
         assert self.answer(planner, self.see(planner, met_choice=True)) is None
         assert any(self.see(planner, met_choice=True) for _ in range(20))
 
-    def test_meanwhile_its_pass_gets_new_programs_in_place_of_near_misses(self, planner):
-        planner.take_search(Searched(parents=[Case(Subject(ADD), (Step(name),)) for name in ("Broken", "Sound")]))
-        assert sum(recipe.is_near_miss for recipe in planner.next_search().recipes) == 12
+    def test_meanwhile_its_pass_gets_extra_programs(self, planner):
+        assert not any(recipe.focus for recipe in planner.next_search().recipes)
         self.answer(planner, self.see(planner, met_choice=True))
         assert sum(each.focus == "Broken" and not each.subject for each in planner.next_search().recipes) == 12
 

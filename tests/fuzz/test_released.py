@@ -31,7 +31,7 @@ def test_an_interrupted_campaign_goes_on_with_what_it_had_out(tmp_path):
     (out / "campaign.json").write_bytes(gzip.decompress((out / "campaign.json.gz").read_bytes()))
     state = load_state(out)
     recipes = [recipe for task in state.pending.values() if task.search for recipe in task.search.recipes]
-    assert state.feedback.parents["TwoBugs"] and state.symptoms["TwoBugs | wrong | "].waiting
+    assert state.symptoms["TwoBugs | wrong | "].waiting
     assert any(recipe.is_near_miss and recipe.subject and recipe.rounds == (("TwoBugs",),) for recipe in recipes)
     report = campaign("TwoBugs", out, resume=True, max_findings=2)
     assert [finding.kind for finding in report.findings] == ["crash", "wrong"]

@@ -8,14 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from random import Random
 from typing import ClassVar
 
 from anyorder import ir
 from anyorder.fuzz.backend import Backend, Sweep
 from anyorder.fuzz.generate import ALL_FEATURES, generate
-from anyorder.fuzz.generate.mutations import initialise, mutate
-from anyorder.fuzz.model import IR, Case, Evidence, Failure, Result, Subject, Unusable
+from anyorder.fuzz.model import IR, Case, Evidence, Failure, Subject, Unusable
 from anyorder.fuzz.targets.air.edits import EDITS, Edit
 from anyorder.fuzz.targets.air.listing import unlisted
 from anyorder.fuzz.targets.air.oracle import STEP_BUDGET, Oracle, inputs_for, parsed
@@ -25,22 +23,19 @@ from anyorder.fuzz.targets.air.traits import traits
 
 _REMEMBERED_ORACLES = 80
 """More than the programs of one batch."""
-_MUTATION_TRIES, _MUTATION_COUNTS = 8, (1, 2, 3, 3, 4)
-"""About half of all tries give a defined program. Most hazards take two or three changes."""
 _ID = re.compile(r"\b[ns]\d+\b|^\s*start .*\n", re.MULTILINE)
 # An edit is made blindly, so it can meet any shape of program, also one that an earlier edit in its run has broken.
 _MISFIRE = (ir.IRError, LookupError, ValueError)
 
 
 class IRBackend(Backend):
-    """Brings the generator, the interpreter as the oracle, near misses and the reducer's edits."""
+    """Brings the generator, the interpreter as the oracle, and the reducer's edits."""
 
     text_suffix = ".air"
     costly_features: ClassVar[frozenset[str]] = frozenset()
     """The generator's features that make this target several times slower. Only one program in four may have them."""
     takes_any_ir: ClassVar[bool] = False
-    """Whether every valid IR program may be a subject. Campaigns then also try near misses of its passes' matches,
-    which they cut out by the `before` and `changes` of a traced `Application`."""
+    """Has no effect. It stays for the subclasses that set or read it."""
     trusts_summaries: ClassVar[bool] = False
     """Whether outer memlets must cover the real accesses and carry their WCR, before and after every pass."""
     _known_oracles: Sequence[tuple[Subject, Oracle | None]] = ()
@@ -115,33 +110,6 @@ class IRBackend(Backend):
 
     def traits_of(self, evidence: Evidence) -> frozenset[str]:
         return traits(*evidence.texts_round(self.original_text(evidence.case.subject)), evidence.failure)
-
-    def excerpt(self, case: Case, result: Result, rng: Random) -> Subject | None:
-        applications = [(each.before, each.changes) for each in result.applications if each.before]
-        if not self.takes_any_ir or not applications or not (oracle := self.oracle_for(case.subject)):
-            return None
-        before, changes = rng.choice(applications)
-        for region, inputs in cutouts(parsed(before.subject.text), oracle.inputs, changes):
-            return Subject(ir.to_text(region), inputs={"seed": 0, "symbols": dict(inputs.symbols)})
-        return None
-
-    def near_miss(self, subject: Subject, hints: Sequence[str], rng: Random) -> Subject | None:
-        def defined(program: ir.Graph) -> Subject:
-            changed = replace(subject, text=ir.to_text(program))
-            self.oracle_for(changed, like=subject)
-            return changed
-
-        for _ in range(_MUTATION_TRIES if self.takes_any_ir and subject.format == IR else 0):
-            program = parsed(subject.text).copy()
-            with suppress(Unusable, ir.IRError):
-                mutate(program, rng.choice(_MUTATION_COUNTS), rng)
-                try:
-                    return defined(program)
-                except Unusable as reason:
-                    if getattr(reason.__cause__, "kind", "") == "uninitialised":
-                        initialise(program, rng)
-                        return defined(program)
-        return None
 
     def case_size(self, case: Case) -> tuple[int, ...]:
         if case.subject.format != IR:

@@ -180,9 +180,6 @@ class DialectBackend(Backend):
         is_narrowed = self._offer["rules"].get(name) and evidence.failure.kind != "hang"
         return [f"it also fails with every rule off that {name} lets one turn off"] if is_narrowed else []
 
-    def excerpt(self, case: Case, result: Result, rng: Random) -> Subject | None:
-        return case.subject if self._offer["mutates"] else None
-
     def near_miss(self, subject: Subject, hints: Sequence[str], rng: Random) -> Subject | None:
         with suppress(Unusable):  # Also if the dialect has no `mutate`.
             changed = replace(subject, text=self._ask("mutate", text=subject.text, seed=rng.getrandbits(31))["text"])

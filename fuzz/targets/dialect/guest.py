@@ -201,7 +201,6 @@ def _described(dialect: Any, request: Data) -> Data:
         "rules": {name: {rule: _place(code) for rule, code in dialect.rules(name).items()} for name in with_rules},
         "suffix": getattr(dialect, "suffix", ".txt"),
         "generates": hasattr(dialect, "generate") or hasattr(dialect, "strategy"),
-        "mutates": hasattr(dialect, "mutate"),
     }
 
 

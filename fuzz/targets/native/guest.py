@@ -42,7 +42,7 @@ def source_files(registry: passes.Registry) -> dict[str, str]:
 
 def _file_of(base: type) -> str | None:
     methods = [member for member in vars(base).values() if inspect.isfunction(member)]
-    return next((each.__code__.co_filename for each in methods if each.__name__ != "<lambda>"), None)
+    return next((each.__code__.co_filename for each in methods if each.__module__ != passes.plants.__name__), None)
 
 
 @cache

@@ -57,7 +57,7 @@ _REIMPORTED_SHARE = 0.05
 class NativeTarget(IRBackend):
     """Outputs are interpreted, and the distinct ones compiled to C as well."""
 
-    takes_any_ir = trusts_summaries = True
+    trusts_summaries = True
     batch = 24
 
     def __init__(self, spec: TargetSpec) -> None:

@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from random import Random
 
-from anyorder.fuzz.model import Case, Description, Evidence, Result, Subject, TargetSpec, Unusable
+from anyorder.fuzz.model import Description, Evidence, Subject, TargetSpec, Unusable
 from anyorder.fuzz.targets.dialect.backend import TEXT, DialectBackend
 from anyorder.fuzz.targets.onnx.report import report
 
@@ -67,9 +66,6 @@ class OnnxBackend(DialectBackend):
             self.size(subject)
         except Unusable as reason:
             raise ValueError(str(reason).removeprefix("ValueError: ")) from None
-
-    def excerpt(self, case: Case, result: Result, rng: Random) -> None:
-        """Generated models are not mutated: the generator itself varies the chains on which rules have fired."""
 
     def export(self, evidence: Evidence) -> Mapping[str, str | bytes]:
         subject, step = evidence.case.subject, evidence.case.steps[-1].name
