@@ -1,6 +1,8 @@
-"""The order engine against fresh processes, on a folder of real cases; and its memory over many variants.
+"""The order engine against fresh processes, on real cases and on loops over sets; and its memory.
 
 python benchmarks/engine.py speed CASES_FOLDER
+python benchmarks/engine.py cost CASES_FOLDER [NAME ...]
+python benchmarks/engine.py loops
 python benchmarks/engine.py memory
 """
 
@@ -26,6 +28,8 @@ from anyorder.harness.search import sampled_orders
 from anyorder.harness.session import Session
 from anyorder.harness.target import Target
 
+ANYORDER = (sys.executable, "-m", "anyorder.cli")
+FLAGS = {"package": "packages", "vary": "vary"}  # With their keys in a case's file.
 VARIANTS = 16
 PAIRS = 5
 TIMED = """
@@ -49,6 +53,27 @@ def run():
     names = {f"name{number}" for number in range(12)}
     return sorted(name for name in names for other in set(names) if name < other)
 """
+LOOPS = {  # The set that each of a million iterations walks.
+    "one set": "names",
+    "new sets of text": "{a, b, c}",
+    "new sets of numbers": "{number, number + 1, number + 2}",
+    "new sets of objects": "{p, q, r}",
+}
+LOOP = """
+class Node:
+    pass
+
+def run():
+    a, b, c = names = {{"load", "add", "store"}}
+    p, q, r, total = Node(), Node(), Node(), 0
+    for number in range(1_000_000):
+        for item in {walked}:
+            total += 1
+    return total
+
+if __name__ == "__main__":
+    run()
+"""
 
 
 def cpu() -> float:
@@ -67,6 +92,48 @@ def load_scorer(cases: Path) -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def cost_of(*command: object) -> tuple[float, int]:
+    """The CPU time of a command with all that it starts, and its exit status."""
+    began = cpu()
+    status = subprocess.run(list(map(str, command)), capture_output=True, check=False).returncode
+    return cpu() - began, status
+
+
+def cost(cases: Path, names: list[str]) -> None:
+    """A whole `anyorder check`, in plain reruns. One rerun comes before it and one after."""
+    scorer, ratios = load_scorer(cases), []
+    for file in sorted(cases.glob("*/case.toml")):
+        if names and file.parent.name not in names:
+            continue
+        spec = tomllib.loads(file.read_text())
+        python = scorer.environment(spec["python"], spec["requires"])
+        flags = [f"--{flag}={name}" for flag, key in FLAGS.items() for name in spec.get(key, ())]
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            shutil.copy(file.with_name("case.py"), ".")
+            before, _ = cost_of(python, "case.py")
+            checked, status = cost_of(*ANYORDER, "check", "case.py::run", "--python", python, "--seed=1", *flags)
+            plain = (before + cost_of(python, "case.py")[0]) / 2
+        ratios.append(checked / plain)
+        found = "" if status == 1 else "  (nothing found)"
+        print(
+            f"{file.parent.name:36} plain {plain:5.2f} s, check {checked:5.1f} s: {ratios[-1]:5.1f}{found}", flush=True
+        )
+    print(f"median {statistics.median(ratios):.1f} reruns")
+
+
+def loops() -> None:
+    for name, walked in LOOPS.items():
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            Path("loop.py").write_text(LOOP.format(walked=walked))
+            before = [cost_of(sys.executable, "loop.py")[0] for _ in range(2)]
+            checked, status = cost_of(*ANYORDER, "check", "loop.py::run", "--orders=2")
+            plain = statistics.mean([*before, *(cost_of(sys.executable, "loop.py")[0] for _ in range(2))])
+        assert status == 0
+        print(
+            f"{name:20} plain {plain:.2f} s, 2 orders {checked:.1f} s: {checked / plain / 2:.1f} for each", flush=True
+        )
 
 
 def variant_cost(python: Path) -> float:
@@ -153,10 +220,18 @@ def main() -> None:
     timing = commands.add_parser("speed")
     timing.add_argument("cases", type=Path, help="a folder with score.py and one folder for each case")
     timing.add_argument("--reruns", type=int, default=5)
+    whole = commands.add_parser("cost")
+    whole.add_argument("cases", type=Path)
+    whole.add_argument("names", nargs="*", help="the cases to run; all by default")
+    commands.add_parser("loops")
     commands.add_parser("memory")
     args = parser.parse_args()
     if args.command == "speed":
         speed(args.cases.resolve(), args.reruns)
+    elif args.command == "cost":
+        cost(args.cases.resolve(), args.names)
+    elif args.command == "loops":
+        loops()
     else:
         memory(10_000)
 
