@@ -139,7 +139,7 @@ def _why_untested(spec: CheckSpec, base: Run) -> str | None:
     if spec.watch and not any(name.startswith("file ") for name in outcome.outputs):
         return f"the target wrote no file that matches --watch {', '.join(spec.watch)}"
     if failure := base.facts.get("graphs", {}).get("failure"):
-        return f"a graph could not be rebuilt in another order at {failure}"
+        return str(failure)
     if "graphs" in spec.vary and not any(map(is_graph_site, base.sites)):
         return NO_GRAPHS
     return None

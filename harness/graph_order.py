@@ -55,7 +55,7 @@ def blame_graphs(
     real: dict[Order, Run] = {}
 
     def ending(trial: Run) -> object:
-        return judge(trial), trial.outcome.error, trial.outcome.frames[:1]
+        return judge(trial), trial.outcome.error, () if trial.died else trial.outcome.frames[:1]
 
     def trial(presentation: Presentation) -> tuple[Hashable, Mapping[str, Any]]:
         assert isinstance(presentation, Arrangement)
@@ -64,6 +64,8 @@ def blame_graphs(
             real[ran.order] = ran
         # A mixed view is no real graph and may go wrong in ways of its own, so only the very same failure counts.
         verdict = ending(ran) == ending(real[replace(ran.order, view=None)]) if presentation.pair else matches(ran)
+        if ran.died and presentation.pair and presentation.readers is None:  # It could not say who read the order.
+            ran = run(_as_order(replace(presentation, readers=()), sequences, around))
         listed = {name: {**each, "order": given.get(name, sorted(each["order"]))} for name, each in sequences.items()}
         return verdict, {"sequences": listed, "readers": ran.facts.get("graphs", {}).get("readers")}
 

@@ -31,6 +31,9 @@ class GraphLibrary:
         """The whole graph that `thing` is, or is a part or a view of; else None."""
         raise NotImplementedError
 
+    def size_of(self, graph: Any) -> object:
+        raise NotImplementedError
+
     def role_of(self, module: str, function: str, is_chosen: bool) -> int:
         """What it means that the user's code calls this function of the library with a graph."""
         return HANDS_OVER if is_chosen else READS
@@ -62,6 +65,9 @@ class NetworkXLibrary(GraphLibrary):
         if (owner := getattr(getattr(thing, "_viewer", thing), "_graph", None)) is not None:
             return self.graph_of(owner)
         return self._holder_of(getattr(thing, "_nodes", getattr(thing, "_atlas", None)))
+
+    def size_of(self, graph: Any) -> object:
+        return len(graph._node), sum(map(len, dict.values(graph._adj)))
 
     def _holder_of(self, listing: object) -> Any:
         graphs = [graph for reference in reversed(self._recent) if (graph := reference()) is not None]
@@ -100,6 +106,9 @@ class DaCeLibrary(GraphLibrary):
             sdfg = sdfg.parent_sdfg  # type: ignore[union-attr]
         return sdfg
 
+    def size_of(self, graph: Any) -> object:
+        return len(graph.arrays), [(len(part.nodes()), len(part.edges())) for part in sdfg_order.graphs_in(graph)]
+
     def role_of(self, module: str, function: str, is_chosen: bool) -> int:
         if module.startswith(self._MODULES) or (module == "dace.sdfg.sdfg" and function.startswith(self._METHODS)):
             return HANDS_OVER
@@ -113,6 +122,9 @@ class OnnxLibrary(GraphLibrary):
 
     def graph_of(self, thing: Any) -> Any:
         return thing if _is_a(thing, "onnx", "ModelProto") else None
+
+    def size_of(self, graph: Any) -> object:
+        return len(graph.graph.node)
 
 
 NETWORKX = NetworkXLibrary()

@@ -2,16 +2,18 @@
 
 The line that hands it over is a site, and each of the graph's sequences is a collection met there.
 
-A graph is rebuilt once, and never after its order was read: `rows = list(graph)` must still fit what the package then
+A graph is never rebuilt after its order may have been read: `rows = list(graph)` must still fit what the package then
 sees. So a line that reads a graph which is handed over later becomes the site instead, from the next run on.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import itertools
 import opcode
+import os
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -24,6 +26,7 @@ from .native import real_id
 from .presentation import Arranger
 
 T = TypeVar("T")
+_Rebuilt = tuple[GraphLibrary, Any, object]  # With its size at that moment.
 
 READ_FIRST = ", read first]"
 
@@ -113,6 +116,10 @@ class Watcher:
         self._views.close()
         return {"sequences": list(self.sequences.values()), "readers": self.arranger.view.met, "failure": self.failure}
 
+    def take_failure(self) -> str:
+        failure, self.failure = self.failure, ""
+        return failure
+
     def take_as_tests(self, files: Iterable[str]) -> None:
         self.owners.update(dict.fromkeys(files, _TEST))
 
@@ -132,29 +139,46 @@ class Watcher:
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
         code, caller = frame.f_code, frame.f_back
         callee = self.owners.get(code.co_filename) or self._owner(frame)
+        rebuilt: list[_Rebuilt] = []
         if callee is not _MACHINERY and callee is not _TEST and caller and not control.state.paused:
             if callee == "networkx" and code.co_name == "__init__" and code.co_argcount:
                 NETWORKX.remember(frame.f_locals.get(code.co_varnames[0]))
             if callee is _TARGET or self.owners.get(caller.f_code.co_filename) != callee:
                 with control.paused():
-                    self._consider(frame, callee)
-        return self._next and self._next(frame, event, argument)
+                    rebuilt = self._consider(frame, callee)
+        if self._next is not None:
+            return self._next(frame, event, argument)
+        if not rebuilt:
+            return None
+        frame.f_trace_lines = False
+        return functools.partial(self._on_return, rebuilt)
 
-    def _consider(self, frame: FrameType, callee: str) -> None:
+    def _on_return(self, rebuilt: Sequence[_Rebuilt], frame: FrameType, event: str, _: object) -> None:
+        """A call that changes a graph, be it a pass or one step of building it, leaves a new one to be varied."""
+        if event == "return":
+            frame.f_trace = None
+            for library, graph, size in rebuilt:
+                with control.paused():
+                    if library.size_of(graph) != size:
+                        self._sightings.pop(real_id(graph), None)
+
+    def _consider(self, frame: FrameType, callee: str) -> list[_Rebuilt]:
         callers = (each for each in _stack(frame.f_back) if self._owner(each) is not _MACHINERY)
         caller = next(callers, None)
         if caller is None or not self._is_users(caller, callee) or not _is_starting(frame):
-            return
+            return []
         if callee == "networkx":
             NETWORKX.remember(frame.f_locals.get("self"))
         role = _role_of(frame, callee)
         found = [] if role == IGNORES else list(_graphs_among(_arguments(frame), _MAX_DEPTH))
         if not found or not all(self._is_users(each, callee) for each in callers):
-            return
+            return []
         if role == HANDS_OVER:
             self._passes[real_id(frame)] = frame.f_code
-        for library, graph in found:
-            self._meet(library, graph, sites.spot_of(caller), role)
+        rebuilt = [
+            (library, graph) for library, graph in found if self._meet(library, graph, sites.spot_of(caller), role)
+        ]
+        return [(library, graph, library.size_of(graph)) for library, graph in rebuilt if role == HANDS_OVER]
 
     def _is_users(self, frame: FrameType, callee: str) -> bool:
         """Not so in the middle of a pass, which may rely on the order of what it has just added."""
@@ -164,24 +188,27 @@ class Watcher:
         is_installed = "-packages/" in frame.f_code.co_filename and sites.kind_of(frame) == sites.CHOSEN
         return owner in (_TEST, _TARGET) or not (is_installed or owner == callee)
 
-    def _meet(self, library: GraphLibrary, graph: Any, spot: sites.Spot, role: int) -> None:
+    def _meet(self, library: GraphLibrary, graph: Any, spot: sites.Spot, role: int) -> bool:
+        """Returns whether the graph was rebuilt."""
         sighting = self._sightings.get(real_id(graph))
         if sighting is not None and sighting.graph() is graph:
             if role == HANDS_OVER and sighting.read_at is not None and sighting.run == self._run:
                 control.state.variant.use(f"{sighting.read_at.key} [graph nodes{READ_FIRST}")
-            return
+            return False
         rebuilds = role == HANDS_OVER or spot.key in self._read_first
         arranger = _SiteArranger(self, spot, role == READS)
         try:
             if rebuilds:
                 library.order.present(graph, arranger)
         except Exception as error:  # A graph that is malformed on purpose, or a release that is laid out otherwise.
-            self.failure = f"{spot.code.co_filename}:{spot.line}: {type(error).__name__}: {error}"
+            where = f"{os.path.basename(spot.code.co_filename)}:{spot.line}"
+            self.failure = f"a graph could not be rebuilt in another order at {where}: {type(error).__name__}: {error}"
         if arranger.is_viewed:
             self._views.enter_context(library.order.viewing(arranger.view))
         if not rebuilds or arranger.has_arranged:  # With nothing to arrange, it is yet to be built.
             sighting = _Sighting(_reference(graph), self._run, self._lasts, None if rebuilds else spot)
             self._sightings[real_id(graph)] = sighting
+        return arranger.has_arranged
 
 
 watcher: Watcher | None = None

@@ -6,6 +6,7 @@ Algorithms read a graph's dictionaries directly, so there is no accessor to repl
 from __future__ import annotations
 
 import contextlib
+import gc
 import heapq
 import itertools
 import sys
@@ -81,7 +82,8 @@ def present(graph: Any, arrange: Arranger) -> None:
     if graph.is_multigraph():
         edges = [(source, target, key) for source, target in edges for key in graph._adj[source][target]]
     nodes, edges = arrange("nodes", graph._node, label=shown), arrange("edges", edges, label=_edge_label)
-    for table in (vars(graph)[name] for name in _NODE_TABLES if name in vars(graph)):
+    tables = [vars(graph)[name] for name in _NODE_TABLES if name in vars(graph)]
+    for table in tables:
         _to_end(table, nodes)
     wanted: dict[int, tuple[Any, dict[Any, None]]] = {}
     for table, holder, key in (entry for edge in edges for entry in _entries(graph, edge)):
@@ -91,8 +93,8 @@ def present(graph: Any, arrange: Arranger) -> None:
     getattr(graph, "__networkx_cache__", {}).clear()
     view = _ViewedDict.view = arrange.view
     if isinstance(nodes, ViewedList):
-        for name in filter(vars(graph).__contains__, _NODE_TABLES):
-            setattr(graph, name, graph._adj if name == "_succ" else _viewed(vars(graph)[name], view.pair))
+        for table in {real_id(table): table for table in tables}.values():
+            _substitute(table, _viewed(table, view.pair), graph)
     if isinstance(edges, ViewedList):
         _view_edges(graph, view)
 
@@ -135,6 +137,17 @@ def _viewed(listing: Any, swapped: Any) -> _ViewedDict:
     viewed = _ViewedDict(dict.items(listing))
     viewed.swapped = tuple(swapped)
     return viewed
+
+
+def _substitute(old: object, new: object, graph: Any) -> None:
+    """In the graph, and in each of its subgraphs and other views."""
+    for holder in (graph, *gc.get_referrers(old)):
+        for name in (*_NODE_TABLES, "_atlas", "_nodes"):
+            if type(holder) is dict and holder.get(name) is old:  # The attributes of one.
+                holder[name] = new
+            elif holder is graph or type(holder).__module__.startswith("networkx.classes."):
+                if getattr(holder, name, None) is old:
+                    setattr(holder, name, new)
 
 
 def _view_edges(graph: Any, view: View) -> None:

@@ -31,7 +31,7 @@ def present(sdfg: Any, arrange: Arranger, connectors: bool = True) -> None:
     A shuffle goes by labels, and the seeds in reproducers of format 1 are for edges labelled without `connectors`.
     """
     label = _edge_label if connectors else lambda edge: f"{_node_label(edge.src)} {_node_label(edge.dst)}"
-    graphs = list(_graphs(sdfg))
+    graphs = list(graphs_in(sdfg))
     for graph in graphs:
         for kind, table in ("containers", "arrays"), ("symbols", "symbols"):
             entries = getattr(graph, table) if _is_a(graph, "SDFG") else {}
@@ -46,7 +46,7 @@ def _is_a(thing: Any, name: str) -> bool:
     return any(base.__name__ == name for base in type(thing).__mro__)
 
 
-def _graphs(graph: Any) -> Iterator[Any]:
+def graphs_in(graph: Any) -> Iterator[Any]:
     """States and state machines, in the order written."""
     inner = [graph.sdfg] if _is_a(graph, "NestedSDFG") else []
     if _is_a(graph, "ConditionalBlock"):
@@ -54,7 +54,7 @@ def _graphs(graph: Any) -> Iterator[Any]:
     elif _is_a(graph, "OrderedDiGraph") and (inner := graph.nodes()):
         yield graph
     for each in inner:
-        yield from _graphs(each)
+        yield from graphs_in(each)
 
 
 def _node_label(node: Any) -> str:

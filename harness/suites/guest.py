@@ -248,14 +248,15 @@ def _in_turn(tests: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
 
 def _sweep(suite: _CollectedSuite, request: Mapping[str, Any]) -> None:
     """One line for each test as it ends, so that a crash or a hang loses only the test that it happens in."""
-    control = _engine("control")
+    control, watcher = _engine("control"), _engine("handover").watcher
     with open(request["log"], "w", encoding="utf-8", buffering=1) as log, open(os.devnull, "w") as nowhere:
         for (test, following), limit in zip(_in_turn(request["tests"]), request["limits"], strict=True):
             variant, began = control.begin(request["order"]), time.monotonic()
             faulthandler.dump_traceback_later(limit, exit=True, file=nowhere)
             outcome = suite.run(test, following)
             control.settle()  # Wider fixtures live on, with lists made from the sets that this test ordered.
-            log.write(json.dumps([outcome, time.monotonic() - began, list(variant.uses)]) + "\n")
+            unseen = watcher.take_failure() if watcher else ""
+            log.write(json.dumps([outcome, time.monotonic() - began, list(variant.uses), unseen]) + "\n")
         faulthandler.cancel_dump_traceback_later()
 
 

@@ -18,6 +18,7 @@ from .suite import Collected, Test
 _RERUNS = (0, 0, 1, 0, 1, 1, 1, 0)
 _ORDERS_PER_FRESH_ONE = 16  # A new process imports and collects again, which costs as much as many forks.
 _MAX_UNBLAMED = 3  # A failed blame takes some twenty runs, and a fourth seldom goes better.
+_SHRINKING_SECONDS = 2.0  # A search may fail at once, while shrinking takes hundreds of examples.
 _EXAMPLE = re.compile(r"\s*You can reproduce this .*@reproduce_failure\('(.+)', b'(.*)'\).*")
 
 
@@ -97,7 +98,7 @@ class Inquiry:
         first = self.trials.run(failing)
         if self.example or not _example_in(first):
             return []
-        limit = self.collected.suite.limit_after(max(first.seconds, self._slowest or 0))
+        limit = self.collected.suite.limit_after(max(first.seconds, self._slowest or 0, _SHRINKING_SECONDS))
         for run in (self.collected.run(failing, self.tests, limit, {"shrinks": True}), first):
             one = Inquiry(self.collected, self.tests, _example_in(run))
             if one.example and one.trials.verdict(failing) and not one.trials.verdict(passing):

@@ -42,6 +42,7 @@ class Swept(NamedTuple):
     outcome: str
     seconds: float
     sites: Sequence[str]
+    unseen: str = ""
 
 
 @dataclass(frozen=True)

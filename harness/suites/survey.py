@@ -138,6 +138,7 @@ class Survey:
         first: dict[Test, Swept] = dict(collected.sweep(Order(), dict.fromkeys(tests, self.suite.timeout)))
         for test, swept in first.items():
             verdicts[test].count(swept.outcome, swept.sites)
+            verdicts[test].unseen = swept.unseen
         limits = {test: self._limit(swept) for test, swept in first.items()}
         has_choice = collected.import_sites or any(each.sites or not each.seconds for each in first.values())
         for number, order in enumerate(self._sweep_orders(collected, count - 1) if has_choice else (), 2):
@@ -158,6 +159,7 @@ class Survey:
         self._conclude(inquiry, inquiry.usual_orders(count), verdict)
         for run in inquiry.tried.values():
             verdict.count("failed" if fails(run) else run.outcome.value, run.sites)
+        verdict.unseen = inquiry.base.facts.get("graphs", {}).get("failure", "")
         verdict.loaded = sorted(collected.loaded)
 
     def _question(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from dace_environments import python_with
+from onnx_environment import python_with_onnx
 from plugin_projects import Project
 
 from anyorder.harness import check, format_report, replay
@@ -13,7 +14,7 @@ from anyorder.harness.findings import SwappedPair
 PASSES = """
     import networkx as nx
 
-    def add_operation(graph, name, *operands):
+    def operation(graph, name, *operands):
         graph.add_edges_from((operand, name) for operand in operands)
 
     def left(graph, node):
@@ -49,12 +50,12 @@ TESTS = """
 
     def test_built_by_calls():
         graph = nx.DiGraph()
-        passes.add_operation(graph, "neg", "x")
-        passes.add_operation(graph, "sub", "neg", "y")
+        passes.operation(graph, "neg", "x")
+        passes.operation(graph, "sub", "neg", "y")
         assert passes.left(graph, "sub") == "neg"
 
     def test_through_a_copy():
-        assert passes.entry(nx.DiGraph([("x", "y")])) == "x"
+        assert passes.entry(nx.DiGraph([("x", "y"), ("y", "z")]).subgraph("xy")) == "x"
 
     def test_parallel_edges():
         assert passes.first_key(nx.MultiGraph([("a", "b"), ("b", "a")])) == 0
@@ -81,6 +82,11 @@ TESTS = """
 
     def test_nothing_moves_within_a_pass():
         assert passes.last_added(nx.DiGraph(EDGES)) == ("reload", "reload")
+
+    def test_malformed():
+        graph = nx.DiGraph(EDGES)
+        del graph._pred["out"]["x"]
+        assert passes.entry(graph)
 
     def test_a_result_is_not_reordered():
         assert list(passes.chain("abc")) == ["a", "b", "c"]
@@ -109,7 +115,9 @@ def test_a_test_gets_its_swap_and_the_line_that_read_it(varied, test, mark, orde
 
 
 def test_sound_tests_are_left_alone(varied):
-    assert "4 findings in 4 tests (9 tests, 27 variants" in varied[1].output and "note:" not in varied[1].output
+    assert "4 findings in 4 tests (10 tests, 30 variants" in varied[1].output
+    (note,) = re.findall(r"note: (.*) at test_passes.py.*\n  (.*)\n(?! )", varied[1].output)
+    assert note == ("a graph could not be rebuilt in another order", "test_passes.py::test_malformed")
 
 
 def test_a_tests_finding_replays(varied):
@@ -190,6 +198,27 @@ def test_an_sdfg_handed_to_a_users_transformation(tmp_path, monkeypatch):
     (finding,) = check("target.py::run", packages="target", python=python, vary="graphs", orders=3).findings
     assert finding.swap == SwappedPair("edges", "B -> sub.b", "A -> sub.a")
     assert (finding.kind, *blamed(finding)) == ("divergent", project.line("target.py", "left"), "iterated")
+
+
+def test_an_onnx_model_stays_topological(tmp_path, monkeypatch):
+    target = """
+        import onnx.checker, onnx.parser
+
+        TEXT = '''<ir_version: 8, opset_import: ["" : 17]>
+            g (float[2] x) => (float[2] y) { a = Neg(x)  b = Abs(x)  c = Exp(b)  y = Sub(a, c) }'''
+
+        def first_operation(model):
+            onnx.checker.check_model(model)
+            return model.graph.node[0].op_type  # first
+
+        def run():
+            return first_operation(onnx.parser.parse_model(TEXT))
+    """
+    project = Project(tmp_path, target=target)
+    monkeypatch.chdir(tmp_path)
+    (finding,) = check("target.py::run", packages="target", python=python_with_onnx(), vary="graphs", orders=4).findings
+    assert finding.swap == SwappedPair("nodes", "b = Abs", "a = Neg")
+    assert (finding.kind, *blamed(finding)) == ("divergent", project.line("target.py", "first"), "iterated")
 
 
 def test_the_manuals_example(tmp_path, monkeypatch):
