@@ -11,6 +11,7 @@ import click
 from anyorder.cli.accepting import acceptance_in
 from anyorder.cli.config import Config
 from anyorder.cli.output import finish, json_option, progress_bar, python_option
+from anyorder.harness.checking import Interrupted
 from anyorder.harness.errors import UsageError
 from anyorder.harness.process import DEFAULT_MEMORY
 from anyorder.harness.suites.arguments import order_count, package_names, timeout_of, varied
@@ -60,12 +61,11 @@ def command(
         python=python,
         vary=varied(vary, config.options.get("vary", ())),
     )
-    with progress_bar() as progress:
-        report = check_suite(
-            suite,
-            orders=None if orders is None else order_count(orders, 1),
-            out=out,
-            acceptance=acceptance_in(config),
-            progress=lambda stage: progress(stage, 0, 0) if progress else None,
-        )
+    count, acceptance = None if orders is None else order_count(orders, 1), acceptance_in(config)
+    try:
+        with progress_bar() as bar:
+            report = check_suite(suite, orders=count, out=out, acceptance=acceptance, progress=lambda at: bar(at, 0, 0))
+    except Interrupted as stop:
+        finish(stop.report, json_file, python)
+        raise
     return finish(report, json_file, python)

@@ -142,12 +142,12 @@ def _viewed(listing: Any, swapped: Any) -> _ViewedDict:
 def _substitute(old: object, new: object, graph: Any) -> None:
     """In the graph, and in each of its subgraphs and other views."""
     for holder in (graph, *gc.get_referrers(old)):
+        is_networkx = holder is graph or type(holder).__module__.startswith("networkx.classes.")
         for name in (*_NODE_TABLES, "_atlas", "_nodes"):
             if type(holder) is dict and holder.get(name) is old:  # The attributes of one.
                 holder[name] = new
-            elif holder is graph or type(holder).__module__.startswith("networkx.classes."):
-                if getattr(holder, name, None) is old:
-                    setattr(holder, name, new)
+            elif is_networkx and getattr(holder, name, None) is old:
+                setattr(holder, name, new)
 
 
 def _view_edges(graph: Any, view: View) -> None:

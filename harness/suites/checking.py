@@ -8,11 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..checking import Interrupted
 from ..diagnostic import plural
 from ..errors import UsageError
 from ..findings import WORST_FIRST, Finding, Report
 from ..graph_order import NO_GRAPHS
 from ..paths import portable
+from ..process import unenforced_memory_note
 from .arguments import SWEPT_ORDERS, Wish, shaping
 from .suite import CannotCollect, Collected, Suite, Test
 from .survey import Survey, TestVerdict
@@ -51,8 +53,9 @@ def _some(tests: Sequence[str]) -> str:
     return ", ".join(tests[:_NAMED_TESTS]) + f" and {rest:,} more" * (rest > 0)
 
 
-def _report_of(verdicts: Mapping[str, TestVerdict]) -> Report:
-    ran = {test: verdict for test, verdict in verdicts.items() if verdict.passed + verdict.failed or verdict.note}
+def _report_of(verdicts: Mapping[Test, TestVerdict], root: Path) -> Report:
+    named = {f"{portable(file, root)}::{name}": verdict for (file, name), verdict in verdicts.items()}
+    ran = {test: verdict for test, verdict in named.items() if verdict.passed + verdict.failed or verdict.note}
     report = Report(
         variants=sum(verdict.passed + verdict.failed for verdict in ran.values()),
         sites=len({site for verdict in ran.values() for site in verdict.sites}),
@@ -84,7 +87,10 @@ def check_suite(
     progress: Callable[[str], None] = lambda _: None,
     choose: Callable[[Suite, Sequence[Test]], Sequence[Test]] = lambda _, tests: tests,
 ) -> Report:
-    """`suite.arguments` are pytest's whole command line. The report has one finding for each cause."""
+    """`suite.arguments` are pytest's whole command line. The report has one finding for each cause.
+
+    Raises `Interrupted` on Ctrl-C.
+    """
     progress("collecting")
     try:
         with contextlib.closing(Collected(suite, ())) as collected:
@@ -99,8 +105,14 @@ def check_suite(
     chosen = choose(shaped, list(wishes))
     if wishes and not chosen and not selected["errors"]:
         return Report()
-    verdicts = Survey(shaped, out, acceptance, progress).of({test: wishes[test] for test in chosen})
-    report = _report_of({f"{portable(file, suite.root)}::{name}": each for (file, name), each in verdicts.items()})
+    survey = Survey(shaped, out, acceptance, progress)
+    try:
+        verdicts = survey.of({test: wishes[test] for test in chosen})
+    except KeyboardInterrupt:
+        so_far = _report_of(survey.verdicts, suite.root)
+        raise Interrupted(replace(so_far, inconclusive="the run was interrupted")) from None
+    report = _report_of(verdicts, suite.root)
+    report.notes += filter(None, [unenforced_memory_note()])
     broken = [f"{portable(file, suite.root)} cannot be collected: {why}" for file, why in selected["errors"].items()]
     if broken or not verdicts:
         report.inconclusive, *others = broken or ["pytest selected no test"]

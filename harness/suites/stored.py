@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
 from ..outcome import Outcome
-from ..paths import portable, project_root
+from ..paths import portable, project_root, write_atomically
 from ..process import DEFAULT_MEMORY
 from ..replaying import root_with, stored
 from ..reproducer import Reproducer
 from ..wording import Explained
+from ..write_up import write_up
 from .inquiry import Inquiry
 from .suite import DEFAULT_TIMEOUT, Suite, Test
 
@@ -23,7 +27,7 @@ def failure_of(outcome: Outcome, root: Path) -> str:
     return f"{outcome.error}: {outcome.message}".replace(f"{root}/", "")[:_KEPT_MESSAGE]
 
 
-def reproducer_of(inquiry: Inquiry, explained: Explained) -> Reproducer:
+def _reproducer_of(inquiry: Inquiry, explained: Explained) -> Reproducer:
     suite, (*before, test) = inquiry.collected.suite, inquiry.tests
     table = {
         "kind": "pytest",
@@ -52,6 +56,31 @@ def reproducer_of(inquiry: Inquiry, explained: Explained) -> Reproducer:
         },
         versions=inquiry.collected.session.versions(["pytest"]),
     )
+
+
+def save(inquiry: Inquiry, explained: Explained, path: Path) -> None:
+    """The reproducer and, beside it, a report that is ready to file."""
+    suite, reproducer, file = inquiry.collected.suite, _reproducer_of(inquiry, explained), Path(inquiry.tests[-1].file)
+    reproducer.save(path, suite.root)
+    tests = (f"{os.path.relpath(file, suite.folder)}::{test.name}" for test in inquiry.tests)
+    if "-packages/" in str(file):
+        module = portable(file, suite.root).removesuffix(".py").replace("/", ".")
+        tests = (word for test in inquiry.tests for word in ("--pyargs", f"{module}::{test.name}"))
+    plain, commands = shlex.join(["python", "-m", "pytest", *suite.arguments, *tests]), {}
+    if explained.finding.order == "varies":
+        caches = [os.path.relpath(suite.root / each, suite.folder) for each in suite.caches or ()]
+        removal = f"rm -f -- {shlex.join(caches)}; " * bool(caches)
+        loop = f"for seed in $(seq 20); do {removal}PYTHONHASHSEED=$seed {plain}; done"
+        commands["Without anyorder, run the test several times. A rare order may take more, or never come:"] = loop
+    else:
+        commands["This test fails in the failing order, which a plain run does not change:"] = plain
+    commands["With anyorder and the attached file, it shows every time:"] = shlex.join(
+        ["anyorder", "replay", path.name]
+    )
+    failure = failure_of(explained.failing.outcome, suite.root)
+    finding = replace(explained.finding, difference=failure)
+    text = write_up(finding, suite.root, versions=reproducer.versions, commands=commands)
+    write_atomically(path.with_suffix(".md"), text)
 
 
 def _read(table: Mapping[str, Any], path: Path, python: str | None, root: Path | None) -> tuple[Suite, list[Test]]:

@@ -22,7 +22,7 @@ from ..wording import Explained
 from .arguments import Wish
 from .caches import caches_among
 from .inquiry import Inquiry, fails, fresh_orders
-from .stored import reproducer_of
+from .stored import save
 from .suite import CannotCollect, Collected, Suite, Swept, Test
 
 _ORDERS_PER_FRESH_ONE = 8  # A sweep is long, so a new process adds less to it than to a single test.
@@ -69,38 +69,37 @@ class Survey:
     out: Path | None
     acceptance: Callable[[Finding], str | None] = lambda _: None  # The reason for which the project lives with one.
     progress: Callable[[str], None] = lambda _: None
+    verdicts: dict[Test, TestVerdict] = field(default_factory=dict)  # As far as it has come.
 
     def of(self, wishes: Mapping[Test, Wish]) -> dict[Test, TestVerdict]:
-        verdicts: dict[Test, TestVerdict] = {}
         for packages in dict.fromkeys(wish.packages for wish in wishes.values()):
             survey = replace(self, suite=replace(self.suite, packages=packages))
-            verdicts |= survey._past_caches({test: wish for test, wish in wishes.items() if wish.packages == packages})
-        return verdicts
+            survey._past_caches({test: wish for test, wish in wishes.items() if wish.packages == packages})
+        return self.verdicts
 
-    def _past_caches(self, wishes: Mapping[Test, Wish]) -> dict[Test, TestVerdict]:
+    def _past_caches(self, wishes: Mapping[Test, Wish]) -> None:
         """A result that is read back from disk is the same in every order, so the tests run again without it."""
         began, read = time.time(), dict[str, Test | None]()
         verdicts = self._of_alike(wishes, read)
         ran = (test for test, verdict in verdicts.items() if verdict.passed + verdict.failed and not verdict.finding)
         rest = {test: wishes[test] for test in ran}
         if not rest:
-            return verdicts
+            return
         caches, doubtful = caches_among(read, self.suite, map(_file, wishes), began)
         if caches:
             self.progress(f"again, without {caches[0]}")
             for test, again in replace(self, suite=replace(self.suite, caches=caches))._of_alike(rest, {}).items():
-                if again.passed or again.finding:
-                    verdicts[test] = again
-                elif verdicts[test].passed:
-                    verdicts[test].unseen = _BEHIND_CACHE.format(caches[0])
+                if not (again.passed or again.finding):
+                    verdicts[test].unseen = _BEHIND_CACHE.format(caches[0]) if verdicts[test].passed else ""
+                    self.verdicts[test] = verdicts[test]
         for file in doubtful:
             for test in rest.keys() & {read[file]} if read[file] else rest:
-                verdicts[test].unseen = _BEHIND_CACHE.format(file)
-        return verdicts
+                self.verdicts[test].unseen = _BEHIND_CACHE.format(file)
 
     def _of_alike(self, wishes: Mapping[Test, Wish], read: dict[str, Test | None]) -> dict[Test, TestVerdict]:
         """Run the unmarked tests as a suite, and each marked one by itself. Adds the files that they read to `read`."""
         verdicts = {test: TestVerdict(list(self.suite.packages), lacks_graphs=bool(self.suite.vary)) for test in wishes}
+        self.verdicts.update(verdicts)
         swept, marked = ([test for test, wish in wishes.items() if wish.is_marked == want] for want in (False, True))
         try:
             disagreed: dict[Test, list[Order]] = {}
@@ -198,7 +197,7 @@ class Survey:
         if self.out is not None:
             path = self.out / f"{finding.kind}-{finding.id}-{finding_id(test)[:6]}.toml"
             try:
-                reproducer_of(inquiry, explained).save(path, root)
+                save(inquiry, explained, path)
                 finding = replace(finding, reproducer=str(_shown(path, self.suite.folder)))
             except OSError as error:
                 finding = replace(finding, hints=(*finding.hints, f"{path} could not be saved: {error.strerror}"))

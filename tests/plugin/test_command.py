@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
 import sysconfig
@@ -9,6 +11,10 @@ from pathlib import Path
 
 import pytest
 from plugin_projects import Project
+
+from anyorder.harness.checking import Interrupted
+from anyorder.harness.suites.checking import check_suite
+from anyorder.harness.suites.suite import Suite
 
 TESTS = """
     import pytest
@@ -60,6 +66,28 @@ def test_one_cause_is_one_finding_that_names_its_tests(checked):
 def test_its_finding_replays_there(checked, old_python):
     project, _, report = checked
     assert project.replay(report["findings"][0]["reproducer"], "--python", old_python)[0] == 1
+
+
+def test_its_report_has_the_line_and_a_command_that_runs_the_test(checked, old_python):
+    project, _, report = checked
+    text = (project.root / report["findings"][0]["reproducer"]).with_suffix(".md").read_text()
+    assert project.line("shapes.py", "first") in text and "pytest 6.2.5" in text and str(project.root) not in text
+    command = shlex.split(re.search(r"\$seed python (.*); done", text)[1])
+    output = subprocess.run([old_python, *command, "-v"], cwd=project.root, capture_output=True, text=True).stdout
+    assert "collected 1 item" in output and "test_a.py::test_first[ab]" in output
+
+
+def test_an_interrupted_run_gives_what_it_has(tmp_path):
+    project = Project(tmp_path, test_a=TESTS)
+
+    def interrupt(stage):
+        if stage == "looking into test_first[cd]":
+            raise KeyboardInterrupt
+
+    suite = Suite(project.root, project.root, ("shapes",), env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+    with pytest.raises(Interrupted) as stop:
+        check_suite(suite, orders=2, progress=interrupt)
+    assert list(stop.value.report.details["dependent_tests"].values()) == [["test_a.py::test_first[ab]"]]
 
 
 @pytest.mark.parametrize(
