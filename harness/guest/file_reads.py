@@ -18,6 +18,7 @@ from . import hooks, sites
 from .native import disguise
 
 _open = io.open
+_FIXTURE_CACHE = "/.pytest_cache/v/"
 _WRITES_ONLY = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
 
 
@@ -63,6 +64,8 @@ class FileReads:
         if path in self._opened or not path.startswith(self._root) or path.endswith((".py", ".pyc")):
             return
         self._opened[path] = None
-        if is_read and "-packages/" not in path and sites.nearest_chosen(sys._getframe())[0] is not None:
+        # pytest reads for a test what that has put into its `cache` fixture. The rest of that folder is pytest's own.
+        is_asked_for = _FIXTURE_CACHE in path and f"{_FIXTURE_CACHE}cache/" not in path
+        if is_read and "-packages/" not in path and (is_asked_for or sites.nearest_chosen(sys._getframe())[0]):
             with _open(self._log, "a", encoding="utf-8") as log:
                 log.write(json.dumps([path[len(self._root) :], self.reader]) + "\n")

@@ -38,6 +38,11 @@ TESTS = """
     @pytest.mark.parametrize("way", ["stale", "new", "database", "unreachable"])
     def test_plan(way):
         assert getattr(planner, way)() == "a b"
+
+    def test_fixture(cache):
+        if cache.get("plans/first", None) is None:
+            cache.set("plans/first", list({"a", "b"}))  # fixture
+        assert cache.get("plans/first", None) == ["a", "b"]
 """
 
 
@@ -53,6 +58,11 @@ def cached(tmp_path_factory):
 def test_an_order_behind_a_cache_gets_its_line(cached, way):
     project, result = cached
     assert f"test_plan[{way}] depends on the order taken at {project.line('planner.py', way)}\n" in result.output
+
+
+def test_so_does_one_behind_pytests_own_cache(cached):
+    project, result = cached
+    assert f"test_fixture depends on the order taken at {project.line('test_plans.py', 'fixture')}\n" in result.output
 
 
 def test_a_cache_that_cannot_be_set_aside_is_named(cached):
