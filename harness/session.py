@@ -74,9 +74,11 @@ class Session:
         memory: int = DEFAULT_MEMORY,
         vary: Iterable[str] = (),
         copies_folder: bool = False,
+        whole_program: bool = False,
         arguments: Iterable[str] = (),
     ) -> None:
         self.vary, self.copies_folder = tuple(vary), copies_folder or not plain
+        self.whole_program = whole_program or not plain  # Tasks, workers and reused ids are varied too.
         self.target, self.python, self.packages = target, find_python(python), tuple(packages)
         self.plain, self.timeout, self.warm_up, self.memory = plain, timeout, warm_up, memory
         self.env, self.watch, self.path = dict(env or {}), tuple(watch), tuple(path)
@@ -138,7 +140,7 @@ class Session:
             "arguments": self.arguments,
             "path": [str(folder) for folder in roots if folder is not None],
             "folder": str(workspace.folder),
-            "whole_program": self.copies_folder,
+            "whole_program": self.whole_program,
             "private": str(workspace.private),
             "stacks": str(workspace.private / "stacks"),
             "cache": str(cache_folder() / "code"),

@@ -255,8 +255,10 @@ def _sweep(suite: _CollectedSuite, request: Mapping[str, Any]) -> None:
             faulthandler.dump_traceback_later(limit, exit=True, file=nowhere)
             outcome = suite.run(test, following)
             control.settle()  # Wider fixtures live on, with lists made from the sets that this test ordered.
+            met = variant.trace()
+            _engine("workers").add_reports(variant, met)
             unseen = watcher.take_failure() if watcher else ""
-            log.write(json.dumps([outcome, time.monotonic() - began, list(variant.uses), unseen]) + "\n")
+            log.write(json.dumps([outcome, time.monotonic() - began, list(met["sites"]), unseen]) + "\n")
         faulthandler.cancel_dump_traceback_later()
 
 

@@ -99,6 +99,7 @@ class Collected:
             memory=suite.memory,
             folder=suite.folder if suite.caches is None else suite.root,
             copies_folder=suite.caches is not None,
+            whole_program=True,
             path=suite.path,
             vary=suite.vary,
             env={**suite.env, "PYTEST_ADDOPTS": ""},  # `arguments` holds what it said.

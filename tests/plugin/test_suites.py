@@ -207,6 +207,36 @@ def test_a_crash_in_one_order_costs_one_test(tmp_path):
     assert "(2 tests, 4 variants" in result.output
 
 
+def test_tasks_workers_and_reused_ids_are_varied_too(tmp_path):
+    tests = """
+        import multiprocessing
+        from concurrent.futures import ThreadPoolExecutor, as_completed
+        import shapes
+
+        def test_tasks():
+            with ThreadPoolExecutor(2) as pool:
+                jobs = [pool.submit(str, name) for name in "ab"]
+                assert [job.result() for job in as_completed(jobs)] == ["a", "b"]  # tasks
+
+        def test_worker():
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                assert pool.map(shapes.distinct, ["ab"]) == [["a", "b"]]
+
+        def test_ids():
+            seen = {}
+            numbers = [seen.setdefault(id(ValueError()), len(seen)) for _ in "ab"]  # ids
+            assert numbers == [0, 1]
+    """
+    project = Project(tmp_path, test_a=tests)
+    output = project.light_pytest("--anyorder=shapes", "--anyorder-orders=2").output
+    lines = [
+        project.line("test_a.py", "ids"),
+        project.line("test_a.py", "tasks"),
+        project.line("shapes.py", "distinct"),
+    ]
+    assert re.findall(r"::test_\w+ depends on the order taken at (.*)", output) == lines
+
+
 def test_an_order_taken_on_import_is_varied(tmp_path):
     library = 'NAMES = list({"a", "b"})  # listed\n'
     project = Project(tmp_path, early=library, test_early="import early\ndef test_it(): assert early.NAMES[0] == 'a'")
