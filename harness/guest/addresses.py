@@ -42,6 +42,7 @@ _by_hash: dict[int, int] = {}
 _alike: collections.Counter[int] = collections.Counter()
 _alike_after_import: collections.Counter[int] = collections.Counter()
 _taken: dict[int, None] = {}
+_lately_shown: collections.deque[lives.Life] = collections.deque(maxlen=64)  # Their ids may be stored, as text.
 _varies_reuse = False
 
 
@@ -76,6 +77,18 @@ def _holder(item: object) -> Callable[[], object]:
     return weakref.ref(item) if type(item).__weakrefoffset__ else lambda: item
 
 
+def _identity_of(holder: Callable[[], object], item: object) -> int:
+    """An object that has taken over a dead one's id is shown as that one was."""
+    if not isinstance(holder, lives.Life):
+        return _new_identity(item)
+    _lately_shown.append(holder)
+    if holder.identity is None:
+        holder.identity = _new_identity(item)
+    else:
+        holder.note_use()
+    return holder.identity
+
+
 def _identity(item: object, hashed: int | None) -> int:
     """A number for this object, or for this hash, that does not depend on the process."""
     if hashed is not None and not ranking.hashed_by_identity(item):
@@ -85,15 +98,7 @@ def _identity(item: object, hashed: int | None) -> int:
     known = _by_address.get(real_id(item))
     if known is None or known[0]() is not item:
         holder = _holder(item)
-        if not isinstance(holder, lives.Life):
-            known = holder, _new_identity(item)
-        elif holder.identity is None or holder.site is None:
-            holder.identity = _new_identity(item)
-            known = holder, holder.identity
-        else:
-            holder.note_use()
-            known = holder, holder.identity
-        _by_address[real_id(item)] = known
+        known = _by_address[real_id(item)] = holder, _identity_of(holder, item)
     return known[1]
 
 
@@ -132,7 +137,7 @@ class Arbitrary(int):
             item = self.holder()
             is_gone = item is None and (isinstance(self.holder, weakref.ref) or getattr(self.holder, "died", None))
             hashed = _real(self) if self.source == HASH else None
-            self.identity = _new_identity(None) if is_gone else _identity(item, hashed)
+            self.identity = _identity_of(self.holder, None) if is_gone else _identity(item, hashed)
         return self.identity
 
     def _shown(self) -> int:
@@ -261,6 +266,7 @@ def _id(item: object, /) -> int:
     life = lives.life_of(item, spot)
     number = Arbitrary(life.number)
     number.source, number.origin, number.holder, number.life = ID, spot, life, life
+    lives.free_dead()
     return number
 
 

@@ -59,6 +59,7 @@ _by_address: dict[int, weakref.ref[Life]] = {}
 _heirs: dict[int, Life] = {}  # Kept while they live, or they would get another id the next time that they are asked.
 _dead: dict[int, collections.deque[weakref.ref[Life]]] = collections.defaultdict(_recent)  # By the type's address.
 _held: dict[int, collections.deque[weakref.ref[Life]]] = collections.defaultdict(_recent)
+_to_free: list[object] = []
 
 
 def _references(life: Life) -> int:
@@ -83,6 +84,7 @@ def _forebears(kind: type) -> list[Life]:
     """The dead of this run whose ids are still stored, the latest first."""
     for life in [each() for each in _held.get(real_id(kind), ())]:  # These give no word of their death.
         if life is not None and life.died is None and _references(life) == _ONLY_OURS:
+            _to_free.append(life.held)
             _bury(life)
     lives = [each() for each in reversed(_dead.get(real_id(kind), ()))]
     return [life for life in lives if life is not None and life.died and life.died[0] == state.variant.serial]
@@ -122,6 +124,11 @@ def life_of(item: object, spot: sites.Spot | None = None) -> Life:
     else:
         _held[real_id(life.kind)].append(known)
     return life
+
+
+def free_dead() -> None:
+    """Let go of the objects that only we held. Done last, so that their addresses go to the target and not to us."""
+    _to_free.clear()
 
 
 def are_one(one: Life | None, other: Life | None) -> bool:

@@ -105,9 +105,18 @@ CACHED = """
 """
 
 
-@pytest.mark.parametrize("kind", ["Node", "list"])
-def test_an_id_that_is_used_again(kind):
-    report = check_source(CACHED.format(keep="", body=f"return [size({kind}('x' * n)) for n in range(4)]"), orders=4)
+@pytest.mark.parametrize(
+    ("made", "key"),
+    [
+        ("Node('x' * n)", "id(item)"),
+        ("['x'] * n", "id(item)"),
+        ("{k: 0 for k in range(n)}", "id(item)"),
+        ("Node('x' * n)", "str(id(item))"),
+    ],
+)
+def test_an_id_that_is_used_again(made, key):
+    source = CACHED.format(keep="", body=f"return [size({made}) for n in range(6)]")
+    report = check_source(source.replace("id(item)", key), orders=4)
     (finding,) = report.findings
     assert blamed(report) == marked()
     assert "id() of a dead one" in finding.summary
