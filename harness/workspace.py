@@ -114,9 +114,9 @@ class Workspace:
                 return status.st_size
         return 0
 
-    def _present(self) -> Iterator[tuple[str, os.stat_result]]:
+    def _present(self, folders: list[str] | None = None) -> Iterator[tuple[str, os.stat_result]]:
         """Everything here now, parents first. What the caller removes is not entered."""
-        folders = [str(self.folder), str(self.temporary), str(self.cache)]
+        folders = folders or [str(self.folder), str(self.temporary), str(self.cache)]
         for folder in folders:
             for entry in _listing(folder):
                 status = entry.stat(follow_symlinks=False)
@@ -170,7 +170,7 @@ class Workspace:
 
     def written(self) -> list[str]:
         """The files in the folder that `restore` would remove or put back."""
-        present = (entry for entry in self._present() if entry[0].startswith(f"{self.folder}{os.sep}"))
+        present = self._present([str(self.folder)])
         return [path for path, status in present if stat.S_ISREG(status.st_mode) and not self._is_intact(path, status)]
 
     def copy_of(self, file: Path) -> Path:

@@ -21,6 +21,7 @@ from .control import paused
 _MAX_STEPS, _MAX_SECONDS = 200_000, 10.0  # A step costs some tens of microseconds, and all are sent to the host.
 _CLOCKS = frozenset({"now", "utcnow", "today", "getpid", "getppid", "get_ident", "getrusage", "times"})
 _WAITERS = ("subprocess", "selectors")  # They read the clock only to give up in time.
+_INNER = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>", "<lambda>")
 _NOTHING = object()
 
 
@@ -97,7 +98,8 @@ class Trail:
         if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":
             self._import = frame  # A package's import would use up all the steps.
             return self._on_import
-        return self._on_event if sites.kind_of(frame) == sites.CHOSEN else None
+        is_inner = frame.f_code.co_name in _INNER  # Part of a statement, whose names it does not all see.
+        return self._on_event if sites.kind_of(frame) == sites.CHOSEN and not is_inner else None
 
     def _on_import(self, frame: FrameType, event: str, _: object) -> Any:
         if event == "return":

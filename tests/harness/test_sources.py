@@ -175,7 +175,8 @@ def test_the_line_that_calls_native_code_is_named():
             harmless = io.BytesIO()
             pickle.Pickler(harmless).dump(set("vwxyz"))
             data = dumped(set("abcde"))
-            return began < 0, data
+            codes = [byte for byte in data[1:]]
+            return began < 0, codes
     """)
     assert blamed(report, "iterated") == marked()
 
