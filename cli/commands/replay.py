@@ -39,7 +39,7 @@ def _replay_commit(file: Path, python: str | None, plant: bool) -> Report:
     except UsageError as error:
         return Report(inconclusive=str(error))
     blamed = [place.file for finding in report.findings for place in finding.blame[:1]]
-    if report.details.get("copy") in (Path(name).name for name in blamed):
+    if report.details.get("copy") in [Path(name).name for name in blamed]:
         return Report(inconclusive="the blamed file is not in this commit; only the reproducer's copy of it fails")
     return report
 

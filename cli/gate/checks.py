@@ -18,6 +18,7 @@ from anyorder.harness.explore import MAX_CAUSES, Exploration
 from anyorder.harness.findings import Finding
 from anyorder.harness.guest.reach import MET_CHOICE, note_all
 from anyorder.harness.matching import Side, counterpart, shows_again
+from anyorder.harness.order import Start
 from anyorder.harness.reports.verdict import DOUBT
 from anyorder.harness.runner import Runner
 from anyorder.harness.sameness import is_worse, shared_elements
@@ -138,7 +139,7 @@ def _is_fluke(found: Explained, head: Side) -> bool:
 
 def _trace(search: Exploration, changes: Changes) -> bool:
     """In runs of their own, so that tracing decides no verdict. Returns whether a changed line met a choice."""
-    start = "fresh" if search.base.order.start == "fresh" else "cold"
+    start: Start = "fresh" if search.base.order.start == "fresh" else "cold"
     others = [*(found.cause.failing for found in search.explained), *orders(search.base, search.seed, _TRACED_ORDERS)]
     changes.is_traced, levels = True, list[int]()
     for order in (replace(search.base.order, start="fresh"), *(replace(each, start=start) for each in others)):

@@ -119,7 +119,7 @@ class Tracer:
         walked, walker = frame.f_locals["self"], frame.f_back
         while walker is not None and sites.kind_of(walker) == sites.ENGINE:
             walker = walker.f_back
-        is_choice = (set if isinstance(walked, set) else frozenset).__len__(walked) > 1  # type: ignore[arg-type]
+        is_choice = (set if isinstance(walked, set) else frozenset).__len__(walked) > 1
         if walker is not None and (file := self._file_of(walker.f_code)) and walker.f_lineno in self._aim[file]:
             self._note((file, walker.f_lineno), MET_CHOICE if is_choice else TOOK_ORDER)
         if not is_choice:
