@@ -94,7 +94,7 @@ def test_an_interrupted_run_gives_what_it_has(tmp_path):
     ("arguments", "status", "said"),
     [
         (["--", "test_a.py", "-k", "nothing"], 3, "pytest selected no test"),
-        (["--", "-k", "sorted"], 3, "test_b.py cannot be collected: ModuleNotFoundError"),
+        (["--", "-k", "nothing"], 3, "test_b.py cannot be collected: ModuleNotFoundError"),
         (["--", "--mistyped"], 2, "unrecognized arguments: --mistyped"),
         (["--", "test_c.py"], 2, "not found: test_c.py"),
         (["--vary", "history"], 2, "anyorder check --vary history"),

@@ -9,7 +9,11 @@ from onnx_environment import python_with_onnx
 from plugin_projects import Project
 
 from anyorder.harness import check, format_report, replay
+from anyorder.harness.blame import Trials, find_causes
 from anyorder.harness.findings import SwappedPair
+from anyorder.harness.order import Order, Rule
+from anyorder.harness.session import Session
+from anyorder.harness.target import Target
 
 PASSES = """
     import networkx as nx
@@ -127,28 +131,31 @@ def test_a_tests_finding_replays(varied):
     assert (status, report["findings"][0]["swap"]["kind"], report["notes"]) == (1, "edges", [])
 
 
-def blamed(finding):
-    return f"{finding.blame[0].file.rpartition('/')[2]}:{finding.blame[0].line}", finding.blame[0].role
+def blamed(places):
+    return f"{Path(places[0].file).name}:{places[0].line}", places[0].role
 
 
-def test_check_reports_a_mere_difference_and_its_replay_follows_the_line(tmp_path, monkeypatch):
-    target = """
-        import networkx as nx
-        import passes
+def cause_of_reversal(python):
+    """Without the search, whose fresh processes would each import the library again."""
+    with Session(Target.parse("target.py::run"), python=python, packages=["target"], vary=["graphs"]) as session:
+        trials = Trials(session.run, lambda run: (run.outcome.status, run.outcome.value), session.known_sites)
+        usual = trials.verdict(Order())
+        (cause,) = find_causes(trials, Order(), Order(default=Rule("reverse")), lambda run: trials.judge(run) != usual)
+        assert usual[0] == trials.verdict(cause.failing)[0] == "returned"
+    return cause
 
-        GRAPH = nx.DiGraph([("x", "sub"), ("y", "sub")])
 
-        def run():
-            return passes.left(GRAPH, "sub")
-    """
-    project = Project(tmp_path, passes=PASSES, target=target)
+def test_the_manuals_example_is_a_finding_whose_replay_follows_the_line(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs/graphs.md").read_text()
+    project = Project(tmp_path, **dict(re.findall(r"```python\n# (\w+)\.py\n(.*?)```", manual, re.DOTALL)))
     monkeypatch.chdir(tmp_path)
-    (finding,) = check("target.py::run", packages="passes", vary="graphs", orders=4, out="found").findings
+    report = check("case.py::run", vary="graphs", orders=2, out="found")
+    shown = re.search(r"```text\n(.*?)```", manual, re.DOTALL)[1].splitlines()
+    assert [line for line in shown if line not in format_report(report)] == []
+    (finding,) = report.findings
     assert (finding.kind, finding.order) == ("divergent", "latent")
-    assert finding.swap == SwappedPair("edges", "('y', 'sub')", "('x', 'sub')")
-    assert blamed(finding) == (project.line("passes.py", "left"), "iterated")
-    project.edit("passes.py", "def left", "\n\ndef left")
-    assert blamed(replay(finding.reproducer).findings[0]) == (project.line("passes.py", "left"), "iterated")
+    project.edit("lowering.py", "def left", "pass\n\ndef left")
+    assert blamed(replay(finding.reproducer).findings[0].blame) == ("lowering.py:4", "iterated")
 
 
 def test_with_no_graph_handed_over_nothing_is_clean(tmp_path, monkeypatch):
@@ -194,10 +201,9 @@ def test_an_sdfg_handed_to_a_users_transformation(tmp_path, monkeypatch):
     """
     project = Project(tmp_path, target=target)
     monkeypatch.chdir(tmp_path)
-    python = python_with("2.0.0b2")
-    (finding,) = check("target.py::run", packages="target", python=python, vary="graphs", orders=3).findings
-    assert finding.swap == SwappedPair("edges", "B -> sub.b", "A -> sub.a")
-    assert (finding.kind, *blamed(finding)) == ("divergent", project.line("target.py", "left"), "iterated")
+    cause = cause_of_reversal(python_with("2.0.0b2"))
+    assert cause.swap == SwappedPair("edges", "B -> sub.b", "A -> sub.a")
+    assert blamed(cause.places) == (project.line("target.py", "left"), "iterated")
 
 
 def test_an_onnx_model_stays_topological(tmp_path, monkeypatch):
@@ -216,16 +222,6 @@ def test_an_onnx_model_stays_topological(tmp_path, monkeypatch):
     """
     project = Project(tmp_path, target=target)
     monkeypatch.chdir(tmp_path)
-    (finding,) = check("target.py::run", packages="target", python=python_with_onnx(), vary="graphs", orders=4).findings
-    assert finding.swap == SwappedPair("nodes", "b = Abs", "a = Neg")
-    assert (finding.kind, *blamed(finding)) == ("divergent", project.line("target.py", "first"), "iterated")
-
-
-def test_the_manuals_example(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/graphs.md").read_text()
-    Project(tmp_path, **dict(re.findall(r"```python\n# (\w+)\.py\n(.*?)```", manual, re.DOTALL)))
-    monkeypatch.chdir(tmp_path)
-    said = format_report(check("case.py::run", vary="graphs", orders=2))
-    assert [
-        line for line in re.search(r"```text\n(.*?)```", manual, re.DOTALL)[1].splitlines() if line not in said
-    ] == []
+    cause = cause_of_reversal(python_with_onnx())
+    assert cause.swap == SwappedPair("nodes", "b = Abs", "a = Neg")
+    assert blamed(cause.places) == (project.line("target.py", "first"), "iterated")

@@ -223,9 +223,13 @@ def test_tasks_workers_and_reused_ids_are_varied_too(tmp_path):
                 assert pool.map(shapes.distinct, ["ab"]) == [["a", "b"]]
 
         def test_ids():
-            seen = {}
-            numbers = [seen.setdefault(id(ValueError()), len(seen)) for _ in "ab"]  # ids
-            assert numbers == [0, 1]
+            assert [number(Node()), number(Node())] == [0, 1]
+
+        class Node:
+            pass
+
+        def number(node, seen={}):
+            return seen.setdefault(id(node), len(seen))  # ids
     """
     project = Project(tmp_path, test_a=tests)
     output = project.light_pytest("--anyorder=shapes", "--anyorder-orders=2").output
