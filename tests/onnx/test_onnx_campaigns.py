@@ -15,7 +15,7 @@ from anyorder.harness.reproducer import Reproducer
 
 HEADER = '<ir_version: 9, opset_import: ["" : 18]>\n'
 TWO_RELUS = """g (float[4] x, float[4] u) => (float[4] y, float[4] z) {
-  a = Relu(x)  y = Exp(a)  b = Neg(u)  c = Sin(b)  z = Relu(u)
+  a = Relu(x)  b = Exp(a)  y = Sin(b)  z = Relu(u)
 }"""
 
 

@@ -25,7 +25,7 @@ class OnnxBackend(DialectBackend):
 
     orders = 1  # These tools iterate sets in most runs, and the order of one has seldom mattered.
     batch = 60
-    cases_per_fork = 10
+    cases_per_fork = 1  # One run of a real network can take seconds, and a native crash has its whole batch run again.
     timeout = 30.0
 
     def __init__(self, spec: TargetSpec) -> None:
@@ -58,7 +58,8 @@ class OnnxBackend(DialectBackend):
             text, is_large = self.call("read_file", str(path.resolve()), written)
         except Unusable as reason:
             raise Unusable(str(reason).removeprefix("ValueError: ")) from None
-        return [Subject(text, TEXT, {"large": True} if is_large else {})]
+        # The tool that folds no constants comes first, so that every large model soon has a result.
+        return [Subject(text, TEXT, {"large": True, "passes": ["onnxoptimizer"]} if is_large else {})]
 
     def check_stored(self, subject: Subject) -> None:
         self.describe()
