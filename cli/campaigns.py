@@ -54,7 +54,7 @@ def _options(context: click.Context, parameter: click.Parameter, texts: tuple[st
 SECONDS = _Seconds(0, min_open=True)
 _PIPED_WIDTH = 160
 _TARGET_OPTIONS = (
-    click.option("--target", default="builtin", show_default=True, help="builtin, dace or MODULE:ATTR."),
+    click.option("--target", default="builtin", show_default=True, help="builtin, dace, onnx or MODULE:ATTR."),
     click.option("--passes", multiple=True, metavar="A,B", help="Only these passes."),
     click.option("--plant", "plants", multiple=True, metavar="FAULT", help="Plant a fault; may be repeated."),
     click.option(

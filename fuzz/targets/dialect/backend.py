@@ -16,6 +16,7 @@ from anyorder.fuzz.model import (
     LESSON,
     Application,
     Case,
+    Dependence,
     Description,
     Evidence,
     Failure,
@@ -39,6 +40,7 @@ from anyorder.harness.target import Target
 _GUEST = Path(__file__).with_name("guest.py")
 _ADAPTER = Target("anyorder_dialect", "serve", _GUEST)
 TEXT = "text"
+_IN_EVERY_LISTING = "fails in every listing"
 MAX_BYTES = 64 << 20
 
 
@@ -171,7 +173,9 @@ class DialectBackend(Backend):
         return replace(found, failure=failure, rules=tuple(needed), traits=traits)
 
     def traits_of(self, evidence: Evidence) -> frozenset[str]:
-        return evidence.traits
+        """With one trait fewer, the form of a cause that depends on the listing is the one that is kept."""
+        traits = evidence.traits - {_IN_EVERY_LISTING}
+        return traits | {_IN_EVERY_LISTING} if traits and evidence.dependence is Dependence.NOTHING else traits
 
     def finding_hints(self, evidence: Evidence) -> list[str]:
         name = evidence.case.steps[-1].name

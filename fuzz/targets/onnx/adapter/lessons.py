@@ -88,7 +88,7 @@ def traits(before: ModelProto, after: ModelProto) -> set[str]:
             isinstance(dim, str) for each in before.graph.input for dim in dims_of(each) or ()
         ),
     }
-    found = {"judged", *(fact for fact, holds in facts.items() if holds)}
+    found = {"has an output", *(fact for fact, holds in facts.items() if holds)}
     for node in (node for node in touched if node.op_type not in (PLAIN, "Constant")):
         kind = next((kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, node.op_type)), node.op_type)
         found |= {kind, *(f"{kind}.{each.name}" for each in node.attribute)}
