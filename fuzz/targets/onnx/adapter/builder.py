@@ -134,6 +134,7 @@ class Draft:
         """Chains of operators on which rules have fired."""
         self.bodies = [Body(prefix)]
         self.most_elements = _MOST_ELEMENTS
+        self.last_axes: list[int] = []
         # Each exporter has its habits, so these are drawn once for a model.
         self._constant_nodes = rng.choice((0, 0, 0, 0.3, 1))
         self._sharing = rng.choice((0, 0.5, 1))
@@ -158,13 +159,17 @@ class Draft:
         return axis - rank if self.opset >= 11 and self.chance(0.3) else axis
 
     def axis(self, rank: int) -> int:
-        require(rank)
-        return self.signed(self.rng.randrange(rank), rank)
+        return self.axes(range(rank), rank, 1)[0]
 
-    def axes(self, among: Sequence[int], rank: int) -> list[int]:
+    def axes(self, among: Sequence[int], rank: int, count: int = 0) -> list[int]:
+        """Often the last that were drawn: neighbouring operators that work along one axis are what rules join."""
         require(among)
-        chosen = self.rng.sample(among, min(self.pick(1, 1, 1, 2, 2, 3), len(among)))
-        return [self.signed(axis, rank) for axis in (sorted(chosen) if self.chance(0.7) else chosen)]
+        if not (
+            self.last_axes and count in (0, len(self.last_axes)) and {*self.last_axes} <= {*among} and self.chance(0.4)
+        ):
+            chosen = self.rng.sample(among, min(count or self.pick(1, 1, 1, 2, 2, 3), len(among)))
+            self.last_axes = sorted(chosen) if self.chance(0.7) else chosen
+        return [self.signed(axis, rank) for axis in self.last_axes]
 
     def maybe(self, value: Any, probability: float = 0.5) -> Any:
         return value if self.chance(probability) else None

@@ -91,9 +91,8 @@ def _transpose(b: Draft, operator: str, x: Term) -> Term:
 
 @recipe(Unsqueeze=4)
 def _unsqueeze(b: Draft, operator: str, x: Term) -> Term:
-    rank = x.rank + b.pick(1, 1, 1, 2)
-    axes = b.rng.sample(range(rank), rank - x.rank)
-    return b.emit(operator, x, axes=[b.signed(axis, rank) for axis in (sorted(axes) if b.chance(0.7) else axes)])
+    count = b.pick(1, 1, 2, len(b.last_axes) or 1)
+    return b.emit(operator, x, axes=b.axes(range(x.rank + count), x.rank + count, count))
 
 
 @recipe(_RANKED, Squeeze=4)

@@ -146,7 +146,7 @@ def code_of(rule: Any) -> Any:
     """The function that does a rule's work."""
     if isinstance(rule, list):
         return rule[0]._replacement_pattern._function
-    return rule.call if isinstance(rule, type) else rule
+    return getattr(rule, "call", rule)
 
 
 class Tool(NamedTuple):
