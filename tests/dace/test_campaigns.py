@@ -88,7 +88,12 @@ def test_a_users_transformation_on_their_own_files(tmp_path, dace_python, dace_t
     assert json.loads((exported / "input.sdfg").read_text())["type"] == "SDFG"
     shutil.copy(exported / "reproduce.py", tmp_path)
     alone = subprocess.run([python, "reproduce.py"], cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert "Not equal to tolerance" in alone.stderr
+    assert (alone.returncode, "Not equal to tolerance" in alone.stderr) == (1, True)
+    assert f"Using {tmp_path / 'users_passes.py'}" in alone.stderr
+
+    sent = shutil.copytree((tmp_path / findings["crash"]["reproducer"]).with_suffix(""), tmp_path / "sent")
+    carried = subprocess.run([python, "reproduce.py"], cwd=sent, capture_output=True, text=True, check=False)
+    assert (carried.returncode, "ValueError: substring not found" in carried.stderr) == (1, True)
 
 
 def test_a_short_campaign_on_generated_programs_is_lifted_and_raises_no_false_alarm(tmp_path, dace_python):

@@ -78,7 +78,8 @@ _COMPARE = f"""with not_the_bug():
     expected = run(build({_SWAPPED}))
     sdfg = transform(build({_SWAPPED}), {_SWAPPED})
 for name, actual in run(sdfg).items():
-    np.testing.assert_allclose(actual, expected[name], rtol={{tolerance}}, err_msg=name)"""
+    largest = np.nan_to_num(np.abs(expected[name]), posinf=0).max() if actual.dtype.kind in "fc" else 0
+    np.testing.assert_allclose(actual, expected[name], rtol=0, atol={{tolerance}} * largest, err_msg=name)"""
 
 _OUTLINE = '''def outline(sdfg):
     """Its nodes, edges and containers, in an order that does not depend on how they are listed."""
