@@ -49,6 +49,25 @@ def test_a_generated_program_comes_back_with_its_meaning_in_every_presentation(d
     assert len({each.result.before for each in seen}) > 15
 
 
+def test_a_remainder_in_a_subscript_keeps_its_meaning_where_sympy_would_change_it(dace_target):
+    text = """format 1
+    graph main {
+      argument A: int32[5]
+      argument B: int32[1]
+      state s0 {
+        n1 = access A
+        n2 = tasklet (x) -> (y) { y = x[mod(-1 - abs(x[0]) * 5, 5)] + x[mod(x[1] - 21, 5)] }
+        n3 = access B
+        n1 -> n2.x: A[0:5]
+        n2.y -> n3: B[0]
+      }
+    }
+    """
+    seen = Executor(dace_target("1.0.2")).observe(Case(Subject(text), IDLE), BASE)
+    assert seen.is_correct
+    assert "index_2_" in seen.result.before
+
+
 def test_the_order_in_which_symbols_were_declared_is_no_difference(dace_target):
     text = """format 1
     graph main {{

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -28,6 +30,8 @@ _RULES_OF_SENSE = frozenset(
     {"undefined-symbol", "out-of-bounds", "size-mismatch", "rank-mismatch", "output-unassigned", "symbol-mapping"}
 )
 _MACHINERY = ("transformation", "pass_pipeline", "pattern_matching", "simplify", "auto_optimize")
+_MAX_REASON = 100
+"""Characters. The rest of a message is mostly names from one program."""
 _MAX_PLACES = 4
 
 
@@ -59,7 +63,8 @@ class Reader:
             return Result(failure=death)
         reply = run.outcome.value
         if "unusable" in reply:
-            return Result(skipped=f"DaCe refuses the untransformed program: {reply['unusable'].partition(':')[0]}")
+            reason = re.sub(r"\d+", "N", reply["unusable"])  # So that programs are counted together.
+            return Result(skipped=f"DaCe refuses the untransformed program: {textwrap.shorten(reason, _MAX_REASON)}")
         oracle = self.baselines.of(case.subject).oracle
         before = _text(reply["before"])
         if oracle is not None and (before is None or oracle.judge(before) is not None):

@@ -12,6 +12,7 @@ import dace
 import sympy
 from dace import symbolic
 
+from . import releases
 from .arithmetic import DTYPES, ExpressionLifter, Typed, Unliftable, converted, dtype_named
 
 Names = Mapping[str, Typed]
@@ -133,8 +134,8 @@ def lift_length(value: Any, names: Names) -> str:
 
 def _lift_index(names: Names, index: ast.expr) -> str:
     text = ast.unparse(index)
-    # SymPy may rewrite a division, and not always to what C++ would have computed. It cannot read DaCe's casts.
-    if re.search("[/%]", text) and "." not in text:
+    # SymPy may rewrite a division, and not always to what C++ would have computed. It cannot read casts or elements.
+    if re.search("[/%]", text) and not re.search(r"[.\[]", text):
         return lift_size(text, names)
     return _lift_expression(text, _mentioned(text, names), "", True)
 
@@ -197,8 +198,38 @@ def type_name(dtype: str) -> str:
     return "dace.bool_" if dtype == "bool" else f"dace.{dtype}"
 
 
+class _IndicesAsLocals(ast.NodeTransformer):
+    """Keeps remainders in subscripts from SymPy, which would make `i % 5` of `(i % 5 + 5) % 5`."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.pending: list[ast.stmt] = []
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+        named = [self._named(index) if "%" in ast.unparse(index) else index for index in indices]
+        node.slice = ast.Tuple(named) if len(named) > 1 else named[0]
+        return node
+
+    def _named(self, index: ast.expr) -> ast.expr:
+        self.count += 1
+        self.pending += ast.parse(f"index_{self.count}_ = {ast.unparse(index)}").body
+        return ast.Name(f"index_{self.count}_")
+
+    def visit_Assign(self, node: ast.stmt) -> list[ast.stmt]:
+        outer, self.pending = self.pending, []
+        self.generic_visit(node)
+        own, self.pending = self.pending, outer
+        return [*own, node]
+
+    def visit_If(self, node: ast.If) -> list[ast.stmt]:
+        return self.visit_Assign(node)
+
+
 def lower_code(text: str) -> str:
-    return ast.unparse(_Lower("tasklet").visit(ast.parse(text)))
+    tree = _Lower("tasklet").visit(ast.parse(text))
+    return ast.unparse(tree if releases.mod_floors() else _IndicesAsLocals().visit(tree))
 
 
 def lower_transition(text: str, subscripted: frozenset[str]) -> str:
