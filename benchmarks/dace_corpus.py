@@ -63,8 +63,8 @@ def cpu_seconds() -> float:
 
 
 @contextmanager
-def started(python: str, corpus: Path) -> Iterator[tuple[Executor, list[Subject]]]:
-    with closing(dace.DaceTarget(TargetSpec("dace", python=os.path.abspath(python)))) as target:
+def started(python: str, corpus: Path, *, compiles: bool) -> Iterator[tuple[Executor, list[Subject]]]:
+    with closing(dace.DaceTarget(TargetSpec("dace", python=os.path.abspath(python), compile=compiles))) as target:
         target.describe()
         yield Executor(target), load_corpus(Executor(target), [corpus])[0]
 
@@ -99,11 +99,11 @@ corpus_argument = click.argument("corpus", type=click.Path(exists=True, path_typ
 @main.command()
 @python_option
 @corpus_argument
-@click.option("--graphs", default=60, show_default=True, help="How many to draw from the corpus.")
-@click.option("--seconds", default=60.0, show_default=True, help="Of CPU time.")
+@click.option("--graphs", default=30, show_default=True, help="How many to draw from the corpus.")
+@click.option("--seconds", default=75.0, show_default=True, help="Of CPU time.")
 def speed(python: str, corpus: Path, graphs: int, seconds: float) -> None:
     """CPU time for each checked variant in which a pass applied, with all else that the search does charged to them."""
-    with started(python, corpus) as (executor, subjects):
+    with started(python, corpus, compiles=True) as (executor, subjects):
         state, began = new_state(executor, 1), cpu_seconds()
         search(executor, state, Random(1).sample(subjects, min(graphs, len(subjects))), seconds)
         spent, tally = cpu_seconds() - began, state.tally
@@ -126,10 +126,10 @@ def speed(python: str, corpus: Path, graphs: int, seconds: float) -> None:
 @corpus_argument
 @click.option("--seed", "seeds", multiple=True, type=int, default=range(1, 6), help="[default: 1 to 5]")
 @click.option("--graphs", default=20, show_default=True, help="How many each seed draws from the corpus.")
-@click.option("--seconds", default=15.0, show_default=True, help="Of CPU time, for the shared start and each arm.")
+@click.option("--seconds", default=12.0, show_default=True, help="Of CPU time, for the shared start and each arm.")
 def ablation(python: str, corpus: Path, seeds: Sequence[int], graphs: int, seconds: float) -> None:
     """New symptoms after a shared start: with graphs unchanged, with near misses anywhere, and with hints."""
-    with started(python, corpus) as (executor, subjects):
+    with started(python, corpus, compiles=False) as (executor, subjects):
         for seed in seeds:
             drawn, start = Random(seed).sample(subjects, min(graphs, len(subjects))), new_state(executor, seed)
             known = {each.failure.symptom for each in search(executor, start, drawn, seconds, "unchanged")}
