@@ -68,4 +68,6 @@ def command(
     except Interrupted as stop:
         finish(stop.report, json_file, python)
         raise
+    if "history" in config.options.get("vary", ()) and not vary:
+        report.notes.append("history was not varied, since a test has no result to compare; `anyorder check` varies it")
     return finish(report, json_file, python)

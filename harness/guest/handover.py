@@ -41,7 +41,7 @@ def is_graph_site(key: str) -> bool:
     return key.rpartition(" [")[2].startswith("graph ") and key.endswith("]")
 
 
-class _Sighting(NamedTuple):
+class _SettledGraph(NamedTuple):
     """A graph whose order is settled. `read_at` is the line that settled it, unless it was rebuilt."""
 
     graph: Callable[[], object]
@@ -88,7 +88,7 @@ class Watcher:
     def __init__(self, own_file: str | None, own_module: str | None) -> None:
         self.owners: dict[str, str] = {own_file: _TARGET} if own_file else {}
         self._own_module = own_module
-        self._sightings: dict[int, _Sighting] = {}
+        self._settled: dict[int, _SettledGraph] = {}
         self._passes: dict[int, object] = {}  # The frames that were handed a graph, and their code.
         self._views = contextlib.ExitStack()
         self._run = 0
@@ -97,7 +97,7 @@ class Watcher:
         """`lasts` says that what this run does to its graphs is the start of every later run, as an import is."""
         order = request["order"]
         self._run, self._lasts = self._run + 1, lasts
-        self._sightings = {key: sighting for key, sighting in self._sightings.items() if sighting.lasts}
+        self._settled = {key: settled for key, settled in self._settled.items() if settled.lasts}
         named = [*request.get("read_first", ()), *(entry["site"] for entry in order.get("sites", ()))]
         self._read_first = {key.rpartition(" [")[0]: None for key in named if key.endswith(READ_FIRST)}
         self.viewed: Sequence[Any] | None = order.get("view", {}).get("pair")
@@ -136,7 +136,7 @@ class Watcher:
                 self.owners[file] = _TARGET if module in (self._own_module, "__main__") else parts[0]
         return self.owners[file]
 
-    def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
+    def _on_call(self, frame: FrameType, event: Any, argument: object) -> Any:
         code, caller = frame.f_code, frame.f_back
         callee = self.owners.get(code.co_filename) or self._owner(frame)
         rebuilt: list[_Rebuilt] = []
@@ -158,9 +158,8 @@ class Watcher:
         if event == "return":
             frame.f_trace = None
             for library, graph, size in rebuilt:
-                with control.paused():
-                    if library.size_of(graph) != size:
-                        self._sightings.pop(real_id(graph), None)
+                if _size(library, graph) != size:
+                    self._settled.pop(real_id(graph), None)
 
     def _consider(self, frame: FrameType, callee: str) -> list[_Rebuilt]:
         callers = (each for each in _stack(frame.f_back) if self._owner(each) is not _MACHINERY)
@@ -175,10 +174,9 @@ class Watcher:
             return []
         if role == HANDS_OVER:
             self._passes[real_id(frame)] = frame.f_code
-        rebuilt = [
-            (library, graph) for library, graph in found if self._meet(library, graph, sites.spot_of(caller), role)
-        ]
-        return [(library, graph, library.size_of(graph)) for library, graph in rebuilt if role == HANDS_OVER]
+        spot = sites.spot_of(caller)
+        rebuilt = [(library, graph) for library, graph in found if self._meet(library, graph, spot, role)]
+        return [(library, graph, _size(library, graph)) for library, graph in rebuilt if role == HANDS_OVER]
 
     def _is_users(self, frame: FrameType, callee: str) -> bool:
         """Not so in the middle of a pass, which may rely on the order of what it has just added."""
@@ -190,10 +188,10 @@ class Watcher:
 
     def _meet(self, library: GraphLibrary, graph: Any, spot: sites.Spot, role: int) -> bool:
         """Returns whether the graph was rebuilt."""
-        sighting = self._sightings.get(real_id(graph))
-        if sighting is not None and sighting.graph() is graph:
-            if role == HANDS_OVER and sighting.read_at is not None and sighting.run == self._run:
-                control.state.variant.use(f"{sighting.read_at.key} [graph nodes{READ_FIRST}")
+        settled = self._settled.get(real_id(graph))
+        if settled is not None and settled.graph() is graph:
+            if role == HANDS_OVER and settled.read_at is not None and settled.run == self._run:
+                control.state.variant.use(f"{settled.read_at.key} [graph nodes{READ_FIRST}")
             return False
         rebuilds = role == HANDS_OVER or spot.key in self._read_first
         arranger = _SiteArranger(self, spot, role == READS)
@@ -206,12 +204,19 @@ class Watcher:
         if arranger.is_viewed:
             self._views.enter_context(library.order.viewing(arranger.view))
         if not rebuilds or arranger.has_arranged:  # With nothing to arrange, it is yet to be built.
-            sighting = _Sighting(_reference(graph), self._run, self._lasts, None if rebuilds else spot)
-            self._sightings[real_id(graph)] = sighting
+            settled = _SettledGraph(_reference(graph), self._run, self._lasts, None if rebuilds else spot)
+            self._settled[real_id(graph)] = settled
         return arranger.has_arranged
 
 
 watcher: Watcher | None = None
+
+
+def _size(library: GraphLibrary, graph: object) -> object:
+    """None for a graph that a failed pass has left broken. An error here would be raised in the user's code."""
+    with control.paused(), contextlib.suppress(Exception):
+        return library.size_of(graph)
+    return None
 
 
 def _reference(graph: object) -> Callable[[], object]:
