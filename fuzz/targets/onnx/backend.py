@@ -58,8 +58,8 @@ class OnnxBackend(DialectBackend):
             text, is_large = self.call("read_file", str(path.resolve()), written)
         except Unusable as reason:
             raise Unusable(str(reason).removeprefix("ValueError: ")) from None
-        # The tool that folds no constants comes first, so that every large model soon has a result.
-        return [Subject(text, TEXT, {"large": True, "passes": ["onnxoptimizer"]} if is_large else {})]
+        # The one fast tool that changes most networks comes first, so that each large model soon has a result.
+        return [Subject(text, TEXT, {"large": True, "passes": ["onnxruntime"]} if is_large else {})]
 
     def check_stored(self, subject: Subject) -> None:
         self.describe()

@@ -221,7 +221,10 @@ class Onnx:
 
     def exported(self, text: str, seed: int, listings: Mapping[str, str], step: str, kind: str) -> dict[str, Any]:
         """The script, and each listing as a file, in base 64."""
-        trials = _original(text, Random(seed).random()).sound_trials()
+        original = _original(text, Random(seed).random())
+        trials = (
+            original.sound_trials() if kind == "wrong" or not corpus.is_large(corpus.parsed(text)) else original.trials
+        )
         files = {title: weights.filled(corpus.parsed(text)) for title, text in listings.items()}
         small = {title: model for title, model in files.items() if model.ByteSize() <= _MOST_SAVED_BYTES}
         return {

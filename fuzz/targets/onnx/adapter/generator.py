@@ -82,8 +82,10 @@ def _finished(b: Draft) -> ModelProto:
     is_symbolic = b.chance(0.3)
     if is_symbolic:
         _make_symbolic(b, model)
-    if b.chance(0.08):
-        weights = [each for each in graph.initializer if each.data_type in FLOATS and b.chance(0.7)]
+    if b.opset <= 9 and b.chance(0.3):
+        model.ir_version = version = 3  # There, each initialiser must be an input too.
+    if version < 4 or b.chance(0.08):
+        weights = [each for each in graph.initializer if version < 4 or (each.data_type in FLOATS and b.chance(0.7))]
         graph.input.extend(helper.make_tensor_value_info(each.name, each.data_type, each.dims) for each in weights)
     _declare(b, model, is_symbolic)
     if b.chance(0.5):
