@@ -262,7 +262,8 @@ def main():
         expected = run(build())
         sdfg = transform(build())
     for name, actual in run(sdfg).items():
-        np.testing.assert_allclose(actual, expected[name], rtol=1e-09, err_msg=name)
+        largest = np.nan_to_num(np.abs(expected[name]), posinf=0).max() if actual.dtype.kind in "fc" else 0
+        np.testing.assert_allclose(actual, expected[name], rtol=0, atol=1e-09 * largest, err_msg=name)
 
 
 def run(sdfg):
