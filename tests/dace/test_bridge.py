@@ -49,6 +49,41 @@ def test_a_generated_program_comes_back_with_its_meaning_in_every_presentation(d
     assert len({each.result.before for each in seen}) > 15
 
 
+def test_an_sdfg_nested_twice_is_lowered_whatever_its_windows(dace_target):
+    text = """format 1
+    graph main {
+      argument A: float32[4, 3]
+      argument B: float32[1]
+      state s0 {
+        n1 = access A
+        n2 = graph outer (X) -> (Y) {
+          argument X: float32[1]
+          argument Y: float32[1]
+          state s3 {
+            n4 = access X
+            n5 = graph inner (P) -> (Q) {
+              argument P: float32[1]
+              argument Q: float32[1]
+              state s6 {
+                n7 = access P
+                n8 = access Q
+                n7 -> n8: P[0] -> [0]
+              }
+            }
+            n9 = access Y
+            n4 -> n5.P: X[0]
+            n5.Q -> n9: Y[0]
+          }
+        }
+        n10 = access B
+        n1 -> n2.X: A[2, 1]
+        n2.Y -> n10: B[0]
+      }
+    }
+    """
+    assert Executor(dace_target("2.0.0b2")).observe(Case(Subject(text), IDLE), BASE).is_correct
+
+
 def test_a_remainder_in_a_subscript_keeps_its_meaning_where_sympy_would_change_it(dace_target):
     text = """format 1
     graph main {

@@ -19,7 +19,7 @@ def completed(sdfg: Any) -> Any:
         if name in sdfg.free_symbols:
             sdfg.add_symbol(name, dace.int32)
     if releases.NESTS_WHOLE_CONTAINERS:
-        for inner in reversed(list(releases.sdfgs(sdfg))[1:]):
+        for inner in list(releases.sdfgs(sdfg))[1:]:
             if _sees_windows(inner):
                 with contextlib.suppress(Exception):  # Validation then says what is wrong with it.
                     inner.parent_nsdfg_node.integrate_into_parent()

@@ -163,8 +163,6 @@ class StateLifter:
             outer = dst if isinstance(edge.src, nodes.MapExit) else src
             if getattr(outer, "data", name) != name:  # On a copy's path, DaCe may name the inner end throughout.
                 name, subset = outer.data, self._whole(outer.data)
-            elif self._is_unpropagated(edge):
-                subset = self._whole(name)
         elif isinstance(src, nodes.AccessNode) and isinstance(dst, nodes.AccessNode):
             name, subset, other = self._copy(edge, path)
         elif releases.NESTS_WHOLE_CONTAINERS and any(isinstance(end, nodes.NestedSDFG) for end in (edge.src, edge.dst)):
@@ -176,15 +174,6 @@ class StateLifter:
             "wcr": None if memlet.wcr is None else _reduction(memlet.wcr),
             "dynamic": bool(memlet.dynamic) or _writes_through_pointer(edge),
         }
-
-    def _is_unpropagated(self, edge: Any) -> bool:
-        """Whether a map's outer memlet uses what is known only inside. Generated code does not look at it."""
-        bounds = " ".join(bound for part in self._subset(edge.data.subset) for bound in part)
-        unknown = set(re.findall(r"\b[^\W\d]\w*\b(?!\()", bounds)) - self.graph.names.keys()
-        scope = self.state.entry_node(edge.src) if isinstance(edge.src, nodes.MapExit) else edge.dst
-        while unknown and (scope := self.state.entry_node(scope)) is not None:
-            unknown.difference_update(scope.map.params)
-        return bool(unknown)
 
     def _whole(self, name: str) -> Any:
         desc = self.arrays[name]

@@ -24,10 +24,18 @@ _LIFETIMES = {"scope": "Scope", "graph": "SDFG", "persistent": "Persistent"}
 
 
 def lower(program: Data) -> Any:
+    try:
+        return _lowered(program, inside_out=True)  # The graph that saved reproducers stand for.
+    except ValueError:  # Integrating an outer SDFG has changed a container that an inner one was matched to.
+        return _lowered(program, inside_out=False)
+
+
+def _lowered(program: Data, inside_out: bool) -> Any:
     sdfg = _Lowering().graph(program, outermost=True)
     releases.refresh(sdfg)
     if releases.NESTS_WHOLE_CONTAINERS:
-        for inner in reversed(list(releases.sdfgs(sdfg))[1:]):
+        nested = list(releases.sdfgs(sdfg))[1:]
+        for inner in reversed(nested) if inside_out else nested:
             inner.parent_nsdfg_node.integrate_into_parent()
         releases.refresh(sdfg)
     propagation.propagate_memlets_sdfg(sdfg)
