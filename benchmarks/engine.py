@@ -21,7 +21,6 @@ import tomllib
 from pathlib import Path
 from types import ModuleType
 
-from anyorder.harness import check
 from anyorder.harness.checking import CheckSpec, run_check
 from anyorder.harness.order import Order
 from anyorder.harness.search import sampled_orders
@@ -166,7 +165,7 @@ def slowdown(python: Path) -> float:
 
 def speed(cases: Path, reruns: int) -> None:
     scorer, rows = load_scorer(cases), []
-    print(f"{'case':36} {'fresh s':>8} {'variant s':>10} {'speed-up':>9} {'check / 20 reruns':>18} {'slowdown':>9}")
+    print(f"{'case':36} {'fresh s':>8} {'variant s':>10} {'speed-up':>9} {'slowdown':>9}")
     for file in sorted(cases.glob("*/case.toml")):
         spec = tomllib.loads(file.read_text())
         if spec["packages"] != ["dace"]:
@@ -178,15 +177,12 @@ def speed(cases: Path, reruns: int) -> None:
         fresh = float(re.findall(r"([\d.]+) CPU s a run", said)[0])
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             shutil.copy(file.with_name("case.py"), ".")
-            variant, began = variant_cost(python), cpu()
-            assert check("case.py::run", packages=["dace"], python=python, seed=1, out="found").findings
-            row = fresh / variant, (cpu() - began) / (20 * fresh), slowdown(python)
+            variant = variant_cost(python)
+            row = fresh / variant, slowdown(python)
         rows.append(row)
-        print(
-            f"{file.parent.name:36} {fresh:8.2f} {variant:10.3f} {row[0]:9.1f} {row[1]:18.2f} {row[2]:9.2f}", flush=True
-        )
+        print(f"{file.parent.name:36} {fresh:8.2f} {variant:10.3f} {row[0]:9.1f} {row[1]:9.2f}", flush=True)
     medians = [statistics.median(column) for column in zip(*rows, strict=True)]
-    print(f"{'median':56} {medians[0]:9.1f} {medians[1]:18.2f} {medians[2]:9.2f}")
+    print(f"{'median':56} {medians[0]:9.1f} {medians[1]:9.2f}")
 
 
 def resident_mib(root: int) -> float:

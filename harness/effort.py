@@ -65,11 +65,11 @@ def fresh_processes(main: int, first: Run, imported: Run | None, has_findings: b
     if first.died or main <= FEW_ORDERS:
         return 1
     is_light = first.facts["modules"] < _LIGHT_IMPORT
+    takes_orders = imported is not None and bool(own_sites(imported))
     if has_findings:  # Each is a whole plain run, and "clean" is no longer at stake.
-        return 2 if is_light else 1
+        return 2 if is_light and takes_orders else 1
     if first.facts.get("native"):
         return min(main, _NATIVE_PROCESSES if is_light and not is_slow(first) else _NATIVE_PROCESSES_IF_DEAR)
-    takes_orders = imported is not None and bool(own_sites(imported))
     if is_light:
         return max(2, main // (8 if takes_orders else 48))
     return 4 if takes_orders and main >= _FEWEST_ORDERS else 2

@@ -209,7 +209,8 @@ class Exploration:
             self.notes.append(f"a second call in one process differs from the first ({where}); {_HISTORY_ADVICE}")
 
     def _where(self, one: Run, other: Run) -> str:
-        return first_difference(*(self.runner.compared(run.outcome) for run in (one, other))).partition("\n")[0]
+        left, right = (self.runner.compared(run.outcome) for run in (one, other))
+        return first_difference(left, right).partition("\n")[0]
 
     def stop(self, why: str) -> None:
         """Wind up a search that was cut short. A difference that it had no time to blame is still reported."""
@@ -225,8 +226,8 @@ class Exploration:
             reference = self.trials.remembered(self._reference(run.order.start)) or self.base
             may_be_latent = any(site.endswith("[steady set]") and use.changed for site, use in run.sites.items())
             if self._is_base_confirmed and not (may_be_latent and _ending(run) == _ending(reference)):
-                runs = (replace(each, outcome=self.runner.compared(each.outcome)) for each in (run, reference))
-                self.explained.append(for_unfinished(self.name, *runs, why=why))
+                one, other = (replace(each, outcome=self.runner.compared(each.outcome)) for each in (run, reference))
+                self.explained.append(for_unfinished(self.name, one, other, why))
             self.unsettled = f"two orders differed ({self._where(run, reference)}), but {why} before that was explained"
 
     @property

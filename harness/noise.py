@@ -25,6 +25,7 @@ _GRAINS = (
 )
 _CONTEXT = 12  # Characters: about a label, such as "generated at", and seldom the item beside it.
 _LONG = 7  # Characters. Clocks and addresses are this long; counts and indices seldom are.
+_REMEMBERED = 4  # Each run is judged several times, against one reference, and a long text takes a second.
 _DIGITS = re.compile(r"\d+")
 
 Path = tuple[str | int, ...]  # "result", "message" or an output's name; then positions among `parts_of` it.
@@ -70,12 +71,14 @@ class Noise:
     _marked: tuple[set[_Mark], ...] = field(default_factory=lambda: tuple(set() for _ in _GRAINS))
     _kept_ends: dict[Path, tuple[int, int]] = field(default_factory=dict)  # Lines kept of a text whose length varies.
     _whole: set[Path] = field(default_factory=set)
+    _recent: list[tuple[Outcome, Outcome]] = field(default_factory=list)  # Before and after.
 
     def learn(self, one: Outcome, other: Outcome, finely: bool = False) -> bool:
         """Set aside whatever still differs between these two, and say whether that made them alike.
 
         With `finely`, nothing but numbers is set aside.
         """
+        self._recent.clear()
         for grain in range(1 if finely else len(_GRAINS)):
             self._learn_pieces(grain, one, other)
         for path, left, right in () if finely else self._leaves(one, other, len(_GRAINS)):
@@ -141,5 +144,9 @@ class Noise:
     def removed_from(self, outcome: Outcome) -> Outcome:
         if not self.names:
             return outcome
-        parts = self._cleaned(outcome, len(_GRAINS))
-        return replace(outcome, value=parts.pop("result"), message=parts.pop("message"), outputs=parts)
+        cleaned = next((after for before, after in self._recent if before is outcome), None)
+        if cleaned is None:
+            parts = self._cleaned(outcome, len(_GRAINS))
+            cleaned = replace(outcome, value=parts.pop("result"), message=parts.pop("message"), outputs=parts)
+        self._recent = [(outcome, cleaned), *(pair for pair in self._recent if pair[0] is not outcome)][:_REMEMBERED]
+        return cleaned

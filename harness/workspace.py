@@ -23,6 +23,8 @@ _SECOND = 1_000_000_000
 
 
 class _Saved(NamedTuple):
+    """A file, link or folder as it is to be put back."""
+
     mode: int
     content: bytes | str | None  # A file's bytes, a link's target, or None for a folder.
     modified: int = 0

@@ -4,6 +4,7 @@ import fcntl
 import functools
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import textwrap
@@ -42,6 +43,11 @@ def blamed(report, role=None):
 def anyorder(*words, **options):
     command = [sys.executable, "-m", "anyorder.cli", *map(str, words)]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def heed_ctrl_c():
+    """For a child process. Under a shell's `&` it would inherit an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @functools.cache

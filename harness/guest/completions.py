@@ -21,15 +21,20 @@ from .control import paused, state
 SOURCE = "completion"
 
 # Seconds that a finished task is held back for, besides as long as it took itself. `wait` is how code races a task
-# against a timer or a signal to stop, where a much slower task is meant to lose.
-_PATIENCE, _PATIENCE_IN_A_RACE = 2.0, 0.25
+# against a timer or a signal to stop, where a much slower task is meant to lose. On one thread no busy machine can
+# part two tasks that take equally long.
+_PATIENCE, _PATIENCE_IN_A_RACE, _PATIENCE_ON_ONE_THREAD = 2.0, 0.25, 0.05
 _POLL = 0.005
 
 _pools: weakref.WeakKeyDictionary[Any, tuple[int, int]] = weakref.WeakKeyDictionary()  # By future: pool and its width.
 _held_back: weakref.WeakSet[Any] = weakref.WeakSet()
+# By run and site. A loop that waits in vain once would do so in every turn, and look like a hang.
+_given_up: dict[tuple[int, sites.Site | None], None] = {}
 
 
 class _Numbered(int):
+    """A task, as a finding shows it."""
+
     def __repr__(self) -> str:
         return f"task {self + 1}"
 
@@ -63,7 +68,8 @@ def _in_turn(site: sites.Site, tasks: Iterable[Any]) -> tuple[list[Any], list[An
 class _Patience:
     """Says when to stop waiting for the task whose turn it is, and to take another that has ended."""
 
-    def __init__(self, seconds: float, timeout: float | None) -> None:
+    def __init__(self, site: sites.Site | None, seconds: float, timeout: float | None) -> None:
+        self._place = state.variant.serial, site
         self._seconds, self._began = seconds, time.monotonic()
         self._deadline = math.inf if timeout is None else self._began + timeout
         self._ended, self._until = 0, math.inf
@@ -77,7 +83,9 @@ class _Patience:
         now = time.monotonic()
         if ended > self._ended:
             self._ended, self._until = ended, now + self._seconds + (now - self._began)
-        return now >= self._until or self.timed_out
+        if now >= self._until:
+            _given_up[self._place] = None
+        return self._place in _given_up or self.timed_out
 
 
 class _Queue:
@@ -127,7 +135,7 @@ def _take_over_futures(module: ModuleType) -> None:
                 real_wait(queue.left[:1], _POLL)
 
     def in_turns(site: sites.Site, futures: Iterable[Any], timeout: float | None) -> Iterator[Any]:
-        queue = _Queue(_in_turn(site, futures)[1], _Patience(_PATIENCE, timeout))
+        queue = _Queue(_in_turn(site, futures)[1], _Patience(site, _PATIENCE, timeout))
         yield from handed_out(queue)
         yield from real_as_completed(queue.left, 0)  # For its own TimeoutError.
 
@@ -142,7 +150,7 @@ def _take_over_futures(module: ModuleType) -> None:
         if site is None or timeout == 0 or return_when not in ("FIRST_COMPLETED", "FIRST_EXCEPTION"):
             return real_wait(fs, timeout, return_when)
         given, turns = _in_turn(site, fs)
-        queue, done = _Queue(_possible(given, turns), _Patience(_PATIENCE_IN_A_RACE, timeout)), set()
+        queue, done = _Queue(_possible(given, turns), _Patience(site, _PATIENCE_IN_A_RACE, timeout)), set()
         for future in handed_out(queue):
             done.add(future)
             if _ends_the_wait(future, return_when):
@@ -210,7 +218,7 @@ def _take_over_asyncio(asyncio: ModuleType) -> None:
             return real_as_completed(fs, timeout=timeout)
         # asyncio starts coroutines in the order of a set, so that order is varied with the other.
         tasks = [asyncio.ensure_future(each) for each in _in_turn(site, fs)[1]]
-        return AsCompleted(_Queue(tasks, _Patience(_PATIENCE, timeout)))
+        return AsCompleted(_Queue(tasks, _Patience(site, _PATIENCE, timeout)))
 
     @functools.wraps(real_wait)
     async def wait(fs: Any, *, timeout: float | None = None, return_when: str = "ALL_COMPLETED") -> Any:
@@ -223,7 +231,7 @@ def _take_over_asyncio(asyncio: ModuleType) -> None:
             is_open = fs and all(asyncio.isfuture(task) and (task in _held_back or not task.done()) for task in fs)
         if not is_open:
             return await real_wait(fs, timeout=timeout, return_when=return_when)
-        queue, done = _Queue(_in_turn(site, fs)[1], _Patience(_PATIENCE_IN_A_RACE, timeout)), set()
+        queue, done = _Queue(_in_turn(site, fs)[1], _Patience(site, _PATIENCE_ON_ONE_THREAD, timeout)), set()
         while queue.left and (task := await next_of(queue)) is not None:
             done.add(task)
             if _ends_the_wait(task, return_when):
@@ -246,7 +254,7 @@ def _take_over_pools(module: ModuleType) -> None:
             self._site, self._width = _site(), pool._processes
             self._arrived: dict[int, Any] = {}
             self._open: list[int] = []  # The lowest numbers that have not been handed out.
-            self._opened, self._patience = 0, _Patience(_PATIENCE, None)
+            self._opened, self._patience = 0, _Patience(self._site, _PATIENCE, None)
 
         def _set(self, number: int, result: Any) -> None:
             if self._site is None:
@@ -271,7 +279,7 @@ def _take_over_pools(module: ModuleType) -> None:
         def next(self, timeout: float | None = None) -> Any:
             if self._site is None:
                 return super().next(timeout)
-            caller = _Patience(0, timeout)
+            caller = _Patience(None, 0, timeout)
             with self._cond:
                 while (number := self._choose(self._site, caller.timed_out)) is None:
                     if not self._arrived and self._index == self._length:

@@ -47,6 +47,8 @@ class Life:
 
 
 class _Watch(weakref.ref[Any]):
+    """Tells a `Life` of its object's death, without keeping that `Life` alive."""
+
     __slots__ = ("life",)
     life: weakref.ref[Life]
 

@@ -153,6 +153,7 @@ def glimpse(value: Any) -> str:
         if kind.__name__ == "ndarray" and item.dtype.kind != "O":
             return str(zlib.crc32(item.tobytes()))
         base: Any = next((base for base in (dict, list, tuple, collections.deque) if issubclass(kind, base)), None)
+        parts: Iterator[Any]
         if base is None:
             parts = (field for field in fields(item) if "hash" not in str(field[0]))  # A cached one follows the seed.
         else:

@@ -193,12 +193,12 @@ def _iteration(walk: Callable[[Any], Iterator[Any]], measure: Callable[[Any], in
                 if decision.walked and all(map(_is, walk(self), decision.walked[0])):
                     return map(_second, zip(walk(self), decision.walked[1]))  # noqa: B905
         elif (routines := variant.routines) and not state.paused and variant.thread == _thread():
-            frame, items = _frame(1), [*walk(self)]
-            if type(items[0]) is str and _all_text(map(type, items)):
-                items.sort()
+            frame, ranked = _frame(1), [*walk(self)]
+            if type(ranked[0]) is str and _all_text(map(type, ranked)):
+                ranked.sort()
                 follows = True
             else:
-                follows = not _all_numbers(map(type, items)) and ranking.rank(items) != ranking.STEADY
+                follows = not _all_numbers(map(type, ranked)) and ranking.rank(ranked) != ranking.STEADY
             routine = routines.get(((real_id(frame.f_code), frame.f_lasti), size)) or routines.get(
                 (sites.locate(frame, "set" if follows else "steady set", self), size)
             )
@@ -208,7 +208,7 @@ def _iteration(walk: Callable[[Any], Iterator[Any]], measure: Callable[[Any], in
                 _decisions[address] = decided(self)
                 if pick is None and not follows:
                     return walk(self)
-                return iter(pick(items) if pick else items)  # Unlike below, a change of size goes unnoticed.
+                return iter(pick(ranked) if pick else ranked)  # Unlike below, a change of size goes unnoticed.
         decision, items = _arrange(self, size, walk)
         if decision.native:
             return walk(self)

@@ -50,7 +50,9 @@ def _values(frame: FrameType, names: tuple[str, ...]) -> list[int]:
         return [_checksum(local.get(name, module.get(name, _NOTHING))) for name in names]
 
 
-class _Statement:
+class _OpenStatement:
+    """One that has begun: checksums of what it has read, and of what it has returned, raised or printed."""
+
     def __init__(self, frame: FrameType, line: int, names: tuple[str, ...]) -> None:
         self.line, self.names, self.reads_clock = line, names, False
         self.read, self.given = _values(frame, names), list[int]()
@@ -61,7 +63,7 @@ class Trail:
 
     def __init__(self, output: str) -> None:
         self._output, self._printed = os.open(output, os.O_RDONLY), 0
-        self._open: dict[FrameType, _Statement] = {}
+        self._open: dict[FrameType, _OpenStatement] = {}
         self._places: dict[tuple[str, int, str], int] = {}
         self._steps: list[tuple[int, list[int], list[int], list[int], bool]] = []
         self._import: FrameType | None = None
@@ -79,7 +81,7 @@ class Trail:
         places = [sites.place_in(*place, "iterated") for place in self._places]
         return {"places": places, "steps": self._steps * self._is_whole, "threads": self._has_threads}
 
-    def _running(self, frame: FrameType | None) -> _Statement | None:
+    def _running(self, frame: FrameType | None) -> _OpenStatement | None:
         while frame is not None and frame not in self._open:
             frame = frame.f_back
         return None if frame is None else self._open[frame]
@@ -112,7 +114,7 @@ class Trail:
             line, names = _statements(frame.f_code.co_filename).get(frame.f_lineno, (frame.f_lineno, ()))
             if step is None or step.line != line:
                 self._close(frame)
-                self._open[frame] = _Statement(frame, line, names)
+                self._open[frame] = _OpenStatement(frame, line, names)
         elif step is not None:
             with paused():
                 step.given.append(_checksum(argument if event == "return" else [str(argument[0]), argument[1].args]))

@@ -59,6 +59,8 @@ def _in_child() -> None:
 
 
 class _Invitation:
+    """Unpickled in a spawned worker, it installs the engine there."""
+
     def __reduce__(self) -> tuple[Any, ...]:
         variant, boot = state.variant, os.path.join(os.path.dirname(__file__), "boot.py")
         names = {"boot": boot, "cache": _settings["bytecode"], "settings": _settings, "mailbox": _mailbox(variant)}

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from engine_helpers import anyorder, blamed, check_source, marked, write
+from engine_helpers import anyorder, blamed, check_source, heed_ctrl_c, marked, write
 
 from anyorder.harness import check, replay
 
@@ -68,7 +68,7 @@ def test_ctrl_c_gives_a_difference_that_was_not_yet_blamed(tmp_path):
     log = tmp_path / "runs"
     write(STALLS.format(log=str(log), after=9, walk="list"))
     command = [sys.executable, "-m", "anyorder.cli", "check", "target.py::run", "--json", "r.json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as host:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as host:
         while host.poll() is None and not (log.exists() and log.stat().st_size >= 9):
             time.sleep(0.05)
         host.send_signal(signal.SIGINT)

@@ -218,6 +218,7 @@ def test_what_differs_and_is_not_compared_is_named(tmp_path):
         @dataclasses.dataclass
         class Plan:
             scratch: object = dataclasses.field(compare=False)
+            steps: int = 0
 
         def run():
             order = list({{"a", "b"}})

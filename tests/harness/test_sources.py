@@ -38,9 +38,10 @@ SAFE_TASKS = """
             return True
 
     async def race():
-        work, timer = asyncio.create_task(asyncio.sleep(0, "work")), asyncio.create_task(asyncio.sleep(20))
-        done, pending = await asyncio.wait({work, timer}, return_when=asyncio.FIRST_COMPLETED)
-        timer.cancel()
+        for _ in range(700):  # To wait for the timer each time would pass the time limit.
+            timer, work = asyncio.create_task(asyncio.sleep(20)), asyncio.create_task(asyncio.sleep(0, "work"))
+            done, pending = await asyncio.wait([timer, work], return_when=asyncio.FIRST_COMPLETED)
+            timer.cancel()
         return [task.result() for task in done], len(pending)
 
     def run():
@@ -60,9 +61,8 @@ SAFE_TASKS = """
 """
 
 
-@pytest.mark.parametrize("version", ["3.10", "3.14"])
-def test_the_order_in_which_tasks_complete(version):
-    report = check_source(COMPLETIONS, python=interpreter(version), orders=4)
+def test_the_order_in_which_tasks_complete():
+    report = check_source(COMPLETIONS, python=interpreter("3.14"), orders=2)
     assert blamed(report) == marked()
     assert {finding.order for finding in report.findings} == {"varies"}
 

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from engine_helpers import anyorder, blamed, check_source, marked, write
+from engine_helpers import anyorder, blamed, check_source, heed_ctrl_c, marked, write
 
 IN_ONE_ORDER = """
     import ctypes, os, sys
@@ -119,7 +119,11 @@ def test_nothing_is_left_after_an_interrupt(tmp_path, how):
     write(SPAWNER.format(log=str(log), pause=300))
     command = [sys.executable, "-m", "anyorder.cli", "check", "target.py::run"]
     with subprocess.Popen(
-        command, stderr=subprocess.PIPE, text=True, env={**os.environ, "TMPDIR": str(temporary)}
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        env={**os.environ, "TMPDIR": str(temporary)},
+        preexec_fn=heed_ctrl_c,
     ) as host:
         assert wait_until(lambda: log.exists() and log.read_text())
         host.send_signal(how)
