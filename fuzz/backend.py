@@ -61,6 +61,8 @@ class Backend(ABC):
     """How many cases run between two looks at the clock. A fork costs as much as several fast runs."""
     reports_listings: ClassVar[bool] = True
     """Whether it presents through an `Arranger`, and so gives `Result.listing`."""
+    plans_in_rounds: ClassVar[bool] = True
+    """Whether `plan` may be given only some of the passes."""
 
     def __init__(self, spec: TargetSpec) -> None:
         self.spec = spec
@@ -95,7 +97,7 @@ class Backend(ABC):
     def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[Step, ...]]:
         """The sequences of steps to try on a subject; each makes one case. May raise `Unusable`.
 
-        `weights` has every pass of the description. 1 is normal; a favoured pass has more, and one that keeps
+        `weights` has the passes to choose from. 1 is normal; a favoured pass has more, and one that keeps
         failing for a known cause has less, and should be left out about that much more often.
         """
 
@@ -198,6 +200,10 @@ class Backend(ABC):
     def audit(self, samples: Sequence[Sample], rng: Random) -> Audit:
         """Compiles and runs a batch of distinct outputs, or as many as is affordable, but always a batch of one."""
         return Audit()
+
+    def confirms_unreduced(self) -> bool:
+        """Whether `confirm` and `cause` can take a failure as it was found, so that it is saved at once."""
+        return True
 
     def confirm(self, evidence: Evidence) -> Confirmation:
         """The last word on a failure before it is reported."""

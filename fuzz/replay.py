@@ -51,7 +51,7 @@ def replay(reproducer: Reproducer, path: Path, python: str | None = None, plant:
 def _run(executor: Executor, recorded: Evidence) -> Report:
     executor.audits = recorded.audited
     executor.target.oracle_for(recorded.case.subject)
-    seen = [executor.observe(recorded.case, variant, trace=True) for variant in reversed(recorded.variants)]
+    seen = [executor.observe_alone(recorded.case, variant) for variant in reversed(recorded.variants)]
     first, report = seen[-1], Report(programs=1)
     others: dict[tuple[str, ...], Failure] = {}
 

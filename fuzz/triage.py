@@ -14,6 +14,8 @@ from anyorder.fuzz.reducer import Reducer
 from anyorder.harness.findings import Finding, finding_id
 
 UNREDUCED = "saved as it was found, and not yet reduced or blamed; `anyorder reduce` on its reproducer does that"
+REDUCTION_SECONDS = 60.0
+"""For one failure in a campaign."""
 _THOROUGH = 3
 """Times the search's own effort."""
 
@@ -32,6 +34,8 @@ class Triaged:
 def triage(executor: Executor, seen: Evidence, seconds: float | None) -> Triaged:
     """With no `seconds` it only confirms. With none left it does not reduce, but still blames."""
     executor.audits = seen.audited
+    if seconds is None and not executor.target.confirms_unreduced():
+        seconds = REDUCTION_SECONDS
     try:
         evidence = again(executor, seen)
         if evidence is None:

@@ -146,10 +146,10 @@ def explain_order(run: Runs, failing: Presentation, passing: Presentation) -> Gr
 
 def _blamed(run: Runs, cause: GraphCause, viewed: Arrangement, bad: Hashable) -> GraphCause:
     """The fewest lines that must see the failing order for this very failure. Mixed views also fail in other ways."""
-    verdict, report = run(viewed)
-    if verdict != bad or run(replace(viewed, readers=()))[0] == bad:  # The order gets out round the accessors.
+    (verdict, report), (blind, other) = run(viewed), run(replace(viewed, readers=()))
+    if verdict != bad or blind == bad:  # The order gets out round the accessors.
         return cause
-    met = dict(report.get("readers") or {})
+    met = dict(report.get("readers") or other.get("readers") or {})  # A run that crashed may have told nothing.
 
     def fails(readers: Sequence[str]) -> bool:
         return run(replace(viewed, readers=tuple(sorted(readers))))[0] == bad

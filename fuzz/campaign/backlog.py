@@ -9,12 +9,11 @@ from anyorder.fuzz.campaign.tasks import Triage
 from anyorder.fuzz.causes import explains, file_under, kin_of, novelty
 from anyorder.fuzz.judge.failures import BY_PRESENTATION
 from anyorder.fuzz.model import Dependence, Evidence
-from anyorder.fuzz.triage import Triaged
+from anyorder.fuzz.triage import REDUCTION_SECONDS, Triaged
 from anyorder.harness.findings import finding_id
 
 SMALL_ENOUGH = 12
 """Nodes. A larger reproducer is worth another try from another program."""
-REDUCTION_SECONDS = 60.0
 _MAX_RETRIES, _RETRY_GROWTH = 3, 4
 """A symptom is taken up again after 4, 16, 64... sightings, so that a common one cannot take all the time."""
 # In batches: how long a failure waits for a more telling form of itself before it is reduced as it is.
@@ -163,7 +162,7 @@ def _urgency(symptom: Symptom) -> tuple[bool, bool, bool]:
 
 def _is_wanted(symptom: Symptom, found: Evidence) -> bool:
     """Reducing a known symptom again must promise something, and happens ever more rarely."""
-    if symptom.triages == 0:
+    if symptom.reported is None and symptom.triages < _MAX_RETRIES:  # The first sighting may have been a fluke.
         return True
     is_due: bool = symptom.hits >= _RETRY_GROWTH**symptom.triages
     if symptom.reported is None or symptom.has_finer_causes:

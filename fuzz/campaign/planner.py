@@ -39,6 +39,18 @@ class Planner:
         self.backlog = Backlog(state, settings.max_findings)
         self._rota = Rota(state, corpus, settings.feedback) if corpus else None
         self.aiming = Aiming(settings, state.description.passes)
+        self._renumber(corpus)
+
+    def _renumber(self, corpus: Sequence[Subject]) -> None:
+        """Files may have come and gone since the tasks of a resumed campaign were planned."""
+        entries = {subject.origin: entry for entry, subject in enumerate(corpus)}
+        for ticket, pending in list(self._state.pending.items()):
+            if pending.search and corpus:
+                origins = ((each, each.subject.origin) for each in pending.search.recipes if each.subject)
+                recipes = tuple(replace(each, entry=entries[name]) for each, name in origins if name in entries)
+                pending.search = replace(pending.search, recipes=recipes)
+                if not recipes:
+                    del self._state.pending[ticket]
 
     def next_search(self) -> Search | None:
         state, rota = self._state, self._rota

@@ -22,6 +22,8 @@ AUDITING = -1
 TWO_OUTPUTS = "cases with two correct outputs for two presentations"
 _FOCUS_WEIGHT = 20.0
 """Enough that the other passes hardly run."""
+_GROWTH = 6
+"""From one case to a full fork in three steps."""
 _COVERED_PROGRAMS = 5
 """Tracing branches is slow, so only one in so many is traced."""
 # Shares of the cases. A pass that refuses one presentation may accept another, so some idle cases are presented too.
@@ -36,6 +38,7 @@ class Searcher:
     def __init__(self, executor: Executor, task: Search) -> None:
         self._executor, self._target, self._task = executor, executor.target, task
         self._began = time.monotonic()
+        self._cases_run = 0
         self._searched = Searched()
         self._tally = self._searched.tally
         self._seen: dict[int, list[Observation]] = {}
@@ -47,7 +50,7 @@ class Searcher:
             with self._guarded(recipe):
                 for case in self._cases(position, recipe):
                     queue.append((position, case))
-                    if task.one_by_one or len(queue) >= self._target.cases_per_fork:
+                    if task.one_by_one or len(queue) >= self._cases_at_a_time():
                         self._try(queue)
         self._try(queue)
         for position, seen in self._seen.items():
@@ -57,6 +60,13 @@ class Searcher:
                 self._finish(Random(task.recipes[0].seed))
         self._tally.seconds = time.monotonic() - self._began
         return self._searched
+
+    def _cases_at_a_time(self) -> float:
+        """By the clock, no more than have run so far can vouch for: a slow pass must not outlast the turn."""
+        if self._task.turn is None:
+            return self._target.cases_per_fork
+        spent = time.monotonic() - self._began
+        return min(self._target.cases_per_fork, self._cases_run * min(_GROWTH, self._task.turn / spent - 1))
 
     def _lasts(self, *limits: float | None) -> bool:
         return all(time.monotonic() - self._began < (math.inf if limit is None else limit) for limit in limits)
@@ -104,7 +114,7 @@ class Searcher:
         rng, visit = Random(recipe.seed), self._visit(recipe)
         subject = self._subject(recipe, rng)
         weights = {name: w * (_FOCUS_WEIGHT if name == recipe.focus else 1) for name, w in self._task.weights.items()}
-        for names in recipe.rounds or [()]:
+        for names in recipe.rounds if recipe.rounds and self._target.plans_in_rounds else [()]:
             plans = self._target.plan(subject, dict.fromkeys(names, 1.0) or weights, rng)
             self._seen.setdefault(position, [])
             tried = set() if recipe.is_near_miss else visit.tried
@@ -118,6 +128,7 @@ class Searcher:
     def _try(self, queue: list[tuple[int, Case]]) -> None:
         """Runs the queued cases together and empties the queue. Trouble is charged by running them one by one."""
         taken, queue[:] = list(queue), []
+        self._cases_run += len(taken)
         covered = {
             at for at, (position, _) in enumerate(taken) if self._task.cover and position % _COVERED_PROGRAMS == 0
         }
@@ -163,11 +174,18 @@ class Searcher:
         judged = {each.variant.presentation for each in seen if not each.result.skipped}
         for name in {name for each in seen for name in _applied(each)} if len(judged) > 1 else ():
             self._tally.of(name).presented += 1
-        for found in failures_in(self._executor, seen):
-            if found.failure.signature == BY_PRESENTATION and not self._task.strict:
-                self._tally.counters[TWO_OUTPUTS] += 1
-            else:
-                self._keep(found)
+        try:
+            for found in failures_in(self._executor, seen):
+                if found.failure.signature == BY_PRESENTATION and not self._task.strict:
+                    self._tally.counters[TWO_OUTPUTS] += 1
+                else:
+                    self._keep(found)
+        except Exception:  # Trouble in explaining a failure must not leave the campaign clean.
+            for each in seen:
+                if each.failure is not None:
+                    failure = replace(each.failure, pass_name=each.failure.pass_name or each.case.steps[-1].name)
+                    self._searched.failures.append(Evidence(each.case, failure, each.variant, None))
+            raise
 
     def _keep(self, found: Evidence) -> None:
         self._searched.failures.append(

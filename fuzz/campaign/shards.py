@@ -8,7 +8,7 @@ from pathlib import Path
 
 from anyorder.fuzz.campaign.folder import Folder, load_state
 from anyorder.fuzz.campaign.state import State
-from anyorder.fuzz.campaign.summary import summarise
+from anyorder.fuzz.campaign.summary import in_triage, summarise
 from anyorder.fuzz.campaign.tasks import Visit
 from anyorder.fuzz.causes import file_under, merit
 from anyorder.fuzz.html import with_page
@@ -61,8 +61,11 @@ def _summed(shards: Sequence[State]) -> State:
         merged.inconclusive = merged.inconclusive or state.inconclusive or state.description.inconclusive
         merged.note(*state.notes, *state.verdict_notes)
         for key, symptom in state.symptoms.items():
-            if key not in merged.symptoms or symptom.reported is not None:
-                merged.symptoms[key] = symptom
+            # One shard's dismissal must not hide what another has yet to confirm.
+            is_open = symptom.waiting is not None or key in in_triage(state) or not symptom.is_dismissed
+            known = merged.symptoms.get(key)
+            if known is None or symptom.reported is not None or (known.reported is None and is_open):
+                merged.symptoms[key] = replace(symptom, is_dismissed=not is_open)
     if merged.corpus:
         merged.tally.programs = sum(visit.visits > 0 and not visit.is_unusable for visit in merged.corpus.values())
     count = first.identity.shard[1]

@@ -44,12 +44,12 @@ def reduce_file(file: Path, spec: TargetSpec, out: Path, seconds: float, seed: i
                 if (found := triaged.found) is None:
                     report.notes.append(triaged.note)
                     continue
-                if saved:
-                    found = replace(
-                        found, finding=replace(found.reported, id=saved.finding.id, aliases=saved.finding.aliases)
-                    )
-                name = Folder(out).save_finding(to_reproducer(spec, found, target.describe().versions), triaged.files)
-                report.add([replace(found.reported, reproducer=str(out / name))])
+                reproducer = to_reproducer(spec, found, target.describe().versions)
+                if saved:  # It is the same finding, and its code is where it was.
+                    finding = replace(found.reported, id=saved.finding.id, aliases=saved.finding.aliases)
+                    reproducer = replace(reproducer, finding=finding, target=saved.target)
+                name = Folder(out).save_finding(reproducer, triaged.files)
+                report.add([replace(reproducer.finding, reproducer=str(out / name))])
                 report.notes += [
                     f"it also shows {key_of(each)}; --passes picks which to reduce" for each in failures[position:]
                 ]

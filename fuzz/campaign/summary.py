@@ -66,11 +66,14 @@ def per_pass(state: State) -> dict[str, dict[str, Any]]:
     return table
 
 
+def in_triage(state: State) -> set[str]:
+    return {key_of(each.triage.evidence) for each in state.pending.values() if each.triage}
+
+
 def _unreported(state: State) -> list[str]:
     """Symptoms that were seen but neither reported nor dismissed."""
-    in_triage = {key_of(each.triage.evidence) for each in state.pending.values() if each.triage}
     unsettled = {key: each for key, each in state.symptoms.items() if each.reported is None}
-    return [key.rstrip(" |") for key, each in unsettled.items() if key in in_triage or not each.is_dismissed]
+    return [key.rstrip(" |") for key, each in unsettled.items() if key in in_triage(state) or not each.is_dismissed]
 
 
 def _remarks(state: State, is_aimed: bool) -> list[str]:

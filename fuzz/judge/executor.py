@@ -58,8 +58,16 @@ class Executor:
         """Whether every correct output is also compiled, as it must be to see again a failure that an audit found."""
 
     def observe(self, case: Case, variant: Variant, *, trace: bool = False) -> Observation:
-        """One run, in a process of its own."""
         return self.observe_all([(case, variant)], trace=trace)[0]
+
+    def observe_alone(self, case: Case, variant: Variant) -> Observation:
+        """A traced run in a process of its own, even if the session shares one among its batches."""
+        self.show_life()
+        session, argument = self.target.session, self.target.adapter_argument(case, variant.presentation, trace=True)
+        run = session.run(
+            variant.order, argument, timeout=session.timeout + _SECONDS_PER_CHARACTER * len(case.subject.text)
+        )
+        return replace(self.judge(case, variant, run), is_traced=True)
 
     def observe_all(
         self, jobs: Sequence[Job], *, trace: bool = False, covered: Container[int] = (), lines: Aim | None = None
@@ -97,7 +105,7 @@ class Executor:
         """A corpus program gets one more, since there is no other like it."""
         count = round(self.target.presentations * effort) - 1
         return [
-            (case, Variant(Order(), presentation))
+            (case, Variant(Order(), presentation if self.target.reports_listings else -presentation))
             for case in (start.case for start in starts if not start.hung)
             for presentation in _presentations(count + bool(case.subject.origin), dice(case, f"presentations {effort}"))
         ]

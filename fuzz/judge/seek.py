@@ -45,7 +45,7 @@ def seek(executor: Executor, case: Case, known: Evidence) -> Evidence | None:
 def again(executor: Executor, known: Evidence) -> Evidence | None:
     """The same variants, each in a process of its own. Runs that share one may have affected each other."""
     for _ in range(_TRIES_ALONE):
-        seen = [executor.observe(known.case, variant, trace=True) for variant in reversed(known.variants)]
+        seen = [executor.observe_alone(known.case, variant) for variant in reversed(known.variants)]
         if (found := matching(executor, seen, known)) is not None:
             return replace(found, met_choice=known.met_choice)
     return None

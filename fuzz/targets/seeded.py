@@ -13,7 +13,11 @@ from anyorder.harness.swaps import Presentation
 class FuzzTarget(IRBackend):
     """A seed says nothing of single nodes, so its findings get no swap. Those of a `Dialect` do."""
 
-    reports_listings = False
+    reports_listings = plans_in_rounds = False
+
+    def confirms_unreduced(self) -> bool:
+        """A subclass's own are promised a reduced one."""
+        return (type(self).confirm, type(self).cause) == (IRBackend.confirm, IRBackend.cause)
 
     @abstractmethod
     def request(self, case: Case, presentation: int, *, trace: bool = False, cover: bool = False) -> Any:
@@ -22,4 +26,4 @@ class FuzzTarget(IRBackend):
     def adapter_argument(
         self, case: Case, presentation: Presentation, *, trace: bool = False, cover: bool = False
     ) -> Any:
-        return self.request(case, abs(presentation) if isinstance(presentation, int) else 0, trace=trace, cover=cover)
+        return self.request(case, presentation if isinstance(presentation, int) else 0, trace=trace, cover=cover)

@@ -8,6 +8,7 @@ from anyorder.fuzz.targets.dialect.backend import DialectBackend
 from anyorder.fuzz.targets.native.target import NativeTarget
 from anyorder.fuzz.targets.native.user import load_attribute
 from anyorder.harness.errors import UsageError
+from anyorder.passes import Pass
 
 
 def open_users(spec: TargetSpec) -> Backend:
@@ -19,4 +20,5 @@ def open_users(spec: TargetSpec) -> Backend:
         return DialectBackend(spec)  # Its library may be in that interpreter alone.
     if isinstance(named, type) and issubclass(named, Backend):
         return named(spec)
-    return DialectBackend(spec) if hasattr(named, "passes") else NativeTarget(spec)
+    is_dialect = isinstance(named, type) and not issubclass(named, Pass) and hasattr(named, "passes")
+    return DialectBackend(spec) if is_dialect else NativeTarget(spec)

@@ -3,12 +3,17 @@
 import shutil
 import sys
 import venv
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from fuzz_helpers import TESTS
 
 from anyorder.fuzz.campaign import Settings, run_campaign
+from anyorder.fuzz.campaign.search import Searcher
+from anyorder.fuzz.campaign.tasks import Recipe, Search
+from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import TargetSpec
 from anyorder.harness.errors import UsageError
@@ -35,6 +40,34 @@ class Drawn(Sound):
     def strategy(self):
         from hypothesis import strategies
         return strategies.randoms(use_true_random=True).map(Expressions().generate)
+
+class Counts(Sound):
+    names = __import__("itertools").count()
+    def passes(self):
+        return {"pad": lambda nodes: [*nodes, (f"fresh{next(self.names)}", "add", "x", "y")]}
+
+class Unsorted(Sound):
+    def parse(self, text):
+        nodes = super().parse(text)
+        assert nodes[-1][0] in ("out", "unused")
+        return nodes
+    def present(self, nodes, arrange):
+        return arrange("nodes", nodes)
+
+class Slow(Expressions):
+    def passes(self):
+        return {"drop": lambda nodes: __import__("time").sleep(0.3) or nodes[:-1]}
+
+def needs_t0_first(nodes):
+    for name, *_ in nodes:
+        assert name != "t1"
+        if name == "t0":
+            return [*nodes, ("unused", "add", "x", "y")]
+
+class Crashes(Sound):
+    smaller = property()
+    def passes(self):
+        return {"needs_t0_first": needs_t0_first}
 
 class Incomplete:
     def passes(self):
@@ -97,3 +130,24 @@ def test_programs_may_come_from_a_hypothesis_strategy():
 def test_a_class_that_cannot_serve_is_refused(name, message):
     with pytest.raises(UsageError, match=message):
         fuzz(f"variations:{name}", programs=1)
+
+
+def test_what_earlier_runs_left_in_a_shared_process_is_no_finding():
+    report = fuzz("variations:Counts", programs=60)
+    assert report.status == "clean" and any("did not come back when run alone" in note for note in report.notes)
+
+
+def test_a_presentation_that_cannot_be_parsed_is_not_charged_to_a_pass():
+    assert not fuzz("variations:Unsorted", programs=8).findings
+
+
+def test_a_crash_gets_the_line_that_read_the_order():
+    [finding] = fuzz("variations:Crashes", programs=8).findings
+    assert (finding.kind, finding.blame[0].source) == ("crash", "for name, *_ in nodes:")
+
+
+def test_a_slow_pass_is_given_one_case_at_a_time():
+    with closing(open_target(TargetSpec("variations:Slow"))) as target:
+        recipes = tuple(Recipe(number, number) for number in range(12))
+        searched = Searcher(Executor(target), Search(recipes, {"drop": 1.0}, turn=0.1)).run()
+    assert (searched.tally.programs, len(searched.failures)) == (1, 1)

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from fuzz_helpers import ANYORDER, TESTS, campaign, corpus
+from fuzz_helpers import ADD, ANYORDER, TESTS, campaign, corpus
 
 from anyorder.fuzz.campaign import Observer
 from anyorder.fuzz.campaign.folder import FORMAT, Folder, load_state
@@ -100,3 +100,22 @@ def test_a_state_that_cannot_be_read_is_refused_and_left_alone(tmp_path, text, m
     with pytest.raises(UsageError, match=message):
         campaign("Relabel", tmp_path, resume=True)
     assert (tmp_path / "campaign.json").read_text() == text
+
+
+def test_a_corpus_may_lose_a_file_before_the_campaign_is_resumed(tmp_path):
+    class StopsEarly(Observer):
+        tickets = 0
+
+        def progress(self, state):
+            self.tickets = state.tickets
+
+        def wants_stop(self):
+            return self.tickets > 0
+
+    (tmp_path / "programs").mkdir()
+    for name in "ab":
+        (tmp_path / "programs" / f"{name}.air").write_text(ADD)
+    options = {"programs": 2, "corpus": (tmp_path / "programs",)}
+    campaign("Relabel", tmp_path / "out", StopsEarly(), **options)
+    (tmp_path / "programs" / "a.air").unlink()
+    assert campaign("Relabel", tmp_path / "out", resume=True, **options).status == "clean"

@@ -164,7 +164,11 @@ def _excuse(dialect: Any, request: Data, presented: str) -> Data | None:
 
 @functools.lru_cache(maxsize=256)
 def _presentation_fault(dialect: Any, text: str, presented: str, seed: int) -> Data | None:
-    return _verdict(dialect, text, dialect.parse(presented), seed)
+    try:
+        program = dialect.parse(presented)
+    except Exception:
+        return {"kind": "invalid"}
+    return _verdict(dialect, text, program, seed)
 
 
 def _or(returned: Any, changed_in_place: Any) -> Any:
