@@ -74,7 +74,8 @@ def gate_campaign(branch: Branch, result: TaskResult) -> None:
 
         def progress(self, state: State) -> None:
             stage = f"campaign, {state.tally.programs:,} programs and {len(state.findings)} findings so far"
-            branch.progress(stage, int(state.seconds), int(config.campaign.get("time", 0)))
+            total, left = int(config.campaign.get("time", 0)), int(state.seconds_left or 0)
+            branch.progress(*((f"{stage}; reducing them", 0, 0) if left < 0 else (stage, total - left, total)))
 
         def found(self, finding: Finding, is_new: bool) -> None:
             result.unsettled = [*(each for each in result.unsettled if each.id != finding.id), finding]

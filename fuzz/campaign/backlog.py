@@ -37,7 +37,9 @@ def best_first(evidence: Evidence) -> tuple[bool, bool, int]:
 class Backlog:
     """A new symptom is confirmed and saved first. Reducing it is a second task, which improves the same file."""
 
-    def __init__(self, state: State, max_findings: int | None) -> None:
+    def __init__(self, state: State, max_findings: int | None, reduces_last: bool = False) -> None:
+        self._reduces_last = reduces_last
+        """For an aimed campaign: most of what it meets is old, and reducing that must not take its search time."""
         self._state, self._limit = state, max_findings
 
     @property
@@ -92,7 +94,7 @@ class Backlog:
         return self._state.searches - symptom.waiting_since < patience
 
     def next_triage(self, *, is_closing: bool, may_reduce: bool) -> Triage | None:
-        state = self._state
+        state, may_reduce = self._state, may_reduce and (is_closing or self.is_full or not self._reduces_last)
         tasks = [each.triage for each in state.pending.values() if each.triage]
         busy = {key_of(task.evidence) for task in tasks}
         has_room = self._limit is None or len(state.findings) + sum(not task.improves for task in tasks) < self._limit
