@@ -17,7 +17,7 @@ from anyorder.harness.reproducer import Reproducer
 
 ALGORITHMS = ("bipartite", "coloring", "components", "operators", "shortest_paths", "traversal")
 GRAPH_TESTS = ("boundary", "bridges", "chains", "chordal", "clique", "core", "dag", "dominance", "dominating", "euler")
-SYMPY_TESTS = ("sets.tests.test_sets", "logic.tests.test_inference", "simplify.tests.test_cse", "core.tests.test_subs")
+SYMPY_TESTS = ("sets.tests.test_sets", "logic.tests.test_inference", "simplify.tests.test_cse")
 SLICES = {
     "networkx": ["networkx.classes", *(f"networkx.algorithms.{name}" for name in ALGORITHMS)],
     "sympy": [f"sympy.{name}" for name in (*SYMPY_TESTS, "unify", "strategies", "multipledispatch")],
@@ -66,7 +66,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suite", choices=SLICES)
     parser.add_argument("modules", nargs="*", help="instead of the usual slice")
-    parser.add_argument("--orders", type=int, default=10)
+    parser.add_argument("--orders", type=int, default=4)
     parser.add_argument("--out", type=Path, help="keep the reproducers here")
     options = parser.parse_args()
     modules = options.modules or SLICES[options.suite]

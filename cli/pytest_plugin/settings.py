@@ -28,7 +28,7 @@ from anyorder.harness.suites.suite import DEFAULT_TIMEOUT, Suite
 
 def _arguments(config: pytest.Config, root: Path, folder: Path) -> tuple[str, ...]:
     given = [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *map(str, config.invocation_params.args)]
-    paths, inifile = map(str, config.option.file_or_dir or ()), config.inipath and str(config.inipath)
+    paths, inifile = map(str, config.option.file_or_dir or ()), str(config.inipath) if config.inipath else None
     return shaping(given, paths, str(config.rootpath), inifile, root, folder)
 
 
