@@ -113,7 +113,8 @@ class _ViewedDict(dict[Any, Any]):
 
     def __iter__(self) -> Iterator[Any]:
         if not (self.swapped and all(key in self for key in self.swapped)):
-            return iter(dict.keys(self))
+            plain: Iterator[Any] = super().__iter__()
+            return plain
         keys, pair = list(dict.keys(self)), self.view.pair
         left, right = map(keys.index, self.swapped)
         if left < right and next(iter(ViewedList(pair))) is not pair[0]:
