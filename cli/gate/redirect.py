@@ -112,7 +112,8 @@ class Redirect:
         write_cache = SourceFileLoader.set_data
 
         def create_module(loader: SourceFileLoader, spec: ModuleSpec) -> None:
-            with contextlib.suppress(OSError), open(self.log, "ab", buffering=0) as log:
+            # By descriptor, or the engine would take the log for a file that the target writes.
+            with contextlib.suppress(OSError), open(os.open(self.log, os.O_WRONLY | os.O_APPEND), "ab", 0) as log:
                 log.write(os.fsencode(loader.path) + b"\0")
 
         def set_data(loader: SourceFileLoader, path: str, data: bytes, **options: int) -> None:

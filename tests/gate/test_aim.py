@@ -80,3 +80,31 @@ def test_most_turns_go_to_the_favoured_pass_and_then_to_the_program_that_met_a_c
     followed = [recipe for recipe in later if recipe.entry == 7]
     assert len(followed) > 2 * sum(recipe.entry == 8 for recipe in later) > 0
     assert {recipe.is_near_miss for recipe in followed} == {True, False}
+
+
+DIALECT = """
+def declare(words):
+    names = {unique}(words)
+    return [*names, *words]
+
+class Words:
+    suffix = ".txt"
+    parse, print = staticmethod(str.split), staticmethod(" ".join)
+    def passes(self):
+        return dict(declare=declare)
+    def present(self, words, arrange):
+        return words
+    def run(self, words, rng):
+        return len(set(words))
+"""
+
+
+def test_an_ordered_set_made_plain_in_a_pass_is_blocked_on_its_line(new_repo):
+    config = '[tool.anyorder]\nfuzz = { target = "words:Words", corpus = "corpus" }\ncampaign = { programs = 2 }\n'
+    corpus = {"corpus/one.txt": "a", "corpus/two.txt": "a b"}
+    repo = new_repo({"pyproject.toml": config, "words.py": DIALECT.format(unique="dict.fromkeys"), **corpus})
+    repo.write({"words.py": DIALECT.format(unique="set")})
+    ran = repo.gate()
+    assert (ran.code, ran.blamed) == (1, [("new", "words.py", 3)]), ran.out + ran.err
+    assert ("created", 2) in [(at["role"], at["line"]) for at in ran.report["findings"][0]["blame"]]
+    assert ran.report["choices"] == [{"file": "words.py", "line": 2, "met": True}]
