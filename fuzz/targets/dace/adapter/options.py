@@ -33,7 +33,8 @@ _PREFERRED: dict[str, Any] = {
 _PREFERRED_BY_PASS: dict[str, Options] = {"AssignLoopCursors": {"scope": "all"}}  # Its default is GPU loops only.
 
 _CLAIMS = re.compile(
-    r"\.(permissive|divides_evenly|assume_\w+|ignore_\w+|no_init|\w+amble|\w+_overlap|count|identity)$"
+    r"\.(permissive|divides_evenly|assume_\w+|ignore_\w+|no_init|\w+amble|\w+_overlap|count|identity|symbols"
+    r"|strict_dataflow|disjoint_subsets)$"
 )
 """With these, a caller vouches for one match at its own sizes. A campaign tries others, so it does not follow them."""
 
