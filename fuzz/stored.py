@@ -122,9 +122,12 @@ def _read(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Evidence]:
     )
     roots = dict.fromkeys([project_root(), project_root(path.resolve().parent)])
     passes = tuple(dict.fromkeys(step.name for step in steps))
+    # A user's pass may need the arguments that were recorded with the program, even to be constructed.
+    own = tuple(f"{name}." for name in passes if ":" in name)
+    recorded = {key: text for key, text in subject.options.get("options", {}).items() if key.startswith(own)}
     folders = tuple(str(root / target.folder) for root in roots)
     return TargetSpec(
-        target.name, passes, tuple(target.plants), path=folders, options=tuple(target.options.items())
+        target.name, passes, tuple(target.plants), path=folders, options=tuple({**recorded, **target.options}.items())
     ), evidence
 
 

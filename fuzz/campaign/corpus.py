@@ -20,7 +20,7 @@ NEAR_MISSES_PER_TURN = 8
 """More than most turns have time for."""
 _SHORTEST_TURN, _LONGEST_TURN, _TURNS_EACH = 0.3, 1.5, 4
 """In seconds. Turns get shorter until each program can have that many; below the shortest, loading takes it all."""
-_NEAR_MISSES_AT_FIRST, _NEAR_MISSES_LATER = 0.15, 0.7
+_NEAR_MISSES_AT_FIRST, _NEAR_MISSES_LATER = 0.03, 0.7
 """Their share of the turns before and after every program has had one. Near misses find bugs, but add no reach."""
 _PROGRAMS_PER_COMPILATION = 5
 """That many are checked in the time of one compilation."""
@@ -83,7 +83,7 @@ class Rota:
             for name in self._visits[entry].applied & weights.keys()
         }
         if not (self._mutates and homes and rng.random() < share):
-            return [self._unchanged(numbers[0], entries[0], _PASSES_PER_ROUND, weights, rng)]
+            return [self._unchanged(numbers[0], entries[0], _PASSES_PER_ROUND, self._wanted(entries[0], weights), rng)]
         name = min(sorted(homes), key=lambda name: self._delay(name, weights, rng))
         return [self.near_miss(number, homes[name], [name], rng) for number in numbers]
 
@@ -109,6 +109,14 @@ class Rota:
         names.sort(key=lambda name: self._delay(name, weights, rng))
         rounds = (own, *(tuple(names[first : first + size]) for first in range(0, len(names), size)))
         return Recipe(number, rng.getrandbits(31), subject, rounds=tuple(filter(None, rounds)), entry=entry)
+
+    def _wanted(self, entry: int, weights: Mapping[str, float]) -> Mapping[str, float]:
+        """In a large corpus, a first turn only looks for the passes that nothing has tested yet, and so ends early."""
+        if self._visits[entry].visits or self.turn_seconds == _LONGEST_TURN or len(weights) <= _PASSES_PER_ROUND:
+            return weights
+        tallies, own = self._state.tally.passes, self.subjects[entry].options.get("passes", ())
+        tested = {name for name, tally in tallies.items() if tally.presented and name not in own}
+        return {name: weight for name, weight in weights.items() if name not in tested} or weights
 
     def _least_served_first(self) -> list[int]:
         """Among equals the smallest comes first, as it shows the most for its time."""

@@ -24,8 +24,6 @@ OVERTIME_SECONDS = 120.0
 """After `--time`, for all reductions together."""
 _LATE_SEARCH_SECONDS = 20.0
 """For the case that is running when the time is up."""
-_FIRST_TURNS = 16
-"""No reduction starts before this many corpus programs have had a turn."""
 _SAVE_SECONDS = 3.0
 _POLL_SECONDS = 0.2
 _MAX_LOSSES = 3
@@ -103,7 +101,8 @@ class Loop:
         if self._is_ordered or self._backlog.is_full or self._seconds_left <= 0:
             return self._seconds_left > -OVERTIME_SECONDS
         running = sum(each.triage is not None and each.triage.seconds is not None for each in state.pending.values())
-        is_begun = state.searches >= min(len(state.corpus), _FIRST_TURNS)
+        # Findings are on disk already, so reducing them can wait until every corpus program has had a turn.
+        is_begun = all(visit.visits for visit in state.corpus.values())
         return is_begun and 2 * running < self._pool.slots and state.reducing_seconds <= state.tally.seconds
 
     def _submit(self, ticket: int) -> None:

@@ -128,7 +128,9 @@ def test_near_misses_differ_and_are_defined(target, maps):
 def test_a_graph_that_cannot_be_lifted_has_near_misses_too(dace_target):
     target = dace_target("2.0.0b2")
     saved = ask(target.session, "export", target.adapter_argument(Case(Subject(ONE_READER), (Step("simplify"),)), 0))
-    text = saved["sdfg"].replace('"y = (x + 1)","language":"Python"', '"y = x + 1;","language":"CPP"')
+    text = saved["sdfg"].replace(
+        '"y = (x + 1)","language":"Python"', '"for (int n = 0; n < 1; n++) y = x + 1;","language":"CPP"'
+    )
     subject = Subject(text, "sdfg", origin="cpp.sdfg")
     assert target.oracle_for(subject) is None
     assert target.size(target.near_miss(subject, [], Random(0))) > target.size(subject)

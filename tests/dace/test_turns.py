@@ -46,3 +46,12 @@ def test_a_slow_program_gets_no_near_misses_even_for_a_rare_pass():
     rota.take({entry: Visit(1, applied={"Common"}) for entry in range(9)}, 9)
     rota.take({9: Visit(1, applied={"Rare"})}, 100)
     assert {rounds for _, rounds, _ in near_misses(rota)} == {(("Common",),)}
+
+
+def test_a_first_turn_in_a_large_corpus_leaves_out_the_passes_that_were_tested():
+    weights = {**WEIGHTS, **dict.fromkeys("abcdef", 1.0)}
+    for count, left_out in (500, {"Common"}), (2, set()):
+        state, rota = rota_of(count)
+        state.tally.of("Common").presented = state.tally.of("Own").presented = 1
+        [recipe] = rota.turn(range(8), weights, Random(0))
+        assert weights.keys() - {name for names in recipe.rounds for name in names} == left_out

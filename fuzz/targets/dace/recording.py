@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from anyorder.fuzz.records import RecordedPass, add_record
 from anyorder.harness.errors import UsageError
@@ -83,7 +84,7 @@ def _run(command: Sequence[str], environment: dict[str, str]) -> int:
 def _file(spooled: Path, out: Path, recording: Recording) -> None:
     with spooled.open(encoding="utf-8") as lines:
         for line in lines:
-            seen = json.loads(line) if line.endswith("\n") else {"error": "its process was killed"}
+            seen: dict[str, Any] = json.loads(line) if line.endswith("\n") else {"error": "its process was killed"}
             if "error" in seen:
                 recording.errors[seen["error"]] += 1
                 continue
