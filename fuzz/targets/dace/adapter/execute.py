@@ -26,7 +26,7 @@ def compile_and_run(sdfg: Any, inputs: dict[str, Any]) -> dict[str, Any]:
         else:
             call[name], results[name] = _laid_out(desc, values, {**sdfg.constants, **symbols})
     compiled = sdfg.compile()
-    expected = sdfg.arglist()
+    expected = compiled.sdfg.arglist()  # Expanding a library node may bring a symbol into use.
     signal.signal(signal.SIGPROF, signal.SIG_DFL)  # A Python handler would never run inside a native loop.
     signal.setitimer(signal.ITIMER_PROF, RUN_CPU_SECONDS)
     compiled(**{name: value for name, value in call.items() if name in expected})

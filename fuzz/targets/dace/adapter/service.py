@@ -10,7 +10,21 @@ from random import Random
 
 import dace
 
-from . import catalog, cutouts, execute, exports, faults, frontend, health, observe, options, signature, steps, subjects
+from . import (
+    catalog,
+    cutouts,
+    execute,
+    exports,
+    faults,
+    frontend,
+    health,
+    observe,
+    options,
+    releases,
+    signature,
+    steps,
+    subjects,
+)
 from .mutation import near_miss
 from .subjects import Data
 from .survey import SURVEY_SECONDS, MatchSurvey
@@ -75,6 +89,10 @@ def convert(request: Data) -> Data:
 def inspect(request: Data) -> Data:
     """The untransformed SDFG: lifted, its size, and the arguments that it takes under each guess at its symbols."""
     sdfg, form, *_ = subjects.prepare(request)
+    assigned = {name for region in releases.regions(sdfg) for edge in region.edges() for name in edge.data.assignments}
+    sizes = {str(symbol) for desc in sdfg.arrays.values() if not desc.transient for symbol in desc.free_symbols}
+    if unknown := sorted(assigned & sizes - set(request["symbols"])):  # Any other value would blame a sound pass.
+        raise ValueError(f"it assigns {unknown[0]}, the size of an argument, so no value can be made up for that")
     guesses = signature.guesses(sdfg, request["symbols"], request.get("shapes", {}))
     return {**form, "size": cutouts.size(sdfg), "guesses": guesses}
 
