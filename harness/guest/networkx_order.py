@@ -113,8 +113,7 @@ class _ViewedDict(dict[Any, Any]):
 
     def __iter__(self) -> Iterator[Any]:
         if not (self.swapped and all(key in self for key in self.swapped)):
-            plain: Iterator[Any] = super().__iter__()
-            return plain
+            return super().__iter__()
         keys, pair = list(dict.keys(self)), self.view.pair
         left, right = map(keys.index, self.swapped)
         if left < right and next(iter(ViewedList(pair))) is not pair[0]:
@@ -122,7 +121,7 @@ class _ViewedDict(dict[Any, Any]):
         return iter(keys)
 
     def __reversed__(self) -> Iterator[Any]:
-        return reversed(list(self))
+        return iter(list(self)[::-1])
 
     def keys(self) -> Any:
         return KeysView(self)
