@@ -191,9 +191,8 @@ def _described(step: Any, options: dict[str, Any]) -> dict[str, Any]:
 def _root_among(arguments: list[Any]) -> Any:
     """The outermost SDFG of the call. A transformation that has been matched knows its own."""
     graphs = [getattr(each, "graph", each) if _is_a(each, "SubgraphView") else each for each in arguments]
-    sdfgs = [
-        each.parent if _is_a(each, "SDFGState") else each for each in [*graphs, getattr(arguments[0], "_sdfg", None)]
-    ]
+    graphs.append(getattr(arguments[0], "_sdfg", None))
+    sdfgs = [each.parent if _is_a(each, "SDFGState") else each for each in graphs]
     sdfg = next((each for each in sdfgs if _is_a(each, "SDFG") and not isinstance(each, type)), None)
     while sdfg is not None and sdfg.parent_sdfg is not None:
         sdfg = sdfg.parent_sdfg

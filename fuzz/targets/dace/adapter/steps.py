@@ -89,8 +89,9 @@ def _position(match: Match) -> tuple[Any, ...]:
 def _offered(sdfg: Any, name: str, chosen: dict[str, Any]) -> Iterator[Any]:
     cls = catalog.lookup(name)
     if options.constructor_arguments(cls, chosen):  # The matcher cannot tell those from properties.
-        return map(copy.copy, match_patterns(sdfg, [options.construct(name, chosen)]))
-    return iter(match_patterns(sdfg, [cls], options=[options.converted(cls, chosen)]))
+        yield from map(copy.copy, match_patterns(sdfg, [options.construct(name, chosen)]))
+    else:
+        yield from match_patterns(sdfg, [cls], options=[options.converted(cls, chosen)])
 
 
 def _pattern_matches(sdfg: Any, name: str) -> list[Match]:
