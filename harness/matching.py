@@ -15,7 +15,7 @@ from .evidence import evidence_of
 from .explore import Exploration
 from .guest.sites import salt_of
 from .order import BASE, Order, Rule
-from .sameness import is_same_cause, is_worse
+from .sameness import is_same_cause, is_worse, shared_elements
 from .search import orders
 from .stale import carried_pairs
 from .wording import Explained, for_cause
@@ -132,11 +132,20 @@ def _is_about_history(found: Explained) -> bool:
     return bool(found.cause.failing.calls_before or found.cause.passing.calls_before)
 
 
+def _is_renumbered(found: Explained, other: Side) -> bool:
+    """Lines that read alike have their position in their ids, so they trade ids when they trade places."""
+    source = [place.source for place in found.finding.blame[:1]]
+    alike = (each.finding for each in other.found if [place.source for place in each.finding.blame[:1]] == source)
+    ids = [each.id for each in alike if shared_elements(each, found.finding)]
+    return bool(ids) and found.finding.id not in ids
+
+
 def _is_same(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
     """Each bug is matched once, so a copy of an old one is still new."""
     name = twin.finding.id
-    is_taken = name in other.claimed or any(name == each.finding.id for each in own.found)
-    if not other.counts(twin) or (name != found.finding.id and is_taken):
+    is_reserved = any(name == each.finding.id and not _is_renumbered(each, other) for each in own.found)
+    is_free = not (name in other.claimed or is_reserved)
+    if not other.counts(twin) or (_is_renumbered(found, other) if name == found.finding.id else not is_free):
         return False
     if _is_about_history(found) or _is_about_history(twin):  # Each variable that outlives a call is a cause.
         here, there = ([place.source for place in each.finding.blame[:1]] for each in (found, twin))
@@ -145,7 +154,9 @@ def _is_same(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
     if not (found.cause.sites and twin.cause.sites):
         is_same_source = name == found.finding.id or found.finding.summary == twin.finding.summary
         return found.cause.sites == twin.cause.sites and is_same_source
+    is_traded = _is_renumbered(found, other) and found.finding.id in [each.finding.id for each in other.found]
     alike = own.behaviour(found) == other.behaviour(twin)
+    alike = alike or (is_traded and shared_elements(found.finding, twin.finding) == 1)
     return is_same_cause(found.finding, twin.finding, alike, (own.top, other.top))
 
 

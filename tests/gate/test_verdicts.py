@@ -15,7 +15,7 @@ def outcomes(ran):
     return [(each["state"], each["kind"], each["order"]) for each in ran.report["findings"]]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 41])  # In the last, two lines that read alike trade places.
 def test_the_verdict_on_a_random_history_is_the_truth(seed, tmp_path):
     steps, truth, found = play(seed, tmp_path)
     assert found == truth, steps
