@@ -162,7 +162,8 @@ class DialectBackend(Backend):
 
     def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], Result]) -> Evidence:
         name, failure = found.case.steps[-1].name, found.failure
-        rules, needed, result = self._offer["rules"].get(name, {}), [], found.result
+        rules, result = self._offer["rules"].get(name, {}), found.result
+        needed: list[str] = []
         if rules and failure.kind != "hang":  # Each trial of a hang would take the whole time limit.
             needed, narrowed = self._rule_sets.smallest(found, list(rules), observe)
             result = narrowed or result

@@ -96,7 +96,7 @@ def _binary(b: Draft, operator: str, x: Term) -> Term:
 
 @recipe(Div=2.5, Mod=0.2)
 def _quotient(b: Draft, operator: str, x: Term) -> Term:
-    settings = {"fmod": 1 if x.type in FLOATS else b.maybe(1)} if operator == "Mod" else {}
+    settings: dict[str, Any] = {"fmod": 1 if x.type in FLOATS else b.maybe(1)} if operator == "Mod" else {}
     if b.chance(0.3):
         return b.emit(operator, partner(b, x), x if x.type in FLOATS else positive(b, x), **settings)
     divisor = b.numbers(x.type, broadcasting(b, x.shape), edge=0.5, positive=True)

@@ -191,7 +191,8 @@ class Onnx:
 
     def picture(self, model: Model) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
         """Nodes have the names that a swap gives them. A subgraph's results lead to the node that holds it."""
-        top, nodes, edges = model.proto.graph, {}, []
+        top, edges = model.proto.graph, []
+        nodes: dict[str, str] = {}
         if len(all_nodes(top)) > _MOST_DRAWN_NODES:
             raise ValueError("it is too large to draw")
         for graph in all_graphs(top):

@@ -56,7 +56,8 @@ def _start(b: Draft, chain: Sequence[str]) -> Term:
     ranks = ranks if ranks and b.chance(0.85) else [rank for rank in _RANKS if rank in RECIPES[chain[0]].ranks]
     known = [each for each in b.visible if each.rank in ranks and _takes(b, chain[0], each)]
     if known and b.chance(0.7):
-        return b.pick(known[-1], b.rng.choice(known))
+        picked: Term = b.pick(known[-1], b.rng.choice(known))
+        return picked
     types = types_of(chain[0], b.opset) if chain[0] not in ("Where", "ConstantOfShape", "If", "Loop") else ()
     [element] = b.rng.choices(types := types or (FLOAT,), [TYPES[each] for each in types])
     shape = b.shape(b.rng.choice(ranks))

@@ -84,7 +84,7 @@ def _interface_changes(before: ModelProto, after: ModelProto, trials: Sequence[T
 
 def _tensors(names: Sequence[str], outputs: Sequence[Any]) -> dict[str, Any]:
     """Sequences and maps are taken apart."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in zip(names, outputs, strict=True):
         if isinstance(value, (list, dict)):
             parts = value if isinstance(value, dict) else dict(enumerate(value))

@@ -24,7 +24,7 @@ class OperatorUse(NamedTuple):
 RECIPES: dict[str, OperatorUse] = {}
 
 
-def recipe(ranks: range = range(7), **weights: float) -> Callable[[Apply], Apply]:
+def recipe(ranks: range = range(7), /, **weights: float) -> Callable[[Apply], Apply]:
     def register(apply: Apply) -> Apply:
         RECIPES.update(
             {

@@ -54,8 +54,8 @@ def _shadows(graph: GraphProto) -> bool:
 def smaller(model: ModelProto) -> Iterator[Maker]:
     """Most are never tried, so each is a function that makes one, or None."""
     operands, is_small = operands_of(model), len(model.graph.node) <= FEW_NODES
-    renamed = [functools.partial(_with_short_names, model)]
-    makers = [*renamed * bool(_names_used_twice(model.graph)), *_parts(model, operands)]
+    renamed: list[Maker] = [functools.partial(_with_short_names, model)]
+    makers: list[Maker] = [*renamed * bool(_names_used_twice(model.graph)), *_parts(model, operands)]
     if is_small:
         makers += [*(functools.partial(_edited, model, edit) for edit in _edits(model, operands)), *renamed]
     return (functools.partial(_checked, model, make) for make in makers)

@@ -87,7 +87,6 @@ def shaken_outputs(model: ModelProto, inputs: Mapping[str, Any], runs: int) -> l
 
     results = [reference_outputs(model, inputs, upwards)]
     for number in range(1, runs if shapes else 0):
-        results.append(
-            reference_outputs(model, inputs, lambda shape, n=number: rng.uniform(-1, 1, shape) if n > 1 else -1)
-        )
+        noise = (lambda shape: rng.uniform(-1, 1, shape)) if number > 1 else (lambda shape: -1)
+        results.append(reference_outputs(model, inputs, noise))
     return results
