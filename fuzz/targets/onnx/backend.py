@@ -9,9 +9,10 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from anyorder.fuzz.model import Description, Evidence, Subject, TargetSpec, Unusable
+from anyorder.fuzz.model import Case, Description, Evidence, Result, Subject, TargetSpec, Unusable
 from anyorder.fuzz.targets.dialect.backend import TEXT, DialectBackend
 from anyorder.fuzz.targets.onnx.report import report
+from anyorder.harness.outcome import Run
 
 _DIALECT = f"{Path(__file__).with_name('anyorder_onnx.py')}:dialect"
 _TOOLS = ("onnxscript", "onnxslim", "onnxoptimizer", "onnxsim", "onnxruntime")
@@ -46,6 +47,12 @@ class OnnxBackend(DialectBackend):
         extras = self.call("extra_rules", described.passes)
         left_out = dict.fromkeys(extras, "the tool's default call does not run it; name it in --passes")
         return replace(described, versions=self._versions, left_out=left_out)
+
+    def read(self, case: Case, run: Run) -> Result:
+        """A session's rewritten graph is no output that anyone keeps, and its listing changes from run to run."""
+        result = super().read(case, run)
+        is_session = any(step.name.partition(":")[0] == "onnxruntime" for step in case.steps)
+        return replace(result, fingerprint="") if is_session else result
 
     def corpus_suffixes(self) -> tuple[str, ...]:
         return ".onnx", ".onnxtxt"

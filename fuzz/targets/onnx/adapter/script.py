@@ -22,6 +22,7 @@ import os
 import signal
 import sys
 import traceback
+from itertools import chain
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 try:
@@ -55,7 +56,7 @@ def run(model, inputs):
 
 def check(model, expected):
 {check}
-    for want, got in zip(sum(expected, []), sum(results, []), strict=True):
+    for want, got in zip(chain(*expected), chain(*results), strict=True):
         tolerance = {tolerance}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
@@ -102,8 +103,8 @@ _CHECK_MODEL = """\
     onnx.checker.check_model(optimised, full_check=True)
     assert interface(optimised) == before, f"the interface was {{before}} and is now {{interface(optimised)}}"
     results = [run(optimised, inputs) for inputs in TRIALS]
-    for value, got in zip([*optimised.graph.output] * len(TRIALS), sum(results, [])):
-        dims = [(dim.dim_value, size) for dim, size in zip(value.type.tensor_type.shape.dim, np.shape(got))]
+    for value, got in zip([*optimised.graph.output] * len(TRIALS), chain(*results), strict=True):
+        dims = [(dim.dim_value, size) for dim, size in zip(value.type.tensor_type.shape.dim, np.shape(got), strict=False)]
         assert all(dim in (0, size) for dim, size in dims), f"{{value.name}} is not of its declared shape\""""
 _CHECK_SESSION = "    results = [optimise(model).run(None, inputs) for inputs in TRIALS]"
 

@@ -1,0 +1,38 @@
+"""The saved defects of ONNX optimisers."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from anyorder.fuzz.replay import replay
+from anyorder.harness.reproducer import Reproducer
+
+ROOT = Path(__file__).parents[2]
+SAVED = ROOT / "reproducers" / "onnx"
+REPLAYED = ["concat-empty-tensor", "equal-ifs-read-in-a-branch", "clip-below-later-minimum"]
+
+
+def test_the_manual_lists_each_one_and_each_is_small():
+    listed = re.findall(r"\]\(\.\./reproducers/onnx/([\w-]+)\.toml\)", (ROOT / "docs" / "onnx.md").read_text())
+    assert sorted(listed) == sorted(path.stem for path in SAVED.glob("*.toml"))
+    for name in listed:
+        assert Reproducer.load(SAVED / f"{name}.toml").finding.nodes <= 8
+        assert (SAVED / name / "reproduce.py").exists()
+
+
+@pytest.mark.parametrize("name", REPLAYED)
+def test_it_replays_as_it_was_found(onnx_python, name):
+    saved = Reproducer.load(path := SAVED / f"{name}.toml")
+    [found] = replay(saved, path, onnx_python).findings
+    assert (found.pass_name, found.kind, found.swap) == (
+        saved.finding.pass_name,
+        saved.finding.kind,
+        saved.finding.swap,
+    )
+
+
+def test_a_script_shows_its_defect(onnx_python):
+    done = subprocess.run([onnx_python, SAVED / REPLAYED[0] / "reproduce.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout[-6:]) == (1, "FAILS\n")
