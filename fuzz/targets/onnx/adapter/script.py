@@ -104,7 +104,7 @@ _CHECK_MODEL = """\
     assert interface(optimised) == before, f"the interface was {{before}} and is now {{interface(optimised)}}"
     results = [run(optimised, inputs) for inputs in TRIALS]
     for value, got in zip([*optimised.graph.output] * len(TRIALS), chain(*results), strict=True):
-        dims = [(dim.dim_value, size) for dim, size in zip(value.type.tensor_type.shape.dim, np.shape(got), strict=False)]
+        dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{{value.name}} is not of its declared shape\""""
 _CHECK_SESSION = "    results = [optimise(model).run(None, inputs) for inputs in TRIALS]"
 
