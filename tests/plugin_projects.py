@@ -61,7 +61,8 @@ class Project:
         return f"{name}:{next(number for number, line in enumerate(lines, 1) if line.endswith(f'# {mark}'))}"
 
     def _run(self, *command, **env):
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        # Under tox, pytest would keep every project's cache in one folder outside it.
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "TOX_"))}
         return subprocess.run(
             [sys.executable, "-m", *map(str, command)],
             cwd=self.root,
