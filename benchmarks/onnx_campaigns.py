@@ -43,20 +43,22 @@ def main() -> None:
 @python_option
 @click.argument("tools", nargs=-1)
 def speed(python: str, tools: tuple[str, ...]) -> None:
-    """Variants per CPU second on the same models. Only the search pays for making them, and for naming rules."""
+    """Variants per CPU second on the same models. Only the search pays for learning from them and naming rules."""
     for tool in tools or MODELS:
         with closing(OnnxBackend(TargetSpec("onnx", (tool,), python=python, compile=False))) as target:
             target.describe()
             recipes, began = tuple(Recipe(seed, seed) for seed in range(MODELS[tool])), cpu_seconds()
             tally = Searcher(Executor(target), Search(recipes, {tool: 1.0})).run().tally
             seconds = cpu_seconds() - began
-            task = json.dumps([tool, target.presentations, [target.make_program(each.seed).text for each in recipes]])
+            texts = [target.make_program(each.seed).text for each in recipes]
+            making = cpu_seconds() - began - seconds
+        task = json.dumps([tool, target.presentations, texts])
         said = subprocess.check_output([python, HERE / "onnx_bare_loop.py"], input=task, text=True)
         variants, bare_seconds = json.loads(said.splitlines()[-1])
-        ours, bare = tally.variants / seconds, variants / bare_seconds
-        rewritten = tally.tested / tally.variants
+        ours, whole, bare = tally.variants / (seconds - making), tally.variants / seconds, variants / bare_seconds
         click.echo(
-            f"{tool:14} search {ours:5.0f}  bare {bare:5.0f}  ratio {ours / bare:.2f}  rewritten {rewritten:.0%}"
+            f"{tool:14} search {ours:4.0f}  bare {bare:4.0f}  ratio {ours / bare:.2f}  "
+            f"with making the models {whole / bare:.2f}  rewritten {tally.tested / tally.variants:.0%}"
         )
 
 

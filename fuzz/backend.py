@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from random import Random
 from typing import Any, ClassVar, NamedTuple
@@ -28,6 +29,11 @@ from anyorder.harness.session import Session
 from anyorder.harness.swaps import Presentation
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
+
+
+@lru_cache(maxsize=2)  # One output is compared with each of the others in turn.
+def _sorted_words(program: str) -> list[list[str]]:
+    return sorted(sorted(_TOKEN.findall(line)) for line in program.splitlines())
 
 
 class Sweep(NamedTuple):
@@ -143,7 +149,7 @@ class Backend(ABC):
 
     def listing_free(self, program: str) -> object:
         """Equal for all listings of one program. It may be equal for others too, which only loses a note."""
-        return sorted(sorted(_TOKEN.findall(line)) for line in program.splitlines())
+        return _sorted_words(program)
 
     def near_miss(self, subject: Subject, hints: Sequence[str], rng: Random) -> Subject | None:
         """A usable subject a few small changes away. `hints` are from the `Result`s of its earlier runs."""

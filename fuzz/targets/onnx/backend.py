@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +17,8 @@ from anyorder.harness.outcome import Run
 _DIALECT = f"{Path(__file__).with_name('anyorder_onnx.py')}:dialect"
 _TOOLS = ("onnxscript", "onnxslim", "onnxoptimizer", "onnxsim", "onnxruntime")
 _PYTHON_PACKAGES = ("onnxscript", "onnx_ir", "onnxslim", "onnxsim")
+_OLD_CONVENTION = "in initializer but not in graph input"
+"""The signature of a fault that is the whole tool's, and would be charged to dozens of its rules."""
 MAX_FILE_BYTES = 520 << 20
 """The adapter's limit on weights, and room for the graph."""
 
@@ -34,9 +36,9 @@ class OnnxBackend(DialectBackend):
         modules = [name.replace("::", ":").rpartition(":")[0] for name in spec.passes if not name.startswith(_TOOLS)]
         own = [Path(each).stem if each.endswith(".py") else each.partition(".")[0] for each in modules if each]
         self.packages = (*_PYTHON_PACKAGES, *own)
-        # Making a model costs as much as three runs of a fast tool, but a third of one run of the others.
+        # Making a model and learning from it costs as much as six runs of a fast tool, or one of the others.
         is_fast = spec.passes and not any(name.startswith(_PYTHON_PACKAGES) for name in spec.passes)
-        self.presentations = 4 if is_fast else 2
+        self.presentations = 6 if is_fast else 2
 
     @cached_property
     def _versions(self) -> dict[str, str]:
@@ -53,6 +55,16 @@ class OnnxBackend(DialectBackend):
         result = super().read(case, run)
         is_session = any(step.name.partition(":")[0] == "onnxruntime" for step in case.steps)
         return replace(result, fingerprint="") if is_session else result
+
+    def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], Result]) -> Evidence:
+        if found.failure.signature == _OLD_CONVENTION:
+            return found
+        return super().narrowed_to_rules(found, observe)
+
+    def finding_hints(self, evidence: Evidence) -> list[str]:
+        if evidence.failure.signature == _OLD_CONVENTION:
+            return ["under IR version 3 each initialiser must be an input too; any rule that adds one can forget it"]
+        return super().finding_hints(evidence)
 
     def corpus_suffixes(self) -> tuple[str, ...]:
         return ".onnx", ".onnxtxt"

@@ -48,7 +48,13 @@ Pass = Callable[[Model], Model]
 
 @functools.lru_cache(maxsize=64)
 def _original(text: str, seed: float) -> Original:
-    return Original(corpus.parsed(text), Random(seed))
+    return Original(_parsed_once(text), Random(seed))
+
+
+@functools.lru_cache(maxsize=8)
+def _parsed_once(text: str) -> ModelProto:
+    """Each variant of a model needs it twice, and copying is ten times as fast as parsing."""
+    return corpus.parsed(text)
 
 
 def _restore_unread_inputs(inputs: Sequence[onnx.ValueInfoProto], output: ModelProto) -> None:
@@ -98,10 +104,12 @@ def _in_session(light: ModelProto, full: ModelProto, rules: list[str] | None) ->
     return Model(shown, session=session)
 
 
-def _structure(model: Model, *, by_name: bool) -> object:
+def _operators(model: Model) -> list[str]:
+    return sorted(node.op_type for node in all_nodes(model.proto.graph) if node.op_type != "Constant")
+
+
+def _contents(model: Model) -> object:
     nodes = all_nodes(model.proto.graph)
-    if not by_name:
-        return sorted(node.op_type for node in nodes if node.op_type != "Constant")
     tensors = (each for graph in all_graphs(model.proto.graph) for each in graph.initializer)
     contents = [(node.op_type, list(node.input), list(node.output), lessons.settings_of(node)) for node in nodes]
     return contents, sorted((each.name, weights.sample(each)) for each in tensors)
@@ -143,7 +151,7 @@ class Onnx:
         return apply
 
     def parse(self, text: str) -> Model:
-        return Model(corpus.parsed(text), text)
+        return Model(copied(_parsed_once(text)), text)
 
     def print(self, model: Model) -> str:
         remarks = ["as onnxruntime runs it"] * (model.session is not None) + [model.complaint] * bool(model.complaint)
@@ -165,8 +173,9 @@ class Onnx:
 
     def is_rewritten(self, before: Model, after: Model) -> bool:
         """Most tools add value infos or metadata to any model, and that tests no rule."""
-        by_name = after.session is None
-        return bool(after.complaint) or _structure(before, by_name=by_name) != _structure(after, by_name=by_name)
+        if after.complaint or _operators(before) != _operators(after):
+            return True
+        return after.session is None and _contents(before) != _contents(after)
 
     def lessons(self, before: Model, after: Model) -> Iterator[str]:
         return lessons.lessons(before.proto, after.proto)

@@ -10,12 +10,13 @@ from onnx import ModelProto, helper
 
 from .builder import Draft, Term
 from .graphs import FLOATS, all_graphs, all_nodes, dims_of, inferred, keep_only, prune, read_in, subgraphs
-from .growth import add_reader, add_twin, grow, random_chain, random_operator
+from .growth import add_reader, add_twin, grow, random_chain, random_operator, sequel
 from .recipes import RECIPES
 from .weights import RAW
 
 OPSETS = (9, 11, 11, 12, 13, 13, 13, 14, 15, 16, 17, 17, 18, 18, 18, 18, 19, 20, 21, 21, 22, 23)
-_MOST_NODES = 24
+_CHAINS = (1, 2, 3, 3, 4, 5)
+_MOST_NODES = 32
 """Beside constants. A larger model meets more patterns, but one defect in it then hides the next."""
 _LOCAL = "local"
 
@@ -24,7 +25,7 @@ def generate(rng: Random, lessons: Sequence[list[str]] = ()) -> ModelProto:
     lessons = [chain for chain in lessons if all(name in RECIPES for name in chain)]
     while True:
         b = Draft(rng, min(rng.choice(OPSETS), onnx.defs.onnx_opset_version()), lessons)
-        for _ in range(b.pick(1, 1, 2, 2, 3)):
+        for _ in range(b.pick(*_CHAINS)):
             _add_chain(b)
         if 0 < sum(node.op_type != "Constant" for node in b.bodies[0].nodes) <= _MOST_NODES:
             try:
@@ -33,13 +34,22 @@ def generate(rng: Random, lessons: Sequence[list[str]] = ()) -> ModelProto:
                 continue
 
 
+def _varied(b: Draft, lesson: Sequence[str]) -> list[str]:
+    """A rule that has fired has neighbours: one for a kindred operator, a longer pattern, or one that overlaps it."""
+    chain, at = list(lesson), b.rng.randrange(len(lesson))
+    edit = b.pick("none", "none", "none", "kin", "kin", "extend", "extend", "insert", "reverse")
+    if edit == "kin":
+        chain[at] = random_operator(b, chain[at], kinship=1)
+    elif edit == "extend":
+        chain += sequel(b, chain[-1]) or [random_operator(b, chain[-1])]
+    elif edit == "insert":
+        chain.insert(at, random_operator(b, chain[0]))
+    return chain[::-1] if edit == "reverse" else chain
+
+
 def _add_chain(b: Draft) -> None:
-    chain = list(b.rng.choice(b.lessons)) if b.lessons and b.chance(0.55) else random_chain(b, b.pick(2, 2, 3, 3, 4))
-    if b.lessons and b.chance(0.3):  # A longer pattern is one step from a shorter, and two may overlap.
-        following = [each[1:] for each in b.lessons if each[0] == chain[-1] and len(each) > 1]
-        chain += b.rng.choice(following) if following else [random_operator(b, chain[-1])]
-    elif b.lessons and b.chance(0.15):
-        chain.insert(b.rng.randrange(len(chain)), random_operator(b, chain[0]))
+    is_learnt = b.lessons and b.chance(0.55)
+    chain = _varied(b, b.rng.choice(b.lessons)) if is_learnt else random_chain(b, b.pick(2, 3, 3, 4, 5))
     body = b.bodies[0]
     known = len(body.values)
     if grow(b, chain) is None:

@@ -9,6 +9,7 @@ import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
 
 FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
+_GRAPH, _TENSOR = onnx.AttributeProto.GRAPH, onnx.AttributeProto.TENSOR
 
 
 def copied(proto: Any) -> Any:
@@ -18,14 +19,13 @@ def copied(proto: Any) -> Any:
 
 
 def subgraphs(node: NodeProto) -> list[GraphProto]:
-    return [each.g for each in node.attribute if each.type == each.GRAPH]
+    return [each.g for each in node.attribute if each.type == _GRAPH]
 
 
 def all_graphs(graph: GraphProto) -> Iterator[GraphProto]:
     yield graph
-    for node in graph.node:
-        for inner in subgraphs(node):
-            yield from all_graphs(inner)
+    for inner in [each.g for node in graph.node for each in node.attribute if each.type == _GRAPH]:
+        yield from all_graphs(inner)
 
 
 def all_nodes(graph: GraphProto) -> list[NodeProto]:
@@ -35,7 +35,7 @@ def all_nodes(graph: GraphProto) -> list[NodeProto]:
 def all_tensors(model: ModelProto) -> Iterator[TensorProto]:
     for graph in (graph for body in (model.graph, *model.functions) for graph in all_graphs(body)):
         yield from getattr(graph, "initializer", ())
-        yield from (each.t for node in graph.node for each in node.attribute if each.type == each.TENSOR)
+        yield from (each.t for node in graph.node for each in node.attribute if each.type == _TENSOR)
 
 
 def reads(node: NodeProto) -> Iterator[str]:

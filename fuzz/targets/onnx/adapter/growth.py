@@ -36,6 +36,11 @@ def random_chain(b: Draft, length: int) -> list[str]:
     return list(itertools.accumulate(range(length), lambda last, _: random_operator(b, last), initial=""))[1:]
 
 
+def sequel(b: Draft, operator: str) -> list[str]:
+    """What followed this operator when some rule fired, if anything did."""
+    return b.rng.choice([each[1:] for each in b.lessons if each[0] == operator and len(each) > 1] or [[]])
+
+
 def _takes(b: Draft, operator: str, x: Term) -> bool:
     return x.rank in RECIPES[operator].ranks and x.type in (types_of(operator, b.opset) or TYPES)
 
@@ -77,13 +82,14 @@ def grow(b: Draft, chain: Sequence[str], start: Term | None = None) -> Term | No
 
 def add_reader(b: Draft, value: Term, like: Sequence[str] = ()) -> Term | None:
     """A second reader of a value. Two rules meet on it if that reader has a rule too, most often a kindred one."""
+    maker = next((node.op_type for node in b.bodies[-1].nodes if value.name in node.output), "")
     for _ in range(_TRIES):
         known = b.rng.choice(like or [""])
         chain = [known if known and b.chance(0.15) else random_operator(b, known, kinship=0.7)]
         if b.chance(0.18):
             chain = [b.pick("If", "If", "Loop")]
-        elif b.lessons and b.chance(0.25):
-            chain = b.rng.choice(b.lessons)
+        elif b.lessons and b.chance(0.5):
+            chain = sequel(b, maker) or b.pick(chain, b.rng.choice(b.lessons))
         with b.attempt():
             return functools.reduce(lambda last, operator: apply(b, operator, last), chain, value)
     return None

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, NodeProto, helper
+from onnx import ModelProto, NodeProto, helper, numpy_helper
 
 from .builder import schema_of
 from .graphs import all_graphs, all_nodes, dims_of, opset_of, read_in, subgraphs
@@ -17,31 +17,32 @@ from .recipes import RECIPES
 from .reduction import PLAIN
 from .weights import sample
 
-_LONGEST = 4
+Constants = dict[str, "bytes | None"]
+
+_LONGEST = 3
+_MEASURES = ("Shape", "Size")
 _SIDES = ("output", "input")
 _KINDS = {"arithmetic": "Add|Sub|Mul|Div|Pow|And|Or", "reduction": "Reduce.*", "search": "ArgMax|ArgMin"}
 """A rule that covers several of these has one fault for them all."""
 
 
-def _constants(model: ModelProto) -> dict[str, bytes]:
+def _constants(model: ModelProto) -> Constants:
     """The values that depend on no input, each with its elements if they are stated."""
-    found = {each.name: sample(each) for graph in all_graphs(model.graph) for each in graph.initializer}
+    found: Constants = {each.name: sample(each) for graph in all_graphs(model.graph) for each in graph.initializer}
     for node in all_nodes(model.graph):
         if node.op_type == "Constant":
             value = helper.get_attribute_value(node.attribute[0])
-            kind = "float32" if "float" in node.attribute[0].name else None
-            found[node.output[0]] = (
-                sample(value) if node.attribute[0].name == "value" else np.array(value, kind).tobytes()
-            )
+            is_tensor = node.attribute[0].name == "value"
+            found[node.output[0]] = sample(value if is_tensor else numpy_helper.from_array(np.array(value)))
         elif not subgraphs(node) and all(name in found for name in node.input if name):
-            found |= dict.fromkeys(node.output, b"")
+            found |= dict.fromkeys(node.output)
     return found
 
 
-def _content(node: NodeProto, constants: dict[str, bytes], opset: int) -> tuple[Any, ...]:
+def _content(node: NodeProto, constants: Constants, opset: int) -> tuple[Any, ...]:
     """Tools rename values and spell out defaults, and neither is a rule firing."""
     settings = [each for each in settings_of(node) if each not in _defaults(node.op_type, opset)]
-    return node.op_type, tuple(settings), tuple(constants.get(name) for name in node.input if name)
+    return node.op_type, tuple(settings), tuple(constants.get(name, "varies") for name in node.input if name)
 
 
 def _value(attribute: Any) -> str:
@@ -95,10 +96,32 @@ def traits(before: ModelProto, after: ModelProto) -> set[str]:
     return found
 
 
+def _teaching(model: ModelProto) -> set[str]:
+    """The values whose elements reach an output, and whose nodes have no twin and no operand that folding works out.
+
+    Any other node goes or changes whatever its neighbours are, so it tells nothing of a rule.
+    """
+    nodes = all_nodes(model.graph)
+    needed = {value.name for graph in all_graphs(model.graph) for value in graph.output}
+    for node in (node for graph in reversed([*all_graphs(model.graph)]) for node in reversed(graph.node)):
+        if node.op_type not in _MEASURES and not needed.isdisjoint(node.output):
+            needed.update(node.input)
+    foldable = {name for name, value in _constants(model).items() if value is None}
+    for node in nodes:
+        if node.op_type in _MEASURES or (node.input and foldable.issuperset(node.input[:1])):
+            foldable.update(node.output)
+    twins = Counter((node.op_type, *node.input[:1]) for node in nodes)
+    alone = (node for node in nodes if twins[(node.op_type, *node.input[:1])] == 1 and not subgraphs(node))
+    return {node.output[0] for node in alone if foldable.isdisjoint([*node.input, *node.output])} & needed
+
+
 def lessons(before: ModelProto, after: ModelProto) -> Iterator[str]:
     """The chains of operators that were rewritten together, as "TOPIC: A B". The topic is how the chain starts."""
-    changed, nodes = _touched(before, after)
-    changed = [node for node in changed if node.op_type in RECIPES and node.op_type != "Identity"]
+    teaching = _teaching(before)
+    changed, nodes = (
+        [node for node in each if node.output[0] in teaching and node.op_type in RECIPES and node.op_type != "Identity"]
+        for each in _touched(before, after)
+    )
     # Of two nodes of a kind that become one, either may be left looking as it did.
     made, read = ({(name, node.op_type) for node in changed for name in getattr(node, side)} for side in _SIDES)
     changed += [n for n in nodes if (n.output[0], n.op_type) in read or any((i, n.op_type) in made for i in n.input)]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from onnx import ModelProto, ValueInfoProto
 from . import rounding, running
 from .graphs import all_nodes, dims_of, fed_inputs, inferred
 from .running import Trial
-from .weights import filled
+from .weights import MADE_UP, filled
 
 TOLERANCE = {"float16": 1e-2, "float32": 1e-4, "float64": 1e-4}
 """Of an element's size, plus a tenth of that of its tensor's largest. Other types must be equal."""
@@ -23,6 +24,11 @@ _MARGIN = 8
 _SHAKEN_RUNS, _SHAKEN_RUNS_IF_LARGE, _LARGE_NODES = 16, 3, 60
 _SHAPE = "shape"
 """One wrong shape is refused in many ways, by whichever operator comes next."""
+_FAULTS = {
+    "type": "(?:inconsistent|unsupported|[Ee]lem(?:ent)?) type|[Tt]ype (?:mismatch|Error)|to have .*type",
+    "undefined value": "topologically sorted|is not an output of any node",
+}
+"""So are these, in words that differ by operator and by reader."""
 _RANDOM = re.compile("Random.*|Bernoulli|Multinomial")
 
 
@@ -50,8 +56,9 @@ def _invalid(doer: str, error: Exception) -> Objection:
         r"\[ONNXRuntimeError\] : \d+ : |/\S+/(?=\w+\.(?:cc|h))|^\[Shape\w+\] Inference error\(s\): ", "", said
     )
     core = re.split(r"Status Message:|\[\w+InferenceError\]", first)[-1]
-    is_shape = "[ShapeInferenceError]" + core in first and "type" not in core
-    return Objection("invalid", f"{doer}: {said[:400]}", _SHAPE if is_shape else signature_of(core))
+    is_shape = "[ShapeInferenceError]" + core in first
+    fault = next((name for name, words in _FAULTS.items() if re.search(words, core)), _SHAPE if is_shape else "")
+    return Objection("invalid", f"{doer}: {said[:400]}", fault or signature_of(core))
 
 
 def _contradicts(old: ValueInfoProto, new: ValueInfoProto) -> bool:
@@ -112,6 +119,14 @@ def _is_same(expected: Any, got: Any) -> bool:
     return bool(expected.tobytes() == got.tobytes() or not differing(expected, got).any())
 
 
+def _listing_free(model: ModelProto) -> int:
+    graph = model.graph
+    ordered = (graph.input, graph.output, model.opset_import, model.functions, graph.sparse_initializer)
+    parts = [[each.SerializeToString() for each in field] for field in ordered]
+    parts += [sorted(each.SerializeToString() for each in f) for f in (graph.node, graph.initializer, graph.value_info)]
+    return hash((model.ir_version, *map(tuple, parts)))
+
+
 class Original:
     """A model before any optimiser, and what it computes. It raises unless the model is valid and runs."""
 
@@ -121,27 +136,35 @@ class Original:
         onnx.checker.check_model(data, full_check=True)
         self.trials = list(running.trials(model, running.plain_session(data), rng))
         self._shaken: dict[int, list[dict[str, Any]] | str] = {}
+        self._found_right: set[int] = set()
 
     def judge(self, after: ModelProto, session: Any = None) -> Objection | None:
         """With a `session`, that is what was optimised, and it is run in place of `after`."""
-        is_own = session is None
-        if is_own:
+        if session is not None:
+            return self._run(lambda: session, None)
+        if MADE_UP.encode() in (data := after.SerializeToString()):
             data = (after := filled(after)).SerializeToString()
-            try:
-                onnx.checker.check_model(data, full_check=True)
-            except Exception as error:
-                return _invalid("onnx.checker", error)
-            if change := next(_interface_changes(self._model, after, self.trials), None):
-                return change
+        try:
+            onnx.checker.check_model(data, full_check=True)
+        except Exception as error:
+            return _invalid("onnx.checker", error)
+        if (content := _listing_free(after)) in self._found_right:  # All valid listings of a model mean the same.
+            return None
+        verdict = next(_interface_changes(self._model, after, self.trials), None)
+        verdict = verdict or self._run(functools.cache(lambda: running.plain_session(data)), after)
+        if verdict is None:
+            self._found_right.add(content)
+        return verdict
+
+    def _run(self, session: Callable[[], Any], after: ModelProto | None) -> Objection | None:
         undecided = None
         for number, trial in enumerate(self.trials):
             try:
-                session = session or running.plain_session(data)
-                outputs = session.run(None, trial.inputs)
+                outputs = session().run(None, trial.inputs)
             except Exception as error:
-                verdict: Objection | None = self._refusal(number, after if is_own else None, error)
+                verdict: Objection | None = self._refusal(number, after, error)
             else:
-                verdict = self._difference(number, after if is_own else None, outputs)
+                verdict = self._difference(number, after, outputs)
             if verdict is not None and verdict.kind != "undecided":
                 return verdict
             undecided = undecided or verdict

@@ -44,12 +44,10 @@ def describe(tensor: TensorProto, values: Any) -> None:
 
 
 def sample(tensor: TensorProto) -> bytes:
-    """Equal for equal small tensors, however each is stored."""
-    return (
-        b""
-        if is_large(tensor) or tensor.data_type == tensor.STRING
-        else bytes(tensor.raw_data or numpy_helper.to_array(tensor).tobytes())
-    )
+    """Equal for small tensors of equal numbers, however each is stored."""
+    if is_large(tensor) or tensor.data_type in (tensor.STRING, tensor.COMPLEX64, tensor.COMPLEX128):
+        return b""
+    return bytes(numpy_helper.to_array(tensor).astype(np.float64).tobytes())
 
 
 def lighten(model: ModelProto) -> None:
