@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from anyorder.fuzz.backend import Sweep
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.judge.seek import seek
+from anyorder.fuzz.judge.seek import again, seek
 from anyorder.fuzz.model import Case, Evidence, Unusable
 
 
@@ -22,8 +22,18 @@ class Reducer:
         self._last_cost = executor.cost + self._target.reduction_runs
         self._deadline = time.monotonic() + seconds
         self._tried: set[int] = set()
+        self._accepted: list[Evidence] = []
 
-    def run(self) -> Evidence:
+    def run(self) -> Evidence | None:
+        """The smallest case that also fails in a process of its own, if any is smaller.
+
+        A tool that reads stray memory fails by what ran before it, so the last few may not.
+        """
+        self._shrink()
+        steps_back = (2**power for power in range(len(self._accepted).bit_length()))
+        return next(filter(None, (again(self._executor, self._accepted[-back]) for back in steps_back)), None)
+
+    def _shrink(self) -> None:
         settled = None
         while settled is not self.best and not self._is_spent():
             settled = self.best
@@ -33,14 +43,17 @@ class Reducer:
                 self._sweep(sweep)
                 if self._size[1] < nodes:
                     self._leap()
-        return self.best
 
     def _size_of(self, case: Case) -> tuple[int, ...]:
         """The one order in which a case is smaller than another. Other passes go first, even at the price of nodes."""
         return sum(step.name != self.best.failure.pass_name for step in case.steps), *self._target.case_size(case)
 
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() >= self._deadline
+
     def _is_spent(self) -> bool:
-        return self._executor.cost >= self._last_cost or time.monotonic() >= self._deadline
+        return self._executor.cost >= self._last_cost or self.is_out_of_time
 
     def _accepts(self, case: Case) -> bool:
         key = hash(repr(case))
@@ -57,6 +70,7 @@ class Reducer:
             return False
         if found is not None:
             self.best, self._size = found, size
+            self._accepted.append(found)
         return found is not None
 
     def _leap(self) -> None:

@@ -40,19 +40,19 @@ def triage(executor: Executor, seen: Evidence, seconds: float | None) -> Triaged
         evidence = again(executor, seen)
         if evidence is None:
             return Triaged(note=f"{_title(seen)} did not come back when run alone: {seen.failure.message}")
+        is_reduced = False
         if seconds is not None:
             evidence = _most_dependent(executor, evidence)
-            reduced = Reducer(executor, evidence, seconds).run()
-            evidence = (
-                evidence if reduced is evidence else _most_dependent(executor, again(executor, reduced) or evidence)
-            )
+            reduced = (reducer := Reducer(executor, evidence, seconds)).run()
+            is_reduced = reduced is not None or not reducer.is_out_of_time
+            evidence = _most_dependent(executor, reduced) if reduced else evidence
         evidence = replace(
             evidence, case=replace(evidence.case, subject=executor.target.with_inputs(evidence.case.subject))
         )
         # Which line took the order is all that tells two divergences apart, so they cannot be named without it.
         is_blamed = seconds is not None or evidence.failure.kind == "divergent"
         evidence = diagnose(executor, evidence) if is_blamed else described(executor, evidence)
-        return _concluded(executor, replace(evidence, is_reduced=seconds is not None))
+        return _concluded(executor, replace(evidence, is_reduced=is_reduced))
     finally:
         executor.audits = False
 

@@ -14,8 +14,13 @@ _TRIES_ALONE = 4
 
 
 def matching(executor: Executor, seen: Sequence[Observation], known: Evidence) -> Evidence | None:
-    found = failures_in(executor, seen, known)
-    return next((each for each in found if each.failure.symptom == known.failure.symptom), None)
+    """A failure that needs only some of the known rules is the same one: the others merely prepared its ground."""
+
+    def is_same(found: Evidence) -> bool:
+        ours, theirs = found.failure.symptom, known.failure.symptom
+        return ours == theirs or (ours[1:] == theirs[1:] and set() < {*found.rules} < {*known.rules})
+
+    return next(filter(is_same, failures_in(executor, seen, known)), None)
 
 
 def widened(executor: Executor, case: Case, seen: Sequence[Observation], effort: int) -> list[Observation]:

@@ -1,25 +1,32 @@
 """The pieces that decide what counts as the same, as smaller, and as worth another look."""
 
-from contextlib import suppress
+from collections import Counter
+from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import islice
+from random import Random
 
 import pytest
 from fuzz_helpers import ADD
 
 from anyorder import ir
+from anyorder.fuzz.campaign.feedback import Feedback
 from anyorder.fuzz.campaign.planner import Planner
+from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
-from anyorder.fuzz.campaign.tasks import PassTally, Searched, Tally
+from anyorder.fuzz.campaign.tasks import PassTally, Recipe, Search, Searched, Tally
 from anyorder.fuzz.generate import ALL_FEATURES, Feature, generate
-from anyorder.fuzz.model import BASE, Evidence
+from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.model import BASE, LESSON, Evidence, TargetSpec
+from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.targets import Case, Description, Failure, Step, Subject, Variant
 from anyorder.fuzz.targets.air.edits import EDITS
 from anyorder.fuzz.targets.air.listing import unlisted
 from anyorder.fuzz.targets.air.oracle import Oracle
 from anyorder.fuzz.targets.air.tidy import scopes_in, tidy
 from anyorder.fuzz.targets.native.branches import count_branches, recording
-from anyorder.fuzz.triage import Triaged
+from anyorder.fuzz.triage import UNREDUCED, Triaged, triage
 from anyorder.harness.findings import Finding, finding_id
 from anyorder.harness.order import Order, Rule
 
@@ -145,3 +152,20 @@ class TestPlanner:
     def test_a_divergence_waits_but_is_not_forgotten(self, planner):
         assert self.see(planner, passing=self.OTHER, kind="divergent") is None
         assert planner.backlog.next_triage(is_closing=True, may_reduce=True).evidence.failure.kind == "divergent"
+
+
+def test_a_lesson_that_does_not_recur_gives_way_to_one_that_does():
+    hits = Counter({f"{LESSON}A: a rule": 20, f"{LESSON}B: chance": 1})
+    feedback = Feedback(hits, given=Counter({"A: a rule": 1000, "B: chance": 1000}))
+    drawn = Counter(lesson for lessons in islice(feedback.lessons(Random(0)), 100) for lesson in lessons)
+    assert drawn["A: a rule"] > 20 * drawn["B: chance"]
+    assert feedback.given["A: a rule"] == 1000 + drawn["A: a rule"]
+
+
+def test_a_reduction_that_had_no_time_is_not_called_one():
+    with closing(open_target(TargetSpec(passes=("FuseStates",), plants=("FuseStates.only_exit",)))) as target:
+        executor, recipes = Executor(target), tuple(Recipe(seed, seed) for seed in range(30))
+        [failure, *_] = Searcher(executor, Search(recipes, {"FuseStates": 1.0})).run().failures
+        found = triage(executor, failure, 0).found
+    assert not found.is_reduced
+    assert UNREDUCED in found.reported.hints

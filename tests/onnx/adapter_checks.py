@@ -66,6 +66,12 @@ def test_a_lesson_is_the_chain_that_was_rewritten():
     assert not set(lessons.lessons(before, before))
 
 
+def test_what_folding_or_dead_code_removes_is_no_lesson():
+    before = model("(float[2] x) => (int64[1] y) { a = Exp(x) b = Neg(a) s = Shape(b) y = Abs(s) }")
+    after = model("(float[2] x) => (int64[1] y) { y = Constant<value_ints = [2]>() }")
+    assert not set(lessons.lessons(before, after))
+
+
 V = "(float[64] x) => (float[64] y) "
 BATCH = "(float[N,2] x) => (float[N,2] y) { y = Abs(x) }"
 

@@ -44,6 +44,21 @@ def test_a_short_campaign_finds_reduced_defects_and_names_their_rules(fuzz):
     assert all(each.pass_name.startswith("onnxoptimizer:") and each.nodes <= 8 for each in report.findings)
 
 
+def test_a_rule_that_only_prepares_the_ground_for_a_faulty_one_is_not_charged(fuzz):
+    apart = """g (float[2,1,1] x) => (float[1,1,1,2] y) <int64[4] a = {1,-1,1,2}, int64[4] b = {-1,0,0,0}> {
+      r = Reshape(x, a)  t = Identity(r)  y = Reshape(t, b)
+    }"""
+    [finding] = fuzz("onnxoptimizer", corpus=corpus(model=apart), programs=1).findings
+    assert (finding.pass_name, finding.nodes) == ("onnxoptimizer:eliminate_consecutive_idempotent_ops", 2)
+
+
+def test_one_wrong_type_is_one_finding_whichever_operator_refuses_it(fuzz):
+    text = "g (float[2] x) => (float[2] y) {{ c = Constant<value_float = 2.0>()  y = {}(x, c) }}"
+    models = corpus(**{operator: text.format(operator) for operator in ("Div", "Clip", "PRelu")})
+    [finding] = fuzz("onnxslim", corpus=models, programs=3).findings
+    assert finding.pass_name == "onnxslim:constant_folding"
+
+
 def test_harmless_functions_give_no_finding(fuzz):
     report = fuzz("users_passes:unchanged", "users_passes:renamed_and_sorted", programs=60)
     assert (report.findings, report.inconclusive) == ([], None)

@@ -17,8 +17,11 @@ from anyorder.harness.outcome import Run
 _DIALECT = f"{Path(__file__).with_name('anyorder_onnx.py')}:dialect"
 _TOOLS = ("onnxscript", "onnxslim", "onnxoptimizer", "onnxsim", "onnxruntime")
 _PYTHON_PACKAGES = ("onnxscript", "onnx_ir", "onnxslim", "onnxsim")
-_OLD_CONVENTION = "in initializer but not in graph input"
-"""The signature of a fault that is the whole tool's, and would be charged to dozens of its rules."""
+_TOOL_WIDE = {
+    "in initializer but not in graph input": "under IR version 3, a rule that adds an initialiser must add an input",
+    "lost default": "a rule that drops an initialiser must drop its input, or keep both",
+}
+"""By signature: the conventions that all of a tool's rules share, so that one fault would be charged to dozens."""
 MAX_FILE_BYTES = 520 << 20
 """The adapter's limit on weights, and room for the graph."""
 
@@ -57,14 +60,11 @@ class OnnxBackend(DialectBackend):
         return replace(result, fingerprint="") if is_session else result
 
     def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], Result]) -> Evidence:
-        if found.failure.signature == _OLD_CONVENTION:
-            return found
-        return super().narrowed_to_rules(found, observe)
+        return found if found.failure.signature in _TOOL_WIDE else super().narrowed_to_rules(found, observe)
 
     def finding_hints(self, evidence: Evidence) -> list[str]:
-        if evidence.failure.signature == _OLD_CONVENTION:
-            return ["under IR version 3 each initialiser must be an input too; any rule that adds one can forget it"]
-        return super().finding_hints(evidence)
+        convention = _TOOL_WIDE.get(evidence.failure.signature)
+        return [convention] if convention else super().finding_hints(evidence)
 
     def corpus_suffixes(self) -> tuple[str, ...]:
         return ".onnx", ".onnxtxt"

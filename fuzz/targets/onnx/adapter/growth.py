@@ -36,6 +36,13 @@ def random_chain(b: Draft, length: int) -> list[str]:
     return list(itertools.accumulate(range(length), lambda last, _: random_operator(b, last), initial=""))[1:]
 
 
+def kin_of(b: Draft, operator: str) -> str:
+    """Another of its family that takes the same ranks."""
+    own = RECIPES[operator]
+    kin = [name for name, each in RECIPES.items() if (each.family, each.ranks) == (own.family, own.ranks)]
+    return b.rng.choices(kin, [RECIPES[name].weight * (name != operator or len(kin) == 1) for name in kin])[0]
+
+
 def sequel(b: Draft, operator: str) -> list[str]:
     """What followed this operator when some rule fired, if anything did."""
     return b.rng.choice([each[1:] for each in b.lessons if each[0] == operator and len(each) > 1] or [[]])

@@ -6,6 +6,7 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -135,7 +136,9 @@ def lessons(before: ModelProto, after: ModelProto) -> Iterator[str]:
             yield [node.op_type]
 
     inner = {name for node in changed for name in node.input}
-    for chain in (chain for name, node in touched.items() if name not in inner for chain in chains(node, _LONGEST)):
+    for found in (chain for name, node in touched.items() if name not in inner for chain in chains(node, _LONGEST)):
+        # Two of a kind are a pattern of their own, and what went beside them most likely had its own rule.
+        chain = next(([one, other] for one, other in pairwise(found) if one == other), found)
         # Chance alone meets a single operator often enough, so those share a few topics.
         topic = chain[0] if len(chain) > 1 else RECIPES[chain[0]].family
         yield f"{topic}: {' '.join(chain)}"

@@ -73,11 +73,14 @@ def _contradicts(old: ValueInfoProto, new: ValueInfoProto) -> bool:
 
 
 def _interface_changes(before: ModelProto, after: ModelProto, trials: Sequence[Trial]) -> Iterator[Objection]:
+    defaults = {tensor.name for tensor in before.graph.initializer}
     for side, ours, theirs in (
         ("inputs", fed_inputs(before), fed_inputs(after)),
         ("outputs", before.graph.output, after.graph.output),
     ):
         old_names, new_names = ([value.name for value in values] for values in (ours, theirs))
+        if side == "inputs" and (bare := [name for name in new_names if name in defaults]):
+            yield Objection("invalid", f"{bare[0]} had an initialiser, and must now be fed", "lost default")
         if old_names != new_names:
             yield Objection("invalid", f"the {side} were {old_names} and are now {new_names}", f"other {side}")
         for old, new in zip(ours, theirs, strict=False):
