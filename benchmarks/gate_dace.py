@@ -27,28 +27,35 @@ python = {python}
 fuzz = {{ target = "dace", corpus = {corpus}, compile = false }}
 campaign = {{ time = {seconds} }}
 """
-PLAIN = {"OrderedSet": "set", "sorted": "list"}
-HARMLESS = {"OrderedSet": "(lambda *items: OrderedSet(*items))", "sorted": "(lambda items: sorted(list(items)))"}
-# These need a GPU, or a person at a terminal.
-NOT_CAMPAIGNED = ("gpu", "kernel", "optimizer.py")
+PLAIN = {"OrderedSet": "set", "sorted": "(lambda items, **_: list(items))"}
+HARMLESS = {
+    "OrderedSet": "(lambda *items: OrderedSet(*items))",
+    "sorted": "(lambda items, **how: sorted(items, **how))",
+}
+REGRESSIONS, HARMLESS_COMMITS = 30, 10
 
 
-class Edit(NamedTuple):
-    """One name in DaCe's source, and what replaces it."""
+class Site(NamedTuple):
+    """One name in DaCe's source."""
 
     file: str
     line: int
     column: int
-    old: str
-    new: str
+    name: str
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}:{self.column} {'regression' if self.new in PLAIN.values() else 'harmless'}"
+        return f"{self.file}:{self.line}:{self.column}"
+
+    def replace_in(self, top: Path, new: str) -> None:
+        lines = (top / self.file).read_bytes().split(b"\n")
+        text = lines[self.line - 1]
+        lines[self.line - 1] = text[: self.column] + new.encode() + text[self.column + len(self.name) :]
+        (top / self.file).write_bytes(b"\n".join(lines))
 
 
 def ordering_names(node: ast.AST) -> Iterator[ast.Name]:
-    """Each `OrderedSet` that makes a set, and each `sorted` without a key, but for those in messages."""
-    if isinstance(node, ast.Call) and not node.keywords:
+    """Each `OrderedSet` that makes a set, and each `sorted`, but for those in messages."""
+    if isinstance(node, ast.Call):
         names = [node.func, *node.args[:1]] if ast.unparse(node.func) == "defaultdict" else [node.func]
         yield from (name for name in names if isinstance(name, ast.Name) and name.id in PLAIN)
     for child in ast.iter_child_nodes(node):
@@ -56,19 +63,25 @@ def ordering_names(node: ast.AST) -> Iterator[ast.Name]:
             yield from ordering_names(child)
 
 
-def edits(top: Path, regressions: int, harmless: int) -> list[Edit]:
-    """A seeded sample of all the places, with a harmless commit after every few regressions."""
-    files = sorted(top.glob("dace/transformation/**/*.py"))
-    places = [
-        (file.relative_to(top).as_posix(), name.lineno, name.col_offset, name.id)
-        for file in files
-        if not any(word in file.name for word in NOT_CAMPAIGNED)
+def sites_in(top: Path) -> list[Site]:
+    return sorted(
+        Site(file.relative_to(top).as_posix(), name.lineno, name.col_offset, name.id)
+        for file in top.glob("dace/transformation/**/*.py")
         for name in ordering_names(ast.parse(file.read_bytes()))
-    ]
-    drawn = Random(0).sample(places, regressions + harmless)
-    every = len(drawn) // max(harmless, 1)
-    is_harmless = [at % every == every - 1 and at < every * harmless for at in range(len(drawn))]
-    return [Edit(*each, (HARMLESS if mild else PLAIN)[each[3]]) for each, mild in zip(drawn, is_harmless, strict=True)]
+    )
+
+
+def census(repo: Repo, python: str, graphs: Path) -> dict[Site, str]:
+    """The sites whose order DaCe reads. Making any other plain is no regression."""
+    sites, saved = sites_in(repo.top), repo.top.with_name("census.json")
+    if not saved.exists():
+        for number, site in reversed(list(enumerate(sites))):
+            site.replace_in(repo.top, f"__import__('dace_order_census').at({number}, {site.name})")
+        command = [python, Path(__file__).with_name("dace_order_census.py"), graphs]
+        said = subprocess.check_output(command, env={**os.environ, "PYTHONPATH": str(repo.top)}, text=True)
+        repo.git("checkout", "--", ".")
+        saved.write_text(said.splitlines()[-1])
+    return {sites[int(number)]: level for number, level in json.loads(saved.read_text()).items()}
 
 
 def prepare(work: Path, python: str, graphs: Path) -> Repo:
@@ -84,27 +97,21 @@ def prepare(work: Path, python: str, graphs: Path) -> Repo:
     return repo
 
 
-def gate(repo: Repo, edit: Edit, jobs: int) -> dict[str, Any]:
-    file = repo.top / edit.file
-    original = file.read_bytes()
-    lines = original.split(b"\n")
-    text = lines[edit.line - 1]
-    lines[edit.line - 1] = text[: edit.column] + edit.new.encode() + text[edit.column + len(edit.old) :]
-    file.write_bytes(b"\n".join(lines))
-    began, cpu = time.monotonic(), sum(os.times()[2:4])
+def gate(repo: Repo, site: Site, text: str, jobs: int) -> dict[str, Any]:
+    site.replace_in(repo.top, text)
+    began = time.monotonic()
     try:
         ran = repo.gate(f"--jobs={jobs}", f"--out={repo.top.parent / 'found'}")
     finally:
-        file.write_bytes(original)
+        repo.git("checkout", "--", ".")
     new = [finding for finding in ran.report.get("findings", ()) if finding["state"] == "new"]
-    on_line = any((at["file"], at["line"]) == (edit.file, edit.line) for each in new for at in each["blame"])
+    on_line = any((at["file"], at["line"]) == (site.file, site.line) for each in new for at in each["blame"])
     choices = [each["met"] for each in ran.report.get("choices", ())]
     fate = "met a choice" if any(choices) else "no choice" if choices else "reached"
     return {
         "verdict": {0: "passed", 1: "blocked on its line" if on_line else "blocked"}.get(ran.code, f"exit {ran.code}"),
         "line": "unreached" if ran.report.get("unreached") else fate,
         "wall": round(time.monotonic() - began),
-        "cpu": round(sum(os.times()[2:4]) - cpu),
         "said": ran.out + ran.err,
     }
 
@@ -116,7 +123,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, required=True, help="keeps the copy and the results, to go on later")
     parser.add_argument("--seconds", type=int, default=120, help="for each campaign's search")
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--limit", type=int, default=40, help="gates to run in this call")
+    parser.add_argument("--part", default="1/1", metavar="I/N", help="only every Nth gate, from the Ith")
     arguments = parser.parse_args()
     work = arguments.work.resolve()
     repo, saved = prepare(work, arguments.python, arguments.graphs), work / "results.json"
@@ -128,13 +135,20 @@ def main() -> None:
     repo.make_base()
     results = json.loads(saved.read_text()) if saved.exists() else {}
     saved.write_text(json.dumps(results))
-    for edit in [each for each in edits(repo.top, 30, 10) if str(each) not in results][: arguments.limit]:
-        results[str(edit)] = result = gate(repo, edit, arguments.jobs)
-        saved.write_text(json.dumps(results, indent=1))
-        print(f"{edit}: {result['verdict']}; {result['line']}; {result['wall']} s, {result['cpu']} CPU s", flush=True)
-    rows = Counter((name.split()[1], each["verdict"], each["line"]) for name, each in results.items())
+    truth = census(repo, arguments.python, arguments.graphs)
+    print(f"{len(truth)} of {len(sites_in(repo.top))} sites are walked: {dict(Counter(truth.values()))}", flush=True)
+    rng = Random(0)
+    edits = [(site, truth[site], PLAIN) for site in rng.sample(sorted(truth), min(REGRESSIONS, len(truth)))]
+    edits += [(site, "harmless", HARMLESS) for site in rng.sample(sorted(truth), HARMLESS_COMMITS)]
+    number, parts = map(int, arguments.part.split("/"))
+    for site, kind, texts in edits[number - 1 :: parts]:
+        if (name := f"{site}: {kind}") not in results:
+            results[name] = result = gate(repo, site, texts[site.name], arguments.jobs)
+            saved.write_text(json.dumps(results, indent=1))
+            print(f"{name}; {result['verdict']}; {result['line']}; {result['wall']} s", flush=True)
+    rows = Counter((name.partition(": ")[2], each["verdict"], each["line"]) for name, each in results.items())
     for row, count in sorted(rows.items()):
-        print(f"{count:3} x {', '.join(row)}")
+        print(f"{count:3} x {'; '.join(row)}")
 
 
 if __name__ == "__main__":

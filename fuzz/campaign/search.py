@@ -13,9 +13,9 @@ from random import Random
 from anyorder.fuzz.campaign.tasks import Lead, Recipe, Search, Searched, Visit, own_fault
 from anyorder.fuzz.judge.executor import Executor, Observation, dice
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
-from anyorder.fuzz.model import BASE, Case, Evidence, Result, Subject, Unusable
+from anyorder.fuzz.model import BASE, Case, Evidence, Result, Step, Subject, Unusable
 from anyorder.harness.errors import UsageError
-from anyorder.harness.guest.reach import TOOK_ORDER
+from anyorder.harness.guest.reach import MET_CHOICE, TOOK_ORDER
 
 AUDITING = -1
 """Stands for a program's number while the outputs of all are compiled."""
@@ -101,7 +101,7 @@ class Searcher:
         subject = recipe.subject
         if recipe.entry is not None:
             subject = replace(subject, inputs={**subject.inputs, "seed": recipe.seed})
-            if not recipe.is_near_miss:
+            if not (recipe.is_near_miss or recipe.is_scouting):
                 self._target.oracle_for(subject)
         if not recipe.is_near_miss or (changed := self._target.near_miss(subject, recipe.hints, rng)) is None:
             return subject
@@ -115,7 +115,9 @@ class Searcher:
         subject = self._subject(recipe, rng)
         weights = {name: w * (_FOCUS_WEIGHT if name == recipe.focus else 1) for name, w in self._task.weights.items()}
         for names in recipe.rounds if recipe.rounds and self._target.plans_in_rounds else [()]:
-            plans = self._target.plan(subject, dict.fromkeys(names, 1.0) or weights, rng)
+            plans = [] if recipe.is_scouting else self._target.plan(subject, dict.fromkeys(names, 1.0) or weights, rng)
+            if self._task.aim and not plans:  # A changed line may be why a pass finds no match.
+                plans = [(Step(name),) for name in names]
             self._seen.setdefault(position, [])
             tried = set() if recipe.is_near_miss else visit.tried
             tried.update(set(names) - {steps[-1].name for steps in plans})
@@ -162,8 +164,10 @@ class Searcher:
 
     def _is_worth_variants(self, first: Observation) -> bool:
         share = 0 if self._task.drops_misses else _MISSES_VARIED if self._task.thins_misses else 1
-        if self._task.thins_misses and {level for _, _, level in first.reached} == {TOOK_ORDER}:
-            share = _MISSES_VARIED  # It reached only sets that had no order to vary.
+        levels = {level for _, _, level in first.reached}
+        is_put_off = self._task.recipes[0].is_scouting and levels and MET_CHOICE not in levels
+        if self._task.thins_misses and (levels == {TOOK_ORDER} or is_put_off):
+            share = _MISSES_VARIED  # It reached only sets that had no order to vary, or will be followed up.
         elif not self._misses(first):
             return True
         return dice(first.case, "miss").random() < share

@@ -112,6 +112,8 @@ class Recipe:
     entry: int | None = None
     """The subject's position in the corpus."""
     hints: tuple[str, ...] = ()
+    is_scouting: bool = False
+    """Whether each pass just runs once, to see if it reaches the lines aimed at."""
 
 
 @dataclass(frozen=True)

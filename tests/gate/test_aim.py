@@ -76,10 +76,19 @@ def test_most_turns_go_to_the_favoured_pass_and_then_to_the_program_that_met_a_c
     assert (first[0].entry, {recipe.rounds for recipe in first}) == (30, {(("Changed",),)})
     assert len({recipe.entry for recipe in first}) == len(first) > 5
     aiming.take({Lead(7, "Changed"): [("/a.py", 1, MET_CHOICE)], Lead(8, "Changed"): [("/a.py", 1, RAN)]})
-    later = turns(40)
+    later = turns(100)
     followed = [recipe for recipe in later if recipe.entry == 7]
-    assert len(followed) > 2 * sum(recipe.entry == 8 for recipe in later) > 0
+    assert len(followed) > 10 * sum(recipe.entry == 8 for recipe in later)
     assert {recipe.is_near_miss for recipe in followed} == {True, False}
+
+
+def test_a_line_that_one_program_reaches_is_followed_as_much_as_one_that_all_do():
+    subjects = [Subject("x", origin=f"{number}.air") for number in range(20)]
+    rota = Rota(State(Identity("builtin", (), (), 0, (0, 1), ())), subjects, mutates=True)
+    aiming, rng = Aiming(Settings(aim={"/a.py": [1, 2]}), ["Changed"]), Random(0)
+    aiming.take({Lead(entry, "Changed"): [("/a.py", 1 + (entry == 7), MET_CHOICE)] for entry in range(20)})
+    followed = [each.entry for _ in range(200) for each in aiming.turn(rota, [0], rng) if not each.is_scouting]
+    assert 0.4 < followed.count(7) / len(followed) < 0.6
 
 
 DIALECT = """

@@ -65,7 +65,8 @@ class Reader:
         if "unusable" in reply:
             reason = re.sub(r"\d+", "N", reply["unusable"])  # So that programs are counted together.
             return Result(skipped=f"DaCe refuses the untransformed program: {textwrap.shorten(reason, _MAX_REASON)}")
-        oracle = self.baselines.of(case.subject).oracle
+        is_idle = case.steps and not (reply["rewrites"] or reply["failure"] or "source" in reply)
+        oracle = None if is_idle else self.baselines.of(case.subject).oracle
         before = _text(reply["before"])
         if oracle is not None and (before is None or oracle.judge(before) is not None):
             return Result(skipped="the untransformed program does not mean the same as an SDFG")
