@@ -32,6 +32,9 @@ HARMLESS = {
     "OrderedSet": "(lambda *items: OrderedSet(*items))",
     "sorted": "(lambda items, **how: sorted(items, **how))",
 }
+PASSES = "dace/transformation"
+ANALYSES = ("dace/sdfg/analysis/*.py", "dace/sdfg/utils.py", "dace/sdfg/propagation.py")
+"""What the passes call. These only make up the number, as the passes themselves have too few sites."""
 REGRESSIONS, HARMLESS_COMMITS = 30, 10
 
 
@@ -66,7 +69,8 @@ def ordering_names(node: ast.AST) -> Iterator[ast.Name]:
 def sites_in(top: Path) -> list[Site]:
     return sorted(
         Site(file.relative_to(top).as_posix(), name.lineno, name.col_offset, name.id)
-        for file in top.glob("dace/transformation/**/*.py")
+        for pattern in (f"{PASSES}/**/*.py", *ANALYSES)
+        for file in top.glob(pattern)
         for name in ordering_names(ast.parse(file.read_bytes()))
     )
 
@@ -78,7 +82,8 @@ def census(repo: Repo, python: str, graphs: Path) -> dict[Site, str]:
         for number, site in reversed(list(enumerate(sites))):
             site.replace_in(repo.top, f"__import__('dace_order_census').at({number}, {site.name})")
         command = [python, Path(__file__).with_name("dace_order_census.py"), graphs]
-        said = subprocess.check_output(command, env={**os.environ, "PYTHONPATH": str(repo.top)}, text=True)
+        environment = {**os.environ, "PYTHONPATH": str(repo.top), "PYTHONWARNINGS": "ignore"}
+        said = subprocess.check_output(command, env=environment, text=True)
         repo.git("checkout", "--", ".")
         saved.write_text(said.splitlines()[-1])
     return {sites[int(number)]: level for number, level in json.loads(saved.read_text()).items()}
@@ -137,9 +142,10 @@ def main() -> None:
     saved.write_text(json.dumps(results))
     truth = census(repo, arguments.python, arguments.graphs)
     print(f"{len(truth)} of {len(sites_in(repo.top))} sites are walked: {dict(Counter(truth.values()))}", flush=True)
-    rng = Random(0)
-    edits = [(site, truth[site], PLAIN) for site in rng.sample(sorted(truth), min(REGRESSIONS, len(truth)))]
-    edits += [(site, "harmless", HARMLESS) for site in rng.sample(sorted(truth), HARMLESS_COMMITS)]
+    drawn = Random(0).sample(sorted(truth), len(truth))
+    drawn.sort(key=lambda site: not site.file.startswith(PASSES))
+    edits = [(site, truth[site], PLAIN) for site in drawn[:REGRESSIONS]]
+    edits += [(site, "harmless", HARMLESS) for site in drawn[:HARMLESS_COMMITS]]
     number, parts = map(int, arguments.part.split("/"))
     for site, kind, texts in edits[number - 1 :: parts]:
         if (name := f"{site}: {kind}") not in results:

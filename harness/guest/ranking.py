@@ -7,10 +7,10 @@ site, which may change when objects are made, does not also reorder the sets tha
 from __future__ import annotations
 
 import collections
+import functools
 import gc
 import io
 import itertools
-import operator
 import re
 import sys
 import types
@@ -43,11 +43,10 @@ _ATOMS = frozenset({int, bool, float, str, bytes})
 _TEXT, _TUPLES = frozenset({str}), frozenset({tuple})
 _STEADY_HASHES = (int.__hash__, float.__hash__, complex.__hash__)
 _NAMED = (type, types.FunctionType, types.BuiltinFunctionType, types.MethodType)
-_second = operator.itemgetter(1)
 _flatten = itertools.chain.from_iterable
 
 _keys: dict[int, tuple[int, str]] = {}
-_ranked: dict[int, tuple[Callable[[], object], str]] = {}  # Keys that can be trusted without asking for an age.
+_ranked: dict[int, tuple[str, object]] = {}  # Keys that need no age, as a weak reference removes each at its death.
 _unborn: dict[int, tuple[object, int]] = {}
 _slots: dict[type, list[Any]] = {}
 special: dict[type, Callable[[Any], str]] = {}  # Keys for the engine's own volatile types.
@@ -197,8 +196,12 @@ def _key(item: Any) -> str:
     if known is None or known[0] != born:
         known = _keys[real_id(item)] = born, f"{description(item)}\0{born:012}"
         if method is _identity_hash and kind.__weakrefoffset__:
-            _ranked[real_id(item)] = weakref.ref(item), known[1]
+            _ranked[real_id(item)] = known[1], weakref.ref(item, functools.partial(_ranked.pop, real_id(item)))
     return known[1]
+
+
+def _known_key(item: object) -> str:
+    return _ranked[real_id(item)][0]
 
 
 def _unborn_key(item: object) -> str:
@@ -253,11 +256,12 @@ def rank(items: list[Any]) -> int:
                 return VOLATILE
     elif _NUMBERS.issuperset(map(type, items)):
         return STEADY
-    else:
-        known = [entry for item in items if (entry := _ranked.get(real_id(item))) and entry[0]() is item]
-        if len(known) == len(items):
-            items[:] = [reference() for reference, _ in sorted(known, key=_second)]
+    elif real_id(items[0]) in _ranked:
+        try:
+            items.sort(key=_known_key)
             return VOLATILE
+        except KeyError:
+            pass
     follows = volatility(items[0])
     if follows != VOLATILE:
         follows = max(map(volatility, items))
