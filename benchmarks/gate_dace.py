@@ -71,6 +71,7 @@ def sites_in(top: Path) -> list[Site]:
         Site(file.relative_to(top).as_posix(), name.lineno, name.col_offset, name.id)
         for pattern in (f"{PASSES}/**/*.py", *ANALYSES)
         for file in top.glob(pattern)
+        if "gpu" not in file.name  # A campaign leaves those passes out.
         for name in ordering_names(ast.parse(file.read_bytes()))
     )
 

@@ -118,6 +118,16 @@ def test_a_hint_leads_a_near_miss_to_the_second_reader_that_a_function_drops(tar
     assert "wrong" in {failure.kind for failure in failures if failure}
 
 
+def test_a_doubled_program_computes_all_that_it_did_and_as_much_again(target, maps):
+    near_misses = (target.near_miss(maps, [], Random(seed)) for seed in range(60))
+    written = target.oracle_for(maps).expected.arrays
+    for doubled in filter(None, near_misses):
+        if set(results := target.oracle_for(doubled).expected.arrays) == {*written, *(f"{n}_again" for n in written)}:
+            break
+    assert len(results) == 2 * len(written)
+    assert target.size(doubled) > target.size(maps)
+
+
 def test_near_misses_differ_and_are_defined(target, maps):
     near_misses = [target.near_miss(maps, [], Random(seed)) for seed in range(8)]
     programs = {target.original_text(each) for each in near_misses} - {target.original_text(maps)}

@@ -10,7 +10,7 @@ import dace
 from dace.sdfg.propagation import propagate_memlets_sdfg
 
 from .. import releases
-from . import control, dataflow, wiring
+from . import control, dataflow, doubling, wiring
 from .hints import ENDS, IN, OUT, Hint
 
 Edit = Callable[[Any, Any, Random], None]
@@ -68,15 +68,18 @@ _TRIES = 30
 """Most edits see at once that they do not fit, before they have changed anything."""
 _HINTED = 0.6
 """The other edits make the hazards that a choice needs before it matters: aliases, later readers, dependencies."""
+_DOUBLED = 0.2
+"""Enough for every program to meet it soon. It is the same edit each time, and makes all that follows twice as slow."""
 
 
 def mutate(sdfg: Any, given: Sequence[str], rng: Random, *, is_interpreted: bool) -> list[str]:
     """Makes one to three edits in place, and gives their names. After an exception the SDFG is of no more use."""
-    wanted = rng.choice([1, 2, 2, 3])
+    is_doubled = rng.random() < _DOUBLED
+    wanted = rng.choice([0, 1] if is_doubled else [1, 2, 2, 3])
     done: list[str] = []
     graphs = releases.graphs(sdfg)
     hinted = [(each.kind, graphs[each.graph], graphs[each.graph].node(each.node)) for each in map(Hint.parse, given)]
-    for _ in range(_TRIES):
+    for _ in range(_TRIES if wanted else 0):
         edit, graph, node = _hinted(hinted, rng) if hinted and rng.random() < _HINTED else _anywhere(sdfg, rng)
         if not is_interpreted and not (edit in _ALWAYS_SOUND and _is_settled(graph)):
             continue
@@ -90,6 +93,10 @@ def mutate(sdfg: Any, given: Sequence[str], rng: Random, *, is_interpreted: bool
         releases.refresh(sdfg)
         if len(done) == wanted:
             break
+    if is_doubled:
+        doubling.double(sdfg)
+        releases.refresh(sdfg)
+        done.append("double")
     wiring.require(done)
     propagate_memlets_sdfg(sdfg)  # Passes trust the memlets outside a scope to cover those within.
     sdfg.validate()
