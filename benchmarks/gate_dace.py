@@ -32,9 +32,8 @@ HARMLESS = {
     "OrderedSet": "(lambda *items: OrderedSet(*items))",
     "sorted": "(lambda items, **how: sorted(items, **how))",
 }
-PASSES = "dace/transformation"
-ANALYSES = ("dace/sdfg/analysis/*.py", "dace/sdfg/utils.py", "dace/sdfg/propagation.py")
-"""What the passes call. These only make up the number, as the passes themselves have too few sites."""
+PASSES, GRAPH_CODE = "dace/transformation", "dace/sdfg"
+"""The passes have too few sites, so the graph code that they call makes up the number."""
 REGRESSIONS, HARMLESS_COMMITS = 30, 10
 
 
@@ -69,8 +68,8 @@ def ordering_names(node: ast.AST) -> Iterator[ast.Name]:
 def sites_in(top: Path) -> list[Site]:
     return sorted(
         Site(file.relative_to(top).as_posix(), name.lineno, name.col_offset, name.id)
-        for pattern in (f"{PASSES}/**/*.py", *ANALYSES)
-        for file in top.glob(pattern)
+        for folder in (PASSES, GRAPH_CODE)
+        for file in (top / folder).rglob("*.py")
         if "gpu" not in file.name  # A campaign leaves those passes out.
         for name in ordering_names(ast.parse(file.read_bytes()))
     )

@@ -9,16 +9,16 @@ from random import Random
 from anyorder.fuzz.campaign.corpus import Rota
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.tasks import Lead, Recipe
-from anyorder.harness.guest.reach import MET_CHOICE, Line, Reached, note_all
+from anyorder.harness.guest.reach import MET_CHOICE, MET_ONE, Line, Reached, note_all
 
 TURN_SECONDS = 1.5
 """Long enough for all the orders of a few cases."""
 _PASSES_SCOUTED = 6
 """On one program at a time: they cost about as much as loading it."""
-_WORTH = (1, 2, 8)
-"""Of a lead that ran a line, took an order there, or met a choice. Only the last can show an order bug as it is."""
+_WORTH = (1, 1, 4, 8)
+"""Of a line, by its level. Only one that has met a choice can show an order bug as it is."""
 _FOLLOWED_AT_FIRST, _FOLLOWED_LATER = 0.03, 0.15
-"""The share of turns that go to leads, before and after one has met a choice. Each is as long as ten of scouting."""
+"""The share of turns that go to leads, before and after one has met an element. Each is as long as ten of scouting."""
 _FOLLOWED_IN_THE_END = 0.6
 """The same, once every program has been scouted."""
 _UNAIMED = 0.02
@@ -61,7 +61,7 @@ class Aiming:
         usable = set(rota.usable)
         leads = [lead for lead in self._leads if lead.entry in usable]
         untried = [entry for entry in sorted(usable) if len(self._scouted[entry]) < len(self._favoured)]
-        share = _FOLLOWED_LATER if MET_CHOICE in self.reached.values() else _FOLLOWED_AT_FIRST
+        share = _FOLLOWED_LATER if max(self.reached.values(), default=0) >= MET_ONE else _FOLLOWED_AT_FIRST
         share = share if any(not self._scouted[entry] for entry in untried) else _FOLLOWED_IN_THE_END
         if leads and (not untried or rng.random() < share):
             return self._follow(rota, leads, numbers, rng)

@@ -17,7 +17,7 @@ from . import sites
 from .control import RunningOrder
 from .native import real_id
 
-RAN, TOOK_ORDER, MET_CHOICE = range(3)
+RAN, TOOK_ORDER, MET_ONE, MET_CHOICE = range(4)  # MET_ONE: a set was walked with one element, one step from a choice.
 SLOWDOWN = 4  # Tracing makes a run about twice as slow, and a tight loop in a traced function more so.
 
 _MAX_WATCHED = 200  # Passes over one line in one run. Each reads the collector's youngest list twice.
@@ -119,16 +119,16 @@ class Tracer:
         walked, walker = frame.f_locals["self"], frame.f_back
         while walker is not None and sites.kind_of(walker) == sites.ENGINE:
             walker = walker.f_back
-        is_choice = (set if isinstance(walked, set) else frozenset).__len__(walked) > 1
+        level = TOOK_ORDER + min((set if isinstance(walked, set) else frozenset).__len__(walked), 2)
         if walker is not None and (file := self._file_of(walker.f_code)) and walker.f_lineno in self._aim[file]:
-            self._note((file, walker.f_lineno), MET_CHOICE if is_choice else TOOK_ORDER)
-        if not is_choice:
+            self._note((file, walker.f_lineno), level)
+        if level == TOOK_ORDER:
             return
         for line, older in list(self._open.values()):  # A set may be walked before the line that made it has ended.
-            if self._reached[line] < MET_CHOICE:
+            if self._reached[line] < level:
                 self._register(line, older)
         if maker := self._made.get(real_id(walked)):
-            self._note(maker[0], MET_CHOICE)
+            self._note(maker[0], level)
         for line, table in self._tables:
-            if self._reached[line] < MET_CHOICE and any(value is walked for value in list(table.values())):
-                self._note(line, MET_CHOICE)
+            if self._reached[line] < level and any(value is walked for value in list(table.values())):
+                self._note(line, level)
