@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
@@ -18,7 +16,7 @@ from anyorder.ir.graph import Graph, State
 from anyorder.ir.inputs import Inputs
 from anyorder.ir.interpreter.frame import Frame
 from anyorder.ir.interpreter.machine import DEFAULT_BUDGET, execute
-from anyorder.ir.interpreter.memory import Actor, RunState, count, spans_of
+from anyorder.ir.interpreter.memory import RunState, count, spans_of
 from anyorder.ir.interpreter.scopes import Scope, ScopeStep
 from anyorder.ir.memory import Container
 from anyorder.ir.nodes import MapEntry
@@ -30,17 +28,6 @@ class Sample(NamedTuple):
 
     inputs: Inputs
     expected: Result
-
-
-@dataclass
-class _Hook:
-    """A step of the interpreter that only looks."""
-
-    actor: Actor
-    action: Callable[[Frame, Env], None]
-
-    def __call__(self, frame: Frame, env: Env) -> None:
-        self.action(frame, env)
 
 
 class Sampler:
@@ -66,17 +53,16 @@ class Sampler:
         if isinstance(region, NodeRegion) and state is region.state:
             scope = scopes[region.scope]
             before, core, after = _partition(scope, region)
-            hooks = [_Hook(state, action) for action in (self._begin, self._update, self._end)]
-            scope.reorder([*before, hooks[0], *core, *hooks[1:], *after])
+            scope.reorder([*before, (state, self._begin), *core, (state, self._update), (state, self._end), *after])
         elif isinstance(region, StateRegion) and state.graph is region.graph:
             scope = scopes[None]
             if state not in region.states:
-                scope.reorder([_Hook(state, self._end), *scope.steps])
+                scope.reorder([(state, self._end), *scope.steps])
             else:
-                begin = [_Hook(state, self._begin)] if state is region.states[0] else []
-                scope.reorder([*begin, *scope.steps, _Hook(state, self._update)])
+                begin = [(state, self._begin)] if state is region.states[0] else []
+                scope.reorder([*begin, *scope.steps, (state, self._update)])
         if self.entry_values and state is region.graph.start:
-            scopes[None].reorder([_Hook(state, self._enter), *scopes[None].steps])
+            scopes[None].reorder([(state, self._enter), *scopes[None].steps])
 
     def _enter(self, frame: Frame, env: Env) -> None:
         if frame is not self._call:
@@ -127,7 +113,8 @@ def _partition(scope: Scope, region: NodeRegion) -> tuple[list[ScopeStep], list[
     after: list[ScopeStep] = []
     inside = 0
     for position, (step, predecessors) in enumerate(zip(scope.steps, scope.before, strict=True)):
-        if step.actor in region.core or step.actor in region.edges:
+        actor, _ = step
+        if actor in region.core or actor in region.edges:
             inside |= 1 << position
             core.append(step)
         else:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from anyorder.ir.errors import ExecutionError
 from anyorder.ir.evaluate import Closure, Env, closure
 from anyorder.ir.interpreter.memory import Promise, RunState, Window, spans_of
-from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit
+from anyorder.ir.nodes import Access, Edge
 from anyorder.ir.subsets import Subset
 
 
@@ -27,11 +27,11 @@ class PathEnd:
 
     def __init__(self, edge: Edge, reads: bool, subset: Subset | None) -> None:
         state = edge.src.state
-        end = edge.src if reads else edge.dst
-        self.outer: list[Edge] = []
-        while isinstance(end, MapEntry | MapExit) and (further := self._continuation(edge, reads)):
-            self.outer.append(further)
-            end = further.src if reads else further.dst
+        path = state.memlet_path(edge)
+        end = path[0].src if reads else path[-1].dst
+        here = path.index(edge)
+        #: The edges between this one and that end, nearest first.
+        self.outer = path[:here][::-1] if reads else path[here + 1 :]
         if not isinstance(end, Access):
             raise ExecutionError("undefined", f"the edge {edge} leads to no access node", (edge.src.id, edge.dst.id))
         self.edge, self.node = edge, end
@@ -40,11 +40,6 @@ class PathEnd:
         self.subset = self.container.whole if subset is None else subset
         self.spans = spans_of(self.subset)
         self._starts = _starts_of(self.subset)
-
-    def _continuation(self, edge: Edge, reads: bool) -> Edge | None:
-        last = self.outer[-1] if self.outer else edge
-        state = edge.src.state
-        return next(iter(state.edges_before(last) if reads else state.edges_after(last)), None)
 
     def window(self, frame: Frame) -> Window:
         window = frame.windows[self.key]

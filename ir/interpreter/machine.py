@@ -208,7 +208,7 @@ class _CallStep:
     """Runs a nested graph on windows of the outer one's memory."""
 
     def __init__(self, instrument: Instrument | None, node: Nested, floats: Mapping[str, bool]) -> None:
-        self.actor = node
+        self.node = node
         self.machine = _Machine(node.graph, instrument, outermost=False)
         self.symbols = [
             (name, closure(value, floats), CONVERTERS[node.graph.symbols.get(name, "int64")])
@@ -239,13 +239,13 @@ class _CallStep:
         starts = [window.origin(port.spans(outer)) for port, window in zip(ports, windows, strict=True)]
         if starts[0] != starts[-1] or windows[0].memory is not windows[-1].memory:
             raise ExecutionError("shape", f"the input {name} and the output {name} start at different elements")
-        return Window(name, windows[0].memory, starts[0], layout_of(self.actor.graph.containers[name], env))
+        return Window(name, windows[0].memory, starts[0], layout_of(self.node.graph.containers[name], env))
 
     def _promises(self, ports: list[PathEnd], frame: Frame, outer: Env) -> tuple[Promise, tuple[Check, ...]]:
         """The promise of this node's own edges, and all that an access must keep."""
         first, last = ports[0], ports[-1]
         windows = [port.window(frame) for port in ports]
-        readable = first.covered(frame, outer) if first.edge.dst is self.actor else set()
-        writable = last.covered(frame, outer) if last.edge.src is self.actor else set()
+        readable = first.covered(frame, outer) if first.edge.dst is self.node else set()
+        writable = last.covered(frame, outer) if last.edge.src is self.node else set()
         own = Promise(last.edge, readable, writable, last.edge.memlet.wcr is not None)
         return own, (*windows[0].promises, own) if len(ports) == 1 else (TwoWays(windows[0], windows[1], own),)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import cached_property, partial
 from itertools import product
-from typing import Protocol
 
 from anyorder.ir.errors import ExecutionError
 from anyorder.ir.evaluate import Env
@@ -17,14 +17,9 @@ from anyorder.ir.memory import Container
 from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
 from anyorder.ir.symbols import range_inputs
 
-
-class ScopeStep(Protocol):
-    """One thing that a scope runs: a tasklet, a copy, a map or a call."""
-
-    @property
-    def actor(self) -> Actor: ...
-
-    def __call__(self, frame: Frame, env: Env, /) -> None: ...
+Action = Callable[[Frame, Env], None]
+#: One thing that a scope runs (a tasklet, a copy, a map or a call), paired with the actor that its errors name.
+ScopeStep = tuple[Actor, Action]
 
 
 def fresh(frame: Frame, container: Container, zeroed: bool, env: Env) -> Window:
@@ -48,11 +43,11 @@ class Scope:
         self.before: list[int] = []
         self.is_chain = True
 
-    def add(self, step: ScopeStep, before: int) -> int:
+    def add(self, actor: Actor, action: Action, before: int) -> int:
         """Returns the bits of whatever has run once this step has."""
         bit = 1 << len(self.steps)
         self.is_chain = self.is_chain and before == bit - 1
-        self.steps.append(step)
+        self.steps.append((actor, action))
         self.before.append(before)
         return before | bit
 
@@ -69,9 +64,9 @@ class Scope:
             run.actor = node
             _bind_view(frame, node, port, env)
         marks = [len(run.log)]
-        for step in self.steps:
-            run.actor = step.actor
-            step(frame, env)
+        for actor, action in self.steps:
+            run.actor = actor
+            action(frame, env)
             marks.append(len(run.log))
         if not self.is_chain and (conflict := find_conflict(run.log, marks, self.before)):
             raise race(conflict, "have no path between them")
@@ -87,40 +82,40 @@ def _bind_view(frame: Frame, node: Access, port: PathEnd, env: Env) -> None:
     frame.windows[node] = Window(node.data, viewed.memory, viewed.origin(spans), layout, promises)
 
 
-class _CopyStep:
+def _copy(edge: Edge, source: PathEnd, target: PathEnd, frame: Frame, env: Env) -> None:
     """Copies between two access nodes."""
-
-    def __init__(self, edge: Edge, src: PathEnd, dst: PathEnd) -> None:
-        self.actor, self.src, self.dst = edge, src, dst
-
-    def __call__(self, frame: Frame, env: Env) -> None:
-        edge, wcr = self.actor, self.actor.memlet.wcr
-        src, dst = self.src.window(frame), self.dst.window(frame)
-        reads, writes = src.positions(self.src.spans(env)), dst.positions(self.dst.spans(env))
-        if len(reads) != len(writes):
-            raise ExecutionError("shape", f"{len(reads)} elements are paired with {len(writes)}")
-        if src.memory is dst.memory and reads != writes:
-            # Elements are copied in no set order, so only one that is copied onto itself may be on both sides.
-            moved = [(read, write) for read, write in zip(reads, writes, strict=True) if read != write]
-            if shared := {read for read, _ in moved}.intersection(writes):
-                address = src.memory.base + min(shared)
-                raise race((0, (address, READ, edge, src.memory), 1, (address, WRITE, edge, src.memory)), "overlap")
-        values = [(src.read if wcr and not frame.run.poison else src.peek)(position, edge) for position in reads]
-        for position, value in zip(writes, values, strict=True):
-            dst.write(position, value, wcr, edge)
+    wcr = edge.memlet.wcr
+    src, dst = source.window(frame), target.window(frame)
+    reads, writes = src.positions(source.spans(env)), dst.positions(target.spans(env))
+    if len(reads) != len(writes):
+        raise ExecutionError("shape", f"{len(reads)} elements are paired with {len(writes)}")
+    if src.memory is dst.memory and reads != writes:
+        # Elements are copied in no set order, so only one that is copied onto itself may be on both sides.
+        moved = [(read, write) for read, write in zip(reads, writes, strict=True) if read != write]
+        if shared := {read for read, _ in moved}.intersection(writes):
+            address = src.memory.base + min(shared)
+            raise race((0, (address, READ, edge, src.memory), 1, (address, WRITE, edge, src.memory)), "overlap")
+    values = [(src.read if wcr and not frame.run.poison else src.peek)(position, edge) for position in reads]
+    for position, value in zip(writes, values, strict=True):
+        dst.write(position, value, wcr, edge)
 
 
 class _MapStep:
     """Runs a map's body at each point, and looks for races between the points."""
 
     def __init__(self, entry: MapEntry, body: Scope) -> None:
-        self.actor, self.body = entry, body
+        self.entry, self.body = entry, body
         self.spans = spans_of(entry.ranges)
         self.limits = [(edge.dst_conn or "", PathEnd(edge, True, edge.memlet.subset)) for edge in range_inputs(entry)]
-        self._summaries: list[PathEnd] | None = None
+
+    @cached_property
+    def _summaries(self) -> list[PathEnd]:
+        entry, state = self.entry, self.entry.state
+        edges = state.in_edges(entry) + state.out_edges(entry.exit)
+        return [PathEnd(edge, edge.dst is entry, edge.memlet.subset) for edge in edges if state.inner_edges(edge)]
 
     def __call__(self, frame: Frame, outer: Env) -> None:
-        entry, run = self.actor, frame.run
+        entry, run = self.entry, frame.run
         env = dict(outer)
         for name, port in self.limits:
             window = port.window(frame)
@@ -142,20 +137,15 @@ class _MapStep:
             check_kept(frame.promises[port.edge], frame.windows[port.key])
 
     def _promise(self, frame: Frame, env: Env) -> list[PathEnd]:
-        entry = self.actor
-        if self._summaries is None:
-            edges = entry.state.in_edges(entry) + entry.state.out_edges(entry.exit)
-            edges = [edge for edge in edges if entry.state.inner_edges(edge)]
-            self._summaries = [PathEnd(edge, edge.dst is entry, edge.memlet.subset) for edge in edges]
         for port in self._summaries:
             edge, cells = port.edge, port.covered(frame, env)
-            readable, writable = (cells, set[int]()) if edge.dst is entry else (set[int](), cells)
+            readable, writable = (cells, set[int]()) if edge.dst is self.entry else (set[int](), cells)
             frame.promises[edge] = Promise(edge, readable, writable, edge.memlet.wcr is not None)
         return self._summaries
 
 
 def plan_state(
-    state: State, floats: Mapping[str, bool], plan_call: Callable[[Nested, Mapping[str, bool]], ScopeStep]
+    state: State, floats: Mapping[str, bool], plan_call: Callable[[Nested, Mapping[str, bool]], Action]
 ) -> dict[MapEntry | None, Scope]:
     """The steps of each scope in one topological order, with the order that paths guarantee among them."""
     order = state.topological()
@@ -168,13 +158,13 @@ def plan_state(
         scope = scopes[node.entry if isinstance(node, MapExit) else state.scope_of(node)]
         before = _plan_copies(node, scope, done)
         if isinstance(node, Tasklet):
-            before = scope.add(TaskletStep(node, scope.floats), before)
+            before = scope.add(node, TaskletStep(node, scope.floats), before)
         elif isinstance(node, Nested):
-            before = scope.add(plan_call(node, scope.floats), before)
+            before = scope.add(node, plan_call(node, scope.floats), before)
         elif isinstance(node, MapEntry):
             scopes[node] = Scope({name: True for name in scope.floats if name not in node.params})
         elif isinstance(node, MapExit):
-            before = scopes[state.scope_of(node)].add(_MapStep(node.entry, scope), done[node.entry])
+            before = scopes[state.scope_of(node)].add(node.entry, _MapStep(node.entry, scope), done[node.entry])
         elif isinstance(node, Access) and state.graph.containers[node.data].view:
             _plan_view(node, scopes, [])
         done[node] = before
@@ -195,8 +185,8 @@ def _plan_copies(node: Node, scope: Scope, done: dict[Node, int]) -> int:
             if isinstance(edge.src, Access | MapEntry) and VIEWS not in (edge.src_conn, edge.dst_conn):
                 copy = state.copy_of(edge)
                 if copy is not None:
-                    step = _CopyStep(edge, PathEnd(edge, True, copy.src_subset), PathEnd(edge, False, copy.dst_subset))
-                    before |= scope.add(step, bits | ordered)
+                    source, target = PathEnd(edge, True, copy.src_subset), PathEnd(edge, False, copy.dst_subset)
+                    before |= scope.add(edge, partial(_copy, edge, source, target), bits | ordered)
     return before
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
-from anyorder.ir.code import Assign, Code, assignments, infer_floats, names_assigned, names_read, names_subscripted
+from anyorder.ir.code import Assign, Code, If, assignments, infer_floats, names_assigned, names_read, names_subscripted
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import ExecutionError
 from anyorder.ir.evaluate import CONVERTERS, LOSSES, Env, closure
@@ -57,17 +57,10 @@ class _ArrayConnector:
         return self.window.position(absolute)
 
 
-class _Names(NamedTuple):
-    """How a tasklet's code uses its names."""
-
-    arrays: tuple[str, ...]
-    assigned: tuple[str, ...]
-    read: tuple[str, ...]
-
-
 @lru_cache(maxsize=4096)
-def _names(code: Code) -> _Names:
-    return _Names(names_subscripted(code), names_assigned(code), names_read(code))
+def _names(code: Code) -> tuple[tuple[str, ...], ...]:
+    """The names that a tasklet's code subscripts, assigns and reads."""
+    return names_subscripted(code), names_assigned(code), names_read(code)
 
 
 class _TaskletBody:
@@ -81,18 +74,13 @@ class _TaskletBody:
         self.extra_steps = sum(1 for _ in assignments(code)) // 8
 
     def _block(self, code: Code) -> list[Statement]:
-        return [
-            self._assignment(each)
-            if isinstance(each, Assign)
-            else self._branch(each.condition, each.then, each.otherwise)
-            for each in code
-        ]
+        return [self._assignment(each) if isinstance(each, Assign) else self._branch(each) for each in code]
 
     def _closure(self, expr: Expr) -> Callable[[Env], Any]:
         return closure(expr.substitute(self.lazy) if self.lazy else expr, self.floats)
 
-    def _branch(self, condition: Expr, then: Code, otherwise: Code) -> Statement:
-        test, taken, other = self._closure(condition), self._block(then), self._block(otherwise)
+    def _branch(self, choice: If) -> Statement:
+        test, taken, other = self._closure(choice.condition), self._block(choice.then), self._block(choice.otherwise)
 
         def branch(env: Env) -> None:
             for statement in taken if test(env) else other:
@@ -120,7 +108,7 @@ class TaskletStep:
     """Reads a tasklet's inputs, runs its code and writes its outputs."""
 
     def __init__(self, node: Tasklet, symbols: Mapping[str, bool]) -> None:
-        self.actor = node
+        self.node = node
         arrays, assigned, read = _names(node.code)
         self.scalar_inputs: list[tuple[str, PathEnd]] = []
         self.scalar_outputs: list[tuple[str, PathEnd]] = []
@@ -151,7 +139,7 @@ class TaskletStep:
         ]
 
     def __call__(self, frame: Frame, outer: Env) -> None:
-        node, run = self.actor, frame.run
+        node, run = self.node, frame.run
         run.spend(self.body.extra_steps)
         may_spread = run.poison and run.uninitialised is None and self.is_pure
         env = {name: outer[name] for name in self.symbols if name in outer}
@@ -182,7 +170,7 @@ class TaskletStep:
             memlet = port.edge.memlet
             if name in env:
                 window = port.window(frame)
-                window.write(port.element(window, outer), env[name], memlet.wcr, self.actor)
+                window.write(port.element(window, outer), env[name], memlet.wcr, self.node)
                 marks.append(len(log))
             elif not memlet.dynamic:
                 raise ExecutionError("unwritten", f"the output {name} is not dynamic, but was not assigned")
