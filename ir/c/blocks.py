@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -52,26 +53,20 @@ class Block:
     def __init__(self, program: Graph, inputs: Inputs) -> None:
         dtypes = {name: program.symbols[name] for name in sorted(inputs.symbols) if name in program.symbols}
         self.symbols = {name: CONVERTERS[dtype](inputs.symbols[name], {LOSSES: []}) for name, dtype in dtypes.items()}
-        arguments = sorted(program.arguments(), key=lambda each: each.name)
-        self._arguments = [each.name for each in arguments]
-        self._slots = [_Slot(dtype) for dtype in dtypes.values()]
-        self._slots += [_slot_of(each, self.symbols, inputs.arrays.get(each.name)) for each in arguments]
-        self._values = [*self.symbols.values(), *(inputs.arrays[name] for name in self._arguments)]
-        self._starts = []
-        self.size = _WORD * (3 + len(self._slots))
-        for slot in self._slots:
-            self._starts.append(self.size)
-            self.size += slot.size
+        self._values = inputs.arrays | self.symbols
+        self._slots = {name: _Slot(dtype) for name, dtype in dtypes.items()}
+        for each in sorted(program.arguments(), key=lambda each: each.name):
+            self._slots[each.name] = _slot_of(each, self.symbols, inputs.arrays.get(each.name))
+        header = _WORD * (3 + len(self._slots))
+        *self._starts, self.size = accumulate((slot.size for slot in self._slots.values()), initial=header)
 
     def pack(self, entry: int) -> bytearray:
         data = bytearray(np.array([self.size, entry, len(self._slots), *self._starts], "int64").tobytes())
         data += bytes(self.size - len(data))
-        for slot, start, value in zip(self._slots, self._starts, self._values, strict=True):
-            slot.within(data, start)[...] = value
+        for (name, slot), start in zip(self._slots.items(), self._starts, strict=True):
+            slot.within(data, start)[...] = self._values[name]
         return data
 
     def unpack(self, data: bytearray) -> dict[str, Array]:
-        places = list(zip(self._slots, self._starts, strict=True))[len(self.symbols) :]
-        return {
-            name: slot.within(data, start).copy() for name, (slot, start) in zip(self._arguments, places, strict=True)
-        }
+        places = zip(self._slots.items(), self._starts, strict=True)
+        return {name: slot.within(data, start).copy() for (name, slot), start in places if name not in self.symbols}

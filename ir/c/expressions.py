@@ -3,13 +3,11 @@
 import math
 from collections.abc import Callable
 
-from anyorder.ir.c.source import C_TYPES, widened
+from anyorder.ir.c.source import C_TYPES, Value, widened
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import IRError
 from anyorder.ir.expr import COMPARISONS, FLOAT_FUNCTIONS, Expr
 
-#: C text that needs no further parentheses, and whether it is a double. Otherwise it is a 64-bit integer.
-Value = tuple[str, bool]
 #: Translates a name or a subscript.
 Reader = Callable[[Expr], Value]
 
@@ -65,7 +63,7 @@ def translate(expr: Expr, read: Reader) -> Value:
     if operation in _TESTS:
         return _TESTS[operation].format(*texts), False
     if operation in DTYPES:
-        return widened(f"({C_TYPES[operation]}){texts[0]}", operation), DTYPES[operation].is_float
+        return widened(f"({C_TYPES[operation]}){texts[0]}", operation)
     if operation == "if":
         return "({} ? {} : {})".format(*texts), operands[1][1] or operands[2][1]
     if operation in FLOAT_FUNCTIONS or any(is_float for _, is_float in operands):

@@ -8,12 +8,11 @@ from dataclasses import replace
 from itertools import count
 from random import Random
 
-from anyorder.ir.c.expressions import Value, translate
+from anyorder.ir.c.expressions import translate
 from anyorder.ir.c.memory import Buffer, Context, Symbols, access_at, alias, allocate, port_of, reserve
 from anyorder.ir.c.schedule import scopes_in_order
-from anyorder.ir.c.source import CFile, CFunction, CVariable, widened
+from anyorder.ir.c.source import CFile, CFunction, CVariable, Value, widened
 from anyorder.ir.c.tasklets import TaskletWriter, write_copy
-from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import IRError
 from anyorder.ir.expr import Expr
 from anyorder.ir.graph import Copy, Graph, State, Transition
@@ -116,7 +115,7 @@ class _GraphWriter:
         buffer = context.buffers[expr.name]
         indices = [self._with_memory(index) for index in expr.args]
         text = context.element(buffer, indices) if indices else f"{context.function.name(buffer.pointer)}[0]"
-        return widened(text, buffer.container.dtype), DTYPES[buffer.container.dtype].is_float
+        return widened(text, buffer.container.dtype)
 
     # Dataflow
 

@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from anyorder.ir.algebra import simplify
-from anyorder.ir.c.expressions import Value, constant, translate
-from anyorder.ir.c.source import C_TYPES, CFunction, CVariable, widened
+from anyorder.ir.c.expressions import constant, translate
+from anyorder.ir.c.source import C_TYPES, CFunction, CVariable, Value, widened
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import IRError
 from anyorder.ir.expr import ONE, ZERO, Expr
@@ -54,7 +54,7 @@ class Context:
         return replace(self, symbols={**self.symbols, **more})
 
     def value(self, variable: CVariable) -> Value:
-        return widened(self.function.name(variable), variable.dtype), DTYPES[variable.dtype].is_float
+        return widened(self.function.name(variable), variable.dtype)
 
     def symbol(self, expr: Expr, symbols: Symbols | None = None) -> Value:
         variable = (self.symbols if symbols is None else symbols).get(expr.name)
@@ -101,7 +101,7 @@ class CPort(NamedTuple):
         return context.element(self.buffer, indices)
 
     def load(self, context: Context, positions: Sequence[str] = ()) -> Value:
-        return widened(self.element(context, positions), self.dtype), DTYPES[self.dtype].is_float
+        return widened(self.element(context, positions), self.dtype)
 
     def store(self, context: Context, value: str, positions: Sequence[str] = ()) -> None:
         element = self.element(context, positions)

@@ -12,6 +12,9 @@ from dataclasses import dataclass
 
 from anyorder.ir.dtypes import DTYPES
 
+#: C text that needs no further parentheses, and whether it is a double. Otherwise it is a 64-bit integer.
+Value = tuple[str, bool]
+
 C_TYPES = {
     "bool": "_Bool",
     "int8": "signed char",
@@ -26,11 +29,11 @@ C_TYPES = {
 }
 
 
-def widened(text: str, dtype: str) -> str:
+def widened(text: str, dtype: str) -> Value:
     """A stored value as arithmetic sees it."""
-    if dtype in ("int64", "float64"):
-        return text
-    return f"(double){text}" if DTYPES[dtype].is_float else f"(I){text}"
+    is_float = DTYPES[dtype].is_float
+    cast = "" if dtype in ("int64", "float64") else "(double)" if is_float else "(I)"
+    return cast + text, is_float
 
 
 @dataclass(eq=False, slots=True)

@@ -2,9 +2,9 @@
 
 from contextlib import ExitStack
 
-from anyorder.ir.c.expressions import Value, translate
+from anyorder.ir.c.expressions import translate
 from anyorder.ir.c.memory import Context, CPort, port_of
-from anyorder.ir.c.source import CVariable
+from anyorder.ir.c.source import CVariable, Value
 from anyorder.ir.code import Assign, Code, infer_floats, names_assigned, names_read, names_subscripted
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.expr import Expr
