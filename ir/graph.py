@@ -351,6 +351,26 @@ def side_subset(edge: Edge, source: bool) -> Subset | None:
     return copy.src_subset if source else copy.dst_subset
 
 
+def storage_name(node: Access) -> str:
+    """The container whose memory a node uses. Only a view's edges are searched, as other nodes may have thousands."""
+    return node.state.storage_of(node).data if node.state.graph.containers[node.data].view else node.data
+
+
+def aliases_of(graph: Graph) -> dict[str, str]:
+    """For each argument that may share memory with another, one name for all that share it."""
+    call = graph.parent
+    if call is None:
+        return {}
+    outer = aliases_of(call.state.graph)
+    groups: dict[str, dict[str, None]] = {}
+    for edge in call.state.all_edges(call):
+        connector = edge.dst_conn if edge.dst is call else edge.src_conn
+        if connector is not None and isinstance(node := far_end(edge, source=edge.dst is call), Access):
+            storage = storage_name(node)
+            groups.setdefault(outer.get(storage, storage), {})[connector] = None
+    return {name: min(group) for group in groups.values() if len(group) > 1 for name in group}
+
+
 Arrange = Callable[[str, list[Any], Graph | State], list[Any]]
 """Takes the kind of some items, the items and their owner, and gives them in the order wanted."""
 

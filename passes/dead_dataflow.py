@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from anyorder.ir import Access, Edge, Editor, Graph, MapEntry, MapExit, Nested, Node, State, Tasklet
+from anyorder.ir.graph import storage_name
 from anyorder.ir.nodes import data_edges, has_effects, reads_back
-from anyorder.ir.symbols import read_by_transitions
 from anyorder.passes.analysis.control import ControlFlow
 from anyorder.passes.analysis.placement import index_counts
 from anyorder.passes.analysis.timeline import Timeline
-from anyorder.passes.analysis.touches import MemoryModel, Touch, bound_view, destination, is_copy, storage_name
+from anyorder.passes.analysis.touches import MemoryModel, Touch, bound_view, destination, is_copy
 from anyorder.passes.base import Pass, check
 from anyorder.passes.surgery import cut, dissolve, release
 
@@ -34,7 +34,6 @@ class LaterReads:
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.memory, self.flow = graph, MemoryModel(graph), ControlFlow(graph)
-        self.read_by_transitions = read_by_transitions(graph)
         self.read_later: Counter[str] = Counter()
         """For each memory, how many other states read it that may run after the present one."""
 
@@ -134,7 +133,7 @@ class DeadDataflowElimination(Pass[Unread]):
     @check
     def unread_by_transitions(self, match: Unread) -> bool:
         """No condition or assignment reads it."""
-        return match.liveness.read_by_transitions.isdisjoint(match.targets)
+        return match.liveness.flow.read_by_transitions.isdisjoint(match.targets)
 
     @check
     def unread_in_later_states(self, match: Unread) -> bool:
@@ -172,7 +171,7 @@ class DeadDataflowElimination(Pass[Unread]):
         else:
             loose = [each for edge in match.writes for each in cut(editor, edge)]
         while loose:
-            loose += _prune(editor, loose.pop(), match.liveness)
+            loose += _prune(editor, loose.pop(), match.liveness.flow)
 
     def _make_local(self, editor: Editor, tasklet: Tasklet, edge: Edge) -> None:
         name = edge.src_conn
@@ -193,7 +192,7 @@ def _remove(editor: Editor, node: Node, edges: list[Edge]) -> list[Node]:
     return loose
 
 
-def _prune(editor: Editor, node: Node, liveness: LaterReads) -> list[Node]:
+def _prune(editor: Editor, node: Node, flow: ControlFlow) -> list[Node]:
     """Remove a node or a map if it no longer does anything. Returns the nodes that this may leave idle in turn."""
     state = node.state
     if node not in state:
@@ -206,7 +205,7 @@ def _prune(editor: Editor, node: Node, liveness: LaterReads) -> list[Node]:
     if not isinstance(node, Access) or _moves_data(node):
         return []
     loose = _remove(editor, node, state.all_edges(node))
-    release(editor, node, state.graph, liveness.flow, liveness.read_by_transitions)
+    release(editor, node, flow)
     return loose
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from anyorder.ir import TRUE, Access, Editor, Graph, State, Transition
 from anyorder.ir.algebra import Facts
-from anyorder.ir.symbols import facts_at, read_by_transitions
+from anyorder.ir.symbols import facts_at
 from anyorder.passes.analysis.conditions import decide, known_on_entry
 from anyorder.passes.analysis.control import ControlFlow
 from anyorder.passes.base import Pass, check
@@ -24,7 +24,6 @@ class Reachability:
         self.unreachable = dict.fromkeys(state for state in graph.states() if state not in reachable)
         self.reached = {graph.start}
         """The states that control still reaches when the transitions met so far are settled."""
-        self.read_by_transitions = read_by_transitions(graph)
 
     @cached_property
     def facts(self) -> Facts:
@@ -100,7 +99,8 @@ class DeadStateElimination(Pass[ControlPart]):
             editor.update_transition(part, condition=TRUE)
         else:
             editor.remove_transition(part)
-        _release(editor, machine, read)
+        for name in read:
+            release(editor, name, machine.flow)
         pending = [part.dst]
         while pending:
             state = pending.pop()
@@ -116,9 +116,5 @@ def _remove(editor: Editor, machine: Reachability, states: list[State]) -> None:
             uses += state.accesses()
             uses += [name for transition in machine.graph.all_edges(state) for name in transition.names]
             editor.remove_state(state)
-    _release(editor, machine, uses)
-
-
-def _release(editor: Editor, machine: Reachability, uses: Iterable[Access | str]) -> None:
     for use in uses:
-        release(editor, use, machine.graph, machine.flow, machine.read_by_transitions)
+        release(editor, use, machine.flow)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from anyorder.ir import Access, Edge, Editor, Graph, MapEntry, MapExit, Memlet, Node, Subset
@@ -102,13 +102,14 @@ def keep_for_whole_run(editor: Editor, graph: Graph, name: str) -> None:
         editor.set_container(graph, replace(container, lifetime="graph"))
 
 
-def release(editor: Editor, gone: Access | str, graph: Graph, flow: ControlFlow, read_between: Set[str]) -> None:
+def release(editor: Editor, gone: Access | str, flow: ControlFlow) -> None:
     """After a use of a container was removed: drop it if unused, else keep it as zeroed and as long-lived as it was."""
+    graph = flow.graph
     name = gone if isinstance(gone, str) else gone.data
     if name not in graph.containers or not graph.containers[name].transient:
         return
     remaining = graph.accesses(name)
-    if not remaining and name not in read_between:
+    if not remaining and name not in flow.read_by_transitions:
         editor.remove_container(graph, name)
         return
     if isinstance(gone, Access) and gone.setzero:

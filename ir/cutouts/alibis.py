@@ -7,7 +7,7 @@ from functools import reduce
 
 from anyorder.ir.cutouts.regions import NodeRegion
 from anyorder.ir.editor import Editor
-from anyorder.ir.graph import State, far_end, side_subset
+from anyorder.ir.graph import State, far_end, side_subset, storage_name
 from anyorder.ir.memory import Memlet, container
 from anyorder.ir.nodes import VIEWS, Access, Edge, Node, depends_on_strides
 from anyorder.ir.subsets import Range, Subset
@@ -25,6 +25,17 @@ class _Crossing:
     reads: bool
     far: Access
     subset: Subset | None
+    leaves: list[Edge]
+
+
+def _is_written(crossings: list[_Crossing]) -> bool:
+    """A view bound by an edge that reads may still be written."""
+    return any(not each.reads or any(leaf.dst_conn == VIEWS for leaf in each.leaves) for each in crossings)
+
+
+def _needs_strides(group: list[_Crossing]) -> bool:
+    """Views and nested graphs find elements by address."""
+    return any(depends_on_strides(leaf) for each in group for leaf in each.leaves)
 
 
 class Alibis:
@@ -38,16 +49,15 @@ class Alibis:
         self._accesses: dict[tuple[Access | str, bool], Access] = {}
 
     def connect(self) -> None:
-        source = self.region.state
         by_storage: dict[str, list[_Crossing]] = {}
         for edge in self.region.edges:
             if edge not in self.edges:
                 reads = edge.src is self.region.scope
                 far = far_end(edge, reads)
                 assert isinstance(far, Access)
-                crossing = _Crossing(edge, reads, far, side_subset(edge, reads))
-                by_storage.setdefault(source.storage_of(far).data, []).append(crossing)
-        inside = {source.storage_of(node).data for node in self._own_accesses()}
+                crossing = _Crossing(edge, reads, far, side_subset(edge, reads), self.region.state.leaf_edges(edge))
+                by_storage.setdefault(storage_name(far), []).append(crossing)
+        inside = {node.data for node in self.region.core | self.region.border if isinstance(node, Access)}
         for name, crossings in by_storage.items():
             if name in inside or not self._can_shrink(crossings):
                 for crossing in crossings:
@@ -56,29 +66,18 @@ class Alibis:
                 for group in self._groups(crossings):
                     self._add_alibi(group)
 
-    def _own_accesses(self) -> list[Access]:
-        nodes = [node for node in self.region.core | self.region.border if isinstance(node, Access)]
-        return [node for node in nodes if not self.region.graph.containers[node.data].view]
-
-    def _is_written(self, crossings: list[_Crossing]) -> bool:
-        """A view bound by an edge that reads may still be written."""
-        return any(not each.reads or any(leaf.dst_conn == VIEWS for leaf in self._leaves(each)) for each in crossings)
-
-    def _leaves(self, crossing: _Crossing) -> list[Edge]:
-        return self.region.state.leaf_edges(crossing.edge)
-
     def _can_shrink(self, crossings: list[_Crossing]) -> bool:
         containers = self.region.graph.containers
         names = {each.far if containers[each.far.data].view else each.far.data for each in crossings}
-        if len(names) > 1 and self._is_written(crossings):
+        if len(names) > 1 and _is_written(crossings):
             return False  # Views of one memory: separate alibis would not see each other's writes.
-        subsets = [side_subset(leaf, each.reads) for each in crossings for leaf in (each.edge, *self._leaves(each))]
+        subsets = [side_subset(leaf, each.reads) for each in crossings for leaf in (each.edge, *each.leaves)]
         sizes = [size.integer for each in subsets for size in (each.shape if each is not None else ())]
         return None not in subsets and all(size is None or size > 0 for size in sizes)
 
     def _groups(self, crossings: list[_Crossing]) -> list[list[_Crossing]]:
         """Those that must share an alibi: equal subsets and, if there are writes, all that may overlap."""
-        written = self._is_written(crossings)
+        written = _is_written(crossings)
         containers = self.region.graph.containers
 
         def share(first: _Crossing, second: _Crossing) -> bool:
@@ -96,15 +95,11 @@ class Alibis:
         widened = any(self._box(group) != each.subset for group in groups for each in group)
         return [crossings] if written and widened else groups
 
-    def _needs_strides(self, group: list[_Crossing]) -> bool:
-        """Views and nested graphs find elements by address."""
-        return any(depends_on_strides(leaf) for each in group for leaf in self._leaves(each))
-
     def _box(self, group: list[_Crossing]) -> Subset:
         """What an alibi holds. It keeps steps only if each edge names exactly all of it."""
         subsets = list(dict.fromkeys(each.subset for each in group if each.subset is not None))
-        direct = all(self._leaves(each) == [each.edge] for each in group)
-        if len(subsets) == 1 and direct and not self._needs_strides(group):
+        direct = all(each.leaves == [each.edge] for each in group)
+        if len(subsets) == 1 and direct and not _needs_strides(group):
             return subsets[0]
         hull = reduce(lambda first, second: first.hull(second, self.facts), subsets)
         return Subset(Range(low, high + 1) for low, high in (part.bounds(self.facts) for part in hull))
@@ -113,7 +108,7 @@ class Alibis:
         far, box, graph = group[0].far, self._box(group), self.state.graph
         original = graph.containers[far.data]
         name = self.editor.fresh_name(graph, f"{far.data}_alibi")
-        strides = original.strides if self._needs_strides(group) else None
+        strides = original.strides if _needs_strides(group) else None
         shape = () if original.scalar else box.shape
         alibi = container(name, original.dtype, shape, strides=strides, storage=original.storage)
         self.editor.set_container(graph, alibi)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from anyorder.ir.cutouts.regions import NodeRegion, Region, StateRegion
-from anyorder.ir.graph import Graph, State, side_subset
+from anyorder.ir.graph import Graph, State, side_subset, storage_name
 from anyorder.ir.nodes import VIEWS, Access, Edge, data_edges, reads_back
 from anyorder.ir.subsets import Subset
 from anyorder.ir.symbols import facts_at, lifetimes
@@ -33,8 +33,7 @@ def _surely_written(edge: Edge) -> Subset | None:
     memlet = edge.memlet
     if memlet.dynamic or memlet.volume is not None or _needs_old_value(edge) or VIEWS in (edge.src_conn, edge.dst_conn):
         return None
-    state = edge.src.state
-    if any(leaf.src_conn == VIEWS for leaf in state.leaf_edges(edge)):
+    if any(leaf.src_conn == VIEWS for leaf in edge.src.state.leaf_edges(edge)):
         return None
     return side_subset(edge, source=False)
 
@@ -63,7 +62,7 @@ class Liveness:
             if isinstance(edge.src, Access) and edge.src_conn != VIEWS:
                 reads.append((edge.src, side_subset(edge, source=True)))
             if isinstance(edge.dst, Access) and edge.dst_conn != VIEWS:
-                name = state.storage_of(edge.dst).data
+                name = storage_name(edge.dst)
                 usage.written.add(name)
                 if _needs_old_value(edge):
                     reads.append((edge.dst, None))
@@ -75,7 +74,7 @@ class Liveness:
                 killers.setdefault(node.data, []).append(node)
         usage.killed.update(killers)
         for node, subset in reads:
-            name = state.storage_of(node).data
+            name = storage_name(node)
             if name not in usage.exposed and not self._covered(subset, sure.get(node, [])):
                 earlier = [killer for killer in killers.get(name, []) if killer is not node]
                 if not earlier or state.ancestors(node).keys().isdisjoint(earlier):
@@ -108,7 +107,7 @@ class Liveness:
         if isinstance(region, NodeRegion):
             later = region.core | region.border | region.state.descendants(*region.core)
             edges = [e for e in region.state.edges() if e not in region.edges and (e.src in later or e.dst in later)]
-            return self.lasting | (live[region.state] & self.carried) | _read_by(region.state, edges)
+            return self.lasting | (live[region.state] & self.carried) | _read_by(edges)
         inside = set(region.states)
         needed = set(self.lasting)
         for state in region.states:
@@ -136,10 +135,10 @@ class Liveness:
         return defined | {node.data for node in outside if node.setzero}
 
 
-def _read_by(state: State, edges: list[Edge]) -> set[str]:
+def _read_by(edges: list[Edge]) -> set[str]:
     nodes = [edge.src for edge in data_edges(edges) if edge.src_conn != VIEWS]
     nodes += [edge.dst for edge in data_edges(edges) if _needs_old_value(edge)]
-    return {state.storage_of(node).data for node in nodes if isinstance(node, Access)}
+    return {storage_name(node) for node in nodes if isinstance(node, Access)}
 
 
 def _always_continues(state: State) -> bool:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from anyorder.ir.digraph import reach
+from anyorder.ir.digraph import reach, reverse_postorder
 from anyorder.ir.errors import IRError
-from anyorder.ir.graph import Graph, State, far_end
-from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Node, data_edges
+from anyorder.ir.graph import Graph, State, aliases_of, far_end, storage_name
+from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Nested, Node, data_edges
 
 
 @dataclass
@@ -39,7 +40,7 @@ class NodeRegion:
 
     def containers(self) -> list[str]:
         nodes = [far_end(edge, source) for edge in data_edges(self.edges) for source in (True, False)]
-        return list(dict.fromkeys(self.state.storage_of(node).data for node in nodes if isinstance(node, Access)))
+        return list(dict.fromkeys(storage_name(node) for node in nodes if isinstance(node, Access)))
 
 
 Region = StateRegion | NodeRegion
@@ -53,7 +54,7 @@ def region_of(program: Graph, ids: Iterable[int]) -> Region:
     if not chosen:
         raise IRError("a cutout needs at least one node or state")
     region = _region(_in_one_graph([known[id] for id in chosen]))
-    while region.graph.parent is not None and _arguments_alias(region):
+    while region.graph.parent is not None and _arguments_alias(region, region.graph.parent):
         region = _region([region.graph.parent])
     return region
 
@@ -74,24 +75,12 @@ def _in_one_graph(chosen: list[Node | State]) -> list[Node | State]:
     return [ladder[common] for ladder in ladders]
 
 
-def _arguments_alias(region: Region) -> bool:
+def _arguments_alias(region: Region, call: Nested) -> bool:
     """Whether the region may write under one name what it reaches under another, which only the caller knows."""
-    graph = region.graph
-    names: dict[tuple[Graph, str], list[str]] = {}
-    for name in region.containers():
-        names.setdefault(_owner(graph, name), []).append(name)
-    outputs = () if graph.parent is None else graph.parent.outputs
-    return any(len(group) > 1 and any(name in outputs for name in group) for group in names.values())
-
-
-def _owner(graph: Graph, name: str) -> tuple[Graph, str]:
-    node = graph.parent
-    if node is None or graph.containers[name].transient:
-        return graph, name
-    edge = next(e for e in node.state.all_edges(node) if (e.dst_conn if e.dst is node else e.src_conn) == name)
-    outer = far_end(edge, source=edge.dst is node)
-    assert isinstance(outer, Access)
-    return _owner(node.state.graph, node.state.storage_of(outer).data)
+    aliases = aliases_of(region.graph)
+    shared = {name: aliases[name] for name in region.containers() if name in aliases}
+    names_of = Counter(shared.values())
+    return any(names_of[memory] > 1 for name, memory in shared.items() if name in call.outputs)
 
 
 def _region(chosen: list[Node | State]) -> Region:
@@ -117,17 +106,13 @@ def _common_dominator(graph: Graph, states: list[State]) -> State:
     import networkx as nx  # Importing it takes longer than most commands run.
 
     parents = nx.immediate_dominators(graph.networkx(), graph.start)
-    chain = [states[0]]
-    while chain[-1] is not graph.start:
-        chain.append(parents[chain[-1]])
-    meets = {state: height for height, state in enumerate(chain)}
-    for state in states:
-        climbed = []
-        while state not in meets:
-            climbed.append(state)
-            state = parents[state]
-        meets.update(dict.fromkeys(climbed, meets[state]))
-    return chain[max(meets[state] for state in states)]
+    candidates = set(states)
+    # A dominator comes before all that it dominates, so the last of several candidates gives way to its own.
+    for state in reversed(reverse_postorder([graph.start], graph.successors)):
+        if state in candidates and len(candidates) > 1:
+            candidates.remove(state)
+            candidates.add(parents[state])
+    return candidates.pop()
 
 
 def _node_region(chosen: list[Node]) -> NodeRegion:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from anyorder.ir import Graph, State
 from anyorder.ir.digraph import reverse_postorder
+from anyorder.ir.symbols import read_by_transitions
 
 
 class ControlFlow:
@@ -11,6 +12,7 @@ class ControlFlow:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        self.read_by_transitions = read_by_transitions(graph)
         self.regions = self._regions()
         self.states = [state for region in self.regions for state in region]
         cycles = (each for each in self.regions if len(each) > 1 or each[0] in graph.successors(each[0]))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from anyorder.ir import VIEWS, Access, Edge, Graph, MapEntry, MapExit, Nested, Node, State, Subset
+from anyorder.ir.graph import aliases_of, storage_name
 from anyorder.ir.nodes import data_edges, has_effects
 from anyorder.passes.analysis.layouts import Layouts
 
@@ -31,27 +32,6 @@ class Touch:
         if self.memory != other.memory:
             return False
         return self.subset is None or other.subset is None or self.subset.may_overlap(other.subset)
-
-
-def storage_name(node: Access) -> str:
-    """The container whose memory a node uses. Only a view's edges are searched, as other nodes may have thousands."""
-    return node.state.storage_of(node).data if node.state.graph.containers[node.data].view else node.data
-
-
-def aliases_of(graph: Graph) -> dict[str, str]:
-    """For each argument that may share memory with another, one name for all that share it."""
-    call = graph.parent
-    if call is None:
-        return {}
-    state = call.state
-    outer = aliases_of(state.graph)
-    groups: dict[str, dict[str, None]] = {}
-    for edge in state.all_edges(call):
-        connector, node = (edge.dst_conn, origin(edge)) if edge.dst is call else (edge.src_conn, destination(edge))
-        if connector is not None and node is not None:
-            storage = storage_name(node)
-            groups.setdefault(outer.get(storage, storage), {})[connector] = None
-    return {name: min(group) for group in groups.values() if len(group) > 1 for name in group}
 
 
 def origin(edge: Edge) -> Access | None:
