@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from itertools import cycle, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 from anyorder.ir import Change, Editor, Graph, IRError
@@ -75,22 +75,16 @@ class Driver:
         return None
 
     def _in_turn(self, passes: tuple[Pass[Any], ...]) -> Iterator[Application]:
-        settled = 0
-        for step in cycle(passes):
-            if settled == len(passes):
-                return
-            settled += 1
-            for application in self._exhaust(step):
-                settled = 1
-                yield application
-
-    def _exhaust(self, step: Pass[Any]) -> Iterator[Application]:
-        changed = True
-        while changed:
+        """Each pass keeps its turn until a sweep of it applies nothing."""
+        turns, settled = deque(passes), 0
+        while settled < len(passes):
             changed = False
-            for application in self._sweep(step):
-                changed = True
+            for application in self._sweep(turns[0]):
+                changed, settled = True, 0
                 yield application
+            if not changed:
+                settled += 1
+                turns.rotate(-1)
 
     def _sweep(self, step: Pass[Any]) -> Iterator[Application]:
         self.running = step.name

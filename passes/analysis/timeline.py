@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
 
 from anyorder.ir import Access, Edge, MapEntry, MapExit, Node, State, Subset
 from anyorder.ir.digraph import topological_order
@@ -143,23 +142,18 @@ class Timeline:
             touches |= self._past.get(node, 0)
         return touches
 
-    @cached_property
-    def _future(self) -> dict[Node, int]:
-        future: defaultdict[Node, int] = defaultdict(int)
+    def look_ahead(self) -> Timeline:
+        """Prepare for `after`, which must be done before the scope is edited."""
+        self._future: defaultdict[Node, int] = defaultdict(int)
         waiting: defaultdict[Node, int] = defaultdict(int)
         for position, touch in enumerate(self.touches):
             actor = touch.actor
             waiting[actor.dst if isinstance(actor, Edge) else actor] |= 1 << position
             if isinstance(actor, Edge):
-                future[actor.src] |= 1 << position
+                self._future[actor.src] |= 1 << position
         for node in reversed(self.order):
             for earlier in _awaited(node):
-                future[earlier] |= waiting[node]
+                self._future[earlier] |= waiting[node]
             for earlier in _earlier(node, self.scope):
-                future[earlier] |= future[node]
-        return future
-
-    def look_ahead(self) -> Timeline:
-        """Prepare for `after`, which must be done before the scope is edited."""
-        _ = self._future
+                self._future[earlier] |= self._future[node]
         return self
