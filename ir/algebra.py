@@ -23,10 +23,6 @@ _MAX_PROOF_STEPS = 200
 _TRIALS = 24
 
 
-def _text(expr: Expr) -> str:
-    return expr.text
-
-
 def _sum(left: _Polynomial, right: _Polynomial, sign: int = 1) -> _Polynomial:
     total = dict(left)
     for factors, coefficient in right.items():
@@ -38,7 +34,7 @@ def _product(left: _Polynomial, right: _Polynomial) -> _Polynomial:
     total: _Polynomial = {}
     for left_factors, left_coefficient in left.items():
         for right_factors, right_coefficient in right.items():
-            factors = tuple(sorted(left_factors + right_factors, key=_text))
+            factors = tuple(sorted(left_factors + right_factors, key=str))
             total[factors] = total.get(factors, 0) + left_coefficient * right_coefficient
     return _sum({}, total)
 

@@ -110,9 +110,8 @@ def _dimensions(line: Scanner) -> list[Expr]:
 
 
 def declaration(line: Scanner) -> Container:
-    role, name = line.name(), line.name()
-    line.expect(":")
-    dtype = line.one_of(DTYPES)
+    role = line.name()
+    name, dtype = typed_name(line)
     shape = _dimensions(line) if line.sees("[") else []
     options: dict[str, Any] = {}
     while option := line.keyword(*(each for each in _CONTAINER_OPTIONS if each not in options)):

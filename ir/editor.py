@@ -12,7 +12,7 @@ from anyorder.ir.expr import TRUE, Expr, symbol
 from anyorder.ir.graph import Graph, State, Transition, copy_node, pair_maps, state_of
 from anyorder.ir.memory import EMPTY, Container, Memlet, memlet
 from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
-from anyorder.ir.subsets import Subset, as_subset
+from anyorder.ir.subsets import Subset, parse_subset
 from anyorder.ir.symbols import range_inputs
 from anyorder.ir.syntax import ExprLike, as_expr, parse_code
 
@@ -89,7 +89,6 @@ class Editor:
         for transition in state.graph.all_edges(state):
             self.remove_transition(transition)
         state.graph._delete(state)
-        self._record("removed", *_contents(state))
         self._record_removal(state, replaced_by)
 
     def move_state(self, state: State, graph: Graph) -> None:
@@ -151,7 +150,8 @@ class Editor:
     def add_map(
         self, state: State, params: Iterable[str], ranges: Subset | str, *, label: str = "", schedule: str = "parallel"
     ) -> tuple[MapEntry, MapExit]:
-        entry = self._add(state, MapEntry(label, tuple(params), as_subset(ranges), schedule))
+        spans = parse_subset(ranges) if isinstance(ranges, str) else ranges
+        entry = self._add(state, MapEntry(label, tuple(params), spans, schedule))
         entry.exit = self._add(state, MapExit(entry))
         return entry, entry.exit
 
@@ -186,7 +186,6 @@ class Editor:
         for edge in node.state.all_edges(node):
             self.remove_edge(edge)
         node.state._delete(node)
-        self._record("removed", *_contents(node))
         self._record_removal(node, replaced_by)
 
     def merge_nodes(self, node: Node, into: Node) -> None:
@@ -321,6 +320,7 @@ class Editor:
             self.changes.append(Change(action, _kind(element), element.id))
 
     def _record_removal(self, element: Node | State, replaced_by: Iterable[Node | State]) -> None:
+        self._record("removed", *_contents(element))
         by = tuple(heir.id for heir in replaced_by)
         self.changes.append(Change("replaced" if by else "removed", _kind(element), element.id, by))
 

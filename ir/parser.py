@@ -58,7 +58,7 @@ def load_source(path: str | Path, check: bool = True) -> Source:
     return read_source(text, str(path), check)
 
 
-def _error_at(raw: bytes, offset: int, reason: str, source: str) -> ParseError:
+def _error_at(raw: bytes, offset: int, reason: str, source: str = "") -> ParseError:
     return ParseError(reason, raw.count(b"\n", 0, offset) + 1, offset - raw.rfind(b"\n", 0, offset), source)
 
 
@@ -77,12 +77,24 @@ def read_source(text: str, source: str, check: bool = True) -> Source:
     return Source(program, names)
 
 
+def _lines(text: str) -> Iterator[Scanner]:
+    """The lines that hold more than blanks and a comment."""
+    if len(text) > MAX_TEXT:
+        reason = f"the text is longer than {MAX_TEXT} characters"
+        raise _error_at(text[:MAX_TEXT].encode("ascii", "replace"), MAX_TEXT, reason)
+    for number, raw in enumerate(io.StringIO(text.removeprefix("\ufeff"), newline=None), 1):
+        content = raw.rstrip("\n")
+        if len(content) > MAX_LINE:
+            raise ParseError(f"the line is longer than {MAX_LINE} characters", number, MAX_LINE + 1)
+        if content and not (line := Scanner(content, number)).at_end:
+            yield line
+
+
 class _Parser:
     """Reads one text, line by line, and notes where each part of the program stands in it."""
 
     def __init__(self, text: str, source: str) -> None:
-        self.text, self.source = text, source
-        self.lines: Iterator[tuple[int, str]] = iter(())
+        self.lines, self.source = _lines(text), source
         self.named: list[tuple[str, Node | State]] = []
         #: The line and column of each part, by its identity, as two graphs may have equal containers.
         self.places: dict[int, tuple[int, int]] = {}
@@ -94,23 +106,18 @@ class _Parser:
             raise ParseError(error.reason, error.line, error.column, self.source) from None
 
     def _program(self) -> Graph:
-        if len(self.text) > MAX_TEXT:
-            reason = f"the text is longer than {MAX_TEXT} characters"
-            raise _error_at(self.text[:MAX_TEXT].encode("ascii", "replace"), MAX_TEXT, reason, self.source)
-        lines = io.StringIO(self.text.removeprefix("\ufeff"), newline=None)
-        self.lines = enumerate((line.rstrip("\n") for line in lines), 1)
-        header = self._next_line() or Scanner("", 1)
+        header = next(self.lines, Scanner("", 1))
         header.one_of(["format"])
         position = header.position
         if (number := header.word("a format number")) != str(FORMAT):
             raise header.error(f"this is format {number[:20]}, and this release reads format {FORMAT}", position)
         header.finish()
-        line = self._next_line() or Scanner("", header.line + 1)
+        line = next(self.lines, Scanner("", header.line + 1))
         line.one_of(["graph"])
         program = Graph(line.name_or_string())
         self.places[id(program)] = line.line, 1
         self._graph_body(program, line, 0)
-        if extra := self._next_line():
+        if extra := next(self.lines, None):
             raise extra.expected("the end of the file")
         self._assign_ids(program)
         return program
@@ -127,14 +134,6 @@ class _Parser:
                 element.id = program.next_id
                 program.next_id += 1
 
-    def _next_line(self) -> Scanner | None:
-        for number, text in self.lines:
-            if len(text) > MAX_LINE:
-                raise ParseError(f"the line is longer than {MAX_LINE} characters", number, MAX_LINE + 1)
-            if text and not (line := Scanner(text, number)).at_end:
-                return line
-        return None
-
     def _block(self, opening: Scanner) -> Iterator[Scanner]:
         """The lines between braces. The caller reads each to its end."""
         position = opening.position
@@ -142,7 +141,7 @@ class _Parser:
         closed = opening.accept("}")
         opening.finish()
         while not closed:
-            line = self._next_line()
+            line = next(self.lines, None)
             if line is None:
                 raise opening.error("this brace is never closed", position)
             closed = line.accept("}")

@@ -152,10 +152,6 @@ def corner(subset: Subset, last: bool = False) -> Subset:
     return Subset(Range(span.last if last else span.start) for span in subset)
 
 
-def as_subset(value: Subset | str) -> Subset:
-    return parse_subset(value) if isinstance(value, str) else value
-
-
 @lru_cache(maxsize=8192)
 def parse_subset(text: str) -> Subset:
     """Read `0:N, i, 1:8:2`. A range needs both of its ends."""

@@ -47,18 +47,12 @@ class Arc:
     #: Where it must meet its boxes, from their centres. Otherwise the arcs of a side are spread along it.
     src_port: float | None = None
     dst_port: float | None = None
+    #: As it is laid out, from top to bottom: a box, its spots and the other box, and its ports on those two.
+    chain: list[Box] = field(default_factory=list)
+    ports: tuple[float | None, float | None] = (None, None)
     #: Results. The route runs from source to target, and is vertical at each of its points.
     route: list[Point] = field(default_factory=list)
     label_at: Point = (0.0, 0.0)
-
-
-@dataclass
-class _Chain:
-    """An arc as it is laid out, from top to bottom."""
-
-    arc: Arc
-    boxes: list[Box]
-    ports: list[float | None]
 
 
 def lay_out(boxes: list[Box], arcs: list[Arc]) -> Point:
@@ -67,13 +61,14 @@ def lay_out(boxes: list[Box], arcs: list[Arc]) -> Point:
         return 0.0, 0.0
     _assign_ranks(boxes, [arc for arc in arcs if arc.src is not arc.dst])
     detailed = sum(abs(arc.dst.rank - arc.src.rank) for arc in arcs) <= _MAX_SPOTS
-    chains = [_chain(arc, detailed) for arc in arcs]
+    for arc in arcs:
+        _add_chain(arc, detailed)
     rows: list[list[Box]] = [[] for _ in range(max(box.rank for box in boxes) + 2)]
-    for box in [*boxes, *(spot for chain in chains for spot in chain.boxes[1:-1])]:
+    for box in [*boxes, *(spot for arc in arcs for spot in arc.chain[1:-1])]:
         rows[box.rank].append(box)
     rows = [row for row in rows if row]
     _arrange(rows)
-    _straighten(rows, chains)
+    _straighten(rows, arcs)
     bands = _stack(rows)
     solid = [box for row in rows for box in row if not box.is_bar] or boxes
     left = min(box.x - box.width / 2 for box in solid)
@@ -82,7 +77,7 @@ def lay_out(boxes: list[Box], arcs: list[Arc]) -> Point:
     for row in rows:
         for box in row:
             box.x = width / 2 + margin if box.is_bar else box.x - left + margin
-    _route(chains, bands)
+    _route(arcs, bands)
     return width + 2 * margin, max(bottom for _, bottom in bands.values())
 
 
@@ -105,18 +100,17 @@ def _assign_ranks(boxes: list[Box], arcs: list[Arc]) -> None:
         boxes[-1].rank = last + 2
 
 
-def _chain(arc: Arc, detailed: bool) -> _Chain:
+def _add_chain(arc: Arc, detailed: bool) -> None:
     downwards = arc.src.rank <= arc.dst.rank
     top, bottom = (arc.src, arc.dst) if downwards else (arc.dst, arc.src)
-    ports: list[float | None] = [arc.src_port, arc.dst_port] if downwards else [None, None]
+    arc.ports = (arc.src_port, arc.dst_port) if downwards else (None, None)
     ranks = range(top.rank + 2, bottom.rank) if detailed else ()
-    boxes = [top, Box(*arc.label_size, rank=top.rank + 1), *(Box(0, 0, rank=rank) for rank in ranks), bottom]
-    for upper, lower in pairwise(boxes[:-1] if top is bottom else boxes):
+    arc.chain = [top, Box(*arc.label_size, rank=top.rank + 1), *(Box(0, 0, rank=rank) for rank in ranks), bottom]
+    for upper, lower in pairwise(arc.chain[:-1] if top is bottom else arc.chain):
         if not upper.is_bar and not lower.is_bar:
-            shift = (ports[0] or 0.0 if upper is top else 0.0) - (ports[1] or 0.0 if lower is bottom else 0.0)
+            shift = (arc.ports[0] or 0.0 if upper is top else 0.0) - (arc.ports[1] or 0.0 if lower is bottom else 0.0)
             lower.above.append((upper, shift))
             upper.below.append((lower, -shift))
-    return _Chain(arc, boxes, ports)
 
 
 def _wish(box: Box, neighbours: list[tuple[Box, float]]) -> float:
@@ -154,7 +148,7 @@ def _pack(row: list[Box], wishes: list[float]) -> None:
         box.x = base + offset
 
 
-def _straighten(rows: list[list[Box]], chains: list[_Chain]) -> None:
+def _straighten(rows: list[list[Box]], arcs: list[Arc]) -> None:
     """Line up the spots of each arc, in runs as long as their neighbours leave room for."""
     beside = {box: (row, slot) for row in rows for slot, box in enumerate(row)}
 
@@ -164,9 +158,9 @@ def _straighten(rows: list[list[Box]], chains: list[_Chain]) -> None:
         high = row[slot + 1].x - (row[slot + 1].width + spot.width) / 2 - _GAP if slot + 1 < len(row) else inf
         return low, high
 
-    for chain in chains:
+    for arc in arcs:
         runs: list[tuple[list[Box], float, float]] = []
-        for spot in chain.boxes[1:-1]:
+        for spot in arc.chain[1:-1]:
             low, high = room(spot)
             if runs and max(low, runs[-1][1]) <= min(high, runs[-1][2]):
                 spots, run_low, run_high = runs.pop()
@@ -196,35 +190,34 @@ def _stack(rows: list[list[Box]]) -> dict[int, Point]:
     return bands
 
 
-def _ports(chains: list[_Chain], end: int) -> dict[Arc, float]:
+def _ports(arcs: list[Arc], end: int) -> dict[Arc, float]:
     """Where each arc meets the box at its top (`end` 0) or at its bottom (`end` -1)."""
-    sides: dict[Box, list[tuple[float, _Chain]]] = {}
-    for chain in chains:
-        sides.setdefault(chain.boxes[end], []).append((chain.boxes[-2 if end else 1].x, chain))
+    sides: dict[Box, list[tuple[float, Arc]]] = {}
+    for arc in arcs:
+        sides.setdefault(arc.chain[end], []).append((arc.chain[-2 if end else 1].x, arc))
     places = {}
     for box, side in sides.items():
         side.sort(key=lambda pair: pair[0])
         reach = max(box.width / 2 - _GAP, 0.0)
         spacing = min(2 * reach / len(side), _GAP)
-        for slot, (towards, chain) in enumerate(side):
-            port = chain.ports[end]
+        for slot, (towards, arc) in enumerate(side):
+            port = arc.ports[end]
             if port is None:  # As straight as may be, leaving room for the arcs on either side.
                 port = min(max(towards - box.x, slot * spacing - reach), reach - (len(side) - 1 - slot) * spacing)
-            places[chain.arc] = towards if box.is_bar else box.x + port
+            places[arc] = towards if box.is_bar else box.x + port
     return places
 
 
-def _route(chains: list[_Chain], bands: dict[int, Point]) -> None:
-    tops, bottoms = _ports(chains, 0), _ports([each for each in chains if each.arc.src is not each.arc.dst], -1)
-    for chain in chains:
-        arc = chain.arc
-        top, label, *_, bottom = chain.boxes
+def _route(arcs: list[Arc], bands: dict[int, Point]) -> None:
+    tops, bottoms = _ports(arcs, 0), _ports([arc for arc in arcs if arc.src is not arc.dst], -1)
+    for arc in arcs:
+        top, label, *_, bottom = arc.chain
         start, floor = (tops[arc], top.y + top.height), (tops[arc], bands[top.rank][1])
         arc.label_at = label.x, label.y + label.height / 2
         if top is bottom:
             left, right = (start[0] - 7, start[1]), (start[0] + 7, start[1])
             arc.route = [left, (label.x - 7, arc.label_at[1]), (label.x + 7, arc.label_at[1]), right]
             continue
-        middle = [(spot.x, y) for spot in chain.boxes[1:-1] for y in bands[spot.rank]]
+        middle = [(spot.x, y) for spot in arc.chain[1:-1] for y in bands[spot.rank]]
         route = [start, floor, *middle, (bottoms[arc], bands[bottom.rank][0]), (bottoms[arc], bottom.y)]
         arc.route = route if top is arc.src else route[::-1]

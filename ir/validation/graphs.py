@@ -9,8 +9,8 @@ from anyorder.ir.expr import ONE, Expr
 from anyorder.ir.graph import Graph, State, Transition
 from anyorder.ir.limits import MAX_NESTING, MAX_RANK
 from anyorder.ir.memory import LIFETIMES, Container
-from anyorder.ir.nodes import Nested, Node
-from anyorder.ir.symbols import lifetimes
+from anyorder.ir.nodes import MapEntry, Nested, Node
+from anyorder.ir.symbols import lifetimes, parameters
 from anyorder.ir.validation.common import broken, check_defined, check_indices, check_names, check_types
 from anyorder.ir.validation.states import check_state
 
@@ -76,14 +76,11 @@ def _check_layouts(graph: Graph, floats: Mapping[str, bool]) -> None:
         in_scope = floats
         if container.transient and (others := [name for name in container.names if name not in floats]):
             homes = homes or lifetimes(graph)
-            nodes = graph.accesses(container.name)
             home = homes[container.name]
-            if container.view or not nodes:
+            if container.view or not graph.access_count(container.name):
                 params = others  # Each access node of a view is checked where it stands.
-            elif isinstance(home, Graph | State):
-                params = []
             else:
-                params = [param for entry in (home, *home.state.scopes_of(home)) for param in entry.params]
+                params = parameters(home) if isinstance(home, MapEntry) else []
             in_scope = {**floats, **dict.fromkeys(params, False)}
         check_indices(container, container.shape + container.strides + container.offset, in_scope)
 
