@@ -38,7 +38,7 @@ _MAX_NAMED = 5  # Parts that one note lists.
 
 @dataclass(frozen=True)
 class CheckSpec:
-    """What to run, and where. `path` goes in front of the target's `sys.path`."""
+    """What to run, and where. Every field but `strict` is an argument of `Session`."""
 
     target: Target
     folder: Path
@@ -48,7 +48,6 @@ class CheckSpec:
     timeout: float = DEFAULT_TIMEOUT
     memory: int = DEFAULT_MEMORY
     strict: bool = False
-    path: tuple[Path, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     vary: tuple[str, ...] = ()
     arguments: tuple[str, ...] = ()  # The target's `sys.argv[1:]`.
@@ -72,19 +71,7 @@ class CheckSpec:
         return self.target.text(self.root)
 
     def new_session(self) -> Session:
-        return Session(
-            self.target,
-            python=self.python,
-            packages=self.packages,
-            timeout=self.timeout,
-            watch=self.watch,
-            folder=self.folder,
-            memory=self.memory,
-            path=self.path,
-            env=self.env,
-            vary=self.vary,
-            arguments=self.arguments,
-        )
+        return Session(**{name: value for name, value in vars(self).items() if name != "strict"})
 
     def to_table(self) -> dict[str, Any]:
         watch = [os.path.relpath(pattern, self.folder) if os.path.isabs(pattern) else pattern for pattern in self.watch]
@@ -134,7 +121,7 @@ def _why_untested(spec: CheckSpec, base: Run) -> str | None:
             advice = "; --python names the interpreter that has your packages"
         return f"the target fails the same way in every order tried: {describe(outcome)}{where}{advice}"
     missing = [name for name in spec.packages if name not in base.facts.get("loaded", spec.packages)]
-    if missing and outcome.status == "returned":
+    if missing:
         return f"the target never loaded the package {', '.join(missing)}, so none of its orders were tried"
     if spec.watch and not any(name.startswith("file ") for name in outcome.outputs):
         return f"the target wrote no file that matches --watch {', '.join(spec.watch)}"

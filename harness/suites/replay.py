@@ -8,12 +8,13 @@ from pathlib import Path
 
 from ..blame import Unsteady
 from ..difference import describe
+from ..errors import UsageError
 from ..findings import Report
 from ..replaying import carried_orders, settle
 from ..reproducer import Reproducer
 from .inquiry import Inquiry, fails
 from .stored import failure_of, suite_of
-from .suite import CannotCollect, Collected, Suite, Test
+from .suite import CannotCollect, Collected
 
 _ORDERS = 64  # Twice what a marked test gets, since "fixed" is a stronger claim than "nothing found".
 _MAX_CAUSES = 5  # Each costs a blame of its own.
@@ -49,25 +50,17 @@ def _replay(reproducer: Reproducer, inquiry: Inquiry, report: Report) -> None:
 
 
 def replay(reproducer: Reproducer, path: Path, python: str | None) -> Report:
-    return _report(reproducer, path, *suite_of(reproducer, path, python))
-
-
-def replay_in(reproducer: Reproducer, checkout: Suite, path: Path = Path()) -> Report:
-    """Replay in another checkout, which gives the root, the interpreter, `path` and `env`."""
-    suite, tests = suite_of(reproducer, path, checkout.python, checkout.root)
-    return _report(reproducer, path, replace(suite, path=checkout.path, env=checkout.env), tests)
-
-
-def _report(reproducer: Reproducer, path: Path, suite: Suite, tests: list[Test]) -> Report:
+    try:
+        suite, tests = suite_of(reproducer.target, path, python)
+    except (ValueError, OverflowError) as error:
+        raise UsageError(f"{path}: target.{error}") from None
     report = Report()
     try:
         with Collected(suite, [tests[-1].file]) as collected:
             inquiry = Inquiry(collected, tests)
             _replay(reproducer, inquiry, report)
-            report.variants, report.sites = (
-                max(len(inquiry.tried), 2 * len(report.findings)),
-                len(collected.session.known_sites),
-            )
+            report.variants = max(len(inquiry.tried), 2 * len(report.findings))
+            report.sites = len(collected.session.known_sites)
     except CannotCollect as error:
         report.inconclusive = str(error)
     except Unsteady:

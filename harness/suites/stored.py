@@ -9,18 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..errors import UsageError
 from ..outcome import Outcome
 from ..paths import portable, project_root, write_atomically
-from ..process import DEFAULT_MEMORY
 from ..replaying import root_with, stored
 from ..reproducer import Reproducer
 from ..wording import Explained
 from ..write_up import write_up
 from .inquiry import Inquiry
-from .suite import DEFAULT_TIMEOUT, Suite, Test
+from .suite import Suite, Test
 
 _KEPT_MESSAGE = 2000
+# The fields of `Suite` that are stored as they are. A key that is missing takes the field's default.
+_SETTINGS = ("packages", "arguments", "folder_on_path", "seed", "timeout", "memory", "vary")
 
 
 def failure_of(outcome: Outcome, root: Path) -> str:
@@ -83,36 +83,18 @@ def save(inquiry: Inquiry, explained: Explained, path: Path) -> None:
     write_atomically(path.with_suffix(".md"), text)
 
 
-def _read(table: Mapping[str, Any], path: Path, python: str | None, root: Path | None) -> tuple[Suite, list[Test]]:
+def suite_of(table: Mapping[str, Any], path: Path, python: str | None) -> tuple[Suite, list[Test]]:
+    """Raises `ValueError`, with a message that starts with the key."""
     file, name = stored(table, "file", ""), stored(table, "test", "")
     if not (file and name):
         raise ValueError(f"{'test' if file else 'file'} is missing")
-    root = root or root_with(file, path) or project_root()
+    root = root_with(file, path) or project_root()
     folder = (root / stored(table, "folder", ".")).resolve()
-    suite = Suite(
-        root=root,
-        folder=folder if folder.is_dir() else root,
-        packages=stored(table, "packages", ()),
-        arguments=stored(table, "arguments", ()),
-        folder_on_path=stored(table, "folder_on_path", False),
-        seed=stored(table, "seed", 0),
-        timeout=stored(table, "timeout", DEFAULT_TIMEOUT),
-        memory=stored(table, "memory", DEFAULT_MEMORY),
-        python=python,
-        vary=stored(table, "vary", ()),
-        caches=stored(table, "caches", ()) if "caches" in table else None,
-    )
+    settings = {key: stored(table, key, getattr(Suite, key)) for key in _SETTINGS}
+    caches = stored(table, "caches", ()) if "caches" in table else None
+    suite = Suite(root, folder if folder.is_dir() else root, python=python, caches=caches, **settings)
     if len(stored(table, "example", tuple[str, ...]())) not in (0, 2):
         raise ValueError("example must hold Hypothesis's version and its code for the example")
     if not suite.timeout > 0:
         raise ValueError("timeout must be above 0")
     return suite, [Test(file, each) for each in (*stored(table, "after", tuple[str, ...]()), name)]
-
-
-def suite_of(
-    reproducer: Reproducer, path: Path, python: str | None, root: Path | None = None
-) -> tuple[Suite, list[Test]]:
-    try:
-        return _read(reproducer.target, path, python, root)
-    except (ValueError, OverflowError) as error:
-        raise UsageError(f"{path}: target.{error}") from None

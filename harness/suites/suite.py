@@ -60,7 +60,6 @@ class Suite:
     python: str | None = None
     worker: Mapping[str, Any] = field(default_factory=dict)
     vary: tuple[str, ...] = ()
-    path: tuple[Path, ...] = ()  # Goes in front of `sys.path`.
     env: Mapping[str, str] = field(default_factory=dict)
     caches: tuple[str, ...] | None = None  # If given, tests run in a private copy of `root` that lacks these files.
 
@@ -100,7 +99,6 @@ class Collected:
             folder=suite.folder if suite.caches is None else suite.root,
             copies_folder=suite.caches is not None,
             whole_program=True,
-            path=suite.path,
             vary=suite.vary,
             env={**suite.env, "PYTEST_ADDOPTS": ""},  # `arguments` holds what it said.
             warm_up={"suite": self._data, "tests": []},
