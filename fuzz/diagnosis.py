@@ -11,7 +11,7 @@ from anyorder.fuzz.judge.failures import content
 from anyorder.fuzz.judge.seek import again, matching, widened
 from anyorder.fuzz.model import Case, Dependence, Evidence, Result, Variant
 from anyorder.harness.blame import Cause, explain
-from anyorder.harness.findings import Finding, Place
+from anyorder.harness.findings import Finding, Place, first_of_each
 from anyorder.harness.guest.presentation import REVERSED
 from anyorder.harness.order import Order
 from anyorder.harness.outcome import Run
@@ -100,16 +100,15 @@ def _verdict(executor: Executor, seen: Observation, evidence: Evidence) -> Hasha
 def described(executor: Executor, evidence: Evidence, blamed: tuple[Place, ...] = (), **wording: Any) -> Evidence:
     """With a finding that says what is known so far."""
     failure, subject = evidence.failure, evidence.case.subject
-    places: dict[tuple[str, int], Place] = {}
-    for place in (*blamed, *failure.places):
-        places.setdefault((place.file, place.line), place)  # A line's first role says most.
+    # A line's first role says most.
+    places = first_of_each((*blamed, *failure.places), lambda place: (place.file, place.line))
     origin = "a near miss of " * bool(subject.options.get("near_miss")) + subject.origin
     finding = Finding(
         id="",
         kind=failure.kind,
         order=("varies", "latent", "any")[evidence.dependence],
         summary=_summary(evidence),
-        blame=tuple(places.values()),
+        blame=tuple(places),
         difference=failure.message,
         hints=(*executor.target.finding_hints(evidence), *[f"found in {origin}"] * bool(subject.origin)),
         pass_name=failure.pass_name,

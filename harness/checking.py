@@ -16,7 +16,7 @@ from .diagnostic import plural
 from .difference import describe, still_shows
 from .errors import UsageError
 from .explore import MAX_CAUSES, Exploration, Progress
-from .findings import WORST_FIRST, Finding, Report
+from .findings import WORST_FIRST, Finding, Report, first_of_each
 from .graph_order import GRAPH_ORDER, NO_GRAPHS, is_graph_site
 from .guest.meaning import unread_types
 from .order import VARIABLE
@@ -240,10 +240,8 @@ def _written_up(spec: CheckSpec, reproducer: Reproducer, file_name: str) -> str:
 
 def _distinct(found: Iterable[Explained]) -> list[Explained]:
     """One for each id, the worst."""
-    best: dict[str, Explained] = {}
-    for each in sorted(found, key=lambda each: (each.finding.order == "latent", WORST_FIRST.index(each.finding.kind))):
-        best.setdefault(each.finding.id, each)
-    return list(best.values())
+    ranked = sorted(found, key=lambda each: (each.finding.order == "latent", WORST_FIRST.index(each.finding.kind)))
+    return first_of_each(ranked, lambda each: each.finding.id)
 
 
 def explore(spec: CheckSpec, runner: Runner, seed: int, orders: int | None, progress: Progress | None) -> Exploration:

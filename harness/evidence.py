@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .findings import Place
+from .findings import Place, first_of_each
 from .guest.addresses import HASH, ID
 from .guest.sites import salt_of
 from .order import Order
@@ -45,10 +45,7 @@ def blamed_places(
         *raised,
         *itertools.chain(*(_callers(places[0], stack) for places, stack in zip(own, stacks, strict=True))),
     ]
-    distinct: dict[tuple[str, int, bool], Place] = {}
-    for place in ranked:
-        distinct.setdefault((place.file, place.line, place.role == "created"), place)
-    return tuple(distinct.values())[:MAX_PLACES]
+    return tuple(first_of_each(ranked, lambda place: (place.file, place.line, place.role == "created")))[:MAX_PLACES]
 
 
 def _callers(place: Place, stack: Sequence[Place]) -> list[Place]:

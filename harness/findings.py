@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from .paths import portable, project_root, write_atomically
 
@@ -15,6 +15,7 @@ Kind = Literal["crash", "invalid", "wrong", "race", "hang", "divergent"]
 OrderClass = Literal["varies", "latent", "any", "uncontrolled"]
 Role = Literal["iterated", "caller", "created", "raised", "rule", "changed"]
 ReportStatus = Literal["clean", "findings", "inconclusive"]
+_T = TypeVar("_T")
 
 REPORT_FORMAT = 1
 EXIT_CODES: Mapping[ReportStatus, int] = {"clean": 0, "findings": 1, "inconclusive": 3}
@@ -24,6 +25,14 @@ WORST_FIRST: tuple[Kind, ...] = ("wrong", "race", "invalid", "crash", "hang", "d
 def finding_id(*cause: str) -> str:
     """A short name for a cause. Give it text that has no line numbers."""
     return hashlib.sha256("\0".join(cause).encode(errors="replace")).hexdigest()[:12]
+
+
+def first_of_each(ranked: Iterable[_T], key: Callable[[_T], Hashable]) -> list[_T]:
+    """Of findings or places that are listed best first, the best for each key."""
+    best: dict[Hashable, _T] = {}
+    for each in ranked:
+        best.setdefault(key(each), each)
+    return list(best.values())
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from anyorder.cli.config import Config
 from anyorder.cli.gate.changes import Changes
 from anyorder.cli.gate.trees import Trees
 from anyorder.harness.explore import Progress
-from anyorder.harness.findings import Finding, Report
+from anyorder.harness.findings import Finding, Report, first_of_each
 from anyorder.harness.reports.verdict import Remark, Tested
 from anyorder.harness.sameness import severity_of
 
@@ -87,7 +87,4 @@ def _weight(sighting: Sighting) -> tuple[object, ...]:
 
 def settled(sightings: Iterable[Sighting]) -> list[Sighting]:
     """One for each id."""
-    best: dict[str, Sighting] = {}
-    for sighting in sorted(sightings, key=_weight):
-        best.setdefault(sighting.finding.id, sighting)
-    return list(best.values())
+    return first_of_each(sorted(sightings, key=_weight), lambda sighting: sighting.finding.id)

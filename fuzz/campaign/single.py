@@ -18,7 +18,7 @@ from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.stored import from_reproducer, require_subject, to_reproducer
 from anyorder.fuzz.triage import triage
 from anyorder.harness.errors import UsageError
-from anyorder.harness.findings import Report
+from anyorder.harness.findings import Report, first_of_each
 from anyorder.harness.reproducer import Reproducer
 
 _VISITS = 8
@@ -80,7 +80,5 @@ def _search(executor: Executor, file: Path, seed: int, report: Report) -> Sequen
         raise UsageError("; ".join(note.removeprefix("skipped ") for note in notes) or f"{file}: it holds no program")
     if not tested:
         report.inconclusive = "no pass gave an output that could be judged" if failures else "no pass applied to it"
-    by_symptom: dict[str, Evidence] = {}
-    for each in sorted(failures, key=lambda each: (each.failure.kind == "divergent", best_first(each))):
-        by_symptom.setdefault(key_of(each), each)
-    return list(by_symptom.values())
+    failures.sort(key=lambda each: (each.failure.kind == "divergent", best_first(each)))
+    return first_of_each(failures, key_of)
