@@ -43,21 +43,15 @@ class Trials:
 
     def __init__(self, run: Callable[..., Run], judge: Judge, known_sites: Mapping[str, None]) -> None:
         self.run_again, self.judge, self.known_sites = run, judge, known_sites
-        self._runs: dict[Order, Run] = {}
+        self.runs: dict[Order, Run] = {}
 
     def remember(self, run: Run) -> None:
-        self._runs.setdefault(run.order, run)
-
-    def remembered(self, order: Order) -> Run | None:
-        return self._runs.get(order)
-
-    def forget(self, order: Order) -> None:
-        self._runs.pop(order, None)
+        self.runs.setdefault(run.order, run)
 
     def run(self, order: Order) -> Run:
-        if order not in self._runs:
-            self._runs[order] = self.run_again(order)
-        return self._runs[order]
+        if order not in self.runs:
+            self.runs[order] = self.run_again(order)
+        return self.runs[order]
 
     def verdict(self, order: Order) -> Hashable:
         return self.judge(self.run(order))
@@ -94,28 +88,12 @@ class Cause:
 class _Bisection:
     """The steps of `find_causes`. `matches` says whether a run shows the effect that is being explained."""
 
-    def __init__(self, trials: Trials, reference: Order, matches: Callable[[Run], bool]) -> None:
-        self.trials, self.reference, self.matches = trials, reference, matches
+    def __init__(self, trials: Trials, matches: Callable[[Run], bool]) -> None:
+        self.trials, self.matches = trials, matches
         self._elsewhere: Run | None = None
 
     def deviates(self, order: Order) -> bool:
         return self.matches(self.trials.run(order))
-
-    def mixed(self, deviant: Order, sites: Sequence[str]) -> Order:
-        return self.reference.with_rules({site: deviant.rule(site) for site in sites})
-
-    def fewest_sites(self, deviant: Order) -> list[str]:
-        run = self.trials.run(deviant)
-        met = self.trials.known_sites if run.died else run.sites
-        differing = [site for site in met if deviant.rule(site) != self.reference.rule(site)]
-        changed = [
-            site for site in differing if run.died or run.sites[site].changed or self.reference.rule(site) != BASE
-        ]
-        if not changed or not self.deviates(self.mixed(deviant, changed)):
-            self.trials.confirm(deviant, self.reference)
-            return []
-        # Late sites first: of an early site that only feeds a later one, the later is nearer to the fault.
-        return smallest_subset(changed[::-1], lambda sites: self.deviates(self.mixed(deviant, sites)))[::-1]
 
     def detail(self, order: Order, origins: bool = False) -> Run:
         """A run that dies leaves no evidence, so then the orders are decided and noted but shown to nobody."""
@@ -212,7 +190,19 @@ def _swaps(size: int) -> Iterator[tuple[int, ...]]:
 
 def fewest_sites(trials: Trials, reference: Order, deviant: Order, matches: Callable[[Run], bool]) -> list[str]:
     """The smallest set of sites at which `reference` must follow `deviant` for its run to match."""
-    return _Bisection(trials, reference, matches).fewest_sites(deviant)
+
+    def suffice(sites: Sequence[str]) -> bool:
+        return matches(trials.run(reference.following(deviant, sites)))
+
+    run = trials.run(deviant)
+    met = trials.known_sites if run.died else run.sites
+    differing = [site for site in met if deviant.rule(site) != reference.rule(site)]
+    changed = [site for site in differing if run.died or run.sites[site].changed or reference.rule(site) != BASE]
+    if not changed or not suffice(changed):
+        trials.confirm(deviant, reference)
+        return []
+    # Late sites first: of an early site that only feeds a later one, the later is nearer to the fault.
+    return smallest_subset(changed[::-1], suffice)[::-1]
 
 
 def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Callable[[Run], bool]) -> list[Cause]:
@@ -220,11 +210,11 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
 
     Raises `Unsteady` if a rerun disagrees with itself. Returns nothing if no site explains the difference.
     """
-    search = _Bisection(trials, reference, matches)
-    sites = search.fewest_sites(deviant)
+    sites = fewest_sites(trials, reference, deviant, matches)
     if not sites:
         return []
-    order = search.mixed(deviant, sites)
+    search = _Bisection(trials, matches)
+    order = reference.following(deviant, sites)
     is_cheap = order.start == "warm" or trials.run(reference).seconds < _QUICK_SECONDS
     detail = search.detail(order)
     if graph_sites := list(filter(is_graph_site, sites)):

@@ -223,7 +223,7 @@ class Exploration:
         if self.runner.cut_a_hang:
             self.unsettled = f"{why} during an order that ran far longer than the others, and may never end"
         for run in self._unexplained[:1] if not self._has_findings else ():
-            reference = self.trials.remembered(self._reference(run.order.start)) or self.base
+            reference = self.trials.runs.get(self._reference(run.order.start)) or self.base
             may_be_latent = any(site.endswith("[steady set]") and use.changed for site, use in run.sites.items())
             if self._is_base_confirmed and not (may_be_latent and _ending(run) == _ending(reference)):
                 one, other = (replace(each, outcome=self.runner.compared(each.outcome)) for each in (run, reference))
@@ -337,7 +337,7 @@ class Exploration:
             sites = fewest_sites(self.trials, reference, order, matches)
             if not sites:
                 raise Unsteady(run, self.trials.run(reference))
-            smallest = reference.with_rules({site: order.rule(site) for site in sites})
+            smallest = reference.following(order, sites)
             start = self._honest_start(sites)
             if _COLDNESS.index(start) > _COLDNESS.index(order.start):
                 self._explain_colder(smallest, sites, start)
@@ -400,7 +400,7 @@ class Exploration:
                     self._unexplained = []
                     continue
             reference = self._reference("fresh")
-            self.trials.forget(blank)  # The first run only stood in for it.
+            self.trials.runs.pop(blank, None)  # The first run only stood in for it.
             self.trials.confirm(reference, times=1)
             seeded = replace(reference, hash_seed=seed)
             if self._deviates(self.trials.run(seeded)):

@@ -56,8 +56,8 @@ def findings(trials: Trials, runner: Runner, name: str, first: Order) -> list[Ex
         def restoring(names: Sequence[str]) -> Order:
             return replace(later, restored=tuple(sorted(names)))
 
-        changed = seen.get("changed", [])
-        guilty = _guilty(changed, seen.get("counters", []), lambda names: _agree(trials, restoring(names), first))
+        changed, usual = seen.get("changed", []), trials.verdict(first)
+        guilty = _guilty(changed, seen.get("counters", []), lambda names: trials.verdict(restoring(names)) == usual)
         places = runner.run(restoring(guilty), detail=True).facts.get("history", {}).get("places", {}) if guilty else {}
         runs = [replace(run, outcome=runner.compared(run.outcome)) for run in map(trials.run, (later, first))]
     finally:
@@ -65,10 +65,6 @@ def findings(trials: Trials, runner: Runner, name: str, first: Order) -> list[Ex
     if not guilty:
         return [_explained(name, None, [], changed, *runs)]
     return [_explained(name, each, list(map(Place.from_data, places.get(each, ()))), guilty, *runs) for each in guilty]
-
-
-def _agree(trials: Trials, one: Order, other: Order) -> bool:
-    return trials.verdict(one) == trials.verdict(other)
 
 
 def _hints(variable: str | None, others: Sequence[str]) -> Iterator[str]:

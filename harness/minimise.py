@@ -1,5 +1,6 @@
 """The smallest part of a list that still has some effect."""
 
+import bisect
 import itertools
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -15,12 +16,9 @@ def smallest_subset(items: Sequence[T], suffices: Callable[[list[T]], bool]) -> 
     rest = list(items)
     while rest and not (needed and suffices(needed)):
         # The shortest prefix that suffices ends in an item that is needed.
-        low, high = 1, len(rest)
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (low, middle) if suffices(needed + rest[:middle]) else (middle + 1, high)
-        needed.append(rest[low - 1])
-        rest = rest[: low - 1]
+        length = bisect.bisect_left(range(len(rest)), True, lo=1, key=lambda count: suffices(needed + rest[:count]))
+        needed.append(rest[length - 1])
+        del rest[length - 1 :]
     return _without_passengers(needed[::-1], suffices)
 
 

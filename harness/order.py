@@ -44,11 +44,13 @@ class Order:
         kept = sorted((site, rule) for site, rule in merged.items() if rule != BASE or self.default != BASE)
         return replace(self, rules=tuple(kept))
 
+    def following(self, other: Order, sites: Iterable[str]) -> Order:
+        """This order, but the other one at these sites."""
+        return self.with_rules({site: other.rule(site) for site in sites})
+
     def spelled_out(self, sites: Iterable[str]) -> Order:
         """The same order at these sites, and the base order everywhere else."""
-        named = dict(self.rules)
-        rules = {site: named.get(site, self.default) for site in sites}
-        return replace(self, rules=(), default=BASE).with_rules(rules)
+        return replace(self, rules=(), default=BASE).following(self, sites)
 
     def to_data(self) -> dict[str, Any]:
         data: dict[str, Any] = {"start": self.start, "hash_seed": self.hash_seed}

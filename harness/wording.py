@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from .blame import Cause
 from .difference import describe, first_difference
 from .evidence import MAX_PLACES
-from .findings import WORST_FIRST, Finding, Kind, Place, finding_id
+from .findings import WORST_FIRST, Finding, Kind, OrderClass, Place, finding_id
 from .graph_order import GRAPH_ORDER, is_graph_site
 from .guest.addresses import HASH, ID
 from .outcome import Outcome, Run
@@ -89,48 +89,41 @@ def for_cause(cause: Cause, failing: Run, passing: Run) -> Explained:
     return Explained(finding, cause, failing, passing)
 
 
-def _unblamed(label: str, name: str, one: Run, other: Run) -> Explained:
-    failing, passing = sorted((one, other), key=lambda run: severity(run.outcome))
+def _unblamed(label: str, name: str, runs: tuple[Run, Run], order: OrderClass, summary: str, *hints: str) -> Explained:
+    failing, passing = sorted(runs, key=lambda run: severity(run.outcome))
+    sides = ("one run", "another") if order == "uncontrolled" else ("failing", "passing")
     finding = Finding(
         id=finding_id(label, name),
         kind=kind_of(failing.outcome, passing.outcome),
-        order="uncontrolled",
+        order=order,
+        summary=summary,
         blame=_raised(failing),
-        difference=first_difference(failing.outcome, passing.outcome, ("one run", "another")),
+        difference=first_difference(failing.outcome, passing.outcome, sides),
+        hints=hints,
     )
-    return Explained(finding, Cause(failing.order, passing.order, "uncontrolled"), failing, passing)
+    return Explained(finding, Cause(failing.order, passing.order, order), failing, passing)
 
 
 def for_unsteady(name: str, one: Run, other: Run) -> Explained:
-    explained = _unblamed("uncontrolled", name, one, other)
     summary = "two runs in the same order differ, so no line can be blamed"
     hint = "look for the clock, process ids, threads, native code, or addresses used outside the chosen packages"
-    return replace(explained, finding=replace(explained.finding, summary=summary, hints=(hint,)))
+    return _unblamed("uncontrolled", name, (one, other), "uncontrolled", summary, hint)
 
 
 def for_unfinished(name: str, deviant: Run, base: Run, why: str) -> Explained:
-    explained = _unblamed("unfinished", name, deviant, base)
-    finding = replace(
-        explained.finding,
-        order="varies",
-        summary=f"the outcome differs between two orders, but {why} before a line was blamed",
-        difference=first_difference(explained.failing.outcome, explained.passing.outcome),
-    )
-    return Explained(finding, replace(explained.cause, order="varies"), explained.failing, explained.passing)
+    summary = f"the outcome differs between two orders, but {why} before a line was blamed"
+    return _unblamed("unfinished", name, (deviant, base), "varies", summary)
 
 
 def for_hash_seed(name: str, seeded: Run, base: Run) -> Explained:
-    explained = _unblamed("hash seed", name, seeded, base)
-    failing, passing = explained.failing, explained.passing
+    summary = "the outcome depends on the hash seed, by a way that passes through no line of the chosen packages"
+    hint = "look for a child process, native code that reads a set, or hash() in a package that is not chosen"
+    explained = _unblamed("hash seed", name, (seeded, base), "varies", summary, hint)
     entry = [Place.from_data(base.facts["entry"])] if "entry" in base.facts else []
     finding = replace(
         explained.finding,
-        order="varies",
-        summary="the outcome depends on the hash seed, by a way that passes through no line of the chosen packages",
         blame=(*explained.finding.blame, *entry),
-        failing_order=f"PYTHONHASHSEED={failing.order.hash_seed}",
-        passing_order=f"PYTHONHASHSEED={passing.order.hash_seed}",
-        difference=first_difference(failing.outcome, passing.outcome),
-        hints=("look for a child process, native code that reads a set, or hash() in a package that is not chosen",),
+        failing_order=f"PYTHONHASHSEED={explained.failing.order.hash_seed}",
+        passing_order=f"PYTHONHASHSEED={explained.passing.order.hash_seed}",
     )
-    return Explained(finding, replace(explained.cause, order="varies"), failing, passing)
+    return replace(explained, finding=finding)
