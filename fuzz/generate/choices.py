@@ -4,7 +4,6 @@ Every decision is a small number, and 0 is always the simplest option. So a shor
 means a simpler program, which is the order that Hypothesis shrinks in.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from itertools import groupby
 from random import Random
@@ -16,15 +15,32 @@ T = TypeVar("T")
 BOUNDARY = -1
 
 
-class Chooser(ABC):
-    """Answers the generator's questions and records the answers."""
+class Chooser:
+    """Answers the generator's questions and records the answers.
 
-    def __init__(self) -> None:
+    It repeats recorded `pieces`. Where one runs out, `rng` decides by the weights; without one, the answer is 0.
+    """
+
+    def __init__(self, rng: Random | None = None, pieces: Sequence[Sequence[int]] = ()) -> None:
         self.record: list[int] = []
+        self._rng = rng
+        self._pieces = iter(pieces)
+        self._piece = iter(next(self._pieces, ()))
 
-    @abstractmethod
     def _decide(self, weights: Sequence[float]) -> int:
         """Return an index into two or more weights."""
+        recorded = next(self._piece, None)
+        if recorded is not None:
+            return recorded % len(weights)
+        if self._rng is None:
+            return 0
+        # Only `random()` is promised to give the same stream in every Python release.
+        point = self._rng.random() * sum(weights)
+        for index, weight in enumerate(weights):
+            point -= weight
+            if point < 0:
+                return index
+        return len(weights) - 1
 
     def _index(self, weights: Sequence[float]) -> int:
         if len(weights) == 1:
@@ -35,6 +51,7 @@ class Chooser(ABC):
 
     def another_piece(self) -> bool:
         """Start a piece. A seed always goes on; a shrinker or an exhausted record ends the sequence here."""
+        self._piece = iter(next(self._pieces, ()))
         self.record.append(BOUNDARY)
         return self._index((0.0, 1.0)) == 1
 
@@ -58,54 +75,13 @@ class Chooser(ABC):
         return [rest.pop(self.between(0, len(rest) - 1)) for _ in items]
 
 
-def _draw(rng: Random, weights: Sequence[float]) -> int:
-    # Only `random()` is promised to give the same stream in every Python release.
-    point = rng.random() * sum(weights)
-    for index, weight in enumerate(weights):
-        point -= weight
-        if point < 0:
-            return index
-    return len(weights) - 1
-
-
-class SeededChooser(Chooser):
-    """Decides at random, by the weights."""
-
-    def __init__(self, rng: Random) -> None:
-        super().__init__()
-        self._rng = rng
-
-    def _decide(self, weights: Sequence[float]) -> int:
-        return _draw(self._rng, weights)
-
-
-class ReplayChooser(Chooser):
-    """Repeats recorded pieces. Where one runs out, `filler` decides, or else the simplest option is taken."""
-
-    def __init__(self, pieces: Sequence[Sequence[int]], filler: Random | None = None) -> None:
-        super().__init__()
-        self._pieces = iter(pieces)
-        self._piece = iter(next(self._pieces, ()))
-        self._filler = filler
-
-    def another_piece(self) -> bool:
-        self._piece = iter(next(self._pieces, ()))
-        return super().another_piece()
-
-    def _decide(self, weights: Sequence[float]) -> int:
-        recorded = next(self._piece, None)
-        if recorded is not None:
-            return recorded % len(weights)
-        return _draw(self._filler, weights) if self._filler else 0
-
-
 def split_pieces(choices: Sequence[int]) -> list[list[int]]:
     return [list(piece) for is_boundary, piece in groupby(choices, BOUNDARY.__eq__) if not is_boundary]
 
 
 def edit_pieces(pieces: list[list[int]], rng: Random) -> None:
     """Change one decision, or redraw, drop, repeat or move one piece. The first piece holds the feature mix."""
-    chooser = SeededChooser(rng)
+    chooser = Chooser(rng)
     if len(pieces) < 2:
         pieces.append([])
         return

@@ -87,5 +87,5 @@ def assignments(space: Space, may_declare: bool = True) -> Assignments:
     return (first, (space.chooser.pick(names), str(space.chooser.between(0, 1)))) if names else (first,)
 
 
-def maybe_assignments(space: Space, may_declare: bool = True) -> Assignments:
-    return assignments(space, may_declare) if space.wants(Feature.ASSIGNMENT, 0.2) else ()
+def maybe_assignments(space: Space) -> Assignments:
+    return assignments(space) if space.wants(Feature.ASSIGNMENT, 0.2) else ()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from anyorder.fuzz.generate.choices import Chooser, ReplayChooser, SeededChooser, edit_pieces, split_pieces
+from anyorder.fuzz.generate.choices import Chooser, edit_pieces, split_pieces
 from anyorder.fuzz.generate.control import Flow, fill_nested_graph
 from anyorder.fuzz.generate.features import ALL_FEATURES, Feature
 from anyorder.fuzz.generate.layouts import draw_palette
@@ -45,12 +45,12 @@ def generate(seed: int, features: Iterable[str] = ALL_FEATURES, size: int | None
 
     It uses some of `features`. `size` is about its number of nodes and states; by default that varies from 6 to 40.
     """
-    return build(SeededChooser(Random(seed)), features, size)
+    return build(Chooser(Random(seed)), features, size)
 
 
 def rebuild(choices: Sequence[int], features: Iterable[str] = ALL_FEATURES, size: int | None = None) -> Generated:
     """The program for a list of choices. Any list gives a valid one."""
-    return build(ReplayChooser(split_pieces(choices)), features, size)
+    return build(Chooser(pieces=split_pieces(choices)), features, size)
 
 
 def mutate(
@@ -59,6 +59,6 @@ def mutate(
     """A valid program that shares its feature mix and most of its pieces with the one that `choices` records."""
     rng = Random(seed)
     pieces = split_pieces(choices)
-    for _ in range(SeededChooser(rng).weighted([(1, 4), (2, 2), (3, 1)])):
+    for _ in range(Chooser(rng).weighted([(1, 4), (2, 2), (3, 1)])):
         edit_pieces(pieces, rng)
-    return build(ReplayChooser(pieces, filler=rng), features, size)
+    return build(Chooser(rng, pieces), features, size)
