@@ -71,9 +71,10 @@ def apply(request: dict[str, Any]) -> dict[str, Any]:
                     reply["applications"].append(_traced(application, driver) if is_traced else application[:1])
         reply["program"] = _text(driver)
     except passes.NeverSettles as error:
-        reply["unsettled"] = {"message": str(error), "pass": error.passes[0] if len(error.passes) == 1 else error.step}
+        guilty = error.passes[0] if len(error.passes) == 1 else error.step
+        reply["failure"] = {"kind": "hang", "message": str(error), "pass_name": guilty}
     except (Exception, SystemExit, _TooSlow) as error:
-        reply["raised"] = _raised(error, driver.running, source_files(registry) | _shared_files())
+        reply["failure"], reply["places"] = _raised(error, driver.running, source_files(registry) | _shared_files())
     reply["coverage"] = list(_coverage(driver, taken, files))
     return reply | {"listing": arrange.report() if arrange.view.pair or not request["steps"] else {}}
 
@@ -124,21 +125,19 @@ def _traced(application: Any, driver: passes.Driver) -> tuple[Any, ...]:
     return application.pass_name, application.where, _text(driver), listed
 
 
-def _raised(error: BaseException, running: str, files: dict[str, str]) -> dict[str, Any]:
+def _raised(error: BaseException, running: str, files: dict[str, str]) -> tuple[dict[str, str], list[Any]]:
+    """The fields of a `Failure`, and those of each of its places."""
     frames = traceback.extract_tb(error.__traceback__)[::-1]
     own = [frame for frame in frames if frame.filename in files] or frames
     places = [
-        {
-            "file": frame.filename,
-            "function": _named(frame, frames),
-            "line": frame.lineno,
-            "role": role,
-            "source": frame.line or "",
-        }
+        (frame.filename, _named(frame, frames), frame.lineno, role, frame.line or "")
         for frame, role in zip(own, ["raised"] + ["caller"] * (_SHOWN_FRAMES - 1), strict=False)
     ]
-    name = None if isinstance(error, _TooSlow) else type(error).__name__
-    return {"error": name, "message": str(error), "pass": running, "places": places}
+    if isinstance(error, _TooSlow):
+        return {"kind": "hang", "message": str(error), "pass_name": running}, places
+    name = type(error).__name__
+    signature = f"{name} in {_named(own[0], frames)}"
+    return {"kind": "crash", "message": f"{name}: {error!s}", "signature": signature, "pass_name": running}, places
 
 
 def _named(frame: traceback.FrameSummary, frames: list[traceback.FrameSummary]) -> str:

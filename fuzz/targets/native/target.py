@@ -138,11 +138,12 @@ class NativeTarget(IRBackend):
             return Result(failure=failure)
         reply = run.outcome.value
         program = reply.get("program")
+        places = tuple(Place(*fields) for fields in reply.get("places", ()))
         return Result(
             applications=_applications(case, reply["applications"]),
             program=program,
             fingerprint=hashlib.sha256(program.encode()).hexdigest() if program else "",
-            failure=_failure(reply),
+            failure=Failure(**reply["failure"], places=places) if "failure" in reply else None,
             coverage=frozenset(reply.get("coverage", ())),
             listing=reply.get("listing", {}),
         )
@@ -182,15 +183,3 @@ def _applications(case: Case, listed: list[list[Any]]) -> tuple[Application, ...
         applications.append(Application(name, where, text, Case(subject, (Step(name),)), changes))
         subject = Subject(text, inputs=subject.inputs, origin=subject.origin)
     return tuple(applications)
-
-
-def _failure(reply: Mapping[str, Any]) -> Failure | None:
-    if unsettled := reply.get("unsettled"):
-        return Failure("hang", unsettled["message"], pass_name=unsettled["pass"])
-    if raised := reply.get("raised"):
-        places = tuple(map(Place.from_data, raised["places"]))
-        if raised["error"] is None:
-            return Failure("hang", raised["message"], pass_name=raised["pass"], places=places)
-        signature = f"{raised['error']} in {places[0].function}"
-        return Failure("crash", f"{raised['error']}: {raised['message']}", signature, raised["pass"], places)
-    return None
