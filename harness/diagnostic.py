@@ -52,6 +52,10 @@ def hints_for(finding: Finding) -> list[str]:
     return list(finding.hints)
 
 
+def replay_command(finding: Finding, python: str | Path | None) -> str:
+    return shlex.join(["anyorder", "replay", finding.reproducer or "", *(["--python", str(python)] if python else [])])
+
+
 def format_finding(finding: Finding, python: str | Path | None = None) -> str:
     """`python` is the interpreter that the replay command must name, if it is not anyorder's own."""
     root = project_root()
@@ -73,8 +77,7 @@ def format_finding(finding: Finding, python: str | Path | None = None) -> str:
     for hint in hints_for(finding):
         lines += _labelled("hint", hint)
     if finding.reproducer:
-        command = ["anyorder", "replay", finding.reproducer, *(["--python", str(python)] if python else [])]
-        lines += _labelled("replay", shlex.join(command))
+        lines += _labelled("replay", replay_command(finding, python))
     return printable("\n".join(lines))
 
 

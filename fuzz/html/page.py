@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ from anyorder.fuzz.html import timeline
 from anyorder.fuzz.model import Evidence
 from anyorder.fuzz.registry import draw
 from anyorder.harness import diagnostic
-from anyorder.harness.findings import WORST_FIRST, Finding, Report
+from anyorder.harness.findings import WORST_FIRST, Report
 from anyorder.harness.paths import portable, project_root, write_atomically
 
 if TYPE_CHECKING:
@@ -31,27 +30,11 @@ class _Panel:
     why_not_drawn: str = ""
 
 
-@dataclass(frozen=True)
-class _Section:
-    """What the page shows of one finding."""
-
-    finding: Finding
-    found: Evidence
-    sides: list[_Panel]
-    replay: str
-
-
 def _side(found: Evidence, name: str) -> _Panel:
     try:
         return _Panel(_LABELS[name], found.texts[name], svg=draw(found, name))
     except ValueError as error:
         return _Panel(_LABELS[name], found.texts[name], why_not_drawn=str(error))
-
-
-def _entry(finding: Finding, found: Evidence, python: str | None) -> _Section:
-    sides = [_side(found, name) for name in _LABELS if name in found.texts]
-    command = ["anyorder", "replay", finding.reproducer or "", *(["--python", python] if python else [])]
-    return _Section(finding, found, sides, shlex.join(command))
 
 
 def _readable(value: object) -> object:
@@ -78,12 +61,12 @@ def render(state: State, report: Report) -> str:
         thousands="{:,}".format,
     )
     worst_first = sorted(report.findings, key=lambda finding: WORST_FIRST.index(finding.kind))
-    entries = [_entry(finding, state.findings[finding.id], state.python) for finding in worst_first]
     return environment.get_template("report.html.jinja").render(
         state=state,
         report=report,
-        entries=entries,
-        chart=timeline.timeline([entry.found.seconds for entry in entries], state.seconds),
+        findings=worst_first,
+        sides=lambda found: [_side(found, name) for name in _LABELS if name in found.texts],
+        chart=timeline.timeline([state.findings[finding.id].seconds for finding in worst_first], state.seconds),
         frame=timeline,
         words=diagnostic,
     )
