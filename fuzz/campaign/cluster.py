@@ -21,26 +21,23 @@ _RECOUNT_SECONDS = 2.0
 _REST_SECONDS = 10.0
 """Nobody tells a Dask worker that a campaign was killed, so its processes end when no task has come for so long."""
 
-_resting: dict[str, list[LocalPool]] = {}
-"""On a Dask worker: the processes that no thread is using, by campaign."""
+_resting: dict[str, dict[object, LocalPool]] = {}
+"""On a Dask worker: the processes that no thread is using, by campaign and by a token for that one rest."""
 
 
 def run_remotely(campaign: str, spec: TargetSpec, task: Any) -> Any:
     """Runs on a Dask worker. The work goes to a child process, since Dask's threads must not fork or crash."""
-    resting = _resting.setdefault(campaign, [])
+    resting, rest = _resting.setdefault(campaign, {}), object()
     try:
-        pool = resting.pop()
-    except IndexError:
+        _, pool = resting.popitem()
+    except KeyError:
         pool = LocalPool(spec, 1)
     outcome = pool.run(task)
-    resting.append(pool)
-    since = pool.finished
+    resting[rest] = pool
 
     def retire() -> None:
-        with contextlib.suppress(ValueError):  # Another thread has taken it.
-            if pool.finished == since:
-                resting.remove(pool)
-                pool.close()
+        if resting.pop(rest, None):  # Otherwise another thread has taken it since.
+            pool.close()
 
     timer = threading.Timer(_REST_SECONDS if campaign in _resting else 0, retire)
     timer.daemon = True
@@ -49,7 +46,7 @@ def run_remotely(campaign: str, spec: TargetSpec, task: Any) -> Any:
 
 
 def release(campaign: str) -> None:
-    for pool in _resting.pop(campaign, []):
+    for pool in list(_resting.pop(campaign, {}).values()):
         pool.close()
 
 

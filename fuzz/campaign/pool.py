@@ -139,7 +139,6 @@ class LocalPool:
 
     def __init__(self, spec: TargetSpec, jobs: int) -> None:
         self.slots = jobs
-        self.finished = 0
         self._spec = spec
         self._idle: list[Worker] = []
         self._busy: dict[int, Worker] = {}
@@ -158,7 +157,6 @@ class LocalPool:
         wait([worker.connection for worker in self._busy.values()], timeout)
         done = {ticket: outcome for ticket, worker in self._busy.items() if (outcome := worker.poll()) is not None}
         for ticket, outcome in done.items():
-            self.finished += 1
             worker = self._busy.pop(ticket)
             if isinstance(outcome, Lost) or worker.is_bloated:
                 worker.stop()
