@@ -140,6 +140,23 @@ class Report:
             if all(finding.id != known.id for known in self.findings):
                 self.findings.append(finding)
 
+    def add_effort(self, part: Report, name: str) -> None:
+        """Take over the counts of one part of the work, and its notes under its name."""
+        self.notes += [f"{name}: {note}" for note in part.notes]
+        self.programs += part.programs
+        self.variants += part.variants
+        self.compiled += part.compiled
+        self.sites += part.sites
+
+    def add_part(self, part: Report, name: str) -> None:
+        """Also take over its findings. The first part that tested nothing gives the reason, and later ones a note."""
+        self.add(part.findings)
+        self.add_effort(part, name)
+        if part.status == "inconclusive" and self.inconclusive:
+            self.notes.append(f"{name}: {part.inconclusive}")
+        elif part.status == "inconclusive":
+            self.inconclusive = f"{name}: {part.inconclusive}"
+
     @property
     def status(self) -> ReportStatus:
         if any(finding.state in (None, "new") for finding in self.findings):

@@ -31,17 +31,6 @@ class _Command(click.Command):
         return super().parse_args(ctx, args[:end])
 
 
-def _add(total: Report, part: Report, name: str) -> None:
-    total.add(part.findings)
-    total.notes += [f"{name}: {note}" for note in part.notes]
-    total.variants += part.variants
-    total.sites += part.sites
-    if part.inconclusive and total.inconclusive:
-        total.notes.append(f"{name}: {part.inconclusive}")
-    elif part.inconclusive:
-        total.inconclusive = f"{name}: {part.inconclusive}"
-
-
 def _run_configured(context: click.Context, seconds: float | None, **options: Any) -> Report:
     """Each check gets an equal share of the time that is left."""
     config: Config = context.obj
@@ -53,9 +42,9 @@ def _run_configured(context: click.Context, seconds: float | None, **options: An
         share = seconds and max(seconds - (time.monotonic() - began), 1e-3) / (len(config.checks) - done)
         try:
             with config.naming_keys(check, (f"--{name}" for name in given_flags(context))):
-                _add(total, run_check(spec, orders=orders, time=share, **options), check.target)
+                total.add_part(run_check(spec, orders=orders, time=share, **options), check.target)
         except Interrupted as stop:
-            _add(total, stop.report, check.target)
+            total.add_part(stop.report, check.target)
             raise Interrupted(total) from None
     return total
 

@@ -17,20 +17,6 @@ from anyorder.harness.reproducer import Reproducer, reproducer_files
 _CANNOT_TELL, _STOP_BISECTING = 125, 128  # As `git bisect run` reads them. It takes 2 and 3 for a bad commit.
 
 
-def _merge(total: Report, part: Report, path: Path) -> None:
-    total.add(part.findings)
-    total.notes += [f"{path}: {note}" for note in part.notes]
-    total.programs += part.programs
-    total.variants += part.variants
-    total.compiled += part.compiled
-    total.sites += part.sites
-    total.details["replayed"].append({"reproducer": str(path), "status": part.status})
-    if part.status == "inconclusive":
-        reason = f"{path}: {part.inconclusive}"
-        total.notes += [reason] if total.inconclusive else []
-        total.inconclusive = total.inconclusive or reason
-
-
 def _replay_commit(file: Path, python: str | None, plant: bool) -> Report:
     """Whatever an old commit cannot run says nothing of it."""
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"  # Two commits checked out within a second could share their bytecode.
@@ -68,6 +54,8 @@ def command(paths: tuple[Path, ...], python: str | None, no_plant: bool, bisect:
     if not files:
         total.inconclusive = f"there is no reproducer in {', '.join(map(str, paths))}"
     for file in files:
-        _merge(total, (_replay_commit if bisect else replay_file)(file, python, not no_plant), file)
+        part = (_replay_commit if bisect else replay_file)(file, python, not no_plant)
+        total.add_part(part, str(file))
+        total.details["replayed"].append({"reproducer": str(file), "status": part.status})
     status = finish(total, json_file, python)
     return _CANNOT_TELL if bisect and total.status == "inconclusive" else status

@@ -113,12 +113,8 @@ def _add_up(results: Sequence[TaskResult], verdict: Verdict) -> None:
         tested, head = result.tested, result.head
         verdict.tested.append(tested)
         verdict.remarks += result.remarks
-        verdict.notes += [f"{tested.name}: {note}" for note in head.notes]
+        verdict.add_effort(head, tested.name)
         verdict.details["dropped"] += head.details.get("dropped", 0)
-        verdict.programs += head.programs
-        verdict.variants += head.variants
-        verdict.compiled += head.compiled
-        verdict.sites += head.sites
         if tested.is_skipped:
             verdict.notes.append(f"{tested.name}: skipped, since neither side can run it: {tested.untested}")
         elif tested.untested:
