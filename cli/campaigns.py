@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+import functools
 import math
 import os
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 from rich.console import Console
@@ -17,8 +18,6 @@ from anyorder.fuzz.campaign.view import pass_table
 from anyorder.fuzz.model import TargetSpec
 from anyorder.harness.diagnostic import format_finding, format_summary
 from anyorder.harness.findings import Report
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 class _Seconds(click.FloatRange):
@@ -69,31 +68,35 @@ _TARGET_OPTIONS = (
 )
 
 
-def target_options(command: Command) -> Command:
+def target_options(command: Callable[..., int]) -> Callable[..., int]:
+    """Adds the options that name a target. The command gets them as one `TargetSpec`, its first argument."""
+
+    @functools.wraps(command)
+    def with_spec(**flags: Any) -> int:
+        spec = target_spec(*(flags.pop(name) for name in ("target", "passes", "plants", "options", "python")))
+        return command(spec, **flags)
+
     for option in reversed(_TARGET_OPTIONS):
-        command = option(command)
-    return command
+        option(with_spec)
+    return with_spec
 
 
 def target_spec(
     target: str,
-    passes: tuple[str, ...],
+    passes: Iterable[str],
     plants: tuple[str, ...],
     options: tuple[tuple[str, str], ...],
     python: str | None,
-    *,
-    compile: bool,
 ) -> TargetSpec:
     names = tuple(name.strip() for listed in passes for name in listed.split(",") if name.strip())
     file, suffix, attribute = target.partition(".py:")
     # A reproducer keeps the target's name, and must hold no absolute path.
     name = os.path.relpath(file) + suffix + attribute if suffix and os.path.isabs(file) else target
-    return TargetSpec(name, names, plants, python, compile, options=options)
+    return TargetSpec(name, names, plants, python, options=options)
 
 
-def finish(
-    report: Report, console: Console, json_file: Path | None, python: str | None, shown: Collection[str] = ()
-) -> None:
+def finish(report: Report, json_file: Path | None, python: str | None = None, shown: Collection[str] = ()) -> int:
+    console = Console(highlight=False)
     if json_file is not None:
         report.write_json(json_file)
     for finding in report.findings:
@@ -108,3 +111,4 @@ def finish(
     if page := report.details.get("html"):
         console.out(f"report: {page}")
     console.out(format_summary(report))
+    return report.exit_code

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import glob
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,40 +26,23 @@ _SHARED = {
     "replay": ("python",),
     "gate": ("seed", "jobs", "out"),
 }
+_FUZZ_DEFAULTS = {"target": "builtin", "passes": (), "options": (), "corpus": (), "no_compile": False}
 
 
 def _found(value: object) -> Any:
     return value.find() if isinstance(value, Interpreter) else value
 
 
-def _shared(config: Config, name: str) -> Callable[[], object]:
-    def value() -> object:
-        resumes = click.get_current_context().params.get("resume") is True
-        return False if resumes and name == "strict" else _found(config.options[name])
-
-    return value
+def _shared(config: Config, name: str) -> object:
+    resumes = click.get_current_context().params.get("resume") is True
+    return False if resumes and name == "strict" else _found(config.options[name])
 
 
-def _fuzz_defaults(config: Config) -> dict[str, Any]:
-    table = config.fuzz
-
-    def unless_overridden(value: object, otherwise: object) -> Callable[[], object]:
-        """These describe the configured target, and a resumed campaign has its own."""
-
-        def default() -> object:
-            context = click.get_current_context()
-            given = (context.get_parameter_source(name) for name in ("target", "resume"))
-            return otherwise if ParameterSource.COMMANDLINE in given else value
-
-        return default
-
-    defaults = {
-        "passes": unless_overridden(table.get("passes", ()), ()),
-        "options": unless_overridden(table.get("options", ()), ()),
-        "corpus": unless_overridden(table.get("corpus", ()), ()),
-        "no_compile": unless_overridden(not table.get("compile", True), False),
-    }
-    return {**defaults, "target": unless_overridden(table.get("target", "builtin"), "builtin")}
+def _for_fuzz(config: Config, name: str) -> object:
+    """These describe the configured target, and a resumed campaign has its own."""
+    sources = map(click.get_current_context().get_parameter_source, ("target", "resume"))
+    table = {} if ParameterSource.COMMANDLINE in sources else config.fuzz
+    return {**_FUZZ_DEFAULTS, **table, "no_compile": not table.get("compile", True)}[name]
 
 
 def configure(context: click.Context, isolated: bool) -> None:
@@ -67,9 +51,9 @@ def configure(context: click.Context, isolated: bool) -> None:
     if command not in _SHARED:
         return
     context.obj = config = Config(project_root()) if isolated else load_config()
-    defaults: dict[str, Any] = {name: _shared(config, name) for name in _SHARED[command] if name in config.options}
+    defaults = {name: partial(_shared, config, name) for name in _SHARED[command] if name in config.options}
     if command == "fuzz" and config.fuzz:
-        defaults |= _fuzz_defaults(config)
+        defaults |= {name: partial(_for_fuzz, config, name) for name in _FUZZ_DEFAULTS}
     context.default_map = {command: defaults}
 
 
@@ -79,7 +63,7 @@ def given_flags(context: click.Context) -> dict[str, Any]:
 
 
 def check_spec(check: Check, config: Config, flags: Mapping[str, Any]) -> tuple[CheckSpec, int | None]:
-    """What to run for a configured check, and in how many orders. A flag beats its table, which beats the rest."""
+    """What to run for a check, and in how many orders. A flag beats its table, which beats the rest."""
     from anyorder.harness.checking import CheckSpec  # Slow to import, and only two commands need it.
 
     options = {**config.options, **check.options, **flags}

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from anyorder.cli.config import TABLE, Config
+from anyorder.cli.config import TABLE, Check, Config
 from anyorder.cli.defaults import check_spec, given_flags
 from anyorder.cli.output import finish, json_option, progress_bar, python_option
-from anyorder.harness.checking import CheckSpec, Interrupted, run_check
+from anyorder.harness.checking import Interrupted, run_check
 from anyorder.harness.findings import Report
 from anyorder.harness.order import VARIABLE
 from anyorder.harness.process import DEFAULT_MEMORY
 from anyorder.harness.session import DEFAULT_TIMEOUT
-from anyorder.harness.target import Target
 
 _ARGUMENTS = "anyorder.arguments"
 
@@ -79,23 +77,7 @@ def _run_configured(context: click.Context, seconds: float | None, **options: An
 @click.option("--jobs", default=1, show_default=True, help="Orders to run at once.")
 @click.option("--out", type=click.Path(path_type=Path), default="found", show_default=True, help="For reproducers.")
 @json_option
-def command(
-    target: str | None,
-    module: str | None,
-    packages: tuple[str, ...],
-    python: str | None,
-    orders: int | None,
-    watch: tuple[str, ...],
-    timeout: float,
-    seconds: float | None,
-    memory: int,
-    vary: tuple[str, ...],
-    strict: bool,
-    seed: int,
-    jobs: int,
-    out: Path,
-    json_file: Path | None,
-) -> int:
+def command(target: str | None, module: str | None, seconds: float | None, json_file: Path | None, **flags: Any) -> int:
     """Run TARGET under many orders, and blame the lines that change its outcome.
 
     TARGET is file.py::function, module:function or script.py. What follows `--` is its command line. Its own file is
@@ -112,14 +94,13 @@ def command(
         target, arguments = arguments[0], arguments[1:]
     try:
         with progress_bar() as progress:
-            options: dict[str, Any] = {"seed": seed, "jobs": jobs, "out": out, "progress": progress}
+            options: dict[str, Any] = {"progress": progress, **{name: flags[name] for name in ("seed", "jobs", "out")}}
             if target is None:
                 report = _run_configured(context, seconds, **options)
             else:
-                spec = CheckSpec(Target.parse(target), Path.cwd().resolve(), packages, python, watch, timeout)
-                spec = replace(spec, memory=memory << 20, strict=strict, vary=vary, arguments=arguments)
+                spec, orders = check_spec(Check(target, {"arguments": arguments}), Config(Path.cwd().resolve()), flags)
                 report = run_check(spec, orders=orders, time=seconds, **options)
     except Interrupted as stop:
-        finish(stop.report, json_file, python)
+        finish(stop.report, json_file, flags["python"])
         raise
-    return finish(report, json_file, python)
+    return finish(report, json_file, flags["python"])

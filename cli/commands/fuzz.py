@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 import re
 import signal
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
-from rich.console import Console
 
-from anyorder.cli.campaigns import SECONDS, finish, target_options, target_spec
+from anyorder.cli.campaigns import SECONDS, finish, target_options
 from anyorder.cli.output import json_option
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.view import TerminalView
+from anyorder.fuzz.model import TargetSpec
 
 _INTERRUPTED = 130
 _MOST_DEFAULT_JOBS = 8
@@ -55,20 +56,10 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str | None)
 @click.option("--no-compile", is_flag=True, help="Use the interpreter alone.")
 @click.option("--out", type=Path, default="found", show_default=True, help="The campaign's folder.")
 @json_option
-def command(
-    target: str,
-    passes: tuple[str, ...],
-    plants: tuple[str, ...],
-    options: tuple[tuple[str, str], ...],
-    python: str | None,
-    no_compile: bool,
-    json_file: Path | None,
-    **rest: Any,
-) -> int:
+def command(spec: TargetSpec, no_compile: bool, json_file: Path | None, **rest: Any) -> int:
     """Fuzz graph passes with generated programs, in many orders."""
-    settings = Settings(target_spec(target, passes, plants, options, python, compile=not no_compile), **rest)
-    console = Console(highlight=False)
-    with TerminalView(console) as view:
+    settings = Settings(replace(spec, compile=not no_compile), **rest)
+    with TerminalView() as view:
 
         def stop_gently(*_: object) -> None:
             view.is_interrupted = True
@@ -80,5 +71,5 @@ def command(
         report = run_campaign(settings, view)
     if view.is_interrupted:
         report.notes.append("interrupted; add --resume to go on")
-    finish(report, console, json_file, python, view.shown)
+    finish(report, json_file, spec.python, view.shown)
     return _INTERRUPTED if view.is_interrupted else report.exit_code

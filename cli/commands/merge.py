@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 
 import click
-from rich.console import Console
 
 from anyorder.cli.campaigns import finish
 from anyorder.cli.output import json_option
@@ -18,6 +17,4 @@ from anyorder.fuzz.campaign import merge
 @json_option
 def command(folders: tuple[Path, ...], out: Path, json_file: Path | None) -> int:
     """Join the FOLDERS of a sharded campaign into one, with one finding for each cause."""
-    report = merge(folders, out)
-    finish(report, Console(highlight=False), json_file, python=None)
-    return report.exit_code
+    return finish(merge(folders, out), json_file)

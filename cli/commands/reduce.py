@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from anyorder.cli.campaigns import SECONDS, target_options, target_spec
+from anyorder.cli.campaigns import SECONDS, target_options
 from anyorder.cli.output import finish, json_option
 from anyorder.fuzz.campaign.single import reduce_file
+from anyorder.fuzz.model import TargetSpec
 from anyorder.harness.diagnostic import printable
 from anyorder.harness.paths import write_atomically
 
@@ -24,26 +26,16 @@ _SHOWN_LINES = 80
 @click.option("--output", "-o", type=Path, help="Write the reduced program to this file.")
 @json_option
 def command(
-    file: Path,
-    target: str,
-    passes: tuple[str, ...],
-    plants: tuple[str, ...],
-    options: tuple[tuple[str, str], ...],
-    python: str | None,
-    seconds: float,
-    seed: int,
-    out: Path,
-    output: Path | None,
-    json_file: Path | None,
+    spec: TargetSpec, file: Path, seconds: float, seed: int, out: Path, output: Path | None, json_file: Path | None
 ) -> int:
     """Shrink a program on which a pass fails.
 
     FILE is whatever `fuzz --corpus` takes, or a reproducer, which names its own target, passes and plants.
     """
-    spec = target_spec(target, passes, plants, options, python, compile=target != "builtin" and ":" not in target)
+    spec = replace(spec, compile=spec.name != "builtin" and ":" not in spec.name)
     report, program = reduce_file(file, spec, out, seconds, seed)
     if program is not None and output is not None:
         write_atomically(output, program)
     elif program is not None and program.count("\n") <= _SHOWN_LINES:
         click.echo(printable(program))
-    return finish(report, json_file, python)
+    return finish(report, json_file, spec.python)

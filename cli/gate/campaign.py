@@ -87,7 +87,7 @@ def gate_campaign(branch: Branch, result: TaskResult) -> None:
     # Only its workers import the user's passes, and they start from this folder and environment.
     with contextlib.chdir(config.root), mock.patch.dict(os.environ, trees.head.env):
         settings = Settings(
-            target_spec(*names, python, compile=fuzz.get("compile", True)),
+            replace(target_spec(*names, python), compile=fuzz.get("compile", True)),
             seed=branch.seed,
             seconds=config.campaign.get("time"),
             programs=config.campaign.get("programs"),

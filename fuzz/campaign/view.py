@@ -55,12 +55,12 @@ def _share_done(state: State) -> float:
 
 
 class TerminalView(Observer):
-    """Findings go to `out` as they come, and progress to standard error."""
+    """Findings go to standard output as they come, and progress to standard error."""
 
-    def __init__(self, out: Console) -> None:
+    def __init__(self) -> None:
         self.shown: set[str] = set()
         self.is_interrupted = False
-        self._out, self._errors = out, Console(stderr=True, highlight=False)
+        self._out, self._errors = Console(highlight=False), Console(stderr=True, highlight=False)
         self._live = Live(console=self._errors, auto_refresh=False, transient=True, redirect_stdout=False)
         self._python: str | None = None
         self._updated: float | None = None
