@@ -8,15 +8,14 @@ from pathlib import Path
 
 import click
 
-from anyorder.cli.accepting import acceptance_in
 from anyorder.cli.config import Config
 from anyorder.cli.output import finish, json_option, progress_bar, python_option
+from anyorder.cli.suites import acceptance_in, suite_in
 from anyorder.harness.checking import Interrupted
 from anyorder.harness.errors import UsageError
-from anyorder.harness.process import DEFAULT_MEMORY
-from anyorder.harness.suites.arguments import order_count, package_names, timeout_of, varied
+from anyorder.harness.suites.arguments import order_count, timeout_of
 from anyorder.harness.suites.checking import check_suite
-from anyorder.harness.suites.suite import DEFAULT_TIMEOUT, Suite
+from anyorder.harness.suites.suite import DEFAULT_TIMEOUT
 
 
 @click.command("pytest")
@@ -49,17 +48,16 @@ def command(
     """
     if out.exists() and not out.is_dir():
         raise UsageError(f"--out {out}: not a folder")
-    suite = Suite(
-        root=config.root,
+    suite = suite_in(
+        config,
+        packages=packages,
+        vary=vary,
         folder=Path.cwd().resolve(),
-        packages=package_names(packages),
         arguments=(*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *arguments),
         folder_on_path=True,
         seed=seed,
         timeout=timeout_of(timeout),
-        memory=config.options.get("memory", DEFAULT_MEMORY >> 20) << 20,
         python=python,
-        vary=varied(vary, config.options.get("vary", ())),
     )
     count, acceptance = None if orders is None else order_count(orders, 1), acceptance_in(config)
     try:

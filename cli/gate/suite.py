@@ -9,10 +9,9 @@ from pathlib import Path
 
 from anyorder.cli.gate.reproducers import against, is_uncovered, replay_on_base
 from anyorder.cli.gate.results import Branch, Sighting, Standing, TaskResult
+from anyorder.cli.suites import suite_in
 from anyorder.harness.guest.reach import note_all
 from anyorder.harness.order import Order
-from anyorder.harness.process import DEFAULT_MEMORY
-from anyorder.harness.suites.arguments import varied
 from anyorder.harness.suites.checking import check_suite
 from anyorder.harness.suites.suite import DEFAULT_TIMEOUT, CannotCollect, Collected, Suite, Test
 
@@ -54,17 +53,14 @@ def gate_suite(branch: Branch, result: TaskResult) -> None:
     config, trees, python, choose = branch.config, branch.trees, result.tested.python, _TestChooser(branch)
     trees.require_redirect(python)
     table = config.pytest or {}
-    suite = Suite(
-        root=config.root,
+    suite = suite_in(
+        config,
         folder=config.root,
-        packages=config.options.get("packages", ()),
         arguments=table.get("arguments", ()),
         folder_on_path=True,
         seed=branch.seed,
         timeout=table.get("timeout", DEFAULT_TIMEOUT),
-        memory=config.options.get("memory", DEFAULT_MEMORY >> 20) << 20,
         python=python,
-        vary=varied((), config.options.get("vary", ())),
         env=trees.head.env,
     )
     result.head = report = check_suite(

@@ -15,7 +15,7 @@ from typing import Any
 
 import pytest
 
-from anyorder.cli.accepting import acceptance_in
+from anyorder.cli.suites import acceptance_in
 from anyorder.harness.diagnostic import format_finding
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding

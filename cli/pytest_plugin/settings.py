@@ -12,17 +12,9 @@ from typing import Any, Self
 import pytest
 
 from anyorder.cli.config import Config, load_config
+from anyorder.cli.suites import suite_in
 from anyorder.harness.errors import UsageError
-from anyorder.harness.process import DEFAULT_MEMORY
-from anyorder.harness.suites.arguments import (
-    SWEPT_ORDERS,
-    Wish,
-    order_count,
-    package_names,
-    shaping,
-    timeout_of,
-    varied,
-)
+from anyorder.harness.suites.arguments import SWEPT_ORDERS, Wish, order_count, shaping, timeout_of
 from anyorder.harness.suites.suite import DEFAULT_TIMEOUT, Suite
 
 
@@ -55,16 +47,15 @@ class PluginSettings:
         project = load_config(folder)
         timeout = DEFAULT_TIMEOUT if option.anyorder_timeout is None else option.anyorder_timeout
         worker: dict[str, Any] = getattr(config, "workerinput", {})
-        suite = Suite(
-            root=project.root,
+        suite = suite_in(
+            project,
             folder=folder,
-            packages=package_names(option.anyorder) or project.options.get("packages", ()),
+            packages=option.anyorder,
             arguments=_arguments(config, project.root, folder),
             folder_on_path="" in sys.path or str(folder) in sys.path,
             seed=project.options.get("seed", 0) if option.anyorder_seed is None else option.anyorder_seed,
             timeout=timeout_of(timeout),
-            vary=varied(option.anyorder_vary, project.options.get("vary", ())),
-            memory=project.options.get("memory", DEFAULT_MEMORY >> 20) << 20,
+            vary=option.anyorder_vary,
             worker={key: value for key, value in worker.items() if isinstance(value, (str, int))},
         )
         out = folder / (option.anyorder_out or project.options.get("out", "found"))

@@ -31,8 +31,9 @@ def _note(verdict: TestVerdict, report: pytest.TestReport) -> str:
 class SummaryPlugin:
     """Gathers the verdicts from the tests' reports, which under xdist come from other processes."""
 
-    def __init__(self, verbose: bool, has_flag: bool) -> None:
-        self.verbose, self.has_flag = verbose, has_flag
+    def __init__(self, config: pytest.Config) -> None:
+        self.verbose = config.getoption("verbose", 0) > 0
+        self.has_flag = bool(config.option.anyorder or config.option.anyorder_vary)
         self.verdicts: dict[str, TestVerdict] = {}
         self.notes: dict[str, list[str]] = {}
 
@@ -94,9 +95,6 @@ def _is_worker(config: pytest.Config) -> bool:
 def summary_for(config: pytest.Config) -> SummaryPlugin:
     summary: SummaryPlugin | None = config.pluginmanager.get_plugin(_NAME)
     if summary is None:
-        summary = SummaryPlugin(
-            verbose=config.getoption("verbose", 0) > 0,
-            has_flag=bool(config.option.anyorder or config.option.anyorder_vary),
-        )
+        summary = SummaryPlugin(config)
         config.pluginmanager.register(summary, _NAME)
     return summary

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import time
 import zlib
@@ -198,7 +197,8 @@ class Survey:
             path = self.out / f"{finding.kind}-{finding.id}-{finding_id(test)[:6]}.toml"
             try:
                 save(inquiry, explained, path)
-                finding = replace(finding, reproducer=str(_shown(path, self.suite.folder)))
+                shown = path.relative_to(self.suite.folder) if path.is_relative_to(self.suite.folder) else path
+                finding = replace(finding, reproducer=str(shown))
             except OSError as error:
                 finding = replace(finding, hints=(*finding.hints, f"{path} could not be saved: {error.strerror}"))
         verdict.fields = asdict(finding)
@@ -209,9 +209,3 @@ class Survey:
 
 def _file(test: Test) -> str:
     return test.file
-
-
-def _shown(path: Path, folder: Path) -> Path:
-    with contextlib.suppress(ValueError):
-        return path.relative_to(folder)
-    return path
