@@ -21,7 +21,7 @@ from .graph_order import GRAPH_ORDER, NO_GRAPHS, is_graph_site
 from .guest.meaning import unread_types
 from .order import VARIABLE
 from .outcome import Run
-from .paths import portable, project_root, write_atomically
+from .paths import portable, project_root
 from .process import DEFAULT_MEMORY, unenforced_memory_note
 from .reproducer import Reproducer
 from .runner import Runner
@@ -224,7 +224,8 @@ def _plain_command(spec: CheckSpec, calls: int) -> list[str]:
     return ["python", "-c", program, *arguments]
 
 
-def _written_up(spec: CheckSpec, reproducer: Reproducer, file_name: str) -> str:
+def _save(spec: CheckSpec, reproducer: Reproducer, path: Path) -> None:
+    reproducer.save(path, spec.root)
     finding, calls = reproducer.finding, reproducer.failing.calls_before + 1
     plain, commands = shlex.join(_plain_command(spec, calls)), {}
     if calls > 1 and spec.target.function:
@@ -232,10 +233,9 @@ def _written_up(spec: CheckSpec, reproducer: Reproducer, file_name: str) -> str:
     elif finding.order != "latent" and calls == 1:
         loop = f"for seed in $(seq 20); do PYTHONHASHSEED=$seed {plain}; done"
         commands["Without anyorder, compare several runs. A rare order may take more, or never come:"] = loop
-    commands["With anyorder and the attached file, it shows every time:"] = f"anyorder replay {file_name}"
     source = reproducer.program.get("source")
     sources = {portable(spec.target.file, spec.folder): source} if source and spec.target.file else {}
-    return write_up(finding, spec.root, versions=reproducer.versions, commands=commands, sources=sources)
+    write_up(reproducer, path, spec.root, commands, sources)
 
 
 def _distinct(found: Iterable[Explained]) -> list[Explained]:
@@ -273,9 +273,7 @@ def report_of(spec: CheckSpec, exploration: Exploration, out: Path | None) -> Re
             blamed = [key.partition(":")[0] for each in exploration.explained for key in each.cause.key]
             versions = versions or runner.session.versions(blamed)
             path = out / f"{finding.kind}-{finding.id}.toml"
-            reproducer = _reproducer(spec, exploration, explained, versions)
-            reproducer.save(path, spec.root)
-            write_atomically(path.with_suffix(".md"), _written_up(spec, reproducer, path.name))
+            _save(spec, _reproducer(spec, exploration, explained, versions), path)
             finding = replace(finding, reproducer=str(path))
         report.add([finding])
     if not report.findings:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from .diagnostic import ORDER_CLASSES, ROLES, hints_for, printable
 from .findings import Finding
-from .paths import portable
+from .paths import portable, write_atomically
+from .reproducer import Reproducer
 
 _BACKTICKS = re.compile("`+")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#@|~!$]")
+_WITH_ANYORDER = "With anyorder and the attached file, it shows every time:"
 _LONGEST_TITLE = 120  # Characters. Trackers cut a longer one.
 
 
@@ -52,19 +55,17 @@ def _sections(finding: Finding, root: Path) -> Iterator[str]:
 
 
 def write_up(
-    finding: Finding,
-    root: Path,
-    *,
-    versions: Mapping[str, str],
-    commands: Mapping[str, str],
-    sources: Mapping[str, str] | None = None,
-) -> str:
-    """`commands` are shell commands under the sentence that introduces each; `sources` are Python files by name."""
-    parts = [*_sections(finding, root), "## To reproduce"]
-    for name, source in (sources or {}).items():
+    reproducer: Reproducer, path: Path, root: Path, commands: Mapping[str, str], sources: Mapping[str, str] = {}
+) -> None:
+    """Write the report beside the reproducer, which is at `path`.
+
+    `commands` are shell commands under the sentence that introduces each; `sources` are Python files by name.
+    """
+    parts = [*_sections(reproducer.finding, root), "## To reproduce"]
+    for name, source in sources.items():
         parts += [f"{_prose(name)}:", _block(source, "python")]
-    for sentence, command in commands.items():
+    for sentence, command in {**commands, _WITH_ANYORDER: shlex.join(["anyorder", "replay", path.name])}.items():
         parts += [_prose(sentence), _block(command, "sh")]
-    if versions:
+    if versions := reproducer.versions:
         parts += ["## Versions", _prose(", ".join(f"{name} {version}" for name, version in versions.items()))]
-    return printable("\n\n".join(parts).replace(f"{root}/", "")) + "\n"
+    write_atomically(path.with_suffix(".md"), printable("\n\n".join(parts).replace(f"{root}/", "")) + "\n")

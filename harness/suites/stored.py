@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..outcome import Outcome
-from ..paths import portable, project_root, write_atomically
+from ..paths import portable, project_root
 from ..replaying import root_with, stored
 from ..reproducer import Reproducer
 from ..wording import Explained
@@ -74,13 +74,8 @@ def save(inquiry: Inquiry, explained: Explained, path: Path) -> None:
         commands["Without anyorder, run the test several times. A rare order may take more, or never come:"] = loop
     else:
         commands["This test fails in the failing order, which a plain run does not change:"] = plain
-    commands["With anyorder and the attached file, it shows every time:"] = shlex.join(
-        ["anyorder", "replay", path.name]
-    )
-    failure = failure_of(explained.failing.outcome, suite.root)
-    finding = replace(explained.finding, difference=failure)
-    text = write_up(finding, suite.root, versions=reproducer.versions, commands=commands)
-    write_atomically(path.with_suffix(".md"), text)
+    finding = replace(explained.finding, difference=failure_of(explained.failing.outcome, suite.root))
+    write_up(replace(reproducer, finding=finding), path, suite.root, commands)
 
 
 def suite_of(table: Mapping[str, Any], path: Path, python: str | None) -> tuple[Suite, list[Test]]:
