@@ -1,4 +1,4 @@
-"""Paths as they are shown and stored, and files that are written whole or not at all."""
+"""Paths as they are shown and stored, and files that are read within a limit and written whole or not at all."""
 
 import os
 import re

@@ -6,14 +6,14 @@ import ast
 import copy
 import difflib
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from anyorder.cli.gate.trees import Trees
 from anyorder.harness.findings import Finding
 from anyorder.harness.guest.reach import MET_CHOICE, RAN, TOOK_ORDER, Reached
-from anyorder.harness.reports.verdict import Line, Verdict
+from anyorder.harness.reports.verdict import Verdict
 
 _READ_BY_PEOPLE_OR_CI = re.compile(r"\.(md|rst)$|^\.git|^LICENSE")
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
@@ -154,12 +154,8 @@ class Changes:
     def report(self, verdict: Verdict) -> None:
         loaded = set(self._trees.head.loaded() if self.counts_imports else ())
         for change in self.all if self.is_traced else ():
-            level, lines = self._level(change), self._lines(change, verdict)
+            level, lines = self._level(change), [verdict.line_at(change.file, line) for line in change.lines]
             if level < RAN and not (change.runs_on_import and change.file in loaded):
                 verdict.unreached += [line for line in lines if line not in verdict.unreached[-1:]]
             elif level >= TOOK_ORDER or (change.takes_order and level == RAN):
                 verdict.choices |= dict.fromkeys(lines, level == MET_CHOICE)
-
-    @staticmethod
-    def _lines(change: ChangedStatement, verdict: Verdict) -> Sequence[Line]:
-        return [verdict.line_at(change.file, line) for line in change.lines]

@@ -78,7 +78,8 @@ class SummaryPlugin:
         yield self._closing_line()
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if session.exitstatus == pytest.ExitCode.OK and self._why_untested() and not _is_worker(session.config):
+        is_worker = hasattr(session.config, "workerinput")
+        if session.exitstatus == pytest.ExitCode.OK and self._why_untested() and not is_worker:
             session.exitstatus = EXIT_CODES["inconclusive"]
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
@@ -86,10 +87,6 @@ class SummaryPlugin:
             terminalreporter.section("anyorder")
             for line in self._lines():
                 terminalreporter.write_line(printable(line))
-
-
-def _is_worker(config: pytest.Config) -> bool:
-    return hasattr(config, "workerinput")
 
 
 def summary_for(config: pytest.Config) -> SummaryPlugin:
