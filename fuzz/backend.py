@@ -155,6 +155,10 @@ class Backend(ABC):
         """A usable subject a few small changes away. `hints` are from the `Result`s of its earlier runs."""
         return None
 
+    def brief_limit(self, case: Case) -> float | None:
+        """Seconds, if far fewer than the session's will do for this case. A hang is still confirmed with those."""
+        return None
+
     def reimported_share(self) -> float:
         """The chance, for each program, of runs in a new process, where orders taken on import change too."""
         return 0.003

@@ -31,8 +31,8 @@ _TEXTS = ("before", "after", "failing", "passing")
 _converter = make_converter()
 _converter.register_unstructure_hook(Order, Order.to_data)
 _converter.register_structure_hook(Order, lambda data, _: Order.from_data(data))
-_converter.register_unstructure_hook(int | Arrangement, presentation_data)
-_converter.register_structure_hook(int | Arrangement, lambda data, _: presentation_from(data))
+_converter.register_unstructure_hook(Arrangement, presentation_data)
+_converter.register_structure_hook(Arrangement, lambda data, _: presentation_from(data))
 
 
 def load_state(folder: Path) -> State:

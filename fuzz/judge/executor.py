@@ -63,11 +63,12 @@ class Executor:
     def observe_alone(self, case: Case, variant: Variant) -> Observation:
         """A traced run in a process of its own, even if the session shares one among its batches."""
         self.show_life()
-        session, argument = self.target.session, self.target.adapter_argument(case, variant.presentation, trace=True)
-        run = session.run(
-            variant.order, argument, timeout=session.timeout + _SECONDS_PER_CHARACTER * len(case.subject.text)
-        )
+        argument = self.target.adapter_argument(case, variant.presentation, trace=True)
+        run = self.target.session.run(variant.order, argument, timeout=self._limit(case))
         return replace(self.judge(case, variant, run), is_traced=True)
+
+    def _limit(self, case: Case) -> float:
+        return self.target.session.timeout + _SECONDS_PER_CHARACTER * len(case.subject.text)
 
     def observe_all(
         self, jobs: Sequence[Job], *, trace: bool = False, covered: Container[int] = (), lines: Aim | None = None
@@ -81,9 +82,8 @@ class Executor:
             (variant.order, target.adapter_argument(case, variant.presentation, trace=trace, cover=at in covered))
             for at, (case, variant) in enumerate(jobs)
         ]
-        longest = max((len(case.subject.text) for case, _ in jobs), default=0)
-        allowance = _SECONDS_PER_RUN * len(jobs) + _SECONDS_PER_CHARACTER * longest
-        runs = target.session.run_batch(requests, target.session.timeout + allowance, lines)
+        longest = max((target.brief_limit(case) or self._limit(case) for case, _ in jobs), default=0)
+        runs = target.session.run_batch(requests, longest + _SECONDS_PER_RUN * len(jobs), lines)
         return [replace(self.judge(*job, run), is_traced=trace) for job, run in zip(jobs, runs, strict=True)]
 
     def judge(self, case: Case, variant: Variant, run: Run) -> Observation:

@@ -106,6 +106,12 @@ BATCH = "(float[N,2] x) => (float[N,2] y) { y = Abs(x) }"
         ),
         # Only where the logarithm is NaN do these differ.
         (V + "<float c = {0}> { a = Log(x) y = Mul(a, c) }", V + "<float c = {0}> { y = Mul(x, c) }", "undecided"),
+        # The same for a division by a product that is zero, which the noise would hide.
+        (
+            V + "<float c = {0}, float k = {0.1}> { a = Mul(x, k) b = Mul(a, c) d = Div(k, b) y = Sub(d, d) }",
+            V + "{ y = Sub(x, x) }",
+            "undecided",
+        ),
         (V + "{ y = RandomUniformLike<seed=1.0>(x) }", V + "{ y = RandomUniformLike<seed=2.0>(x) }", "undecided"),
     ],
 )

@@ -45,10 +45,10 @@ def test_a_short_campaign_finds_reduced_defects_and_names_their_rules(fuzz):
 
 
 def test_a_rule_that_only_prepares_the_ground_for_a_faulty_one_is_not_charged(fuzz):
-    apart = """g (float[2,1,1] x) => (float[1,1,1,2] y) <int64[4] a = {1,-1,1,2}, int64[4] b = {-1,0,0,0}> {
-      r = Reshape(x, a)  t = Identity(r)  y = Reshape(t, b)
+    hidden = """g (float[2,1,1] x) => (float[1,1,1,2] y) <int64[4] a = {1,-1,1,2}, int64[4] b = {-1,0,0,0}> {
+      r = Reshape(x, a)  s = Identity(b)  y = Reshape(r, s)
     }"""
-    [finding] = fuzz("onnxoptimizer", corpus=corpus(model=apart), programs=1).findings
+    [finding] = fuzz("onnxoptimizer", corpus=corpus(model=hidden), programs=1).findings
     assert (finding.pass_name, finding.nodes) == ("onnxoptimizer:eliminate_consecutive_idempotent_ops", 2)
 
 
@@ -66,10 +66,13 @@ def test_harmless_functions_give_no_finding(fuzz):
 
 
 def test_a_users_function_gets_its_swap_its_line_and_its_files(fuzz, onnx_python):
-    [finding] = fuzz("users_passes:drop_relu_of_relu", corpus=corpus(relus=TWO_RELUS), programs=4).findings
+    name, models = "users_passes:drop_relu_of_relu", corpus(relus=TWO_RELUS)
+    [finding] = fuzz(name, corpus=models, programs=4).findings
     assert (finding.kind, finding.order, finding.swap.kind) == ("wrong", "latent", "nodes")
     assert finding.blame[0].source == "for node in model.graph.node:"
     assert finding.nodes <= 3
+    [resumed] = fuzz(name, corpus=models, programs=4, resume=True).findings
+    assert resumed.swap == finding.swap
     path = Path(finding.reproducer)
     files = path.with_suffix("")
     assert {"failing.onnx", "passing.onnx", "failing.onnxtxt", "report.md"} <= {each.name for each in files.iterdir()}

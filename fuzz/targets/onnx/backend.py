@@ -22,6 +22,8 @@ _TOOL_WIDE = {
     "lost default": "a rule that drops an initialiser must drop its input, or keep both",
 }
 """By signature: the conventions that all of a tool's rules share, so that one fault would be charged to dozens."""
+_GENERATED_SECONDS = 3.0
+"""Thirty times what the slowest tool needs for a generated model. Naming one failure's rules can meet many hangs."""
 MAX_FILE_BYTES = 520 << 20
 """The adapter's limit on weights, and room for the graph."""
 
@@ -58,6 +60,10 @@ class OnnxBackend(DialectBackend):
         result = super().read(case, run)
         is_session = any(step.name.partition(":")[0] == "onnxruntime" for step in case.steps)
         return replace(result, fingerprint="") if is_session else result
+
+    def brief_limit(self, case: Case) -> float | None:
+        is_known = not case.subject.origin and all(step.name.startswith(_TOOLS) for step in case.steps)
+        return _GENERATED_SECONDS if is_known else None
 
     def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], Result]) -> Evidence:
         return found if found.failure.signature in _TOOL_WIDE else super().narrowed_to_rules(found, observe)

@@ -85,6 +85,7 @@ def shaken_outputs(model: ModelProto, inputs: Mapping[str, Any], runs: int) -> l
         shapes.append(shape)
         return 1.0
 
+    reference_outputs(model, inputs, lambda _: 0.0)  # Noise would move a divisor off zero, and so hide the overflow.
     results = [reference_outputs(model, inputs, upwards)]
     for number in range(1, runs if shapes else 0):
         noise = (lambda shape: rng.uniform(-1, 1, shape)) if number > 1 else (lambda shape: -1)
