@@ -143,6 +143,9 @@ class Searcher:
                 seen = together[at] if together else self._variants([case], {0} if at in covered else set())[0]
                 self._seen[position] += seen
                 self._look(seen)
+                if jobs := self._executor.aimed_orders(seen[0]):
+                    self._seen[position] += (aimed := self._executor.observe_all(jobs))
+                    self._look([seen[0], *aimed])
 
     def _variants(self, cases: Sequence[Case], covered: set[int]) -> list[list[Observation]]:
         executor = self._executor

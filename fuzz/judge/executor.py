@@ -122,6 +122,12 @@ class Executor:
             )
         ]
 
+    def aimed_orders(self, start: Observation) -> list[Job]:
+        """Orders that move only the sets of the `lines` traced for, so that no older fault can hide theirs."""
+        sites = start.run.facts.get("choosing", ())
+        rules = (Rule("reverse"), Rule("shuffle", dice(start.case, "aimed").randrange(1, 1 << 31))) if sites else ()
+        return [(start.case, Variant(Order().with_rules(dict.fromkeys(sites, rule)))) for rule in rules]
+
     def reimported(self, cases: Sequence[Case], rng: Random) -> list[Observation]:
         """Runs in one new process, if the target took an order as it was loaded, which no fork can change."""
         if not any(run.sites for run in self.target.session.first_runs.values()):

@@ -286,8 +286,8 @@ class Invoker:
         reply["loaded"] = [name for name in self.packages if name in sys.modules]
         if written := writes.taken():
             reply["written"] = written
-        if reached:
-            reply["reached"] = reached
+        if tracer and reached:
+            reply["reached"], reply["choosing"] = reached, list(tracer.sites)
         if handover.watcher:
             reply["graphs"] = handover.watcher.report()
         if variant.detail:

@@ -57,6 +57,8 @@ class Tracer:
         self._open: dict[FrameType, tuple[Line, dict[int, Any]]] = {}  # With the sets from before the line began.
         self._made: dict[int, tuple[Line, Any]] = {}  # Held, so that no address is used again.
         self._tables: list[tuple[Line, Mapping[Any, Any]]] = []  # Each a `defaultdict(set)`.
+        self._is_choosing = False  # The set that is being walked gives one of the lines a choice.
+        self.sites: dict[str, None] = {}  # Those that decide such choices.
 
     def start(self) -> None:
         threading.settrace(self._on_call)
@@ -75,17 +77,21 @@ class Tracer:
         return self._files[name]
 
     def _note(self, line: Line, level: int) -> None:
+        self._is_choosing |= level == MET_CHOICE
         if self._reached.get(line, -1) < level:
             self._reached[line] = level
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
         code = frame.f_code
         if code is self._walks[0] or code is self._walks[1]:
+            self._is_choosing = False
             self._on_walk(frame)
         elif code is RunningOrder.permutation.__code__:  # Also asked for what is no set, such as a directory listing.
             for spot in frame.f_locals["site"].spots if frame.f_locals["size"] > 1 else ():
                 if (file := self._file_of(spot.code)) and spot.line in self._aim[file]:
                     self._note((file, spot.line), MET_CHOICE)
+            if self._is_choosing:
+                self.sites[frame.f_locals["site"].key], self._is_choosing = None, False
         elif self._files.get(code.co_filename, True) and (file := self._file_of(code)):
             lines = self._aim[file]
             if code.co_firstlineno in lines:  # A signature is reached when its function is called.

@@ -117,3 +117,14 @@ def test_an_ordered_set_made_plain_in_a_pass_is_blocked_on_its_line(new_repo):
     assert (ran.code, ran.blamed) == (1, [("new", "words.py", 3)]), ran.out + ran.err
     assert ("created", 2) in [(at["role"], at["line"]) for at in ran.report["findings"][0]["blame"]]
     assert ran.report["choices"] == [{"file": "words.py", "line": 2, "met": True}]
+
+
+def test_an_old_fault_that_most_orders_meet_does_not_hide_a_new_one(new_repo):
+    old_faults = "".join(f"    assert list({{1, 2, 3, {n}}}) == [1, 2, 3, {n}]\n" for n in range(4, 8)) * 3
+    dialect = DIALECT.replace("    return [*names, *words]\n", "    words = [*names, *words]\n{old}    return words\n")
+    config = '[tool.anyorder]\nfuzz = { target = "words:Words", corpus = "corpus" }\ncampaign = { programs = 1 }\n'
+    before = dialect.format(unique="dict.fromkeys", old=old_faults)
+    repo = new_repo({"pyproject.toml": config, "words.py": before, "corpus/two.txt": "a b"})
+    repo.write({"words.py": dialect.format(unique="set", old=old_faults)})
+    ran = repo.gate()
+    assert (ran.code, [each for each in ran.blamed if each[0] == "new"]) == (1, [("new", "words.py", 3)]), ran.out
