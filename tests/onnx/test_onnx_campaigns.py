@@ -89,6 +89,23 @@ def test_a_users_function_gets_its_swap_its_line_and_its_files(fuzz, onnx_python
     assert not replay(Reproducer.load(path), path, onnx_python).findings
 
 
+def test_a_script_stores_tensors_as_the_model_did(fuzz, onnx_python):
+    header = HEADER.replace(">", ', metadata_props: ["tensors as raw_data": "yes"]>')
+    Path("packed.onnxtxt").write_text(header + "g (float x) => (float y) <float c = {2}> { y = Add(x, c) }")
+    [finding] = fuzz("users_passes:refuse_packed_tensors", corpus=(Path("packed.onnxtxt"),), programs=1).findings
+    shown = subprocess.run(
+        [onnx_python, Path(finding.reproducer).with_suffix("") / "reproduce.py"], capture_output=True
+    )
+    assert (shown.returncode, b"ValueError: packed" in shown.stdout + shown.stderr) == (1, True)
+
+
+def test_a_large_model_that_exhausts_the_memory_is_named_and_not_charged(fuzz):
+    large = corpus(large="g (float[2100,2100] x) => (float[2100,2100] y) { y = Neg(x) }")
+    report = fuzz("users_passes:hoard_memory", corpus=large, programs=1)
+    assert (report.findings, report.status) == ([], "inconclusive")
+    assert any("large.onnxtxt is too large" in note for note in report.notes)
+
+
 def test_bad_files_are_named_and_a_native_crash_costs_only_its_variant(fuzz):
     folder = corpus(
         good=TWO_RELUS,

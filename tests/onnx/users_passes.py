@@ -58,3 +58,12 @@ def abort_on_tanh(model):
 
 def with_its_verdict(model):
     return model, True
+
+
+def refuse_packed_tensors(model):
+    if any(tensor.raw_data for tensor in model.graph.initializer):
+        raise ValueError("packed")
+
+
+def hoard_memory(model):
+    return bytes(1 << 60)

@@ -41,9 +41,9 @@ class OnnxBackend(DialectBackend):
         modules = [name.replace("::", ":").rpartition(":")[0] for name in spec.passes if not name.startswith(_TOOLS)]
         own = [Path(each).stem if each.endswith(".py") else each.partition(".")[0] for each in modules if each]
         self.packages = (*_PYTHON_PACKAGES, *own)
-        # Making a model and learning from it costs as much as six runs of a fast tool, or one of the others.
+        # Making a model and learning from it costs as much as four runs of a fast tool, or one of the others.
         is_fast = spec.passes and not any(name.startswith(_PYTHON_PACKAGES) for name in spec.passes)
-        self.presentations = 6 if is_fast else 2
+        self.presentations = 8 if is_fast else 2
 
     @cached_property
     def _versions(self) -> dict[str, str]:

@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 8,
    opset_import: ["" : 15]
@@ -31,12 +31,12 @@ g (float[4,1,2] x0) => (float[4,2,1] y0)
    t1 = Constant <value_floats: floats = [-3, -2.5]> ()
    y0 = BatchNormalization (t0, t1, t1, t1, c0)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([-2.0, 1.75, -1.5, -1.25, 0.25, 0.5, 0.5, -1.0], 'float32').reshape((4, 1, 2))},
-    {'x0': np.array([0.75, 1.25, 1.0, 0.25, 0.75, 1.25, 0.5, 0.5], 'float32').reshape((4, 1, 2))},
-    {'x0': np.array([5.75, 6.25, 3.25, 2.0, -3.25, -6.75, 1.75, 3.5], 'float32').reshape((4, 1, 2))},
+    {"x0": np.array([-2.0, 1.75, -1.5, -1.25, 0.25, 0.5, 0.5, -1.0], "float32").reshape((4, 1, 2))},
+    {"x0": np.array([0.75, 1.25, 1.0, 0.25, 0.75, 1.25, 0.5, 0.5], "float32").reshape((4, 1, 2))},
+    {"x0": np.array([5.75, 6.25, 3.25, 2.0, -3.25, -6.75, 1.75, 3.5], "float32").reshape((4, 1, 2))},
 ]
 
 
@@ -69,7 +69,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

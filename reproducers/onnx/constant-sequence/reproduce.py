@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 9,
    opset_import: ["" : 19]
@@ -30,7 +30,7 @@ g () => (int64[?] v7)
    v6 = SequenceConstruct (c5)
    v7 = ConcatFromSequence <axis: int = 0> (v6)
 }
-''',
+""",
 }
 TRIALS = [
     {},
@@ -68,7 +68,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 11,
    opset_import: ["" : 23]
@@ -33,8 +33,8 @@ g (float[1,1,2] x0) => (float[?,?,?] y0)
    t3 = Concat <axis: int = 0> (t1, t2, c2)
    y0 = Reshape (x0, t3)
 }
-''',
-    'passing': '''
+""",
+    "passing": """
 <
    ir_version: 11,
    opset_import: ["" : 23]
@@ -48,12 +48,12 @@ g (float[1,1,2] x0) => (float[?,?,?] y0)
    t3 = Concat <axis: int = 0> (t1, t2, c2)
    y0 = Reshape (x0, t3)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([1.75, -1.0], 'float32').reshape((1, 1, 2))},
-    {'x0': np.array([1.5, 0.5], 'float32').reshape((1, 1, 2))},
-    {'x0': np.array([2.75, -0.25], 'float32').reshape((1, 1, 2))},
+    {"x0": np.array([1.75, -1.0], "float32").reshape((1, 1, 2))},
+    {"x0": np.array([1.5, 0.5], "float32").reshape((1, 1, 2))},
+    {"x0": np.array([2.75, -0.25], "float32").reshape((1, 1, 2))},
 ]
 
 
@@ -86,7 +86,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

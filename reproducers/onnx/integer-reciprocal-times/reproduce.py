@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 11,
    opset_import: ["" : 23]
@@ -30,12 +30,12 @@ g (int64[2,2,2] x0) => (int64[2,2,2] y0)
    t0 = Div (c0, x0)
    y0 = Mul (t0, c1)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([4, -12, 2, 2, -10, -4, 3, 7], 'int64').reshape((2, 2, 2))},
-    {'x0': np.array([5, 5, 6, 4, 4, 5, 2, 3], 'int64').reshape((2, 2, 2))},
-    {'x0': np.array([-19, -14, 26, -39, -23, -3, -23, 25], 'int64').reshape((2, 2, 2))},
+    {"x0": np.array([4, -12, 2, 2, -10, -4, 3, 7], "int64").reshape((2, 2, 2))},
+    {"x0": np.array([5, 5, 6, 4, 4, 5, 2, 3], "int64").reshape((2, 2, 2))},
+    {"x0": np.array([-19, -14, 26, -39, -23, -3, -23, 25], "int64").reshape((2, 2, 2))},
 ]
 
 
@@ -89,7 +89,7 @@ def run(model, inputs):
 def check(model, expected):
     results = [optimise(model).run(None, inputs) for inputs in TRIALS]
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

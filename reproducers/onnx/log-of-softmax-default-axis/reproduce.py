@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 8,
    opset_import: ["" : 18]
@@ -28,12 +28,12 @@ g (float[3,1,1] v3) => (float[3,1,1] v5) {
    v4 = Softmax (v3)
    v5 = Log (v4)
 }
-''',
+""",
 }
 TRIALS = [
-    {'v3': np.array([-1.75, 2.75, -0.75], 'float32').reshape((3, 1, 1))},
-    {'v3': np.array([1.25, 1.0, 0.25], 'float32').reshape((3, 1, 1))},
-    {'v3': np.array([-0.5, 2.5, 0.0], 'float32').reshape((3, 1, 1))},
+    {"v3": np.array([-1.75, 2.75, -0.75], "float32").reshape((3, 1, 1))},
+    {"v3": np.array([1.25, 1.0, 0.25], "float32").reshape((3, 1, 1))},
+    {"v3": np.array([-0.5, 2.5, 0.0], "float32").reshape((3, 1, 1))},
 ]
 
 
@@ -66,7 +66,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 8,
    opset_import: ["" : 18]
@@ -28,12 +28,12 @@ g (float[6] x0) => (float[6] t1) {
    t0 = Max (x0)
    t1 = Max (t0)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([-1.75, 1.25, 1.25, 1.25, 0.5, 0.25], 'float32').reshape((6,))},
-    {'x0': np.array([1.0, 1.25, 0.75, 1.0, 0.75, 0.5], 'float32').reshape((6,))},
-    {'x0': np.array([-2.5, 9.0, -6.75, 2.0, 9.0, 0.25], 'float32').reshape((6,))},
+    {"x0": np.array([-1.75, 1.25, 1.25, 1.25, 0.5, 0.25], "float32").reshape((6,))},
+    {"x0": np.array([1.0, 1.25, 0.75, 1.0, 0.75, 0.5], "float32").reshape((6,))},
+    {"x0": np.array([-2.5, 9.0, -6.75, 2.0, 9.0, 0.25], "float32").reshape((6,))},
 ]
 
 
@@ -66,7 +66,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 11,
    opset_import: ["" : 23]
@@ -30,12 +30,20 @@ g (float[2,2,3] x0) => (float[2,2,2] y0)
    t0 = Conv <strides: ints = [2]> (x0, c0)
    y0 = Mul (t0, c1)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([0.5, -1.5, -2.5, -3.0, -2.75, 0.5, -1.5, -0.75, -2.0, -0.25, -2.75, 0.5], 'float32').reshape((2, 2, 3))},
-    {'x0': np.array([1.0, 1.0, 1.0, 1.0, 0.25, 1.25, 1.5, 1.25, 1.0, 1.5, 0.5, 0.75], 'float32').reshape((2, 2, 3))},
-    {'x0': np.array([-10.0, 8.0, 1.0, -8.75, -8.75, 8.75, 6.75, -8.75, 0.75, -3.25, 0.25, -0.5], 'float32').reshape((2, 2, 3))},
+    {
+        "x0": np.array([0.5, -1.5, -2.5, -3.0, -2.75, 0.5, -1.5, -0.75, -2.0, -0.25, -2.75, 0.5], "float32").reshape(
+            (2, 2, 3)
+        )
+    },
+    {"x0": np.array([1.0, 1.0, 1.0, 1.0, 0.25, 1.25, 1.5, 1.25, 1.0, 1.5, 0.5, 0.75], "float32").reshape((2, 2, 3))},
+    {
+        "x0": np.array([-10.0, 8.0, 1.0, -8.75, -8.75, 8.75, 6.75, -8.75, 0.75, -3.25, 0.25, -0.5], "float32").reshape(
+            (2, 2, 3)
+        )
+    },
 ]
 
 
@@ -68,7 +76,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

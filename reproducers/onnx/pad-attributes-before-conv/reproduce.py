@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 8,
    opset_import: ["" : 9]
@@ -28,12 +28,105 @@ g (float[1,4,2,1] x0, float[2,6,2,1] x1) => (float[4,2,3,2] y0) {
    t0 = Pad <pads: ints = [1, 0, 1, 1, 2, 2, 1, 0]> (x0)
    y0 = Conv (t0, x1)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([-2.25, 2.25, 2.25, -3.0, 1.0, -0.75, -1.25, -1.25], 'float32').reshape((1, 4, 2, 1)), 'x1': np.array([-1.25, -3.0, 1.25, -1.25, -1.0, -1.25, 0.5, -2.75, -1.0, 2.0, 2.25, 2.5, -3.0, -1.0, 1.5, 1.25, -2.0, -2.0, -3.0, -0.75, 1.25, -0.25, 2.25, -1.75], 'float32').reshape((2, 6, 2, 1))},
-    {'x0': np.array([0.75, 0.75, 0.25, 1.5, 0.25, 1.25, 1.0, 1.5], 'float32').reshape((1, 4, 2, 1)), 'x1': np.array([1.5, 1.5, 1.5, 0.25, 1.0, 1.25, 0.5, 0.75, 0.75, 0.75, 1.0, 0.75, 1.25, 1.25, 0.75, 1.0, 0.25, 1.25, 1.0, 1.0, 1.5, 1.5, 0.75, 1.0], 'float32').reshape((2, 6, 2, 1))},
-    {'x0': np.array([4.75, 8.5, -9.0, 4.25, -4.75, 3.5, -9.5, -0.25], 'float32').reshape((1, 4, 2, 1)), 'x1': np.array([4.25, -3.5, -7.0, -8.5, 2.25, 4.25, 9.25, -0.25, 0.25, -0.75, -5.25, 4.0, 8.5, -5.0, -1.0, -8.5, -3.25, -5.0, 0.0, 3.5, -5.5, 7.25, -8.75, -1.25], 'float32').reshape((2, 6, 2, 1))},
+    {
+        "x0": np.array([-2.25, 2.25, 2.25, -3.0, 1.0, -0.75, -1.25, -1.25], "float32").reshape((1, 4, 2, 1)),
+        "x1": np.array(
+            [
+                -1.25,
+                -3.0,
+                1.25,
+                -1.25,
+                -1.0,
+                -1.25,
+                0.5,
+                -2.75,
+                -1.0,
+                2.0,
+                2.25,
+                2.5,
+                -3.0,
+                -1.0,
+                1.5,
+                1.25,
+                -2.0,
+                -2.0,
+                -3.0,
+                -0.75,
+                1.25,
+                -0.25,
+                2.25,
+                -1.75,
+            ],
+            "float32",
+        ).reshape((2, 6, 2, 1)),
+    },
+    {
+        "x0": np.array([0.75, 0.75, 0.25, 1.5, 0.25, 1.25, 1.0, 1.5], "float32").reshape((1, 4, 2, 1)),
+        "x1": np.array(
+            [
+                1.5,
+                1.5,
+                1.5,
+                0.25,
+                1.0,
+                1.25,
+                0.5,
+                0.75,
+                0.75,
+                0.75,
+                1.0,
+                0.75,
+                1.25,
+                1.25,
+                0.75,
+                1.0,
+                0.25,
+                1.25,
+                1.0,
+                1.0,
+                1.5,
+                1.5,
+                0.75,
+                1.0,
+            ],
+            "float32",
+        ).reshape((2, 6, 2, 1)),
+    },
+    {
+        "x0": np.array([4.75, 8.5, -9.0, 4.25, -4.75, 3.5, -9.5, -0.25], "float32").reshape((1, 4, 2, 1)),
+        "x1": np.array(
+            [
+                4.25,
+                -3.5,
+                -7.0,
+                -8.5,
+                2.25,
+                4.25,
+                9.25,
+                -0.25,
+                0.25,
+                -0.75,
+                -5.25,
+                4.0,
+                8.5,
+                -5.0,
+                -1.0,
+                -8.5,
+                -3.25,
+                -5.0,
+                0.0,
+                3.5,
+                -5.5,
+                7.25,
+                -8.75,
+                -1.25,
+            ],
+            "float32",
+        ).reshape((2, 6, 2, 1)),
+    },
 ]
 
 
@@ -66,7 +159,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

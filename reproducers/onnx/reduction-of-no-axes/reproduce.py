@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 9,
    opset_import: ["" : 19]
@@ -27,12 +27,12 @@ MODELS = {
 g (float[1,1,1] x0) => (float[1,1,1] y0) {
    y0 = ReduceSum <keepdims: int = 0, noop_with_empty_axes: int = 1> (x0)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([1.0], 'float32').reshape((1, 1, 1))},
-    {'x0': np.array([1.5], 'float32').reshape((1, 1, 1))},
-    {'x0': np.array([-6.5], 'float32').reshape((1, 1, 1))},
+    {"x0": np.array([1.0], "float32").reshape((1, 1, 1))},
+    {"x0": np.array([1.5], "float32").reshape((1, 1, 1))},
+    {"x0": np.array([-6.5], "float32").reshape((1, 1, 1))},
 ]
 
 
@@ -65,7 +65,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 8,
    opset_import: ["" : 17]
@@ -30,12 +30,12 @@ g (double[1,2] v4) => (double[1,2] v8)
    v5 = Relu (v4)
    v8 = Clip (v5, c6)
 }
-''',
+""",
 }
 TRIALS = [
-    {'v4': np.array([-2.75, -1.25], 'float64').reshape((1, 2))},
-    {'v4': np.array([1.5, 1.5], 'float64').reshape((1, 2))},
-    {'v4': np.array([-5.5, 0.75], 'float64').reshape((1, 2))},
+    {"v4": np.array([-2.75, -1.25], "float64").reshape((1, 2))},
+    {"v4": np.array([1.5, 1.5], "float64").reshape((1, 2))},
+    {"v4": np.array([-5.5, 0.75], "float64").reshape((1, 2))},
 ]
 
 
@@ -89,7 +89,7 @@ def run(model, inputs):
 def check(model, expected):
     results = [optimise(model).run(None, inputs) for inputs in TRIALS]
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

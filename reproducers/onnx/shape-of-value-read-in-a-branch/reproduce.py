@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 10,
    opset_import: ["" : 21]
@@ -37,8 +37,8 @@ g (float[1,1] x0, float[1,2] x1, float[3,3] x2) => (int64[1] y0, float[9] y1)
       y5 = Neg (t0)
    }>
 }
-''',
-    'passing': '''
+""",
+    "passing": """
 <
    ir_version: 10,
    opset_import: ["" : 21]
@@ -56,12 +56,24 @@ g (float[1,1] x0, float[1,2] x1, float[3,3] x2) => (int64[1] y0, float[9] y1)
    }>
    y0 = Shape (t0)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([2.5], 'float32').reshape((1, 1)), 'x1': np.array([-2.5, 2.5], 'float32').reshape((1, 2)), 'x2': np.array([-1.75, 1.25, 2.0, -0.75, -0.5, -2.75, -2.0, 0.5, -0.25], 'float32').reshape((3, 3))},
-    {'x0': np.array([0.25], 'float32').reshape((1, 1)), 'x1': np.array([0.75, 1.25], 'float32').reshape((1, 2)), 'x2': np.array([0.5, 1.5, 0.5, 0.75, 1.5, 1.0, 1.25, 0.25, 0.5], 'float32').reshape((3, 3))},
-    {'x0': np.array([3.75], 'float32').reshape((1, 1)), 'x1': np.array([-3.75, -1.0], 'float32').reshape((1, 2)), 'x2': np.array([8.0, 0.0, 3.5, 7.5, -6.75, 6.75, 8.0, 9.0, -4.5], 'float32').reshape((3, 3))},
+    {
+        "x0": np.array([2.5], "float32").reshape((1, 1)),
+        "x1": np.array([-2.5, 2.5], "float32").reshape((1, 2)),
+        "x2": np.array([-1.75, 1.25, 2.0, -0.75, -0.5, -2.75, -2.0, 0.5, -0.25], "float32").reshape((3, 3)),
+    },
+    {
+        "x0": np.array([0.25], "float32").reshape((1, 1)),
+        "x1": np.array([0.75, 1.25], "float32").reshape((1, 2)),
+        "x2": np.array([0.5, 1.5, 0.5, 0.75, 1.5, 1.0, 1.25, 0.25, 0.5], "float32").reshape((3, 3)),
+    },
+    {
+        "x0": np.array([3.75], "float32").reshape((1, 1)),
+        "x1": np.array([-3.75, -1.0], "float32").reshape((1, 2)),
+        "x2": np.array([8.0, 0.0, 3.5, 7.5, -6.75, 6.75, 8.0, 9.0, -4.5], "float32").reshape((3, 3)),
+    },
 ]
 
 
@@ -115,7 +127,7 @@ def run(model, inputs):
 def check(model, expected):
     results = [optimise(model).run(None, inputs) for inputs in TRIALS]
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 9,
    opset_import: ["" : 20]
@@ -30,12 +30,12 @@ g (float[1,3,3,1] x1) => (int64[3] v7)
    v2 = Shape <start: int = -3> (x1)
    v7 = Slice (v2, c3, c4)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x1': np.array([2.25, -0.5, 1.5, 1.25, -3.0, -2.75, -3.0, 0.75, -2.25], 'float32').reshape((1, 3, 3, 1))},
-    {'x1': np.array([0.25, 0.25, 0.5, 1.0, 0.25, 1.5, 0.25, 1.25, 1.0], 'float32').reshape((1, 3, 3, 1))},
-    {'x1': np.array([-8.25, 3.0, -9.25, 9.75, -6.25, -9.75, 9.75, -0.75, 2.25], 'float32').reshape((1, 3, 3, 1))},
+    {"x1": np.array([2.25, -0.5, 1.5, 1.25, -3.0, -2.75, -3.0, 0.75, -2.25], "float32").reshape((1, 3, 3, 1))},
+    {"x1": np.array([0.25, 0.25, 0.5, 1.0, 0.25, 1.5, 0.25, 1.25, 1.0], "float32").reshape((1, 3, 3, 1))},
+    {"x1": np.array([-8.25, 3.0, -9.25, 9.75, -6.25, -9.75, 9.75, -0.75, 2.25], "float32").reshape((1, 3, 3, 1))},
 ]
 
 
@@ -68,7 +68,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 10,
    opset_import: ["" : 21]
@@ -31,12 +31,12 @@ g (float[2,2,2] x0) => (float[1,2,2] y0, float[2,2,2] y1)
    y0 = Slice (t0, c5, c4, c3, c2)
    y1 = Slice (t0, c1, c0)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([3.0, 1.25, -0.5, -1.75, 0.5, 1.0, -2.75, 1.0], 'float32').reshape((2, 2, 2))},
-    {'x0': np.array([0.75, 0.5, 0.5, 1.0, 0.75, 0.5, 1.5, 0.5], 'float32').reshape((2, 2, 2))},
-    {'x0': np.array([8.75, 9.5, 2.25, -10.0, -6.0, -2.75, -0.75, 3.0], 'float32').reshape((2, 2, 2))},
+    {"x0": np.array([3.0, 1.25, -0.5, -1.75, 0.5, 1.0, -2.75, 1.0], "float32").reshape((2, 2, 2))},
+    {"x0": np.array([0.75, 0.5, 0.5, 1.0, 0.75, 0.5, 1.5, 0.5], "float32").reshape((2, 2, 2))},
+    {"x0": np.array([8.75, 9.5, 2.25, -10.0, -6.0, -2.75, -0.75, 3.0], "float32").reshape((2, 2, 2))},
 ]
 
 
@@ -69,7 +69,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

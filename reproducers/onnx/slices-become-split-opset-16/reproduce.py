@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 8,
    opset_import: ["" : 16]
@@ -31,8 +31,8 @@ g (float[2] x0) => (float[2] y0)
    t0 = Slice (x0, c0, c1, c2)
    y0 = Concat <axis: int = 0> (t1, t0)
 }
-''',
-    'passing': '''
+""",
+    "passing": """
 <
    ir_version: 8,
    opset_import: ["" : 16]
@@ -44,12 +44,12 @@ g (float[2] x0) => (float[2] y0)
    t1 = Slice (x0, c3, c4, c5)
    y0 = Concat <axis: int = 0> (t1, t0)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([0.75, 0.75], 'float32').reshape((2,))},
-    {'x0': np.array([1.0, 0.75], 'float32').reshape((2,))},
-    {'x0': np.array([-7.0, -7.75], 'float32').reshape((2,))},
+    {"x0": np.array([0.75, 0.75], "float32").reshape((2,))},
+    {"x0": np.array([1.0, 0.75], "float32").reshape((2,))},
+    {"x0": np.array([-7.0, -7.75], "float32").reshape((2,))},
 ]
 
 
@@ -82,7 +82,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 10,
    opset_import: ["" : 21]
@@ -31,12 +31,12 @@ g (float[2,2,1] x0) => (float[1,2,1] y0)
    t2 = Slice (t0, t1, c1, "", c0)
    y0 = Neg (t2)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([-2.25, -1.5, 0.25, -2.0], 'float32').reshape((2, 2, 1))},
-    {'x0': np.array([1.25, 1.0, 0.25, 1.25], 'float32').reshape((2, 2, 1))},
-    {'x0': np.array([-9.0, 9.0, -8.25, 7.25], 'float32').reshape((2, 2, 1))},
+    {"x0": np.array([-2.25, -1.5, 0.25, -2.0], "float32").reshape((2, 2, 1))},
+    {"x0": np.array([1.25, 1.0, 0.25, 1.25], "float32").reshape((2, 2, 1))},
+    {"x0": np.array([-9.0, 9.0, -8.25, 7.25], "float32").reshape((2, 2, 1))},
 ]
 
 
@@ -90,7 +90,7 @@ def run(model, inputs):
 def check(model, expected):
     results = [optimise(model).run(None, inputs) for inputs in TRIALS]
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

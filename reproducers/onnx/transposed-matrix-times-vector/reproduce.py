@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 8,
    opset_import: ["" : 18]
@@ -28,12 +28,28 @@ g (float[4,4] x0, float[4] x1) => (float[4] y0) {
    t0 = Transpose (x0)
    y0 = MatMul (t0, x1)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([-2.25, 1.0, 2.5, -2.0, -3.0, -0.5, -1.0, -2.25, 2.5, -0.75, 3.0, -3.0, -1.0, -2.5, -1.5, -0.5], 'float32').reshape((4, 4)), 'x1': np.array([0.25, -2.25, 2.5, 2.0], 'float32').reshape((4,))},
-    {'x0': np.array([1.5, 1.5, 0.25, 1.5, 0.75, 1.5, 1.5, 0.25, 0.75, 0.5, 0.25, 0.25, 1.25, 1.0, 0.75, 0.75], 'float32').reshape((4, 4)), 'x1': np.array([1.5, 1.5, 1.0, 0.5], 'float32').reshape((4,))},
-    {'x0': np.array([7.5, -0.75, -1.75, 7.75, -9.75, -4.5, 8.0, 8.0, 2.75, -9.5, -9.75, -2.75, 1.5, -7.75, -2.25, 9.25], 'float32').reshape((4, 4)), 'x1': np.array([4.0, -3.75, 7.75, -5.0], 'float32').reshape((4,))},
+    {
+        "x0": np.array(
+            [-2.25, 1.0, 2.5, -2.0, -3.0, -0.5, -1.0, -2.25, 2.5, -0.75, 3.0, -3.0, -1.0, -2.5, -1.5, -0.5], "float32"
+        ).reshape((4, 4)),
+        "x1": np.array([0.25, -2.25, 2.5, 2.0], "float32").reshape((4,)),
+    },
+    {
+        "x0": np.array(
+            [1.5, 1.5, 0.25, 1.5, 0.75, 1.5, 1.5, 0.25, 0.75, 0.5, 0.25, 0.25, 1.25, 1.0, 0.75, 0.75], "float32"
+        ).reshape((4, 4)),
+        "x1": np.array([1.5, 1.5, 1.0, 0.5], "float32").reshape((4,)),
+    },
+    {
+        "x0": np.array(
+            [7.5, -0.75, -1.75, 7.75, -9.75, -4.5, 8.0, 8.0, 2.75, -9.5, -9.75, -2.75, 1.5, -7.75, -2.25, 9.25],
+            "float32",
+        ).reshape((4, 4)),
+        "x1": np.array([4.0, -3.75, 7.75, -5.0], "float32").reshape((4,)),
+    },
 ]
 
 
@@ -87,7 +103,7 @@ def run(model, inputs):
 def check(model, expected):
     results = [optimise(model).run(None, inputs) for inputs in TRIALS]
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

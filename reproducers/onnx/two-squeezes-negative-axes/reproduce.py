@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 10,
    opset_import: ["" : 21]
@@ -30,12 +30,12 @@ g (float[3,1,2,1] x0) => (float[3,2] y0)
    t0 = Squeeze (x0, c0)
    y0 = Squeeze (t0, c1)
 }
-''',
+""",
 }
 TRIALS = [
-    {'x0': np.array([-2.0, 3.0, -3.0, -2.0, -2.0, 3.0], 'float32').reshape((3, 1, 2, 1))},
-    {'x0': np.array([1.25, 0.25, 0.5, 0.25, 1.0, 1.25], 'float32').reshape((3, 1, 2, 1))},
-    {'x0': np.array([-4.0, -1.0, -4.0, -9.75, 1.0, 6.25], 'float32').reshape((3, 1, 2, 1))},
+    {"x0": np.array([-2.0, 3.0, -3.0, -2.0, -2.0, 3.0], "float32").reshape((3, 1, 2, 1))},
+    {"x0": np.array([1.25, 0.25, 0.5, 0.25, 1.0, 1.25], "float32").reshape((3, 1, 2, 1))},
+    {"x0": np.array([-4.0, -1.0, -4.0, -9.75, 1.0, 6.25], "float32").reshape((3, 1, 2, 1))},
 ]
 
 
@@ -68,7 +68,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

@@ -19,7 +19,7 @@ except ImportError as error:
     sys.exit(2)
 
 MODELS = {
-    'failing': '''
+    "failing": """
 <
    ir_version: 10,
    opset_import: ["" : 20]
@@ -30,12 +30,12 @@ g (float[3,1,1] v2) => (float[3,1,1] v6)
    v5 = Pad (v2, c4)
    v6 = MaxPool <kernel_shape: ints = [2]> (v5)
 }
-''',
+""",
 }
 TRIALS = [
-    {'v2': np.array([-1.25, -0.5, 2.25], 'float32').reshape((3, 1, 1))},
-    {'v2': np.array([0.75, 0.5, 1.25], 'float32').reshape((3, 1, 1))},
-    {'v2': np.array([3.0, 0.5, 4.25], 'float32').reshape((3, 1, 1))},
+    {"v2": np.array([-1.25, -0.5, 2.25], "float32").reshape((3, 1, 1))},
+    {"v2": np.array([0.75, 0.5, 1.25], "float32").reshape((3, 1, 1))},
+    {"v2": np.array([3.0, 0.5, 4.25], "float32").reshape((3, 1, 1))},
 ]
 
 
@@ -68,7 +68,7 @@ def check(model, expected):
         dims = zip([dim.dim_value for dim in value.type.tensor_type.shape.dim], np.shape(got), strict=False)
         assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
     for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {'float16': 0.01, 'float32': 0.0001, 'float64': 0.0001}.get(np.asarray(want).dtype.name, 0)
+        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
         np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, NodeProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, helper
 
 from .builder import schema_of
 from .graphs import all_graphs, all_nodes, dims_of, opset_of, read_in, subgraphs
@@ -18,7 +18,7 @@ from .recipes import RECIPES
 from .reduction import PLAIN
 from .weights import sample
 
-Constants = dict[str, "bytes | None"]
+Constants = dict[str, "tuple[Any, ...] | None"]
 
 _LONGEST = 3
 _MEASURES = ("Shape", "Size")
@@ -33,8 +33,7 @@ def _constants(model: ModelProto) -> Constants:
     for node in all_nodes(model.graph):
         if node.op_type == "Constant":
             value = helper.get_attribute_value(node.attribute[0])
-            is_tensor = node.attribute[0].name == "value"
-            found[node.output[0]] = sample(value if is_tensor else numpy_helper.from_array(np.array(value)))
+            found[node.output[0]] = sample(value) if node.attribute[0].name == "value" else tuple(np.ravel(value))
         elif not subgraphs(node) and all(name in found for name in node.input if name):
             found |= dict.fromkeys(node.output)
     return found

@@ -154,6 +154,7 @@ def script(listings: Mapping[str, str], step: str, trials: Sequence[Trial], kind
     if weights.MADE_UP in text or weights.RAW in text:
         imports += ["import math", "from onnx import helper, numpy_helper"]
         helpers += f"\n\nMADE_UP, RAW = {weights.MADE_UP!r}, {weights.RAW!r}\n"
+        helpers += "_GRAPH, _TENSOR = onnx.AttributeProto.GRAPH, onnx.AttributeProto.TENSOR\n"
         helpers += _source(graphs.copied, graphs.subgraphs, graphs.all_graphs, graphs.all_tensors, weights.is_made_up)
         helpers += _source(weights.made_up, weights.fill, weights.is_raw, weights.filled)
         load = f"filled({load})"

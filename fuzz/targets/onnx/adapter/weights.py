@@ -43,11 +43,11 @@ def describe(tensor: TensorProto, values: Any) -> None:
     tensor.CopyFrom(lean)
 
 
-def sample(tensor: TensorProto) -> bytes:
+def sample(tensor: TensorProto) -> tuple[Any, ...]:
     """Equal for small tensors of equal numbers, however each is stored."""
-    if is_large(tensor) or tensor.data_type in (tensor.STRING, tensor.COMPLEX64, tensor.COMPLEX128):
-        return b""
-    return bytes(numpy_helper.to_array(tensor).astype(np.float64).tobytes())
+    if is_large(tensor):
+        return ()
+    return tuple(tensor.float_data or tensor.int64_data or numpy_helper.to_array(tensor).ravel().tolist())
 
 
 def lighten(model: ModelProto) -> None:
