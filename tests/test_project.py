@@ -11,6 +11,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from _pytest.config import _iter_rewritable_modules
 from engine_helpers import anyorder
 
 ROOT = Path(__file__).parent.parent
@@ -29,6 +30,15 @@ def test_every_folder_of_source_is_packaged():
     homes = [(name, ROOT / folder) for name, folder in settings["package-dir"].items()]
     found = {(name, *file.parent.relative_to(home).parts) for name, home in homes for file in home.rglob("*.py")}
     assert set(map(".".join, found)) == set(settings["packages"])
+
+
+def test_pytest_takes_no_other_name_for_a_module_of_the_wheel():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    files = [f"{name}.py" for name in settings.get("py-modules", ())]
+    for name, folder in settings["package-dir"].items():
+        inside = (file.relative_to(ROOT / folder) for file in (ROOT / folder).rglob("*.py"))
+        files += [Path(*name.split("."), file).as_posix() for file in inside]
+    assert list(_iter_rewritable_modules(files)) == ["_anyorder"]
 
 
 def test_it_runs_as_a_module_and_says_its_version(tmp_path):
