@@ -82,7 +82,7 @@ class Rota:
             if self._visits[entry].seconds <= limit
             for name in self._visits[entry].applied & weights.keys()
         }
-        if not (self._mutates and homes and rng.random() < share):
+        if self._is_owed_a_pass(entries[0], weights) or not (self._mutates and homes and rng.random() < share):
             return [self._unchanged(numbers[0], entries[0], _PASSES_PER_ROUND, self._wanted(entries[0], weights), rng)]
         name = min(sorted(homes), key=lambda name: self._delay(name, weights, rng))
         return [self.near_miss(number, homes[name], [name], rng) for number in numbers]
@@ -109,6 +109,14 @@ class Rota:
         names.sort(key=lambda name: self._delay(name, weights, rng))
         rounds = (own, *(tuple(names[first : first + size]) for first in range(0, len(names), size)))
         return Recipe(number, rng.getrandbits(31), subject, rounds=tuple(filter(None, rounds)), entry=entry)
+
+    def _is_owed_a_pass(self, entry: int, weights: Mapping[str, float]) -> bool:
+        """A slow program's turn holds one case. If the passes are few, it meets each before any near miss is made.
+
+        The turns are bounded, since a pass that is never planned never counts as tried."""
+        visit = self._visits[entry]
+        is_early = 0 < visit.visits < 2 * len(weights)
+        return is_early and len(weights) <= _PASSES_PER_ROUND and not visit.tried >= weights.keys()
 
     def _wanted(self, entry: int, weights: Mapping[str, float]) -> Mapping[str, float]:
         """In a large corpus, a first turn only looks for the passes that nothing has tested yet, and so ends early."""

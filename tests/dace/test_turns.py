@@ -27,6 +27,18 @@ def test_turns_are_shorter_in_a_large_corpus():
     assert rota_of(500, seconds=600)[1].turn_seconds * 500 <= 600 / 4 < rota_of(5)[1].turn_seconds * 500
 
 
+def met_all(**known):
+    return Visit(1, tried=set(WEIGHTS), **known)
+
+
+def test_a_program_whose_turn_ended_early_meets_the_other_passes_before_near_misses():
+    _, rota = rota_of(1)
+    rota.take({0: Visit(1, tried={"Own"}, applied={"Own"})}, 10)
+    assert not near_misses(rota)
+    rota.take({0: Visit(5)}, 10)  # The others may never be planned.
+    assert near_misses(rota)
+
+
 def near_misses(rota):
     turns = [rota.turn(range(8), WEIGHTS, Random(seed))[0] for seed in range(40)]
     return [(each.entry, each.rounds, each.hints) for each in turns if each.is_near_miss]
@@ -36,15 +48,15 @@ def test_near_misses_go_to_a_rare_pass_on_a_program_where_it_applied():
     for mutates in True, False:
         state, rota = rota_of(2, mutates=mutates)
         state.tally.of("Common").programs = 1000
-        rota.take({0: Visit(1, applied={"Common"}), 1: Visit(1, applied={"Rare"}, hints={"Rare in 1 0"})}, 1)
+        rota.take({0: met_all(applied={"Common"}), 1: met_all(applied={"Rare"}, hints={"Rare in 1 0"})}, 1)
         assert set(near_misses(rota)) == ({(1, (("Rare",),), ("Rare in 1 0",))} if mutates else set())
 
 
 def test_a_slow_program_gets_no_near_misses_even_for_a_rare_pass():
     state, rota = rota_of(10)
     state.tally.of("Common").programs = 1000
-    rota.take({entry: Visit(1, applied={"Common"}) for entry in range(9)}, 9)
-    rota.take({9: Visit(1, applied={"Rare"})}, 100)
+    rota.take({entry: met_all(applied={"Common"}) for entry in range(9)}, 9)
+    rota.take({9: met_all(applied={"Rare"})}, 100)
     assert {rounds for _, rounds, _ in near_misses(rota)} == {(("Common",),)}
 
 
