@@ -73,7 +73,7 @@ def format_finding(finding: Finding, python: str | Path | None = None) -> str:
     lines += _labelled("passing order", finding.passing_order)
     lines += _labelled("first difference", finding.difference)
     if finding.nodes is not None:
-        lines += _labelled("reduced to", f"{finding.nodes} nodes")
+        lines += _labelled("reduced to", plural(finding.nodes, "node"))
     for hint in hints_for(finding):
         lines += _labelled("hint", hint)
     if finding.reproducer:

@@ -14,8 +14,8 @@ from anyorder.harness.findings import Report
 
 _SHOWN_ERRORS = 5
 _NOTHING = (
-    "the command handed no SDFG to a pass. Does it run Python with -I, -E or -S, or with a PYTHONPATH of its own, "
-    "as tox does?"
+    "the command handed no SDFG to a pass; those that DaCe runs by itself do not count. If it does call one, does it "
+    "run Python with -I, -E or -S, or with a PYTHONPATH of its own, as tox does?"
 )
 
 

@@ -14,6 +14,7 @@ from anyorder.cli.gate.changes import Changes
 from anyorder.cli.gate.reproducers import against, replay_in, replay_on_base
 from anyorder.cli.gate.results import Branch, Sighting, Standing, TaskResult
 from anyorder.cli.gate.trees import Trees
+from anyorder.harness.diagnostic import plural
 from anyorder.harness.findings import Finding
 from anyorder.harness.guest.reach import note_all
 
@@ -73,7 +74,7 @@ def gate_campaign(branch: Branch, result: TaskResult) -> None:
         """Passes the campaign's progress on, and keeps its findings in case the gate is interrupted."""
 
         def progress(self, state: State) -> None:
-            stage = f"campaign, {state.tally.programs:,} programs and {len(state.findings)} findings so far"
+            stage = f"campaign, {plural(state.tally.programs, 'program')} and {plural(len(state.findings), 'finding')}"
             total, left = int(config.campaign.get("time", 0)), int(state.seconds_left or 0)
             branch.progress(*((f"{stage}; reducing them", 0, 0) if left < 0 else (stage, total - left, total)))
 
