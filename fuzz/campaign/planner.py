@@ -79,7 +79,8 @@ class Planner:
 
         def visit(rota: Rota, number: int) -> Recipe:
             aimed = self.aiming.turn(rota, [number], rng) if aim else []
-            return aimed[0] if aimed else rota.visit(number, weights, rng)
+            # A count of programs may end before any lead is followed, so each is tested in full.
+            return replace(aimed[0], is_scouting=False) if aimed else rota.visit(number, weights, rng)
 
         if rota:
             recipes = rota.turn(numbers, weights, rng) if is_timed else [visit(rota, number) for number in numbers]
