@@ -15,7 +15,7 @@ from anyorder.fuzz.judge.executor import Executor, Observation, dice
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
 from anyorder.fuzz.model import BASE, Case, Evidence, Result, Step, Subject, Unusable
 from anyorder.harness.errors import UsageError
-from anyorder.harness.guest.reach import MET_CHOICE, MET_ONE, TOOK_ORDER
+from anyorder.harness.guest.reach import MET_ONE, TOOK_ORDER
 
 AUDITING = -1
 """Stands for a program's number while the outputs of all are compiled."""
@@ -170,9 +170,9 @@ class Searcher:
         share = 0 if self._task.drops_misses else _MISSES_VARIED if self._task.thins_misses else 1
         levels = {level for _, _, level in first.reached}
         has_no_choice = levels and levels <= {TOOK_ORDER, MET_ONE}
-        is_put_off = self._task.recipes[0].is_scouting and levels and MET_CHOICE not in levels
+        is_put_off = levels and self._task.recipes[0].is_scouting
         if self._task.thins_misses and (has_no_choice or is_put_off):
-            share = _MISSES_VARIED  # It reached only sets that had no order to vary, or will be followed up.
+            share = _MISSES_VARIED  # Its sets had no order to vary, or the aimed orders will do until it is followed.
         elif not self._misses(first):
             return True
         return dice(first.case, "miss").random() < share
