@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from anyorder.harness import replaying
+from anyorder.harness import check_replay
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
 from anyorder.harness.reproducer import Reproducer
@@ -14,7 +14,7 @@ def replay_file(path: Path, python: str | None = None, plant: bool = True) -> Re
     reproducer = Reproducer.load(path)
     kind = reproducer.target["kind"]
     if kind == "check":
-        return replaying.replay(path, python=python)
+        return check_replay.replay(path, python=python)
     if kind == "fuzz":
         from anyorder.fuzz.replay import replay
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -13,14 +13,13 @@ from anyorder.fuzz.diagnosis import diagnose
 from anyorder.fuzz.judge.executor import Executor, Observation
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
 from anyorder.fuzz.judge.seek import again, widened
-from anyorder.fuzz.model import Evidence, Failure, Unusable
+from anyorder.fuzz.model import Evidence, Unusable
 from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.stored import from_reproducer, require_subject
-from anyorder.harness.diagnostic import plural
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding, Report
+from anyorder.harness.replaying import Met, Replay
 from anyorder.harness.reproducer import Reproducer
-from anyorder.harness.stale import likely_successors
 
 __all__ = ["replay"]
 
@@ -36,66 +35,63 @@ def replay(reproducer: Reproducer, path: Path, python: str | None = None, plant:
             require_subject(target, recorded)
             if reason := target.describe().inconclusive:
                 return Report(inconclusive=reason)
-            report = _run(Executor(target), recorded)
+            return _PassReplay(reproducer, Executor(target), recorded).verdict(path)
     except Unusable as reason:
         return Report(inconclusive=f"its program cannot be run even untransformed: {reason}")
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
-    saved = reproducer.finding
-    report.findings = [
-        replace(each, id=saved.id, aliases=saved.aliases, reproducer=str(path)) for each in report.findings
-    ]
-    return report
 
 
-def _run(executor: Executor, recorded: Evidence) -> Report:
-    executor.audits = recorded.audited
-    executor.target.oracle_for(recorded.case.subject)
-    seen = [executor.observe_alone(recorded.case, variant) for variant in reversed(recorded.variants)]
-    first, report = seen[-1], Report(programs=1)
-    others: dict[tuple[str, ...], Failure] = {}
+class _PassReplay(Replay):
+    """Some passes on one program, in presentations as well as orders."""
 
-    def look(runs: list[Observation]) -> Evidence | None:
-        for each in failures_in(executor, runs):
-            if same_symptom(each.failure, recorded.failure):
-                return each
-            if each.failure.signature != BY_PRESENTATION:
-                others.setdefault(each.failure.symptom, each.failure)
-        return None
+    def __init__(self, reproducer: Reproducer, executor: Executor, recorded: Evidence) -> None:
+        super().__init__(reproducer)
+        self._executor, self._recorded = executor, recorded
+        executor.audits = recorded.audited
+        executor.target.oracle_for(recorded.case.subject)
+        self._seen = [executor.observe_alone(recorded.case, variant) for variant in reversed(recorded.variants)]
+        self._first = self._seen[-1]
+        self._failures = list(failures_in(executor, self._seen))
 
-    found = look(seen)
-    is_stale = found is None or (found.failing != recorded.failing and recorded.failure.kind != "divergent")
-    for runs in _further_runs(executor, recorded, list(seen)) if found is None else ():
-        seen += runs
-        if found := (likely := look(runs)) and again(executor, likely):
-            break
-    report.variants, report.sites = len(seen), len({site for each in seen for site in each.run.sites})
-    if is_stale:
-        unmet = [site for site, _ in recorded.failing.order.rules if site not in first.run.sites]
-        why = f"no longer applies ({unmet[0]} is not reached)" if unmet else "no longer fails"
-        outcome = "found one that does fail" if found else "none fails for that cause"
-        report.notes.append(
-            f"the recorded order {why}; searched again in {plural(len(seen), 'variant')}, and {outcome}"
-        )
-    if found is not None:
-        report.add([diagnose(executor, found).reported])
-    elif all(each.result.skipped for each in seen):
-        report.inconclusive = f"nothing was tested: {first.result.skipped}"
-    report.others = tuple(
-        Finding("", each.kind, "any", each.message, each.places, pass_name=each.pass_name) for each in others.values()
-    )
-    report.notes += [
-        f"it fails for another cause: {each.kind} in {each.pass_name}: {each.message}" for each in others.values()
-    ]
-    return report
+    def run_recorded(self) -> Met:
+        is_either = self._recorded.failure.kind == "divergent"
+        return self._met(each for each in self._failures if is_either or each.failing == self._recorded.failing)
 
+    def search(self) -> Met:
+        yield from self._met(self._failures)
+        for runs in self._further_runs(list(self._seen)):
+            self._seen += runs
+            yield from self._met(failures_in(self._executor, runs), confirm=True)
 
-def _further_runs(executor: Executor, recorded: Evidence, first: list[Observation]) -> Iterator[list[Observation]]:
-    case, failing = recorded.case, recorded.failing
-    carried = likely_successors(failing.order, list(first[-1].run.sites))
-    moved = executor.observe_all([(case, replace(failing, order=order)) for order in dict.fromkeys(carried)])
-    yield widened(executor, case, first + moved, _EFFORT)
-    # A match may go by another name or number now, so the pass is also tried wherever else it matches.
-    if any(step.match is not None for step in case.steps):
-        plans = executor.target.plan(case.subject, {step.name: 1.0 for step in case.steps}, Random(0))
-        yield from (widened(executor, replace(case, steps=steps), [], 1) for steps in plans if steps != case.steps)
+    def _further_runs(self, first: list[Observation]) -> Iterator[list[Observation]]:
+        executor, case, failing = self._executor, self._recorded.case, self._recorded.failing
+        carried = dict.fromkeys(self.carried_orders(self._first.run.sites))
+        moved = executor.observe_all([(case, replace(failing, order=order)) for order in carried])
+        yield widened(executor, case, first + moved, _EFFORT)
+        # A match may go by another name or number now, so the pass is also tried wherever else it matches.
+        if any(step.match is not None for step in case.steps):
+            plans = executor.target.plan(case.subject, {step.name: 1.0 for step in case.steps}, Random(0))
+            yield from (widened(executor, replace(case, steps=steps), [], 1) for steps in plans if steps != case.steps)
+
+    def _met(self, failures: Iterable[Evidence], confirm: bool = False) -> Met:
+        for each in failures:
+            failure = each.failure
+            if same_symptom(failure, self._recorded.failure):
+                if found := again(self._executor, each) if confirm else each:
+                    yield diagnose(self._executor, found).reported, True
+            elif failure.signature != BY_PRESENTATION:
+                summary = f"{failure.pass_name}: {failure.message}"
+                yield Finding("", failure.kind, "any", summary, failure.places, pass_name=failure.pass_name), False
+
+    def effort(self) -> Report:
+        sites = {site for each in self._seen for site in each.run.sites}
+        return Report(programs=1, variants=len(self._seen), sites=len(sites))
+
+    def why_stale(self) -> str:
+        unmet = [site for site, _ in self._recorded.failing.order.rules if site not in self._first.run.sites]
+        return f"no longer applies ({unmet[0]} is not reached)" if unmet else super().why_stale()
+
+    def why_untested(self) -> str | None:
+        is_idle = all(each.result.skipped for each in self._seen)
+        return f"nothing was tested: {self._first.result.skipped}" if is_idle else None

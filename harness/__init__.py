@@ -9,11 +9,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .check_replay import replay
     from .checking import check
     from .diagnostic import format_report
     from .errors import UsageError
     from .findings import Finding, Place, Report
-    from .replaying import replay
 
 __all__ = ["Finding", "Place", "Report", "UsageError", "check", "format_report", "replay"]
 
@@ -25,7 +25,7 @@ _HOMES = {
     "UsageError": "errors",
     "check": "checking",
     "format_report": "diagnostic",
-    "replay": "replaying",
+    "replay": "check_replay",
 }
 
 

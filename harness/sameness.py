@@ -120,7 +120,8 @@ def is_same_cause(one: Finding, other: Finding, behave_alike: bool, tops: tuple[
         return True
     if tops is not None:
         return _is_successor(_Sighted(one, tops[0]), _Sighted(other, tops[1]), shares_id)
-    pairs = zip(one.blame[:1], other.blame[:1], strict=False)
+    # Many faults of a pass end in one line of the validator, so there only the behaviour tells.
+    pairs = () if one.pass_name else zip(one.blame[:1], other.blame[:1], strict=False)
     return shares_id or any(a.function == b.function or (a.source and a.source == b.source) for a, b in pairs)
 
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import replace
 from pathlib import Path
 
 from ..blame import Unsteady
 from ..difference import describe
 from ..errors import UsageError
 from ..findings import Report
-from ..replaying import carried_orders, settle
+from ..order import Order
+from ..outcome import Outcome
+from ..replaying import Met, Replay
 from ..reproducer import Reproducer
 from .inquiry import Inquiry, fails
 from .stored import failure_of, suite_of
@@ -20,33 +21,45 @@ _ORDERS = 64  # Twice what a marked test gets, since "fixed" is a stronger claim
 _MAX_CAUSES = 5  # Each costs a blame of its own.
 
 
-def _replay(reproducer: Reproducer, inquiry: Inquiry, report: Report) -> None:
-    base, test, collected = inquiry.base.outcome, inquiry.tests[-1], inquiry.collected
-    if base.value == "absent":
-        report.inconclusive = f"there is no test {test}"
-        return
-    recorded = [order for order in (reproducer.failing, reproducer.passing) if order is not None]
-    orders = [*recorded, *carried_orders(reproducer, collected.session.known_sites), *inquiry.usual_orders(_ORDERS)]
-    example = tuple(reproducer.target.get("example", ()))
-    on_example = Inquiry(collected, inquiry.tests, example).search(recorded if example else ())
-    settle(
-        report,
-        reproducer,
-        itertools.islice(itertools.chain(on_example, inquiry.search(orders)), _MAX_CAUSES),
-        lambda found: failure_of(found.failing.outcome, collected.suite.root) == reproducer.expected.get("failure"),
-        lambda: base if all(map(fails, inquiry.tried.values())) else None,
-    )
-    if report.findings:
-        report.findings = [replace(report.findings[0], id=reproducer.finding.id)]
-        report.notes = report.notes if len(inquiry.tried) > len(recorded) else []
-    elif base.value == "skipped":
-        report.notes, report.inconclusive = [], f"{test} was skipped"
-    elif all(map(fails, inquiry.tried.values())):
-        report.notes, report.inconclusive = [], f"the test fails in every order tried, in another way: {describe(base)}"
-    elif missing := sorted(set(collected.suite.packages) - collected.loaded):
-        report.inconclusive = f"the test never loaded the package {', '.join(missing)}"
-    elif inquiry.unexplained:
-        report.inconclusive = "the test passes in some orders and fails in others, but no line accounts for it"
+class _TestReplay(Replay):
+    """One test, by itself in a new fork for each order."""
+
+    def __init__(self, reproducer: Reproducer, inquiry: Inquiry) -> None:
+        super().__init__(reproducer)
+        self._inquiry, self._collected = inquiry, inquiry.collected
+
+    def run_recorded(self) -> Met:
+        example = tuple(self.reproducer.target.get("example", ()))
+        if example:
+            yield from self._met(Inquiry(self._collected, self._inquiry.tests, example), self.orders)
+        yield from self._met(self._inquiry, self.orders)
+
+    def search(self) -> Met:
+        carried = self.carried_orders(self._collected.session.known_sites)
+        return self._met(self._inquiry, [*carried, *self._inquiry.usual_orders(_ORDERS)])
+
+    def _met(self, inquiry: Inquiry, orders: list[Order]) -> Met:
+        recorded, root = self.reproducer.expected.get("failure"), self._collected.suite.root
+        for each in itertools.islice(inquiry.search(orders), _MAX_CAUSES):
+            yield each.finding, failure_of(each.failing.outcome, root) == recorded
+
+    def effort(self) -> Report:
+        return Report(variants=max(len(self._inquiry.tried), 2), sites=len(self._collected.session.known_sites))
+
+    def steady_failure(self) -> Outcome | None:
+        return self._inquiry.base.outcome if all(map(fails, self._inquiry.tried.values())) else None
+
+    def why_untested(self) -> str | None:
+        inquiry, collected = self._inquiry, self._collected
+        if inquiry.base.outcome.value == "skipped":
+            return f"{inquiry.tests[-1]} was skipped"
+        if failure := self.steady_failure():
+            return f"the test fails in every order tried, in another way: {describe(failure)}"
+        if missing := sorted(set(collected.suite.packages) - collected.loaded):
+            return f"the test never loaded the package {', '.join(missing)}"
+        if inquiry.unexplained:
+            return "the test passes in some orders and fails in others, but no line accounts for it"
+        return None
 
 
 def replay(reproducer: Reproducer, path: Path, python: str | None) -> Report:
@@ -54,16 +67,13 @@ def replay(reproducer: Reproducer, path: Path, python: str | None) -> Report:
         suite, tests = suite_of(reproducer.target, path, python)
     except (ValueError, OverflowError) as error:
         raise UsageError(f"{path}: target.{error}") from None
-    report = Report()
     try:
         with Collected(suite, [tests[-1].file]) as collected:
             inquiry = Inquiry(collected, tests)
-            _replay(reproducer, inquiry, report)
-            report.variants = max(len(inquiry.tried), 2 * len(report.findings))
-            report.sites = len(collected.session.known_sites)
+            if inquiry.base.outcome.value == "absent":
+                return Report(inconclusive=f"there is no test {tests[-1]}")
+            return _TestReplay(reproducer, inquiry).verdict(path)
     except CannotCollect as error:
-        report.inconclusive = str(error)
+        return Report(inconclusive=str(error))
     except Unsteady:
-        report.inconclusive = "the test passes and fails in one and the same order"
-    report.findings = [replace(finding, reproducer=str(path)) for finding in report.findings]
-    return report
+        return Report(inconclusive="the test passes and fails in one and the same order")

@@ -47,7 +47,7 @@ def test_a_stale_order_is_searched_again_and_does_not_pass_for_a_fix(order_bug):
     stale = replace(Reproducer.load(path), failing=Order().with_rules({"moved:away: for x in y:": Rule("reverse")}))
     report = replay(stale, path)
     assert [finding.id for finding in report.findings] == [order_bug.id]
-    assert "no longer applies" in report.notes[0] and "searched again" in report.notes[0]
+    assert "no longer applies" in report.notes[0] and "search was run again" in report.notes[0]
 
 
 def test_a_reproducer_whose_program_is_broken_is_inconclusive(order_bug):
