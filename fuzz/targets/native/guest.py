@@ -26,7 +26,7 @@ _ACCESSORS = [
     *((ir.Graph, name) for name in (*_QUERIES, "states", "transitions", "accesses")),
 ]
 
-_parsed = lru_cache(maxsize=16)(ir.parse)
+_parsed = lru_cache(maxsize=32)(ir.parse)
 _users_passes = cache(load_passes)
 
 

@@ -36,6 +36,7 @@ from anyorder.fuzz.targets.native.branches import count_branches
 from anyorder.fuzz.targets.native.compiled import BACK_END, compare_compiled, find_compiler
 from anyorder.fuzz.targets.native.user import load_passes
 from anyorder.fuzz.targets.runs import failure_of
+from anyorder.fuzz.targets.sharing import SharingSession
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Place
 from anyorder.harness.order import Order
@@ -78,7 +79,7 @@ class NativeTarget(IRBackend):
         adapter = Target(guest.__name__, guest.apply.__name__)
         # In our own interpreter, the guest must find whatever we found, also through a path added at run time.
         path = [] if self.spec.python else [Path(entry).resolve() for entry in sys.path]
-        return Session(
+        return SharingSession(
             adapter,
             python=self.spec.python,
             packages=packages,
