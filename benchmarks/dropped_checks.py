@@ -26,14 +26,14 @@ from anyorder.passes import Driver
 CAUGHT_SHARE, SEPARATED_SHARE = 0.95, 0.8
 
 
-class Outcome(NamedTuple):
+class Cured(NamedTuple):
     cures: list[list[str]]
     """For each finding, the dropped checks that make its reproducer pass when put back."""
     programs: int
     cpu_seconds: float
 
 
-def campaign(plants: Sequence[str], options: argparse.Namespace) -> Outcome:
+def campaign(plants: Sequence[str], options: argparse.Namespace) -> Cured:
     arguments = ["--seed", options.seed, "--no-compile", *(f"--plant={plant}" for plant in plants)]
     arguments += ["--time", options.time] if options.time else ["--programs", options.programs]
     arguments += [] if options.all_passes else ["--passes", pass_of(plants[0])]
@@ -42,7 +42,7 @@ def campaign(plants: Sequence[str], options: argparse.Namespace) -> Outcome:
         report = fuzz(*arguments)
         files = [Path(finding["reproducer"]) for finding in report["findings"]]
         cures = [[plant for plant in plants if passes_with(file, {*plants} - {plant})] for file in files]
-    return Outcome(cures, report["programs"], report["cpu"])
+    return Cured(cures, report["programs"], report["cpu"])
 
 
 def passes_with(reproducer: Path, plants: set[str]) -> bool:

@@ -37,7 +37,7 @@ PASSES, GRAPH_CODE = "dace/transformation", "dace/sdfg"
 REGRESSIONS, HARMLESS_COMMITS = 30, 10
 
 
-class Site(NamedTuple):
+class WalkedContainer(NamedTuple):
     """One name in DaCe's source."""
 
     file: str
@@ -65,9 +65,9 @@ def ordering_names(node: ast.AST) -> Iterator[ast.Name]:
             yield from ordering_names(child)
 
 
-def sites_in(top: Path) -> list[Site]:
+def sites_in(top: Path) -> list[WalkedContainer]:
     return sorted(
-        Site(file.relative_to(top).as_posix(), name.lineno, name.col_offset, name.id)
+        WalkedContainer(file.relative_to(top).as_posix(), name.lineno, name.col_offset, name.id)
         for folder in (PASSES, GRAPH_CODE)
         for file in (top / folder).rglob("*.py")
         if "gpu" not in file.name  # A campaign leaves those passes out.
@@ -75,7 +75,7 @@ def sites_in(top: Path) -> list[Site]:
     )
 
 
-def census(repo: Repo, python: str, graphs: Path) -> dict[Site, str]:
+def census(repo: Repo, python: str, graphs: Path) -> dict[WalkedContainer, str]:
     """The sites whose order DaCe reads. Making any other plain is no regression."""
     sites, saved = sites_in(repo.top), repo.top.with_name("census.json")
     if not saved.exists():
@@ -102,7 +102,7 @@ def prepare(work: Path, python: str, graphs: Path) -> Repo:
     return repo
 
 
-def gate(repo: Repo, site: Site, text: str, jobs: int) -> dict[str, Any]:
+def gate(repo: Repo, site: WalkedContainer, text: str, jobs: int) -> dict[str, Any]:
     site.replace_in(repo.top, text)
     began = time.monotonic()
     try:

@@ -10,7 +10,7 @@ from onnx import ModelProto, helper
 
 from .builder import Draft, Term
 from .graphs import FLOATS, all_graphs, all_nodes, dims_of, inferred, keep_only, prune, read_in, subgraphs
-from .growth import add_reader, add_twin, grow, kin_of, random_chain, random_operator, sequel
+from .growth import add_reader, add_twin, grow, random_chain, random_operator, sequel, sibling_operator
 from .recipes import RECIPES
 from .weights import RAW
 
@@ -39,7 +39,7 @@ def _varied(b: Draft, lesson: Sequence[str]) -> list[str]:
     chain, at = list(lesson), b.rng.randrange(len(lesson))
     edit = b.pick("none", "none", "none", "kin", "kin", "extend", "extend", "insert", "reverse")
     if edit == "kin":
-        chain[at] = kin_of(b, chain[at])
+        chain[at] = sibling_operator(b, chain[at])
     elif edit == "extend":
         chain += sequel(b, chain[-1]) or [random_operator(b, chain[-1])]
     elif edit == "insert":

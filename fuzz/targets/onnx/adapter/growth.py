@@ -36,7 +36,7 @@ def random_chain(b: Draft, length: int) -> list[str]:
     return list(itertools.accumulate(range(length), lambda last, _: random_operator(b, last), initial=""))[1:]
 
 
-def kin_of(b: Draft, operator: str) -> str:
+def sibling_operator(b: Draft, operator: str) -> str:
     """Another of its family that takes the same ranks."""
     own = RECIPES[operator]
     kin = [name for name, each in RECIPES.items() if (each.family, each.ranks) == (own.family, own.ranks)]

@@ -59,15 +59,15 @@ def _defaults(operator: str, opset: int) -> frozenset[tuple[str, str]]:
     return frozenset((name, _value(each.default_value)) for name, each in attributes.items() if each.default_value.type)
 
 
-def _live(model: ModelProto) -> list[tuple[NodeProto, tuple[Any, ...]]]:
-    constants, read, opset = _constants(model), set(read_in(model.graph)), opset_of(model)
+def _live(model: ModelProto, constants: Constants) -> list[tuple[NodeProto, tuple[Any, ...]]]:
+    read, opset = set(read_in(model.graph)), opset_of(model)
     nodes = [node for node in all_nodes(model.graph) if not read.isdisjoint(node.output)]
     return [(node, _content(node, constants, opset)) for node in nodes if node.output[0] not in constants]
 
 
-def _touched(before: ModelProto, after: ModelProto) -> tuple[list[NodeProto], list[NodeProto]]:
+def _touched(before: ModelProto, constants: Constants, after: ModelProto) -> tuple[list[NodeProto], list[NodeProto]]:
     """The nodes that may have gone or changed, and all that depend on an input."""
-    nodes, others = _live(before), _live(after)
+    nodes, others = _live(before, constants), _live(after, _constants(after))
     gone = Counter(content for _, content in nodes) - Counter(content for _, content in others)
     kept = {(node.output[0], content) for node, content in others}
     touched = [node for node, content in nodes if gone[content] and (node.output[0], content) not in kept]
@@ -76,7 +76,7 @@ def _touched(before: ModelProto, after: ModelProto) -> tuple[list[NodeProto], li
 
 def traits(before: ModelProto, after: ModelProto) -> set[str]:
     """What was rewritten, and in what company. Reduction leaves only those that a failure needs."""
-    touched, _ = _touched(before, after)
+    touched, _ = _touched(before, _constants(before), after)
     if not touched:  # Constants were folded, or only declarations changed.
         kept = {name for node in all_nodes(after.graph) for name in node.output}
         touched = [node for node in all_nodes(before.graph) if node.output[0] not in kept]
@@ -96,7 +96,7 @@ def traits(before: ModelProto, after: ModelProto) -> set[str]:
     return found
 
 
-def _teaching(model: ModelProto) -> set[str]:
+def _teaching(model: ModelProto, constants: Constants) -> set[str]:
     """The values whose elements reach an output, and whose nodes have no twin and no operand that folding works out.
 
     Any other node goes or changes whatever its neighbours are, so it tells nothing of a rule.
@@ -106,7 +106,7 @@ def _teaching(model: ModelProto) -> set[str]:
     for node in (node for graph in reversed([*all_graphs(model.graph)]) for node in reversed(graph.node)):
         if node.op_type not in _MEASURES and not needed.isdisjoint(node.output):
             needed.update(node.input)
-    foldable = {name for name, value in _constants(model).items() if value is None}
+    foldable = {name for name, value in constants.items() if value is None}
     for node in nodes:
         if node.op_type in _MEASURES or (node.input and foldable.issuperset(node.input[:1])):
             foldable.update(node.output)
@@ -117,10 +117,11 @@ def _teaching(model: ModelProto) -> set[str]:
 
 def lessons(before: ModelProto, after: ModelProto) -> Iterator[str]:
     """The chains of operators that were rewritten together, as "TOPIC: A B". The topic is how the chain starts."""
-    teaching = _teaching(before)
+    constants = _constants(before)
+    teaching = _teaching(before, constants)
     changed, nodes = (
         [node for node in each if node.output[0] in teaching and node.op_type in RECIPES and node.op_type != "Identity"]
-        for each in _touched(before, after)
+        for each in _touched(before, constants, after)
     )
     # Of two nodes of a kind that become one, either may be left looking as it did.
     made, read = ({(name, node.op_type) for node in changed for name in getattr(node, side)} for side in _SIDES)
