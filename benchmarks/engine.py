@@ -8,10 +8,10 @@ python benchmarks/engine.py memory
 
 import argparse
 import contextlib
-import importlib.util
 import os
 import re
 import resource
+import runpy
 import shutil
 import statistics
 import subprocess
@@ -19,7 +19,7 @@ import sys
 import tempfile
 import tomllib
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
 from anyorder.harness.checking import CheckSpec, run_check
 from anyorder.harness.order import Order
@@ -85,12 +85,8 @@ def cpu_below(pid: int) -> float:
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
-def load_scorer(cases: Path) -> ModuleType:
-    spec = importlib.util.spec_from_file_location("score", cases / "score.py")
-    assert spec is not None and spec.loader is not None
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+def python_for(cases: Path, spec: dict[str, Any]) -> Path:
+    return runpy.run_path(str(cases / "score.py"))["environment"](spec["python"], spec["requires"])
 
 
 def cost_of(*command: object) -> tuple[float, int]:
@@ -102,12 +98,12 @@ def cost_of(*command: object) -> tuple[float, int]:
 
 def cost(cases: Path, names: list[str]) -> None:
     """A whole `anyorder check`, in plain reruns. One rerun comes before it and one after."""
-    scorer, ratios = load_scorer(cases), []
+    ratios = []
     for file in sorted(cases.glob("*/case.toml")):
         if names and file.parent.name not in names:
             continue
         spec = tomllib.loads(file.read_text())
-        python = scorer.environment(spec["python"], spec["requires"])
+        python = python_for(cases, spec)
         flags = [f"--{flag}={name}" for flag, key in FLAGS.items() for name in spec.get(key, ())]
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             shutil.copy(file.with_name("case.py"), ".")
@@ -116,9 +112,7 @@ def cost(cases: Path, names: list[str]) -> None:
             plain = (before + cost_of(python, "case.py")[0]) / 2
         ratios.append(checked / plain)
         found = "" if status == 1 else "  (nothing found)"
-        print(
-            f"{file.parent.name:36} plain {plain:5.2f} s, check {checked:5.1f} s: {ratios[-1]:5.1f}{found}", flush=True
-        )
+        print(f"{file.parent.name:36} plain {plain:5.2f} s, check {checked:5.1f} s: {ratios[-1]:5.1f}{found}")
     print(f"median {statistics.median(ratios):.1f} reruns")
 
 
@@ -130,9 +124,7 @@ def loops() -> None:
             checked, status = cost_of(*ANYORDER, "check", "loop.py::run", "--orders=2")
             plain = statistics.mean([*before, *(cost_of(sys.executable, "loop.py")[0] for _ in range(2))])
         assert status == 0
-        print(
-            f"{name:20} plain {plain:.2f} s, 2 orders {checked:.1f} s: {checked / plain / 2:.1f} for each", flush=True
-        )
+        print(f"{name:20} plain {plain:.2f} s, 2 orders {checked:.1f} s: {checked / plain / 2:.1f} for each")
 
 
 def variant_cost(python: Path) -> float:
@@ -164,13 +156,13 @@ def slowdown(python: Path) -> float:
 
 
 def speed(cases: Path, reruns: int) -> None:
-    scorer, rows = load_scorer(cases), []
+    rows = []
     print(f"{'case':36} {'fresh s':>8} {'variant s':>10} {'speed-up':>9} {'slowdown':>9}")
     for file in sorted(cases.glob("*/case.toml")):
         spec = tomllib.loads(file.read_text())
         if spec["packages"] != ["dace"]:
             continue
-        python = scorer.environment(spec["python"], spec["requires"])
+        python = python_for(cases, spec)
         said = subprocess.check_output(
             [sys.executable, cases / "score.py", "--reruns", str(reruns), file.parent], text=True
         )
@@ -180,7 +172,7 @@ def speed(cases: Path, reruns: int) -> None:
             variant = variant_cost(python)
             row = fresh / variant, slowdown(python)
         rows.append(row)
-        print(f"{file.parent.name:36} {fresh:8.2f} {variant:10.3f} {row[0]:9.1f} {row[1]:9.2f}", flush=True)
+        print(f"{file.parent.name:36} {fresh:8.2f} {variant:10.3f} {row[0]:9.1f} {row[1]:9.2f}")
     medians = [statistics.median(column) for column in zip(*rows, strict=True)]
     print(f"{'median':56} {medians[0]:9.1f} {medians[1]:9.2f}")
 
@@ -213,23 +205,18 @@ def memory(variants: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     commands = parser.add_subparsers(dest="command", required=True)
-    timing = commands.add_parser("speed")
-    timing.add_argument("cases", type=Path, help="a folder with score.py and one folder for each case")
+    timing, whole = commands.add_parser("speed"), commands.add_parser("cost")
+    for command in (timing, whole):
+        command.add_argument("cases", type=os.path.abspath, help="a folder with score.py and one folder for each case")
     timing.add_argument("--reruns", type=int, default=5)
-    whole = commands.add_parser("cost")
-    whole.add_argument("cases", type=Path)
+    timing.set_defaults(run=lambda args: speed(Path(args.cases), args.reruns))
     whole.add_argument("names", nargs="*", help="the cases to run; all by default")
-    commands.add_parser("loops")
-    commands.add_parser("memory")
+    whole.set_defaults(run=lambda args: cost(Path(args.cases), args.names))
+    commands.add_parser("loops").set_defaults(run=lambda _: loops())
+    commands.add_parser("memory").set_defaults(run=lambda _: memory(10_000))
     args = parser.parse_args()
-    if args.command == "speed":
-        speed(args.cases.resolve(), args.reruns)
-    elif args.command == "cost":
-        cost(args.cases.resolve(), args.names)
-    elif args.command == "loops":
-        loops()
-    else:
-        memory(10_000)
+    sys.stdout.reconfigure(line_buffering=True)  # A row may take minutes.
+    args.run(args)
 
 
 if __name__ == "__main__":

@@ -9,9 +9,9 @@ import os
 import socket
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from .errors import UsageError
 from .findings import Place
@@ -27,28 +27,12 @@ from .workspace import Workspace
 DEFAULT_TIMEOUT = 30.0
 LOAD_TIMEOUT = 120.0  # An import gets at least this long: its first time may compile a whole package.
 
+# The kept guest lives on, with the servers that warm and cold runs are forked from. A fresh one serves a single run.
+_Guest = Literal["kept", "fresh"]
+
 
 class PastDeadline(Exception):
     """The session's deadline has passed. The run that it cut short says nothing of the target."""
-
-
-@dataclass
-class _Guest:
-    """A guest's first process, and those forked from it that are kept to fork from."""
-
-    workspace: Workspace
-    bare_numbers: bool
-    root: Process | None = None
-    servers: dict[Start, Process | None] = field(default_factory=dict)  # None where forking is not safe.
-
-    def stop(self) -> None:
-        for process in self.servers.values():
-            if process is not None:
-                process.channel.close()
-        if self.root is not None:
-            self.root.end()
-        self.root = None
-        self.servers.clear()
 
 
 class Session:
@@ -90,8 +74,10 @@ class Session:
         self.runs = 0
         self.deadline = math.inf  # By `time.monotonic`. Past it, a run raises `PastDeadline`.
         self.files = Files(self.folder, self.watch)
-        self._kept: _Guest | None = None
-        self._fresh: _Guest | None = None
+        self._workspaces: dict[_Guest, Workspace] = {}
+        self._roots: dict[_Guest, Process] = {}  # Each guest's first process.
+        self._servers: dict[Start, Process | None] = {}  # None where forking is not safe.
+        self._bare_numbers = False  # As the servers have run.
 
     def __enter__(self) -> Self:
         return self
@@ -100,32 +86,35 @@ class Session:
         self.close()
 
     def close(self) -> None:
-        for guest in (self._kept, self._fresh):
-            if guest is not None:
-                guest.stop()
-                guest.workspace.remove()
-        self._kept = self._fresh = None
+        for server in filter(None, self._servers.values()):
+            server.channel.close()
+        for root in self._roots.values():
+            root.end()
+        for workspace in self._workspaces.values():
+            workspace.remove()
+        self._workspaces, self._roots, self._servers = {}, {}, {}
 
     def forget(self) -> None:
         """The next batch starts from the warm guest again. Here every batch does."""
 
     def cancel(self) -> None:
         """Make a run that another thread is waiting for end now. The session must then be closed."""
-        for guest in (self._kept, self._fresh):
-            if guest is not None and guest.root is not None:
-                with contextlib.suppress(OSError):
-                    guest.root.channel.shutdown(socket.SHUT_RDWR)
+        for root in list(self._roots.values()):
+            with contextlib.suppress(OSError):
+                root.channel.shutdown(socket.SHUT_RDWR)
 
-    def _new_guest(self, bare_numbers: bool) -> _Guest:
-        return _Guest(Workspace(self.folder if self.copies_folder else None), bare_numbers)
+    def _kept_root(self) -> Process:
+        return self._roots.get("kept") or self._start("kept", Order().hash_seed)
 
     def _start(self, guest: _Guest, hash_seed: int) -> Process:
-        workspace, target = guest.workspace, self.target
+        if guest not in self._workspaces:
+            self._workspaces[guest] = Workspace(self.folder if self.copies_folder else None)
+        workspace, target = self._workspaces[guest], self.target
         # The guest runs elsewhere, where a relative entry would mean something else.
         inherited = self.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
         search = os.pathsep.join(os.path.abspath(entry) for entry in inherited.split(os.pathsep) if entry)
         env = {**self.env, "PYTHONHASHSEED": str(hash_seed), "PYTHONPATH": search}
-        guest.root = root = Process.start(self.python, workspace, env)
+        root = self._roots[guest] = Process.start(self.python, workspace, env)
         # A lone file runs from its copy, so that what it writes beside itself is private too.
         file = workspace.copy_of(target.file) if target.file and "." not in target.module else target.file
         roots = [*self.path, target.import_root, self.folder, workspace.folder]  # The last, for modules that it writes.
@@ -142,7 +131,6 @@ class Session:
             "folder": str(workspace.folder),
             "whole_program": self.whole_program,
             "private": str(workspace.private),
-            "stacks": str(workspace.private / "stacks"),
             "cache": str(cache_folder() / "code"),
         }
         try:
@@ -155,35 +143,32 @@ class Session:
 
     def server(self, start: Start, bare_numbers: bool = False) -> Process | None:
         """The process to fork `warm` or `cold` runs from, or None if that would not be safe."""
-        if self._kept is not None and self._kept.bare_numbers != bare_numbers:
+        if self._servers and self._bare_numbers != bare_numbers:
             self.close()
-        if self._kept is None:
-            self._kept = self._new_guest(bare_numbers)
-        guest = self._kept
-        if start not in guest.servers:
-            root = guest.root or self._start(guest, Order().hash_seed)
-            parent = root if start == "cold" else self.server("cold", bare_numbers)
-            guest.servers[start] = parent and self._prepare(guest, parent, start)
-        return guest.servers[start]
+        self._bare_numbers = bare_numbers
+        if start not in self._servers:
+            parent = self._kept_root() if start == "cold" else self.server("cold", bare_numbers)
+            self._servers[start] = parent and self._prepare(parent, start)
+        return self._servers[start]
 
-    def _prepare(self, guest: _Guest, parent: Process, start: Start) -> Process | None:
-        order = Order(start="fresh" if start == "cold" else "cold", bare_numbers=guest.bare_numbers)
+    def _prepare(self, parent: Process, start: Start) -> Process | None:
+        order = Order(start="fresh" if start == "cold" else "cold", bare_numbers=self._bare_numbers)
         if start == "warm" and self.plain and self.warm_up is None:
             return parent
         request = {"do": "load" if start == "cold" else "warm", "order": order.to_data(), "argument": self.warm_up}
         timeout = max(self.timeout, LOAD_TIMEOUT) if start == "cold" or self.plain else self.timeout
         process, began = parent.fork(not self.plain), time.monotonic()
         try:
-            run = self._read(order, self._ask(process, request, timeout), guest.workspace, began)
+            run = self._read(order, self._ask(process, request, timeout), parent.workspace, began)
         except Died as death:
             run = Run(order, death.outcome, seconds=time.monotonic() - began)
         self.first_runs[order.start] = run
         usable = run.facts.get("forkable") and (start == "warm" or run.outcome.status == "returned")
         if not usable:
             process.end()
-        if usable and start == "cold":
-            guest.workspace.keep()
-        guest.workspace.restore()
+        elif start == "cold":
+            parent.workspace.keep()
+        parent.workspace.restore()
         return process if usable else None
 
     def _ask(self, process: Process, request: Mapping[str, Any], limit: float) -> Any:
@@ -196,59 +181,48 @@ class Session:
             raise
 
     def _outputs(
-        self, told: Mapping[str, Any], opened: Iterable[str], workspace: Workspace
+        self, outcome: Outcome, opened: Iterable[str], workspace: Workspace
     ) -> tuple[dict[str, str], dict[str, int]]:
         """What counts of all that a run printed and wrote, and checksums of what does not."""
-        if self.plain:
-            return {}, {}
         outputs, streams = self.files.watched(workspace), printed(workspace)
         if self.target.function is None:
             outputs |= streams
-        elif told["status"] == "returned" and told["value"] is None and streams[STDOUT]:
+        elif outcome.status == "returned" and outcome.value is None and streams[STDOUT]:
             outputs[STDOUT] = streams[STDOUT]
         sums = {name: hash(text) for name, text in streams.items()} | self.files.checksums(workspace, opened)
-        return outputs, {name: sums[name] for name in sums if name not in outputs} | told.get("ignored", {})
+        return outputs, {name: sums[name] for name in sums if name not in outputs}
 
     def _read(self, order: Order, reply: dict[str, Any], workspace: Workspace, began: float) -> Run:
-        seconds, opened = time.monotonic() - began, reply.pop("written", ())
+        seconds, opened = time.monotonic() - began, reply.pop("written")
         if not self.plain or reply["outcome"]["status"] != "returned" or "evidence" in reply:
             reply = json.loads(json.dumps(reply).replace(json.dumps(workspace.root)[1:-1], ""))
-        told = reply.pop("outcome")
-        outputs, uncompared = self._outputs(told, opened, workspace)
-        frames = told.get("frames", ())
+        told = reply.pop("outcome")  # Under the names of `Outcome`'s fields.
+        frames, ignored = told.pop("frames", ()), told.pop("ignored", {})
         reply["chosen_frames"] = [Place.from_data(frame) for frame in frames if frame["chosen"]]
-        outcome = Outcome(
-            status=told["status"],
-            value=told.get("value"),
-            error=told.get("error", ""),
-            message=told.get("message", ""),
-            frames=tuple(map(Place.from_data, frames)),
-            is_assertion=told.get("assertion", False),
-            outputs=outputs,
-            pickled=told.get("pickled"),
-            uncompared=uncompared,
-        )
+        outcome = Outcome(**told, frames=tuple(map(Place.from_data, frames)))
+        if not self.plain:
+            outputs, sums = self._outputs(outcome, opened, workspace)
+            outcome = replace(outcome, outputs=outputs, uncompared=sums | ignored)
         sites = {key: SiteUse(*use) for key, use in reply.pop("sites").items()}
         self.known_sites.update(dict.fromkeys(sites))
         listed = reply.pop("choices")
         choices = None if listed is None else tuple((site, number, size) for site, number, size in listed)
         return Run(order, outcome, sites, choices, reply.pop("signature"), seconds, reply)
 
-    def _parent_for(self, order: Order) -> tuple[Process, _Guest]:
-        starts: Sequence[Start] = {"warm": ("warm", "cold"), "cold": ("cold",), "fresh": ()}[order.start]  # type: ignore[assignment]
-        for start in starts:
-            if server := self.server(start, order.bare_numbers):
-                assert self._kept is not None
-                return server, self._kept
-        self._fresh = self._fresh or self._new_guest(order.bare_numbers)
-        return self._start(self._fresh, order.hash_seed), self._fresh
+    def _parent_for(self, order: Order) -> Process:
+        server = self.server("warm", order.bare_numbers) if order.start == "warm" else None
+        if server is None and order.start != "fresh":
+            server = self.server("cold", order.bare_numbers)
+        return server or self._start("fresh", order.hash_seed)
 
     def _execute(self, variants: Sequence[tuple[Order, object]], timeout: float | None, **options: Any) -> list[Run]:
         if time.monotonic() > self.deadline:
             raise PastDeadline
-        parent, guest = self._parent_for(variants[0][0])
+        first = variants[0][0]
+        parent = self._parent_for(first)
+        is_fresh = parent is self._roots.get("fresh")
         limit = self.timeout if timeout is None else timeout
-        if guest is self._fresh:
+        if is_fresh:
             imported = self.first_runs.get("fresh")
             limit += LOAD_TIMEOUT if imported is None else 5 * imported.seconds * (not imported.died)
         limit *= SLOWDOWN if options.get("lines") else 1
@@ -258,24 +232,24 @@ class Session:
         process, began = parent.fork(not self.plain), time.monotonic()
         try:
             earlier = []
-            for _ in range(variants[0][0].calls_before):
+            for _ in range(first.calls_before):
                 reply = self._ask(process, {"do": "rehearse", "order": requests[0]["order"]}, limit)
-                earlier.append(self._read(variants[0][0], reply, guest.workspace, began))
+                earlier.append(self._read(first, reply, parent.workspace, began))
                 began = time.monotonic()
             replies = self._ask(process, {"do": "run", "variants": requests}, limit)
             process.end()
             pairs = zip(variants, replies, strict=True)
-            runs = [self._read(order, reply, guest.workspace, began) for (order, _), reply in pairs]
+            runs = [self._read(order, reply, parent.workspace, began) for (order, _), reply in pairs]
             runs[0] = replace(runs[0], earlier=tuple(earlier))
         except Died as death:
-            runs = [self._after_death(variants[0][0], death.outcome, guest.workspace, began)]
+            runs = [self._after_death(first, death.outcome, parent.workspace, began)]
         except BaseException:
             process.channel.close()
             self.close()
             raise
-        if guest is self._fresh:
-            guest.stop()
-        guest.workspace.restore()
+        if is_fresh:
+            self._roots.pop("fresh").end()
+        parent.workspace.restore()
         return runs
 
     def _after_death(self, order: Order, outcome: Outcome, workspace: Workspace, began: float) -> Run:
@@ -317,9 +291,7 @@ class Session:
 
     def _ask_aside(self, request: Mapping[str, Any]) -> Mapping[str, Any]:
         """Ask a fork of the warmest process there is. The answer is empty if it dies."""
-        guest = self._kept = self._kept or self._new_guest(bare_numbers=False)
-        root = guest.root or self._start(guest, Order().hash_seed)
-        process = (guest.servers.get("warm") or guest.servers.get("cold") or root).fork()
+        process = (self._servers.get("warm") or self._servers.get("cold") or self._kept_root()).fork()
         try:
             answer: Mapping[str, Any] = process.ask(request, max(self.timeout, LOAD_TIMEOUT))
         except Died:
@@ -329,7 +301,7 @@ class Session:
 
     def values_equal(self, left: Outcome, right: Outcome) -> bool:
         """Ask the `==` of the returned objects themselves."""
-        if self._kept is None:
+        if "kept" not in self._roots:
             self.server("cold")
         return bool(self._ask_aside({"do": "compare", "left": left.pickled, "right": right.pickled}).get("same"))
 

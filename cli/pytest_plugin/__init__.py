@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from .names import HAS_PATHLIB, MARKER, REPORT_FIELD
+from .names import HAS_PATHLIB, MARKER, REPORT_FIELD, is_asked_for
 
 _MARKER_HELP = "anyorder(*packages, orders=32): run this test under many orders; orders=0 leaves it out"
 _PACKAGE_HELP = "Run the tests under several orders of this package, and fail those that pass in only some. Repeatable."
@@ -24,10 +24,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--anyorder-vary", action="append", default=[], metavar="graphs", help=_VARY_HELP)
 
 
-def _is_asked_for(config: pytest.Config) -> bool:
-    return bool(config.option.anyorder or config.option.anyorder_vary)
-
-
 class _Dormant:
     """Wakes the other parts. Under xdist the workers see the tests, and the controller only their reports."""
 
@@ -36,7 +32,7 @@ class _Dormant:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
-        if _is_asked_for(self.config) or any(item.get_closest_marker(MARKER) for item in session.items):
+        if is_asked_for(self.config) or any(item.get_closest_marker(MARKER) for item in session.items):
             from .judging import judge
 
             judge(session)
@@ -51,7 +47,7 @@ class _Dormant:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", _MARKER_HELP)
     config.pluginmanager.register(_Dormant(config))
-    if _is_asked_for(config):
+    if is_asked_for(config):
         from .settings import PluginSettings
 
         PluginSettings.of(config)  # Bad usage is refused before any worker starts.

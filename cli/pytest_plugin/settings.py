@@ -14,14 +14,11 @@ import pytest
 from anyorder.cli.config import Config, load_config
 from anyorder.cli.suites import suite_in
 from anyorder.harness.errors import UsageError
-from anyorder.harness.suites.arguments import SWEPT_ORDERS, Wish, order_count, shaping, timeout_of
+from anyorder.harness.suites.arguments import Wish, order_count, shaping, timeout_of
+from anyorder.harness.suites.guest import places_of
 from anyorder.harness.suites.suite import DEFAULT_TIMEOUT, Suite
 
-
-def _arguments(config: pytest.Config, root: Path, folder: Path) -> tuple[str, ...]:
-    given = [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *map(str, config.invocation_params.args)]
-    paths, inifile = map(str, config.option.file_or_dir or ()), str(config.inipath) if config.inipath else None
-    return shaping(given, paths, str(config.rootpath), inifile, root, folder)
+from .names import is_asked_for
 
 
 @dataclass(frozen=True)
@@ -47,11 +44,12 @@ class PluginSettings:
         project = load_config(folder)
         timeout = DEFAULT_TIMEOUT if option.anyorder_timeout is None else option.anyorder_timeout
         worker: dict[str, Any] = getattr(config, "workerinput", {})
+        given = [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *map(str, config.invocation_params.args)]
         suite = suite_in(
             project,
             folder=folder,
             packages=option.anyorder,
-            arguments=_arguments(config, project.root, folder),
+            arguments=shaping(given, places_of(config), project.root, folder),
             folder_on_path="" in sys.path or str(folder) in sys.path,
             seed=project.options.get("seed", 0) if option.anyorder_seed is None else option.anyorder_seed,
             timeout=timeout_of(timeout),
@@ -62,10 +60,8 @@ class PluginSettings:
         if out.exists() and not out.is_dir():
             raise UsageError(f"--anyorder-out {out}: not a folder")
         orders = None if option.anyorder_orders is None else order_count(option.anyorder_orders, 1)
-        return cls(suite, bool(option.anyorder or option.anyorder_vary), project, orders, out)
+        return cls(suite, is_asked_for(config), project, orders, out)
 
     def wish_for(self, marker: pytest.Mark | None) -> Wish | None:
-        if marker is None:
-            return Wish(self.suite.packages, self.orders or SWEPT_ORDERS) if self.sweeps else None
-        wish = Wish.of_marker(marker.args, marker.kwargs, self.suite.packages, self.orders)
-        return wish if wish.orders else None
+        wish = Wish.of(marker and (marker.args, marker.kwargs), self.suite.packages, self.orders)
+        return wish if wish.orders and (wish.is_marked or self.sweeps) else None

@@ -12,7 +12,7 @@ from anyorder.harness.findings import EXIT_CODES
 from anyorder.harness.suites.checking import why_untested
 from anyorder.harness.suites.survey import TestVerdict
 
-from .names import REPORT_FIELD
+from .names import REPORT_FIELD, is_asked_for
 
 _NAME = "anyorder-summary"
 _NAMED_TESTS = 5
@@ -33,7 +33,7 @@ class SummaryPlugin:
 
     def __init__(self, config: pytest.Config) -> None:
         self.verbose = config.getoption("verbose", 0) > 0
-        self.has_flag = bool(config.option.anyorder or config.option.anyorder_vary)
+        self.has_flag = is_asked_for(config)
         self.verdicts: dict[str, TestVerdict] = {}
         self.notes: dict[str, list[str]] = {}
 

@@ -2,7 +2,7 @@
 
 It uses the standard library only, runs on CPython 3.10 and later, and imports its own modules relatively, because
 `boot.py` loads it by path, under the name `anyorder_guest`, into environments where anyorder is not installed.
-Importing it changes nothing; `engine.install` does.
+Importing it changes nothing; `engine.start` does.
 """
 
 from .control import paused

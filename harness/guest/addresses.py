@@ -22,7 +22,7 @@ from typing import Any
 
 from . import evidence, lives, ranking, sites
 from .control import state
-from .native import patch_type, real_hash, real_id, replace_builtin
+from .native import patch_type, real_hash, real_id, reference, replace_builtin
 from .rules import BASE, Rule, mix
 from .sites import CHOSEN, ENGINE, Spot, file_kinds
 
@@ -72,9 +72,7 @@ def note_import() -> None:
 
 
 def _holder(item: object) -> Callable[[], object]:
-    if _varies_reuse:
-        return lives.life_of(item)
-    return weakref.ref(item) if type(item).__weakrefoffset__ else lambda: item
+    return lives.life_of(item) if _varies_reuse else reference(item)
 
 
 def _identity_of(holder: Callable[[], object], item: object) -> int:
@@ -108,7 +106,7 @@ def _rule_for(source: str, origin: Spot) -> Rule:
     variant = state.variant
     rule = variant.numbers(source)
     if variant.follows_consumers:
-        consumer = sites.site_at(source, (origin,))
+        consumer = sites.site_at(source, (origin,), None)
         evidence.note_consumer(variant, source, consumer)
         if not variant.shows(consumer):
             return BASE
@@ -146,7 +144,7 @@ class Arbitrary(int):
         rule = _rule_for(self.source, self.origin)
         if state.variant.detail and self.source == HASH:
             item = self.holder()
-            consumer = sites.site_at(HASH, (self.origin,))
+            consumer = sites.site_at(HASH, (self.origin,), None)
             evidence.note_hashes(state.variant, HASH, ranking.volatility(item), [item], consumer)
         return _stand_in(self.source, self._identify(), rule)
 
@@ -227,18 +225,18 @@ for _name in ("__divmod__", "__float__", "to_bytes"):
     setattr(Arbitrary, _name, _on_stand_in(_name))
 
 
-def _arbitrary(source: str, item: object, real: int, frame: types.FrameType) -> int:
+def _arbitrary(source: str, item: object, real: int, origin: Spot) -> int:
     number = Arbitrary(real)
-    number.source, number.origin = source, sites.spot_of(frame)
+    number.source, number.origin = source, origin
     # A hash by value outlives its object, which is often a temporary, and must still be known by that value.
     number.holder = (lambda: item) if source == HASH and not ranking.hashed_by_identity(item) else _holder(item)
-    if state.variant.bare_numbers and not _only_looks_up(frame, number.origin):
+    if state.variant.bare_numbers and not _only_looks_up(origin):
         return number._shown()
     return number
 
 
-def _only_looks_up(frame: types.FrameType, origin: Spot) -> bool:
-    return frame.f_code.co_name in _LOOKUP_FUNCTIONS or any(word in origin.source for word in _LOOKUP_WORDS)
+def _only_looks_up(origin: Spot) -> bool:
+    return origin.code.co_name in _LOOKUP_FUNCTIONS or any(word in origin.source for word in _LOOKUP_WORDS)
 
 
 def _watched(frame: types.FrameType | None) -> types.FrameType | None:
@@ -258,11 +256,10 @@ def _id(item: object, /) -> int:
     frame = _watched(_frame().f_back)
     if frame is None:
         return real_id(item)
-    if not _varies_reuse or state.variant.bare_numbers:
-        return _arbitrary(ID, item, real_id(item), frame)
     spot = sites.spot_of(frame)
-    if frame.f_code.co_name in _LOOKUP_FUNCTIONS or _DEREFERENCES.search(spot.source):
-        return _arbitrary(ID, item, real_id(item), frame)
+    may_be_reused = _varies_reuse and not state.variant.bare_numbers
+    if not may_be_reused or spot.code.co_name in _LOOKUP_FUNCTIONS or _DEREFERENCES.search(spot.source):
+        return _arbitrary(ID, item, real_id(item), spot)
     life = lives.life_of(item, spot)
     number = Arbitrary(life.number)
     number.source, number.origin, number.holder, number.life = ID, spot, life, life
@@ -275,15 +272,10 @@ def _equals(self: Arbitrary, other: Any) -> Any:
     return lives.are_one(self.life, other.life) if is_equal is True and type(other) is Arbitrary else is_equal
 
 
-def _differs(self: Arbitrary, other: Any) -> Any:
-    is_equal = _equals(self, other)
-    return is_equal if is_equal is NotImplemented else not is_equal
-
-
 def vary_reuse() -> None:
     global _varies_reuse
     _varies_reuse = True
-    for name, method in (("__eq__", _equals), ("__ne__", _differs)):
+    for name, method in (("__eq__", _equals), ("__ne__", object.__ne__)):  # The second inverts the first.
         setattr(Arbitrary, name, method)
 
 
@@ -292,7 +284,7 @@ def _hash(item: object, /) -> int:
     frame = _watched(_frame().f_back)
     if frame is None or abs(real) < _SMALL_HASH or ranking.volatility(item) == ranking.STEADY:
         return real
-    return _arbitrary(HASH, item, real, frame)
+    return _arbitrary(HASH, item, real, sites.spot_of(frame))
 
 
 def _default_repr(original: Callable[[Any], str]) -> Callable[[Any], str]:

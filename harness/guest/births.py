@@ -17,7 +17,7 @@ _LONGEST_YOUNG_LIST = 20_000  # Ten times the most that a running collector lets
 _counter = itertools.count()
 _layers: list[dict[int, int]] = [{}]  # Newest first. A reused address is numbered again, in the newest.
 _bookmark: list[None] = []
-_collecting = False
+is_collecting = False
 
 
 def scan() -> int:
@@ -36,19 +36,15 @@ def refresh() -> None:
 
 
 def _before_collection(phase: str, _: dict[str, Any]) -> None:
-    global _collecting
+    global is_collecting
     if phase == "start":
         scan()
-    _collecting = phase == "start"
-
-
-def is_collecting() -> bool:
-    return _collecting
+    is_collecting = phase == "start"
 
 
 def now() -> int:
     """A number above that of every object made so far, and below that of every later one."""
-    if not _collecting:
+    if not is_collecting:
         refresh()
     return next(_counter)
 

@@ -31,7 +31,7 @@ def _start() -> "tuple[Any, list[bytes]]":
     server = load("server", sys.argv[2])
     # Where addresses are not randomised, this still moves them from one hash seed to the next.
     padding = [bytes(size % 500) for size in range(int(os.environ["PYTHONHASHSEED"]) % 4001)]
-    return server.on_socket(int(sys.argv[1])), padding
+    return server.Server(int(sys.argv[1]), sys.argv[2]), padding
 
 
 if __name__ == "__main__":

@@ -182,14 +182,11 @@ def _take_over_asyncio(asyncio: ModuleType) -> None:
             await real_wait(queue.left[:1], timeout=_POLL)
         return task
 
-    class AsCompleted:
+    class AsCompleted(Iterator[Any]):
         """Plain iteration gives an awaitable for each result. From 3.13 on, `async for` gives the tasks."""
 
         def __init__(self, queue: _Queue) -> None:
             self._queue, self._count = queue, len(queue.left)
-
-        def __iter__(self) -> AsCompleted:
-            return self
 
         def __next__(self) -> Any:
             if not self._count:

@@ -65,12 +65,6 @@ class RunningOrder:
 
         Threads and workers race for the next number, so they give each collection a `number` of its own.
         """
-        decided = self._decide(site, size, number)
-        if self.post:
-            self.post(site.key)
-        return decided
-
-    def _decide(self, site: Site, size: int, number: int | None) -> tuple[int, Sequence[int] | None]:
         use = self.uses.get(site.key) or self.use(site.key)
         occurrence = use.count if number is None else number
         use.count += 1
@@ -78,15 +72,15 @@ class RunningOrder:
             use.largest = size
         if len(self.choices) <= MAX_LISTED_CHOICES:
             self.choices.append((site.key, occurrence, size))
-        permutation = None if use.rule is BASE else use.rule.permutation(site.salt, occurrence, size)
-        if permutation is None:
-            return occurrence, None
-        positions = tuple(permutation)
-        if not positions[0] and positions == tuple(range(size)):
-            return occurrence, None
-        use.changed += 1
-        self.signature = real_hash((self.signature, site.salt, occurrence, positions))
-        return occurrence, positions
+        wanted = None if use.rule is BASE else use.rule.permutation(site.salt, occurrence, size)
+        positions = None if wanted is None else tuple(wanted)
+        is_changed = positions and (positions[0] or positions != tuple(range(size)))
+        if is_changed:
+            use.changed += 1
+            self.signature = real_hash((self.signature, site.salt, occurrence, positions))
+        if self.post:
+            self.post(site.key)
+        return occurrence, positions if is_changed else None
 
     def numbers(self, key: str) -> Rule:
         """The rule for a source of arbitrary numbers, which has no size."""

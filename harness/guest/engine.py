@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from . import addresses, births, completions, control, listings, randomness, rewrite, sets, shortcuts, sites, workers
@@ -30,8 +30,6 @@ _PROBES = {
 }
 _LETTERS = "ABCDEFGIJLMN"
 
-_installed = False
-
 
 def _blind_spots() -> list[str]:
     sites.choose((), own_file=_PROBE_FILE)
@@ -46,32 +44,23 @@ def _blind_spots() -> list[str]:
     return blind
 
 
-def install(packages: Iterable[str] | None, own_file: str | None = None, ignored_file: str | None = None) -> list[str]:
+def start(settings: Mapping[str, Any]) -> list[str]:
     """Take over, for good, and return the ways of reading a set that this interpreter hides from the engine.
 
-    Nothing is reordered until `control.begin`.
+    `settings` is the host's first request. Nothing is reordered until `control.begin`.
     """
-    global _installed
     if sys.implementation.name != "cpython":
         raise UnsupportedInterpreter(f"it is {sys.implementation.name}, and the engine needs CPython")
-    if not _installed:
-        _installed = True
-        for part in (births, sets, shortcuts, addresses, randomness, listings):
-            part.install()
+    rewrite.cache_folder = settings["cache"]
+    for part in (births, sets, shortcuts, addresses, randomness, listings):
+        part.install()
     blind = _blind_spots()
     if any(name in blind for name in _ESSENTIAL):
         raise UnsupportedInterpreter(f"the engine cannot reorder sets in it ({', '.join(blind)})")
-    sites.choose(packages, own_file, ignored_file)
-    return blind
-
-
-def start(settings: Mapping[str, Any]) -> list[str]:
-    """`install`, as the host's first request asks."""
-    rewrite.cache_folder = settings["cache"]
     file, plain, packages = settings["file"], settings["plain"], settings["packages"] or None
     if packages and not file and not plain:
         packages = [*packages, settings["module"]]
-    blind = install(packages, None if plain else file, file if plain else None)
+    sites.choose(packages, None if plain else file, file if plain else None)
     sys.setrecursionlimit(sys.getrecursionlimit() * 5 // 2)  # A nested hash takes that much more stack here.
     if settings["whole_program"]:  # A campaign's passes start no tasks, and must not pay for these.
         completions.install()

@@ -125,12 +125,8 @@ def _has_look_alikes(items: list[Any]) -> bool:
     return len(dict.fromkeys(descriptions)) < len(descriptions)
 
 
+@paused()
 def to_data(evidence: SiteNotes) -> dict[str, Any]:
-    with paused():
-        return _spelled_out(evidence)
-
-
-def _spelled_out(evidence: SiteNotes) -> dict[str, Any]:
     smallest = sorted(evidence.examples.items(), key=lambda entry: entry[1][1])
     if evidence.created:
         evidence.created["function"] = sites.function_at(evidence.created["file"], evidence.created["line"])
@@ -147,10 +143,6 @@ def _spelled_out(evidence: SiteNotes) -> dict[str, Any]:
             for occurrence, (items, size, order) in itertools.islice(smallest, 2)
         ],
     }
-
-
-def report(variant: RunningOrder) -> dict[str, Any]:
-    return {key: to_data(evidence) for key, evidence in variant.evidence.items()}
 
 
 def joined(ours: dict[str, Any] | None, theirs: dict[str, Any]) -> dict[str, Any]:

@@ -12,10 +12,11 @@ import os
 import pathlib
 import sys
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 from . import hooks, sites
-from .native import disguise
+from .native import replace_builtin
 
 _open = io.open
 _FIXTURE_CACHE = "/.pytest_cache/v/"
@@ -39,26 +40,24 @@ class FileReads:
         self._opened: dict[str, None] = {}
 
     def install(self) -> None:
-        builtins.open = io.open = self._watched(io.open, _reads_by_mode)
+        self._watch(io, "open", _reads_by_mode)
+        builtins.open = io.open
         if accessor := getattr(pathlib, "_NormalAccessor", None):  # Python 3.10 keeps its own reference.
             accessor.open = io.open
-        os.open = self._watched(os.open, _reads_by_flags)
+        self._watch(os, "open", _reads_by_flags)
         os.supports_dir_fd.add(os.open)
-        hooks.after_import("sqlite3", self._watch_databases)
+        hooks.after_import("sqlite3", lambda sqlite: self._watch(sqlite, "connect", lambda *_, **__: True))
 
-    def _watch_databases(self, sqlite: Any) -> None:
-        sqlite.connect = self._watched(sqlite.connect, lambda *_, **__: True)
+    def _watch(self, module: ModuleType, name: str, reads: Callable[..., bool]) -> None:
+        opener = getattr(module, name)
 
-    def _watched(self, opener: Callable[..., Any], reads: Callable[..., bool]) -> Any:
         def watched(*arguments: Any, **options: Any) -> Any:
             opened = opener(*arguments, **options)
             if arguments and isinstance(arguments[0], (str, os.PathLike)):
                 self._note(os.path.abspath(os.fsdecode(arguments[0])), reads(*arguments[1:], **options))
             return opened
 
-        replacement = disguise(watched, opener)
-        setattr(sys.modules[opener.__module__], opener.__name__, replacement)  # Where pickle looks it up.
-        return replacement
+        replace_builtin(module, name, watched)
 
     def _note(self, path: str, is_read: bool) -> None:
         if path in self._opened or not path.startswith(self._root) or path.endswith((".py", ".pyc")):

@@ -15,14 +15,13 @@ import itertools
 import opcode
 import os
 import sys
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from types import FrameType
 from typing import Any, NamedTuple, TypeVar
 
 from . import control, sites
 from .graph_libraries import HANDS_OVER, IGNORES, LIBRARIES, NETWORKX, READS, GraphLibrary
-from .native import real_id
+from .native import real_id, reference
 from .presentation import Arranger
 
 T = TypeVar("T")
@@ -66,7 +65,7 @@ class _SiteArranger(Arranger):
         self.has_arranged = True
         if not (variant.detail or options.get("needs")):
             options["label"] = lambda _: ""
-        self._site = sites.site_at(f"graph {kind}{self._suffix}", (self._spot,))
+        self._site = sites.site_at(f"graph {kind}{self._suffix}", (self._spot,), None)
         self._occurrence, self._order = variant.permutation(self._site, len(listed))
         arranged = super().__call__(kind, listed, **options)
         name, sequence = self.sequences.popitem()
@@ -162,7 +161,7 @@ class Watcher:
                     self._settled.pop(real_id(graph), None)
 
     def _consider(self, frame: FrameType, callee: str) -> list[_Rebuilt]:
-        callers = (each for each in _stack(frame.f_back) if self._owner(each) is not _MACHINERY)
+        callers = (each for each in sites.stack(frame.f_back) if self._owner(each) is not _MACHINERY)
         caller = next(callers, None)
         if caller is None or not self._is_users(caller, callee) or not _is_starting(frame):
             return []
@@ -204,7 +203,7 @@ class Watcher:
         if arranger.is_viewed:
             self._views.enter_context(library.order.viewing(arranger.view))
         if not rebuilds or arranger.has_arranged:  # With nothing to arrange, it is yet to be built.
-            settled = _SettledGraph(_reference(graph), self._run, self._lasts, None if rebuilds else spot)
+            settled = _SettledGraph(reference(graph), self._run, self._lasts, None if rebuilds else spot)
             self._settled[real_id(graph)] = settled
         return arranger.has_arranged
 
@@ -217,19 +216,6 @@ def _size(library: GraphLibrary, graph: object) -> object:
     with control.paused(), contextlib.suppress(Exception):
         return library.size_of(graph)
     return None
-
-
-def _reference(graph: object) -> Callable[[], object]:
-    try:
-        return weakref.ref(graph)
-    except TypeError:  # A protobuf message.
-        return lambda: graph
-
-
-def _stack(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame is not None:
-        yield frame
-        frame = frame.f_back
 
 
 def _is_starting(frame: FrameType) -> bool:

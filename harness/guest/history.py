@@ -19,13 +19,12 @@ from typing import Any
 
 from . import ranking, sites
 from .control import paused
-from .native import real_id
+from .native import HEAP_TYPE, real_id
 
 _MAX_DEPTH = 6  # Steps from a variable. A counter in a closure in a decorator's object is four away.
 _MAX_STORES = 400_000  # About a second. DaCe with sympy has a third as many.
 _MAX_CALLERS = 4
 _WATCH_SECONDS = 5.0  # Watching for the line that changes a variable slows the call some thirty times.
-_HEAP_TYPE = 1 << 9
 _ATOMS = (str, bytes, int, float, bool, type(None))
 _BOOKKEEPING = ("__warningregistry__", "__builtins__", "__spec__", "__loader__", "__slotnames__", "_abc_impl")
 _CACHE = type(functools.cache(len))
@@ -109,7 +108,7 @@ def _stores_in(item: Any) -> Iterator[_Store]:
         yield _Store(lambda: [] if item == empty else [item.cell_contents], lambda saved: _fill_cell(item, saved))
     elif kind is _CACHE:
         yield _Store(lambda: [item.cache_info().misses], lambda _: item.cache_clear())
-    if kind.__flags__ & _HEAP_TYPE or kind in (types.FunctionType, types.SimpleNamespace):
+    if kind.__flags__ & HEAP_TYPE or kind in (types.FunctionType, types.SimpleNamespace):
         yield _attributes(item)
 
 

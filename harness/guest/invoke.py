@@ -56,7 +56,7 @@ def _failure(error: BaseException) -> dict[str, Any]:
     return {
         "status": "exhausted" if isinstance(error, MemoryError) else "raised",
         "error": type(error).__name__,
-        "assertion": isinstance(error, AssertionError),
+        "is_assertion": isinstance(error, AssertionError),
         "message": message,
         "frames": frames[::-1][:_MAX_FRAMES],
     }
@@ -152,14 +152,11 @@ class Invoker:
         assert self.module is not None
         if self.file is None or "." in self.module:
             try:
-                found = importlib.util.find_spec(self.module)
+                return importlib.import_module(self.module)
             except ModuleNotFoundError as error:
                 if not f"{self.module}.".startswith(f"{error.name}."):
                     raise
-                found = None
-            if found is None:
-                raise BadTarget(f"there is no module {self.module} in {sys.executable}")
-            return importlib.import_module(self.module)
+                raise BadTarget(f"there is no module {self.module} in {sys.executable}") from None
         name = self.module if self.module not in sys.modules else f"{self.module}_target"
         loader = importlib.machinery.SourceFileLoader(name, self.file)
         spec = importlib.util.spec_from_file_location(name, self.file, loader=loader)
@@ -284,14 +281,13 @@ class Invoker:
         _flush_output()
         reply = {"outcome": outcome, **variant.trace(), "modules": len(sys.modules), "cpu": time.process_time() - began}
         reply["loaded"] = [name for name in self.packages if name in sys.modules]
-        if written := writes.taken():
-            reply["written"] = written
+        reply["written"] = writes.taken()
         if tracer and reached:
             reply["reached"], reply["choosing"] = reached, list(tracer.sites)
         if handover.watcher:
             reply["graphs"] = handover.watcher.report()
         if variant.detail:
-            reply["evidence"] = evidence.report(variant)
+            reply["evidence"] = {key: evidence.to_data(notes) for key, notes in variant.evidence.items()}
         workers.add_reports(variant, reply)
         if steps:
             reply["trail"] = steps

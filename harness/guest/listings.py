@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import os
 import sys
@@ -43,20 +44,14 @@ def listdir(path: Any = None) -> list[Any]:
     return [names[position] for position in _arrange(names)]
 
 
-class ScandirIterator:
+class ScandirIterator(Iterator[Any], contextlib.AbstractContextManager[Any]):
     """What `os.scandir` returns, over entries that are already in order."""
 
     def __init__(self, entries: list[os.DirEntry[Any]]) -> None:
         self._entries: Iterator[os.DirEntry[Any]] = iter(entries)
 
-    def __iter__(self) -> ScandirIterator:
-        return self
-
     def __next__(self) -> os.DirEntry[Any]:
         return next(self._entries)
-
-    def __enter__(self) -> ScandirIterator:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -96,7 +96,7 @@ def _inherit(life: Life, item: object, at_its_address: Life | None, spot: sites.
     forebears = _forebears(life.kind)
     if not forebears or state.paused:
         return
-    site = sites.site_at(SOURCE, (spot,))
+    site = sites.site_at(SOURCE, (spot,), None)
     if state.variant.numbers(site.key).kind == "base" or not state.variant.shows(site):
         return
     births.refresh()
@@ -114,7 +114,7 @@ def life_of(item: object, spot: sites.Spot | None = None) -> Life:
     known = _by_address.get(address)
     former = known() if known is not None else None
     # The collector clears weak references before it calls `__del__`, which may look the object up by its id.
-    if former is not None and (former() is item or (births.is_collecting() and former.kind is type(item))):
+    if former is not None and (former() is item or (births.is_collecting and former.kind is type(item))):
         return former
     life = Life(item)
     _by_address[address] = known = weakref.ref(life)

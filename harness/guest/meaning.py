@@ -26,7 +26,7 @@ import zlib
 from typing import Any
 
 from . import addresses, births, ranking
-from .native import real_id
+from .native import HEAP_TYPE, real_id
 
 MAX_DEPTH = 200
 MAX_ITEMS = 5_000_000
@@ -34,7 +34,6 @@ _LISTED_ARRAY = 100_000
 _LISTED_BYTES = 65_536
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{6,}")
 _DIGEST_MODULES = ("_hashlib", "_blake2", "_md5", "_sha1", "_sha2", "_sha256", "_sha512", "_sha3")
-_HEAP_TYPE = 1 << 9
 _PROGRAM_PARTS = (type, types.FunctionType, types.BuiltinFunctionType, types.MethodType, types.ModuleType)
 _ATOMS = (str, bytes, int, float, bool, type(None))
 # The other special names of a class or module are the interpreter's bookkeeping, or follow from these.
@@ -114,7 +113,7 @@ class Encoder:
             raise TooLarge(f"the result is nested more than {MAX_DEPTH} deep")
         self._open[real_id(value)] = len(self._open)
         try:
-            return self._from_library(value) or self._compound(value)
+            return self._compound(value)
         finally:
             del self._open[real_id(value)]
 
@@ -140,14 +139,6 @@ class Encoder:
             births.refresh()
         return [[self.encode(key), self.encode(value)] for _, key, value in sorted(keyed, key=rank)]
 
-    def _from_library(self, value: Any) -> Any:
-        numpy, networkx = sys.modules.get("numpy"), sys.modules.get("networkx")
-        if numpy is not None and isinstance(value, numpy.ndarray):
-            return self._array(value, numpy)
-        if networkx is not None and isinstance(value, networkx.Graph):
-            return self._graph(value)
-        return None
-
     def _array(self, array: Any, numpy: Any) -> Any:
         if array.size <= _LISTED_ARRAY or array.dtype.kind not in "biufc":
             return ["array", array.dtype.name, list(array.shape), list(map(self.encode, array.ravel().tolist()))]
@@ -166,8 +157,12 @@ class Encoder:
         return ["fields", type(graph).__name__, parts]
 
     def _compound(self, value: Any) -> Any:
-        name = type(value).__qualname__
-        if isinstance(value, (str, list, tuple, dict, set, BaseException)) and type(value).__flags__ & _HEAP_TYPE:
+        name, numpy, networkx = type(value).__qualname__, sys.modules.get("numpy"), sys.modules.get("networkx")
+        if numpy is not None and isinstance(value, numpy.ndarray):
+            return self._array(value, numpy)
+        if networkx is not None and isinstance(value, networkx.Graph):
+            return self._graph(value)
+        if isinstance(value, (str, list, tuple, dict, set, BaseException)) and type(value).__flags__ & HEAP_TYPE:
             attributes = [getattr(type(value), "_fields", None), *ranking.fields(value)]
             self._ignore_value(f"the attributes of a {name}", attributes)
         if isinstance(value, enum.Enum):
@@ -203,6 +198,8 @@ class Encoder:
             return ["fields", name, [["pattern", self.encode(value.pattern)], ["flags", int(value.flags)]]]
         if isinstance(value, (os.PathLike, numbers.Number)):
             return ["text", name, str(value)]
+        if real_id(value) in self._seen:
+            return ["text", name, f"as above, #{self._seen[real_id(value)][1]}"]
         self._in_objects += 1
         parts = _program_parts(value)
         node = self._instance(value, name) if parts is None else self._program(value, name, parts)
@@ -218,8 +215,6 @@ class Encoder:
         return node
 
     def _program(self, value: Any, name: str, parts: dict[str, Any]) -> Any:
-        if real_id(value) in self._seen:
-            return ["text", name, f"as above, #{self._seen[real_id(value)][1]}"]
         if isinstance(value, _PROGRAM_PARTS) and len(parts) == 1:
             return ["text", name, parts["name"]]
         # Whether equal code or a bound method is one object or two is the interpreter's choice.
@@ -239,12 +234,10 @@ class Encoder:
             if self.peers is not None:
                 return ["text", name, f"#{_position(value, self.peers)}"]
         fields = sorted(ranking.fields(value), key=lambda field: str(field[0]))
-        if not fields and (not type(value).__flags__ & _HEAP_TYPE or _overrides(value, "__repr__")):
+        if not fields and (not type(value).__flags__ & HEAP_TYPE or _overrides(value, "__repr__")):
             return ["text", name, _ADDRESS.sub("0x", repr(value))]
         # A shared object is spelled out once, or a graph of objects would grow into a tree of all its paths.
         if ranking.hashed_by_identity(value):
-            if real_id(value) in self._seen:
-                return ["text", name, f"as above, #{self._seen[real_id(value)][1]}"]
             self._seen[real_id(value)] = value, len(self._seen)
         kept = [(str(key), part) for key, part in fields if not _is_cached_hash(str(key), part)]
         return ["fields", name, [[key, self.encode(part)] for key, part in kept]]
@@ -302,7 +295,7 @@ def _program_parts(value: Any) -> dict[str, Any] | None:
         return {"name": value.__name__, **({} if is_imported else {"members": _members(value)})}
     if not isinstance(value, type):
         return None
-    if not value.__flags__ & _HEAP_TYPE or _is_importable(value):
+    if not value.__flags__ & HEAP_TYPE or _is_importable(value):
         return {"name": value.__qualname__}
     return {"name": value.__qualname__, "bases": value.__bases__, "members": _members(value)}
 

@@ -5,11 +5,14 @@ import ctypes
 import gc
 import sys
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 real_id = builtins.id
 real_hash = builtins.hash
+
+HEAP_TYPE = 1 << 9  # In the `__flags__` of a class that is not built in.
 
 _WORD = ctypes.sizeof(ctypes.c_void_p)
 # Positions in PyTypeObject, in machine words.
@@ -33,6 +36,11 @@ class _MethodDef(ctypes.Structure):
 
 _definitions: list[_MethodDef] = []  # CPython keeps only a pointer to each.
 _replaced: list[object] = []  # Its caches may still point at these.
+
+
+def reference(item: object) -> Callable[[], object]:
+    """A weak one, if the object allows it."""
+    return weakref.ref(item) if type(item).__weakrefoffset__ else lambda: item
 
 
 def _word(owner: type, position: int) -> ctypes.c_size_t:

@@ -5,18 +5,17 @@ Algorithms read a graph's dictionaries directly, so there is no accessor to repl
 
 from __future__ import annotations
 
-import contextlib
 import gc
-import heapq
 import itertools
 import sys
 from collections.abc import Hashable, ItemsView, Iterator, KeysView, ValuesView
+from contextlib import AbstractContextManager
 from typing import Any
 
 from .evidence import shown
 from .native import real_id
-from .presentation import Arranger
-from .views import View, ViewedList, replaced
+from .presentation import Arranger, lowest_first
+from .views import View, ViewedList
 
 Pair = tuple[Hashable, Hashable]
 
@@ -44,21 +43,9 @@ def pairs_as_added(graph: Any) -> list[Pair]:
             if not graph.is_directed():
                 numbers[target, source] = len(pairs)
             pairs.append((source, target))
-    later: list[list[int]] = [[] for _ in pairs]
-    waits = [0] * len(pairs)
-    for neighbours in _neighbour_lists(graph, numbers):
-        for first, second in itertools.pairwise(neighbours):
-            later[first].append(second)
-            waits[second] += 1
-    ready, added = [number for number, count in enumerate(waits) if not count], []
-    while ready:
-        added.append(heapq.heappop(ready))
-        for number in later[added[-1]]:
-            waits[number] -= 1
-            if not waits[number]:
-                heapq.heappush(ready, number)
-    # A filtered view may list neighbours in a way that no order of adding gives.
-    return [pairs[number] for number in (*added, *(number for number, count in enumerate(waits) if count))]
+    arcs = (arc for neighbours in _neighbour_lists(graph, numbers) for arc in itertools.pairwise(neighbours))
+    # A filtered view may list neighbours in a way that no order of adding gives, so the arcs may have cycles.
+    return [pairs[number] for number in lowest_first(len(pairs), arcs)]
 
 
 def _entries(graph: Any, edge: tuple[Any, ...]) -> Iterator[tuple[Any, Any, Any]]:
@@ -172,13 +159,10 @@ class _NeighbourTable(dict[Any, Any]):
         super().__setitem__(node, neighbours)
 
 
-@contextlib.contextmanager
-def viewing(view: View) -> Iterator[None]:
+def viewing(view: View) -> AbstractContextManager[None]:
     """Graphs made meanwhile show the view too, so blame does not end at the line that makes a copy."""
     factories: dict[str, object] = {"adjlist_outer": _NeighbourTable, "adjlist_inner": _ViewedDict}
     if not _NeighbourTable.swapped:
         factories = dict.fromkeys(("node", "adjlist_outer"), staticmethod(lambda: _viewed({}, view.pair)))
-    with contextlib.ExitStack() as undo, view.through(library=_LIBRARY):
-        for name, factory in factories.items():
-            undo.enter_context(replaced(sys.modules["networkx"].Graph, f"{name}_dict_factory", factory))
-        yield
+    members = [(sys.modules["networkx"].Graph, f"{name}_dict_factory", each) for name, each in factories.items()]
+    return view.through(library=_LIBRARY, members=members)

@@ -5,16 +5,15 @@ Nothing here imports ONNX.
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 from . import control
 from .native import real_id
 from .presentation import Arranger
-from .views import View, ViewedList, replaced
+from .views import View, ViewedList
 
 _SURGEON = "onnxslim.third_party.onnx_graphsurgeon"
 _LIBRARY = ("onnx_ir._", "onnx_ir.traversal", f"{_SURGEON}.ir.node", f"{_SURGEON}.ir.tensor", "google.protobuf")
@@ -132,15 +131,6 @@ def _list_attribute(name: str) -> property:
     return property(lambda owner: vars(owner)[name], lambda owner, items: vars(owner).update({name: ViewedList(items)}))
 
 
-def _unviewed(function: Callable[..., Any]) -> Callable[..., Any]:
-    @functools.wraps(function)
-    def carrier(*arguments: Any, **options: Any) -> Any:
-        with control.paused():
-            return function(*arguments, **options)
-
-    return carrier
-
-
 def _replacements() -> Iterator[tuple[Any, str, object]]:
     """For the libraries that are loaded. A release that lacks one of these names only loses its line."""
     graph = sys.modules["onnx"].GraphProto
@@ -154,15 +144,11 @@ def _replacements() -> Iterator[tuple[Any, str, object]]:
     for module, holder, name in _CARRIERS:
         owner = getattr(sys.modules.get(module), holder, None) if holder else sys.modules.get(module)
         if member := getattr(owner, "__dict__", {}).get(name):
-            yield owner, name, staticmethod(_unviewed(member)) if type(member) is staticmethod else _unviewed(member)
+            unviewed = control.paused()(member)
+            yield owner, name, staticmethod(unviewed) if type(member) is staticmethod else unviewed
 
 
-@contextlib.contextmanager
-def viewing(view: View) -> Iterator[None]:
+def viewing(view: View) -> AbstractContextManager[None]:
     library = sys.modules.get("onnx_ir")
     accessors = [(library.Value, "consumers")] if library else []
-    with contextlib.ExitStack() as undo:
-        for owner, name, member in list(_replacements()) if view.pair else ():
-            undo.enter_context(replaced(owner, name, member))
-        with view.through(accessors, (_identity,), _LIBRARY):
-            yield
+    return view.through(accessors, (_identity,), _LIBRARY, _replacements())

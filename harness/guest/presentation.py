@@ -84,20 +84,27 @@ def _ranks(seed: int, labels: Sequence[str]) -> list[bytes]:
 
 def _nearest_topological(order: Sequence[int], labels: Sequence[str], needs: Sequence[Iterable[str]]) -> list[int]:
     """Takes the earliest item of `order` whose needs are met. Only what was written before an item can be a need."""
-    bearers: dict[str, list[int]] = {}
-    followers: list[list[int]] = [[] for _ in labels]
-    waits = [0] * len(labels)
-    for index, label in enumerate(labels):
-        for earlier in (earlier for need in needs[index] for earlier in bearers.get(str(need), ())):
-            followers[earlier].append(index)
-            waits[index] += 1
-        bearers.setdefault(label, []).append(index)
     rank = {index: position for position, index in enumerate(order)}
-    ready, result = [rank[index] for index in order if not waits[index]], []
+    bearers: dict[str, list[int]] = {}
+    arcs: list[tuple[int, int]] = []
+    for index, label in enumerate(labels):
+        arcs += [(earlier, rank[index]) for need in needs[index] for earlier in bearers.get(str(need), ())]
+        bearers.setdefault(label, []).append(rank[index])
+    return [order[position] for position in lowest_first(len(order), arcs)]
+
+
+def lowest_first(count: int, arcs: Iterable[tuple[int, int]]) -> list[int]:
+    """The numbers below `count` in the least topological order. Those that a cycle holds up come last."""
+    followers: list[list[int]] = [[] for _ in range(count)]
+    waits = [0] * count
+    for first, second in arcs:
+        followers[first].append(second)
+        waits[second] += 1
+    ready, result = [number for number in range(count) if not waits[number]], []
     while ready:
-        result.append(order[heapq.heappop(ready)])
-        for index in followers[result[-1]]:
-            waits[index] -= 1
-            if not waits[index]:
-                heapq.heappush(ready, rank[index])
-    return result
+        result.append(heapq.heappop(ready))
+        for number in followers[result[-1]]:
+            waits[number] -= 1
+            if not waits[number]:
+                heapq.heappush(ready, number)
+    return result + [number for number in range(count) if waits[number]]

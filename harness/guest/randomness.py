@@ -8,6 +8,7 @@ from __future__ import annotations
 import _random
 import contextlib
 import functools
+import itertools
 import os
 import random
 import sys
@@ -22,14 +23,12 @@ from .rules import mix
 
 _real_urandom = os.urandom
 _forks: list[int] = [0]  # The target's own forks, which must not repeat each other's numbers.
-_draws_elsewhere = 0
+_draws_elsewhere = itertools.count(1)
 
 
 def _next_seed(site: sites.Site | None) -> int:
-    global _draws_elsewhere
     if site is None or state.paused:
-        _draws_elsewhere += 1
-        return mix(_draws_elsewhere, *_forks)
+        return mix(next(_draws_elsewhere), *_forks)
     variant = state.variant
     rule = variant.numbers(site.key)
     evidence.note_consumer(variant, site.key, site)

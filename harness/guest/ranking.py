@@ -19,9 +19,9 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import births
+from . import births, sites
 from .control import paused
-from .native import real_id
+from .native import HEAP_TYPE, real_id
 from .rules import BY_CONTENT
 
 # What an element's hash follows. A hash computed by a class of its own is UNKNOWN until two processes are compared.
@@ -34,7 +34,6 @@ _MAX_SEARCHED = 20_000
 _LARGEST_LABEL = 1 << 24  # Above this a number may well be an address, a hash or a time.
 _RANDOM_LOOKING = re.compile(r"[0-9a-f]{8}|\d{6}|/")
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
-_HEAP_TYPE = 1 << 9
 
 _set_iter, _frozenset_iter = set.__iter__, frozenset.__iter__
 _identity_hash = object.__hash__
@@ -108,7 +107,7 @@ def _leaves(item: Any, depth: int) -> Iterator[str]:
     elif depth and kind in (tuple, list):
         for part in item[:_MAX_LEAVES]:
             yield from _leaves(part, depth - 1)
-    elif depth and kind.__flags__ & _HEAP_TYPE and not issubclass(kind, type):
+    elif depth and kind.__flags__ & HEAP_TYPE and not issubclass(kind, type):
         yield kind.__name__
         # An object hashed by identity is named by its own fields; one hashed by value, by all that it holds.
         below = 0 if hashed_by_identity(item) else depth - 1
@@ -123,7 +122,7 @@ def description(item: Any) -> str:
         return repr(item)
     if issubclass(kind, _NAMED):
         return f"{kind.__name__} {getattr(item, '__qualname__', '')}"
-    if kind.__flags__ & _HEAP_TYPE:
+    if kind.__flags__ & HEAP_TYPE:
         return " ".join(itertools.islice(_leaves(item, _MAX_DEPTH), _MAX_LEAVES))
     return kind.__name__
 
@@ -216,11 +215,9 @@ def _unborn_key(item: object) -> str:
 def _number_by_holders(kind: type) -> None:
     """Number objects that the collector never sees, such as `object()`, as the running code's variables hold them."""
     queue: collections.deque[Any] = collections.deque()
-    frame: types.FrameType | None = sys._getframe()
-    while frame is not None:
+    for frame in sites.stack(sys._getframe()):
         if frame.f_globals.get("__package__") != __package__:
             queue.extend([*frame.f_locals.values(), *frame.f_globals.values()])
-        frame = frame.f_back
     seen: dict[int, object] = {}
     while queue and len(seen) < _MAX_SEARCHED:
         holder = queue.popleft()

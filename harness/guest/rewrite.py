@@ -29,7 +29,7 @@ _NEVER_A_SET = (ast.Constant, ast.JoinedStr, ast.List, ast.ListComp, ast.Tuple, 
 
 _Loader = importlib.machinery.SourceFileLoader
 _get_code = _Loader.get_code
-cache_folder: str | None = None
+cache_folder = ""  # Set by `engine.start`.
 
 
 class _Spreadable(set[Any]):
@@ -69,7 +69,7 @@ def compile_source(source: bytes, file: str, mode: str = "exec") -> CodeType:
 
 
 def _cached(source: bytes, file: str) -> CodeType:
-    if cache_folder is None or len(source) < _WORTH_CACHING:
+    if len(source) < _WORTH_CACHING:
         return compile_source(source, file)
     identity = b"\0".join(
         (_REVISION, importlib.util.MAGIC_NUMBER, b"%d" % sys.flags.optimize, os.fsencode(file), source)

@@ -5,14 +5,14 @@ Nothing here imports DaCe before it is given an SDFG.
 
 from __future__ import annotations
 
-import contextlib
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 from .native import real_id
 from .presentation import Arranger
-from .views import View, replaced
+from .views import View
 
 _LIBRARY = (
     "dace.sdfg.graph",
@@ -31,8 +31,7 @@ def present(sdfg: Any, arrange: Arranger, connectors: bool = True) -> None:
     A shuffle goes by labels, and the seeds in reproducers of format 1 are for edges labelled without `connectors`.
     """
     label = _edge_label if connectors else lambda edge: f"{_node_label(edge.src)} {_node_label(edge.dst)}"
-    graphs = list(graphs_in(sdfg))
-    for graph in graphs:
+    for graph in list(graphs_in(sdfg)):
         for kind, table in ("containers", "arrays"), ("symbols", "symbols"):
             entries = getattr(graph, table) if _is_a(graph, "SDFG") else {}
             for name in arrange(kind, dict.keys(entries), where=graph.label):
@@ -115,14 +114,9 @@ def _viewed_networkx(graph: Any) -> Any:
     return twin
 
 
-@contextlib.contextmanager
-def viewing(view: View) -> Iterator[None]:
-    graph, containers = (
-        sys.modules["dace.sdfg.graph"].OrderedDiGraph,
-        getattr(sys.modules["dace.sdfg.sdfg"], "NestedDict", None),
-    )
+def viewing(view: View) -> AbstractContextManager[None]:
+    graph = sys.modules["dace.sdfg.graph"].OrderedDiGraph
+    containers = getattr(sys.modules["dace.sdfg.sdfg"], "NestedDict", None)
     accessors = [(graph, name) for name in ("nodes", "edges", "in_edges", "out_edges")]
     accessors += [(containers, name) for name in ("__iter__", "keys", "values", "items") if containers]
-    twin = replaced(graph, "nx", property(_viewed_networkx)) if view.pair else contextlib.nullcontext()
-    with view.through(accessors, (_identity, _label), _LIBRARY), twin:
-        yield
+    return view.through(accessors, (_identity, _label), _LIBRARY, [(graph, "nx", property(_viewed_networkx))])

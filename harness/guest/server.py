@@ -31,12 +31,14 @@ def _redirect(descriptor: int, path: str) -> None:
 class Server:
     """Answers the host: each request's `do` names the method that handles it."""
 
-    def __init__(self, channel: socket.socket) -> None:
-        self.channel = channel
-        self.pid, self.bytecode = os.getpid(), sys.argv[2]
-        channel.set_inheritable(False)
+    def __init__(self, descriptor: int, bytecode: str) -> None:
+        self.bytecode = bytecode
+        self._listen(descriptor)
+
+    def _listen(self, descriptor: int) -> None:
+        self.channel, self.pid = socket.socket(fileno=descriptor), os.getpid()
+        self.channel.set_inheritable(False)
         self.spared: list[int] = []
-        self.invoker: invoke.Invoker
 
     def start(self, request: Mapping[str, Any]) -> object:
         os.chdir(request["folder"])
@@ -46,7 +48,7 @@ class Server:
         if not request["plain"]:
             writes.install()
         self.invoker = invoke.Invoker(request)
-        self.stacks = open(request["stacks"], "a")  # noqa: SIM115
+        self.stacks = open(os.path.join(request["private"], "stacks"), "a")  # noqa: SIM115
         faulthandler.enable(self.stacks)
         faulthandler.register(signal.SIGUSR2, self.stacks)
         processes.adopt_orphans()
@@ -62,11 +64,9 @@ class Server:
             return {"pid": pid}
         os.setsid()
         self.channel.close()
-        self.channel, self.spared = socket.socket(fileno=descriptor), []
-        self.channel.set_inheritable(False)
+        self._listen(descriptor)
         _redirect(1, request["stdout"])
         _redirect(2, request["stderr"])
-        self.pid = os.getpid()
         return None
 
     def end(self, request: Mapping[str, Any]) -> object:
@@ -144,7 +144,3 @@ class Server:
             processes.end_strays(())
         finally:
             os._exit(0)
-
-
-def on_socket(descriptor: int) -> Server:
-    return Server(socket.socket(fileno=descriptor))

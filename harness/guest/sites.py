@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import functools
 import importlib.util
+import itertools
 import opcode
 import os
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
@@ -22,15 +24,14 @@ _ENGINE_FOLDER = os.path.dirname(__file__) + os.sep
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 _BARE_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?![\w.\[(])")
 _ANONYMOUS = re.compile(r"(\.<locals>)?\.<(listcomp|setcomp|dictcomp|genexpr|lambda)>")
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _GET_ITER = opcode.opmap["GET_ITER"]
 _VARARGS_FLAGS = (0x04, 0x08)
 
 _packages: tuple[str, ...] | None = ()
 _own_file: str | None = None
 _ignored_file: str | None = None
-_source_lines: dict[str, list[str]] = {}
-spots_by_position: dict[tuple[int, int], Spot] = {}
-_sites: dict[tuple[Any, ...], Site] = {}
+_spots: dict[tuple[int, int], Spot] = {}
 file_kinds: dict[str, int] = {}
 
 
@@ -40,8 +41,6 @@ def choose(packages: Iterable[str] | None, own_file: str | None = None, ignored_
     _packages = None if packages is None else tuple(f"{name}." for name in packages)
     _own_file, _ignored_file = own_file, ignored_file
     file_kinds.clear()
-    for spot in spots_by_position.values():
-        spot.own_sites.clear()
 
 
 def classify(file: str, module: str) -> int:
@@ -76,14 +75,13 @@ def _module_of(frame: FrameType) -> str:
     return str(spec.name) if spec else os.path.splitext(os.path.basename(frame.f_code.co_filename))[0]
 
 
+@functools.cache
 def lines_of(file: str) -> list[str]:
-    if file not in _source_lines:
-        try:
-            with open(file, "rb") as stream:
-                _source_lines[file] = importlib.util.decode_source(stream.read()).split("\n")
-        except (OSError, SyntaxError, ValueError):
-            _source_lines[file] = []
-    return _source_lines[file]
+    try:
+        with open(file, "rb") as stream:
+            return importlib.util.decode_source(stream.read()).split("\n")
+    except (OSError, SyntaxError, ValueError):
+        return []
 
 
 def _code_of(line: str) -> str:
@@ -126,8 +124,7 @@ class Spot:
         self.own_sites: dict[str, Site] = {}  # By source: the site of whatever this very instruction walks.
 
     def place(self, role: str) -> dict[str, Any]:
-        file = self.code.co_filename
-        return {"file": file, "function": self.function, "line": self.line, "role": role, "source": self.source}
+        return place_in(self.code.co_filename, self.line, self.function, role)
 
 
 def parameters_of(code: CodeType) -> tuple[str, ...]:
@@ -137,9 +134,9 @@ def parameters_of(code: CodeType) -> tuple[str, ...]:
 
 def spot_of(frame: FrameType) -> Spot:
     position = (real_id(frame.f_code), frame.f_lasti)
-    spot = spots_by_position.get(position)
+    spot = _spots.get(position)
     if spot is None:
-        spot = spots_by_position[position] = Spot(frame)
+        spot = _spots[position] = Spot(frame)
     return spot
 
 
@@ -181,6 +178,20 @@ def nearest_chosen(frame: FrameType | None) -> tuple[FrameType | None, FrameType
     return None, None
 
 
+def stack(frame: FrameType | None) -> Iterator[FrameType]:
+    """From `frame` outwards."""
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def chosen_frames(start: FrameType | None) -> Iterator[FrameType]:
+    """From `start` outwards."""
+    while frame := nearest_chosen(start)[0]:
+        yield frame
+        start = frame.f_back
+
+
 def _was_handed(frame: FrameType, spot: Spot, collection: object) -> bool:
     variables = frame.f_locals
     return any(variables.get(name) is collection for name in spot.parameters)
@@ -198,12 +209,7 @@ def _handing_chain(frame: FrameType, spot: Spot, collection: object) -> tuple[Sp
     return tuple(spots)
 
 
-def site_at(source: str, spots: tuple[Spot, ...], inner: Spot | None = None) -> Site:
-    identity = (source, spots, inner)
-    site = _sites.get(identity)
-    if site is None:
-        site = _sites[identity] = Site(source, spots, inner)
-    return site
+site_at = functools.cache(Site)
 
 
 def locate(start: FrameType | None, source: str, collection: object = None) -> Site | None:
@@ -213,29 +219,18 @@ def locate(start: FrameType | None, source: str, collection: object = None) -> S
     spot = spot_of(frame)
     if not spot.parameters and inner is None:
         site = spot.own_sites.get(source)
-        return site or spot.own_sites.setdefault(source, site_at(source, (spot,)))
+        return site or spot.own_sites.setdefault(source, site_at(source, (spot,), None))
     spots = _handing_chain(frame, spot, collection) if spot.parameters and collection is not None else (spot,)
     return site_at(source, spots, spot_of(inner) if inner else None)
 
 
 def callers(start: FrameType | None, limit: int) -> list[dict[str, Any]]:
-    """The chosen frames from `start` outwards."""
-    places: list[dict[str, Any]] = []
-    frame, _ = nearest_chosen(start)
-    while frame is not None and len(places) < limit:
-        places.append(spot_of(frame).place("caller"))
-        frame, _ = nearest_chosen(frame.f_back)
-    return places
+    return [spot_of(frame).place("caller") for frame in itertools.islice(chosen_frames(start), limit)]
 
 
 def visit(start: FrameType | None) -> int:
     """A checksum of the chosen frames from `start` outwards, which tells the callers of one site apart."""
-    checksum, frame = 0, nearest_chosen(start)[0]
-    for _ in range(MAX_CALLERS):
-        if frame is not None:
-            checksum = zlib.crc32(spot_of(frame).key.encode(errors="replace"), checksum)
-            frame = nearest_chosen(frame.f_back)[0]
-    return checksum
+    return salt_of("".join(spot_of(frame).key for frame in itertools.islice(chosen_frames(start), MAX_CALLERS)))
 
 
 def place_in(file: str, line: int, function: str, role: str) -> dict[str, Any]:
@@ -246,13 +241,9 @@ def place_in(file: str, line: int, function: str, role: str) -> dict[str, Any]:
 
 def function_at(file: str, line: int) -> str:
     """The qualified name of the function that holds a line, for when there is no frame to ask."""
-    names = []
     try:
-        nodes = list(ast.walk(ast.parse("\n".join(lines_of(file)))))
+        tree = ast.parse("\n".join(lines_of(file)))
     except (SyntaxError, ValueError, RecursionError):
         return ""
-    for node in nodes:
-        is_scope = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
-        if is_scope and node.lineno <= line <= node.end_lineno:  # type: ignore[attr-defined]
-            names.append(node.name)  # type: ignore[attr-defined]
-    return ".".join(names) or "<module>"
+    scopes = (node for node in ast.walk(tree) if isinstance(node, _SCOPES))
+    return ".".join(scope.name for scope in scopes if scope.lineno <= line <= (scope.end_lineno or 0)) or "<module>"

@@ -82,9 +82,7 @@ class Trail:
         return {"places": places, "steps": self._steps * self._is_whole, "threads": self._has_threads}
 
     def _running(self, frame: FrameType | None) -> _OpenStatement | None:
-        while frame is not None and frame not in self._open:
-            frame = frame.f_back
-        return None if frame is None else self._open[frame]
+        return next((self._open[each] for each in sites.stack(frame) if each in self._open), None)
 
     def _on_native_call(self, frame: FrameType, event: str, function: Any) -> None:
         if event == "c_call":

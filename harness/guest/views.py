@@ -10,7 +10,6 @@ import functools
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, MappingView, Sequence
-from types import FrameType
 from typing import Any
 
 from . import control, sites
@@ -54,17 +53,20 @@ class View:
         accessors: Iterable[tuple[type, str]] = (),
         identities: Sequence[Callable[[Any], Any]] = (_identity,),
         library: tuple[str, ...] = (),
+        members: Iterable[tuple[Any, str, object]] = (),
     ) -> Iterator[None]:
         """While it lasts, these methods show the view. `library` names the modules whose lines are never readers.
 
         The two items are sought by each of `identities` in turn, so that a looser one can find them in a copy.
+        Each of `members` is an owner, a name and what stands there meanwhile, for what is no plain accessor.
         """
         with contextlib.ExitStack() as undo:
             if self.pair:
                 _showing.append(functools.partial(self._show, identities, library))
                 undo.callback(_showing.pop)
-                for owner, name in accessors:
-                    undo.enter_context(replaced(owner, name, _viewed(getattr(owner, name), name)))
+                viewed = [(owner, name, _viewed(getattr(owner, name), name)) for owner, name in accessors]
+                for owner, name, member in (*members, *viewed):
+                    undo.enter_context(replaced(owner, name, member))
             yield
 
     def _show(
@@ -73,8 +75,9 @@ class View:
         if control.state.paused or (found := self._positions(identities, items)) is None or found[0] >= found[1]:
             return items
         left, right = found
-        spots = [sites.spot_of(frame) for frame in itertools.islice(_callers(library), _FRAMES)]
-        if spots:
+        frames = sites.chosen_frames(sys._getframe())
+        outside = (frame for frame in frames if not str(frame.f_globals.get("__name__")).startswith(library))
+        if spots := list(map(sites.spot_of, itertools.islice(outside, _FRAMES))):
             reader = " <- ".join(spot.key for spot in spots)
             self.met[reader] = [spot.place("caller" if depth else "iterated") for depth, spot in enumerate(spots)]
             if self._readers is not None and reader not in self._readers:
@@ -87,14 +90,6 @@ class View:
             if first in keys and second in keys:
                 return keys.index(first), keys.index(second)
         return None
-
-
-def _callers(library: tuple[str, ...]) -> Iterator[FrameType]:
-    frame, _ = sites.nearest_chosen(sys._getframe())
-    while frame is not None:
-        if not str(frame.f_globals.get("__name__")).startswith(library):
-            yield frame
-        frame, _ = sites.nearest_chosen(frame.f_back)
 
 
 def _viewed(accessor: Callable[..., Any], name: str) -> Callable[..., Any]:

@@ -6,7 +6,7 @@ import argparse
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..errors import UsageError
 
@@ -21,6 +21,7 @@ _WITH_VALUE = """
     --log-file --maxfail --maxprocesses --numprocesses --rootdir --tb --tx -c -k -m -n -r
 """.split()  # noqa: SIM905
 _FLAGS = "--cache-clear --exitfirst --ff --lf --pdb --pyargs --quiet --sw --trace --verbose -q -v -x".split()  # noqa: SIM905
+OWN_OPTIONS = [option for option in _WITH_VALUE if option.startswith("--anyorder")]
 
 
 class Wish(NamedTuple):
@@ -31,9 +32,11 @@ class Wish(NamedTuple):
     is_marked: bool = False
 
     @classmethod
-    def of_marker(
-        cls, given: Sequence[object], keywords: Mapping[str, object], packages: tuple[str, ...], orders: int | None
-    ) -> Wish:
+    def of(cls, marker: Sequence[Any] | None, packages: tuple[str, ...], orders: int | None) -> Wish:
+        """`marker` is the arguments and the keywords of the test's marker, which beat `packages` and `orders`."""
+        if marker is None:
+            return cls(packages, orders or SWEPT_ORDERS)
+        given, keywords = marker
         for keyword in keywords.keys() - {"orders"}:
             raise UsageError(f"it takes packages and orders=N, not {keyword}=")
         count = order_count(keywords.get("orders", orders or MARKED_ORDERS), 0)
@@ -73,19 +76,14 @@ def _without(arguments: Sequence[str], paths: Iterable[str]) -> list[str]:
     return [word for word in kept if word != "--"]
 
 
-def shaping(
-    given: Sequence[str], paths: Iterable[str], rootdir: str, inifile: str | None, root: Path, folder: Path
-) -> tuple[str, ...]:
-    """Those of pytest's arguments that shape the tests, with no absolute path into the project."""
-    places = [
-        "--rootdir",
-        os.path.relpath(rootdir, folder),
-        *(["-c", os.path.relpath(inifile, folder)] if inifile else []),
-    ]
-    return (
-        *(word.replace(f"{root}/", f"{os.path.relpath(root, folder)}/") for word in _without(given, paths)),
-        *places,
-    )
+def shaping(given: Sequence[str], places: Mapping[str, Any], root: Path, folder: Path) -> tuple[str, ...]:
+    """Those of pytest's arguments that shape the tests, with no absolute path into the project.
+
+    `places` is what `guest.places_of` tells of the pytest that was given them.
+    """
+    kept = [word.replace(f"{root}/", f"{os.path.relpath(root, folder)}/") for word in _without(given, places["paths"])]
+    inifile = ["-c", os.path.relpath(places["inifile"], folder)] if places["inifile"] else []
+    return *kept, "--rootdir", os.path.relpath(places["rootdir"], folder), *inifile
 
 
 def timeout_of(given: float) -> float:

@@ -15,7 +15,7 @@ from ..findings import WORST_FIRST, Finding, Report
 from ..graph_order import NO_GRAPHS
 from ..paths import portable
 from ..process import unenforced_memory_note
-from .arguments import SWEPT_ORDERS, Wish, shaping
+from .arguments import Wish, shaping
 from .suite import CannotCollect, Collected, Suite, Test
 from .survey import Survey, TestVerdict
 
@@ -40,8 +40,7 @@ def why_untested(verdicts: Collection[TestVerdict], needs_graphs: bool = True) -
 def _wishes(selected: Mapping[str, Any], suite: Suite, orders: int | None) -> Iterator[tuple[Test, Wish]]:
     for file, name, marker in selected["tests"]:
         try:
-            unmarked = Wish(suite.packages, orders or SWEPT_ORDERS)
-            wish = Wish.of_marker(marker[0], marker[1], suite.packages, orders) if marker else unmarked
+            wish = Wish.of(marker, suite.packages, orders)
         except UsageError as error:
             raise UsageError(f"{portable(file, suite.root)}::{name}: @pytest.mark.anyorder: {error}") from None
         if wish.orders:
@@ -100,8 +99,8 @@ def check_suite(
         return Report(inconclusive=str(error) + advice * ("No module named" in str(error)))
     if "refusal" in selected:
         raise UsageError(f"pytest: {selected['refusal']}")
-    places = selected["paths"], selected["rootdir"], selected["inifile"], suite.root, suite.folder
-    shaped, wishes = replace(suite, arguments=shaping(suite.arguments, *places)), dict(_wishes(selected, suite, orders))
+    shaped = replace(suite, arguments=shaping(suite.arguments, selected["places"], suite.root, suite.folder))
+    wishes = dict(_wishes(selected, suite, orders))
     chosen = choose(shaped, list(wishes))
     if wishes and not chosen and not selected["errors"]:
         return Report()

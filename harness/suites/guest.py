@@ -25,14 +25,6 @@ import pytest
 PASSED, FAILED, SKIPPED, ABSENT = "passed", "failed", "skipped", "absent"
 
 _TEST_TOOLS = ("_pytest", "pytest", "pluggy", "hypothesis", "xdist")
-_OWN_OPTIONS = (
-    "--anyorder",
-    "--anyorder-orders",
-    "--anyorder-seed",
-    "--anyorder-out",
-    "--anyorder-timeout",
-    "--anyorder-vary",
-)
 # Whatever the user's options say, this pytest runs the tests that it is told to, by itself, and writes no report.
 _OVERRIDES: Mapping[str, Any] = {
     **dict.fromkeys(("basetemp", "debug", "htmlpath", "numprocesses", "pastebin", "xmlpath"), None),
@@ -61,6 +53,12 @@ def name_of(item: pytest.Item) -> str:
     chain = item.listchain()
     files = [depth for depth, node in enumerate(chain) if isinstance(node, pytest.File)]
     return "::".join(node.name for node in chain[files[-1] + 1 if files else -1 :])
+
+
+def places_of(config: pytest.Config) -> dict[str, Any]:
+    """Which of pytest's arguments are paths, and where it found its root and its configuration."""
+    paths = list(map(str, config.option.file_or_dir or ()))
+    return {"paths": paths, "rootdir": str(config.rootpath), "inifile": config.inipath and str(config.inipath)}
 
 
 def _find(file: str, root: str) -> Path | None:
@@ -96,7 +94,8 @@ def _rewrite_test_modules() -> None:
 class _OutcomePlugin:
     """The plugin by which this module steers its pytest and hears of failures."""
 
-    def __init__(self) -> None:
+    def __init__(self, own_options: Sequence[str]) -> None:
+        self._own_options = own_options
         self.outcomes: set[str] = set()
         self.error: BaseException | None = None
         self.text = ""
@@ -113,7 +112,7 @@ class _OutcomePlugin:
         early_config.known_args_namespace.cov_source = []  # pytest-cov starts this early, and erases its data file.
         yield
         if "anyorder.cli.pytest_plugin" not in sys.modules:
-            for option in _OWN_OPTIONS:  # They may stand in `addopts`.
+            for option in self._own_options:  # They may stand in `addopts`.
                 parser.addoption(option)
 
     @pytest.hookimpl(tryfirst=True)
@@ -171,19 +170,16 @@ def _marker_of(item: pytest.Item) -> Any:
 def _selection(suite: Mapping[str, Any]) -> dict[str, Any]:
     """The tests that the user's own arguments select."""
     _enter(suite["folder"], suite["folder_on_path"])
-    observer = _OutcomePlugin()
+    observer = _OutcomePlugin(suite["own_options"])
     try:
         session = _configured(list(suite["arguments"]), observer, _OVERRIDES, {})
         session.config.hook.pytest_collection(session=session)
     except pytest.UsageError as error:
         return {"refusal": str(error).strip().rpartition("error: ")[2].partition("\n")[0]}
-    config = session.config
     return {
         "tests": [[str(path_of(item)), name_of(item), _marker_of(item)] for item in session.items],
         "errors": {str(file): f"{type(error).__name__}: {error}" for file, error in observer.collection_errors.items()},
-        "paths": list(map(str, config.option.file_or_dir or ())),
-        "rootdir": str(config.rootpath),
-        "inifile": config.inipath and str(config.inipath),
+        "places": places_of(session.config),
     }
 
 
@@ -196,7 +192,7 @@ class _CollectedSuite:
         _enter(self._moved(suite["folder"]), suite["folder_on_path"])
         self.seed = suite["seed"]
         self.paths = {file: path for file in suite["files"] if (path := _find(self._moved(file), self.root))}
-        self.observer = _OutcomePlugin()
+        self.observer = _OutcomePlugin(suite["own_options"])
         self.items: dict[tuple[Path, str], pytest.Item] = {}
         self.reads = _engine("file_reads").FileReads(self.root, suite["reads"])
         self.reads.install()

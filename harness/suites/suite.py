@@ -17,6 +17,7 @@ from ..outcome import Run
 from ..process import DEFAULT_MEMORY
 from ..session import Session
 from ..target import Target
+from .arguments import OWN_OPTIONS
 
 DEFAULT_TIMEOUT = 300.0
 
@@ -78,17 +79,8 @@ class Collected:
     def __init__(self, suite: Suite, files: Iterable[str]) -> None:
         self.suite = suite
         self._reads = tempfile.NamedTemporaryFile(prefix="anyorder-")  # noqa: SIM115
-        self._data = {
-            "root": str(suite.root),
-            "folder": str(suite.folder),
-            "folder_on_path": suite.folder_on_path,
-            "arguments": suite.arguments,
-            "seed": suite.seed,
-            "worker": suite.worker,
-            "caches": suite.caches,
-            "reads": self._reads.name,
-            "files": list(dict.fromkeys(files)),
-        }
+        paths = {"root": str(suite.root), "folder": str(suite.folder), "reads": self._reads.name}
+        self._data = {**vars(suite), **paths, "own_options": OWN_OPTIONS, "files": list(dict.fromkeys(files))}
         self.session = Session(
             _GUEST,
             python=suite.python,

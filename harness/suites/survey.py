@@ -104,7 +104,7 @@ class Survey:
             disagreed: dict[Test, list[Order]] = {}
             if swept:
                 with Collected(self.suite, map(_file, swept)) as collected:
-                    disagreed = self._sweeps(collected, swept, wishes[swept[0]].orders, verdicts)
+                    disagreed = self._sweeps(collected, swept, wishes[swept[0]].orders)
                     read |= collected.files_read()
             for file, tests in itertools.groupby(sorted([*disagreed, *marked], key=_file), _file):
                 earlier = [test for test in swept if test.file == file]
@@ -115,7 +115,7 @@ class Survey:
                             self._examine(collected, test, wishes[test].orders, verdicts[test])
                         else:
                             before = [each for each in earlier[: earlier.index(test)] if not verdicts[each].finding]
-                            self._question(collected, test, before, disagreed[test], verdicts[test])
+                            self._question(collected, test, before, disagreed[test])
                     read |= collected.files_read()
         except CannotCollect as error:
             for verdict in verdicts.values():
@@ -127,26 +127,24 @@ class Survey:
         forked = itertools.islice(sampled_orders(Order(), {}, self.suite.seed), len(fresh), count)
         return [*map(collected.safe, forked), *fresh]
 
-    def _sweeps(
-        self, collected: Collected, tests: Sequence[Test], count: int, verdicts: Mapping[Test, TestVerdict]
-    ) -> dict[Test, list[Order]]:
+    def _sweeps(self, collected: Collected, tests: Sequence[Test], count: int) -> dict[Test, list[Order]]:
         """The tests that failed in only some orders, each with the orders in which it left its first outcome."""
         deviant: dict[Test, list[Order]] = {}
         self.progress(f"order 1 of {count}")
-        first: dict[Test, Swept] = dict(collected.sweep(Order(), dict.fromkeys(tests, self.suite.timeout)))
+        first = dict(collected.sweep(Order(), dict.fromkeys(tests, self.suite.timeout)))
         for test, swept in first.items():
-            verdicts[test].count(swept.outcome, swept.sites)
-            verdicts[test].unseen = swept.unseen
+            self.verdicts[test].count(swept.outcome, swept.sites)
+            self.verdicts[test].unseen = swept.unseen
         limits = {test: self._limit(swept) for test, swept in first.items()}
         has_choice = collected.import_sites or any(each.sites or not each.seconds for each in first.values())
         for number, order in enumerate(self._sweep_orders(collected, count - 1) if has_choice else (), 2):
             self.progress(f"order {number} of {count}")
             for test, swept in collected.sweep(order, limits):
-                verdicts[test].count(swept.outcome, swept.sites)
+                self.verdicts[test].count(swept.outcome, swept.sites)
                 if {swept.outcome, first[test].outcome} in _DISAGREEMENTS:
                     deviant.setdefault(test, []).append(order)
         for test in tests:
-            verdicts[test].loaded = sorted(collected.loaded)
+            self.verdicts[test].loaded = sorted(collected.loaded)
         return deviant
 
     def _limit(self, first: Swept) -> float:
@@ -160,9 +158,7 @@ class Survey:
         verdict.unseen = inquiry.base.facts.get("graphs", {}).get("failure", "")
         verdict.loaded = sorted(collected.loaded)
 
-    def _question(
-        self, collected: Collected, test: Test, before: Sequence[Test], orders: Sequence[Order], verdict: TestVerdict
-    ) -> None:
+    def _question(self, collected: Collected, test: Test, before: Sequence[Test], orders: Sequence[Order]) -> None:
         """Try the test alone and then, since it may build on their work, after the earlier tests of its file."""
         # Blame takes some twenty runs, so it starts from an order that needs no new process, if one fails.
         as_forks = [collected.safe(Order(order.rules, order.default)) for order in orders]
@@ -170,9 +166,9 @@ class Survey:
             inquiry = Inquiry(collected, tests)
             candidates = [*orders, *inquiry.usual_orders(_ORDERS_ALONE if len(tests) == 1 else len(orders) + 1)]
             forks_first = sorted([*as_forks, *candidates], key=lambda order: order.start == "fresh")
-            if self._conclude(inquiry, forks_first, verdict):
+            if self._conclude(inquiry, forks_first, self.verdicts[test]):
                 return
-        verdict.note = _ELUSIVE
+        self.verdicts[test].note = _ELUSIVE
 
     def _conclude(self, inquiry: Inquiry, candidates: Iterable[Order], verdict: TestVerdict) -> bool:
         try:
