@@ -67,6 +67,8 @@ class Backend(ABC):
     """How many cases run between two looks at the clock. A fork costs as much as several fast runs."""
     reports_listings: ClassVar[bool] = True
     """Whether it presents through an `Arranger`, and so gives `Result.listing`."""
+    may_rename: ClassVar[bool] = False
+    """Whether the text of a program may name its values by their place in the listing."""
     plans_in_rounds: ClassVar[bool] = True
     """Whether `plan` may be given only some of the passes."""
 

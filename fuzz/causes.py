@@ -13,6 +13,9 @@ from dataclasses import replace
 from anyorder.fuzz.model import Dependence, Evidence, Failure
 from anyorder.harness.findings import finding_id
 
+SMALL_ENOUGH = 12
+"""Nodes. A larger reproducer is worth another try from another program."""
+
 
 def same_symptom(one: Failure, other: Failure) -> bool:
     """For two failures of one case. Renaming a function or a pass changes a signature, but not what goes wrong."""
@@ -47,10 +50,12 @@ def novelty(found: Evidence, examined: Iterable[frozenset[str]]) -> int:
     return len(found.traits.difference(*examined))
 
 
-def merit(found: Evidence) -> tuple[bool, bool, bool, int, int]:
+def merit(found: Evidence) -> tuple[int, ...]:
     """Of two forms of one cause, the one with the least is kept."""
     is_mild, is_ordered = found.failure.kind == "divergent", found.dependence == Dependence.ORDER
-    return is_mild, not found.is_reduced, not is_ordered, len(found.traits), found.reported.nodes or 0
+    nodes = found.reported.nodes or 0
+    lacks_swap = nodes > SMALL_ENOUGH or found.dependence == Dependence.NOTHING
+    return is_mild, not found.is_reduced, not is_ordered, len(found.traits), lacks_swap, nodes
 
 
 def file_under(findings: dict[str, Evidence], found: Evidence, improves: str = "") -> Evidence | None:

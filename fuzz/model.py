@@ -134,7 +134,10 @@ class Result:
     skipped: str = ""
     """Why this run tested nothing, if so. It is then neither a pass nor a failure, and is counted by reason."""
     counters: Mapping[str, int] = field(default_factory=dict)
-    """Summed over the search into the report's `counters`. "compiled" adds to the report's own field."""
+    """Summed over the search into the report's `counters`. "compiled" adds to the report's own field.
+
+    One whose name starts with "_" is for `conclude` alone.
+    """
     coverage: frozenset[str] = frozenset()
     """What the run reached, when asked.
 

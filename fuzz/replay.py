@@ -16,7 +16,7 @@ from anyorder.fuzz.judge.seek import again, widened
 from anyorder.fuzz.model import Evidence, Unusable
 from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.stored import from_reproducer, require_subject
-from anyorder.harness.errors import UsageError
+from anyorder.harness.errors import MissingPackage, UsageError
 from anyorder.harness.findings import Finding, Report
 from anyorder.harness.replaying import Met, Replay
 from anyorder.harness.reproducer import Reproducer
@@ -38,6 +38,8 @@ def replay(reproducer: Reproducer, path: Path, python: str | None = None, plant:
             return _PassReplay(reproducer, Executor(target), recorded).verdict(path)
     except Unusable as reason:
         return Report(inconclusive=f"its program cannot be run even untransformed: {reason}")
+    except MissingPackage as error:
+        return Report(inconclusive=str(error))
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 

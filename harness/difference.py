@@ -116,7 +116,9 @@ def _step(where: str, left: list[Any], right: list[Any]) -> tuple[str, Any, Any]
     return None
 
 
-def _value_difference(where: str, left: Any, right: Any) -> tuple[str, str, str]:
+def value_difference(left: Any, right: Any) -> tuple[str, str, str]:
+    """Where two encoded results first differ, and what each has there."""
+    where = "result"
     while isinstance(left, list) and isinstance(right, list) and (step := _step(where, left, right)):
         where, left, right = step
     if isinstance(left, str) and isinstance(right, str):
@@ -137,7 +139,7 @@ def _locate(left: Outcome, right: Outcome) -> tuple[str, str, str]:
     if left.message != right.message:
         return text_difference(f"the message of {left.error}", left.message, right.message)
     if left.value_digest != right.value_digest:
-        return _value_difference("result", left.value, right.value)
+        return value_difference(left.value, right.value)
     for name in {**left.outputs, **right.outputs}:
         one, other = left.outputs.get(name), right.outputs.get(name)
         if one is None or other is None:

@@ -1,8 +1,22 @@
 """The errors that the harness raises on purpose."""
 
+import re
+
 
 class UsageError(Exception):
     """Bad usage or bad input. The message names the file, place and cause, and is all that the user needs."""
+
+
+class MissingPackage(UsageError):
+    """A user's target needs a package that this interpreter lacks. To a replay, that is no fault of the file."""
+
+
+def unloadable(target: str, reason: str) -> UsageError:
+    """`reason` starts with the type of what loading the target raised."""
+    own = re.split(r"[.:]", target.rpartition("/")[2])[0]
+    if reason.startswith("ModuleNotFoundError") and not re.search(rf"named '{re.escape(own)}[.']", reason):
+        return MissingPackage(f"--target {target}: {reason}; --python names an interpreter that has it")
+    return UsageError(f"--target {target}: {reason}")
 
 
 class GuestError(RuntimeError):

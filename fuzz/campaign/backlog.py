@@ -6,14 +6,12 @@ from dataclasses import replace
 
 from anyorder.fuzz.campaign.state import State, Symptom
 from anyorder.fuzz.campaign.tasks import Triage
-from anyorder.fuzz.causes import explains, file_under, kin_of, novelty
+from anyorder.fuzz.causes import SMALL_ENOUGH, explains, file_under, kin_of, novelty
 from anyorder.fuzz.judge.failures import BY_PRESENTATION
 from anyorder.fuzz.model import Dependence, Evidence
 from anyorder.fuzz.triage import REDUCTION_SECONDS, Triaged
 from anyorder.harness.findings import finding_id
 
-SMALL_ENOUGH = 12
-"""Nodes. A larger reproducer is worth another try from another program."""
 _MAX_RETRIES, _RETRY_GROWTH = 3, 4
 """A symptom is taken up again after 4, 16, 64... sightings, so that a common one cannot take all the time."""
 # In batches: how long a failure waits for a more telling form of itself before it is reduced as it is.
@@ -28,10 +26,14 @@ def key_of(evidence: Evidence) -> str:
     return " | ".join(evidence.failure.symptom)
 
 
-def best_first(evidence: Evidence) -> tuple[bool, bool, int]:
-    """Least is best. Failing in some presentations only is often an accident, and costs nodes to keep."""
-    dependence = evidence.dependence
-    return dependence != Dependence.ORDER, dependence != Dependence.NOTHING, len(evidence.case.subject.text)
+def best_first(evidence: Evidence, next_best: Dependence = Dependence.NOTHING) -> tuple[bool, bool, int]:
+    """Least is best."""
+    return evidence.dependence != Dependence.ORDER, evidence.dependence != next_best, len(evidence.case.subject.text)
+
+
+def _next_best(symptom: Symptom) -> Dependence:
+    """Failing in some presentations only is often an accident, and costs nodes to keep; but not if most failures do."""
+    return Dependence.PRESENTATION if 2 * symptom.listed_hits > symptom.hits else Dependence.NOTHING
 
 
 class Backlog:
@@ -54,6 +56,7 @@ class Backlog:
     def add(self, found: Evidence) -> None:
         symptom = self._state.symptoms.setdefault(key_of(found), Symptom(found.failure.pass_name))
         symptom.hits += 1
+        symptom.listed_hits += found.dependence == Dependence.PRESENTATION and not found.traits
         if symptom.unreduced or _is_wanted(symptom, found):
             self._queue(symptom, found)
         alike = [each for each in symptom.unexplained if each.traits == found.traits]
@@ -78,7 +81,8 @@ class Backlog:
     def _queue(self, symptom: Symptom, found: Evidence) -> None:
         if symptom.waiting is None:
             symptom.waiting_since = self._state.searches
-        symptom.waiting = min(filter(None, (symptom.waiting, found)), key=best_first)
+        known = filter(None, (symptom.waiting, found))
+        symptom.waiting = min(known, key=lambda each: best_first(each, _next_best(symptom)))
 
     def chased(self) -> list[str]:
         """The passes whose failure waits for a form that depends on order."""
@@ -171,7 +175,7 @@ def _is_wanted(symptom: Symptom, found: Evidence) -> bool:
         return is_due
     if symptom.triages > _MAX_RETRIES:
         return False
-    if found.dependence == Dependence.ORDER and symptom.reported != Dependence.ORDER:
+    if found.dependence < symptom.reported and found.dependence in (Dependence.ORDER, _next_best(symptom)):
         return True
     is_as_good = found.dependence == Dependence.ORDER or symptom.reported != Dependence.ORDER
     return is_as_good and symptom.nodes > SMALL_ENOUGH

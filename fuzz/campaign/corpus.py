@@ -28,6 +28,8 @@ _GREED = 3
 """A program that has had this many times the mean gets no turns of near misses, however rare its passes."""
 _PASSES_PER_ROUND = 6
 """A target may look for the matches of a whole round before it runs one, and the turn cannot end meanwhile."""
+_FEW_PASSES = 20
+"""With more, most do nothing to any one program, and presenting it to all of them would take most of the time."""
 
 
 def load_corpus(executor: Executor, paths: Sequence[Path]) -> tuple[list[Subject], list[str]]:
@@ -108,7 +110,8 @@ class Rota:
         names = [name for name in others if name not in visit.tried] or others
         names.sort(key=lambda name: self._delay(name, weights, rng))
         rounds = (own, *(tuple(names[first : first + size]) for first in range(0, len(names), size)))
-        return Recipe(number, rng.getrandbits(31), subject, rounds=tuple(filter(None, rounds)), entry=entry)
+        recipe = Recipe(number, rng.getrandbits(31), subject, rounds=tuple(filter(None, rounds)), entry=entry)
+        return replace(recipe, presents_idle=len(weights) <= _FEW_PASSES and visit.tried >= weights.keys())
 
     def _is_owed_a_pass(self, entry: int, weights: Mapping[str, float]) -> bool:
         """A slow program's turn holds one case. If the passes are few, it meets each before any near miss is made.

@@ -29,6 +29,8 @@ _FAVOUR = 8.0
 """As much as all the other built-in passes together."""
 _LEAST_WEIGHT = 0.15
 """A pass with a known fault may have a second one."""
+_FUTILE_DROPS, _FUTILE_SHARE = 50, 0.9
+"""With so many generated programs that cannot be run, the user has a target to mend, and need not wait to hear it."""
 
 
 class Planner:
@@ -62,7 +64,8 @@ class Planner:
         extra = int(self._batch * _CHASING_PROGRAMS) if chased else 0
         numbers = [(state.planned + step) * shards + shard for step in range(size + extra)]
         numbers = [number for number in numbers if state.program_limit is None or number < state.program_limit]
-        if not numbers or not state.description.passes or (rota and not rota.usable):
+        is_futile = state.tally.dropped > max(_FUTILE_DROPS, _FUTILE_SHARE * state.tally.programs)
+        if not numbers or not state.description.passes or (rota and not rota.usable) or is_futile:
             return None
         state.planned += len(numbers)
         rng = Random(f"{state.identity.seed} {numbers[0]}")

@@ -152,7 +152,8 @@ class Searcher:
         executor = self._executor
         firsts = executor.observe_all([(case, BASE) for case in cases], covered=covered, lines=self._task.aim)
         seen = list(filter(self._is_worth_variants, firsts))
-        presented = [each for each in seen if _is_active(each) or dice(each.case, "present").random() < _IDLE_PRESENTED]
+        share = 1 if any(recipe.presents_idle for recipe in self._task.recipes) else _IDLE_PRESENTED
+        presented = [each for each in seen if _is_active(each) or dice(each.case, "present").random() < share]
         # One order with two outcomes shows a source that the engine does not control, such as the clock.
         repeated = [(s.case, BASE) for s in seen if s.is_correct and dice(s.case, "repeat").random() < _REPEATED]
         others = executor.observe_all(executor.presentations(presented))

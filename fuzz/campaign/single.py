@@ -67,7 +67,10 @@ def _search(executor: Executor, file: Path, seed: int, report: Report) -> Sequen
     weights = dict.fromkeys(executor.target.describe().passes, 1.0)
     failures, tested = [], 0
     for visit in range(_VISITS if subjects else 0):
-        recipes = tuple(Recipe(visit, seed * _VISITS + visit, each, entry=at) for at, each in enumerate(subjects))
+        recipes = tuple(
+            Recipe(visit, seed * _VISITS + visit, each, entry=at, presents_idle=True)
+            for at, each in enumerate(subjects)
+        )
         searched = Searcher(executor, Search(recipes, weights, cover=False)).run()
         failures += searched.failures
         tested += searched.tally.tested

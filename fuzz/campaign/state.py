@@ -31,6 +31,8 @@ class Symptom:
 
     pass_name: str
     hits: int = 0
+    listed_hits: int = 0
+    """Those that had no traits, and passed in another presentation."""
     triages: int = 0
     waiting: Evidence | None = None
     """The best one to reduce next."""

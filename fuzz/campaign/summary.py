@@ -39,7 +39,7 @@ def summarise(state: State, folder: Path, is_aimed: bool = False) -> Report:
             "tested": tally.tested,
             "dropped": tally.dropped,
             "corpus": {name: visit.tested for name, visit in state.corpus.items() if not visit.is_unusable},
-            "counters": dict(sorted(tally.counters.items())),
+            "counters": {name: count for name, count in sorted(tally.counters.items()) if not name.startswith("_")},
         },
     )
 
@@ -105,7 +105,7 @@ def _why_inconclusive(state: State) -> str | None:
     if not state.tally.programs and not state.tally.skipped and state.planned and state.seconds_left is not None:
         return "the time ran out before one program was finished; raise --time"
     if not state.tally.tested:
-        outcome = "gave an output that could be judged for" if state.symptoms else "applied to"
+        outcome = "gave an output that could be judged for" if state.symptoms or state.tally.dropped else "applied to"
         return f"no pass {outcome} any of {plural(state.tally.programs, 'program')}"
     if 2 * sum(count for reason, count in state.tally.skipped.items() if OWN_FAULT in reason) > state.tally.programs:
         return f"{OWN_FAULT} on most programs; please report the notes"

@@ -114,6 +114,8 @@ class Recipe:
     hints: tuple[str, ...] = ()
     is_scouting: bool = False
     """Whether each pass just runs once, to see if it reaches the lines aimed at."""
+    presents_idle: bool = False
+    """Whether a pass that does nothing to it is always tried on other presentations too."""
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def failures_in(executor: Executor, seen: Sequence[Observation], sought: Evidenc
         return
     if pair := _disagreeing(correct, lambda each: each.variant.presentation, lambda each: each.result.fingerprint):
         yield replace(_parting(executor, *pair), met_choice=met_choice)
-    elif pair := _disagreeing(correct, lambda each: each.variant.order, lambda each: content(executor, each)):
+    elif (pair := _two_outputs(executor, correct)) is not None:
         one, other = pair
         message = "the outputs differ in more than how they are listed"
         failure = Failure("divergent", message, BY_PRESENTATION, one.case.steps[-1].name)
@@ -47,6 +47,21 @@ def content(executor: Executor, seen: Observation) -> object:
     """What is left of an output when its listing is set aside, or None if that is not known."""
     result = seen.result
     return result.program and executor.target.listing_free(result.program) if result.applications else "unchanged"
+
+
+def _two_outputs(executor: Executor, correct: Sequence[Observation]) -> tuple[Observation, Observation] | None:
+    """Two presentations whose outputs differ in more than the presentations themselves do."""
+
+    def are_alike(one: str | None, other: str | None) -> bool:
+        return bool(one and other and executor.target.listing_free(one) == executor.target.listing_free(other))
+
+    pair = _disagreeing(correct, lambda each: each.variant.order, lambda each: content(executor, each))
+    if pair is None or are_alike(*(each.result.program for each in pair)):
+        return None
+    if executor.target.may_rename:
+        inputs = (executor.observe(replace(each.case, steps=()), each.variant).result.program for each in pair)
+        return pair if are_alike(*inputs) else None
+    return pair
 
 
 def _disagreeing(

@@ -92,7 +92,10 @@ class View:
         return None
 
 
-def _viewed(accessor: Callable[..., Any], name: str) -> Callable[..., Any]:
+def _viewed(accessor: Any, name: str) -> Any:
+    if isinstance(accessor, property):
+        return accessor.getter(_viewed(accessor.fget, name))
+
     def viewed(owner: Any, *arguments: Any, **options: Any) -> Any:
         result = accessor(owner, *arguments, **options)
         if isinstance(owner, dict) and isinstance(result, (MappingView, Iterator)):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -29,7 +31,8 @@ from anyorder.fuzz.model import (
 from anyorder.fuzz.targets.dialect.rules import RuleSets
 from anyorder.fuzz.targets.runs import failure_of
 from anyorder.fuzz.targets.sharing import SharingSession, ask
-from anyorder.harness.errors import UsageError
+from anyorder.harness.difference import value_difference
+from anyorder.harness.errors import UsageError, unloadable
 from anyorder.harness.findings import Place
 from anyorder.harness.order import Order
 from anyorder.harness.outcome import Outcome, Run
@@ -42,12 +45,22 @@ _ADAPTER = Target("anyorder_dialect", "serve", _GUEST)
 TEXT = "text"
 _IN_EVERY_LISTING = "fails in every listing"
 MAX_BYTES = 64 << 20
+_RELISTED, _ONLY_RELISTED = "runs in another listing", "outputs that only put their input's lines in another order"
+_PRESENTED, _PERMUTED, _MISREPRESENTED, _CHOSE = "_presented", "_permuted", "_misrepresented", "_met a set"
+_ENOUGH_PRESENTED = 5
+"""Fewer may all be the program as written, by chance."""
+_MOST_MISREPRESENTED = 0.1
+"""As for programs that are dropped."""
+_ROUNDING = 1e-6
+"""A few steps of single precision."""
 
 
 class DialectBackend(Backend):
     """Every package outside the standard library has its sets permuted, while a pass runs."""
 
     timeout: ClassVar[float] = 10.0
+    may_rename = True
+    is_users: ClassVar[bool] = True
     packages: tuple[str, ...] = ()
     """If any, only these have their sets permuted."""
 
@@ -81,7 +94,7 @@ class DialectBackend(Backend):
         try:
             offer = self._ask("describe", passes=self.spec.passes)
         except Unusable as reason:
-            raise UsageError(f"--target {self.spec.name}: {str(reason).removeprefix('LookupError: ')}") from None
+            raise unloadable(self.spec.name, str(reason).removeprefix("LookupError: ")) from None
         self.text_suffix = offer["suffix"]
         return offer
 
@@ -138,17 +151,38 @@ class DialectBackend(Backend):
         reply = outcome.value
         if "unusable" in reply:
             return Result(skipped=f"a program fails before any pass runs: {reply['unusable']}")
-        if reply["failure"] and reply["failure"]["kind"] == "undecided":
-            return Result(skipped=f"no verdict, since {reply['failure']['message']}")
+        if kind := reply.get("misrepresented"):
+            advice = "does `needs` give the labels of all that must come earlier?"
+            return Result(skipped=f"present() changed its meaning ({kind}); {advice}", counters={_MISREPRESENTED: 1})
+        if (verdict := reply["failure"]) and verdict["kind"] == "undecided":
+            return Result(skipped=f"no verdict, since {verdict['message']}")
+        if verdict and "results" in verdict:
+            verdict = {"kind": "wrong", "message": _difference(*verdict["results"])}
+        counters = {_ONLY_RELISTED: reply.get("only_relisted", False)}
+        if "is_permuted" in reply:
+            counters |= {_PRESENTED: True, _PERMUTED: reply["is_permuted"], _CHOSE: bool(run.sites)}
+            counters[_RELISTED] = reply["is_relisted"]
         return Result(
             (Application(name),) * reply["changed"],
             reply["text"],
             reply["text"] or "",
-            Failure(**reply["failure"], pass_name=name) if reply["failure"] else None,
+            Failure(**verdict, pass_name=name) if verdict else None,
+            counters={counter: 1 for counter, counts in counters.items() if counts},
             coverage=frozenset(LESSON + each for each in reply.get("lessons", ())),
             listing=reply["listing"],
             hints=frozenset(reply.get("traits", ())),
         )
+
+    def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
+        count = Counter(counters)
+        if self.is_users and count[_MISREPRESENTED] > _MOST_MISREPRESENTED * max(count[_PRESENTED], _ENOUGH_PRESENTED):
+            return [], "present() often changed what a program computes, so few other orders were tested"
+        if count[_RELISTED] or count[_PRESENTED] < _ENOUGH_PRESENTED:
+            return [], ""
+        if count[_PERMUTED]:
+            return [], "no other listing was seen: present() must use what `arrange` returns, and print() must show it"
+        unvaried = "present() gave `arrange` no sequence that has another order"
+        return ([unvaried], "") if count[_CHOSE] else ([], f"no order was varied: {unvaried}, and no set was walked")
 
     def _excuse(self, subject: Subject, name: str, outcome: Outcome) -> str:
         """Why a run that did not return is not the pass's fault, if it is not."""
@@ -183,7 +217,11 @@ class DialectBackend(Backend):
         if evidence.rules:
             return [f"the smallest set of rules that still fails: --passes {name}:{'+'.join(evidence.rules)}"]
         is_narrowed = self._offer["rules"].get(name) and evidence.failure.kind != "hang"
-        return [f"it also fails with every rule off that {name} lets one turn off"] if is_narrowed else []
+        if is_narrowed:
+            return [f"it also fails with every rule off that {name} lets one turn off"]
+        if self.is_users and "failing" in evidence.texts and not evidence.blamed:
+            return ["no line was seen to read this order; `accessors` names the methods that hand out the same items"]
+        return []
 
     def near_miss(self, subject: Subject, hints: Sequence[str], rng: Random) -> Subject | None:
         with suppress(Unusable):  # Also if the dialect has no `mutate`.
@@ -213,3 +251,12 @@ class DialectBackend(Backend):
     def export(self, evidence: Evidence) -> Mapping[str, str | bytes]:
         text = evidence.texts.get("failing", evidence.case.subject.text)
         return self._ask("export", text=text, name=evidence.failure.pass_name)
+
+
+def _difference(new: Any, old: Any) -> str:
+    where, ours, theirs = value_difference(new, old)
+    said = f"{where} is {ours} in place of {theirs}"
+    with suppress(ValueError, OverflowError):
+        if "." in ours + theirs and math.isclose(float(ours), float(theirs), rel_tol=_ROUNDING, abs_tol=_ROUNDING):
+            return f"{said}; if that is only rounding, judge with compare() in place of run()"
+    return said

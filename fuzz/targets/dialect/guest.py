@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import inspect
 import itertools
 import os
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from random import Random
 from typing import Any
 
 Data = dict[str, Any]
 
-_engine = sys.modules["anyorder_guest"]
+__path__ = [os.path.dirname(__file__)]  # anyorder may not be installed here, so this module stands for its package.
+
+_engine, _meaning = sys.modules["anyorder_guest"], sys.modules["anyorder_guest.meaning"]
+_vetting = importlib.import_module(f"{__name__}.vetting")
 _INPUT_SETS = 3
 """One set of inputs may hide a difference by luck, as 2 + 2 and 2 * 2 do."""
 _MOST_CANDIDATES = 500
@@ -35,10 +39,13 @@ def _resolve(name: str, folders: Sequence[str]) -> Any:
 @functools.cache
 def _load(name: str, *folders: str) -> Any:
     dialect = _resolve(name, folders)()
-    for needed in ("passes", "parse", "print", "present", "validate or run or compare"):
-        if not any(hasattr(dialect, each) for each in needed.split(" or ")):
-            raise TypeError(f"{name.rpartition(':')[2]} lacks the method {needed}")
+    _vetting.vet_members(dialect)
     return dialect
+
+
+def _is_users(dialect: Any) -> bool:
+    """A built-in dialect has its own tests, and need not pay for vetting."""
+    return not getattr(dialect, "is_built_in", False)
 
 
 @functools.lru_cache(maxsize=256)
@@ -50,45 +57,55 @@ def _step(dialect: Any, name: str, *folders: str) -> Any:
     if whole in passes and hasattr(dialect, "with_rules"):
         return dialect.with_rules(whole, listed.split("+") if listed else [])
     if not listed:
-        raise LookupError(f"there is no pass {name}; the target has {', '.join(passes) or 'none'}")
+        raise _vetting.Breach(f"there is no pass {name}; the target has {', '.join(passes) or 'none'}")
     if not callable(function := _resolve(name, folders)):
         raise TypeError(f"{name} is no function")
     return dialect.as_pass(function) if hasattr(dialect, "as_pass") else function
 
 
-def _said(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+def _said(error: BaseException, dialect: Any = None) -> str:
+    """An error in a member of a user's `dialect` gets its line."""
+    is_located = isinstance(error, _vetting.Breach) or (dialect is not None and _is_users(dialect))
+    return str(_vetting.said(error)) if is_located else f"{type(error).__name__}: {error}"
 
 
 def _results(dialect: Any, program: Any, seed: int) -> list[Any]:
-    return [dialect.run(program, Random(f"{seed} {n}")) for n in range(_INPUT_SETS if hasattr(dialect, "run") else 0)]
+    """Encoded, so that they compare by what they hold."""
+    results = (dialect.run(program, Random(f"{seed} {n}")) for n in range(_INPUT_SETS * hasattr(dialect, "run")))
+    return [_meaning.canonical(_meaning.Encoder().encode(_meaning.drained(each))) for each in results]
+
+
+def _validate(dialect: Any, program: Any) -> None:
+    if hasattr(dialect, "validate") and dialect.validate(program) is False:
+        raise ValueError("validate() returned False")
 
 
 @functools.lru_cache(maxsize=256)
 def _expected(dialect: Any, text: str, seed: int) -> list[Any]:
     """Raises if nothing could be judged on the program."""
     program = dialect.parse(text)
-    if hasattr(dialect, "validate"):
-        dialect.validate(program)
+    _validate(dialect, program)
     if hasattr(dialect, "compare") and (fault := dialect.compare(program, program, Random(seed))):
-        raise ValueError(f"it differs from itself: {fault}")
-    return _results(dialect, program, seed)
+        raise _vetting.Breach(f"compare() must give None for a program and itself, not {fault}")
+    results = _results(dialect, program, seed)
+    if _is_users(dialect):
+        _vetting.vet_program(dialect, text, results, lambda again: _results(dialect, again, seed))
+    return results
 
 
-def _meaning(value: Any) -> Any:
-    meaning = sys.modules["anyorder_guest.meaning"]
-    return meaning.canonical(meaning.Encoder().encode(value))
+@functools.lru_cache(maxsize=256)
+def _as_written(dialect: Any, text: str) -> str:
+    return str(dialect.print(dialect.parse(text)))
 
 
 def _verdict(dialect: Any, text: str, output: Any, seed: int) -> Data | None:
     try:
-        if hasattr(dialect, "validate"):
-            dialect.validate(output)
+        _validate(dialect, output)
     except Exception as error:
         return {"kind": "invalid", "message": _said(error), "signature": type(error).__name__}
     try:
         pairs = zip(_expected(dialect, text, seed), _results(dialect, output, seed), strict=True)
-        differences = [f"it gives {b!r} in place of {a!r}" for a, b in pairs if _meaning(a) != _meaning(b)]
+        differences: list[Any] = [{"kind": "wrong", "results": [new, old]} for old, new in pairs if new != old]
         if hasattr(dialect, "compare"):
             differences.append(dialect.compare(dialect.parse(text), output, Random(seed)))
     except Exception as error:
@@ -100,10 +117,22 @@ def _verdict(dialect: Any, text: str, output: Any, seed: int) -> Data | None:
 
 def _apply(dialect: Any, steps: Sequence[Any], program: Any, view: Any) -> Any:
     """The host looks for this function in the stack of a run that died, to tell whether a pass was running."""
-    with dialect.viewing(view) if hasattr(dialect, "viewing") else view.through(getattr(dialect, "accessors", ())):
+    with dialect.viewing(view) if hasattr(dialect, "viewing") else view.through(_accessors(dialect, program, view)):
         for step in steps:
             program = _or(step(program), program)
     return program
+
+
+def _accessors(dialect: Any, program: Any, view: Any) -> Iterator[tuple[type, str]]:
+    """Those that the dialect names, and the `__iter__` of each class in the IR's own packages."""
+    yield from getattr(dialect, "accessors", ())
+    packages = {type(each).__module__.partition(".")[0] for each in (program, *view.pair)}
+    packages -= {*sys.stdlib_module_names, _engine.__name__}
+    for name, module in list(sys.modules.items()):
+        for owner in vars(module).values() if name.partition(".")[0] in packages else ():
+            is_own = isinstance(owner, type) and owner.__module__ == name
+            if is_own and inspect.isfunction(vars(owner).get("__iter__")):
+                yield owner, "__iter__"
 
 
 def _run(dialect: Any, request: Data) -> Data:
@@ -115,35 +144,42 @@ def _run(dialect: Any, request: Data) -> Data:
             program = _or(dialect.present(written := dialect.parse(text), arrange), written)
             before = dialect.print(program)
         except Exception as error:
-            return {"unusable": _said(error)}
+            return {"unusable": _said(error, dialect)}
         steps = [_step(dialect, name, *request["path"]) for name in request["steps"]]
     try:
-        program = _apply(dialect, steps, program, arrange.view)
+        output = _apply(dialect, steps, program, arrange.view)
     except Exception:
         with _engine.paused():
             if excuse := _excuse(dialect, request, before):
                 return excuse
         raise
     with _engine.paused():
-        reply = _judged(dialect, request, before, program)
+        reply = _judged(dialect, request, before, output, type(program))
         if reply["failure"] and (excuse := _excuse(dialect, request, before)):
             return excuse
+        if request["presentation"] and _is_users(dialect):
+            reply["is_permuted"] = any(each["order"] != sorted(each["order"]) for each in arrange.sequences.values())
+            reply["is_relisted"] = before != _as_written(dialect, text)
     return {**reply, "listing": arrange.report() if arrange.view.pair or not steps else {}}
 
 
-def _judged(dialect: Any, request: Data, before: str, output: Any) -> Data:
+def _judged(dialect: Any, request: Data, before: str, output: Any, kind: type) -> Data:
     try:
         after = dialect.print(output)
     except Exception as error:
-        return {
-            "text": None,
-            "changed": True,
-            "failure": {"kind": "invalid", "message": _said(error), "signature": "print"},
-        }
-    reply: Data = {"text": after, "changed": after != before, "failure": None}
+        failure = {"kind": "invalid", "message": _said(error), "signature": "print"}
+        if not isinstance(output, kind):
+            failure = {
+                "kind": "undecided",
+                "message": f"the pass gave a {type(output).__name__}, not a program or None",
+            }
+        return {"text": None, "changed": True, "failure": failure}
+    reply: Data = {"text": after, "changed": False, "failure": None}
     if after == before:
         return reply
     reply["failure"] = _verdict(dialect, request["text"], output, request["seed"])
+    reply["changed"] = bool(reply["failure"]) or sorted(after.splitlines()) != sorted(before.splitlines())
+    reply["only_relisted"] = not (reply["changed"] or hasattr(dialect, "is_rewritten"))
     # What is learnt from an output is never worth a verdict, and the output may be malformed.
     with contextlib.suppress(Exception):
         given = dialect.parse(before)
@@ -159,7 +195,7 @@ def _judged(dialect: Any, request: Data, before: str, output: Any) -> Data:
 def _excuse(dialect: Any, request: Data, presented: str) -> Data | None:
     """A presentation that changes the program is the dialect's fault, and must not be charged to a pass."""
     fault = request["presentation"] and _presentation_fault(dialect, request["text"], presented, request["seed"])
-    return {"unusable": f"present() changed its meaning: {fault['kind']}"} if fault else None
+    return {"misrepresented": fault["kind"]} if fault else None
 
 
 @functools.lru_cache(maxsize=256)
@@ -172,7 +208,9 @@ def _presentation_fault(dialect: Any, text: str, presented: str, seed: int) -> D
 
 
 def _or(returned: Any, changed_in_place: Any) -> Any:
-    return changed_in_place if returned is None else returned
+    """Many passes change a program in place, and return whether or how often they did."""
+    is_tally = isinstance(returned, int) and not isinstance(changed_in_place, int)
+    return changed_in_place if returned is None or is_tally else returned
 
 
 def _generate(dialect: Any, seed: int, lessons: list[str]) -> Any:
@@ -198,7 +236,7 @@ def _generate(dialect: Any, seed: int, lessons: list[str]) -> Any:
 def _described(dialect: Any, request: Data) -> Data:
     names = request["passes"] or list(dialect.passes())
     for name in names:
-        _step(dialect, name, *request["path"])
+        _vetting.vet_pass(name, _step(dialect, name, *request["path"]))
     with_rules = [name for name in names if name in dialect.passes() and hasattr(dialect, "with_rules")]
     return {
         "passes": names,
@@ -232,7 +270,7 @@ def _answer(dialect: Any, op: str, request: Data) -> Data:
     if op == "describe":
         return _described(dialect, request)
     if op == "generate":
-        return {"text": dialect.print(_generate(dialect, request["seed"], request["lessons"]))}
+        return {"text": _vetting.printed(dialect, _generate(dialect, request["seed"], request["lessons"]))}
     if op == "call":
         return {"value": getattr(dialect, request["method"])(*request["arguments"])}
     text = request["text"]
@@ -257,11 +295,12 @@ def _answer(dialect: Any, op: str, request: Data) -> Data:
 
 
 def serve(request: Data) -> Data:
+    dialect = None
     try:
         dialect = _load(request["dialect"], *request["path"])
         if request["op"] != "run":
             with _engine.paused():
                 return _answer(dialect, request["op"], request)
     except Exception as error:  # Also where the dialect lacks an optional method.
-        return {"unusable": _said(error)}
+        return {"unusable": _said(error, dialect)}
     return _run(dialect, request)

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from anyorder.harness.errors import UsageError
+from anyorder.harness.errors import UsageError, unloadable
 from anyorder.passes import Pass
 
 
@@ -28,7 +28,7 @@ def load_attribute(name: str, folders: Sequence[str]) -> Any:
     try:
         return pkgutil.resolve_name(f"{module}:{attribute}")
     except Exception as error:  # Importing runs the user's code, which may raise anything.
-        raise UsageError(f"--target {name}: {type(error).__name__}: {error}") from None
+        raise unloadable(name, f"{type(error).__name__}: {error}") from None
 
 
 def load_passes(name: str, folders: Sequence[str]) -> list[type[Pass[Any]]]:

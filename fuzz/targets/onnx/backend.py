@@ -35,6 +35,7 @@ class OnnxBackend(DialectBackend):
     batch = 60
     cases_per_fork = 1  # One run of a real network can take seconds, and a native crash has its whole batch run again.
     timeout = 30.0
+    may_rename = is_users = False
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec, _DIALECT)

@@ -119,6 +119,7 @@ class Onnx:
     """The members of `Dialect`, and what `OnnxBackend` calls."""
 
     suffix = ".onnxtxt"
+    is_built_in = True
     viewing = staticmethod(_order.viewing)
 
     def __init__(self) -> None:
