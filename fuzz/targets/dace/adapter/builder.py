@@ -14,7 +14,6 @@ from dace.sdfg import nodes
 from . import releases
 
 _RESERVED = {"dace", "np", "os", "sys", "sdfg", "connect", "build", *keyword.kwlist, *dir(builtins)}
-_JUMPS = ("BreakBlock", "ContinueBlock", "ReturnBlock")
 
 _CONNECT = '''def connect(state, src, src_conn, dst, dst_conn, memlet):
     """Adds an edge and the connectors that it names."""
@@ -127,11 +126,10 @@ class _Function:
         self.functions = functions
         self.names: dict[Any, str] = {sdfg: "sdfg"}
         self.lines = [f"sdfg = dace.SDFG({_text(sdfg.name)})"]
-        declared = dict(sdfg.symbols)
-        self.lines += [f"sdfg.add_symbol({_text(symbol)}, {_dtype(dtype)})" for symbol, dtype in declared.items()]
+        self.lines += [f"sdfg.add_symbol({_text(symbol)}, {_dtype(dtype)})" for symbol, dtype in sdfg.symbols.items()]
         self.lines += [_container(container, desc) for container, desc in sdfg.arrays.items()]
         self._region(sdfg)
-        if name == "build" and len(list(releases.sdfgs(sdfg))) > 1:
+        if name == "build" and releases.nested_nodes(sdfg):
             self.lines.append("sdfg.reset_cfg_list()")
         body = "\n".join(f"    {line}" if line else "" for line in [*self.lines, "return sdfg"])
         functions.append(f"def {name}():\n{body}\n")
@@ -175,7 +173,7 @@ class _Function:
                 parts.append("inverted=True")
             if not getattr(block, "update_before_condition", True):
                 parts.append("update_before_condition=False")
-        elif kind not in ("ControlFlowRegion", "UnstructuredControlFlow", "ConditionalBlock", *_JUMPS):
+        elif kind not in ("ControlFlowRegion", "UnstructuredControlFlow", "ConditionalBlock", *releases.JUMPS):
             raise Unwritable(f"a {kind}")
         return f"{kind}({', '.join(parts)})"
 

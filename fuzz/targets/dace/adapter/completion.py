@@ -15,31 +15,21 @@ def completed(sdfg: Any) -> Any:
     """Edits it in place. One that DaCe can compile is left as it is."""
     for each in releases.sdfgs(sdfg):
         _subscript_single_elements(each)
-    for name in sorted(_in_control_flow(sdfg) - sdfg.symbols.keys() - sdfg.arrays.keys() - sdfg.constants.keys()):
+    for name in sorted(releases.named_in_control_flow(sdfg) - {*sdfg.symbols, *sdfg.arrays, *sdfg.constants}):
         if name in sdfg.free_symbols:
             sdfg.add_symbol(name, dace.int32)
     if releases.NESTS_WHOLE_CONTAINERS:
-        for inner in list(releases.sdfgs(sdfg))[1:]:
+        for inner in releases.sdfgs(sdfg)[1:]:
             if _sees_windows(inner):
                 with contextlib.suppress(Exception):  # Validation then says what is wrong with it.
                     inner.parent_nsdfg_node.integrate_into_parent()
     return sdfg
 
 
-def _in_control_flow(sdfg: Any) -> set[str]:
-    names: set[str] = set()
-    for region in releases.regions(sdfg):
-        names.update(name for edge in region.edges() for name in edge.data.free_symbols)
-        conditions = [code for block in region.nodes() for code, _ in getattr(block, "branches", ())]
-        for code in filter(None, [*conditions, getattr(region, "loop_condition", None)]):
-            names.update(code.get_free_symbols())
-    return names
-
-
 def _subscript_single_elements(sdfg: Any) -> None:
     """On an edge between states, the bare name of an array would be a pointer."""
     singles = {name for name, desc in sdfg.arrays.items() if type(desc) is dace.data.Array and desc.shape == (1,)}
-    for edge in [edge.data for region in releases.regions(sdfg) for edge in region.edges()] if singles else []:
+    for edge in releases.transitions(sdfg):
         for name, value in edge.assignments.items():
             if re.sub(r"[() ]", "", str(value)) in singles:
                 edge.assignments[name] = f"{value}[0]"

@@ -24,10 +24,10 @@ Cut = Callable[[Any], Any]
 
 def size(sdfg: Any) -> list[int]:
     """Dataflow nodes, then blocks, edges and containers."""
-    states, inner = releases.all_states(sdfg), list(releases.sdfgs(sdfg))
+    states, inner = releases.all_states(sdfg), releases.sdfgs(sdfg)
     return [
         sum(state.number_of_nodes() for state in states),
-        sum(region.number_of_nodes() for region in _regions(sdfg)),
+        sum(region.number_of_nodes() for region in releases.all_regions(sdfg)),
         sum(state.number_of_edges() for state in states),
         sum(len(each.arrays) + len(each.symbols) for each in inner),
     ]
@@ -35,13 +35,13 @@ def size(sdfg: Any) -> list[int]:
 
 def cuts(sdfg: Any) -> Iterator[Cut]:
     """Boldest first."""
-    for number, region in enumerate(_regions(sdfg)):
+    for number, region in enumerate(releases.all_regions(sdfg)):
         if not region.nodes():
             continue
         for kept in _windows([region.node_id(block) for block in _in_execution_order(region)]):
             if number > 0 or len(kept) < region.number_of_nodes():
                 yield functools.partial(_cut_out_blocks, number, kept)
-    for number, region in enumerate(_regions(sdfg)):
+    for number, region in enumerate(releases.all_regions(sdfg)):
         for block in region.nodes():
             if region.out_degree(block) <= 1 < region.number_of_nodes():
                 yield functools.partial(_bypass_block, number, region.node_id(block))
@@ -68,10 +68,6 @@ def _windows(items: Sequence[T]) -> Iterator[Sequence[T]]:
         width = width - 1 if width <= 2 else (width + 1) // 2
 
 
-def _regions(sdfg: Any) -> list[Any]:
-    return [region for inner in releases.sdfgs(sdfg) for region in releases.regions(inner)]
-
-
 def _in_execution_order(region: Any) -> list[Any]:
     return list(nx.dfs_postorder_nodes(region.nx, region.start_block))[::-1]
 
@@ -92,7 +88,7 @@ def _expose(sdfg: Any, names: set[str]) -> None:
 
 
 def _cut_out_blocks(number: int, kept: Sequence[int], sdfg: Any) -> Any:
-    region = _regions(sdfg)[number]
+    region = releases.all_regions(sdfg)[number]
     owner = region if isinstance(region, dace.SDFG) else region.sdfg
     blocks = [region.node(index) for index in kept]
     edges = [edge for edge in region.edges() if edge.src in blocks and edge.dst in blocks]
@@ -109,7 +105,9 @@ def _cut_out_blocks(number: int, kept: Sequence[int], sdfg: Any) -> Any:
         cutout.add_edge(edge.src, edge.dst, edge.data)
     inside = releases.states(cutout)
     for state in inside:
-        _adopt_nested(cutout, state)
+        state.sdfg = cutout
+    for node in releases.nested_nodes(cutout):
+        node.sdfg.parent_sdfg = cutout
     for name in sorted({*owner.symbols, *map(str, cutout.free_symbols)} - {*cutout.symbols, *cutout.arrays}):
         cutout.add_symbol(name, owner.symbols.get(name, dace.int64))
 
@@ -119,15 +117,8 @@ def _cut_out_blocks(number: int, kept: Sequence[int], sdfg: Any) -> Any:
     return cutout
 
 
-def _adopt_nested(sdfg: Any, state: Any) -> None:
-    state.sdfg = sdfg
-    for node in state.nodes():
-        if isinstance(node, nodes.NestedSDFG):
-            node.sdfg.parent_sdfg = sdfg
-
-
 def _bypass_block(number: int, index: int, sdfg: Any) -> Any:
-    region = _regions(sdfg)[number]
+    region = releases.all_regions(sdfg)[number]
     block, start = region.node(index), region.start_block
     for leaving in region.out_edges(block):
         for entering in region.in_edges(block):
@@ -175,19 +166,8 @@ def _drop_computations(number: int, dropped: Sequence[int], sdfg: Any) -> Any:
 def _drop_unused_containers(sdfg: Any) -> None:
     for inner in releases.sdfgs(sdfg):
         used = {node.data for state in releases.states(inner) for node in state.data_nodes()}
-        used |= _named_in_control_flow(inner)
+        used |= releases.named_in_control_flow(inner)
         for name, desc in list(inner.arrays.items()):
             if name not in used and (desc.transient or inner is sdfg):
                 del inner.arrays[name]
     sdfg.arg_names = [name for name in sdfg.arg_names if name in sdfg.arrays]
-
-
-def _named_in_control_flow(sdfg: Any) -> set[str]:
-    names: set[str] = set()
-    for region in releases.regions(sdfg):
-        names.update(name for edge in region.edges() for name in edge.data.free_symbols)
-        for block in region.nodes():
-            conditions = [condition for condition, _ in getattr(block, "branches", ())]
-            parts = [getattr(block, part, None) for part in ("loop_condition", "init_statement", "update_statement")]
-            names.update(name for code in conditions + parts if code is not None for name in code.get_free_symbols())
-    return names

@@ -223,8 +223,7 @@ class _IndicesAsLocals(ast.NodeTransformer):
         own, self.pending = self.pending, outer
         return [*own, node]
 
-    def visit_If(self, node: ast.If) -> list[ast.stmt]:
-        return self.visit_Assign(node)
+    visit_If = visit_Assign
 
 
 def lower_code(text: str) -> str:

@@ -8,7 +8,7 @@ import itertools
 import numbers
 from collections import ChainMap
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import dace
 
@@ -20,7 +20,9 @@ from .lift_state import Data, StateLifter
 _LIFETIMES = {"Scope": "scope", "State": "scope", "SDFG": "graph", "Global": "persistent", "Persistent": "persistent"}
 _LIBRARY_DEPTH = 8
 """DaCe's longest chain of expansions, from an einsum by a product and a GEMM to maps, is half as long."""
-_NOWHERE = -1
+
+Jumps = dict[str, int]
+"""For each kind of jump that may stand in a region, the state that it leads to."""
 
 
 def lift(sdfg: Any) -> Data:
@@ -48,14 +50,6 @@ def _expanded(sdfg: Any) -> Any:
     return sdfg
 
 
-class _Jumps(NamedTuple):
-    """The states that `return`, `break` and `continue` lead to."""
-
-    returning: int
-    breaking: int = _NOWHERE
-    continuing: int = _NOWHERE
-
-
 class GraphLifter:
     """Lifts one SDFG into `data`. Nested ones draw their ids from the same counter."""
 
@@ -69,7 +63,7 @@ class GraphLifter:
         self.states: list[Data] = []
         self.transitions: list[Data] = []
         returns = any(releases.is_a(block, "ReturnBlock") for r in releases.regions(sdfg) for block in r.nodes())
-        start = self._region(sdfg, None, _Jumps(self._junction("return") if returns else _NOWHERE))
+        start = self._region(sdfg, None, {"ReturnBlock": self._junction("return")} if returns else {})
         self.data: Data = {
             "name": sdfg.name,
             # Sorted, as DaCe saves them: the order in which they were declared is no difference between two outputs.
@@ -121,7 +115,7 @@ class GraphLifter:
         dtype = dace.InterstateEdge(assignments={name: value}).new_symbols(self.sdfg, known).get(name)
         return "int64" if dtype is None or dtype.type is None else _symbol_dtype(dtype)
 
-    def _region(self, region: Any, after: int | None, jumps: _Jumps) -> int:
+    def _region(self, region: Any, after: int | None, jumps: Jumps) -> int:
         """Returns its first state. When no edge can be taken, control goes to `after`."""
         if not region.nodes():
             return self._junction(region.label) if after is None else after
@@ -142,17 +136,16 @@ class GraphLifter:
     def _condition(self, code: Any) -> str:
         return lift_expression(code.as_string, self.on_edges)
 
-    def _block(self, block: Any, jumps: _Jumps) -> tuple[int, int | None]:
+    def _block(self, block: Any, jumps: Jumps) -> tuple[int, int | None]:
         """Its first state, and its last unless it jumps."""
         if isinstance(block, dace.SDFGState):
             number = next(self.ids)
             self.states.append({"id": number, "label": block.label, **StateLifter(self, block).data()})
             return number, number
-        targets = dict(zip(("ReturnBlock", "BreakBlock", "ContinueBlock"), jumps, strict=True))
-        if type(block).__name__ in targets:
-            if targets[type(block).__name__] == _NOWHERE:
+        if (kind := type(block).__name__) in releases.JUMPS:
+            if kind not in jumps:
                 raise Unliftable("a break or continue outside a loop")
-            return targets[type(block).__name__], None
+            return jumps[kind], None
         first, last = self._junction(block.label), self._junction(f"{block.label}_end")
         if releases.is_a(block, "LoopRegion"):
             self._loop(block, first, last, jumps)
@@ -162,7 +155,7 @@ class GraphLifter:
             self._link(first, self._region(block, last, jumps))
         return first, last
 
-    def _conditional(self, block: Any, first: int, last: int, jumps: _Jumps) -> None:
+    def _conditional(self, block: Any, first: int, last: int, jumps: Jumps) -> None:
         earlier: list[str] = []
         for code, branch in block.branches:
             condition = "1" if code is None else self._condition(code)
@@ -172,14 +165,14 @@ class GraphLifter:
         if "1" not in earlier:
             self._link(first, last, _none_of(earlier))
 
-    def _loop(self, loop: Any, first: int, last: int, jumps: _Jumps) -> None:
+    def _loop(self, loop: Any, first: int, last: int, jumps: Jumps) -> None:
         test, latch = self._junction(f"{loop.label}_test"), self._junction(f"{loop.label}_next")
         condition, update = self._condition(loop.loop_condition), _assignments(loop.update_statement)
         late_update = loop.inverted and not getattr(loop, "update_before_condition", True)
         # The counter must be declared before the body's states mention it.
         start = self._junction(f"{loop.label}_start")
         self._link(first, start, "1", _assignments(loop.init_statement))
-        body = self._region(loop, latch, _Jumps(jumps.returning, last, latch))
+        body = self._region(loop, latch, {**jumps, "BreakBlock": last, "ContinueBlock": latch})
         self._link(start, body if loop.inverted else test)
         self._link(latch, test, "1", () if late_update else update)
         self._link(test, body, condition, update if late_update else ())

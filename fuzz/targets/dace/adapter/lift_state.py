@@ -129,10 +129,8 @@ class StateLifter:
             return self._through_a_scalar(edge)
         if edge.data.is_empty():
             return [_edge(src, None, dst, None, None)]
-        src_conn, dst_conn = (
-            self._connector(edge.src, edge.src_conn, edge),
-            self._connector(edge.dst, edge.dst_conn, edge),
-        )
+        src_conn = self._connector(edge.src, edge.src_conn, edge)
+        dst_conn = self._connector(edge.dst, edge.dst_conn, edge)
         return [_edge(src, src_conn, dst, dst_conn, self._memlet(edge))]
 
     def _connector(self, node: Any, name: str | None, edge: Any) -> str | None:
@@ -144,10 +142,7 @@ class StateLifter:
         """DaCe lets one tasklet feed another. The IR wants a container between them."""
         number = next(self.graph.ids)
         name = f"__between_{number}"
-        layout = {"shape": ["1"], "strides": ["1"], "offset": ["0"]}
-        self.graph.containers.append(
-            {"name": name, "dtype": self._dtype_on(edge), "transient": True, "scalar": True, **layout}
-        )
+        self.graph.containers.append({"name": name, "dtype": self._dtype_on(edge), "transient": True, "scalar": True})
         self.nodes.append({"id": number, "kind": "access", "data": name})
         memlet = {"data": name, "subset": _FIRST_ELEMENT}
         return [

@@ -16,6 +16,8 @@ from dace.sdfg import state as blocks
 
 NESTS_WHOLE_CONTAINERS = hasattr(dace.nodes.NestedSDFG, "integrate_into_parent")
 """Whether a nested SDFG sees all of an outer container, rather than a window that starts at the memlet's subset."""
+JUMPS = ("ReturnBlock", "BreakBlock", "ContinueBlock")
+"""The kinds of block that control does not leave by an edge."""
 
 
 def is_a(block: Any, class_name: str) -> bool:
@@ -41,12 +43,32 @@ def states(sdfg: Any) -> list[Any]:
     return [block for region in regions(sdfg) for block in region.nodes() if isinstance(block, dace.SDFGState)]
 
 
-def sdfgs(sdfg: Any) -> Iterator[Any]:
-    yield sdfg
-    for state in states(sdfg):
-        for node in state.nodes():
-            if isinstance(node, dace.nodes.NestedSDFG):
-                yield from sdfgs(node.sdfg)
+def transitions(sdfg: Any) -> list[Any]:
+    """The conditions and assignments between the blocks of one SDFG, as DaCe's `InterstateEdge`s."""
+    return [edge.data for region in regions(sdfg) for edge in region.edges()]
+
+
+def named_in_control_flow(sdfg: Any) -> set[str]:
+    """The symbols and containers that the transitions, branches and loop headers of one SDFG mention."""
+    names = {name for transition in transitions(sdfg) for name in transition.free_symbols}
+    for block in (block for region in regions(sdfg) for block in region.nodes()):
+        conditions = [condition for condition, _ in getattr(block, "branches", ())]
+        header = [getattr(block, part, None) for part in ("loop_condition", "init_statement", "update_statement")]
+        names.update(name for code in conditions + header if code is not None for name in code.get_free_symbols())
+    return names
+
+
+def nested_nodes(sdfg: Any) -> list[Any]:
+    return [node for state in states(sdfg) for node in state.nodes() if isinstance(node, dace.nodes.NestedSDFG)]
+
+
+def sdfgs(sdfg: Any) -> list[Any]:
+    """This one, and then those nested in it at any depth."""
+    return [sdfg, *(inner for node in nested_nodes(sdfg) for inner in sdfgs(node.sdfg))]
+
+
+def all_regions(sdfg: Any) -> list[Any]:
+    return [region for inner in sdfgs(sdfg) for region in regions(inner)]
 
 
 def all_states(sdfg: Any) -> list[Any]:
@@ -55,17 +77,11 @@ def all_states(sdfg: Any) -> list[Any]:
 
 def graphs(sdfg: Any) -> list[Any]:
     """Every state machine and then every state, in nested SDFGs too."""
-    return [*(region for inner in sdfgs(sdfg) for region in regions(inner)), *all_states(sdfg)]
+    return all_regions(sdfg) + all_states(sdfg)
 
 
 def nesting_names_the_parent() -> bool:
     return "parent" in inspect.signature(dace.SDFGState.add_nested_sdfg).parameters
-
-
-def add_nested(state: Any, inner: Any, inputs: list[str], outputs: list[str], symbols: dict[str, Any]) -> Any:
-    parent = {"parent": state.parent} if nesting_names_the_parent() else {}
-    connectors = {"inputs": dict.fromkeys(inputs), "outputs": dict.fromkeys(outputs)}
-    return state.add_nested_sdfg(inner, **parent, **connectors, symbol_mapping=symbols)
 
 
 def refresh(sdfg: Any) -> None:

@@ -10,21 +10,7 @@ from random import Random
 
 import dace
 
-from . import (
-    catalog,
-    cutouts,
-    execute,
-    exports,
-    faults,
-    frontend,
-    health,
-    observe,
-    options,
-    releases,
-    signature,
-    steps,
-    subjects,
-)
+from . import catalog, cutouts, execute, exports, faults, frontend, health, observe, options, signature, steps, subjects
 from .mutation import near_miss
 from .subjects import Data
 from .survey import SURVEY_SECONDS, MatchSurvey
@@ -89,22 +75,19 @@ def convert(request: Data) -> Data:
 def inspect(request: Data) -> Data:
     """The untransformed SDFG: lifted, its size, and the arguments that it takes under each guess at its symbols."""
     sdfg, form, *_ = subjects.prepare(request)
-    assigned = {name for region in releases.regions(sdfg) for edge in region.edges() for name in edge.data.assignments}
-    sizes = {str(symbol) for desc in sdfg.arrays.values() if not desc.transient for symbol in desc.free_symbols}
-    if unknown := sorted(assigned & sizes - set(request["symbols"])):  # Any other value would blame a sound pass.
-        raise ValueError(f"it assigns {unknown[0]}, the size of an argument, so no value can be made up for that")
     guesses = signature.guesses(sdfg, request["symbols"], request.get("shapes", {}))
     return {**form, "size": cutouts.size(sdfg), "guesses": guesses}
 
 
 def survey(request: Data) -> Data:
-    """For each pass, the matches worth a case. None stands for the whole pass, or for a matcher that raised."""
+    """For each pass, the matches worth a case, after the request's steps."""
     sdfg = subjects.build(request)
     for name, match in request["steps"]:
         with faults.time_limit(SURVEY_SECONDS):
             sdfg = steps.apply(sdfg, name, match)
         sdfg.validate()
-    return {"matches": MatchSurvey(sdfg).of([name for name in request["passes"] if not _problem_with(name)])}
+    surveyed = MatchSurvey(sdfg)
+    return {"matches": {name: surveyed.worth_a_case(name) for name in request["passes"] if not _problem_with(name)}}
 
 
 def mutate(request: Data) -> Data:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -25,6 +26,10 @@ def arguments(sdfg: Any) -> dict[str, Any]:
 
 def guesses(sdfg: Any, given: Values, shapes: Mapping[str, Sequence[int]]) -> list[dict[str, Any]]:
     """`given` has the values of some symbols, and `shapes` those of some arguments, from which more follow."""
+    assigned = {name for transition in releases.transitions(sdfg) for name in transition.assignments}
+    in_layouts = {str(symbol) for desc in arguments(sdfg).values() for symbol in desc.free_symbols}
+    if unknown := sorted(assigned & in_layouts - set(given)):  # Any other value would blame a sound pass.
+        raise ValueError(f"it assigns {unknown[0]}, the size of an argument, so no value can be made up for that")
     # One that sizes an argument needs a value even if the SDFG assigns it.
     sizing = {name for desc in arguments(sdfg).values() for size in desc.shape for name in _names(size)}
     free = sorted({*map(str, sdfg.free_symbols), *(sizing - sdfg.constants.keys())})
@@ -65,12 +70,9 @@ def _solved(sdfg: Any, given: Values, shapes: Mapping[str, Sequence[int]]) -> Va
 
 def _root(size: Any, length: int, name: str, known: Values) -> int | None:
     """The least natural value of a symbol that gives a size this length. Sizes grow with their symbols."""
-    low, high = 0, 2**31
     with contextlib.suppress(TypeError, ZeroDivisionError):
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if evaluate(size, {**known, name: middle}) < length else (low, middle)
-        return low if evaluate(size, {**known, name: low}) == length else None
+        least = bisect.bisect_left(range(2**31), length, key=lambda value: evaluate(size, {**known, name: value}))
+        return least if evaluate(size, {**known, name: least}) == length else None
     return None
 
 
@@ -95,10 +97,8 @@ def _lengths(sdfg: Any, values: Values) -> Iterator[int]:
     """The sizes of all containers, in nested SDFGs too, as far as they are known before the program runs."""
     sizes = {size: size for desc in sdfg.arrays.values() for size in desc.shape}
     yield from _evaluable(sizes, values).values()
-    for state in releases.states(sdfg):
-        for node in state.nodes():
-            if isinstance(node, dace.nodes.NestedSDFG):
-                yield from _lengths(node.sdfg, _evaluable(node.symbol_mapping, values))
+    for node in releases.nested_nodes(sdfg):
+        yield from _lengths(node.sdfg, _evaluable(node.symbol_mapping, values))
 
 
 def _evaluable(sizes: Mapping[Any, Any], values: Values) -> dict[Any, int]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import pickle
-from collections.abc import Iterable
 from typing import Any
 
 from . import catalog, faults, releases, steps
@@ -22,11 +21,8 @@ class MatchSurvey:
         self._spare: Any = None
         self._matchers_faults: set[str] = set()
 
-    def of(self, names: Iterable[str]) -> dict[str, list[str | None]]:
-        """For each pass, the matches worth a case. None stands for the whole pass, or for a matcher that raised."""
-        return {name: self._worth_a_case(name) for name in names}
-
-    def _worth_a_case(self, name: str) -> list[str | None]:
+    def worth_a_case(self, name: str) -> list[str | None]:
+        """The matches of a pass. None stands for the whole pass, or for a matcher that raised."""
         observer = RewriteLog()
         try:
             with faults.time_limit(SURVEY_SECONDS), observing(observer):

@@ -18,9 +18,7 @@ from .wiring import pick, require
 
 def _assignable(sdfg: Any) -> set[str]:
     """The symbols that transitions set to whole numbers. A second assignment to a counter might never end its loop."""
-    assignments = [
-        pair for region in releases.regions(sdfg) for e in region.edges() for pair in e.data.assignments.items()
-    ]
+    assignments = [pair for transition in releases.transitions(sdfg) for pair in transition.assignments.items()]
     unsuitable = {getattr(region, "loop_variable", "") for region in releases.regions(sdfg)}
     for name, value in assignments:
         words = set(re.findall(r"[\w.]+", str(value)))
@@ -45,7 +43,7 @@ def _set_before(block: Any) -> list[str]:
 
 
 def _add_after(region: Any, block: Any, stem: str) -> Any:
-    require(not any(releases.is_a(block, kind) for kind in ("BreakBlock", "ContinueBlock", "ReturnBlock")))
+    require(not any(releases.is_a(block, kind) for kind in releases.JUMPS))
     return region.add_state_after(block, wiring.fresh_label(region.sdfg, stem))
 
 

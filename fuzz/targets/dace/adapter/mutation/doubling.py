@@ -24,17 +24,17 @@ def double(top: Any) -> None:
     """
     everything = [node for node, _ in top.all_nodes_recursive()]
     require(len(everything) <= _MOST_NODES and not any(getattr(node, "side_effects", False) for node in everything))
-    sdfgs = list(releases.sdfgs(top))
+    sdfgs = releases.sdfgs(top)
     require(not any(name.endswith(_SUFFIX) for sdfg in sdfgs for name in (*sdfg.arrays, *sdfg.symbols)))
     for state in releases.all_states(top):
         _double_dataflow(state)
     for sdfg in sdfgs:
         for name, desc in list(sdfg.arrays.items()):
             sdfg.add_datadesc(_twin(name), copy.deepcopy(desc))
-        for edge in (edge for region in releases.regions(sdfg) for edge in region.edges()):
-            if not edge.data.read_symbols() & edge.data.assignments.keys():
-                twins = {_twin(name): value for name, value in edge.data.assignments.items()}
-                edge.data.assignments = {**edge.data.assignments, **twins}
+        for transition in releases.transitions(sdfg):
+            if not transition.read_symbols() & transition.assignments.keys():
+                twins = {_twin(name): value for name, value in transition.assignments.items()}
+                transition.assignments = {**transition.assignments, **twins}
 
 
 def _twin(name: str) -> str:

@@ -52,9 +52,8 @@ def collecting(sdfg: Any, step: str, found: list[str]) -> Iterator[None]:
                 if len(listed) > 1:
                     choosing.add(site)
                 else:
-                    single[
-                        site, kind, listed[0] if kind == ENDS else listed[0].dst if kind == IN else listed[0].src
-                    ] = None
+                    node = listed[0] if kind == ENDS else listed[0].dst if kind == IN else listed[0].src
+                    single[site, kind, node] = None
             return listed
 
         return listing

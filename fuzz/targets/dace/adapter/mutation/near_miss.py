@@ -72,11 +72,11 @@ _DOUBLED = 0.2
 """Enough for every program to meet it soon. It is the same edit each time, and makes all that follows twice as slow."""
 
 
-def mutate(sdfg: Any, given: Sequence[str], rng: Random, *, is_interpreted: bool) -> list[str]:
-    """Makes one to three edits in place, and gives their names. After an exception the SDFG is of no more use."""
+def mutate(sdfg: Any, given: Sequence[str], rng: Random, *, is_interpreted: bool) -> None:
+    """Makes one to three edits in place. After an exception the SDFG is of no more use."""
     is_doubled = rng.random() < _DOUBLED
     wanted = rng.choice([0, 1] if is_doubled else [1, 2, 2, 3])
-    done: list[str] = []
+    done = 0
     graphs = releases.graphs(sdfg)
     hinted = [(each.kind, graphs[each.graph], graphs[each.graph].node(each.node)) for each in map(Hint.parse, given)]
     for _ in range(_TRIES if wanted else 0):
@@ -89,18 +89,16 @@ def mutate(sdfg: Any, given: Sequence[str], rng: Random, *, is_interpreted: bool
         except wiring.Unsuitable:
             wiring.require(_extent(sdfg) == before)  # Half an edit cannot be taken back.
             continue
-        done.append(edit.__name__)
+        done += 1
         releases.refresh(sdfg)
-        if len(done) == wanted:
+        if done == wanted:
             break
     if is_doubled:
         doubling.double(sdfg)
         releases.refresh(sdfg)
-        done.append("double")
-    wiring.require(done)
+    wiring.require(done or is_doubled)
     propagate_memlets_sdfg(sdfg)  # Passes trust the memlets outside a scope to cover those within.
     sdfg.validate()
-    return done
 
 
 def _hinted(hinted: list[tuple[str, Any, Any]], rng: Random) -> tuple[Edit, Any, Any]:

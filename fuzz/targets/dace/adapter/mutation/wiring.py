@@ -80,12 +80,10 @@ def memlet(name: str, part: Any, other: Any = None) -> Any:
     return dace.Memlet(data=name, subset=copy.deepcopy(part), other_subset=copy.deepcopy(other))
 
 
-def route_out(state: Any, node: Any, connector: str, moved: Any, sink: Any = None) -> Any:
+def route_out(state: Any, node: Any, connector: str, moved: Any) -> None:
     """Leads a write out of every scope round the node, to an access node."""
     exits = [state.exit_node(entry) for entry in entries_round(state, node)]
-    sink = sink or state.add_write(moved.data)
-    state.add_memlet_path(node, *exits, sink, src_conn=connector, memlet=moved)
-    return sink
+    state.add_memlet_path(node, *exits, state.add_write(moved.data), src_conn=connector, memlet=moved)
 
 
 def twin(sdfg: Any, name: str) -> str:
@@ -98,11 +96,11 @@ def twin(sdfg: Any, name: str) -> str:
 
 def new_result(sdfg: Any, shape: Sequence[Any], dtype: Any) -> str:
     """A new argument to write to, so that what is written there is compared. A nested SDFG hands it outwards."""
-    require({str(symbol) for size in shape for symbol in dace.symbolic.symlist(size)} <= set(sdfg.free_symbols))
+    symbols = {str(symbol) for size in shape for symbol in dace.symbolic.symlist(size)}
+    require(symbols <= set(sdfg.free_symbols))
     name, _ = sdfg.add_array("result", shape, dtype, find_new_name=True)
     if (node := sdfg.parent_nsdfg_node) is not None:
-        names = {str(symbol) for size in shape for symbol in dace.symbolic.symlist(size)}
-        require(all(str(node.symbol_mapping.get(each)) == each for each in names))
+        require(all(str(node.symbol_mapping.get(each)) == each for each in symbols))
         outer = new_result(sdfg.parent_sdfg, shape, dtype)
         node.add_out_connector(name, force=True)
         route_out(sdfg.parent, node, name, memlet(outer, whole(sdfg.parent_sdfg, outer)))
