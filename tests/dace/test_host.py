@@ -128,7 +128,7 @@ def test_a_pass_with_many_matches_does_not_crowd_out_a_rare_one():
 
 def test_a_programs_text_stays_text_in_a_script():
     hostile = 'x"\n\rimport evil\\ \x0c """'
-    built = {"calls": [{"kind": "simplify"}]}
+    built = {"calls": [{"kind": "simplify", "options": {}}]}
     other = script.OtherOrder(built, hostile, hostile)
     text = script.write([hostile], built, script.races(hostile, {}, ""), rerun="until it fails", other=other)
     nodes = list(ast.walk(ast.parse(text)))

@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import copy
 import gzip
+import importlib.util
 import json
 import os
-import tokenize
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,8 +41,7 @@ def read_python(path: Path) -> str:
     if path.stat().st_size > MAX_BYTES:
         raise Unusable(f"it holds more than {MAX_BYTES // 2**20} MiB")
     try:
-        with tokenize.open(path) as stream:
-            source = stream.read()
+        source = importlib.util.decode_source(path.read_bytes())
     except (SyntaxError, UnicodeError) as error:
         raise Unusable(f"it is not Python source: {error}") from error
     if "dace" not in source:  # Loading a file runs it, which a stray script in a corpus folder should be spared.

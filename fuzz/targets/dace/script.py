@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import difflib
 import math
 import re
@@ -197,22 +196,13 @@ def _table(values: Data) -> str:
     return "{" + ", ".join(f"{_quoted(name)}: {_literal(value)}" for name, value in values.items()) + "}"
 
 
-def _options(call: Data) -> dict[str, str]:
-    """Each value as source."""
-    table = ast.parse(call.get("options", "{}"), mode="eval").body
-    assert isinstance(table, ast.Dict)
-    return {
-        ast.literal_eval(key): ast.unparse(value) for key, value in zip(table.keys, table.values, strict=True) if key
-    }
-
-
 def _keywords(options: Mapping[str, str]) -> str:
     return ", ".join(f"{name}={value}" for name, value in options.items())
 
 
 def _step(call: Data) -> tuple[list[str], list[str]]:
     """Its imports and its statements."""
-    kind, options = call["kind"], _options(call)
+    kind, options = call["kind"], call["options"]
     if kind == "codegen":
         return [], ['return "".join(code.clean_code for code in sdfg.generate_code())']
     if kind in _DRIVERS:
@@ -233,9 +223,10 @@ def _application(call: Data, options: dict[str, str]) -> tuple[str, list[str]]:
     made = [f"step = {name}({_keywords({key: options[key] for key in arguments})})"]
     made += [f"step.{key} = {value}" for key, value in options.items() if key not in arguments]
     if kind == "pattern":
-        matches = f"match_patterns(sdfg, [{name}]{', options=[' + call['options'] + ']' if options else ''})"
-        matches = "match_patterns(sdfg, [step])" if arguments else matches
-        matches = f"map(copy.copy, {matches})" if arguments else matches  # The matcher reuses an instance.
+        table = ", ".join(f"{key!r}: {value}" for key, value in options.items())
+        matches = f"match_patterns(sdfg, [{name}]{f', options=[{{{table}}}]' if options else ''})"
+        if arguments:
+            matches = "map(copy.copy, match_patterns(sdfg, [step]))"  # The matcher reuses an instance.
         loop = f"for match in list({matches})[{call['position']}:{call['position'] + 1}]:"
         statement = f"{loop}\n    match.apply_pattern(append=False)"
         return "passes.pattern_matching import match_patterns", [*(made if arguments else []), statement]

@@ -65,10 +65,8 @@ def installed() -> dict[str, Any]:
 def _is_runnable(cls: Any) -> bool:
     if inspect.isabstract(cls):
         return False
-    if is_pattern(cls):
-        return bool(cls.apply is not PatternTransformation.apply)
-    if is_subgraph(cls):
-        return bool(cls.apply is not SubgraphTransformation.apply)
+    if is_transformation(cls):
+        return cls.apply not in (PatternTransformation.apply, SubgraphTransformation.apply)
     return bool(cls.__module__ != Pass.__module__ and cls.apply_pass is not Pass.apply_pass)
 
 
@@ -78,6 +76,10 @@ def is_pattern(cls: Any) -> bool:
 
 def is_subgraph(cls: Any) -> bool:
     return isinstance(cls, type) and issubclass(cls, SubgraphTransformation)
+
+
+def is_transformation(cls: Any) -> bool:
+    return is_pattern(cls) or is_subgraph(cls)
 
 
 def is_rewrite(instance: Any) -> bool:
@@ -97,7 +99,7 @@ def is_function(name: str) -> bool:
 
 
 def needs_match(name: str) -> bool:
-    return is_class(name) and (is_pattern(lookup(name)) or is_subgraph(lookup(name)))
+    return is_class(name) and is_transformation(lookup(name))
 
 
 def pattern_size(name: str) -> int:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import inspect
 import sys
-import tokenize
 from pathlib import Path
 from typing import Any
 
@@ -53,12 +53,7 @@ def _sources(roots: set[Path]) -> dict[str, str]:
             files[".".join(parts)] = file
     if sum(file.stat().st_size for file in files.values()) > _MAX_CARRIED_BYTES:
         return {}
-    return {name: _text(file) for name, file in files.items()}
-
-
-def _text(file: Path) -> str:
-    with tokenize.open(file) as stream:
-        return stream.read()
+    return {name: importlib.util.decode_source(file.read_bytes()) for name, file in files.items()}
 
 
 def new_races(request: Data) -> Data:

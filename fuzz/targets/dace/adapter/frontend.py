@@ -13,10 +13,9 @@ from dace.frontend.python.parser import DaceProgram
 _MODULE = "corpus"
 
 
-def programs(source: str, folder: str = "") -> dict[str, Any]:
+def programs(source: str, folder: str) -> dict[str, Any]:
     """Runs the source as a module. `folder` is where the modules that it imports may be."""
-    if folder:
-        sys.path.append(folder)
+    sys.path.append(folder)
     path = Path(f"{_MODULE}.py").resolve()  # The front end reads a function's text from its file.
     path.write_text(source, encoding="utf-8")
     spec = importlib.util.spec_from_file_location(_MODULE, path)

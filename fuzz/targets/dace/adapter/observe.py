@@ -36,7 +36,7 @@ class RewriteLog:
 
     def run(self, instance: Any, call: Callable[[], Any]) -> Any:
         name = type(instance).__name__
-        always_changes = catalog.is_pattern(type(instance)) or catalog.is_subgraph(type(instance))
+        always_changes = catalog.is_transformation(type(instance))
         if self.running is not None:
             if always_changes and not self.running.is_transformation:
                 self.running.helpers.append(name)
@@ -71,7 +71,7 @@ def observing(observer: RewriteLog | None) -> Iterator[None]:
 
 def watch(cls: Any) -> None:
     """Reports the applications of a pass to the active observer. Without one, the pass runs as before."""
-    entry = "apply" if catalog.is_pattern(cls) or catalog.is_subgraph(cls) else "apply_pass"
+    entry = "apply" if catalog.is_transformation(cls) else "apply_pass"
     method = getattr(cls, entry)
     if hasattr(method, "is_watched"):
         return

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import ast
 import enum
-import inspect
 import json
 import os
 import re
@@ -18,6 +17,7 @@ import dace
 from dace.frontend.operations import detect_reduction_type
 
 from . import catalog, releases
+from .recorder import constructor_parameters
 
 Options = dict[str, Any]
 
@@ -90,23 +90,18 @@ def converted(cls: Any, options: Options) -> Options:
     }
 
 
-def source(cls: Any, options: Options) -> str:
-    """A dictionary in Python, for a script that has imported `dace`."""
+def source(cls: Any, options: Options) -> dict[str, str]:
+    """Each value in Python, for a script that has imported `dace`."""
 
     def written(value: Any) -> str:
         kind = type(value)
         return f"{kind.__module__}.{kind.__name__}.{value.name}" if isinstance(value, enum.Enum) else repr(value)
 
-    return "{" + ", ".join(f"{name!r}: {written(value)}" for name, value in converted(cls, options).items()) + "}"
+    return {name: written(value) for name, value in converted(cls, options).items()}
 
 
 def constructor_arguments(cls: Any, options: Options) -> list[str]:
-    if not options:
-        return []
-    constructor = cls.__init__
-    while getattr(constructor, "__name__", "") == "initialize_properties":  # DaCe's wrapper hides the signature.
-        constructor = inspect.getclosurevars(constructor).nonlocals["init"]
-    return [name for name in options if name in inspect.signature(constructor).parameters]
+    return [name for name in options if name in constructor_parameters(cls)]
 
 
 def construct(step: str, chosen: Options | None = None) -> Any:

@@ -17,18 +17,15 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 SPOOL, START = "ANYORDER_RECORD_SPOOL", "ANYORDER_RECORD_START"
 """The variables that name the folder to write to, and the one in which the command was started."""
 
-_PIPELINE, _SDFG, _AUTO = (
-    "dace.transformation.pass_pipeline",
-    "dace.sdfg.sdfg",
-    "dace.transformation.auto.auto_optimize",
-)
+_PIPELINE = "dace.transformation.pass_pipeline"
+_SDFG = "dace.sdfg.sdfg"
 _ENTRIES = ("apply_pass", "apply_pattern", "apply", "apply_to", "can_be_applied_to")
 # These say where a match is, or how loud a pass is.
 _NO_OPTIONS = frozenset(
@@ -92,7 +89,7 @@ def _hook_drivers(owner: Any, *names: str) -> None:
 _HOOKS: dict[str, Callable[[Any], None]] = {
     _PIPELINE: _hook_passes,
     _SDFG: lambda module: _hook_drivers(module.SDFG, "simplify"),
-    _AUTO: lambda module: _hook_drivers(module, "greedy_fuse", "auto_optimize"),
+    "dace.transformation.auto.auto_optimize": lambda module: _hook_drivers(module, "greedy_fuse", "auto_optimize"),
 }
 
 
@@ -145,12 +142,16 @@ def _passes_of_instance(instance: Any, /, *_: Any, **__: Any) -> Iterator[_Pass]
             yield from _passes_of_class(member) if isinstance(member, type) else _passes_of_instance(member)
     elif not _is_a(cls, "ExpandTransformation"):
         defaults = {name: each.default for name, each in getattr(cls, "__properties__", {}).items()}
-        constructor = cls.__init__
-        while getattr(constructor, "__name__", "") == "initialize_properties":  # DaCe's wrapper hides the signature.
-            constructor = inspect.getclosurevars(constructor).nonlocals["init"]
-        defaults.update({name: each.default for name, each in inspect.signature(constructor).parameters.items()})
+        defaults.update({name: each.default for name, each in constructor_parameters(cls).items()})
         values = {name: getattr(instance, name) for name in defaults if hasattr(instance, name)}
         yield cls, {name: value for name, value in values.items() if _literal(value) != _literal(defaults[name])}
+
+
+def constructor_parameters(cls: Any) -> Mapping[str, inspect.Parameter]:
+    constructor = cls.__init__
+    while getattr(constructor, "__name__", "") == "initialize_properties":  # DaCe's wrapper hides the signature.
+        constructor = inspect.getclosurevars(constructor).nonlocals["init"]
+    return inspect.signature(constructor).parameters
 
 
 def _literal(value: Any) -> str | None:
@@ -180,10 +181,8 @@ def _described(step: Any, options: dict[str, Any]) -> dict[str, Any]:
         return {"name": getattr(step, "__name__", step), **entry}
     file = Path(getattr(sys.modules.get(step.__module__), "__file__", None) or "__main__").resolve()
     module = file.stem if step.__module__ == "__main__" else step.__module__
-    root, start = (
-        file.parents[min(module.count(".") + (file.stem == "__init__"), len(file.parents) - 1)],
-        os.environ[START],
-    )
+    root = file.parents[min(module.count(".") + (file.stem == "__init__"), len(file.parents) - 1)]
+    start = os.environ[START]
     folder = {"folder": root.relative_to(start).as_posix()} if root.is_relative_to(start) else {}
     return {"name": f"{module}:{step.__qualname__}", **entry, **folder}
 

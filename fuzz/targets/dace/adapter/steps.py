@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import dace
-from dace.sdfg.graph import SubgraphView
 from dace.transformation.auto import auto_optimize
 from dace.transformation.pass_pipeline import Pipeline
 from dace.transformation.passes.pattern_matching import match_patterns
@@ -25,9 +24,9 @@ _MAX_PAIRS = 15
 """Those of six maps. Asking about one pair may copy the whole SDFG."""
 _NO_MATCH = {"position": 0, "state": "", "nodes": []}
 _DRIVERS = {
-    "simplify": (dace.SDFG.simplify, {"validate": False}),
-    "greedy_fuse": (auto_optimize.greedy_fuse, {"validate_all": False, "device": dace.DeviceType.CPU}),
-    "auto_optimize": (auto_optimize.auto_optimize, {"validate": False, "device": dace.DeviceType.CPU}),
+    "simplify": functools.partial(dace.SDFG.simplify, validate=False),
+    "greedy_fuse": functools.partial(auto_optimize.greedy_fuse, validate_all=False, device=dace.DeviceType.CPU),
+    "auto_optimize": functools.partial(auto_optimize.auto_optimize, validate=False, device=dace.DeviceType.CPU),
 }
 
 
@@ -114,7 +113,7 @@ def _subgraph_matches(sdfg: Any, name: str) -> list[Match]:
         maps.sort(key=functools.partial(_written_at, state))
         groups = [list(pair) for pair in itertools.islice(itertools.combinations(maps, 2), _MAX_PAIRS)]
         for group in groups + ([maps] if len(maps) not in (0, 2) else []):
-            subgraph: SubgraphView = subgraph_from_maps(state.parent, state, group)
+            subgraph = subgraph_from_maps(state.parent, state, group)
             transformation = options.construct(name)
             transformation.setup_match(subgraph)
             if transformation.can_be_applied(state.parent, subgraph):
@@ -138,29 +137,25 @@ def apply_match(match: Match) -> None:
 def apply_whole(sdfg: Any, name: str) -> Any:
     """The SDFG afterwards, which is another only if a user's function returns one."""
     if name in _DRIVERS:
-        driver, arguments = _DRIVERS[name]
-        driver(sdfg, **{**arguments, **options.of(name)})
+        _DRIVERS[name](sdfg, **options.of(name))
     elif catalog.is_function(name):
         with observe.observing(None):  # The function answers for the passes that it calls.
             returned = catalog.lookup(name)(sdfg, **options.of(name))
         return returned if isinstance(returned, dace.SDFG) else sdfg
     else:
         _watched(name)
-        for inner in list(releases.sdfgs(sdfg)) if runs_on_each_nested_sdfg(name) else [sdfg]:
+        for inner in releases.sdfgs(sdfg) if runs_on_each_nested_sdfg(name) else [sdfg]:
             Pipeline([options.construct(name)]).apply_pass(inner, {})
     return sdfg
 
 
 def check_constructible(name: str) -> None:
     """Raises what building a step with its options would, so that this is never taken for a fault of the pass."""
-    if name == catalog.CODEGEN:
-        inspect.signature(source_code).bind(None, **options.of(name))
-    elif name in _DRIVERS:
-        inspect.signature(_DRIVERS[name][0]).bind(None, **{**_DRIVERS[name][1], **options.of(name)})
-    elif catalog.is_function(name):
-        inspect.signature(catalog.lookup(name)).bind(None, **options.of(name))
-    else:
+    step = source_code if name == catalog.CODEGEN else _DRIVERS.get(name) or catalog.lookup(name)
+    if isinstance(step, type):
         options.construct(name)
+    else:
+        inspect.signature(step).bind(None, **options.of(name))
 
 
 def runs_on_each_nested_sdfg(name: str) -> bool:
@@ -185,10 +180,10 @@ def source_code(sdfg: Any) -> str:
 def call_of(sdfg: Any, name: str, key: str | None) -> dict[str, Any]:
     """How a script that has only DaCe can take this step.
 
-    `options` is the source of a dictionary, and `arguments` names those of its keys that the constructor takes.
+    `options` has each value as source, and `arguments` names those that the constructor takes.
     """
     if not catalog.is_class(name):
-        return {"kind": name, "options": repr(options.of(name))}
+        return {"kind": name, "options": options.source(None, options.of(name))}
     cls = catalog.lookup(name)
     module, _, attribute = name.rpartition(":")
     call = {"module": module or cls.__module__, "name": attribute, "options": options.source(cls, options.of(name))}

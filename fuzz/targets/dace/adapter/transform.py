@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
@@ -49,8 +48,7 @@ class StepRunner:
         recorded, fingerprint = len(self.records), self.fingerprint
         try:
             with faults.time_limit(self.seconds):
-                with observing(self.observer), self._covering(), subjects.sdfg_order.viewing(self.arranger.view):
-                    self._apply_with_hints(match)
+                self._apply_watched(match)
                 invalidity = self._look()
         except (Exception, faults.OutOfTime) as error:
             running = self.observer.running
@@ -70,10 +68,17 @@ class StepRunner:
     def _short_name(self) -> str:
         return self.step.rpartition(":")[2]
 
-    def _apply_with_hints(self, key: str | None) -> None:
-        is_asked = self.request.get("hints") and catalog.is_class(self.step)
-        with hints.collecting(self.sdfg, self.step, self.hints) if is_asked else contextlib.nullcontext():
+    def _apply_watched(self, key: str | None) -> None:
+        taken: dict[Any, int] = {}
+        with observing(self.observer), contextlib.ExitStack() as stack:
+            if self.request.get("cover") and catalog.is_class(self.step):
+                stack.enter_context(branches.recording(dict.fromkeys(catalog.files_of(self.step), self.step), taken))
+            stack.enter_context(subjects.sdfg_order.viewing(self.arranger.view))
+            if self.request.get("hints") and catalog.is_class(self.step):
+                stack.enter_context(hints.collecting(self.sdfg, self.step, self.hints))
             self._apply(key)
+        for code, start, end in taken:
+            self.coverage.append(f"{self._short_name()} branch {code.co_name}:{code.co_firstlineno}:{start}:{end}")
 
     def _apply(self, key: str | None) -> None:
         if self.step == catalog.CODEGEN:
@@ -123,7 +128,7 @@ class StepRunner:
     def _stage(self, form: Data) -> Data:
         if "ir" not in self.request and any(not catalog.is_class(step) for step, _ in self.request["steps"]):
             return {"sdfg": subjects.saved(self.sdfg)}
-        has_regions = any(len(list(releases.regions(each))) > 1 for each in releases.sdfgs(self.sdfg))
+        has_regions = len(releases.all_regions(self.sdfg)) > len(releases.sdfgs(self.sdfg))
         has_regions &= "ControlFlowRaising" in catalog.installed()
         return {"program": form["program"], "regions": has_regions} if "program" in form else {}
 
@@ -134,19 +139,6 @@ class StepRunner:
         except Exception as error:
             return error
         return None
-
-    @contextlib.contextmanager
-    def _covering(self) -> Iterator[None]:
-        if not self.request.get("cover") or not catalog.is_class(self.step):
-            yield
-            return
-        taken: dict[Any, int] = {}
-        with branches.recording(dict.fromkeys(catalog.files_of(self.step), self.step), taken):
-            yield
-        name = self._short_name()
-        self.coverage += [
-            f"{name} branch {code.co_name}:{code.co_firstlineno}:{start}:{end}" for code, start, end in taken
-        ]
 
 
 def transform(request: Data) -> tuple[Any, Data]:
