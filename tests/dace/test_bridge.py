@@ -175,6 +175,6 @@ def test_an_sdfg_that_fails_untransformed_is_refused_with_the_reason(dace_target
     """
     saved = ask(target.session, "export", target.adapter_argument(Case(Subject(text), IDLE), 0))
     with pytest.raises(Unusable, match="race on A"):
-        target.reference(Subject(saved["sdfg"], corpus.SDFG))
+        target.oracle_for(Subject(saved["sdfg"], corpus.SDFG))
     with pytest.raises(Unusable, match="Error"):
-        target.reference(Subject(json.dumps({"type": "SDFG"}), corpus.SDFG))
+        target.oracle_for(Subject(json.dumps({"type": "SDFG"}), corpus.SDFG))

@@ -112,7 +112,7 @@ def test_a_corpus_program_is_tried_at_every_match_as_given_and_simplified():
     def survey(first, names):
         return {"Tile": ["c"] if first else ["a", "b"]}
 
-    planned = CasePlanner(("Tile", "simplify"), {"Tile": 1}, False, 2).for_corpus(survey, Subject(""), {}, Random(0))
+    planned = CasePlanner(survey, {"Tile": 1, "simplify": 1}, Random(0), {"Tile": 1}, 2).for_corpus(Subject(""))
     simplified = (Step("simplify", SETUP), Step("Tile", "c"))
     assert set(planned) == {(Step("Tile", "a"),), (Step("Tile", "b"),), (Step("simplify"),), simplified}
 
@@ -121,9 +121,9 @@ def test_a_pass_with_many_matches_does_not_crowd_out_a_rare_one():
     def survey(first, names):
         return {"Common": [str(number) for number in range(100)], "Rare": ["only"]}
 
-    planner = CasePlanner(("Common", "Rare"), {"Common": 1, "Rare": 1}, False, 2)
     for seed in range(20):
-        assert any(steps[-1].name == "Rare" for steps in planner.for_generated(survey, {}, Random(seed)))
+        planner = CasePlanner(survey, {"Common": 1, "Rare": 1}, Random(seed), {"Common": 1, "Rare": 1}, 2)
+        assert any(steps[-1].name == "Rare" for steps in planner.for_generated(has_regions=False))
 
 
 def test_a_programs_text_stays_text_in_a_script():

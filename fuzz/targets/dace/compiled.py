@@ -12,7 +12,7 @@ from anyorder.fuzz.model import Case, Failure, Variant
 from anyorder.fuzz.targets.air.oracle import TOLERANCE
 from anyorder.fuzz.targets.dace.baseline import Baseline, Baselines, key_of
 from anyorder.fuzz.targets.dace.guest import Data
-from anyorder.fuzz.targets.dace.planning import SETUP, split
+from anyorder.fuzz.targets.dace.planning import SETUP
 from anyorder.harness.order import Order
 from anyorder.harness.outcome import Run
 from anyorder.harness.swaps import Presentation
@@ -48,7 +48,7 @@ class CompiledVerdict:
 class CompiledOracle:
     """Has the guest compile and call SDFGs, and counts how often."""
 
-    def __init__(self, run: Callable[[Order, Data], Run], baselines: Baselines) -> None:
+    def __init__(self, run: Callable[[Case, Variant, Data], Run], baselines: Baselines) -> None:
         self._run, self._baselines = run, baselines
         self._known: dict[str, Execution] = {}
         self.count = 0
@@ -91,8 +91,8 @@ class CompiledOracle:
         self.count += 1
         given = self._baselines.of(case.subject).inputs
         inputs = {"symbols": given["symbols"], "arrays": {name: a["values"] for name, a in given["arrays"].items()}}
-        request = {**self._baselines.source(case.subject, variant.presentation), **split(case.steps)}
-        outcome = self._run(variant.order, {"op": "run", **request, "inputs": inputs}).outcome
+        # Hints and listings are for the search, and asking for them costs time.
+        outcome = self._run(case, variant, {"inputs": inputs, "hints": False, "lists": False}).outcome
         if outcome.status != "returned":
             return Execution(failure=Failure("wrong", f"{DIES}: {outcome.failure()}"))
         reply = outcome.value

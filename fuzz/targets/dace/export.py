@@ -19,7 +19,7 @@ from anyorder.fuzz.targets.dace.baseline import Baseline
 from anyorder.fuzz.targets.dace.compiled import DIES, UNCOMPILABLE, tolerance_of
 from anyorder.fuzz.targets.dace.guest import Data
 from anyorder.fuzz.targets.dace.planning import SETUP
-from anyorder.fuzz.targets.dace.reading import BEFORE_ASKING, SWALLOWED, UNSOUND, DaceResult
+from anyorder.fuzz.targets.dace.reading import BEFORE_ASKING, SWALLOWED, helpers_of, needs_compiler
 from anyorder.harness.findings import Finding, Place
 
 SCRIPT_FILE, REPORT_FILE = "reproduce.py", "report.md"
@@ -86,10 +86,10 @@ class Export:
 
     @cached_property
     def _races(self) -> Data:
-        if self.evidence.failure.kind != "race" or self.compiled is not None:
-            return {"races": {}}
-        with contextlib.suppress(Unusable):
-            return self.query(self.evidence.failing, {"op": "new_races", "symbols": self.baseline.inputs["symbols"]})
+        if self.evidence.failure.kind == "race" and self.compiled is None:
+            with contextlib.suppress(Unusable):
+                symbols = self.baseline.inputs["symbols"]
+                return self.query(self.evidence.failing, {"op": "new_races", "symbols": symbols})
         return {"races": {}}
 
     def _title(self) -> str:
@@ -117,10 +117,9 @@ class Export:
 
     def _culprit(self) -> str:
         """The innermost pass or transformation that can be told to be at fault."""
-        failure, result = self.evidence.failure, self.evidence.result
+        failure, helpers = self.evidence.failure, helpers_of(self.evidence)
         if self._built["calls"][-1]["kind"] in ("pattern", "subgraph", "function"):
             return failure.pass_name
-        helpers = result.helpers.get(failure.pass_name, ()) if isinstance(result, DaceResult) else ()
         if failure.kind != "crash" and len(helpers) == 1:
             return helpers[0]
         return next(filter(None, map(_pass_at, (*failure.places, *self.evidence.reported.blame))), failure.pass_name)
@@ -163,11 +162,7 @@ class Export:
             if not (containers := sorted(self._races["races"], key=lambda name: f" {name}[" not in failure.message)):
                 return script.cannot_tell()
             return script.races(containers[0], self.baseline.inputs["symbols"], self._races["source"])
-        if (
-            self.compiled is not None
-            or failure.kind == "wrong"
-            or failure.signature.startswith((UNCOMPILABLE, UNSOUND))
-        ):
+        if needs_compiler(failure):
             return script.differs(self.baseline.inputs, tolerance_of(self.baseline))
         return script.raises(failure.message.partition(":")[0], generates_code)
 

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from anyorder import ir
-from anyorder.fuzz.model import IR, Application, Case, Failure, Result, Step, Variant
+from anyorder.fuzz.model import IR, Application, Case, Evidence, Failure, Result, Step, Variant
 from anyorder.fuzz.targets.dace import corpus
 from anyorder.fuzz.targets.dace.baseline import Baselines, text_of
-from anyorder.fuzz.targets.dace.compiled import CompiledOracle
+from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, CompiledOracle
 from anyorder.fuzz.targets.dace.guest import Data
 from anyorder.fuzz.targets.dace.planning import RAISING, SETUP
 from anyorder.fuzz.targets.runs import failure_of
@@ -88,9 +88,8 @@ class Reader:
             return replace(result, failure=_failure(fault), last=last, left=fault.get("left"))
         if "source" in reply or not reply["rewrites"]:
             return result
-        return self._with_output(
-            result, case, Variant(run.order, presentation_from(reply["presentation"])), reply, oracle is not None
-        )
+        variant = Variant(run.order, presentation_from(reply["presentation"]))
+        return self._with_output(result, case, variant, reply, interprets=oracle is not None)
 
     def _with_output(self, result: DaceResult, case: Case, variant: Variant, reply: Data, interprets: bool) -> Result:
         after = text_of(reply["program"]) if "program" in reply else ir.IRError(reply["unliftable"])
@@ -111,6 +110,17 @@ class Reader:
         skipped = "the untransformed program does not compile and run as it should" if verdict.doubt else ""
         charged = None if verdict.failure is None else replace(verdict.failure, pass_name=only)
         return replace(result, failure=charged, skipped=skipped, counters=counters)
+
+
+def helpers_of(evidence: Evidence) -> tuple[str, ...]:
+    """The transformations that the guilty pass applied."""
+    result = evidence.result
+    return result.helpers.get(evidence.failure.pass_name, ()) if isinstance(result, DaceResult) else ()
+
+
+def needs_compiler(failure: Failure) -> bool:
+    """Whether the verdict is the interpreter's or the compiler's, and not DaCe's own."""
+    return failure.kind in ("wrong", "race") or failure.signature.startswith((UNSOUND, UNCOMPILABLE))
 
 
 def _application(case: Case, rewrite: Data) -> Application:

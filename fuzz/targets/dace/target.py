@@ -32,13 +32,13 @@ from anyorder.fuzz.model import (
 from anyorder.fuzz.targets.air.backend import IRBackend
 from anyorder.fuzz.targets.air.oracle import Oracle
 from anyorder.fuzz.targets.air.traits import traits
-from anyorder.fuzz.targets.dace import corpus, guest
+from anyorder.fuzz.targets.dace import corpus, guest, reading
 from anyorder.fuzz.targets.dace.baseline import Baselines
-from anyorder.fuzz.targets.dace.compiled import UNCOMPILABLE, CompiledOracle
+from anyorder.fuzz.targets.dace.compiled import CompiledOracle
 from anyorder.fuzz.targets.dace.export import Export
 from anyorder.fuzz.targets.dace.guest import Data
 from anyorder.fuzz.targets.dace.planning import RAISING, SETUP, CasePlanner, Steps, split
-from anyorder.fuzz.targets.dace.reading import BEFORE_ASKING, LIFTED, UNLIFTED, UNSOUND, DaceResult, Reader
+from anyorder.fuzz.targets.dace.reading import BEFORE_ASKING, DaceResult, Reader
 from anyorder.fuzz.targets.native.branches import count_branches
 from anyorder.fuzz.targets.sharing import ask
 from anyorder.harness.errors import UsageError
@@ -86,7 +86,7 @@ class DaceTarget(IRBackend):
             raise UsageError("--plant is for the built-in passes; the target dace runs DaCe as it is")
         self._cache = tempfile.TemporaryDirectory(prefix="anyorder-dace-")
         self._baselines = Baselines(self._ask, spec.compile)
-        self._compiler = CompiledOracle(lambda order, request: self.session.run(order, request), self._baselines)
+        self._compiler = CompiledOracle(self._run, self._baselines)
         self._reader = Reader(self._baselines, self._compiler if spec.compile else None)
 
     def new_session(self) -> Session:
@@ -137,12 +137,6 @@ class DaceTarget(IRBackend):
             raise Unusable("it has no @dace.program function")
         return [corpus.function_subject(source, function, path) for function in functions]
 
-    def reference(self, subject: Subject) -> Subject | None:
-        if subject.format == IR:
-            return subject
-        oracle = self._baselines.of(subject).oracle
-        return None if oracle is None else oracle.reference
-
     def oracle_for(self, subject: Subject, like: Subject | None = None) -> Oracle | None:
         return super().oracle_for(subject, like) if subject.format == IR else self._baselines.of(subject).oracle
 
@@ -166,12 +160,10 @@ class DaceTarget(IRBackend):
             return self._ask("survey", {**self._baselines.source(subject), **split(first), "passes": names})["matches"]
 
         offer = self._offer
-        planner = CasePlanner(
-            tuple(weights), offer["pattern_sizes"], RAISING in offer["installed"], len(offer["passes"])
-        )
+        planner = CasePlanner(survey, weights, rng, offer["pattern_sizes"], len(offer["passes"]))
         if subject.format == IR and not subject.origin:
-            return planner.for_generated(survey, weights, rng)
-        return planner.for_corpus(survey, subject, weights, rng)
+            return planner.for_generated(has_regions=RAISING in offer["installed"])
+        return planner.for_corpus(subject)
 
     def adapter_argument(
         self, case: Case, presentation: Presentation, *, trace: bool = False, cover: bool = False
@@ -181,6 +173,10 @@ class DaceTarget(IRBackend):
         is_written = not presentation and len(case.steps) == 1 and not case.subject.options.get("near_miss")
         wanted = {"trace": trace, "cover": cover, "lists": not case.steps}
         return {"op": "run", **source, **split(case.steps), **wanted, "hints": is_written and bool(case.subject.origin)}
+
+    def _run(self, case: Case, variant: Variant, changes: Data) -> Run:
+        """In a process of its own, with these changes to the usual request."""
+        return self.session.run(variant.order, self.adapter_argument(case, variant.presentation) | changes)
 
     def read(self, case: Case, run: Run) -> Result:
         return self._reader.read(case, run)
@@ -232,7 +228,7 @@ class DaceTarget(IRBackend):
             return self._differs_alone(case, evidence.failing, evidence.passing)
         if _is_refusal(evidence):
             return Confirmation(False, f"DaCe's code generator refuses the program as given: {failure.message}")
-        if not _needs_compiler(failure):
+        if not reading.needs_compiler(failure):
             return self._fails_alone(evidence)
         if not self.spec.compile:
             return Confirmation(failure.kind == "race", "DaCe's compiled code was not consulted, as compiling is off")
@@ -251,11 +247,7 @@ class DaceTarget(IRBackend):
         return Confirmation(False, f"DaCe's compiled code gives the right result, though {failure.message}", counters)
 
     def _differs_alone(self, case: Case, *variants: Variant) -> Confirmation:
-        runs = [
-            self.session.run(each.order, self.adapter_argument(case, each.presentation, trace=True))
-            for each in variants
-        ]
-        one, other = results = [self.read(case, run) for run in runs]
+        one, other = results = [self.read(case, self._run(case, each, {"trace": True})) for each in variants]
         if one.fingerprint == other.fingerprint:
             return Confirmation(False, "the outputs are the same in processes of their own")
         lines = [(getattr(result, "source", "") or result.program or "").splitlines() for result in results]
@@ -264,10 +256,9 @@ class DaceTarget(IRBackend):
 
     def _fails_alone(self, evidence: Evidence) -> Confirmation:
         """Rules out a pass that is only slow, what earlier runs left behind, and the pickling of its input."""
-        request = self.adapter_argument(evidence.case, evidence.failing.presentation)
         # A newly built graph may have another base order, so it serves only where the order does not matter.
-        request.update(patience=_PATIENCE, fresh=evidence.passing is None)
-        if self.read(evidence.case, self.session.run(evidence.failing.order, request)).failure is None:
+        run = self._run(evidence.case, evidence.failing, {"patience": _PATIENCE, "fresh": evidence.passing is None})
+        if self.read(evidence.case, run).failure is None:
             return Confirmation(False, "it passes in a process of its own, with more time")
         earlier = [step.name for step in evidence.case.steps[:-1]]
         if earlier and _is_matchers(evidence.failure):
@@ -275,13 +266,12 @@ class DaceTarget(IRBackend):
         return Confirmation()
 
     def cause(self, evidence: Evidence) -> tuple[str, ...]:
-        failure, result = evidence.failure, evidence.result
+        failure = evidence.failure
         is_in_a_pass = failure.kind == "crash" and failure.places and " in dace.transformation." in failure.signature
         if is_in_a_pass or _is_matchers(failure):
             return ("crash", failure.signature, failure.places[0].source)  # Whichever pass led there.
-        helpers = result.helpers.get(failure.pass_name, ()) if isinstance(result, DaceResult) else ()
         # A pass that applies one transformation, as FuseStates does, has that transformation's faults.
-        return ("+".join(helpers) or failure.pass_name, *failure.symptom[1:])
+        return ("+".join(reading.helpers_of(evidence)) or failure.pass_name, *failure.symptom[1:])
 
     def traits_of(self, evidence: Evidence) -> frozenset[str]:
         """The input is taken as lifted and set up, so that neither passes for the work of the pass."""
@@ -294,13 +284,11 @@ class DaceTarget(IRBackend):
     def export(self, evidence: Evidence) -> Mapping[str, str]:
         case, failure = evidence.case, evidence.failure
         compiled = None
-        if _needs_compiler(failure) and self.spec.compile:
+        if reading.needs_compiler(failure) and self.spec.compile:
             compiled = self._compiler.judge(case, evidence.failing).failure  # Remembered from `confirm`.
 
         def query(variant: Variant, request: Data) -> Data:
-            outcome = self.session.run(
-                variant.order, self.adapter_argument(case, variant.presentation) | request
-            ).outcome
+            outcome = self._run(case, variant, request).outcome
             if outcome.status != "returned" or "unusable" in outcome.value:
                 raise Unusable("DaCe cannot write the finding out")
             return dict(outcome.value)
@@ -309,12 +297,12 @@ class DaceTarget(IRBackend):
 
     def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
         count = Counter(counters)
-        outputs = count[LIFTED] + count[UNLIFTED]
+        outputs = count[reading.LIFTED] + count[reading.UNLIFTED]
         notes = []
         if outputs:
             uses = (_CONFIRMING, _SAMPLED, "compiled for want of lifting")
             compiled = ", ".join(f"{count[use]} {use.removeprefix('compiled ')}" for use in uses)
-            share = f"{count[LIFTED]} of {outputs} outputs ({count[LIFTED] / outputs:.1%})"
+            share = f"{count[reading.LIFTED]} of {outputs} outputs ({count[reading.LIFTED] / outputs:.1%})"
             notes.append(f"{share} were lifted and interpreted; compiled by DaCe: {compiled}")
         if count[_DISAGREED]:
             notes.append(
@@ -335,8 +323,3 @@ def _is_refusal(evidence: Evidence) -> bool:
 def _is_matchers(failure: Failure) -> bool:
     """Whether DaCe's matcher raised before any code of the transformation ran."""
     return BEFORE_ASKING in failure.message and bool(failure.places)
-
-
-def _needs_compiler(failure: Failure) -> bool:
-    """Whether the verdict is the interpreter's or the compiler's, and not DaCe's own."""
-    return failure.kind in ("wrong", "race") or failure.signature.startswith((UNSOUND, UNCOMPILABLE))
