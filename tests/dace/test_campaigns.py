@@ -143,6 +143,18 @@ def test_a_confirmed_finding_keeps_the_symptom_that_replay_looks_for(dace_target
     assert confirmation.kind == ("wrong" if (seen, compiled) == ("race", "wrong") else None)
 
 
+def test_compiled_code_is_given_a_symbol_that_only_a_library_nodes_expansion_uses(dace_target):
+    source = """import dace
+N = dace.symbol("N")
+@dace.program
+def total(A: dace.float64[N], B: dace.float64[1]):
+    dace.reduce(lambda a, b: a + b, A, B, identity=0)
+"""
+    case = Case(Subject(source, "python", {"function": "total"}, origin="total.py::total"), ())
+    confirmation = dace_target("2.0.0b2").confirm(Evidence(case, Failure("wrong", "B[0] differs"), BASE, None))
+    assert "gives the right result" in confirmation.note
+
+
 def test_a_disagreement_on_the_untransformed_program_is_not_charged(dace_target):
     # DaCe computes in the operands' 32 bits, and the interpreter in 64.
     text = CHAIN.replace("float64", "int32").replace("x + 5", "x * 2000000000 % 97")

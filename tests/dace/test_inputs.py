@@ -156,3 +156,26 @@ def test_plain_cpp_and_an_undeclared_symbol_are_interpreted(target):
 
     assert ran(target, with_code("int half = 7.9 / 2; // cut\n y = (float)half / 2 + 0.5f;"))[1]["A"][0] == 2
     assert target.oracle_for(with_code("y = 1 & 2 == 2;")) is None
+
+
+def test_no_size_is_made_up_for_a_symbol_that_the_program_assigns(target):
+    text = """format 1
+    graph main {
+      symbol N: int32
+      symbol later: int32
+      argument A: float64[N]
+      state s0 {
+      }
+      state s1 {
+        n2 = tasklet () -> (y) { y = later }
+        n3 = access A
+        n2.y -> n3: A[0]
+      }
+      s0 -> s1 do (later = 2)
+    }
+    """
+    saved = ask(target.session, "export", target.adapter_argument(Case(Subject(text), ()), 0))["sdfg"]
+    assigning = saved.replace("later", "N")
+    with pytest.raises(Unusable, match="it assigns N, the size of an argument"):
+        target.size(Subject(assigning, corpus.SDFG))
+    assert target.size(Subject(assigning, corpus.SDFG, inputs={"symbols": {"N": 2}}))
