@@ -78,7 +78,7 @@ class StepRunner:
                 stack.enter_context(hints.collecting(self.sdfg, self.step, self.hints))
             self._apply(key)
         for code, start, end in taken:
-            self.coverage.append(f"{self._short_name()} branch {code.co_name}:{code.co_firstlineno}:{start}:{end}")
+            self.coverage.append(f"{self.step} branch {code.co_name}:{code.co_firstlineno}:{start}:{end}")
 
     def _apply(self, key: str | None) -> None:
         if self.step == catalog.CODEGEN:
