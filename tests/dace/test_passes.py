@@ -1,5 +1,6 @@
 """Which passes a DaCe campaign offers, their options, and near misses of SDFGs."""
 
+import subprocess
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +9,11 @@ from random import Random
 import pytest
 
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.model import BASE, Case, Step, Subject, TargetSpec, Variant
-from anyorder.fuzz.targets.dace import DaceTarget
+from anyorder.fuzz.judge.failures import BY_PRESENTATION
+from anyorder.fuzz.model import BASE, Case, Evidence, Failure, Step, Subject, TargetSpec, Variant
+from anyorder.fuzz.targets.dace import DaceTarget, export
 from anyorder.fuzz.targets.sharing import ask
+from anyorder.harness.findings import Finding
 from anyorder.harness.guest.presentation import REVERSED
 from anyorder.harness.order import Order
 
@@ -116,6 +119,40 @@ def test_a_hint_leads_a_near_miss_to_the_second_reader_that_a_function_drops(tar
     near_misses = [target.near_miss(subject, [f"{KEEP} out 1 0"], Random(seed)) for seed in range(6)]
     failures = [failure_of(target, each, KEEP) for each in near_misses]
     assert "wrong" in {failure.kind for failure in failures if failure}
+
+
+def test_the_branches_of_a_users_pass_are_counted_under_the_name_that_it_was_given(target):
+    run = target.session.run(Order(), target.adapter_argument(Case(Subject(ONE_READER), (Step(KEEP),)), 0, cover=True))
+    assert {feature.split()[0] for feature in run.outcome.value["coverage"]} == {KEEP}
+
+
+def script_for(target, folder, name, failure, passing):
+    second = "    n4 = tasklet () -> (y) { y = 2 }\n    n4.y -> n3: B[1]\n"
+    case = Case(Subject(ONE_READER.replace("  }\n", second + "  }\n")), (Step(f"users_passes:{name}"),))
+    finding = Finding("", failure.kind, "latent" if passing else "any")
+    for file, text in target.export(Evidence(case, failure, BASE, passing, finding=finding)).items():
+        (folder / file).write_text(text)
+    command = [target.session.python, "reproduce.py"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=100, check=False)
+
+
+def test_the_script_of_a_hang_ends_a_pass_that_swallows_exceptions(target, tmp_path, monkeypatch):
+    monkeypatch.setattr(export, "_HANG_SECONDS", 1)
+    done = script_for(target, tmp_path, "spin", Failure("hang", "it was still running"), None)
+    assert (done.returncode, "Timeout (0:00:01)" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("signature", "passing", "status", "said"),
+    [
+        (BY_PRESENTATION, Variant(Order(), REVERSED), 1, "+Tasklet y = (2 + 0)"),
+        ("", BASE, 2, "the same in every process today"),
+    ],
+    ids=["presentation", "steady set"],
+)
+def test_the_script_of_a_strict_finding(target, tmp_path, signature, passing, status, said):
+    done = script_for(target, tmp_path, "pad_first_tasklet", Failure("divergent", "they differ", signature), passing)
+    assert (done.returncode, said in done.stderr) == (status, True)
 
 
 def test_a_doubled_program_computes_all_that_it_did_and_as_much_again(target, maps):

@@ -1,5 +1,8 @@
 """A user's own DaCe transformations, each with a fault."""
 
+import contextlib
+import time
+
 from dace import nodes
 from dace.sdfg.utils import node_path_graph
 from dace.transformation.transformation import PatternNode, SingleStateTransformation
@@ -49,3 +52,16 @@ def keep_first_reader(sdfg, limit=1):
             for edge in state.out_edges(source)[limit:]:
                 state.remove_node(edge.dst)
         state.remove_nodes_from([node for node in state.nodes() if not state.degree(node)])
+
+
+def spin(sdfg):
+    """Never ends, and swallows whatever is raised to stop it."""
+    while True:
+        with contextlib.suppress(BaseException):
+            time.sleep(60)
+
+
+def pad_first_tasklet(sdfg):
+    """Always right, but which tasklet it changes depends on the order of the nodes."""
+    tasklet = next(node for node, _ in sdfg.all_nodes_recursive() if isinstance(node, nodes.Tasklet))
+    tasklet.code.as_string += " + 0"

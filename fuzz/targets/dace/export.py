@@ -47,6 +47,7 @@ _WHEN = {
     "latent": "With the nodes, edges and containers in the order saved here. The same graph in another order passes.",
     "uncontrolled": "In some runs, for a reason other than the order of a set.",
 }
+_WHEN_STEADY = "It depends on the order of a set, which is the same in every process today but is not guaranteed."
 # The IR numbers its nodes, as in "n6 (augassign)", and tags its errors, as in "[undefined]". DaCe does neither.
 _NUMBERED, _TAG = re.compile(r"\b[ns]\d+ \(((?:[^()]|\([^()]*\))*)\)"), re.compile(r" \[[a-z-]+\]$")
 
@@ -92,6 +93,11 @@ class Export:
                 return self.query(self.evidence.failing, {"op": "new_races", "symbols": symbols})
         return {"races": {}}
 
+    @property
+    def _is_steady(self) -> bool:
+        """Whether it takes another order of a set, which no hash seed brings about."""
+        return self.evidence.reported.order == "latent" and self.evidence.dependence is Dependence.ORDER
+
     def _title(self) -> str:
         failure, finding = self.evidence.failure, self.evidence.reported
         steps = [step.name for step in self.evidence.case.steps if step.match != SETUP]
@@ -135,7 +141,7 @@ class Export:
         is_comparison = failure.kind == "divergent" and failure.signature != BY_PRESENTATION
         rerun: script.Rerun = ""
         if is_comparison:
-            rerun = "until it differs"
+            rerun = "" if self._is_steady else "until it differs"
         elif self.evidence.reported.order not in ("any", "latent"):
             rerun = "until it fails"
         elif self.compiled is not None and self.compiled.message.startswith(DIES):
@@ -153,6 +159,9 @@ class Export:
 
     def _assertion(self) -> script.Assertion:
         failure, generates_code = self.evidence.failure, self._built["calls"][-1]["kind"] == "codegen"
+        if failure.kind == "divergent" and self._is_steady:
+            advice = f"The order of this set is the same in every process today. {REPORT_FILE} has the other."
+            return script.cannot_tell(advice, generates_code)
         if failure.kind == "divergent":
             is_by_listing = failure.signature == BY_PRESENTATION
             return script.same_in_both_orders() if is_by_listing else script.prints(generates_code)
@@ -160,7 +169,7 @@ class Export:
             return script.hangs(_HANG_SECONDS)
         if failure.kind == "race" and self.compiled is None:
             if not (containers := sorted(self._races["races"], key=lambda name: f" {name}[" not in failure.message)):
-                return script.cannot_tell()
+                return script.cannot_tell("DaCe alone cannot show this race. Look for it in output.sdfg.")
             return script.races(containers[0], self.baseline.inputs["symbols"], self._races["source"])
         if needs_compiler(failure):
             return script.differs(self.baseline.inputs, tolerance_of(self.baseline))
@@ -173,6 +182,7 @@ class Export:
         orders = [f"fails with:  {finding.failing_order}", f"passes with: {finding.passing_order}"]
         if other is not None:
             orders = [f"{other.failing}: fails", f"{other.passing}: passes ({script.SWAPPED_FILE})"]
+        when = _WHEN_STEADY if self._is_steady else _WHEN[finding.order]
         sections = {
             "Versions": ", ".join(f"{name} {version}" for name, version in self.versions.items()),
             "To reproduce": f"Run `python {SCRIPT_FILE}`. It exits with 1 if the bug is there, and with 2 if it could "
@@ -180,7 +190,7 @@ class Export:
             "Source": _fenced([subject.text], "python") if subject.format == corpus.PYTHON else "",
             "Expected": _EXPECTED[finding.kind],
             "Actual": _fenced(actual),
-            "When": _WHEN[finding.order] + (f"\n\n{_fenced(orders)}" if finding.failing_order or other else ""),
+            "When": when + (f"\n\n{_fenced(orders)}" if finding.failing_order or other else ""),
             "Where": _fenced(places) if places else "",
         }
         title = re.sub(r"([^\w ,()])|(?<!\w)(_)|(_)(?!\w)", r"\\\g<0>", " ".join(self._title().split()))

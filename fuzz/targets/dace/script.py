@@ -21,7 +21,7 @@ _WIDTH = 116
 _MAX_HUNKS = 6
 """Past this many differences, two files are easier to read than one function with branches."""
 _STANDARD_MODULES = (
-    "contextlib copy difflib itertools json os pathlib re shutil signal subprocess sys tempfile traceback"
+    "contextlib copy difflib faulthandler itertools json os pathlib re shutil subprocess sys tempfile traceback"
 )
 _EXITS = "Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell."
 
@@ -148,8 +148,9 @@ def raises(error: str, generates_code: bool) -> Assertion:
 
 
 def hangs(seconds: int) -> Assertion:
-    alarm = f'signal.signal(signal.SIGALRM, lambda *_: sys.exit("it is still running after {seconds} s"))'
-    return Assertion(f"{alarm}\nsignal.setitimer(signal.ITIMER_REAL, {seconds}, 1)\n{_TRANSFORMED}signal.alarm(0)")
+    """An exception from a signal handler would not do: DaCe has bare `except:` clauses, and native code ignores it."""
+    watchdog = f"faulthandler.dump_traceback_later({seconds}, exit=True)  # Shows where it hangs, and exits with 1."
+    return Assertion(f"{watchdog}\n{_TRANSFORMED}faulthandler.cancel_dump_traceback_later()")
 
 
 def differs(inputs: Data, tolerance: float) -> Assertion:
@@ -165,10 +166,11 @@ def races(container: str, symbols: Data, finder: str) -> Assertion:
     return Assertion(_BUILT + before + after, finder, {"CONTAINER": _quoted(container), "SYMBOLS": _table(symbols)})
 
 
-def cannot_tell() -> Assertion:
-    """For a race that neither the memlets nor a run on one thread shows."""
-    advice = 'print("DaCe alone cannot show this race. Look for it in output.sdfg.", file=sys.stderr)'
-    return Assertion(f'{_TRANSFORMED}    sdfg.save("output.sdfg")\n{advice}\nsys.exit(2)')
+def cannot_tell(advice: str, generates_code: bool = False) -> Assertion:
+    """For a finding that DaCe alone does not show."""
+    said = f"print({_quoted(advice)}, file=sys.stderr)"
+    saving = '    sdfg.save("output.sdfg")\n' * (not generates_code)
+    return Assertion(f"{_TRANSFORMED}{saving}{said}\nsys.exit(2)")
 
 
 def prints(generates_code: bool) -> Assertion:

@@ -18,10 +18,12 @@ from dace.transformation.pass_pipeline import Pipeline
 from dace.transformation.passes.pattern_matching import match_patterns
 from dace.transformation.subgraph.helpers import subgraph_from_maps
 
-from . import catalog, observe, options, releases
+from . import catalog, faults, observe, options, releases
 
 _MAX_PAIRS = 15
 """Those of six maps. Asking about one pair may copy the whole SDFG."""
+_MATCHING_SECONDS = 20
+"""To find a finding's match again. A reduced SDFG takes a fraction of a second, unless the matcher hangs."""
 _NO_MATCH = {"position": 0, "state": "", "nodes": []}
 _DRIVERS = {
     "simplify": functools.partial(dace.SDFG.simplify, validate=False),
@@ -193,7 +195,8 @@ def call_of(sdfg: Any, name: str, key: str | None) -> dict[str, Any]:
     if not catalog.needs_match(name):
         return {**call, "kind": "each" if runs_on_each_nested_sdfg(name) else "pass"}
     match = None
-    with contextlib.suppress(Exception):  # The script is then about that very exception.
+    # If matching raises or hangs, the script is about just that.
+    with contextlib.suppress(Exception, faults.OutOfTime), faults.time_limit(_MATCHING_SECONDS):
         match = choose(sdfg, name, key)
     if match is None:
         return {**call, "kind": "pattern" if catalog.is_pattern(cls) else "subgraph", **_NO_MATCH}
