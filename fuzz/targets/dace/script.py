@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import difflib
 import math
 import re
@@ -22,7 +21,7 @@ _WIDTH = 116
 _MAX_HUNKS = 6
 """Past this many differences, two files are easier to read than one function with branches."""
 _STANDARD_MODULES = (
-    "contextlib copy difflib itertools json os pathlib re shutil signal subprocess sys tempfile traceback"
+    "contextlib copy difflib faulthandler itertools json os pathlib re shutil subprocess sys tempfile traceback"
 )
 _EXITS = "Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell."
 
@@ -149,8 +148,9 @@ def raises(error: str, generates_code: bool) -> Assertion:
 
 
 def hangs(seconds: int) -> Assertion:
-    alarm = f'signal.signal(signal.SIGALRM, lambda *_: sys.exit("it is still running after {seconds} s"))'
-    return Assertion(f"{alarm}\nsignal.setitimer(signal.ITIMER_REAL, {seconds}, 1)\n{_TRANSFORMED}signal.alarm(0)")
+    """An exception from a signal handler would not do: DaCe has bare `except:` clauses, and native code ignores it."""
+    watchdog = f"faulthandler.dump_traceback_later({seconds}, exit=True)  # Shows where it hangs, and exits with 1."
+    return Assertion(f"{watchdog}\n{_TRANSFORMED}faulthandler.cancel_dump_traceback_later()")
 
 
 def differs(inputs: Data, tolerance: float) -> Assertion:
@@ -166,10 +166,11 @@ def races(container: str, symbols: Data, finder: str) -> Assertion:
     return Assertion(_BUILT + before + after, finder, {"CONTAINER": _quoted(container), "SYMBOLS": _table(symbols)})
 
 
-def cannot_tell() -> Assertion:
-    """For a race that neither the memlets nor a run on one thread shows."""
-    advice = 'print("DaCe alone cannot show this race. Look for it in output.sdfg.", file=sys.stderr)'
-    return Assertion(f'{_TRANSFORMED}    sdfg.save("output.sdfg")\n{advice}\nsys.exit(2)')
+def cannot_tell(advice: str, generates_code: bool = False) -> Assertion:
+    """For a finding that DaCe alone does not show."""
+    said = f"print({_quoted(advice)}, file=sys.stderr)"
+    saving = '    sdfg.save("output.sdfg")\n' * (not generates_code)
+    return Assertion(f"{_TRANSFORMED}{saving}{said}\nsys.exit(2)")
 
 
 def prints(generates_code: bool) -> Assertion:
@@ -197,22 +198,13 @@ def _table(values: Data) -> str:
     return "{" + ", ".join(f"{_quoted(name)}: {_literal(value)}" for name, value in values.items()) + "}"
 
 
-def _options(call: Data) -> dict[str, str]:
-    """Each value as source."""
-    table = ast.parse(call.get("options", "{}"), mode="eval").body
-    assert isinstance(table, ast.Dict)
-    return {
-        ast.literal_eval(key): ast.unparse(value) for key, value in zip(table.keys, table.values, strict=True) if key
-    }
-
-
 def _keywords(options: Mapping[str, str]) -> str:
     return ", ".join(f"{name}={value}" for name, value in options.items())
 
 
 def _step(call: Data) -> tuple[list[str], list[str]]:
     """Its imports and its statements."""
-    kind, options = call["kind"], _options(call)
+    kind, options = call["kind"], call["options"]
     if kind == "codegen":
         return [], ['return "".join(code.clean_code for code in sdfg.generate_code())']
     if kind in _DRIVERS:
@@ -233,9 +225,10 @@ def _application(call: Data, options: dict[str, str]) -> tuple[str, list[str]]:
     made = [f"step = {name}({_keywords({key: options[key] for key in arguments})})"]
     made += [f"step.{key} = {value}" for key, value in options.items() if key not in arguments]
     if kind == "pattern":
-        matches = f"match_patterns(sdfg, [{name}]{', options=[' + call['options'] + ']' if options else ''})"
-        matches = "match_patterns(sdfg, [step])" if arguments else matches
-        matches = f"map(copy.copy, {matches})" if arguments else matches  # The matcher reuses an instance.
+        table = ", ".join(f"{key!r}: {value}" for key, value in options.items())
+        matches = f"match_patterns(sdfg, [{name}]{f', options=[{{{table}}}]' if options else ''})"
+        if arguments:
+            matches = "map(copy.copy, match_patterns(sdfg, [step]))"  # The matcher reuses an instance.
         loop = f"for match in list({matches})[{call['position']}:{call['position'] + 1}]:"
         statement = f"{loop}\n    match.apply_pattern(append=False)"
         return "passes.pattern_matching import match_patterns", [*(made if arguments else []), statement]
