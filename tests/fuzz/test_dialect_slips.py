@@ -96,9 +96,16 @@ def drops_after_same_operator(nodes):
 
 Neighbours = with_passes(drop=drops_after_same_operator)
 
+class Cursor:
+    def __init__(self, nodes): self._left = list(nodes)
+    def __iter__(self): return self
+    def __next__(self):
+        if not self._left: raise StopIteration
+        return self._left.pop(0)
+
 class Block:
     def __init__(self, nodes): self._nodes = list(nodes)
-    def __iter__(self): yield from self._nodes
+    def __iter__(self): return Cursor(self._nodes)
     @property
     def nodes(self): return list(self._nodes)
 

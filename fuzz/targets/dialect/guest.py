@@ -124,14 +124,14 @@ def _apply(dialect: Any, steps: Sequence[Any], program: Any, view: Any) -> Any:
 
 
 def _accessors(dialect: Any, program: Any, view: Any) -> Iterator[tuple[type, str]]:
-    """Those that the dialect names, and the `__iter__` of each class in the IR's own packages."""
+    """Those that the dialect names, and the `__iter__` of each collection in the IR's own packages."""
     yield from getattr(dialect, "accessors", ())
     packages = {type(each).__module__.partition(".")[0] for each in (program, *view.pair)}
     packages -= {*sys.stdlib_module_names, _engine.__name__}
     for name, module in list(sys.modules.items()):
         for owner in vars(module).values() if name.partition(".")[0] in packages else ():
             is_own = isinstance(owner, type) and owner.__module__ == name
-            if is_own and inspect.isfunction(vars(owner).get("__iter__")):
+            if is_own and inspect.isfunction(vars(owner).get("__iter__")) and not issubclass(owner, Iterator):
                 yield owner, "__iter__"
 
 
