@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from collections.abc import Iterator
 from itertools import count, islice
+
+from meters import cpu_seconds
 
 from anyorder.fuzz.generate import generate
 from anyorder.ir import Result, first_difference, interpret, make_inputs, present, to_text
@@ -38,11 +39,6 @@ def untransformed(seed: int) -> Iterator[Case]:
     program = generate(seed).program
     inputs = make_inputs(program, seed)
     yield Variant(program, inputs), interpret(program, inputs)
-
-
-def cpu_seconds() -> float:
-    """Of this process and all that it has waited for: the compiler's stages and the variants."""
-    return sum(os.times()[:4])
 
 
 def seconds_to_check(compiler: Compiler, cases: list[Case], batch: int) -> float:

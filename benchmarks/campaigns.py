@@ -7,7 +7,6 @@ import json
 import os
 import random
 import re
-import resource
 import statistics
 import subprocess
 import sys
@@ -21,6 +20,7 @@ from typing import Any
 import click
 import psutil
 from feedback import breaks
+from meters import cpu_seconds, megabytes
 
 from anyorder import ir
 from anyorder.fuzz.campaign.folder import load_state
@@ -35,11 +35,6 @@ ORDER_PLANTS = ("fuse-states-first-match", "redundant-array-reshape")
 MOST_NODES = 12
 
 plant_option = click.option("--plant", "plants", multiple=True, default=list(NAMED_PLANTS))
-
-
-def cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def anyorder(*arguments: object) -> dict[str, Any]:
@@ -144,14 +139,6 @@ def large(plants: list[str], count: int) -> None:
     conclude(max(sizes) <= MOST_NODES)
 
 
-def _tree_seconds(pid: int) -> float:
-    total = 0.0
-    for process in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
-        with contextlib.suppress(psutil.Error):
-            total += sum(process.cpu_times()[:4])
-    return total
-
-
 @main.command()
 @click.option("--kills", default=20)
 @click.option("--longest", default=9.0, help="The most CPU seconds that the campaign may run before a kill.")
@@ -167,7 +154,7 @@ def kills(kills: int, longest: float) -> None:
             command + resume, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
         ) as running:
             allowed = rng.uniform(0.05, 1) * longest
-            while _tree_seconds(running.pid) < allowed and running.poll() is None:
+            while cpu_seconds(running.pid) < allowed and running.poll() is None:
                 time.sleep(0.25)
             children += psutil.Process(running.pid).children(recursive=True)
             running.kill()
@@ -199,20 +186,11 @@ def jobs(seconds: int) -> None:
     conclude(rates[1] >= 1.6 * rates[0])
 
 
-def _megabytes(pid: int) -> float:
-    """Of a process and all below it. Pages that forks share count once."""
-    total = 0
-    for process in [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]:
-        with contextlib.suppress(psutil.Error):
-            total += process.memory_full_info().pss
-    return total / 2**20
-
-
 def _megabytes_until(pid: int, end: float) -> float:
     """The median of samples, since forks, compilers and workers come and go."""
     samples = []
     while time.monotonic() < end:
-        samples.append(_megabytes(pid))
+        samples.append(megabytes(pid))
         time.sleep(1)
     return statistics.median(samples)
 

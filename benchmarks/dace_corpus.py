@@ -17,7 +17,7 @@ from pathlib import Path
 from random import Random
 
 import click
-import psutil
+from meters import cpu_seconds
 
 import anyorder.harness.guest
 from anyorder.fuzz.campaign.corpus import load_corpus
@@ -54,12 +54,6 @@ print((time.process_time() - began) / done)
 """
 BARE_VARIANTS = 300
 MARK = 3
-
-
-def cpu_seconds() -> float:
-    """Of this process and all below it, living or not."""
-    times = [each.cpu_times() for each in (psutil.Process(), *psutil.Process().children(recursive=True))]
-    return sum(each.user + each.system + each.children_user + each.children_system for each in times)
 
 
 @contextmanager

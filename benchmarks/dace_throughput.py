@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import resource
 import subprocess
 import sys
 import tempfile
@@ -12,6 +11,7 @@ from contextlib import closing
 from pathlib import Path
 
 import click
+from meters import cpu_seconds
 
 from anyorder import ir
 from anyorder.fuzz.generate import generate
@@ -33,11 +33,6 @@ sdfg.validate()
 script["run"](sdfg)
 """
 UNOPTIMISED = {"DACE_compiler_build_type": "Debug", "DACE_compiler_cpu_args": "-fPIC -O0 -g0 -w"}
-
-
-def cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def write_scripts(python: str, folder: Path, count: int) -> tuple[str, list[Path]]:

@@ -16,12 +16,7 @@ from random import Random
 from typing import NamedTuple
 
 from campaigns import anyorder, fuzz
-from feedback import FAULTY, SOUND, breaks
-
-from anyorder.fuzz.generate import generate
-from anyorder.fuzz.targets import Subject
-from anyorder.ir import to_text
-from anyorder.passes import Driver
+from feedback import FAULTY
 
 CAUGHT_SHARE, SEPARATED_SHARE = 0.95, 0.8
 
@@ -86,25 +81,6 @@ def pairs(drawn: Sequence[tuple[str, str]], options: argparse.Namespace) -> bool
     return separated >= SEPARATED_SHARE * len(drawn)
 
 
-def screen(plants: list[str], limit: int) -> dict[str, int]:
-    """For each check, how many programs it takes until one breaks without it. No campaign, orders or feedback."""
-    first: dict[str, int] = {}
-    for seed in range(limit):
-        program = generate(seed).program
-        subject = Subject(to_text(program))
-        for name in dict.fromkeys(plant.partition(".")[0] for plant in plants if plant not in first):
-            driver = Driver(program.copy())
-            list(driver.run(SOUND[name]))
-            # Dropping a check that refused nothing changes nothing.
-            for plant in [f"{name}.{check}" for _, check, verdict in driver.verdicts if not verdict]:
-                is_wanted = plant in plants and plant not in first
-                if is_wanted and breaks(FAULTY[plant], subject) and not breaks(SOUND[name], subject):
-                    first[plant] = seed + 1
-        if len(first) == len(plants):
-            break
-    return first
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("plants", nargs="*", default=list(FAULTY), help="default: every Pass.check")
@@ -115,13 +91,7 @@ def main() -> int:
     parser.add_argument("--all-passes", action="store_true", help="do not tell the campaign which pass to run")
     parser.add_argument("--first", action="store_true", help="stop each campaign at its first finding")
     parser.add_argument("--seed", type=int, default=1, help="of the campaigns and of the draw")
-    parser.add_argument("--screen", type=int, metavar="PROGRAMS", help="only try this many programs, in one process")
     options = parser.parse_args()
-    if options.screen:
-        first = screen(options.plants, options.screen)
-        print("| dropped | first program that breaks |\n| --- | --- |")
-        print(*(f"| `{plant}` | {first.get(plant, 'none')} |" for plant in options.plants), sep="\n")
-        return 0 if len(first) >= CAUGHT_SHARE * len(options.plants) else 1
     number, parts = map(int, options.part.split("/"))
     if not options.pairs:
         return 0 if singles(options.plants[number - 1 :: parts], options) else 1

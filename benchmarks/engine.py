@@ -1,16 +1,7 @@
-"""The order engine against fresh processes, on real cases and on loops over sets; and its memory.
+"""The order engine against fresh processes; and its memory. CASES holds score.py and one folder for each case."""
 
-python benchmarks/engine.py speed CASES_FOLDER
-python benchmarks/engine.py cost CASES_FOLDER [NAME ...]
-python benchmarks/engine.py loops
-python benchmarks/engine.py memory
-"""
-
-import argparse
 import contextlib
-import os
 import re
-import resource
 import runpy
 import shutil
 import statistics
@@ -20,6 +11,9 @@ import tempfile
 import tomllib
 from pathlib import Path
 from typing import Any
+
+import click
+from meters import cpu_seconds, megabytes
 
 from anyorder.harness.checking import CheckSpec, run_check
 from anyorder.harness.order import Order
@@ -75,14 +69,12 @@ if __name__ == "__main__":
 """
 
 
-def cpu() -> float:
-    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+cases_argument = click.argument("cases", type=click.Path(exists=True, resolve_path=True, path_type=Path))
 
 
-def cpu_below(pid: int) -> float:
-    """A server's own CPU time and that of the children it has waited for."""
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+@click.group(help=__doc__)
+def main() -> None:
+    sys.stdout.reconfigure(line_buffering=True)  # A row may take minutes.
 
 
 def python_for(cases: Path, spec: dict[str, Any]) -> Path:
@@ -91,11 +83,14 @@ def python_for(cases: Path, spec: dict[str, Any]) -> Path:
 
 def cost_of(*command: object) -> tuple[float, int]:
     """The CPU time of a command with all that it starts, and its exit status."""
-    began = cpu()
+    began = cpu_seconds()
     status = subprocess.run(list(map(str, command)), capture_output=True, check=False).returncode
-    return cpu() - began, status
+    return cpu_seconds() - began, status
 
 
+@main.command()
+@cases_argument
+@click.argument("names", nargs=-1)
 def cost(cases: Path, names: list[str]) -> None:
     """A whole `anyorder check`, in plain reruns. One rerun comes before it and one after."""
     ratios = []
@@ -116,6 +111,7 @@ def cost(cases: Path, names: list[str]) -> None:
     print(f"median {statistics.median(ratios):.1f} reruns")
 
 
+@main.command()
 def loops() -> None:
     for name, walked in LOOPS.items():
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
@@ -130,12 +126,11 @@ def loops() -> None:
 def variant_cost(python: Path) -> float:
     with Session(Target.parse("case.py::run"), python=python, packages=["dace"]) as session:
         base = session.run(Order())
-        server = session.server("warm")
-        assert server is not None
-        began = cpu() + cpu_below(server.pid)
+        assert session.server("warm") is not None
+        began = cpu_seconds()
         for _, order in zip(range(VARIANTS), sampled_orders(base.order, base.sites, 1), strict=False):
             session.run(order)
-        return (cpu() + cpu_below(server.pid) - began) / VARIANTS
+        return (cpu_seconds() - began) / VARIANTS
 
 
 def slowdown(python: Path) -> float:
@@ -155,6 +150,9 @@ def slowdown(python: Path) -> float:
     return float(statistics.median(ratios))
 
 
+@main.command()
+@cases_argument
+@click.option("--reruns", default=5)
 def speed(cases: Path, reruns: int) -> None:
     rows = []
     print(f"{'case':36} {'fresh s':>8} {'variant s':>10} {'speed-up':>9} {'slowdown':>9}")
@@ -177,22 +175,13 @@ def speed(cases: Path, reruns: int) -> None:
     print(f"{'median':56} {medians[0]:9.1f} {medians[1]:9.2f}")
 
 
-def resident_mib(root: int) -> float:
-    """Of a process and all its descendants."""
-    listing = subprocess.check_output(["ps", "-e", "-o", "pid=,ppid=,rss=,comm="], text=True).splitlines()
-    rows = [(*map(int, line.split()[:3]), line.split()[3]) for line in listing]
-    family = {root}
-    while more := {pid for pid, parent, _, name in rows if parent in family and name != "ps"} - family:
-        family |= more
-    return sum(size for pid, _, size, _ in rows if pid in family) / 1024
-
-
-def memory(variants: int) -> None:
+@main.command()
+def memory(variants: int = 10_000) -> None:
     sizes: dict[int, float] = {}
 
     def sample(stage: str, done: int, total: int) -> None:
         if stage == "warm orders" and (done == variants // 10 or done == total):
-            sizes[done] = resident_mib(os.getpid())
+            sizes[done] = megabytes()
 
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         Path("sets.py").write_text(SET_HEAVY)
@@ -200,23 +189,6 @@ def memory(variants: int) -> None:
     assert report.status == "clean"
     (early, first), (late, last) = sizes.items()
     print(f"host and guests: {first:.1f} MiB after {early} variants, {last:.1f} after {late}; ratio {last / first:.3f}")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    commands = parser.add_subparsers(dest="command", required=True)
-    timing, whole = commands.add_parser("speed"), commands.add_parser("cost")
-    for command in (timing, whole):
-        command.add_argument("cases", type=os.path.abspath, help="a folder with score.py and one folder for each case")
-    timing.add_argument("--reruns", type=int, default=5)
-    timing.set_defaults(run=lambda args: speed(Path(args.cases), args.reruns))
-    whole.add_argument("names", nargs="*", help="the cases to run; all by default")
-    whole.set_defaults(run=lambda args: cost(Path(args.cases), args.names))
-    commands.add_parser("loops").set_defaults(run=lambda _: loops())
-    commands.add_parser("memory").set_defaults(run=lambda _: memory(10_000))
-    args = parser.parse_args()
-    sys.stdout.reconfigure(line_buffering=True)  # A row may take minutes.
-    args.run(args)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from typing import Any
 
 import click
 import hypothesis
-import psutil
+from meters import cpu_seconds
 
 from anyorder import ir
 from anyorder.fuzz.campaign.planner import Planner
@@ -49,12 +49,6 @@ class Recorder(Executor):
         observed = super().observe_all(*arguments, **options)
         self.seen += observed
         return observed
-
-
-def cpu_seconds() -> float:
-    """Of this process and all below it, living or ended."""
-    me = psutil.Process()
-    return sum(sum(process.cpu_times()[:4]) for process in [me, *me.children(recursive=True)])
 
 
 def breaks(step: Any, subject: Subject) -> bool:

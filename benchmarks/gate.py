@@ -1,7 +1,6 @@
 """How steady the gate is over seeds, and what it costs next to `check`. See docs/benchmarks/gate.md."""
 
 import argparse
-import resource
 import sys
 import tempfile
 from collections import Counter
@@ -10,6 +9,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from gate_repos import CLEAN, CONFIG, Repo, project
+from meters import cpu_seconds
 
 CHECKS = 3
 RARE = """
@@ -28,11 +28,6 @@ SCENARIOS = {
     "clean commit": (WIDE, {"comp/lowering.py": "# A comment.\n" + WIDE}),
     "rare old bug, renamed and reworded": (RARE, RENAMED),
 }
-
-
-def cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def measure(folder: Path, base: str, change: dict[str, str | None], seeds: int) -> str:

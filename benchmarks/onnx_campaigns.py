@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import subprocess
 import tempfile
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import click
-import psutil
+from meters import cpu_seconds
 
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.search import Searcher
@@ -23,15 +23,6 @@ MODELS = {"onnxscript": 80, "onnxslim": 60, "onnxoptimizer": 240, "onnxsim": 80,
 """About five CPU seconds' worth."""
 
 python_option = click.option("--python", required=True, help="An interpreter with the tools.")
-
-
-def cpu_seconds() -> float:
-    """Of this process and all below it, living or not."""
-    total = 0.0
-    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
-        with suppress(psutil.NoSuchProcess):
-            total += sum(process.cpu_times()[:4])
-    return total
 
 
 @click.group()

@@ -13,6 +13,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from meters import cpu_seconds
+
 from anyorder.harness.reproducer import Reproducer
 
 ALGORITHMS = ("bipartite", "coloring", "components", "operators", "shortest_paths", "traversal")
@@ -44,11 +46,9 @@ def run_pytest(folder: str, *arguments: str) -> tuple[float, list[str]]:
     command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-rN", "-k", LEFT_OUT, "--pyargs", *arguments]
     # Without bytecode caches, compiling would swell the plain run and hide the cost of an order.
     env = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-    before = os.times()
+    began = cpu_seconds()
     output = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=False).stdout
-    after = os.times()
-    seconds = after.children_user + after.children_system - before.children_user - before.children_system
-    return seconds, output.splitlines()
+    return cpu_seconds() - began, output.splitlines()
 
 
 def print_causes(out: Path) -> None:
