@@ -263,6 +263,7 @@ def _is_active(start: Observation) -> bool:
 
 def _applied(seen: Observation) -> list[str]:
     """A pipeline applies whenever one of its passes does."""
-    names = [] if seen.result.skipped else [application.pass_name for application in seen.result.applications]
+    whole = {step.name.rpartition(":")[2]: step.name for step in seen.case.steps}  # A user's class omits its module.
+    names = [whole.get(each.pass_name, each.pass_name) for each in seen.result.applications if not seen.result.skipped]
     step = seen.case.steps[0].name
     return names + [step] * len(names) if len(seen.case.steps) == 1 and step not in names else names

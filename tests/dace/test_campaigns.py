@@ -81,6 +81,7 @@ def test_a_users_transformation_on_their_own_files(tmp_path, dace_python, dace_t
     assert len(report["findings"]) == 2
     assert findings["crash"]["blame"][0]["function"] == "can_be_applied"
     assert findings["wrong"]["nodes"] == 3
+    assert list(report["passes"]) == ["users_passes:DropAddition"]
     assert any("confirmed with DaCe's compiler" in hint for hint in findings["wrong"]["hints"])
 
     exported = (tmp_path / findings["wrong"]["reproducer"]).with_suffix("")

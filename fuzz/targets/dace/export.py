@@ -128,7 +128,9 @@ class Export:
             return failure.pass_name
         if failure.kind != "crash" and len(helpers) == 1:
             return helpers[0]
-        return next(filter(None, map(_pass_at, (*failure.places, *self.evidence.reported.blame))), failure.pass_name)
+        # An analysis only hands the order on to the pass that trusts it.
+        readers = [place for place in self.evidence.reported.blame if "analysis" not in Path(place.file).parts]
+        return next(filter(None, map(_pass_at, (*failure.places, *readers))), failure.pass_name)
 
     def _actual(self) -> list[str]:
         said = [*self._races["races"].values()] or [_TAG.sub("", _NUMBERED.sub(r"\1", self.evidence.failure.message))]
