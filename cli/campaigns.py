@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import ast
-import functools
 import math
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 from rich.console import Console
 
-from anyorder.cli.output import python_option
+from anyorder.cli.output import option_group, python_option
 from anyorder.fuzz.campaign.view import pass_table
 from anyorder.fuzz.model import TargetSpec
 from anyorder.harness.diagnostic import format_finding, format_summary
@@ -52,33 +51,6 @@ def _options(context: click.Context, parameter: click.Parameter, texts: tuple[st
 
 SECONDS = _Seconds(0, min_open=True)
 _PIPED_WIDTH = 160
-_TARGET_OPTIONS = (
-    click.option("--target", default="builtin", show_default=True, help="builtin, dace, onnx or MODULE:ATTR."),
-    click.option("--passes", multiple=True, metavar="A,B", help="Only these passes."),
-    click.option("--plant", "plants", multiple=True, metavar="FAULT", help="Plant a fault; may be repeated."),
-    click.option(
-        "--option",
-        "options",
-        multiple=True,
-        metavar="PASS.NAME=VALUE",
-        callback=_options,
-        help="Set a pass's option to a Python literal; may be repeated.",
-    ),
-    python_option,
-)
-
-
-def target_options(command: Callable[..., int]) -> Callable[..., int]:
-    """Adds the options that name a target. The command gets them as one `TargetSpec`, its first argument."""
-
-    @functools.wraps(command)
-    def with_spec(**flags: Any) -> int:
-        spec = target_spec(*(flags.pop(name) for name in ("target", "passes", "plants", "options", "python")))
-        return command(spec, **flags)
-
-    for option in reversed(_TARGET_OPTIONS):
-        option(with_spec)
-    return with_spec
 
 
 def target_spec(
@@ -93,6 +65,24 @@ def target_spec(
     # A reproducer keeps the target's name, and must hold no absolute path.
     name = os.path.relpath(file) + suffix + attribute if suffix and os.path.isabs(file) else target
     return TargetSpec(name, names, plants, python, options=options)
+
+
+target_options = option_group(
+    "spec",
+    target_spec,
+    click.option("--target", default="builtin", show_default=True, help="builtin, dace, onnx or MODULE:ATTR."),
+    click.option("--passes", multiple=True, metavar="A,B", help="Only these passes."),
+    click.option("--plant", "plants", multiple=True, metavar="FAULT", help="Plant a fault; may be repeated."),
+    click.option(
+        "--option",
+        "options",
+        multiple=True,
+        metavar="PASS.NAME=VALUE",
+        callback=_options,
+        help="Set a pass's option to a Python literal; may be repeated.",
+    ),
+    python_option,
+)
 
 
 def finish(report: Report, json_file: Path | None, python: str | None = None, shown: Collection[str] = ()) -> int:

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from anyorder.harness.diagnostic import printable
+from anyorder.cli.output import INTERRUPTED_STATUS, say
 from anyorder.harness.errors import UsageError
 
 # Loaded on demand: `check` must not pay for importing the IR, nor `--help` for importing anything.
@@ -29,7 +29,6 @@ COMMANDS = {
     "passes": "List the passes, their legality checks and the plants.",
 }
 USAGE_STATUS = 2
-INTERRUPTED_STATUS = 130
 
 
 class _LazyGroup(click.Group):
@@ -79,7 +78,7 @@ def _is_bad_input(error: Exception) -> bool:
 
 
 def _leave(message: str, status: int) -> NoReturn:
-    click.echo(printable(f"anyorder: {message}"), err=True)
+    say(f"anyorder: {message}")
     sys.exit(status)
 
 

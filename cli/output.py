@@ -1,25 +1,52 @@
-"""How every command ends: the report on the terminal, in a file if asked, and as an exit status."""
+"""What all commands share: common options, progress, and the report on the terminal, in a file and as a status."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
+import inspect
 import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
 from anyorder.harness.diagnostic import format_report, printable
 from anyorder.harness.findings import Report
 
+INTERRUPTED_STATUS = 130
+FILE = click.Path(dir_okay=False, path_type=Path)
+
 _QUIET_SECONDS = 10.0  # Between lines of progress in a log. A short command writes none.
 
-json_option = click.option(
-    "--json", "json_file", type=click.Path(dir_okay=False, path_type=Path), help="Also write the report to this file."
-)
+_Command = Callable[..., int]
+
+json_option = click.option("--json", "json_file", type=FILE, help="Also write the report to this file.")
 python_option = click.option("--python", metavar="EXE", help="The interpreter to run the target in.")
+
+
+def option_group(name: str, make: Callable[..., object], *options: Any) -> Callable[[_Command], _Command]:
+    """Adds `options` to a command, which gets one argument for them all: what `make` builds from their values."""
+
+    def decorate(command: _Command) -> _Command:
+        @functools.wraps(command)
+        def grouped(**flags: Any) -> int:
+            flags[name] = make(*(flags.pop(parameter) for parameter in inspect.signature(make).parameters))
+            return command(**flags)
+
+        for option in reversed(options):
+            option(grouped)
+        return grouped
+
+    return decorate
+
+
+def say(message: str) -> None:
+    """On standard error, so that the command's own output can be piped."""
+    click.echo(printable(message), err=True)
 
 
 def finish(report: Report, json_file: Path | None, python: str | None = None) -> int:
@@ -38,7 +65,7 @@ def _progress_lines() -> Callable[[str, int, int], None]:
         nonlocal last
         if (now := time.monotonic()) - last >= _QUIET_SECONDS:
             last, count = now, f", {done:,} of {total:,}" if total else ""
-            click.echo(printable(f"anyorder: {now - began:.0f} s: {stage}{count}"), err=True)
+            say(f"anyorder: {now - began:.0f} s: {stage}{count}")
 
     return note
 

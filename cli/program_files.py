@@ -5,22 +5,35 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 
 from anyorder import ir
-from anyorder.harness.diagnostic import printable
+from anyorder.cli.output import FILE, option_group
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
 from anyorder.harness.reproducer import Reproducer
 from anyorder.ir.parser import Source, load_source, read_source
 
-FILE = click.Path(dir_okay=False, path_type=Path)
 _MAX_INPUT_BYTES = 256 * 2**20  # The JSON of one container of the largest size that can run.
 
-seed_option = click.option("--seed", type=int, default=0, show_default=True, help="Seed of the made-up inputs.")
-set_option = click.option("--set", "settings", multiple=True, metavar="SYMBOL=VALUE", help="Give a symbol a value.")
-inputs_option = click.option("--inputs", "inputs_file", type=FILE, help="JSON with values; the rest is made up.")
+
+class InputFlags(NamedTuple):
+    """What a command line says of a program's inputs."""
+
+    settings: tuple[str, ...]
+    inputs_file: Path | None
+    seed: int
+
+
+input_options = option_group(
+    "given",
+    InputFlags,
+    click.option("--set", "settings", multiple=True, metavar="SYMBOL=VALUE", help="Give a symbol a value."),
+    click.option("--inputs", "inputs_file", type=FILE, help="JSON with values; the rest is made up."),
+    click.option("--seed", type=int, default=0, show_default=True, help="Seed of the made-up inputs."),
+)
 
 
 def read_program(path: Path, check: bool = True) -> Source:
@@ -55,11 +68,9 @@ def ids_of(source: Source, names: Iterable[str], path: Path) -> list[int]:
     return ids
 
 
-def inputs_for(
-    program: ir.Graph, seed: int, settings: Iterable[str], file: Path | None, indices: bool = False
-) -> ir.Inputs:
-    given = ir.Inputs() if file is None else _read_inputs(file, program)
-    symbols = given.symbols | dict(map(_setting, settings))
+def inputs_for(program: ir.Graph, flags: InputFlags, indices: bool = False) -> ir.Inputs:
+    given = ir.Inputs() if flags.inputs_file is None else _read_inputs(flags.inputs_file, program)
+    symbols = given.symbols | dict(map(_setting, flags.settings))
     for name, value in symbols.items():
         if name not in program.symbols:
             raise UsageError(f"the program has no symbol {name}; it has {', '.join(program.symbols) or 'none'}")
@@ -69,7 +80,7 @@ def inputs_for(
         for size, length in zip(program.containers[name].shape, array.shape, strict=False):
             if size.op == "name":
                 symbols.setdefault(size.name, length)
-    return ir.make_inputs(program, seed, symbols, given.arrays, indices)
+    return ir.make_inputs(program, flags.seed, symbols, given.arrays, indices)
 
 
 def write_or_print(output: Path | None, text: str) -> None:
@@ -77,11 +88,6 @@ def write_or_print(output: Path | None, text: str) -> None:
         click.echo(text, nl=False)
     else:
         write_atomically(output, text)
-
-
-def say(message: str) -> None:
-    """On standard error, so that the program can be piped."""
-    click.echo(printable(message), err=True)
 
 
 def _setting(text: str) -> tuple[str, int | float]:

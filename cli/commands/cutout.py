@@ -9,8 +9,9 @@ import click
 
 from anyorder import ir
 from anyorder.cli import program_files
-from anyorder.cli.program_files import FILE, ids_of, inputs_for, read_program, say, split_names, write_or_print
-from anyorder.cli.steps import first_option, plant_option, traced
+from anyorder.cli.output import FILE, say
+from anyorder.cli.program_files import InputFlags, ids_of, inputs_for, read_program, split_names, write_or_print
+from anyorder.cli.steps import Steps, step_options
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
 
@@ -20,44 +21,29 @@ _INCONCLUSIVE = 3
 @click.command()
 @click.argument("file", type=FILE)
 @click.option("--nodes", multiple=True, metavar="n1,s2", help="Cut round these nodes and states.")
-@click.option("--passes", multiple=True, metavar="A,B", help="Cut round what these passes would change.")
-@plant_option
-@first_option
+@step_options(help="Cut round what these passes would change.")
 @click.option("-o", "--output", type=FILE, help="Write the cutout to this file instead of printing it.")
 @click.option("--save-inputs", type=FILE, help="Write what the region is given in a run of the whole program.")
-@program_files.set_option
-@program_files.inputs_option
-@program_files.seed_option
+@program_files.input_options
 def command(
-    file: Path,
-    nodes: tuple[str, ...],
-    passes: tuple[str, ...],
-    plants: tuple[str, ...],
-    first: int | None,
-    output: Path | None,
-    save_inputs: Path | None,
-    settings: tuple[str, ...],
-    inputs_file: Path | None,
-    seed: int,
+    file: Path, nodes: tuple[str, ...], steps: Steps, output: Path | None, save_inputs: Path | None, given: InputFlags
 ) -> int:
     """Cut a region out of the program in FILE, as a program that runs alone.
 
     The whole program is run once, to give the cutout's symbols values that they really have. Exits with 3 if the
     passes do not apply.
     """
-    if not nodes and not passes:
+    if not nodes and not steps.passes:
         raise UsageError("say what to cut out, with --nodes or --passes")
-    if (plants or first) and not passes:
-        raise UsageError("--plant and --first need --passes")
     source = read_program(file)
     ids = ids_of(source, split_names(nodes), file)
-    if passes:
-        ids += traced(source.program, passes, plants, first)[1].total().affected
+    if steps.passes:
+        ids += steps.traced(source.program)[1].total().affected
         if not ids:
-            say(f"{file}: {', '.join(passes)} changed no node or state, so there is nothing to cut out")
+            say(f"{file}: {', '.join(steps.passes)} changed no node or state, so there is nothing to cut out")
             return _INCONCLUSIVE
     cut = ir.cutout(source.program, ids)
-    sample = _sample(cut, inputs_for(source.program, seed, settings, inputs_file), file, save_inputs is not None)
+    sample = _sample(cut, inputs_for(source.program, given), file, save_inputs is not None)
     if sample is not None:
         editor = ir.Editor(cut.program)
         for name in ir.free_symbols(cut.program):

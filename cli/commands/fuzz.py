@@ -12,12 +12,11 @@ from typing import Any
 import click
 
 from anyorder.cli.campaigns import SECONDS, finish, target_options
-from anyorder.cli.output import json_option
+from anyorder.cli.output import INTERRUPTED_STATUS, json_option
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.view import TerminalView
 from anyorder.fuzz.model import TargetSpec
 
-_INTERRUPTED = 130
 _MOST_DEFAULT_JOBS = 8
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -72,4 +71,4 @@ def command(spec: TargetSpec, no_compile: bool, json_file: Path | None, **rest: 
     if view.is_interrupted:
         report.notes.append("interrupted; add --resume to go on")
     finish(report, json_file, spec.python, view.shown)
-    return _INTERRUPTED if view.is_interrupted else report.exit_code
+    return INTERRUPTED_STATUS if view.is_interrupted else report.exit_code

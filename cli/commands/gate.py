@@ -9,7 +9,7 @@ import click
 from click.core import ParameterSource
 
 from anyorder.cli.gate.gating import GateOptions, run_gate
-from anyorder.cli.output import json_option, progress_bar
+from anyorder.cli.output import FILE, INTERRUPTED_STATUS, json_option, progress_bar
 from anyorder.harness.checking import MAX_JOBS
 from anyorder.harness.paths import write_atomically
 from anyorder.harness.reports import github
@@ -20,8 +20,6 @@ from anyorder.harness.reports.sarif import to_sarif
 from anyorder.harness.reports.text import to_text
 from anyorder.harness.reports.verdict import Verdict
 
-_INTERRUPTED = 130
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _FORMATS = {"markdown": to_markdown, "junit": to_junit, "sarif": to_sarif, "code_quality": to_code_quality}
 
 
@@ -33,10 +31,10 @@ def _tell_github(verdict: Verdict) -> None:
 
 @click.command("gate")
 @click.option("--base", required=True, metavar="REF", help="The branch or commit that this one will be merged into.")
-@click.option("--markdown", type=_FILE, help="Write a Markdown summary.")
-@click.option("--junit", type=_FILE, help="Write JUnit XML.")
-@click.option("--sarif", type=_FILE, help="Write SARIF 2.1.0.")
-@click.option("--code-quality", type=_FILE, help="Write GitLab's code quality report.")
+@click.option("--markdown", type=FILE, help="Write a Markdown summary.")
+@click.option("--junit", type=FILE, help="Write JUnit XML.")
+@click.option("--sarif", type=FILE, help="Write SARIF 2.1.0.")
+@click.option("--code-quality", type=FILE, help="Write GitLab's code quality report.")
 @click.option(
     "--github/--no-github",
     "on_github",
@@ -75,4 +73,4 @@ def command(
     for name, file in files.items():
         if file is not None:
             write_atomically(file, _FORMATS[name](verdict))
-    return _INTERRUPTED if verdict.is_interrupted else verdict.exit_code
+    return INTERRUPTED_STATUS if verdict.is_interrupted else verdict.exit_code

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
+from anyorder.cli.output import say
 from anyorder.fuzz.model import Unusable
 from anyorder.fuzz.targets.dace.recording import record
-from anyorder.harness.diagnostic import printable
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
 
@@ -38,5 +38,5 @@ def command(target: str, out: Path, words: tuple[str, ...]) -> int:
     if recording.graphs:
         lines.append(f"recorded in {out}: graphs {len(recording.graphs)}, passes {len(recording.passes)}")
     for line in lines or [_NOTHING]:
-        click.echo(printable(f"anyorder: {line}"), err=True)  # The command's own output stays as it is.
+        say(f"anyorder: {line}")  # The command's own output stays as it is.
     return recording.status or Report(inconclusive=None if recording.graphs else _NOTHING).exit_code

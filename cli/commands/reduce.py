@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from anyorder.cli.campaigns import SECONDS, target_options
-from anyorder.cli.output import finish, json_option
+from anyorder.cli.output import FILE, finish, json_option
 from anyorder.fuzz.campaign.single import reduce_file
 from anyorder.fuzz.model import TargetSpec
 from anyorder.harness.diagnostic import printable
@@ -18,7 +18,7 @@ _SHOWN_LINES = 80
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file", type=FILE)
 @target_options
 @click.option("--time", "seconds", type=SECONDS, default=300, show_default=True, help="Seconds to spend on reducing.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For inputs and orders.")

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import click
 
-from anyorder.cli.output import finish, json_option, python_option
+from anyorder.cli.output import finish, json_option, python_option, say
 from anyorder.cli.replaying import replay_file
-from anyorder.harness.diagnostic import printable
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
 from anyorder.harness.reproducer import Reproducer, reproducer_files
@@ -48,7 +47,7 @@ def command(paths: tuple[Path, ...], python: str | None, no_plant: bool, bisect:
     except UsageError as error:
         if not bisect:
             raise
-        click.echo(printable(f"anyorder: {error}"), err=True)
+        say(f"anyorder: {error}")
         return _STOP_BISECTING
     total = Report(details={"replayed": []})
     if not files:

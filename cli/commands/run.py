@@ -9,7 +9,8 @@ import click
 import numpy as np
 
 from anyorder import ir
-from anyorder.cli.program_files import FILE, inputs_for, inputs_option, read_program, seed_option, set_option
+from anyorder.cli.output import FILE, say
+from anyorder.cli.program_files import InputFlags, input_options, inputs_for, read_program
 from anyorder.harness.diagnostic import printable
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
@@ -22,24 +23,14 @@ _INEXACT_TOLERANCE = 1e-5  # About a hundred roundings to float32.
 
 @click.command()
 @click.argument("file", type=FILE)
-@set_option
-@inputs_option
-@seed_option
+@input_options
 @click.option("--indices", is_flag=True, help="Make up integer arrays that are valid as indices.")
 @click.option("--summaries", is_flag=True, help="Also check the outer memlets of maps and nested graphs.")
 @click.option("--compile", "compiled", is_flag=True, help="Also compile it to C, and compare the results.")
 @click.option("--budget", type=click.IntRange(1), default=DEFAULT_BUDGET, show_default=True, help="Most steps to take.")
 @click.option("--json", "json_file", type=FILE, help="Also write the inputs and the outcome to this file.")
 def command(
-    file: Path,
-    settings: tuple[str, ...],
-    inputs_file: Path | None,
-    seed: int,
-    indices: bool,
-    summaries: bool,
-    compiled: bool,
-    budget: int,
-    json_file: Path | None,
+    file: Path, given: InputFlags, indices: bool, summaries: bool, compiled: bool, budget: int, json_file: Path | None
 ) -> int:
     """Interpret the program in FILE, and print its arguments afterwards.
 
@@ -48,7 +39,7 @@ def command(
     """
     program = read_program(file).program
     compiler = Compiler.find() if compiled else None
-    inputs = inputs_for(program, seed, settings, inputs_file, indices)
+    inputs = inputs_for(program, given, indices)
     report: dict[str, object] = {"format": 1, "inputs": inputs.to_data()}
     try:
         result = ir.interpret(program, inputs, budget, summaries)
@@ -60,10 +51,10 @@ def command(
         status = 0
     except ir.ExecutionError as error:
         if error.kind == "input":
-            raise UsageError(f"{inputs_file or file}: {error.reason}") from None
+            raise UsageError(f"{given.inputs_file or file}: {error.reason}") from None
         if error.kind != "compiled":
             _print_symbols(inputs)
-        click.echo(printable(f"{file}: {error}"), err=True)
+        say(f"{file}: {error}")
         report["error"] = {"kind": error.kind, "reason": error.reason, "ids": error.ids}
         status = _INCONCLUSIVE if error.kind == "budget" else _FAILED
     if json_file is not None:

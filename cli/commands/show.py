@@ -7,38 +7,26 @@ from pathlib import Path
 import click
 
 from anyorder import ir
-from anyorder.cli.program_files import FILE, ids_of, read_program, split_names
-from anyorder.cli.steps import first_option, plant_option, traced
+from anyorder.cli.output import FILE
+from anyorder.cli.program_files import ids_of, read_program, split_names
+from anyorder.cli.steps import Steps, step_options
 from anyorder.harness.diagnostic import printable
-from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
 
 
 @click.command()
 @click.argument("file", type=FILE)
-@click.option("--passes", multiple=True, metavar="A,B", help="Show it before and after these passes.")
-@plant_option
-@first_option
+@step_options(help="Show it before and after these passes.")
 @click.option("--follow", multiple=True, metavar="n1,s2", help="Mark these nodes and states, and what becomes of them.")
 @click.option("--svg", "svg_file", type=FILE, help="Write a picture to this file instead of printing the program.")
 @click.option("--no-validate", is_flag=True, help="Show an invalid program too.")
-def command(
-    file: Path,
-    passes: tuple[str, ...],
-    plants: tuple[str, ...],
-    first: int | None,
-    follow: tuple[str, ...],
-    svg_file: Path | None,
-    no_validate: bool,
-) -> int:
+def command(file: Path, steps: Steps, follow: tuple[str, ...], svg_file: Path | None, no_validate: bool) -> int:
     """Print or draw the program in FILE, a text file or a reproducer."""
-    if (plants or first) and not passes:
-        raise UsageError("--plant and --first need --passes")
-    source = read_program(file, check=bool(passes) or not no_validate)
+    source = read_program(file, check=bool(steps.passes) or not no_validate)
     program, followed = source.program, ids_of(source, split_names(follow), file)
-    if passes:
-        after, trace = traced(program, passes, plants, first)
-        _show_change(program, after, trace, ", ".join(split_names(passes)), followed, svg_file)
+    if steps.passes:
+        after, trace = steps.traced(program)
+        _show_change(program, after, trace, ", ".join(split_names(steps.passes)), followed, svg_file)
     elif svg_file is None:
         click.echo(ir.to_text(program, dict.fromkeys(followed, "followed")), nl=False)
     else:
