@@ -12,7 +12,7 @@ from unittest import mock
 
 from anyorder.cli.gate.changes import Changes
 from anyorder.cli.gate.reproducers import against, replay_in, replay_on_base
-from anyorder.cli.gate.results import Branch, Sighting, Standing, TaskResult
+from anyorder.cli.gate.results import Branch, Sighting, Standing, Task
 from anyorder.cli.gate.trees import Trees
 from anyorder.harness.diagnostic import plural
 from anyorder.harness.findings import Finding
@@ -63,7 +63,7 @@ def _held_against_base(finding: Finding, trees: Trees, python: str | None) -> Si
     return replace(sighting, standing=Standing.BROUGHT) if sighting.standing is Standing.NEW else sighting
 
 
-def gate_campaign(branch: Branch, result: TaskResult) -> None:
+def gate_campaign(branch: Branch, task: Task) -> None:
     """Reproducers are left in the scratch folder."""
     # Slow to import, and many gates run no campaign.
     from anyorder.cli.campaigns import parse_options, target_spec
@@ -79,9 +79,9 @@ def gate_campaign(branch: Branch, result: TaskResult) -> None:
             branch.progress(*((f"{stage}; reducing them", 0, 0) if left < 0 else (stage, total - left, total)))
 
         def found(self, finding: Finding, is_new: bool) -> None:
-            result.unsettled = [*(each for each in result.unsettled if each.id != finding.id), finding]
+            task.unsettled = [*(each for each in task.unsettled if each.id != finding.id), finding]
 
-    config, trees, changes, python = branch.config, branch.trees, branch.changes, result.tested.python
+    config, trees, changes, python = branch.config, branch.trees, branch.changes, task.python
     fuzz = config.fuzz
     names = fuzz.get("target", "builtin"), fuzz.get("passes", ()), (), parse_options(fuzz.get("options", ()))
     trees.require_redirect(python)
@@ -100,15 +100,15 @@ def gate_campaign(branch: Branch, result: TaskResult) -> None:
             aim=changes.aim,
             aim_only=changes.are_all_traced(but={trees.head.top / name for name in trees.files if trees.is_test(name)}),
         )
-        result.head = report = trees.report_at_head(run_campaign(settings, Relay()), trees.head)
+        task.head = report = trees.report_at_head(run_campaign(settings, Relay()), trees.head)
     note_all(changes.reached, report.details.get("reached", ()))
     changes.is_traced = changes.counts_imports = True
-    result.give_up(report.inconclusive)
-    result.unsettled = list(report.findings)
+    task.give_up(report.inconclusive)
+    task.unsettled = list(report.findings)
     for done, finding in enumerate(report.findings):
         branch.progress("replaying the campaign's findings on the base", done, len(report.findings))
         if sighting := _held_against_base(finding, trees, python):
-            result.sightings.append(sighting)
+            task.sightings.append(sighting)
         else:
             report.notes.append(f"{finding.summary} once, but not when it was replayed, so that is not counted")
-        result.unsettled.remove(finding)
+        task.unsettled.remove(finding)

@@ -7,12 +7,12 @@ import copy
 import difflib
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from anyorder.cli.gate.trees import Trees
 from anyorder.harness.findings import Finding
-from anyorder.harness.guest.reach import MET_CHOICE, RAN, TOOK_ORDER, Reached
+from anyorder.harness.guest.reach import MET_CHOICE, RAN, TOOK_ORDER, Reached, note_all
 from anyorder.harness.reports.verdict import Verdict
 
 _READ_BY_PEOPLE_OR_CI = re.compile(r"\.(md|rst)$|^\.git|^LICENSE")
@@ -26,27 +26,17 @@ _FIXES_ORDER = re.compile(r"'(sorted|sort|fromkeys|Ordered\w+)'")
 
 
 @dataclass(frozen=True)
-class _Statement:
+class Statement:
     """A simple statement, or the head of a compound one."""
 
-    node: ast.AST
+    file: Path
     form: str  # The same for any layout and any comments.
     span: range
-    scope: tuple[str, ...]
-    runs_on_import: bool
-
-
-@dataclass(frozen=True)
-class ChangedStatement:
-    """One changed statement. One that is only next to a deletion has no `lines`."""
-
-    file: Path
-    span: range
-    lines: tuple[int, ...]
     scope: tuple[str, ...]  # The classes and functions around it, and its own name if it is one.
     runs_on_import: bool
     is_declaration: bool
-    takes_order: bool  # By its text: it makes a set, or replaces a statement that sorted.
+    lines: tuple[int, ...] = ()  # Those that the branch edited: none, if it is only next to a deletion.
+    takes_order: bool = False  # By its text, for a changed one: it makes a set, or replaces a statement that sorted.
 
 
 def _runs_code(node: ast.AST) -> bool:
@@ -54,7 +44,9 @@ def _runs_code(node: ast.AST) -> bool:
     return not (is_constant or isinstance(node, _RUN_NOTHING) or (isinstance(node, ast.AnnAssign) and not node.value))
 
 
-def _statements(parent: ast.AST, scope: tuple[str, ...] = (), on_import: bool = True) -> Iterator[_Statement]:
+def _statements(
+    file: Path, parent: ast.AST, scope: tuple[str, ...] = (), on_import: bool = True
+) -> Iterator[Statement]:
     for node in (child for block in _BLOCKS for child in getattr(parent, block, ())):
         head = copy.copy(node)
         vars(head).update({block: [] for block in _BLOCKS if hasattr(node, block)})
@@ -64,21 +56,21 @@ def _statements(parent: ast.AST, scope: tuple[str, ...] = (), on_import: bool = 
         inner = (*scope, node.name) if isinstance(node, (*_FUNCTIONS, ast.ClassDef)) else scope
         if _runs_code(node):
             span = range(min(part.lineno for part in parts), max(ends) + 1)
-            yield _Statement(node, ast.dump(head), span, inner, on_import)
-        yield from _statements(node, inner, on_import and not isinstance(node, _FUNCTIONS))
+            yield Statement(file, ast.dump(head), span, inner, on_import, isinstance(node, _DECLARATIONS))
+        yield from _statements(file, node, inner, on_import and not isinstance(node, _FUNCTIONS))
 
 
-def _read(file: Path | None) -> tuple[list[_Statement], list[bytes]]:
+def _read(file: Path) -> tuple[list[Statement], list[bytes]]:
     """What Python cannot read has no statements: no run gets past importing it."""
-    source = b"" if file is None else file.read_bytes()
+    source = file.read_bytes()
     try:
-        return list(_statements(ast.parse(source))), [line.strip() for line in source.splitlines()]
+        return list(_statements(file, ast.parse(source))), [line.strip() for line in source.splitlines()]
     except (SyntaxError, ValueError, RecursionError):
         return [], []
 
 
-def changes_in(file: Path, earlier: Path | None) -> Iterator[ChangedStatement]:
-    (now, lines), (before, old_lines) = _read(file), _read(earlier)
+def changes_in(file: Path, earlier: Path | None) -> Iterator[Statement]:
+    (now, lines), (before, old_lines) = _read(file), _read(earlier) if earlier else ([], [])
     kept = set(old_lines)
     matcher = difflib.SequenceMatcher(None, [each.form for each in before], [each.form for each in now], autojunk=False)
     for tag, start, end, first, last in matcher.get_opcodes():
@@ -88,9 +80,7 @@ def changes_in(file: Path, earlier: Path | None) -> Iterator[ChangedStatement]:
             coded = [at for at in each.span if at <= len(lines) and lines[at - 1][:1] not in (b"", b"#")]
             edited = tuple(at for at in coded if lines[at - 1] not in kept) or (each.span[0],)
             takes_order = bool(_MAKES_SET.search(each.form)) or (lost > 0 and last - first <= end - start)
-            declares = isinstance(each.node, _DECLARATIONS)
-            listed = edited if tag != "delete" else ()
-            yield ChangedStatement(file, each.span, listed, each.scope, each.runs_on_import, declares, takes_order)
+            yield replace(each, lines=edited if tag != "delete" else (), takes_order=takes_order)
 
 
 class Changes:
@@ -136,7 +126,7 @@ class Changes:
         others = (name for name, file in files if file not in but and not file.is_relative_to(self._out))
         return not self._act_from_afar and all(name.endswith(".py") and trees.is_chosen(name) for name in others)
 
-    def _level(self, change: ChangedStatement) -> int:
+    def _level(self, change: Statement) -> int:
         return max(self.reached.get((str(change.file), line), -1) for line in change.span)
 
     @property
@@ -148,8 +138,7 @@ class Changes:
     def note_blame(self, findings: Iterable[Finding]) -> None:
         for place in (place for finding in findings for place in finding.blame):
             level = MET_CHOICE if place.role in ("iterated", "created") else RAN
-            line = str(Path(place.file).resolve()), place.line
-            self.reached[line] = max(level, self.reached.get(line, RAN))
+            note_all(self.reached, [(str(Path(place.file).resolve()), place.line, level)])
 
     def report(self, verdict: Verdict) -> None:
         loaded = set(self._trees.head.loaded() if self.counts_imports else ())

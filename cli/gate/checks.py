@@ -9,7 +9,7 @@ from dataclasses import replace
 from anyorder.cli.config import Check, Config, load_config
 from anyorder.cli.defaults import check_spec
 from anyorder.cli.gate.changes import Changes
-from anyorder.cli.gate.results import Branch, Sighting, Standing, TaskResult, worsened
+from anyorder.cli.gate.results import Branch, Sighting, Standing, Task, worsened
 from anyorder.cli.gate.trees import Tree, Trees
 from anyorder.harness.checking import explore, report_of, why_not_fixed
 from anyorder.harness.difference import describe
@@ -151,20 +151,19 @@ def _trace(search: Exploration, changes: Changes) -> bool:
     return MET_CHOICE in levels
 
 
-def gate_check(check: Check, dropped: Sequence[str], branch: Branch, result: TaskResult) -> None:
+def gate_check(check: Check, dropped: Sequence[str], branch: Branch, task: Task) -> None:
     """Reproducers are left in the scratch folder."""
     comparison, trees = _CheckComparison(check, branch), branch.trees
     spec = comparison.spec
-    python = None if spec.python is None else str(spec.python)
-    result.tested = replace(result.tested, file=spec.target.file or result.tested.file, python=python)
-    trees.require_redirect(python)
+    task.file, task.python = spec.target.file or task.file, None if spec.python is None else str(spec.python)
+    trees.require_redirect(task.python)
     with comparison.guests:
         head = comparison.search(check.target, trees.head)
-        result.head = report = report_of(head.spec, head.exploration, trees.scratch / "found")
-        result.unsettled = report.findings
+        task.head = report = report_of(head.spec, head.exploration, trees.scratch / "found")
+        task.unsettled = report.findings
         met_choice = _trace(head.exploration, branch.changes)
         if report.inconclusive:
-            return result.give_up(report.inconclusive)
+            return task.give_up(report.inconclusive)
         bases = comparison.base_sides(dropped)
         twins = comparison.counterparts(head, bases)
         explained = {found.finding.id: found for found in head.found}
@@ -172,11 +171,11 @@ def gate_check(check: Check, dropped: Sequence[str], branch: Branch, result: Tas
             if not twins[finding.id] and _is_fluke(explained[finding.id], head):
                 report.notes.append("two runs in one order differed once, but not again, so that is not counted")
             else:
-                result.sightings.append(comparison.sighting(finding, explained[finding.id], head, twins[finding.id]))
-        result.unsettled = []
+                task.sightings.append(comparison.sighting(finding, explained[finding.id], head, twins[finding.id]))
+        task.unsettled = []
         for base in bases:
-            result.sightings += comparison.only_on_the_base(head, base)
+            task.sightings += comparison.only_on_the_base(head, base)
     if len(head.exploration.explained) >= MAX_CAUSES:
-        result.give_up(f"the search stops at {MAX_CAUSES} causes, which could hide a new one; split this check")
-    elif met_choice and not head.exploration.compares_results and not any(each.is_new for each in result.sightings):
-        result.give_up("a changed line takes an order, but runs in one order differ too widely to compare results")
+        task.give_up(f"the search stops at {MAX_CAUSES} causes, which could hide a new one; split this check")
+    elif met_choice and not head.exploration.compares_results and not any(each.is_new for each in task.sightings):
+        task.give_up("a changed line takes an order, but runs in one order differ too widely to compare results")

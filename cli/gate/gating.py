@@ -7,13 +7,12 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from anyorder.cli.config import TABLE, Check, Config, load_config
+from anyorder.cli.config import TABLE, Config, load_config
 from anyorder.cli.defaults import project_python, python_for
 from anyorder.cli.gate.acceptance import Acceptance, apply_acceptances, read_acceptances
 from anyorder.cli.gate.campaign import gate_campaign
@@ -21,14 +20,14 @@ from anyorder.cli.gate.changes import Changes
 from anyorder.cli.gate.checks import dropped_checks, gate_check
 from anyorder.cli.gate.git import Repository
 from anyorder.cli.gate.reproducers import gate_reproducer
-from anyorder.cli.gate.results import Branch, Standing, TaskResult, settled
+from anyorder.cli.gate.results import Branch, Standing, Task, settled
 from anyorder.cli.gate.suite import gate_suite
 from anyorder.cli.gate.trees import Trees
 from anyorder.harness.errors import UsageError
 from anyorder.harness.explore import Progress
 from anyorder.harness.findings import Finding
 from anyorder.harness.paths import write_atomically
-from anyorder.harness.reports.verdict import Tested, Verdict, summary_of
+from anyorder.harness.reports.verdict import Verdict, summary_of
 from anyorder.harness.reproducer import Reproducer, reproducer_files
 
 _CODE_SUFFIXES = (".py", ".so")
@@ -46,47 +45,36 @@ class GateOptions:
     saves_known: bool = False
 
 
-class _GateTask(NamedTuple):
-    """One thing to run. `owner` is where the configuration asks for it; a reproducer's errors name its file."""
-
-    tested: Tested
-    run: Callable[[Branch, TaskResult], None]
-    owner: Check | str = ""
-
-
-def _tasks(config: Config, trees: Trees) -> Iterator[_GateTask]:
+def _tasks(config: Config, trees: Trees) -> Iterator[Task]:
     """Listing them reads every reproducer, so a bad file is refused before anything has run."""
     dropped = dropped_checks(config, trees)
     for check in config.checks:
-        yield _GateTask(Tested("check", check.target, config.file), partial(gate_check, check, dropped), check)
+        yield Task("check", check.target, config.file, run=partial(gate_check, check, dropped), owner=check)
     for file in reproducer_files(config.reproducers):
         Reproducer.load(file)
-        name, python = os.path.relpath(file, config.root), python_for(file, config)
-        yield _GateTask(Tested("reproducer", name, file, python=python), partial(gate_reproducer, file, python))
+        name = os.path.relpath(file, config.root)
+        yield Task("reproducer", name, file, python=python_for(file, config), run=gate_reproducer)
     if config.pytest is not None:
-        yield _GateTask(Tested("suite", "pytest", config.file, python=project_python(config)), gate_suite, "pytest")
+        yield Task("suite", "pytest", config.file, python=project_python(config), run=gate_suite, owner="pytest")
     if config.campaign:
         name = f"fuzz {config.fuzz.get('target', 'builtin')}"
-        yield _GateTask(Tested("campaign", name, config.file, python=project_python(config)), gate_campaign, "fuzz")
+        yield Task("campaign", name, config.file, python=project_python(config), run=gate_campaign, owner="fuzz")
 
 
-def _run_all(tasks: Sequence[_GateTask], branch: Branch, verdict: Verdict) -> list[TaskResult]:
-    results = [TaskResult(task.tested) for task in tasks]
-    for done, ((tested, run, owner), result) in enumerate(zip(tasks, results, strict=True)):
+def _run_all(tasks: Sequence[Task], branch: Branch, verdict: Verdict) -> None:
+    for done, task in enumerate(tasks):
         began = time.monotonic()
         try:
             if not verdict.is_interrupted:
-                branch.progress(tested.name, done, len(tasks))
-                with branch.config.naming_keys(owner):
-                    run(branch, result)
+                branch.progress(task.name, done, len(tasks))
+                with branch.config.naming_keys(task.owner):
+                    task.run(branch, task)
         except KeyboardInterrupt:
             verdict.is_interrupted = True
         if verdict.is_interrupted:
-            result.give_up(_INTERRUPTED)
-        ids = tuple(sighting.finding.id for sighting in result.sightings)
-        result.tested = replace(result.tested, ids=ids, seconds=time.monotonic() - began)
+            task.give_up(_INTERRUPTED)
+        task.ids, task.seconds = tuple(each.finding.id for each in task.sightings), time.monotonic() - began
         branch.trees.verify()
-    return results
 
 
 def _earlier_acceptances(trees: Trees) -> list[Acceptance]:
@@ -107,19 +95,18 @@ def _notes_on_the_branch(config: Config, trees: Trees) -> Iterator[str]:
         yield f"the base ran with the working tree's copy of code that git ignores: {', '.join(code[:5])}"
 
 
-def _add_up(results: Sequence[TaskResult], verdict: Verdict) -> None:
+def _add_up(tasks: Sequence[Task], verdict: Verdict) -> None:
     untested = []
-    for result in results:
-        tested, head = result.tested, result.head
-        verdict.tested.append(tested)
-        verdict.remarks += result.remarks
-        verdict.add_effort(head, tested.name)
-        verdict.details["dropped"] += head.details.get("dropped", 0)
-        if tested.is_skipped:
-            verdict.notes.append(f"{tested.name}: skipped, since neither side can run it: {tested.untested}")
-        elif tested.untested:
-            untested.append(f"{tested.name}: {tested.untested}")
-    if all(tested.is_skipped for tested in verdict.tested):
+    for task in tasks:
+        verdict.tested.append(task)
+        verdict.remarks += task.remarks
+        verdict.add_effort(task.head, task.name)
+        verdict.details["dropped"] += task.head.details.get("dropped", 0)
+        if task.is_skipped:
+            verdict.notes.append(f"{task.name}: skipped, since neither side can run it: {task.untested}")
+        elif task.untested:
+            untested.append(f"{task.name}: {task.untested}")
+    if all(task.is_skipped for task in tasks):
         untested.append(f"nothing could be run: [{TABLE}] has no check, suite, campaign or reproducer that runs here")
     verdict.inconclusive = "; ".join(untested) or None
 
@@ -149,16 +136,17 @@ def run_gate(config: Config, options: GateOptions, progress: Progress | None = N
         changes = Changes(trees, options.out)
         branch = Branch(config, trees, changes, options.seed, options.jobs, progress or (lambda *_: None))
         verdict = Verdict(top=repository.top, base=commit, notes=list(_notes_on_the_branch(config, trees)))
-        results = _run_all(list(_tasks(config, trees)), branch, verdict)
+        tasks = list(_tasks(config, trees))
+        _run_all(tasks, branch, verdict)
         verdict.details = {"seed": options.seed, "base_modules": trees.base_modules(), "dropped": 0}
-        _add_up(results, verdict)
-        sightings = settled(sighting for result in results for sighting in result.sightings)
+        _add_up(tasks, verdict)
+        sightings = settled(sighting for task in tasks for sighting in task.sightings)
         earlier = _earlier_acceptances(trees) if acceptances else []
         apply_acceptances(acceptances, earlier, sightings, verdict, config.root)
         changes.note_blame(each.finding for each in sightings if each.standing < Standing.RECORDED)
         changes.report(verdict)
         verdict.findings = [_with_lasting_reproducer(finding, trees, options) for finding in verdict.ranked()]
-        for finding in (finding for result in results for finding in result.unsettled):
+        for finding in (finding for task in tasks for finding in task.unsettled):
             if all(finding.id != each.id for each in verdict.findings):
                 saved = _with_lasting_reproducer(replace(finding, state="new"), trees, options).reproducer
                 verdict.notes.append(f"found, but not yet held against the base: {summary_of(finding)} ({saved})")

@@ -9,7 +9,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from anyorder.cli.gate.results import Branch, Sighting, Standing, TaskResult, worsened
+from anyorder.cli.gate.results import Branch, Sighting, Standing, Task, worsened
 from anyorder.cli.gate.trees import Tree, Trees
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import WORST_FIRST, Finding, Report, finding_id
@@ -87,14 +87,13 @@ def is_uncovered(file: Path, finding: Finding, trees: Trees, python: str | None)
 class _Replay:
     """The replays of one file."""
 
-    def __init__(self, file: Path, trees: Trees, python: str | None, result: TaskResult) -> None:
-        self.file, self.trees, self.python, self.result = file, trees, python, result
-        self.name = os.path.relpath(file, trees.head.root)
-        self.reproducer = Reproducer.load(file)
-        self.head = result.head = self._at_head()
+    def __init__(self, task: Task, trees: Trees) -> None:
+        self.task, self.trees, self.file, self.python = task, trees, task.file, task.python
+        self.reproducer = Reproducer.load(self.file)
+        self.head = task.head = self._at_head()
 
     def _at_head(self, plant: bool = True) -> Report:
-        report = replay_in(self.trees.head, Path(self.name), self.trees, self.python, plant)
+        report = replay_in(self.trees.head, Path(self.task.name), self.trees, self.python, plant)
         report.findings = [replace(finding, reproducer=os.path.relpath(self.file)) for finding in report.findings]
         # Every fixed reproducer says that it searched again; what else it met is worth telling.
         report.notes = [note for note in report.notes if "recorded order" not in note]
@@ -105,15 +104,15 @@ class _Replay:
 
     def _status_on_base(self) -> str | None:
         try:
-            return Reproducer.load(self.trees.base.root / self.name).status
+            return Reproducer.load(self.trees.base.root / self.task.name).status
         except UsageError:
             return None
 
     def _see(self, finding: Finding, standing: Standing, hint: str = "") -> None:
-        self.result.sightings.append(Sighting(finding, standing).hinted(hint))
+        self.task.sightings.append(Sighting(finding, standing).hinted(hint))
 
     def _remark(self, text: str) -> None:
-        self.result.remarks.append(Remark(text, self.file))
+        self.task.remarks.append(Remark(text, self.file))
 
     def _against(self, base: Report, finding: Finding) -> Sighting:
         # One program and one symptom are a pass's cause. Only "two outputs" is too vague without the line.
@@ -128,7 +127,7 @@ class _Replay:
         elif sighting.is_new and is_test and is_uncovered(self.file, finding, self.trees, self.python):
             self._see(finding, Standing.ON_THE_BASE)
         else:
-            self.result.sightings.append(sighting)
+            self.task.sightings.append(sighting)
 
     def _fails_though_fixed(self, finding: Finding) -> None:
         if self._status_on_base() == "fixed" and not self._against(self._on_base(), finding).is_new:
@@ -150,7 +149,7 @@ class _Replay:
         base, old = self._on_base(), self.reproducer.finding
         if brought := [each for each in worse if all(each.kind != other.kind for other in base.others)]:
             finding = replace(brought[0], id=brought[0].id or old.id)
-            self.result.sightings += [worsened(finding, old)] * (not base.inconclusive)
+            self.task.sightings += [worsened(finding, old)] * (not base.inconclusive)
             return
         for finding in base.findings:
             self._see(replace(finding, reproducer=os.path.relpath(self.file)), Standing.FIXED)
@@ -170,7 +169,7 @@ class _Replay:
         is_planted = bool(self.reproducer.target.get("plants"))
         if self.head.inconclusive:
             # Needing a package that is not here is no fault of the branch; breaking what the base could run is.
-            return self.result.give_up(self.head.inconclusive, is_skipped=self._on_base().inconclusive is not None)
+            return self.task.give_up(self.head.inconclusive, is_skipped=self._on_base().inconclusive is not None)
         if not self.head.findings:
             self._passes()
         for finding in self.head.findings:
@@ -184,5 +183,5 @@ class _Replay:
             self._without_its_plant()
 
 
-def gate_reproducer(file: Path, python: str | None, branch: Branch, result: TaskResult) -> None:
-    _Replay(file, branch.trees, python, result).run()
+def gate_reproducer(branch: Branch, task: Task) -> None:
+    _Replay(task, branch.trees).run()

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
-from anyorder.cli.config import Config
+from anyorder.cli.config import Check, Config
 from anyorder.cli.gate.changes import Changes
 from anyorder.cli.gate.trees import Trees
 from anyorder.harness.explore import Progress
@@ -65,18 +65,19 @@ def worsened(finding: Finding, before: Finding) -> Sighting:
     return Sighting(finding, Standing.WORSE).hinted(f"the base {milder}")
 
 
-@dataclass
-class TaskResult:
-    """A task fills this in as it goes, so that an interrupted gate keeps what was settled."""
+@dataclass(kw_only=True)
+class Task(Tested):
+    """One thing to run. `run` fills it in as it goes, so that an interrupted gate keeps what was settled."""
 
-    tested: Tested
+    run: Callable[[Branch, Task], None]
+    owner: Check | str = ""  # Where the configuration asks for it. A reproducer's errors name its file instead.
     head: Report = field(default_factory=Report)  # For its counts and notes.
     sightings: list[Sighting] = field(default_factory=list)
     remarks: list[Remark] = field(default_factory=list)
     unsettled: list[Finding] = field(default_factory=list)  # Found at the head, and not yet held against the base.
 
     def give_up(self, reason: str | None, is_skipped: bool = False) -> None:
-        self.tested = replace(self.tested, untested=reason or "", is_skipped=is_skipped)
+        self.untested, self.is_skipped = reason or "", is_skipped
 
 
 def _weight(sighting: Sighting) -> tuple[object, ...]:

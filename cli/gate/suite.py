@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from anyorder.cli.gate.reproducers import against, is_uncovered, replay_on_base
-from anyorder.cli.gate.results import Branch, Sighting, Standing, TaskResult
+from anyorder.cli.gate.results import Branch, Sighting, Standing, Task
 from anyorder.cli.suites import suite_in
 from anyorder.harness.guest.reach import note_all
 from anyorder.harness.order import Order
@@ -48,9 +47,9 @@ class _TestChooser:
         return chosen
 
 
-def gate_suite(branch: Branch, result: TaskResult) -> None:
+def gate_suite(branch: Branch, task: Task) -> None:
     """Reproducers are left in the scratch folder."""
-    config, trees, python, choose = branch.config, branch.trees, result.tested.python, _TestChooser(branch)
+    config, trees, python, choose = branch.config, branch.trees, task.python, _TestChooser(branch)
     trees.require_redirect(python)
     table = config.pytest or {}
     suite = suite_in(
@@ -63,7 +62,7 @@ def gate_suite(branch: Branch, result: TaskResult) -> None:
         python=python,
         env=trees.head.env,
     )
-    result.head = report = check_suite(
+    task.head = report = check_suite(
         suite,
         orders=table.get("orders"),
         out=trees.scratch / "suite",
@@ -71,13 +70,13 @@ def gate_suite(branch: Branch, result: TaskResult) -> None:
         choose=choose,
     )
     report.notes.insert(0, f"chose {choose.chosen:,} of {choose.offered:,} tests, by what the diff can affect")
-    result.tested = replace(result.tested, is_partial=choose.chosen < choose.offered)
-    result.give_up(report.inconclusive)
-    result.unsettled = list(report.findings)
+    task.is_partial = choose.chosen < choose.offered
+    task.give_up(report.inconclusive)
+    task.unsettled = list(report.findings)
     for finding in report.findings:
         file = Path(finding.reproducer or "")
         sighting = against(replay_on_base(file, trees, python), finding, trees)
         if sighting.is_new and is_uncovered(file, finding, trees, python):
             sighting = Sighting(finding, Standing.ON_THE_BASE)
-        result.sightings.append(sighting)
-        result.unsettled.remove(finding)
+        task.sightings.append(sighting)
+        task.unsettled.remove(finding)

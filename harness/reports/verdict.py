@@ -30,7 +30,7 @@ class Line(NamedTuple):
     number: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class Tested:
     """One task of the gate, with the ids of what it found."""
 
