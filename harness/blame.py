@@ -231,7 +231,7 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
         detail = search.detail(order, origins=not all(site.endswith("[completion]") for site in ordered))
     steady = [site for site in sites if search.is_steady(site, detail)]
     failing_text, passing_text = shown_orders(detail, sites, reference)
-    raised: Sequence[Place] = trials.run(order).facts.get("chosen_frames") or trials.run(order).outcome.frames
+    raised = trials.run(order).raised
     causes = []
     for leak in search.leaks(order, detail, sites):
         known: Mapping[str, Any] = consumers(detail, sites)
@@ -241,7 +241,7 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
             order="latent" if steady else "varies",
             sites=tuple(sites),
             key=tuple(sorted({known[walker]["cause"] for walker in leak} or sites)),
-            places=blamed_places(detail, sites, leak, raised[:1], search.visits_that_matter(order, known, leak)),
+            places=blamed_places(detail, sites, leak, raised, search.visits_that_matter(order, known, leak)),
             failing_order=failing_text,
             passing_order=passing_text,
             consumers=tuple(leak),

@@ -7,14 +7,13 @@ from dataclasses import replace
 
 from . import effort
 from .blame import Cause, Trials
-from .difference import describe, first_difference
-from .evidence import MAX_PLACES
-from .findings import Finding, Place, finding_id
+from .difference import describe
+from .findings import Place
 from .minimise import smallest_subset
 from .order import MAX_CALLS_BEFORE, Order
 from .outcome import Run
 from .runner import Runner
-from .wording import Explained, kind_of
+from .wording import Explained, explained_by, kind_of
 
 _MAX_TRIED_ALONE = 24  # Each costs two calls. The likeliest come first.
 _MAX_NAMED = 8
@@ -79,20 +78,10 @@ def _hints(variable: str | None, others: Sequence[str]) -> Iterator[str]:
 def _explained(
     name: str, variable: str | None, places: Sequence[Place], others: Sequence[str], later: Run, first: Run
 ) -> Explained:
-    number = later.order.calls_before + 1
-    kind = kind_of(later.outcome, first.outcome)
-    cause = f"the variable {variable}, which an earlier call changed" if variable else "the calls made before it"
-    entry = [Place.from_data(first.facts["entry"])] if "entry" in first.facts and not places else []
-    raised = later.facts.get("chosen_frames", [])[:1]
-    finding = Finding(
-        id=finding_id("history", variable or name),
-        kind=kind,
-        order="varies",
-        summary=f"the outcome depends on {cause}" if kind == "divergent" else f"{describe(later.outcome)}, by {cause}",
-        blame=(*places, *raised, *entry)[:MAX_PLACES],
-        failing_order=f"call {number} in a process",
-        passing_order="call 1",
-        difference=first_difference(later.outcome, first.outcome),
-        hints=tuple(_hints(variable, others)),
-    )
-    return Explained(finding, Cause(later.order, first.order, "varies"), later, first)
+    source = f"the variable {variable}, which an earlier call changed" if variable else "the calls made before it"
+    is_divergent = kind_of(later.outcome, first.outcome) == "divergent"
+    summary = f"the outcome depends on {source}" if is_divergent else f"{describe(later.outcome)}, by {source}"
+    blame = (*places, *later.facts.get("chosen_frames", [])[:1], *(() if places else first.entry))
+    call = f"call {later.order.calls_before + 1} in a process"
+    cause = Cause(later.order, first.order, "varies", places=blame, failing_order=call, passing_order="call 1")
+    return explained_by(cause, later, first, summary, ("history", variable or name), _hints(variable, others))

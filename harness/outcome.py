@@ -76,6 +76,16 @@ class Run:
         return not self.facts
 
     @property
+    def raised(self) -> tuple[Place, ...]:
+        """The line at which it failed, if it did: the innermost of chosen code, or else of any."""
+        return tuple(self.facts.get("chosen_frames") or self.outcome.frames)[:1]
+
+    @property
+    def entry(self) -> tuple[Place, ...]:
+        """The target function, to blame where no line is known."""
+        return (Place.from_data(self.facts["entry"]),) if "entry" in self.facts else ()
+
+    @property
     def cpu(self) -> float:
         """Seconds of processor time in the target's process. Unlike `seconds`, a busy machine hardly changes it."""
         return float(self.facts.get("cpu", self.seconds))

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from .blame import Cause
 from .difference import describe, first_difference
 from .evidence import MAX_PLACES
-from .findings import WORST_FIRST, Finding, Kind, OrderClass, Place, finding_id
+from .findings import WORST_FIRST, Finding, Kind, OrderClass, finding_id
 from .graph_order import GRAPH_ORDER, is_graph_site
 from .guest.addresses import HASH, ID
 from .outcome import Outcome, Run
@@ -60,70 +60,58 @@ def _hints(cause: Cause) -> Iterator[str]:
         yield f"the order is taken inside {package}; --package {package} blames its lines by themselves"
 
 
-def _raised(run: Run) -> tuple[Place, ...]:
-    return tuple(run.facts.get("chosen_frames") or run.outcome.frames)[:1]
+def explained_by(
+    cause: Cause, failing: Run, passing: Run, summary: str, key: Iterable[str], hints: Iterable[str] = ()
+) -> Explained:
+    """The finding for a cause whose `places` are complete. `key` makes its id."""
+    sides = ("one run", "another") if cause.order == "uncontrolled" else ("failing", "passing")
+    finding = Finding(
+        id=finding_id(*key),
+        kind=kind_of(failing.outcome, passing.outcome),
+        order=cause.order,
+        summary=summary,
+        blame=cause.places[:MAX_PLACES],
+        failing_order=cause.failing_order,
+        passing_order=cause.passing_order,
+        difference=first_difference(failing.outcome, passing.outcome, sides),
+        hints=tuple(hints),
+        swap=cause.swap,
+    )
+    return Explained(finding, cause, failing, passing)
 
 
 def for_cause(cause: Cause, failing: Run, passing: Run) -> Explained:
     if severity(passing.outcome) < severity(failing.outcome):
         cause, failing, passing = cause.swapped(), passing, failing
     sources = " and ".join(dict.fromkeys(map(_source, cause.sites)))
-    bad = failing.outcome
     summary = f"the outcome depends on {sources}"
-    if (kind := kind_of(bad, passing.outcome)) != "divergent":
-        summary = f"{describe(bad)}, depending on {sources}"
-    raised = _raised(failing) if kind != "divergent" else ()
-    places = [*cause.places, *(place for place in raised if place not in cause.places)]
-    finding = Finding(
-        id=finding_id(*cause.key),
-        kind=kind,
-        order=cause.order,
-        summary=summary,
-        blame=tuple(places[:MAX_PLACES]),
-        failing_order=cause.failing_order,
-        passing_order=cause.passing_order,
-        difference=first_difference(bad, passing.outcome),
-        hints=tuple(_hints(cause)),
-        swap=cause.swap,
-    )
-    return Explained(finding, cause, failing, passing)
+    if kind_of(failing.outcome, passing.outcome) != "divergent":
+        summary = f"{describe(failing.outcome)}, depending on {sources}"
+        cause = replace(cause, places=(*cause.places, *(at for at in failing.raised if at not in cause.places)))
+    return explained_by(cause, failing, passing, summary, cause.key, _hints(cause))
 
 
-def _unblamed(label: str, name: str, runs: tuple[Run, Run], order: OrderClass, summary: str, *hints: str) -> Explained:
-    failing, passing = sorted(runs, key=lambda run: severity(run.outcome))
-    sides = ("one run", "another") if order == "uncontrolled" else ("failing", "passing")
-    finding = Finding(
-        id=finding_id(label, name),
-        kind=kind_of(failing.outcome, passing.outcome),
-        order=order,
-        summary=summary,
-        blame=_raised(failing),
-        difference=first_difference(failing.outcome, passing.outcome, sides),
-        hints=hints,
-    )
-    return Explained(finding, Cause(failing.order, passing.order, order), failing, passing)
+def _unblamed(one: Run, other: Run, order: OrderClass) -> tuple[Cause, Run, Run]:
+    """A cause with no site, then the worse run and the better."""
+    failing, passing = sorted((one, other), key=lambda run: severity(run.outcome))
+    return Cause(failing.order, passing.order, order, places=failing.raised), failing, passing
 
 
 def for_unsteady(name: str, one: Run, other: Run) -> Explained:
     summary = "two runs in the same order differ, so no line can be blamed"
     hint = "look for the clock, process ids, threads, native code, or addresses used outside the chosen packages"
-    return _unblamed("uncontrolled", name, (one, other), "uncontrolled", summary, hint)
+    return explained_by(*_unblamed(one, other, "uncontrolled"), summary, ("uncontrolled", name), [hint])
 
 
 def for_unfinished(name: str, deviant: Run, base: Run, why: str) -> Explained:
     summary = f"the outcome differs between two orders, but {why} before a line was blamed"
-    return _unblamed("unfinished", name, (deviant, base), "varies", summary)
+    return explained_by(*_unblamed(deviant, base, "varies"), summary, ("unfinished", name))
 
 
 def for_hash_seed(name: str, seeded: Run, base: Run) -> Explained:
     summary = "the outcome depends on the hash seed, by a way that passes through no line of the chosen packages"
     hint = "look for a child process, native code that reads a set, or hash() in a package that is not chosen"
-    explained = _unblamed("hash seed", name, (seeded, base), "varies", summary, hint)
-    entry = [Place.from_data(base.facts["entry"])] if "entry" in base.facts else []
-    finding = replace(
-        explained.finding,
-        blame=(*explained.finding.blame, *entry),
-        failing_order=f"PYTHONHASHSEED={explained.failing.order.hash_seed}",
-        passing_order=f"PYTHONHASHSEED={explained.passing.order.hash_seed}",
-    )
-    return replace(explained, finding=finding)
+    cause, failing, passing = _unblamed(seeded, base, "varies")
+    bad, good = (f"PYTHONHASHSEED={run.order.hash_seed}" for run in (failing, passing))
+    cause = replace(cause, places=(*cause.places, *base.entry), failing_order=bad, passing_order=good)
+    return explained_by(cause, failing, passing, summary, ("hash seed", name), [hint])
