@@ -32,11 +32,26 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def _place_lines(place: Place, root: Path) -> Iterator[str]:
+def fenced(text: str, language: str = "text") -> str:
+    """A Markdown code block that nothing in `text` can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def place_heading(place: Place, root: Path) -> str:
     within = f", in {place.function}" if place.function else ""
-    yield f"  {ROLES.get(place.role, place.role)} {portable(place.file, root)}:{place.line}{within}"
-    if place.source:
-        yield f"    {place.line:>5} | {place.source}"
+    return f"{ROLES.get(place.role, place.role)} {portable(place.file, root)}:{place.line}{within}"
+
+
+def contrast(finding: Finding) -> dict[str, str]:
+    """What tells the failing run from the passing one, by label. What is not known is empty."""
+    swap = finding.swap
+    return {
+        "swap": f"the {swap.kind} {swap.first} and {swap.second}" if swap else "",
+        "failing order": finding.failing_order,
+        "passing order": finding.passing_order,
+        "first difference": finding.difference,
+    }
 
 
 def _labelled(label: str, text: str) -> Iterator[str]:
@@ -66,12 +81,11 @@ def format_finding(finding: Finding, python: str | Path | None = None) -> str:
     for place in finding.blame:
         best = finding.blame[0]
         if place is best or (place.file, place.line) != (best.file, best.line):
-            lines += _place_lines(place, root)
-    if swap := finding.swap:
-        lines += _labelled("swap", f"the {swap.kind} {swap.first} and {swap.second}")
-    lines += _labelled("failing order", finding.failing_order)
-    lines += _labelled("passing order", finding.passing_order)
-    lines += _labelled("first difference", finding.difference)
+            lines.append(f"  {place_heading(place, root)}")
+            if place.source:
+                lines.append(f"    {place.line:>5} | {place.source}")
+    for label, text in contrast(finding).items():
+        lines += _labelled(label, text)
     if finding.nodes is not None:
         lines += _labelled("reduced to", plural(finding.nodes, "node"))
     for hint in hints_for(finding):

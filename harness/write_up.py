@@ -7,12 +7,11 @@ import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from .diagnostic import ORDER_CLASSES, ROLES, hints_for, printable
+from .diagnostic import ORDER_CLASSES, contrast, fenced, hints_for, place_heading, printable
 from .findings import Finding
-from .paths import portable, write_atomically
+from .paths import write_atomically
 from .reproducer import Reproducer
 
-_BACKTICKS = re.compile("`+")
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#@|~!$]")
 _WITH_ANYORDER = "With anyorder and the attached file, it shows every time:"
 _LONGEST_TITLE = 120  # Characters. Trackers cut a longer one.
@@ -22,15 +21,9 @@ def _prose(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
-def _block(text: str, language: str = "text") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in _BACKTICKS.findall(text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
-
-
 def _where(finding: Finding, root: Path) -> Iterator[str]:
     for place in finding.blame:
-        within = f", in {place.function}" if place.function else ""
-        yield f"{ROLES[place.role]} {portable(place.file, root)}:{place.line}{within}"
+        yield place_heading(place, root)
         yield from [f"    {place.source}"] * bool(place.source)
 
 
@@ -39,17 +32,10 @@ def _sections(finding: Finding, root: Path) -> Iterator[str]:
     yield f"# {_prose((within + finding.summary)[:_LONGEST_TITLE])}"
     yield f"With the same input, {_prose(finding.summary)} ({ORDER_CLASSES[finding.order]})."
     yield "## What happens"
-    swap = finding.swap and f"the {finding.swap.kind} {finding.swap.first} and {finding.swap.second}"
-    facts = {
-        "swap": swap,
-        "failing order": finding.failing_order,
-        "passing order": finding.passing_order,
-        "first difference": finding.difference,
-    }
-    yield _block("\n".join(f"{label}: {text}" for label, text in facts.items() if text) or finding.summary)
+    yield fenced("\n".join(f"{label}: {text}" for label, text in contrast(finding).items() if text) or finding.summary)
     yield "Expected: the same outcome every time."
     if finding.blame:
-        yield from ("## Where", _block("\n".join(_where(finding, root))))
+        yield from ("## Where", fenced("\n".join(_where(finding, root))))
     if hints := hints_for(finding):
         yield "\n".join(f"- {_prose(hint)}" for hint in hints)
 
@@ -63,9 +49,9 @@ def write_up(
     """
     parts = [*_sections(reproducer.finding, root), "## To reproduce"]
     for name, source in sources.items():
-        parts += [f"{_prose(name)}:", _block(source, "python")]
+        parts += [f"{_prose(name)}:", fenced(source, "python")]
     for sentence, command in {**commands, _WITH_ANYORDER: shlex.join(["anyorder", "replay", path.name])}.items():
-        parts += [_prose(sentence), _block(command, "sh")]
+        parts += [_prose(sentence), fenced(command, "sh")]
     if versions := reproducer.versions:
         parts += ["## Versions", _prose(", ".join(f"{name} {version}" for name, version in versions.items()))]
     write_atomically(path.with_suffix(".md"), printable("\n\n".join(parts).replace(f"{root}/", "")) + "\n")

@@ -24,5 +24,5 @@ def _item(verdict: Verdict, finding: Finding) -> dict[str, Any]:
 
 def to_code_quality(verdict: Verdict) -> str:
     """GitLab calls a finding fixed when it is absent, so fixed and accepted ones are left out."""
-    items = [_item(verdict, finding) for finding in verdict.present() if finding.id not in verdict.accepted]
+    items = [_item(verdict, finding) for finding in verdict.unaccepted()]
     return json.dumps(items, indent=2) + "\n"

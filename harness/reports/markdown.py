@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..diagnostic import printable
+from ..diagnostic import fenced, printable
 from ..findings import Finding
 from .verdict import Verdict, one_line, summary_of
 
@@ -25,8 +25,7 @@ def _code(text: str) -> str:
 
 def _block(text: str) -> str:
     shown = printable(text[:_LONGEST_BLOCK]) + "..." * (len(text) > _LONGEST_BLOCK)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
-    return f"\n{fence}text\n{shown}\n{fence}\n"
+    return f"\n{fenced(shown)}\n"
 
 
 def _row(verdict: Verdict, finding: Finding) -> str:

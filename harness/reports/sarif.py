@@ -69,6 +69,6 @@ def to_sarif(verdict: Verdict) -> str:
     run = {
         "tool": {"driver": {"name": "anyorder", "version": version, "rules": list(map(_rule, WORST_FIRST))}},
         "invocations": [invocation],
-        "results": [_result(verdict, finding) for finding in verdict.present() if finding.id not in verdict.accepted],
+        "results": [_result(verdict, finding) for finding in verdict.unaccepted()],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"

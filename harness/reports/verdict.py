@@ -74,9 +74,9 @@ class Verdict(Report):
     def ranked(self) -> list[Finding]:
         return [finding for state in STATES for finding in self.in_state(state)]
 
-    def present(self) -> list[Finding]:
-        """What the head still has, new ones first."""
-        return [*self.in_state("new"), *self.in_state("known")]
+    def unaccepted(self) -> list[Finding]:
+        """What the head still has and nobody has accepted, new ones first."""
+        return [each for each in self.ranked() if each.state != "fixed" and each.id not in self.accepted]
 
     def line_at(self, file: str | Path, number: int = 1) -> Line:
         return Line(portable(file, self.top), max(number, 1))
