@@ -8,7 +8,6 @@ import glob
 import os
 import re
 import shutil
-import tomllib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,8 +15,8 @@ from typing import Any, NoReturn, TypeVar
 
 from anyorder.harness.errors import UsageError
 from anyorder.harness.order import VARIABLE
-from anyorder.harness.paths import project_root
-from anyorder.harness.target import Target
+from anyorder.harness.paths import project_root, read_toml
+from anyorder.harness.target import Target, is_dotted_name
 
 TABLE = "tool.anyorder"
 MAX_BYTES = 4 << 20
@@ -181,18 +180,14 @@ def _table_of(readers: Mapping[str, _Reader], required: Iterable[str] = ()) -> _
     return read
 
 
-def _package(value: object, key: _Key) -> str:
-    name = _text(value, key)
-    if not all(part.isidentifier() for part in name.split(".")):
-        key.refuse(f"{name!r} is not an import name")
-    return name
+def _text_that(is_valid: Callable[[str], object], fault: str) -> _Reader:
+    def read(value: object, key: _Key) -> str:
+        text = _text(value, key)
+        if not is_valid(text):
+            key.refuse(f"{text!r} {fault}")
+        return text
 
-
-def _variable(value: object, key: _Key) -> str:
-    name = _text(value, key)
-    if name not in VARIABLE:
-        key.refuse(f"{name!r} cannot be varied; give {' or '.join(VARIABLE)}")
-    return name
+    return read
 
 
 def _existing(value: object, key: _Key) -> Path:
@@ -242,13 +237,13 @@ def _target(value: object, key: _Key) -> str:
 
 
 _RUN_OPTIONS: Mapping[str, _Reader] = {
-    "packages": _list_of(_package),
+    "packages": _list_of(_text_that(is_dotted_name, "is not an import name")),
     "python": _interpreter,
     "orders": _whole(2, 1_000_000),
     "timeout": _seconds,
     "memory": _whole(1, 1 << 30),
     "strict": _flag,
-    "vary": _list_of(_variable),
+    "vary": _list_of(_text_that(lambda name: name in VARIABLE, f"cannot be varied; give {' or '.join(VARIABLE)}")),
 }
 _OPTIONS: Mapping[str, _Reader] = {**_RUN_OPTIONS, "seed": _whole(0, 2**63 - 1), "jobs": _whole(1, 256), "out": _out}
 
@@ -261,15 +256,10 @@ def _check(value: object, key: _Key) -> Check:
     return Check(options.pop("target"), options)
 
 
-def _finding_id(value: object, key: _Key) -> str:
-    text = _text(value, key)
-    if not _FINDING_ID.fullmatch(text):
-        key.refuse(f"{text!r} is not a finding's id: the 12 hexadecimal digits that a report shows in brackets")
-    return text
-
-
 def _accepted(value: object, key: _Key) -> dict[str, str]:
-    entries = _list_of(_table_of({"id": _finding_id, "reason": _text}, ["id", "reason"]))(value, key)
+    fault = "is not a finding's id: the 12 hexadecimal digits that a report shows in brackets"
+    readers = {"id": _text_that(_FINDING_ID.fullmatch, fault), "reason": _text}
+    entries = _list_of(_table_of(readers, required=readers))(value, key)
     return {entry["id"]: entry["reason"] for entry in entries}
 
 
@@ -307,17 +297,7 @@ _KEYS: Mapping[str, _Reader] = {
 def read_pyproject(root: Path) -> dict[str, Any]:
     """The whole file, or nothing if there is none."""
     file = root / "pyproject.toml"
-    if not file.is_file():
-        return {}
-    shown = os.path.relpath(file)
-    if file.stat().st_size > MAX_BYTES:
-        raise UsageError(f"{shown}: larger than {MAX_BYTES >> 20} MiB, the limit for a configuration")
-    try:
-        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{shown}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"{shown}: not valid TOML: {error}") from None
+    return read_toml(Path(os.path.relpath(file)), MAX_BYTES, "configuration") if file.is_file() else {}
 
 
 def _own_table(root: Path) -> object:

@@ -26,7 +26,7 @@ from .process import DEFAULT_MEMORY, unenforced_memory_note
 from .reproducer import Reproducer
 from .runner import Runner
 from .session import DEFAULT_TIMEOUT, PastDeadline, Session
-from .target import Target
+from .target import Target, is_dotted_name
 from .wording import Explained
 from .write_up import write_up
 
@@ -54,7 +54,7 @@ class CheckSpec:
 
     def __post_init__(self) -> None:
         for name in self.packages:
-            if not all(part.isidentifier() for part in name.split(".")):
+            if not is_dotted_name(name):
                 raise UsageError(f"--package {name}: not an import name; give one package for each --package")
         for name in self.vary:
             if name not in VARIABLE:

@@ -8,13 +8,26 @@ from typing import Any, Literal, get_args
 
 from .guest.rules import BASE, Rule
 
-__all__ = ["BASE", "HASH_SEED", "VARIABLE", "Order", "Rule", "Start"]
+__all__ = ["BASE", "HASH_SEED", "VARIABLE", "Order", "Rule", "Start", "one_of"]
 
 Start = Literal["warm", "cold", "fresh"]
 VARIABLE = ("graphs", "history")  # What `--vary` adds to the sources that are always varied.
 HASH_SEED = 1
 MAX_HASH_SEED = 2**32 - 1
 MAX_CALLS_BEFORE = 11  # Enough for a counter to gain a digit, after which its names sort in another order.
+
+
+def one_of(name: str, value: object, allowed: Any) -> Any:
+    """A stored value, which must be among those of the `Literal` type `allowed`."""
+    if value not in get_args(allowed):
+        raise ValueError(f"{name} is {value!r}, not one of {', '.join(get_args(allowed))}")
+    return value
+
+
+def _up_to(name: str, value: object, most: int) -> int:
+    if type(value) is not int or not 0 <= value <= most:
+        raise ValueError(f"{name} is {value!r}, not a number from 0 to {most}")
+    return value
 
 
 @dataclass(frozen=True)
@@ -72,21 +85,13 @@ class Order:
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Order:
-        start, hash_seed = data.get("start", "warm"), data.get("hash_seed", HASH_SEED)
-        if start not in get_args(Start):
-            raise ValueError(f"start is {start!r}, not one of {', '.join(get_args(Start))}")
-        if type(hash_seed) is not int or not 0 <= hash_seed <= MAX_HASH_SEED:
-            raise ValueError(f"hash_seed is {hash_seed!r}, not a number from 0 to {MAX_HASH_SEED}")
-        calls_before = data.get("calls_before", 0)
-        if type(calls_before) is not int or not 0 <= calls_before <= MAX_CALLS_BEFORE:
-            raise ValueError(f"calls_before is {calls_before!r}, not a number from 0 to {MAX_CALLS_BEFORE}")
         return cls(
             rules=tuple(sorted((str(entry["site"]), Rule.from_data(entry)) for entry in data.get("sites", ()))),
             default=Rule.from_data(data["default"]) if "default" in data else BASE,
-            start=start,
-            hash_seed=hash_seed,
+            start=one_of("start", data.get("start", "warm"), Start),
+            hash_seed=_up_to("hash_seed", data.get("hash_seed", HASH_SEED), MAX_HASH_SEED),
             seen_by=tuple(map(str, data["seen_by"])) if "seen_by" in data else None,
             bare_numbers=bool(data.get("bare_numbers")),
-            calls_before=calls_before,
+            calls_before=_up_to("calls_before", data.get("calls_before", 0), MAX_CALLS_BEFORE),
             restored=tuple(map(str, data["restored"])) if "restored" in data else None,
         )

@@ -3,7 +3,11 @@
 import os
 import re
 import tempfile
+import tomllib
 from pathlib import Path
+from typing import Any
+
+from .errors import UsageError
 
 _INSTALLED = re.compile(r".*/(?:(?:site|dist)-packages|lib/python3\.\d+(?!.*-packages/))/")
 _ROOT_MARKERS = ("pyproject.toml", ".git")
@@ -24,6 +28,19 @@ def portable(file: str | Path, root: Path) -> str:
     if installed := _INSTALLED.match(text):
         return text[installed.end() :]
     return Path(os.path.relpath(os.path.realpath(text), root)).as_posix()
+
+
+def read_toml(path: Path, max_bytes: int, what: str) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > max_bytes:
+            raise UsageError(f"{path}: larger than {max_bytes >> 20} MiB, the limit for a {what}")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from None
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:

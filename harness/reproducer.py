@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 import tomli_w
 
 from .errors import UsageError
 from .findings import Finding, Kind, OrderClass
-from .order import Order
-from .paths import project_root, write_atomically
+from .order import Order, one_of
+from .paths import project_root, read_toml, write_atomically
 
 FORMAT = 1
 MAX_BYTES = 64 << 20
@@ -32,12 +31,6 @@ def _storable(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return [_storable(part) for part in value]
     return _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
-
-
-def _one_of(name: str, value: object, allowed: Any) -> Any:
-    if value not in get_args(allowed):
-        raise ValueError(f"{name} is {value!r}, not one of {', '.join(get_args(allowed))}")
-    return value
 
 
 def _table(data: Mapping[str, Any], name: str) -> dict[str, Any]:
@@ -84,8 +77,8 @@ class Reproducer:
     @classmethod
     def _from_data(cls, data: Mapping[str, Any]) -> Reproducer:
         finding = Finding.from_data(data["finding"])
-        _one_of("finding.kind", finding.kind, Kind)
-        _one_of("finding.order", finding.order, OrderClass)
+        one_of("finding.kind", finding.kind, Kind)
+        one_of("finding.order", finding.order, OrderClass)
         if not isinstance(_table(data, "target").get("kind"), str):
             raise KeyError("target.kind")
         return cls(
@@ -96,21 +89,12 @@ class Reproducer:
             program=_table(data, "program"),
             expected=_table(data, "expected"),
             versions=_table(data, "versions"),
-            status=_one_of("status", data.get("status", "open"), Status),
+            status=one_of("status", data.get("status", "open"), Status),
         )
 
     @classmethod
     def load(cls, path: Path) -> Reproducer:
-        try:
-            if path.stat().st_size > MAX_BYTES:
-                raise UsageError(f"{path}: larger than {MAX_BYTES >> 20} MiB, the limit for a reproducer")
-            data = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        except OSError as error:
-            raise UsageError(f"{path}: {error.strerror}") from None
-        except UnicodeDecodeError as error:
-            raise UsageError(f"{path}: not UTF-8 text (byte {error.start}); save it as UTF-8") from None
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{path}: not valid TOML: {error}") from None
+        data = read_toml(path, MAX_BYTES, "reproducer")
         version = data.get("format")
         if type(version) is not int or version < 1:
             raise UsageError(f"{path}: not an anyorder reproducer: it has no `format` number")

@@ -11,7 +11,7 @@ from .paths import portable
 _FORMS = "file.py::function, module:function, script.py or -m module"
 
 
-def _is_dotted_name(text: str) -> bool:
+def is_dotted_name(text: str) -> bool:
     return all(part.isidentifier() for part in text.split("."))
 
 
@@ -28,18 +28,18 @@ class Target:
     def parse(cls, text: str, folder: Path | None = None) -> Target:
         """Relative paths start from `folder`, by default the current one."""
         if text.startswith("-m "):
-            if not _is_dotted_name(module := text[3:].strip()):
+            if not is_dotted_name(module := text[3:].strip()):
                 raise UsageError(f"{text}: {module!r} is not a module's name")
             return cls(module, None)
         path, separator, function = text.rpartition("::")
         if separator:
-            if not _is_dotted_name(function):
+            if not is_dotted_name(function):
                 raise UsageError(f"{text}: {function!r} is not a function's name; give {_FORMS}")
             return cls._in_file(path, function, folder)
         module, separator, function = text.rpartition(":")
         if separator and module.endswith(".py") and Path(folder or "", module).is_file():
             raise UsageError(f"{text}: a file and its function take two colons: {module}::{function}")
-        if separator and _is_dotted_name(module) and _is_dotted_name(function):
+        if separator and is_dotted_name(module) and is_dotted_name(function):
             return cls(module, function)
         if not text.endswith(".py") and not Path(folder or "", text).is_file():
             raise UsageError(f"{text!r} is not a target; give {_FORMS}")
