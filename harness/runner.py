@@ -63,12 +63,12 @@ class Runner:
     def runs(self) -> int:
         return sum(session.runs for session in self.sessions)
 
-    def run(self, order: Order, timeout: float | None = None, **options: Any) -> Run:
-        """`options` are those of `Session.run`."""
-        return self._run_in(self.session, order, timeout, **options)
+    def run(self, order: Order, timeout: float | None = None, session: Session | None = None, **options: Any) -> Run:
+        """`options` are those of `Session.run`.
 
-    def _run_in(self, session: Session, order: Order, timeout: float | None = None, **options: Any) -> Run:
-        """Blame reruns a hang many times, so once one has outlasted the full limit, a shorter limit will do."""
+        Blame reruns a hang many times, so once one has outlasted the full limit, a shorter limit will do.
+        """
+        session = session or self.session
         limit, is_watched = session.timeout, any(options.values()) or order.seen_by is not None
         if self._hang_is_real and order.start in self._slowest:
             limit = min(limit, _SHORTEST_LIMIT + _SLOWDOWN_ALLOWED * self._slowest[order.start])
@@ -100,7 +100,7 @@ class Runner:
         def run(order: Order) -> Run:
             session = idle.get()
             try:
-                return self._run_in(session, order)
+                return self.run(order, session=session)
             finally:
                 idle.put(session)
 

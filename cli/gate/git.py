@@ -6,7 +6,6 @@ import contextlib
 import os
 import shlex
 import subprocess
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -100,15 +99,14 @@ class Repository:
 
     def files(self) -> list[str]:
         """What the working tree would commit: tracked files that are still there, and new ones that are not ignored."""
-        return sorted(self._files())
-
-    def _files(self) -> Iterator[str]:
+        names = []
         for name in dict.fromkeys(self._entries("ls-files", "--cached", "--others", "--exclude-standard")):
             path = self.top / name
             if os.path.isfile(path):
-                yield name
+                names.append(name)
             elif not path.is_symlink() and os.path.exists(path / ".git"):
-                yield from (f"{name.rstrip('/')}/{inner}" for inner in Repository(path).files())
+                names += [f"{name.rstrip('/')}/{inner}" for inner in Repository(path).files()]
+        return sorted(names)
 
     def ignored(self) -> list[str]:
         """Ignored files, and folders that are ignored as a whole; also those of submodules."""

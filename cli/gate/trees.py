@@ -99,15 +99,13 @@ class Trees:
         self.base_files = [name for name in Repository(self.base.top).files() if _is_authored(name)]
         now, before = set(self.files), set(self.base_files)
         self.added, self.removed = sorted(now - before), sorted(before - now)
-        self.modified = [name for name in sorted(now & before) if not self._is_unchanged(name)]
+        kept = sorted(now & before)
+        self.modified = [name for name in kept if not _is_same_file(self.head.top / name, self.base.top / name)]
         self._homes = self._homes_in(self.head, self.files)
         self.head.redirect(self.head.top, self._homes, self.removed, ())
         self.borrowed = self._finish(self.base)
         self._copies = [self.base]
         self._probed: set[str] = set()
-
-    def _is_unchanged(self, name: str) -> bool:
-        return _is_same_file(self.head.top / name, self.base.top / name)
 
     @property
     def _packages(self) -> list[str]:

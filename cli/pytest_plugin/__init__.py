@@ -29,6 +29,7 @@ class _Dormant:
 
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
+        self.summary: Any = None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
@@ -39,9 +40,12 @@ class _Dormant:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, REPORT_FIELD):
-            from .summary import summary_for
+            if self.summary is None:
+                from .summary import SummaryPlugin
 
-            summary_for(self.config).add(report)
+                self.summary = SummaryPlugin(self.config)
+                self.config.pluginmanager.register(self.summary, "anyorder-summary")
+            self.summary.add(report)
 
 
 def pytest_configure(config: pytest.Config) -> None:

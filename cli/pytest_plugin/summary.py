@@ -14,7 +14,6 @@ from anyorder.harness.suites.survey import TestVerdict
 
 from .names import REPORT_FIELD, is_asked_for
 
-_NAME = "anyorder-summary"
 _NAMED_TESTS = 5
 
 
@@ -87,11 +86,3 @@ class SummaryPlugin:
             terminalreporter.section("anyorder")
             for line in self._lines():
                 terminalreporter.write_line(printable(line))
-
-
-def summary_for(config: pytest.Config) -> SummaryPlugin:
-    summary: SummaryPlugin | None = config.pluginmanager.get_plugin(_NAME)
-    if summary is None:
-        summary = SummaryPlugin(config)
-        config.pluginmanager.register(summary, _NAME)
-    return summary
