@@ -212,20 +212,7 @@ def _closure(expr: Expr, float_names: tuple[str, ...]) -> Closure:
     function = (_ON_FLOATS if on_floats else _ON_INTEGERS).get(name if op == "call" else op)
     if function is None:
         raise ExecutionError("arithmetic", f"{expr} needs integers")
-    if not on_floats and op in ("+", "-", "*", "%") and (fused := _with_constant(function, expr, args)):
-        return fused
     return _applied(function, args, "test" if op in COMPARISONS else "float" if on_floats else "integer")
-
-
-def _with_constant(function: Callable[..., Any], expr: Expr, args: list[Closure]) -> Closure | None:
-    """Most integer operations have a constant operand, which needs no call of its own."""
-    if expr.args[1].op == "const":
-        operand, number = args[0], expr.args[1].number
-    elif expr.args[0].op == "const" and expr.op in ("+", "*"):
-        operand, number = args[1], expr.args[0].number
-    else:
-        return None
-    return lambda env: value if _LOWEST <= (value := function(operand(env), number)) < _LIMIT else _wrap(value, env)
 
 
 def _widened(arg: Closure) -> Closure:

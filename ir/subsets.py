@@ -102,7 +102,7 @@ class Subset(Printed):
 
     @property
     def shape(self) -> tuple[Expr, ...]:
-        return _shape(self)
+        return tuple(part.size for part in self.ranges)
 
     @property
     def size(self) -> Expr:
@@ -128,11 +128,6 @@ class Subset(Printed):
     def hull(self, other: Subset, facts: Facts | None = None) -> Subset:
         """A subset that covers both."""
         return Subset(_hull(a, b, facts) for a, b in zip(self, other, strict=True))
-
-
-@lru_cache(maxsize=8192)
-def _shape(subset: Subset) -> tuple[Expr, ...]:
-    return tuple(part.size for part in subset)
 
 
 @lru_cache(maxsize=8192)

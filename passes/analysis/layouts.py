@@ -14,7 +14,6 @@ class Layouts:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self._stale: dict[str, bool] = {}
-        self._folding: dict[str, bool] = {}
 
     @cached_property
     def _assigned(self) -> dict[str, None]:
@@ -56,12 +55,7 @@ class Layouts:
 
     def may_fold(self, name: str) -> bool:
         """Whether two indices may name one element. A program whose own arguments do that does not run."""
-        if name not in self._folding:
-            self._folding[name] = self._may_fold(self.graph.containers[name])
-        return self._folding[name]
-
-    def _may_fold(self, container: Container) -> bool:
-        call = self.graph.parent
+        container, call = self.graph.containers[name], self.graph.parent
         if (call is None and not container.transient) or _dimensions_nest(container.shape, container.strides):
             return False
         if call is None or any(each in self._assigned for each in container.names):
