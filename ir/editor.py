@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from anyorder.ir.code import Code, names_assigned, substitute_code
 from anyorder.ir.errors import IRError
 from anyorder.ir.expr import TRUE, Expr, symbol
-from anyorder.ir.graph import Graph, State, Transition, copy_node, pair_maps, state_of
+from anyorder.ir.graph import Graph, State, Transition, contents, copy_node, pair_maps, state_of
 from anyorder.ir.memory import EMPTY, Container, Memlet, memlet
 from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
 from anyorder.ir.subsets import Subset, parse_subset
@@ -310,7 +310,7 @@ class Editor:
 
     def _add(self, state: State, node: N) -> N:
         state._insert(node)
-        for element in (node, *_contents(node)):
+        for element in (node, *contents(node)):
             element.id = self._new_id()
             self._record("added", element)
         return node
@@ -320,7 +320,7 @@ class Editor:
             self.changes.append(Change(action, _kind(element), element.id))
 
     def _record_removal(self, element: Node | State, replaced_by: Iterable[Node | State]) -> None:
-        self._record("removed", *_contents(element))
+        self._record("removed", *contents(element))
         by = tuple(heir.id for heir in replaced_by)
         self.changes.append(Change("replaced" if by else "removed", _kind(element), element.id, by))
 
@@ -337,15 +337,6 @@ def _step_aside(own: Collection[str], incoming: Collection[str], others: Iterabl
 
 def _kind(element: Node | State) -> str:
     return "state" if isinstance(element, State) else "node"
-
-
-def _contents(element: Node | State) -> list[Node | State]:
-    """What a state or a nested graph holds, at any depth."""
-    if isinstance(element, State):
-        return [inner for node in element.nodes() for inner in (node, *_contents(node))]
-    if isinstance(element, Nested):
-        return [inner for state in element.graph.states() for inner in (state, *_contents(state))]
-    return []
 
 
 def _expressions(assignments: Assignments) -> list[tuple[str, Expr]]:

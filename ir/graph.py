@@ -336,6 +336,14 @@ def state_of(*nodes: Node) -> State:
     return state
 
 
+def contents(holder: Graph | State | Node) -> list[Node | State]:
+    """The states and nodes within something at any depth, each followed by what it holds."""
+    if isinstance(holder, Node):
+        return contents(holder.graph) if isinstance(holder, Nested) else []
+    parts = holder.states() if isinstance(holder, Graph) else holder.nodes()
+    return [inner for part in parts for inner in (part, *contents(part))]
+
+
 def far_end(edge: Edge, source: bool) -> Node:
     """Where the path through an edge starts, or where it ends."""
     path = edge.src.state.memlet_path(edge)

@@ -2,68 +2,50 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
 
-from anyorder import ir
+from anyorder.ir import Access, Graph, Nested, Node, State
+from anyorder.ir.graph import contents
+from anyorder.ir.printer import transition_clauses
 
-
-class _Element(NamedTuple):
-    """A node or a state, as it is compared with those of the other program."""
-
-    id: int
-    name: str
-    """What it is, which a pass that only modifies it leaves alone."""
-    details: str
+_Part = Node | State
+_NODE_FIELDS = ("code", "params", "ranges", "symbol_mapping", "setzero")
 
 
-def _name(node: Mapping[str, Any]) -> str:
-    return f"{node['kind']} {node.get('data') or node.get('label') or node.get('graph', {}).get('name', '')}"
+def _name(part: _Part) -> tuple[type, str]:
+    """What a node or a state is, which a pass that only modifies it leaves alone."""
+    if isinstance(part, Nested):
+        return Nested, part.graph.name
+    return type(part), part.data if isinstance(part, Access) else getattr(part, "label", "")
 
 
-def _details(node: Mapping[str, Any]) -> str:
-    return repr([node.get(key) for key in ("code", "params", "ranges", "symbol_mapping", "setzero")])
+def _description(part: _Part) -> Hashable:
+    """Its name, its own fields, and what its transitions or edges carry in each direction."""
+    if isinstance(part, State):
+        links = [(each.src is part, each.dst is part, transition_clauses(each)) for each in part.graph.all_edges(part)]
+    else:
+        links = [(each.src is part, each.dst is part, str(each.memlet)) for each in part.state.all_edges(part)]
+    return _name(part), repr([getattr(part, field, None) for field in _NODE_FIELDS]), *sorted(links)
 
 
-def _ends(links: list[Any], *fields: str) -> dict[int, list[str]]:
-    """For each id, what its edges or transitions carry."""
-    ends: dict[int, list[str]] = defaultdict(list)
-    for link in links:
-        for end in ("src", "dst"):
-            ends[link[end]].append(repr([end, *map(link.get, fields)]))
-    return ends
+def _unpaired(parts: list[_Part], others: list[_Part], key: Callable[[_Part], Hashable]) -> Iterator[_Part]:
+    """The parts that are left over when each is paired with one of the others that has its key."""
+    left = Counter(map(key, others))
+    for part in parts:
+        if left[shared := key(part)]:
+            left[shared] -= 1
+        else:
+            yield part
 
 
-def _elements(graph: Mapping[str, Any]) -> Iterator[_Element]:
-    transitions = _ends(graph.get("transitions", []), "condition", "assignments")
-    for state in graph["states"]:
-        yield _Element(state["id"], f"state {state.get('label', '')}", repr(sorted(transitions[state["id"]])))
-        edges = _ends(state.get("edges", []), "memlet")
-        for node in state.get("nodes", []):
-            yield _Element(node["id"], _name(node), f"{_details(node)} {sorted(edges[node['id']])}")
-            if "graph" in node:
-                yield from _elements(node["graph"])
+def _marks(changed: list[_Part], others: list[_Part], lone: str) -> dict[int, str]:
+    without_namesake = set(_unpaired(changed, others, _name))
+    return {part.id: lone if part in without_namesake else "modified" for part in changed}
 
 
-def _without_twin(elements: list[_Element], others: list[_Element]) -> Iterator[_Element]:
-    left = Counter(other[1:] for other in others)
-    for element in elements:
-        left[element[1:]] -= 1
-        if left[element[1:]] < 0:
-            yield element
-
-
-def _marks(elements: list[_Element], others: list[_Element], lone: str) -> dict[int, str]:
-    left, marks = Counter(other.name for other in others), {}
-    for element in elements:
-        left[element.name] -= 1
-        marks[element.id] = "modified" if left[element.name] >= 0 else lone
-    return marks
-
-
-def compared(before: ir.Graph, after: ir.Graph) -> tuple[dict[int, str], dict[int, str]]:
+def compared(before: Graph, after: Graph) -> tuple[dict[int, str], dict[int, str]]:
     """The marks for each of the two."""
-    old, new = (list(_elements(ir.to_data(program))) for program in (before, after))
-    old, new = list(_without_twin(old, new)), list(_without_twin(new, old))
+    old, new = contents(before), contents(after)
+    old, new = list(_unpaired(old, new, _description)), list(_unpaired(new, old, _description))
     return _marks(old, new, "removed"), _marks(new, old, "added")
