@@ -11,7 +11,7 @@ from anyorder.ir.digraph import Digraph, reach
 from anyorder.ir.errors import IRError
 from anyorder.ir.expr import TRUE, Expr
 from anyorder.ir.memory import Container
-from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, MapExit, Nested, Node
+from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, MapExit, Nested, Node, connections
 from anyorder.ir.subsets import Subset
 
 N = TypeVar("N", bound=Node)
@@ -371,9 +371,8 @@ def aliases_of(graph: Graph) -> dict[str, str]:
         return {}
     outer = aliases_of(call.state.graph)
     groups: dict[str, dict[str, None]] = {}
-    for edge in call.state.all_edges(call):
-        connector = edge.dst_conn if edge.dst is call else edge.src_conn
-        if connector is not None and isinstance(node := far_end(edge, source=edge.dst is call), Access):
+    for connector, edge, reads in connections(call):
+        if isinstance(node := far_end(edge, source=reads), Access):
             storage = storage_name(node)
             groups.setdefault(outer.get(storage, storage), {})[connector] = None
     return {name: min(group) for group in groups.values() if len(group) > 1 for name in group}

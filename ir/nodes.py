@@ -153,6 +153,12 @@ class Edge:
         return f"{src} -> {dst}" if self.memlet.is_empty else f"{src} -> {dst}: {self.memlet}"
 
 
+def connections(node: Node) -> list[tuple[str, Edge, bool]]:
+    """A node's edges that have a connector on it, in-edges first: the connector, the edge, and whether it reads."""
+    inputs = [(edge.dst_conn, edge, True) for edge in node.state.in_edges(node) if edge.dst_conn]
+    return inputs + [(edge.src_conn, edge, False) for edge in node.state.out_edges(node) if edge.src_conn]
+
+
 def reads_back(edge: Edge) -> bool:
     """Whether an edge takes an array output that its tasklet also reads, so that old values may show."""
     node = edge.src

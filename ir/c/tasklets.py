@@ -9,7 +9,7 @@ from anyorder.ir.code import Assign, Code, infer_floats, names_assigned, names_r
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.expr import Expr
 from anyorder.ir.graph import Copy
-from anyorder.ir.nodes import Edge, Tasklet
+from anyorder.ir.nodes import Edge, Tasklet, connections
 
 
 class TaskletWriter:
@@ -24,10 +24,7 @@ class TaskletWriter:
         self.variables: dict[str, CVariable] = {}
         self.assigned_flags: dict[str, CVariable] = {}
         arrays, used = names_subscripted(node.code), names_read(node.code) + names_assigned(node.code)
-        for edge in node.state.all_edges(node):
-            reads = edge.dst is node
-            if (name := edge.dst_conn if reads else edge.src_conn) is None:
-                continue
+        for name, edge, reads in connections(node):
             port, dynamic = port_of(context, edge, reads, edge.memlet.subset), edge.memlet.dynamic
             if name in arrays or (name not in used and not port.subset.is_element) or (reads and dynamic):
                 self.direct[name] = port

@@ -29,7 +29,7 @@ from anyorder.ir.interpreter.memory import (
 from anyorder.ir.interpreter.scopes import Scope, fresh, plan_state
 from anyorder.ir.interpreter.tasklets import deferred
 from anyorder.ir.memory import Container
-from anyorder.ir.nodes import MapEntry, Nested
+from anyorder.ir.nodes import MapEntry, Nested, connections
 from anyorder.ir.results import Array, Result
 from anyorder.ir.symbols import lifetimes
 
@@ -216,9 +216,8 @@ class _CallStep:
         ]
         #: For each argument its input, its output, or both in that order.
         self.ports: dict[str, list[PathEnd]] = {}
-        for edge in node.state.all_edges(node):
-            if name := edge.dst_conn if edge.dst is node else edge.src_conn:
-                self.ports.setdefault(name, []).append(PathEnd(edge, edge.dst is node, edge.memlet.subset))
+        for name, edge, reads in connections(node):
+            self.ports.setdefault(name, []).append(PathEnd(edge, reads, edge.memlet.subset))
 
     def __call__(self, outer_frame: Frame, outer: Env) -> None:
         run = outer_frame.run

@@ -14,7 +14,7 @@ from anyorder.ir.expr import Expr
 from anyorder.ir.interpreter.frame import Frame, PathEnd, promises_every_element
 from anyorder.ir.interpreter.memory import WRITE, count
 from anyorder.ir.interpreter.races import find_conflict, race
-from anyorder.ir.nodes import Tasklet
+from anyorder.ir.nodes import Tasklet, connections
 
 Statement = Callable[[Env], None]
 
@@ -115,10 +115,7 @@ class TaskletStep:
         self.arrays: list[tuple[str, PathEnd]] = []
         dtypes = dict(node.locals)
         lazy = []
-        for edge in node.state.all_edges(node):
-            reads = edge.dst is node
-            if (name := edge.dst_conn if reads else edge.src_conn) is None:
-                continue
+        for name, edge, reads in connections(node):
             port = PathEnd(edge, reads, edge.memlet.subset)
             dtypes[name] = port.container.dtype
             if name in arrays or (name not in read and name not in assigned and not port.subset.is_element):
