@@ -129,7 +129,7 @@ class LoopToMap(Pass[Candidate]):
 
 
 def _resizes_shared_memory(match: Candidate) -> bool:
-    """MemoryModel outside a map cannot have a layout that follows its parameter."""
+    """Memory outside a map cannot have a layout that follows its parameter."""
     containers = match.graph.containers
     nodes = match.loop.body.accesses()
     return any(match.loop.counter in containers[node.data].names and node.data in match.shared for node in nodes)
