@@ -11,7 +11,7 @@ from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.judge.seek import again, matching, widened
 from anyorder.fuzz.model import Dependence, Evidence, Result, Unusable
 from anyorder.fuzz.reducer import Reducer
-from anyorder.harness.findings import Finding, finding_id
+from anyorder.harness.findings import finding_id
 
 UNREDUCED = "saved as it was found, and not yet reduced or blamed; `anyorder reduce` on its reproducer does that"
 REDUCTION_SECONDS = 60.0
@@ -92,10 +92,8 @@ def _concluded(executor: Executor, evidence: Evidence) -> Triaged:
         files.update(target.export(evidence))
     if not evidence.is_reduced:
         finding = replace(finding, nodes=None, hints=(*hints, UNREDUCED))
-    portable = Finding.from_data(finding.to_data())
-    return Triaged(
-        replace(evidence, finding=portable, result=Result(), position=None), files, counters=confirmation.counters
-    )
+    saved = replace(evidence, finding=finding.portable(), result=Result(), position=None)
+    return Triaged(saved, files, counters=confirmation.counters)
 
 
 def _illustrated(executor: Executor, evidence: Evidence) -> Evidence:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Finding", "Place", "Report", "UsageError", "check", "format_report", "replay"]
 
-# Loaded on demand, since the pytest plugin imports this package in every test run of every user.
+# Loaded on demand, since every worker and guest imports this package for one or two small modules.
 _HOMES = {
     "Finding": "findings",
     "Place": "findings",

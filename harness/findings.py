@@ -101,6 +101,10 @@ class Finding:
         optional = {"swap": self.swap and asdict(self.swap), "aliases": list(self.aliases), "state": self.state}
         return data | {key: value for key, value in optional.items() if value}
 
+    def portable(self) -> Finding:
+        """With no absolute path."""
+        return Finding.from_data(self.to_data())
+
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Finding:
         texts = {key: str(data.get(key, "")) for key in ("summary", "failing_order", "passing_order", "difference")}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import UsageError
+from ..target import is_dotted_name
 
 # A sweep costs about a plain run for each order; a marked test is one that the user suspects.
 SWEPT_ORDERS, MARKED_ORDERS, MAX_ORDERS = 10, 32, 100_000
@@ -46,7 +47,7 @@ class Wish(NamedTuple):
 def package_names(given: Iterable[object]) -> tuple[str, ...]:
     names = [name.strip() for each in given for name in (each.split(",") if isinstance(each, str) else [repr(each)])]
     for name in names:
-        if not all(part.isidentifier() for part in name.split(".")):
+        if not is_dotted_name(name):
             raise UsageError(f"{name!r} is not the import name of a package")
     return tuple(dict.fromkeys(names))
 

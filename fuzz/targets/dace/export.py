@@ -20,7 +20,8 @@ from anyorder.fuzz.targets.dace.compiled import DIES, UNCOMPILABLE, tolerance_of
 from anyorder.fuzz.targets.dace.guest import Data
 from anyorder.fuzz.targets.dace.planning import SETUP
 from anyorder.fuzz.targets.dace.reading import BEFORE_ASKING, SWALLOWED, helpers_of, needs_compiler
-from anyorder.harness.findings import Finding, Place
+from anyorder.harness.diagnostic import fenced
+from anyorder.harness.findings import Place
 
 SCRIPT_FILE, REPORT_FILE = "reproduce.py", "report.md"
 
@@ -180,20 +181,20 @@ class Export:
     def _report(self) -> str:
         finding, subject, other = self.evidence.reported, self.evidence.case.subject, self._other
         actual = self._actual() + [hint for hint in finding.hints if hint.startswith("the outputs first differ")]
-        places = [f"{p.file}:{p.line} in {p.function} ({p.role})\n    {p.source}" for p in _portable(finding).blame]
-        orders = [f"fails with:  {finding.failing_order}", f"passes with: {finding.passing_order}"]
+        places = [f"{p.file}:{p.line} in {p.function} ({p.role})\n    {p.source}" for p in finding.portable().blame]
+        orders = f"fails with:  {finding.failing_order}\npasses with: {finding.passing_order}"
         if other is not None:
-            orders = [f"{other.failing}: fails", f"{other.passing}: passes ({script.SWAPPED_FILE})"]
+            orders = f"{other.failing}: fails\n{other.passing}: passes ({script.SWAPPED_FILE})"
         when = _WHEN_STEADY if self._is_steady else _WHEN[finding.order]
         sections = {
             "Versions": ", ".join(f"{name} {version}" for name, version in self.versions.items()),
             "To reproduce": f"Run `python {SCRIPT_FILE}`. It exits with 1 if the bug is there, and with 2 if it could "
             f"not tell. The input is also in `{script.SDFG_FILE}`.",
-            "Source": _fenced([subject.text], "python") if subject.format == corpus.PYTHON else "",
+            "Source": fenced(subject.text, "python") if subject.format == corpus.PYTHON else "",
             "Expected": _EXPECTED[finding.kind],
-            "Actual": _fenced(actual),
-            "When": when + (f"\n\n{_fenced(orders)}" if finding.failing_order or other else ""),
-            "Where": _fenced(places) if places else "",
+            "Actual": fenced("\n".join(actual)),
+            "When": when + (f"\n\n{fenced(orders)}" if finding.failing_order or other else ""),
+            "Where": fenced("\n".join(places)) if places else "",
         }
         title = re.sub(r"([^\w ,()])|(?<!\w)(_)|(_)(?!\w)", r"\\\g<0>", " ".join(self._title().split()))
         return f"# {title}\n" + "".join(f"\n## {name}\n\n{text}\n" for name, text in sections.items() if text)
@@ -211,13 +212,3 @@ def _pass_at(place: Place) -> str:
                 methods = {each.name for each in node.body if isinstance(each, ast.FunctionDef)}
                 return node.name if methods & {"apply", "apply_pass"} else ""
     return ""
-
-
-def _portable(finding: Finding) -> Finding:
-    return Finding.from_data(finding.to_data())
-
-
-def _fenced(lines: list[str], language: str = "text") -> str:
-    text = "\n".join(lines).rstrip()
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 
 from anyorder.fuzz.model import Evidence
-from anyorder.harness.findings import Finding
+from anyorder.harness.diagnostic import fenced
 
 _EFFECTS = {
     "crash": "fails on a valid model",
@@ -16,30 +15,25 @@ _EFFECTS = {
 }
 
 
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", text)))
-    return f"{fence}{language}\n{text.strip()}\n{fence}"
-
-
 def report(evidence: Evidence, listings: Mapping[str, str], script: str, versions: Mapping[str, str]) -> str:
     finding, failure = evidence.reported, evidence.failure
     tool, step = failure.pass_name, evidence.case.steps[-1].name
     parts = [f"# `{tool}` {_EFFECTS[failure.kind]}" + ", depending on how it is listed" * bool(finding.swap)]
     parts += ["This model passes `onnx.checker` with full shape inference, and runs in onnxruntime:"]
-    parts += [_fenced(listings["failing"]), f"With `{step}`:", _fenced(failure.message)]
+    parts += [fenced(listings["failing"]), f"With `{step}`:", fenced(failure.message)]
     if failure.kind == "wrong":
         parts += ["`onnx.reference` and onnxruntime with no optimisation agree about the expected values."]
     if swap := finding.swap:
         parts += [
             f"The result is correct if two {swap.kind} change places, which leaves the model's meaning as it is:",
-            _fenced(f"fails:  {swap.first}  before  {swap.second}\npasses: {swap.second}  before  {swap.first}"),
+            fenced(f"fails:  {swap.first}  before  {swap.second}\npasses: {swap.second}  before  {swap.first}"),
         ]
     if evidence.rules:
         parts += [f"It needs only these rules: {', '.join(f'`{rule}`' for rule in evidence.rules)}."]
-    if places := Finding.from_data(finding.to_data()).blame:  # With no absolute path.
+    if places := finding.portable().blame:
         lines = [f"{each.file.rpartition('-packages/')[2]}:{each.line}: {each.source}" for each in places]
-        parts += ["Where to look:", _fenced("\n".join(lines))]
+        parts += ["Where to look:", fenced("\n".join(lines))]
     if after := evidence.texts.get("after"):
-        parts += ["The output:", _fenced(after)]
-    parts += ["## To reproduce", _fenced(script, "python"), "## Versions"]
+        parts += ["The output:", fenced(after)]
+    parts += ["## To reproduce", fenced(script, "python"), "## Versions"]
     return "\n\n".join([*parts, ", ".join(f"{name} {version}" for name, version in versions.items())]) + "\n"
