@@ -83,8 +83,8 @@ class Replay(ABC):
     def _same_cause(self, met: Met) -> Finding | None:
         old = self.reproducer.finding
         for finding, behaves_alike in met:
-            is_same_kind = finding.kind == old.kind or {finding.kind, old.kind} == {"race", "wrong"}
-            if is_same_kind and finding.id not in self.known_apart and is_same_cause(old, finding, behaves_alike):
+            is_other = finding.id in self.known_apart or not (behaves_alike or finding.kind == old.kind)
+            if not is_other and is_same_cause(old, finding, behaves_alike):
                 return finding
             self._others.setdefault(finding.id or (finding.kind, finding.pass_name, finding.blame), finding)
         return None

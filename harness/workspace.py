@@ -145,6 +145,10 @@ class Workspace:
             if isinstance(entry.content, bytes):
                 os.utime(path, ns=(entry.modified, entry.modified))
 
+    @property
+    def is_changed(self) -> bool:
+        return not all(self._is_intact(path, status) for path, status in self._present())
+
     def restore(self) -> None:
         missing = dict(self._entries)
         for path, status in self._present():

@@ -98,6 +98,7 @@ def gate_campaign(branch: Branch, task: Task) -> None:
             strict=config.options.get("strict", False),
             favour=tuple(changed_classes(trees, changes)),
             aim=changes.aim,
+            prefers_swaps=False,
             aim_only=changes.are_all_traced(but={trees.head.top / name for name in trees.files if trees.is_test(name)}),
         )
         task.head = report = trees.report_at_head(run_campaign(settings, Relay()), trees.head)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import State, Symptom
 from anyorder.fuzz.campaign.tasks import Triage
 from anyorder.fuzz.causes import SMALL_ENOUGH, explains, file_under, kin_of, novelty
@@ -39,10 +40,10 @@ def _next_best(symptom: Symptom) -> Dependence:
 class Backlog:
     """A new symptom is confirmed and saved first. Reducing it is a second task, which improves the same file."""
 
-    def __init__(self, state: State, max_findings: int | None, reduces_last: bool = False) -> None:
-        self._reduces_last = reduces_last
+    def __init__(self, state: State, settings: Settings) -> None:
+        self._reduces_last = bool(settings.aim)
         """For an aimed campaign: most of what it meets is old, and reducing that must not take its search time."""
-        self._state, self._limit = state, max_findings
+        self._state, self._limit, self._prefers_swaps = state, settings.max_findings, settings.prefers_swaps
 
     @property
     def is_full(self) -> bool:
@@ -56,7 +57,7 @@ class Backlog:
     def add(self, found: Evidence) -> None:
         symptom = self._state.symptoms.setdefault(key_of(found), Symptom(found.failure.pass_name))
         symptom.hits += 1
-        symptom.listed_hits += found.dependence == Dependence.PRESENTATION and not found.traits
+        symptom.listed_hits += self._prefers_swaps and found.dependence == Dependence.PRESENTATION and not found.traits
         if symptom.unreduced or _is_wanted(symptom, found):
             self._queue(symptom, found)
         alike = [each for each in symptom.unexplained if each.traits == found.traits]

@@ -38,7 +38,7 @@ class Planner:
 
     def __init__(self, state: State, settings: Settings, corpus: Sequence[Subject], batch: int) -> None:
         self._state, self._settings, self._batch = state, settings, batch
-        self.backlog = Backlog(state, settings.max_findings, reduces_last=bool(settings.aim))
+        self.backlog = Backlog(state, settings)
         self._rota = Rota(state, corpus, settings.feedback) if corpus else None
         self.aiming = Aiming(settings, state.description.passes)
         self._renumber(corpus)

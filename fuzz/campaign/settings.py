@@ -39,3 +39,6 @@ class Settings:
     says which passes to try first. The report's `reached` lists what became of the lines."""
     aim_only: bool = False
     """Nothing else has changed, so a case that does not reach them needs few variants, and its failure is old."""
+    prefers_swaps: bool = True
+    """Whether a symptom that mostly depends on the listing is shown in that form. A gate must not do so: the form
+    that fails in every order may be another, new fault."""

@@ -29,6 +29,13 @@ class SharingSession(Session):
         shared, self._shared, self._shared_runs = self._shared, None, 0
         if shared is not None:
             shared.end()
+            shared.workspace.restore()
+
+    def _execute(self, variants: Sequence[tuple[Order, object]], timeout: float | None, **options: Any) -> list[Run]:
+        # All forks have one folder, and the shared one may count on the files that it has left there.
+        if self._shared is not None and self._shared.workspace.is_changed:
+            self.forget()
+        return super()._execute(variants, timeout, **options)
 
     def close(self) -> None:
         if self._shared is not None:

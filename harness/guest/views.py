@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import itertools
+import operator
 import sys
 from collections.abc import Callable, Iterable, Iterator, MappingView, Sequence
 from typing import Any
@@ -101,7 +102,11 @@ def _viewed(accessor: Any, name: str) -> Any:
         if isinstance(owner, dict) and isinstance(result, (MappingView, Iterator)):
             return getattr({key: dict.get(owner, key) for key in _showing[-1](list(dict.keys(owner)))}, name)()
         if isinstance(result, Iterator):
-            return iter(_showing[-1](list(result)))
+            items = list(result)
+            shown = _showing[-1](items.copy())
+            # A collection may change while it is walked, so its own iterator is kept where the view changes nothing.
+            is_live = name == "__iter__" and all(map(operator.is_, items, shown))
+            return accessor(owner) if is_live else iter(shown)
         return type(result)(_showing[-1](list(result))) if type(result) in (list, tuple) else result
 
     return viewed

@@ -11,7 +11,7 @@ from anyorder.fuzz.campaign.backlog import Backlog
 from anyorder.fuzz.campaign.folder import load_state
 from anyorder.fuzz.campaign.state import Identity, State
 from anyorder.fuzz.causes import file_under
-from anyorder.fuzz.model import BASE, Case, Evidence, Failure, Step, Subject, TargetSpec
+from anyorder.fuzz.model import BASE, Case, Evidence, Failure, Step, Subject, TargetSpec, Variant
 from anyorder.fuzz.targets.air.oracle import Oracle
 from anyorder.fuzz.targets.air.traits import traits
 from anyorder.fuzz.triage import Triaged
@@ -136,10 +136,20 @@ def test_a_cause_keeps_its_ids_whichever_is_met_first():
 
 
 def test_a_rare_failure_is_reduced_however_common_the_known_one_is():
-    backlog, reduced = Backlog(State(Identity("builtin", (), (), 0, (0, 1), ())), None), []
+    backlog, reduced = Backlog(State(Identity("builtin", (), (), 0, (0, 1), ())), Settings()), []
     for found in [seen("a"), *(seen({"a", str(noise)}) for noise in range(200)), seen("bc"), seen("bc")]:
         backlog.add(found)
         while task := backlog.next_triage(is_closing=False, may_reduce=True):
             reduced += [task.evidence.traits] * (task.seconds is not None)
             backlog.take(task, Triaged(confirmed(task.evidence, task.seconds is not None)))
     assert reduced == [{"a"}, {"b", "c"}]
+
+
+@pytest.mark.parametrize(("listed", "prefers_swaps", "is_kept"), [(3, True, True), (1, True, False), (3, False, False)])
+def test_the_form_with_a_swap_is_kept_if_it_is_the_usual_one_and_no_gate_is_asking(listed, prefers_swaps, is_kept):
+    state = State(Identity("mine:Dialect", (), (), 0, (0, 1), ()))
+    backlog = Backlog(state, Settings(prefers_swaps=prefers_swaps))
+    always = Evidence(Case(Subject(""), (Step("P"),)), Failure("wrong", "", pass_name="P"), BASE, None)
+    for found in (always, *[replace(always, passing=Variant(BASE.order, -1))] * listed):
+        backlog.add(found)
+    assert (backlog.next_triage(is_closing=True, may_reduce=True).evidence.passing is not None) == is_kept

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -9,13 +10,16 @@ from fuzz_helpers import TESTS
 
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.single import reduce_file
+from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.model import BASE, Case, Step
+from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import TargetSpec
 from anyorder.harness.errors import UsageError
 from anyorder.harness.reproducer import Reproducer
 
 SLIPS = """
-import itertools, random
+import itertools, os, random
 from expressions import Expressions
 
 def pad(nodes):
@@ -91,11 +95,6 @@ def breaks_if_b_is_first(nodes):
 
 Hidden = with_passes(pad=pad, hidden=breaks_if_b_is_first)
 
-def drops_after_same_operator(nodes):
-    return [node for node, last in zip(nodes, [(0, 0), *nodes]) if node[1] != last[1]]
-
-Neighbours = with_passes(drop=drops_after_same_operator)
-
 class Cursor:
     def __init__(self, nodes): self._left = list(nodes)
     def __iter__(self): return self
@@ -106,10 +105,21 @@ class Cursor:
 class Block:
     def __init__(self, nodes): self._nodes = list(nodes)
     def __iter__(self): return Cursor(self._nodes)
+    def __len__(self): return len(self._nodes)
     @property
     def nodes(self): return list(self._nodes)
 
+class Names:
+    def __iter__(self): return map(str, itertools.count())
+
+class Work(list):
+    def __iter__(self): yield from list.__iter__(self)
+
 def walks(block):
+    work = Work([next(iter(Names()))])
+    for _ in work:
+        work += [0] * (len(work) < 3)
+    assert len(work) == 3
     return Block(breaks_if_b_is_first([node for node in block]) or block)
 
 def asks(block):
@@ -119,6 +129,30 @@ class Blocks(with_passes(walks=walks, asks=asks)):
     accessors = [(Block, "nodes")]
     def parse(self, text): return Block(super().parse(text))
     def present(self, block, arrange): return Block(super().present(block, arrange))
+
+class Sums:
+    def passes(self): return {"fold": lambda terms: sum(terms[:-1])}
+    def parse(self, text): return eval(text)
+    def print(self, terms): return repr(terms)
+    def present(self, terms, arrange): return terms if isinstance(terms, int) else arrange("terms", terms)
+    def run(self, terms, rng): return terms if isinstance(terms, int) else sum(terms)
+    def generate(self, rng): return rng.sample(range(1, 9), 3)
+
+class Halved(list):
+    def __iter__(self): raise ValueError("half a program")
+
+Malformed = with_passes(halve=Halved)
+
+class SometimesVoid(with_passes(pad=lambda nodes: pad(nodes) if len(nodes) > 3 else [][0])):
+    def run(self, nodes, rng): return super().run(nodes, rng) if len(nodes) > 3 else None
+
+made = []
+
+def dumps(nodes):
+    made or (os.mkdir("dump"), made.append(True))
+    return pad(nodes)
+
+Dumps = with_passes(dumps=dumps)
 """
 
 
@@ -151,8 +185,8 @@ def test_a_member_that_cannot_serve_is_refused(name, message):
     ("name", "reason"),
     [
         ("Pairs", "the pass gave a tuple"),
-        ("Silent", "run() returned None"),
-        ("Opaque", "shows nothing of what it holds"),
+        ("Silent", "nothing to compare"),
+        ("Opaque", "nothing to compare"),
         ("OwnChance", "run() gives two results"),
         ("Stamps", "print() gives two texts"),
         ("Prints", "print() must return the text"),
@@ -160,7 +194,7 @@ def test_a_member_that_cannot_serve_is_refused(name, message):
         ("Forgets", "present() must use what `arrange` returns"),
         ("NeverArranges", "no order was varied"),
         ("NoNeeds", "present() often changed"),
-        ("Unordered", "no pass applied"),
+        ("Unordered", "unless is_rewritten() says so"),
     ],
 )
 def test_a_campaign_that_could_show_nothing_says_why(name, reason):
@@ -182,6 +216,18 @@ def test_every_form_of_an_answer_is_heard(name, difference):
     assert difference in finding.difference
 
 
+@pytest.mark.parametrize(("name", "kind"), [("Sums", "wrong"), ("Malformed", "invalid"), ("SometimesVoid", "crash")])
+def test_a_fault_of_a_pass_is_not_taken_for_a_slip(name, kind):
+    assert [each.kind for each in fuzz(name).findings] == [kind]
+
+
+def test_a_run_alone_does_not_meet_the_files_of_earlier_runs():
+    with closing(open_target(spec("Dumps"))) as target:
+        executor, case = Executor(target), Case(target.make_program(1), (Step("dumps"),))
+        ways = executor.observe, executor.observe_alone, executor.observe
+        assert [observe(case, BASE).failure for observe in ways] == [None] * 3
+
+
 def test_a_target_that_runs_nothing_does_not_use_up_its_time():
     assert fuzz("Raises", programs=5000).programs < 300
 
@@ -190,11 +236,6 @@ def test_a_pass_that_applies_in_another_listing_only_is_not_hidden_by_one_that_a
     [finding] = fuzz("Hidden", programs=30, corpus=(Path("two.expr"),)).findings
     assert (finding.swap.first, finding.swap.second) == ("b", "a")
     assert reduce_file(Path("two.expr"), spec("Hidden"), Path("reduced"), 5)[0].findings
-
-
-def test_a_fault_that_mostly_depends_on_the_listing_is_shown_with_its_swap():
-    findings = fuzz("Neighbours", programs=60).findings
-    assert findings and all(each.swap for each in findings)
 
 
 def test_the_line_is_found_through_an_iterator_of_the_ir_and_through_a_named_property():

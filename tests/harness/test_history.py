@@ -107,3 +107,10 @@ def test_state_that_does_not_reach_the_outcome_is_clean(result):
             return {result}
     """
     assert check_source(source, vary="history", orders=2).status == "clean"
+
+
+def test_a_leak_that_has_become_a_crash_still_fails_its_replay():
+    leak = "calls = []\ndef run():\n    calls.append(1)\n    return {}\n"
+    (finding,) = check_source(leak.format("len(calls)"), vary="history", orders=2, out="found").findings
+    write(leak.format("[0, 1][len(calls)]"))
+    assert [each.kind for each in replay(finding.reproducer).findings] == ["crash"]

@@ -47,10 +47,11 @@ _IN_EVERY_LISTING = "fails in every listing"
 MAX_BYTES = 64 << 20
 _RELISTED, _ONLY_RELISTED = "runs in another listing", "outputs that only put their input's lines in another order"
 _PRESENTED, _PERMUTED, _MISREPRESENTED, _CHOSE = "_presented", "_permuted", "_misrepresented", "_met a set"
+_BLANK = "_blank"
 _ENOUGH_PRESENTED = 5
 """Fewer may all be the program as written, by chance."""
-_MOST_MISREPRESENTED = 0.1
-"""As for programs that are dropped."""
+_TOLERATED = 0.1
+"""Of the presentations, as for programs that are dropped."""
 _ROUNDING = 1e-6
 """A few steps of single precision."""
 
@@ -161,7 +162,7 @@ class DialectBackend(Backend):
         counters = {_ONLY_RELISTED: reply.get("only_relisted", False)}
         if "is_permuted" in reply:
             counters |= {_PRESENTED: True, _PERMUTED: reply["is_permuted"], _CHOSE: bool(run.sites)}
-            counters[_RELISTED] = reply["is_relisted"]
+            counters |= {_RELISTED: reply["is_relisted"], _BLANK: reply["is_blank"]}
         return Result(
             (Application(name),) * reply["changed"],
             reply["text"],
@@ -175,14 +176,8 @@ class DialectBackend(Backend):
 
     def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
         count = Counter(counters)
-        if self.is_users and count[_MISREPRESENTED] > _MOST_MISREPRESENTED * max(count[_PRESENTED], _ENOUGH_PRESENTED):
-            return [], "present() often changed what a program computes, so few other orders were tested"
-        if count[_RELISTED] or count[_PRESENTED] < _ENOUGH_PRESENTED:
-            return [], ""
-        if count[_PERMUTED]:
-            return [], "no other listing was seen: present() must use what `arrange` returns, and print() must show it"
-        unvaried = "present() gave `arrange` no sequence that has another order"
-        return ([unvaried], "") if count[_CHOSE] else ([], f"no order was varied: {unvaried}, and no set was walked")
+        notes = ["an output with its input's lines in another order is no application, unless is_rewritten() says so"]
+        return notes * bool(count[_ONLY_RELISTED]), _why_untested(count) if self.is_users else ""
 
     def _excuse(self, subject: Subject, name: str, outcome: Outcome) -> str:
         """Why a run that did not return is not the pass's fault, if it is not."""
@@ -260,3 +255,15 @@ def _difference(new: Any, old: Any) -> str:
         if "." in ours + theirs and math.isclose(float(ours), float(theirs), rel_tol=_ROUNDING, abs_tol=_ROUNDING):
             return f"{said}; if that is only rounding, judge with compare() in place of run()"
     return said
+
+
+def _why_untested(count: Counter[str]) -> str:
+    if count[_MISREPRESENTED] > _TOLERATED * max(count[_PRESENTED], _ENOUGH_PRESENTED):
+        return "present() often changed what a program computes, so few other orders were tested"
+    if count[_BLANK] > (1 - _TOLERATED) * count[_PRESENTED]:
+        return "run() gave None, or objects that show nothing of what they hold, so there was nothing to compare"
+    if count[_RELISTED] or count[_PRESENTED] < _ENOUGH_PRESENTED:
+        return ""
+    if count[_PERMUTED]:
+        return "no other listing was seen: present() must use what `arrange` returns, and print() must show it"
+    return "" if count[_CHOSE] else "no order was varied: no set was walked, and no case had a second listing"

@@ -119,7 +119,8 @@ def _apply(dialect: Any, steps: Sequence[Any], program: Any, view: Any) -> Any:
     """The host looks for this function in the stack of a run that died, to tell whether a pass was running."""
     with dialect.viewing(view) if hasattr(dialect, "viewing") else view.through(_accessors(dialect, program, view)):
         for step in steps:
-            program = _or(step(program), program)
+            returned = step(program)
+            program = program if _is_tally(dialect, returned) else _or(returned, program)
     return program
 
 
@@ -131,7 +132,8 @@ def _accessors(dialect: Any, program: Any, view: Any) -> Iterator[tuple[type, st
     for name, module in list(sys.modules.items()):
         for owner in vars(module).values() if name.partition(".")[0] in packages else ():
             is_own = isinstance(owner, type) and owner.__module__ == name
-            if is_own and inspect.isfunction(vars(owner).get("__iter__")) and not issubclass(owner, Iterator):
+            # One with no length may be endless, or be used up by a look at it.
+            if is_own and inspect.isfunction(vars(owner).get("__iter__")) and hasattr(owner, "__len__"):
                 yield owner, "__iter__"
 
 
@@ -158,7 +160,9 @@ def _run(dialect: Any, request: Data) -> Data:
         if reply["failure"] and (excuse := _excuse(dialect, request, before)):
             return excuse
         if request["presentation"] and _is_users(dialect):
-            reply["is_permuted"] = any(each["order"] != sorted(each["order"]) for each in arrange.sequences.values())
+            listings = ((each["labels"], each["order"]) for each in arrange.sequences.values())
+            reply["is_permuted"] = any(labels != [labels[at] for at in order] for labels, order in listings)
+            reply["is_blank"] = _vetting.is_blank(dialect, _expected(dialect, text, seed))
             reply["is_relisted"] = before != _as_written(dialect, text)
     return {**reply, "listing": arrange.report() if arrange.view.pair or not steps else {}}
 
@@ -168,7 +172,7 @@ def _judged(dialect: Any, request: Data, before: str, output: Any, kind: type) -
         after = dialect.print(output)
     except Exception as error:
         failure = {"kind": "invalid", "message": _said(error), "signature": "print"}
-        if not isinstance(output, kind):
+        if type(output).__module__ == "builtins" and not issubclass(kind, type(output)):
             failure = {
                 "kind": "undecided",
                 "message": f"the pass gave a {type(output).__name__}, not a program or None",
@@ -208,9 +212,15 @@ def _presentation_fault(dialect: Any, text: str, presented: str, seed: int) -> D
 
 
 def _or(returned: Any, changed_in_place: Any) -> Any:
-    """Many passes change a program in place, and return whether or how often they did."""
-    is_tally = isinstance(returned, int) and not isinstance(changed_in_place, int)
-    return changed_in_place if returned is None or is_tally else returned
+    return changed_in_place if returned is None else returned
+
+
+def _is_tally(dialect: Any, returned: Any) -> bool:
+    """Many passes work in place, and return whether or how often they did. But in some IRs a number is a program."""
+    if isinstance(returned, int):
+        with _engine.paused(), contextlib.suppress(Exception):
+            return not isinstance(dialect.parse(dialect.print(returned)), int)
+    return isinstance(returned, int)
 
 
 def _generate(dialect: Any, seed: int, lessons: list[str]) -> Any:

@@ -52,12 +52,14 @@ def vet_program(dialect: Any, text: str, results: list[Any], run: Callable[[Any]
     """`results` are the encoded ones that `run` gave for this program."""
     if printed(dialect, dialect.parse(text)) != printed(dialect, dialect.parse(text)):
         raise Breach("print() gives two texts for one program, so every pass would seem to change it")
-    if results and all(each is None for each in results):
-        raise Breach("run() returned None, which leaves nothing to compare")
-    if unread := sorted(set().union(*map(_meaning.unread_types, results))):
-        raise Breach(f"run() returned a {unread[0]} that shows nothing of what it holds; return plain data")
     if results != run(dialect.parse(text)):
         raise Breach("run() gives two results for one program and one rng; use no other chance")
+
+
+def is_blank(dialect: Any, results: list[Any]) -> bool:
+    """Whether what `run` gave leaves nothing to compare. That is right for a few programs, and a slip for all."""
+    shows_nothing = all(each is None or _meaning.unread_types(each) for each in results)
+    return bool(results) and shows_nothing and not hasattr(dialect, "compare")
 
 
 def said(error: BaseException) -> str:

@@ -79,7 +79,8 @@ class NativeTarget(IRBackend):
         adapter = Target(guest.__name__, guest.apply.__name__)
         # In our own interpreter, the guest must find whatever we found, also through a path added at run time.
         path = [] if self.spec.python else [Path(entry).resolve() for entry in sys.path]
-        return SharingSession(
+        # A user's pass may keep state, which a fork that lives on would carry into reductions.
+        return (Session if self._users else SharingSession)(
             adapter,
             python=self.spec.python,
             packages=packages,
