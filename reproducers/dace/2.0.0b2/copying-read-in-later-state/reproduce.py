@@ -2,7 +2,7 @@
 #
 # an uninitialised value was copied into the result A6[0]
 #
-# Compiled by DaCe: A6[0] is 0.0, expected -13.0 (6 of 6 elements differ)
+# Compiled by DaCe: A6[0] is 4.63664601665985e-310, expected -13.0 (6 of 6 elements differ)
 #
 # Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell.
 
@@ -81,10 +81,10 @@ def run(sdfg):
         np.ndarray(values.shape, memory.dtype, memory, 0, np.multiply(size[1:], memory.itemsize))[...] = values
         if isinstance(desc, dace.data.Scalar):
             arguments[name] = memory[0]
-    wanted = sdfg.arglist()
     with tempfile.TemporaryDirectory() as sdfg.build_folder:
         sdfg.name = f"{sdfg.name}_{next(RUNS)}"  # A process loads a library of one name only once.
-        sdfg(**{name: value for name, value in arguments.items() if name in wanted})
+        compiled = sdfg.compile()
+        compiled(**{name: value for name, value in arguments.items() if name in compiled.sdfg.arglist()})
     return {name: value for name, value in arguments.items() if name in INPUTS}
 
 

@@ -1,5 +1,4 @@
-# DaCe 2.0.0b2: FindAccessNodes (in ScalarFission) changes the results of an SDFG, depending on the order in which the
-# graph was built.
+# DaCe 2.0.0b2: ScalarFission changes the results of an SDFG, depending on the order in which the graph was built.
 #
 # B[0] is 1.0, expected 4.0 (1 of 2 elements differ)
 #
@@ -95,10 +94,10 @@ def run(sdfg):
         np.ndarray(values.shape, memory.dtype, memory, 0, np.multiply(size[1:], memory.itemsize))[...] = values
         if isinstance(desc, dace.data.Scalar):
             arguments[name] = memory[0]
-    wanted = sdfg.arglist()
     with tempfile.TemporaryDirectory() as sdfg.build_folder:
         sdfg.name = f"{sdfg.name}_{next(RUNS)}"  # A process loads a library of one name only once.
-        sdfg(**{name: value for name, value in arguments.items() if name in wanted})
+        compiled = sdfg.compile()
+        compiled(**{name: value for name, value in arguments.items() if name in compiled.sdfg.arglist()})
     return {name: value for name, value in arguments.items() if name in INPUTS}
 
 

@@ -1,5 +1,5 @@
-# DaCe 2.0.0b2: FindAccessNodes (in ScalarFission) turns a valid SDFG into an invalid one, depending on the order in
-# which the graph was built.
+# DaCe 2.0.0b2: ScalarFission turns a valid SDFG into an invalid one, depending on the order in which the graph was
+# built.
 #
 # InvalidSDFGEdgeError: Memlet data does not match source or destination data nodes
 #
