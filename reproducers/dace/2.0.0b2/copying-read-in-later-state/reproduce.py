@@ -2,7 +2,7 @@
 #
 # an uninitialised value was copied into the result A6[0]
 #
-# Compiled by DaCe: A6[0] is 4.63664601665985e-310, expected -13.0 (6 of 6 elements differ)
+# Compiled by DaCe: A6[0] is 4.6467194346949e-310, expected -13.0 (6 of 6 elements differ)
 #
 # Exit status: 1 if the bug is there, 0 if it is not, 2 if this script could not tell.
 
@@ -84,7 +84,8 @@ def run(sdfg):
     with tempfile.TemporaryDirectory() as sdfg.build_folder:
         sdfg.name = f"{sdfg.name}_{next(RUNS)}"  # A process loads a library of one name only once.
         compiled = sdfg.compile()
-        compiled(**{name: value for name, value in arguments.items() if name in compiled.sdfg.arglist()})
+        wanted = compiled.sdfg.arglist()
+        compiled(**{name: value for name, value in arguments.items() if name in wanted})
     return {name: value for name, value in arguments.items() if name in INPUTS}
 
 

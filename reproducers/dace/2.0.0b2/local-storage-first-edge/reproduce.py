@@ -99,7 +99,8 @@ def run(sdfg):
     with tempfile.TemporaryDirectory() as sdfg.build_folder:
         sdfg.name = f"{sdfg.name}_{next(RUNS)}"  # A process loads a library of one name only once.
         compiled = sdfg.compile()
-        compiled(**{name: value for name, value in arguments.items() if name in compiled.sdfg.arglist()})
+        wanted = compiled.sdfg.arglist()
+        compiled(**{name: value for name, value in arguments.items() if name in wanted})
     return {name: value for name, value in arguments.items() if name in INPUTS}
 
 
