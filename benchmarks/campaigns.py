@@ -26,7 +26,7 @@ from anyorder import ir
 from anyorder.fuzz.campaign.folder import load_state
 from anyorder.fuzz.generate import generate
 from anyorder.fuzz.targets import Subject
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 from anyorder.passes import NAMED_PLANTS, Registry
 
 ANYORDER = [sys.executable, "-m", "anyorder.cli"]

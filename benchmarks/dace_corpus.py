@@ -38,7 +38,7 @@ for name, folder in zip(("adapter", "guest"), sys.argv[1:]):
     package.__path__ = [folder]
 import dace
 from adapter import catalog, steps
-from guest import presentation, sdfg_order
+from guest.graphs import presentation, sdfg_order
 catalog.installed()
 began, done = time.process_time(), 0
 for seed, (file, name) in enumerate(json.load(sys.stdin)):
@@ -103,7 +103,7 @@ def speed(python: str, corpus: Path, graphs: int, seconds: float) -> None:
         spent, tally = cpu_seconds() - began, state.tally
     files = {name: os.path.abspath(name.partition(" (")[0]) for name in state.corpus}
     pairs = [(files[name], each) for name, visit in state.corpus.items() for each in sorted(visit.applied)]
-    folders = [Path(dace.__file__).with_name("adapter"), Path(anyorder.harness.guest.__file__).parent]
+    folders = [Path(dace.__file__).with_name("guest"), Path(anyorder.harness.guest.__file__).parent]
     with tempfile.TemporaryDirectory() as scratch:
         drawn, words = json.dumps(Random(1).choices(pairs, k=BARE_VARIANTS)), [os.path.abspath(python), "-c", BARE]
         done = subprocess.run([*words, *folders], input=drawn, cwd=scratch, text=True, capture_output=True, check=True)

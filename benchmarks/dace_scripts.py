@@ -18,7 +18,7 @@ from anyorder.fuzz.judge.seek import again
 from anyorder.fuzz.model import Dependence, TargetSpec
 from anyorder.fuzz.stored import from_reproducer
 from anyorder.fuzz.targets.dace import DaceTarget
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 ROOT = Path(__file__).parents[1]
 

@@ -15,11 +15,11 @@ from typing import Any
 import click
 from meters import cpu_seconds, megabytes
 
-from anyorder.harness.checking import CheckSpec, run_check
-from anyorder.harness.order import Order
-from anyorder.harness.search import sampled_orders
-from anyorder.harness.session import Session
-from anyorder.harness.target import Target
+from anyorder.harness.checks.checking import CheckSpec, run_check
+from anyorder.harness.engine.order import Order
+from anyorder.harness.engine.search import sampled_orders
+from anyorder.harness.engine.session import Session
+from anyorder.harness.engine.target import Target
 
 ANYORDER = (sys.executable, "-m", "anyorder.cli")
 FLAGS = {"package": "packages", "vary": "vary"}  # With their keys in a case's file.

@@ -16,7 +16,7 @@ from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.tasks import Recipe, Search
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.targets import TargetSpec
-from anyorder.fuzz.targets.onnx.backend import OnnxBackend
+from anyorder.fuzz.targets.onnx.host.backend import OnnxBackend
 
 HERE = Path(__file__).parent
 MODELS = {"onnxscript": 80, "onnxslim": 60, "onnxoptimizer": 240, "onnxsim": 80, "onnxruntime": 240}

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from meters import cpu_seconds
 
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 ALGORITHMS = ("bipartite", "coloring", "components", "operators", "shortest_paths", "traversal")
 GRAPH_TESTS = ("boundary", "bridges", "chains", "chordal", "clique", "core", "dag", "dominance", "dominating", "euler")

@@ -15,8 +15,8 @@ from rich.console import Console
 from anyorder.cli.output import option_group, python_option
 from anyorder.fuzz.campaign.view import pass_table
 from anyorder.fuzz.model import TargetSpec
-from anyorder.harness.diagnostic import format_finding, format_summary
 from anyorder.harness.findings import Report
+from anyorder.harness.reports.diagnostic import format_finding, format_summary
 
 
 class _Seconds(click.FloatRange):

@@ -13,10 +13,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+from anyorder.harness.engine.order import VARIABLE
+from anyorder.harness.engine.target import Target, is_dotted_name
 from anyorder.harness.errors import UsageError
-from anyorder.harness.order import VARIABLE
 from anyorder.harness.paths import project_root, read_toml
-from anyorder.harness.target import Target, is_dotted_name
 
 TABLE = "tool.anyorder"
 MAX_BYTES = 4 << 20

@@ -13,11 +13,11 @@ import click
 from click.core import ParameterSource
 
 from anyorder.cli.config import Check, Config, Interpreter, load_config
+from anyorder.harness.engine.target import Target
 from anyorder.harness.paths import project_root
-from anyorder.harness.target import Target
 
 if TYPE_CHECKING:
-    from anyorder.harness.checking import CheckSpec
+    from anyorder.harness.checks.checking import CheckSpec
 
 _SHARED = {
     "check": ("packages", "python", "orders", "timeout", "memory", "strict", "vary", "seed", "jobs", "out"),
@@ -64,7 +64,7 @@ def given_flags(context: click.Context) -> dict[str, Any]:
 
 def check_spec(check: Check, config: Config, flags: Mapping[str, Any]) -> tuple[CheckSpec, int | None]:
     """What to run for a check, and in how many orders. A flag beats its table, which beats the rest."""
-    from anyorder.harness.checking import CheckSpec  # Slow to import, and only two commands need it.
+    from anyorder.harness.checks.checking import CheckSpec
 
     options = {**config.options, **check.options, **flags}
     names = ("packages", "python", "watch", "timeout", "strict", "vary", "arguments")

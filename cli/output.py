@@ -14,8 +14,8 @@ from typing import Any
 
 import click
 
-from anyorder.harness.diagnostic import format_report, printable
 from anyorder.harness.findings import Report
+from anyorder.harness.reports.diagnostic import format_report, printable
 
 INTERRUPTED_STATUS = 130
 FILE = click.Path(dir_okay=False, path_type=Path)

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from anyorder.harness import check_replay
+from anyorder.harness.checks.replay import replay as replay_check
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 
 def replay_file(path: Path, python: str | None = None, plant: bool = True) -> Report:
     reproducer = Reproducer.load(path)
     kind = reproducer.target["kind"]
     if kind == "check":
-        return check_replay.replay(path, python=python)
+        return replay_check(path, python=python)
     if kind == "fuzz":
         from anyorder.fuzz.replay import replay
 

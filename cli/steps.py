@@ -11,7 +11,7 @@ import click
 from anyorder import ir
 from anyorder.cli.output import option_group
 from anyorder.cli.program_files import split_names
-from anyorder.fuzz.targets.native.user import load_passes
+from anyorder.fuzz.targets.native.host.user import load_passes
 from anyorder.harness.errors import UsageError
 from anyorder.passes import Application, Driver, Pass, Pipeline, Registry
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from anyorder.cli.config import Config
+from anyorder.harness.engine.process import DEFAULT_MEMORY
 from anyorder.harness.findings import Finding
-from anyorder.harness.process import DEFAULT_MEMORY
 from anyorder.harness.suites.arguments import package_names, varied
 from anyorder.harness.suites.suite import Suite
 

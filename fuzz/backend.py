@@ -24,9 +24,9 @@ from anyorder.fuzz.model import (
     TargetSpec,
     Unusable,
 )
-from anyorder.harness.outcome import Run
-from anyorder.harness.session import Session
-from anyorder.harness.swaps import Presentation
+from anyorder.harness.blame.swaps import Presentation
+from anyorder.harness.engine.outcome import Run
+from anyorder.harness.engine.session import Session
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 

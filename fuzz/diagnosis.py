@@ -10,12 +10,12 @@ from anyorder.fuzz.judge.executor import Executor, Observation
 from anyorder.fuzz.judge.failures import content
 from anyorder.fuzz.judge.seek import again, matching, widened
 from anyorder.fuzz.model import Case, Dependence, Evidence, Result, Variant
-from anyorder.harness.blame import Cause, explain
+from anyorder.harness.blame.bisection import Cause, explain
+from anyorder.harness.blame.swaps import DEPENDS, Presentation, explain_order
+from anyorder.harness.engine.order import Order
+from anyorder.harness.engine.outcome import Run
 from anyorder.harness.findings import Finding, Place, first_of_each
-from anyorder.harness.guest.presentation import REVERSED
-from anyorder.harness.order import Order
-from anyorder.harness.outcome import Run
-from anyorder.harness.swaps import DEPENDS, Presentation, explain_order
+from anyorder.harness.guest.graphs.presentation import REVERSED
 
 _EFFECTS = {
     "crash": "crashes",

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
+from anyorder.harness.blame.swaps import Presentation
+from anyorder.harness.engine.order import Order
 from anyorder.harness.findings import Finding, Kind, Place
-from anyorder.harness.order import Order
-from anyorder.harness.swaps import Presentation
 
 IR = "ir"
 """The `Subject.format` of a program in anyorder's own text format."""

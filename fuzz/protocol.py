@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Protocol, TypeVar
 
-from anyorder.harness.guest.presentation import Arranger
+from anyorder.harness.guest.graphs.presentation import Arranger
 
 P = TypeVar("P")
 

@@ -9,9 +9,9 @@ from anyorder.fuzz.model import Evidence, TargetSpec
 from anyorder.harness.errors import UsageError
 
 _BUILT_IN = {
-    "builtin": "anyorder.fuzz.targets.native.target:NativeTarget",
+    "builtin": "anyorder.fuzz.targets.native.host.target:NativeTarget",
     "dace": "anyorder.fuzz.targets.dace:DaceTarget",
-    "onnx": "anyorder.fuzz.targets.onnx.backend:OnnxBackend",
+    "onnx": "anyorder.fuzz.targets.onnx.host.backend:OnnxBackend",
 }
 
 

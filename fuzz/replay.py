@@ -19,7 +19,7 @@ from anyorder.fuzz.stored import from_reproducer, require_subject
 from anyorder.harness.errors import MissingPackage, UsageError
 from anyorder.harness.findings import Finding, Report
 from anyorder.harness.replaying import Met, Replay
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 __all__ = ["replay"]
 

@@ -12,10 +12,10 @@ import cattrs
 
 from anyorder.fuzz.backend import Backend
 from anyorder.fuzz.model import IR, Case, Evidence, Failure, Step, Subject, TargetSpec, Variant
+from anyorder.harness.blame.swaps import presentation_data, presentation_from
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import portable, project_root
-from anyorder.harness.reproducer import Reproducer
-from anyorder.harness.swaps import presentation_data, presentation_from
+from anyorder.harness.stored.reproducer import Reproducer
 
 _EXPECTED = "a valid program with no race that computes what this one does, and the same one in every order"
 

@@ -9,11 +9,11 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .check_replay import replay
-    from .checking import check
-    from .diagnostic import format_report
+    from .checks.checking import check
+    from .checks.replay import replay
     from .errors import UsageError
     from .findings import Finding, Place, Report
+    from .reports.diagnostic import format_report
 
 __all__ = ["Finding", "Place", "Report", "UsageError", "check", "format_report", "replay"]
 
@@ -23,9 +23,9 @@ _HOMES = {
     "Place": "findings",
     "Report": "findings",
     "UsageError": "errors",
-    "check": "checking",
-    "format_report": "diagnostic",
-    "replay": "check_replay",
+    "check": "checks.checking",
+    "format_report": "reports.diagnostic",
+    "replay": "checks.replay",
 }
 
 

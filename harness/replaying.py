@@ -8,15 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
-from .diagnostic import plural
-from .difference import describe
+from .compare.difference import describe
+from .compare.moved_code import likely_successors
+from .compare.sameness import is_same_cause
+from .engine.order import Order
+from .engine.outcome import Outcome
 from .findings import Finding, Report
-from .order import Order
-from .outcome import Outcome
 from .paths import project_root
-from .reproducer import Reproducer
-from .sameness import is_same_cause
-from .stale import likely_successors
+from .reports.diagnostic import plural
+from .stored.reproducer import Reproducer
 
 Met = Iterable[tuple[Finding, bool]]
 """Findings as they are met, each with whether it behaves just as the recorded failure did."""

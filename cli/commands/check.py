@@ -11,11 +11,11 @@ import click
 from anyorder.cli.config import TABLE, Check, Config
 from anyorder.cli.defaults import check_spec, given_flags
 from anyorder.cli.output import finish, json_option, progress_bar, python_option
-from anyorder.harness.checking import Interrupted, run_check
+from anyorder.harness.checks.checking import Interrupted, run_check
+from anyorder.harness.engine.order import VARIABLE
+from anyorder.harness.engine.process import DEFAULT_MEMORY
+from anyorder.harness.engine.session import DEFAULT_TIMEOUT
 from anyorder.harness.findings import Report
-from anyorder.harness.order import VARIABLE
-from anyorder.harness.process import DEFAULT_MEMORY
-from anyorder.harness.session import DEFAULT_TIMEOUT
 
 _ARGUMENTS = "anyorder.arguments"
 

@@ -10,7 +10,7 @@ from click.core import ParameterSource
 
 from anyorder.cli.gate.gating import GateOptions, run_gate
 from anyorder.cli.output import FILE, INTERRUPTED_STATUS, json_option, progress_bar
-from anyorder.harness.checking import MAX_JOBS
+from anyorder.harness.checks.checking import MAX_JOBS
 from anyorder.harness.paths import write_atomically
 from anyorder.harness.reports import github
 from anyorder.harness.reports.gitlab import to_code_quality

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from anyorder.cli.steps import steps_named
-from anyorder.harness.diagnostic import printable
+from anyorder.harness.reports.diagnostic import printable
 from anyorder.passes import NAMED_PLANTS, Pass, Pipeline, Registry
 
 

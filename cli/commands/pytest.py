@@ -11,7 +11,7 @@ import click
 from anyorder.cli.config import Config
 from anyorder.cli.output import finish, json_option, progress_bar, python_option
 from anyorder.cli.suites import acceptance_in, suite_in
-from anyorder.harness.checking import Interrupted
+from anyorder.harness.checks.checking import Interrupted
 from anyorder.harness.errors import UsageError
 from anyorder.harness.suites.arguments import order_count, timeout_of
 from anyorder.harness.suites.checking import check_suite

@@ -8,7 +8,7 @@ import click
 
 from anyorder.cli.output import say
 from anyorder.fuzz.model import Unusable
-from anyorder.fuzz.targets.dace.recording import record
+from anyorder.fuzz.targets.dace.host.recording import record
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
 

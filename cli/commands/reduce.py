@@ -11,8 +11,8 @@ from anyorder.cli.campaigns import SECONDS, target_options
 from anyorder.cli.output import FILE, finish, json_option
 from anyorder.fuzz.campaign.single import reduce_file
 from anyorder.fuzz.model import TargetSpec
-from anyorder.harness.diagnostic import printable
 from anyorder.harness.paths import write_atomically
+from anyorder.harness.reports.diagnostic import printable
 
 _SHOWN_LINES = 80
 

@@ -11,7 +11,7 @@ from anyorder.cli.output import finish, json_option, python_option, say
 from anyorder.cli.replaying import replay_file
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
-from anyorder.harness.reproducer import Reproducer, reproducer_files
+from anyorder.harness.stored.reproducer import Reproducer, reproducer_files
 
 _CANNOT_TELL, _STOP_BISECTING = 125, 128  # As `git bisect run` reads them. It takes 2 and 3 for a bad commit.
 

@@ -11,9 +11,9 @@ import numpy as np
 from anyorder import ir
 from anyorder.cli.output import FILE, say
 from anyorder.cli.program_files import InputFlags, input_options, inputs_for, read_program
-from anyorder.harness.diagnostic import printable
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
+from anyorder.harness.reports.diagnostic import printable
 from anyorder.ir.c import Compiler, Variant
 from anyorder.ir.interpreter import DEFAULT_BUDGET
 

@@ -10,8 +10,8 @@ from anyorder import ir
 from anyorder.cli.output import FILE
 from anyorder.cli.program_files import ids_of, read_program, split_names
 from anyorder.cli.steps import Steps, step_options
-from anyorder.harness.diagnostic import printable
 from anyorder.harness.paths import write_atomically
+from anyorder.harness.reports.diagnostic import printable
 
 
 @click.command()

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from anyorder.cli.config import Config
 from anyorder.cli.gate.results import Sighting, Standing
+from anyorder.harness.compare.sameness import is_worse
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding
 from anyorder.harness.reports.verdict import Remark, Verdict
-from anyorder.harness.sameness import is_worse
 
 _MARK = re.compile(r"#\s*anyorder:\s*accept\b[\s:=-]*(.*)")
 _FORM = "anyorder: accept REASON"

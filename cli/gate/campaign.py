@@ -14,9 +14,9 @@ from anyorder.cli.gate.changes import Changes
 from anyorder.cli.gate.reproducers import against, replay_in, replay_on_base
 from anyorder.cli.gate.results import Branch, Sighting, Standing, Task
 from anyorder.cli.gate.trees import Trees
-from anyorder.harness.diagnostic import plural
 from anyorder.harness.findings import Finding
-from anyorder.harness.guest.reach import note_all
+from anyorder.harness.guest.tracing.reach import note_all
+from anyorder.harness.reports.diagnostic import plural
 
 _MAX_FAVOURED = 200  # More than any target has passes.
 _MAX_MENTIONS = 12  # A method that more classes and functions mention, as they do `apply`, points to none of them.

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from anyorder.cli.gate.trees import Trees
 from anyorder.harness.findings import Finding
-from anyorder.harness.guest.reach import MET_CHOICE, RAN, TOOK_ORDER, Reached, note_all
+from anyorder.harness.guest.tracing.reach import MET_CHOICE, RAN, TOOK_ORDER, Reached, note_all
 from anyorder.harness.reports.verdict import Verdict
 
 _READ_BY_PEOPLE_OR_CI = re.compile(r"\.(md|rst)$|^\.git|^LICENSE")

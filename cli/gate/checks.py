@@ -11,20 +11,20 @@ from anyorder.cli.defaults import check_spec
 from anyorder.cli.gate.changes import Changes
 from anyorder.cli.gate.results import Branch, Sighting, Standing, Task, worsened
 from anyorder.cli.gate.trees import Tree, Trees
-from anyorder.harness.checking import explore, report_of, why_not_fixed
-from anyorder.harness.difference import describe
+from anyorder.harness.blame.wording import Explained
+from anyorder.harness.checks.checking import explore, report_of, why_not_fixed
+from anyorder.harness.checks.explore import MAX_CAUSES, Exploration
+from anyorder.harness.checks.matching import Side, counterpart, shows_again
+from anyorder.harness.checks.runner import Runner
+from anyorder.harness.compare.difference import describe
+from anyorder.harness.compare.sameness import is_worse, shared_elements
+from anyorder.harness.engine.order import Start
+from anyorder.harness.engine.search import orders
+from anyorder.harness.engine.target import Target
 from anyorder.harness.errors import UsageError
-from anyorder.harness.explore import MAX_CAUSES, Exploration
 from anyorder.harness.findings import Finding
-from anyorder.harness.guest.reach import MET_CHOICE, note_all
-from anyorder.harness.matching import Side, counterpart, shows_again
-from anyorder.harness.order import Start
+from anyorder.harness.guest.tracing.reach import MET_CHOICE, note_all
 from anyorder.harness.reports.verdict import DOUBT
-from anyorder.harness.runner import Runner
-from anyorder.harness.sameness import is_worse, shared_elements
-from anyorder.harness.search import orders
-from anyorder.harness.target import Target
-from anyorder.harness.wording import Explained
 
 # An unsteady outcome must show at the head in a fraction of the runs in which the base gets to show it.
 _HEAD_EFFORT = 0.25

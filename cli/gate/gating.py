@@ -23,12 +23,12 @@ from anyorder.cli.gate.reproducers import gate_reproducer
 from anyorder.cli.gate.results import Branch, Standing, Task, settled
 from anyorder.cli.gate.suite import gate_suite
 from anyorder.cli.gate.trees import Trees
+from anyorder.harness.checks.explore import Progress
 from anyorder.harness.errors import UsageError
-from anyorder.harness.explore import Progress
 from anyorder.harness.findings import Finding
 from anyorder.harness.paths import write_atomically
 from anyorder.harness.reports.verdict import Verdict, summary_of
-from anyorder.harness.reproducer import Reproducer, reproducer_files
+from anyorder.harness.stored.reproducer import Reproducer, reproducer_files
 
 _CODE_SUFFIXES = (".py", ".so")
 _INTERRUPTED = "the gate was interrupted before this was done"

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from anyorder.cli.gate.git import Repository
-from anyorder.harness.workspace import MAX_BYTES, MAX_ENTRIES
+from anyorder.harness.engine.workspace import MAX_BYTES, MAX_ENTRIES
 
 _MAX_NEIGHBOURS = 300  # As many as a check's private folder links to.
 _NEVER_LENT = ("__pycache__", ".git")

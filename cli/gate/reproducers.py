@@ -11,11 +11,11 @@ from pathlib import Path
 
 from anyorder.cli.gate.results import Branch, Sighting, Standing, Task, worsened
 from anyorder.cli.gate.trees import Tree, Trees
+from anyorder.harness.compare.sameness import is_same_cause, is_worse
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import WORST_FIRST, Finding, Report, finding_id
 from anyorder.harness.reports.verdict import Remark
-from anyorder.harness.reproducer import Reproducer
-from anyorder.harness.sameness import is_same_cause, is_worse
+from anyorder.harness.stored.reproducer import Reproducer
 
 # A replay imports the user's passes, so each side needs a process of its own. Where anyorder is the project, the
 # base's anyorder answers, so this leans on no more of it than `replay_file`.

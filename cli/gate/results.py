@@ -9,10 +9,10 @@ from enum import IntEnum
 from anyorder.cli.config import Check, Config
 from anyorder.cli.gate.changes import Changes
 from anyorder.cli.gate.trees import Trees
-from anyorder.harness.explore import Progress
+from anyorder.harness.checks.explore import Progress
+from anyorder.harness.compare.sameness import severity_of
 from anyorder.harness.findings import Finding, Report, first_of_each
 from anyorder.harness.reports.verdict import Remark, Tested
-from anyorder.harness.sameness import severity_of
 
 
 @dataclass(frozen=True)

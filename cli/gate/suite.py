@@ -9,8 +9,8 @@ from pathlib import Path
 from anyorder.cli.gate.reproducers import against, is_uncovered, replay_on_base
 from anyorder.cli.gate.results import Branch, Sighting, Standing, Task
 from anyorder.cli.suites import suite_in
-from anyorder.harness.guest.reach import note_all
-from anyorder.harness.order import Order
+from anyorder.harness.engine.order import Order
+from anyorder.harness.guest.tracing.reach import note_all
 from anyorder.harness.suites.checking import check_suite
 from anyorder.harness.suites.suite import DEFAULT_TIMEOUT, CannotCollect, Collected, Suite, Test
 

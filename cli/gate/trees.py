@@ -16,11 +16,11 @@ from anyorder.cli.gate import layout
 from anyorder.cli.gate.git import Repository
 from anyorder.cli.gate.lending import lend
 from anyorder.harness import guest
+from anyorder.harness.compare.sameness import is_same_cause
+from anyorder.harness.engine.process import find_python
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding, Place, Report
-from anyorder.harness.process import find_python
 from anyorder.harness.reports.verdict import is_source_in
-from anyorder.harness.sameness import is_same_cause
 
 # A name in angle brackets tells the engine that these frames are nobody's to blame.
 _STARTER = """\
@@ -236,7 +236,7 @@ class Trees:
         for name in self.modified:
             namesakes.setdefault(Path(name).name, []).append(name)
         for file in tree.loaded():
-            if file.parent == _ENGINE:
+            if file.is_relative_to(_ENGINE):
                 continue
             if file in changed:
                 return file, changed[file]

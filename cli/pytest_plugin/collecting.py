@@ -10,9 +10,9 @@ from typing import Any
 import pytest
 
 from anyorder.cli.config import load_config
-from anyorder.harness.diagnostic import format_report
 from anyorder.harness.errors import UsageError
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.reports.diagnostic import format_report
+from anyorder.harness.stored.reproducer import Reproducer
 from anyorder.harness.suites.guest import path_of
 
 from .names import HAS_PATHLIB, MARKER

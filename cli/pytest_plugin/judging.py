@@ -16,10 +16,10 @@ from typing import Any
 import pytest
 
 from anyorder.cli.suites import acceptance_in
-from anyorder.harness.diagnostic import format_finding
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding
 from anyorder.harness.paths import write_atomically
+from anyorder.harness.reports.diagnostic import format_finding
 from anyorder.harness.suites.arguments import Wish
 from anyorder.harness.suites.guest import name_of, path_of
 from anyorder.harness.suites.suite import Test

@@ -7,8 +7,8 @@ from typing import Any
 
 import pytest
 
-from anyorder.harness.diagnostic import plural, printable
 from anyorder.harness.findings import EXIT_CODES
+from anyorder.harness.reports.diagnostic import plural, printable
 from anyorder.harness.suites.checking import why_untested
 from anyorder.harness.suites.survey import TestVerdict
 

@@ -9,7 +9,7 @@ from random import Random
 from anyorder.fuzz.campaign.corpus import Rota
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.tasks import Lead, Recipe
-from anyorder.harness.guest.reach import MET_CHOICE, MET_ONE, Line, Reached, note_all
+from anyorder.harness.guest.tracing.reach import MET_CHOICE, MET_ONE, Line, Reached, note_all
 
 TURN_SECONDS = 1.5
 """Long enough for all the orders of a few cases."""

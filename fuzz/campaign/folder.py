@@ -18,11 +18,11 @@ from cattrs.preconf.json import make_converter
 
 from anyorder.fuzz.campaign.migration import from_format_1
 from anyorder.fuzz.campaign.state import State
+from anyorder.harness.blame.swaps import Arrangement, presentation_data, presentation_from
+from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError
-from anyorder.harness.order import Order
 from anyorder.harness.paths import write_atomically
-from anyorder.harness.reproducer import Reproducer
-from anyorder.harness.swaps import Arrangement, presentation_data, presentation_from
+from anyorder.harness.stored.reproducer import Reproducer
 
 FORMAT = 2
 STATE_FILE = "campaign.json"

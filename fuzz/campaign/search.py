@@ -15,7 +15,7 @@ from anyorder.fuzz.judge.executor import Executor, Observation, dice
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
 from anyorder.fuzz.model import BASE, Case, Evidence, Result, Step, Subject, Unusable
 from anyorder.harness.errors import UsageError
-from anyorder.harness.guest.reach import MET_ONE, TOOK_ORDER
+from anyorder.harness.guest.tracing.reach import MET_ONE, TOOK_ORDER
 
 AUDITING = -1
 """Stands for a program's number while the outputs of all are compiled."""

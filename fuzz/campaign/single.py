@@ -19,7 +19,7 @@ from anyorder.fuzz.stored import from_reproducer, require_subject, to_reproducer
 from anyorder.fuzz.triage import triage
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report, first_of_each
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 _VISITS = 8
 """Each with other inputs and orders."""

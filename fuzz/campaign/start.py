@@ -24,7 +24,7 @@ from anyorder.fuzz.model import TargetSpec
 from anyorder.fuzz.records import with_recorded_passes
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
-from anyorder.harness.guest.reach import Reached, as_triples
+from anyorder.harness.guest.tracing.reach import Reached, as_triples
 
 _UNSET = Identity(TargetSpec().name, (), (), -1, Settings().shard, ())
 _FLAGS = {"plants": "--plant", "options": "--option"}

@@ -11,8 +11,8 @@ from anyorder.fuzz.campaign.backlog import key_of
 from anyorder.fuzz.campaign.search import TWO_OUTPUTS
 from anyorder.fuzz.campaign.state import State
 from anyorder.fuzz.campaign.tasks import OWN_FAULT, PassTally
-from anyorder.harness.diagnostic import plural
 from anyorder.harness.findings import Report
+from anyorder.harness.reports.diagnostic import plural
 
 _SHOWN_REASONS = 5
 _MOST_DROPPED = 0.1

@@ -16,8 +16,8 @@ from rich.text import Text
 from anyorder.fuzz.campaign.loop import Observer
 from anyorder.fuzz.campaign.state import State
 from anyorder.fuzz.campaign.summary import per_pass
-from anyorder.harness.diagnostic import format_finding, plural, printable
 from anyorder.harness.findings import Finding
+from anyorder.harness.reports.diagnostic import format_finding, plural, printable
 
 _LIVE_SECONDS, _PLAIN_SECONDS = 0.5, 5.0
 _LIVE_ROWS = 15

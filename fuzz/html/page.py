@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from anyorder.fuzz.html import timeline
 from anyorder.fuzz.model import Evidence
 from anyorder.fuzz.registry import draw
-from anyorder.harness import diagnostic
 from anyorder.harness.findings import WORST_FIRST, Report
 from anyorder.harness.paths import portable, project_root, write_atomically
+from anyorder.harness.reports import diagnostic
 
 if TYPE_CHECKING:
     from anyorder.fuzz.campaign.state import State

@@ -8,11 +8,11 @@ from random import Random
 
 from anyorder.fuzz.backend import Backend
 from anyorder.fuzz.model import Case, Failure, Result, Sample, Variant
-from anyorder.harness.guest.presentation import REVERSED
-from anyorder.harness.guest.reach import Aim
-from anyorder.harness.order import Order, Rule
-from anyorder.harness.outcome import Run
-from anyorder.harness.search import orders
+from anyorder.harness.engine.order import Order, Rule
+from anyorder.harness.engine.outcome import Run
+from anyorder.harness.engine.search import orders
+from anyorder.harness.guest.graphs.presentation import REVERSED
+from anyorder.harness.guest.tracing.reach import Aim
 
 Job = tuple[Case, Variant]
 

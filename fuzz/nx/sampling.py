@@ -8,7 +8,7 @@ import random
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from anyorder.harness.swaps import Permutations, swapped, with_part
+from anyorder.harness.blame.swaps import Permutations, swapped, with_part
 
 from .listing import G, Listing
 

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic
 
+from anyorder.harness.blame.swaps import Permutations, swapped, turning_swap, with_part
 from anyorder.harness.guest import meaning
-from anyorder.harness.swaps import Permutations, swapped, turning_swap, with_part
 
 from .listing import G, Listing
 from .sampling import DEFAULT_COUNT, arrangements

@@ -20,9 +20,9 @@ from anyorder.fuzz.model import (
 from anyorder.fuzz.protocol import Dialect
 from anyorder.fuzz.targets.runs import failure_of
 from anyorder.fuzz.targets.seeded import FuzzTarget
-from anyorder.harness.outcome import Run
-from anyorder.harness.session import Session
-from anyorder.harness.target import Target
+from anyorder.harness.engine.outcome import Run
+from anyorder.harness.engine.session import Session
+from anyorder.harness.engine.target import Target
 
 __all__ = [
     "IR",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from anyorder.fuzz.model import Failure
-from anyorder.harness.outcome import Run
+from anyorder.harness.engine.outcome import Run
 
 _MAX_PLACES = 3
 

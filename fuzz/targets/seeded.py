@@ -7,7 +7,7 @@ from typing import Any
 
 from anyorder.fuzz.model import Case
 from anyorder.fuzz.targets.air.backend import IRBackend
-from anyorder.harness.swaps import Presentation
+from anyorder.harness.blame.swaps import Presentation
 
 
 class FuzzTarget(IRBackend):

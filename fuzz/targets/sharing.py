@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from anyorder.fuzz.model import Unusable
-from anyorder.harness.guest.reach import Aim
-from anyorder.harness.order import Order
-from anyorder.harness.outcome import Run
-from anyorder.harness.process import Died, Process
-from anyorder.harness.session import Session
+from anyorder.harness.engine.order import Order
+from anyorder.harness.engine.outcome import Run
+from anyorder.harness.engine.process import Died, Process
+from anyorder.harness.engine.session import Session
+from anyorder.harness.guest.tracing.reach import Aim
 
 _RUNS_PER_FORK = 1500
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from anyorder.fuzz.backend import Backend
 from anyorder.fuzz.model import TargetSpec
-from anyorder.fuzz.targets.dialect.backend import DialectBackend
-from anyorder.fuzz.targets.native.target import NativeTarget
-from anyorder.fuzz.targets.native.user import load_attribute
+from anyorder.fuzz.targets.dialect.host.backend import DialectBackend
+from anyorder.fuzz.targets.native.host.target import NativeTarget
+from anyorder.fuzz.targets.native.host.user import load_attribute
 from anyorder.harness.errors import UsageError
 from anyorder.passes import Pass
 

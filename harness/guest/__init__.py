@@ -5,7 +5,7 @@ It uses the standard library only, runs on CPython 3.10 and later, and imports i
 Importing it changes nothing; `engine.start` does.
 """
 
-from .control import paused
-from .presentation import Arranger
+from .core.control import paused
+from .graphs.presentation import Arranger
 
 __all__ = ["Arranger", "paused"]

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from . import addresses, births, completions, control, listings, randomness, rewrite, sets, shortcuts, sites, workers
-from .native import UnsupportedInterpreter
+from .core import births, control, sites
+from .core.native import UnsupportedInterpreter
+from .sources import addresses, completions, directories, randomness, rewrite, sets, shortcuts, workers
 
 _PROBE_FILE = "anyorder self-test"
 _ESSENTIAL = ("a loop", "tuple()", "pop()")
@@ -52,7 +53,7 @@ def start(settings: Mapping[str, Any]) -> list[str]:
     if sys.implementation.name != "cpython":
         raise UnsupportedInterpreter(f"it is {sys.implementation.name}, and the engine needs CPython")
     rewrite.cache_folder = settings["cache"]
-    for part in (births, sets, shortcuts, addresses, randomness, listings):
+    for part in (births, sets, shortcuts, addresses, randomness, directories):
         part.install()
     blind = _blind_spots()
     if any(name in blind for name in _ESSENTIAL):

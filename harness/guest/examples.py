@@ -9,8 +9,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from . import control
-from .views import replaced
+from .core import control
+from .graphs.views import replaced
 
 _PINNED = "_hypothesis_internal_use_reproduce_failure"  # Where `@reproduce_failure` leaves its arguments.
 

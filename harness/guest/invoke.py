@@ -26,8 +26,12 @@ import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from . import control, evidence, handover, history, meaning, reach, rewrite, sites, trail, workers, writes
+from . import meaning
 from .calls import Call, Calling
+from .core import control, evidence, sites
+from .graphs import handover
+from .sources import rewrite, workers
+from .tracing import history, reach, trail, writes
 
 _MAX_FRAMES = 12
 _MAX_MESSAGE = 20_000

@@ -25,8 +25,9 @@ import types
 import zlib
 from typing import Any
 
-from . import addresses, births, ranking
-from .native import HEAP_TYPE, real_id
+from .core import births, ranking
+from .core.native import HEAP_TYPE, real_id
+from .sources import addresses
 
 MAX_DEPTH = 200
 MAX_ITEMS = 5_000_000

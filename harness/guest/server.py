@@ -17,9 +17,12 @@ import warnings
 from collections.abc import Generator, Mapping
 from typing import Any, NoReturn
 
-from . import addresses, births, control, engine, invoke, processes, randomness, wire, writes
+from . import engine, invoke, processes, wire
 from .calls import Calling
-from .native import UnsupportedInterpreter
+from .core import births, control
+from .core.native import UnsupportedInterpreter
+from .sources import addresses, randomness
+from .tracing import writes
 
 
 def _redirect(descriptor: int, path: str) -> None:
@@ -111,7 +114,7 @@ class Server:
         return {"same": invoke.mean_the_same(request["left"], request["right"])}
 
     def versions(self, request: Mapping[str, Any]) -> object:
-        from .versions import versions  # Slow to import, and needed only once something is found.
+        from .versions import versions
 
         return versions(request["packages"])
 

@@ -1,1 +1,1 @@
-"""A gate's verdict in the forms that code hosts and CI systems read."""
+"""Findings and verdicts as text for the terminal, as bug reports, and in the formats that CI systems read."""

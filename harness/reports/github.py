@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..diagnostic import printable
+from .diagnostic import printable
 from .markdown import MAX_BYTES, to_markdown
 from .verdict import Line, Verdict, summary_of, title_of
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ..diagnostic import printable
-from ..findings import Finding
+from anyorder.harness.findings import Finding
+
+from .diagnostic import printable
 from .verdict import Verdict, summary_of, title_of
 
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from xml.etree import ElementTree
 
-from ..diagnostic import printable
+from .diagnostic import printable
 from .verdict import Tested, Verdict, summary_of, title_of
 
 _NOT_XML = re.compile("[\ufffe\uffff]")

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..diagnostic import fenced, printable
-from ..findings import Finding
+from anyorder.harness.findings import Finding
+
+from .diagnostic import fenced, printable
 from .verdict import Verdict, one_line, summary_of
 
 MAX_BYTES = 1_000_000  # GitHub drops a job summary of more than 1 MiB.

@@ -8,8 +8,9 @@ import os
 from typing import Any
 from urllib.parse import quote
 
-from ..diagnostic import printable
-from ..findings import WORST_FIRST, Finding, Kind
+from anyorder.harness.findings import WORST_FIRST, Finding, Kind
+
+from .diagnostic import printable
 from .verdict import MEANINGS, Line, Verdict, summary_of
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..diagnostic import printable
+from .diagnostic import printable
 from .verdict import DOUBT, Verdict, one_line, summary_of, title_of
 
 

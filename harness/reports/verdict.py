@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from ..diagnostic import format_finding, plural, printable
-from ..findings import WORST_FIRST, Finding, Kind, Place, Report
-from ..paths import portable
+from anyorder.harness.findings import WORST_FIRST, Finding, Kind, Place, Report
+from anyorder.harness.paths import portable
+
+from .diagnostic import format_finding, plural, printable
 
 STATES = ("new", "known", "fixed")
 DOUBT = "it cannot be told whether this is fixed"

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import UsageError
-from ..target import is_dotted_name
+from anyorder.harness.engine.target import is_dotted_name
+from anyorder.harness.errors import UsageError
 
 # A sweep costs about a plain run for each order; a marked test is one that the user suspects.
 SWEPT_ORDERS, MARKED_ORDERS, MAX_ORDERS = 10, 32, 100_000

@@ -8,13 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..checking import Interrupted
-from ..diagnostic import plural
-from ..errors import UsageError
-from ..findings import WORST_FIRST, Finding, Report
-from ..graph_order import NO_GRAPHS
-from ..paths import portable
-from ..process import unenforced_memory_note
+from anyorder.harness.blame.graph_order import NO_GRAPHS
+from anyorder.harness.checks.checking import Interrupted
+from anyorder.harness.engine.process import unenforced_memory_note
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import WORST_FIRST, Finding, Report
+from anyorder.harness.paths import portable
+from anyorder.harness.reports.diagnostic import plural
+
 from .arguments import Wish, shaping
 from .suite import CannotCollect, Collected, Suite, Test
 from .survey import Survey, TestVerdict

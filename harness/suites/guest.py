@@ -68,12 +68,12 @@ def _find(file: str, root: str) -> Path | None:
 
 def _choose_code(test_files: Sequence[Path]) -> None:
     """Test files have sites. The tools that run them have none, whoever calls them."""
-    sites = _engine("sites")
+    sites = _engine("core.sites")
     for spec in filter(None, map(importlib.util.find_spec, _TEST_TOOLS)):
         for folder in spec.submodule_search_locations or ():
             sites.file_kinds.update(dict.fromkeys(map(str, Path(folder).rglob("*.py")), sites.IMPORTER))
     sites.file_kinds.update({str(file): sites.CHOSEN for file in test_files if file.suffix == ".py"})
-    if watcher := _engine("handover").watcher:
+    if watcher := _engine("graphs.handover").watcher:
         watcher.take_as_tests(map(str, test_files))
 
 
@@ -86,7 +86,7 @@ def _rewrite_test_modules() -> None:
 
     def rewrite_both(tree: Any, *rest: Any, **options: Any) -> None:
         rewrite_asserts(tree, *rest, **options)  # First, so that its messages do not show the engine's helper.
-        _engine("rewrite").rewrite_tree(tree)
+        _engine("sources.rewrite").rewrite_tree(tree)
 
     rewriter.update(rewrite_asserts=rewrite_both, PYC_TAIL=f".anyorder{rewriter['PYC_TAIL']}")
 
@@ -194,7 +194,7 @@ class _CollectedSuite:
         self.paths = {file: path for file in suite["files"] if (path := _find(self._moved(file), self.root))}
         self.observer = _OutcomePlugin(suite["own_options"])
         self.items: dict[tuple[Path, str], pytest.Item] = {}
-        self.reads = _engine("file_reads").FileReads(self.root, suite["reads"])
+        self.reads = _engine("tracing.file_reads").FileReads(self.root, suite["reads"])
         self.reads.install()
         if self.paths:
             _choose_code(list(self.paths.values()))
@@ -204,7 +204,7 @@ class _CollectedSuite:
             with contextlib.suppress(pytest.UsageError):  # A file without tests; they are then absent.
                 session.config.hook.pytest_collection(session=session)
             self.items = {(path_of(item), name_of(item)): item for item in session.items}
-        _engine("control").settle()
+        _engine("core.control").settle()
 
     def _moved(self, path: str) -> str:
         is_inside = Path(path).is_relative_to(self._real) and "-packages" not in path
@@ -225,7 +225,7 @@ class _CollectedSuite:
         if item is None:
             return self._without_item(test)
         self.observer.outcomes, self.observer.error = set(), None
-        if watcher := _engine("handover").watcher:
+        if watcher := _engine("graphs.handover").watcher:
             watcher.resume()
         self.reads.reader, function = test, getattr(item, "obj", None)
         with _engine("examples").steady(getattr(function, "__func__", function), self.seed, shrinks, example):
@@ -244,7 +244,7 @@ def _in_turn(tests: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
 
 def _sweep(suite: _CollectedSuite, request: Mapping[str, Any]) -> None:
     """One line for each test as it ends, so that a crash or a hang loses only the test that it happens in."""
-    control, watcher = _engine("control"), _engine("handover").watcher
+    control, watcher = _engine("core.control"), _engine("graphs.handover").watcher
     with open(request["log"], "w", encoding="utf-8", buffering=1) as log, open(os.devnull, "w") as nowhere:
         for (test, following), limit in zip(_in_turn(request["tests"]), request["limits"], strict=True):
             variant, began = control.begin(request["order"]), time.monotonic()
@@ -252,7 +252,7 @@ def _sweep(suite: _CollectedSuite, request: Mapping[str, Any]) -> None:
             outcome = suite.run(test, following)
             control.settle()  # Wider fixtures live on, with lists made from the sets that this test ordered.
             met = variant.trace()
-            _engine("workers").add_reports(variant, met)
+            _engine("sources.workers").add_reports(variant, met)
             unseen = watcher.take_failure() if watcher else ""
             log.write(json.dumps([outcome, time.monotonic() - began, list(met["sites"]), unseen]) + "\n")
         faulthandler.cancel_dump_traceback_later()

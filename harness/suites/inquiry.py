@@ -7,11 +7,12 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ..blame import Cause, Trials, find_causes
-from ..order import Order
-from ..outcome import Run
-from ..search import orders, sampled_orders
-from ..wording import Explained, for_cause
+from anyorder.harness.blame.bisection import Cause, Trials, find_causes
+from anyorder.harness.blame.wording import Explained, for_cause
+from anyorder.harness.engine.order import Order
+from anyorder.harness.engine.outcome import Run
+from anyorder.harness.engine.search import orders, sampled_orders
+
 from .suite import Collected, Test
 
 # Which of two orders to rerun, in turn. It has no period, so a test that fails every second or third time is caught.

@@ -5,14 +5,15 @@ from __future__ import annotations
 import itertools
 from pathlib import Path
 
-from ..blame import Unsteady
-from ..difference import describe
-from ..errors import UsageError
-from ..findings import Report
-from ..order import Order
-from ..outcome import Outcome
-from ..replaying import Met, Replay
-from ..reproducer import Reproducer
+from anyorder.harness.blame.bisection import Unsteady
+from anyorder.harness.compare.difference import describe
+from anyorder.harness.engine.order import Order
+from anyorder.harness.engine.outcome import Outcome
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Report
+from anyorder.harness.replaying import Met, Replay
+from anyorder.harness.stored.reproducer import Reproducer
+
 from .inquiry import Inquiry, fails
 from .stored import failure_of, suite_of
 from .suite import CannotCollect, Collected

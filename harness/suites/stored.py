@@ -9,12 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..outcome import Outcome
-from ..paths import portable, project_root
-from ..replaying import root_with, stored
-from ..reproducer import Reproducer
-from ..wording import Explained
-from ..write_up import write_up
+from anyorder.harness.blame.wording import Explained
+from anyorder.harness.engine.outcome import Outcome
+from anyorder.harness.paths import portable, project_root
+from anyorder.harness.replaying import root_with, stored
+from anyorder.harness.reports.write_up import write_up
+from anyorder.harness.stored.reproducer import Reproducer
+
 from .inquiry import Inquiry
 from .suite import Suite, Test
 

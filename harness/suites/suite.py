@@ -10,13 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from ..difference import describe
-from ..guest.addresses import HASH, ID
-from ..order import BASE, Order
-from ..outcome import Run
-from ..process import DEFAULT_MEMORY
-from ..session import Session
-from ..target import Target
+from anyorder.harness.compare.difference import describe
+from anyorder.harness.engine.order import BASE, Order
+from anyorder.harness.engine.outcome import Run
+from anyorder.harness.engine.process import DEFAULT_MEMORY
+from anyorder.harness.engine.session import Session
+from anyorder.harness.engine.target import Target
+from anyorder.harness.guest.sources.addresses import HASH, ID
+
 from .arguments import OWN_OPTIONS
 
 DEFAULT_TIMEOUT = 300.0

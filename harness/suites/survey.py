@@ -10,14 +10,15 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..blame import Unsteady
-from ..diagnostic import printable
-from ..findings import Finding, finding_id
-from ..graph_order import is_graph_site
-from ..order import Order
-from ..paths import portable
-from ..search import sampled_orders
-from ..wording import Explained
+from anyorder.harness.blame.bisection import Unsteady
+from anyorder.harness.blame.graph_order import is_graph_site
+from anyorder.harness.blame.wording import Explained
+from anyorder.harness.engine.order import Order
+from anyorder.harness.engine.search import sampled_orders
+from anyorder.harness.findings import Finding, finding_id
+from anyorder.harness.paths import portable
+from anyorder.harness.reports.diagnostic import printable
+
 from .arguments import Wish
 from .caches import caches_among
 from .inquiry import Inquiry, fails, fresh_orders

@@ -11,9 +11,9 @@ from anyorder.fuzz.generate import generate
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.model import BASE
 from anyorder.fuzz.targets import Case, Step, Subject, Unusable, Variant
-from anyorder.fuzz.targets.dace import corpus
+from anyorder.fuzz.targets.dace.host import corpus
 from anyorder.fuzz.targets.sharing import ask
-from anyorder.harness.order import Order
+from anyorder.harness.engine.order import Order
 
 LINES = ("0.16.1", "1.0.2", "2.0.0b2")
 KERNELS = Path(__file__).parent / "kernels"

@@ -13,8 +13,9 @@ from engine_helpers import anyorder
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.model import BASE
 from anyorder.fuzz.targets import Case, Evidence, Failure, Result, Step, Subject, TargetSpec
-from anyorder.fuzz.targets.dace import DaceTarget, reading
-from anyorder.fuzz.targets.dace.compiled import CompiledOracle, CompiledVerdict
+from anyorder.fuzz.targets.dace import DaceTarget
+from anyorder.fuzz.targets.dace.host import reading
+from anyorder.fuzz.targets.dace.host.compiled import CompiledOracle, CompiledVerdict
 from anyorder.fuzz.targets.sharing import ask
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Place

@@ -8,7 +8,7 @@ from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.judge.failures import failures_in
 from anyorder.fuzz.model import Case, Step, Subject
 from anyorder.fuzz.stored import from_reproducer
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 SAVED = Path(__file__).parents[2] / "reproducers" / "dace" / "2.0.0b2"
 # MapUnroll copies the second map but not its other input, which leaves a graph that cannot be lifted.

@@ -12,7 +12,7 @@ from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.judge.seek import again
 from anyorder.fuzz.stored import from_reproducer
 from anyorder.fuzz.targets import TargetSpec
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 
 def test_a_users_transformation_that_takes_the_first_edge_for_the_left_operand(tmp_path, monkeypatch, dace_python):

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from anyorder.fuzz.targets import Step, Subject, Unusable
-from anyorder.fuzz.targets.dace import corpus, inputs, script
-from anyorder.fuzz.targets.dace.planning import SETUP, CasePlanner
+from anyorder.fuzz.targets.dace.host import corpus, inputs, script
+from anyorder.fuzz.targets.dace.host.planning import SETUP, CasePlanner
 
 SAVED = json.dumps({"type": "SDFG", "attributes": {"name": "café"}}, indent=1, ensure_ascii=False)
 SOURCE = """import dace
@@ -35,7 +35,7 @@ def kernel(A: dace.float64[4], unused: dace.int32):
     [
         b"\xef\xbb\xbf" + SAVED.encode(),
         SAVED.replace("\n", "\r\n").encode() + b"\r\n\r\n",
-        gzip.compress(SAVED.encode()),
+        gzip.compress(SAVED.encode(), mtime=0),
     ],
 )
 def test_an_sdfg_reads_the_same_however_it_was_saved(tmp_path, content):
@@ -50,7 +50,7 @@ def test_an_sdfg_reads_the_same_however_it_was_saved(tmp_path, content):
         (b"", "not a saved SDFG"),
         (SAVED.encode()[:-5], "not a saved SDFG"),
         (SAVED.encode("utf-16"), "not a saved SDFG"),
-        (gzip.compress(SAVED.encode())[:-9], "not a saved SDFG"),
+        (gzip.compress(SAVED.encode(), mtime=0)[:-9], "not a saved SDFG"),
         (b"[" * 200_000, "not a saved SDFG"),
         (b'{"type": "Memlet"}', "it is JSON, but"),
         (gzip.compress(b" " * (corpus.MAX_BYTES + 1), 1), "more than 64 MiB"),

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from anyorder.fuzz.targets import Case, Subject, Unusable
-from anyorder.fuzz.targets.dace import corpus, inputs
+from anyorder.fuzz.targets.dace.host import corpus, inputs
 from anyorder.fuzz.targets.sharing import ask
 
 KERNELS = Path(__file__).parent / "indexed" / "lengths.py"

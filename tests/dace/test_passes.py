@@ -11,11 +11,12 @@ import pytest
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.judge.failures import BY_PRESENTATION
 from anyorder.fuzz.model import BASE, Case, Evidence, Failure, Step, Subject, TargetSpec, Variant
-from anyorder.fuzz.targets.dace import DaceTarget, export
+from anyorder.fuzz.targets.dace import DaceTarget
+from anyorder.fuzz.targets.dace.host import export
 from anyorder.fuzz.targets.sharing import ask
+from anyorder.harness.engine.order import Order
 from anyorder.harness.findings import Finding
-from anyorder.harness.guest.presentation import REVERSED
-from anyorder.harness.order import Order
+from anyorder.harness.guest.graphs.presentation import REVERSED
 
 ONE_READER = """format 1
 graph main {

@@ -11,7 +11,7 @@ from engine_helpers import anyorder
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.judge.seek import again, matching, widened
 from anyorder.fuzz.stored import from_reproducer
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 ROOT = Path(__file__).parents[2]
 SAVED = ROOT / "reproducers" / "dace"

@@ -14,7 +14,7 @@ from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.generate import generate
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import TargetSpec
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 from anyorder.passes import NAMED_PLANTS
 
 ORDER_BUGS = ("fuse-states-first-match", "redundant-array-reshape")

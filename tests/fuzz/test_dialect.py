@@ -17,7 +17,7 @@ from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import TargetSpec
 from anyorder.harness.errors import UsageError
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 EXAMPLE = TESTS.parent / "examples" / "expressions.py"
 VARIATIONS = """

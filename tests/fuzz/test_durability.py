@@ -13,7 +13,7 @@ from anyorder.fuzz.campaign import Observer
 from anyorder.fuzz.campaign.folder import FORMAT, Folder, load_state
 from anyorder.fuzz.replay import replay
 from anyorder.harness.errors import UsageError
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 
 def test_a_killed_campaign_resumes_with_its_finding_and_settings(tmp_path):

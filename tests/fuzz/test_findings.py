@@ -15,9 +15,9 @@ from anyorder.fuzz.model import BASE
 from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import Case, Step, Subject
+from anyorder.harness.engine.order import Order, Rule
 from anyorder.harness.errors import UsageError
-from anyorder.harness.order import Order, Rule
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +80,7 @@ def test_a_malformed_program_table_is_refused(order_bug, change):
     [("Renames", "divergent", "varies"), ("Dies", "crash", "any"), ("Spins", "hang", "any")],
 )
 def test_each_way_to_fail_gets_its_kind(tmp_path, monkeypatch, name, kind, order):
-    monkeypatch.setattr("anyorder.fuzz.targets.native.target.CPU_SECONDS", 0.05)
+    monkeypatch.setattr("anyorder.fuzz.targets.native.host.target.CPU_SECONDS", 0.05)
     [file] = corpus(tmp_path)
     report, _ = reduce_file(file, spec(name), tmp_path, seconds=0)
     assert [(each.kind, each.order, each.pass_name) for each in report.findings] == [(kind, order, name)]
@@ -88,7 +88,7 @@ def test_each_way_to_fail_gets_its_kind(tmp_path, monkeypatch, name, kind, order
 
 
 def test_a_slow_pass_is_not_said_to_hang_nor_to_be_clean(tmp_path, monkeypatch):
-    monkeypatch.setattr("anyorder.fuzz.targets.native.target.CPU_SECONDS", 0.05)
+    monkeypatch.setattr("anyorder.fuzz.targets.native.host.target.CPU_SECONDS", 0.05)
     [file] = corpus(tmp_path)
     report, _ = reduce_file(file, spec("Dawdles"), tmp_path, seconds=0)
     assert report.status == "inconclusive" and "slow but does end" in report.notes[0]

@@ -8,9 +8,9 @@ import pytest
 from fuzz_helpers import campaign, corpus
 
 from anyorder.fuzz.replay import replay
-from anyorder.harness.guest.presentation import REVERSED, Arranger
-from anyorder.harness.reproducer import Reproducer
-from anyorder.harness.swaps import explain_order, presentation_data
+from anyorder.harness.blame.swaps import explain_order, presentation_data
+from anyorder.harness.guest.graphs.presentation import REVERSED, Arranger
+from anyorder.harness.stored.reproducer import Reproducer
 
 
 def test_the_first_of_the_incoming_edges_gets_its_line_and_both_edges(tmp_path):

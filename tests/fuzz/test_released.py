@@ -11,7 +11,7 @@ from anyorder.fuzz.campaign import Settings, merge, run_campaign
 from anyorder.fuzz.campaign.folder import load_state
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import TargetSpec
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 SUBCLASS = """
 from text_target import *

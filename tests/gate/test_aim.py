@@ -10,7 +10,7 @@ from anyorder.fuzz.campaign.corpus import Rota
 from anyorder.fuzz.campaign.state import Identity, State
 from anyorder.fuzz.campaign.tasks import Lead
 from anyorder.fuzz.model import Subject
-from anyorder.harness.guest.reach import MET_CHOICE, RAN
+from anyorder.harness.guest.tracing.reach import MET_CHOICE, RAN
 
 LOWERING = "comp/lowering.py"
 SUITE = '[tool.anyorder]\npackages = ["comp"]\npytest = { arguments = ["tests"], orders = 2 }\n'

@@ -4,10 +4,10 @@ import contextlib
 
 import pytest
 
-from anyorder.harness.checking import CheckSpec, explore
-from anyorder.harness.matching import Side, counterpart
-from anyorder.harness.runner import Runner
-from anyorder.harness.target import Target
+from anyorder.harness.checks.checking import CheckSpec, explore
+from anyorder.harness.checks.matching import Side, counterpart
+from anyorder.harness.checks.runner import Runner
+from anyorder.harness.engine.target import Target
 
 # Fails in one order of 120, which no single swap or reversal gives.
 RARE = """

@@ -14,10 +14,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from anyorder.harness.diagnostic import printable
 from anyorder.harness.findings import Finding, Place
 from anyorder.harness.reports import github
 from anyorder.harness.reports import verdict as model
+from anyorder.harness.reports.diagnostic import printable
 from anyorder.harness.reports.gitlab import to_code_quality
 from anyorder.harness.reports.junit import to_junit
 from anyorder.harness.reports.markdown import to_markdown

@@ -8,10 +8,10 @@ import time
 from gate_repos import BUGGY, CASES, CONFIG, project
 
 from anyorder.cli.gate.changes import changes_in
-from anyorder.harness.guest.reach import MET_CHOICE, MET_ONE, RAN, TOOK_ORDER
-from anyorder.harness.order import Order
-from anyorder.harness.session import Session
-from anyorder.harness.target import Target
+from anyorder.harness.engine.order import Order
+from anyorder.harness.engine.session import Session
+from anyorder.harness.engine.target import Target
+from anyorder.harness.guest.tracing.reach import MET_CHOICE, MET_ONE, RAN, TOOK_ORDER
 
 TRACED = """\
 import collections

@@ -4,8 +4,8 @@ import pytest
 from gate_histories import play
 from gate_repos import BUGGY, CLEAN, CONFIG, project
 
+from anyorder.harness.compare.sameness import is_same_cause
 from anyorder.harness.findings import Finding, Place
-from anyorder.harness.sameness import is_same_cause
 
 LOWERING = "comp/lowering.py"
 STAMPED = "import time\ndef lower(names):\n    return f'// at {time.time_ns()}', %s(set(names))\n"

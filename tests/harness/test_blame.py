@@ -4,7 +4,7 @@ import pytest
 from engine_helpers import blamed, check_source, marked, write
 
 from anyorder.harness import check
-from anyorder.harness.minimise import smallest_subset
+from anyorder.harness.blame.minimise import smallest_subset
 
 
 def test_a_cause_that_needs_two_sites():

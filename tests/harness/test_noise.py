@@ -4,8 +4,8 @@ import pytest
 from engine_helpers import blamed, check_source, marked, write
 
 from anyorder.harness import replay
-from anyorder.harness.noise import Noise
-from anyorder.harness.outcome import Outcome
+from anyorder.harness.compare.noise import Noise
+from anyorder.harness.engine.outcome import Outcome
 
 STAMPED = """
     import datetime, hashlib, os, time

@@ -8,7 +8,7 @@ import pytest
 from engine_helpers import anyorder, check_source, write
 
 from anyorder.harness import UsageError, replay
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 BUGGY = """
 def pick(names):

@@ -11,8 +11,8 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "fuzz" / "targets" / "onnx"))
 import numpy as np
 import onnx
 import pytest
-from adapter import corpus, generator, graphs, lessons, mutation, reduction, weights
-from adapter.oracle import Original
+from guest import corpus, generator, graphs, lessons, mutation, reduction, weights
+from guest.oracle import Original
 from onnx import numpy_helper
 
 

@@ -11,7 +11,7 @@ from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import TargetSpec
 from anyorder.harness.errors import UsageError
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 HEADER = '<ir_version: 9, opset_import: ["" : 18]>\n'
 TWO_RELUS = """g (float[4] x, float[4] u) => (float[4] y, float[4] z) {

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from anyorder.fuzz.replay import replay
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 ROOT = Path(__file__).parents[2]
 SAVED = ROOT / "reproducers" / "onnx"

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from plugin_projects import Project
 
-from anyorder.harness.checking import Interrupted
+from anyorder.harness.checks.checking import Interrupted
 from anyorder.harness.suites.checking import check_suite
 from anyorder.harness.suites.suite import Suite
 

@@ -9,11 +9,11 @@ from onnx_environment import python_with_onnx
 from plugin_projects import Project
 
 from anyorder.harness import check, format_report, replay
-from anyorder.harness.blame import Trials, find_causes
+from anyorder.harness.blame.bisection import Trials, find_causes
+from anyorder.harness.engine.order import Order, Rule
+from anyorder.harness.engine.session import Session
+from anyorder.harness.engine.target import Target
 from anyorder.harness.findings import SwappedPair
-from anyorder.harness.order import Order, Rule
-from anyorder.harness.session import Session
-from anyorder.harness.target import Target
 
 PASSES = """
     import networkx as nx

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from plugin_projects import Project
 
-from anyorder.harness.reproducer import Reproducer
+from anyorder.harness.stored.reproducer import Reproducer
 
 DEPENDENT = """
     import unittest

@@ -1,5 +1,5 @@
 """The passes of a real, installed DaCe as a fuzz target."""
 
-from anyorder.fuzz.targets.dace.target import DaceTarget
+from anyorder.fuzz.targets.dace.host.target import DaceTarget
 
 __all__ = ["DaceTarget"]

@@ -1,1 +1,1 @@
-"""ONNX models and their optimisers. `adapter` runs where they are installed."""
+"""ONNX models and their optimisers. `guest` runs where they are installed."""

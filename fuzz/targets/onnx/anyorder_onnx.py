@@ -1,10 +1,10 @@
-"""The module that the guest imports. It stands for the package `adapter`, since anyorder may not be installed there."""
+"""The module that the guest imports. It stands for the package `guest`, since anyorder may not be installed there."""
 
 import importlib
 import os
 from typing import Any
 
-__path__ = [os.path.join(os.path.dirname(__file__), "adapter")]
+__path__ = [os.path.join(os.path.dirname(__file__), "guest")]
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read when onnxruntime is imported.
 

@@ -1,0 +1,1 @@
+"""Translating between SDFGs and anyorder's own IR."""

@@ -1,0 +1,132 @@
+"""DaCe's own compile-and-run, which has the last word on what an SDFG computes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from anyorder import ir
+from anyorder.fuzz.model import Case, Failure, Variant
+from anyorder.fuzz.targets.air.oracle import TOLERANCE
+from anyorder.fuzz.targets.dace.host.baseline import Baseline, Baselines, key_of
+from anyorder.fuzz.targets.dace.host.planning import SETUP
+from anyorder.fuzz.targets.dace.host.session import Data
+from anyorder.harness.blame.swaps import Presentation
+from anyorder.harness.engine.order import Order
+from anyorder.harness.engine.outcome import Run
+
+UNCOMPILABLE = "uncompilable"
+"""Starts the signature of a valid SDFG from which DaCe makes no callable code."""
+DIES = "the compiled code dies"
+
+_REMEMBERED = 64
+"""The inputs and outputs of one batch, so that a finding is not compiled again to be confirmed and exported."""
+_BRIDGE_TOLERANCE = 1e-5
+"""The interpreter's math functions are not the C library's, and its WCRs go in another order."""
+
+
+@dataclass(frozen=True)
+class Execution:
+    """The arrays after one call of compiled code."""
+
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    failure: Failure | None = None
+    """If the code could not be generated or compiled, or died."""
+
+
+@dataclass(frozen=True)
+class CompiledVerdict:
+    """What compiled code says of one output."""
+
+    failure: Failure | None = None
+    doubt: str = ""
+    """What is wrong with the untransformed program. No pass is charged then."""
+
+
+class CompiledOracle:
+    """Has the guest compile and call SDFGs, and counts how often."""
+
+    def __init__(self, run: Callable[[Case, Variant, Data], Run], baselines: Baselines) -> None:
+        self._run, self._baselines = run, baselines
+        self._known: dict[str, Execution] = {}
+        self.count = 0
+
+    def judge(self, case: Case, variant: Variant, fingerprint: str = "", *, trusting: bool = False) -> CompiledVerdict:
+        """Holds the compiled output against the compiled input, and that against the interpreter.
+
+        With `trusting`, an output that agrees with the interpreter spares the input its compilation.
+        """
+        baseline = self._baselines.of(case.subject)
+        if trusting and not _disagreement(baseline, self.execute(case, variant, fingerprint)):
+            return CompiledVerdict()
+        if baseline.oracle is None and variant.presentation and self._agrees_as_written(case, variant, fingerprint):
+            return CompiledVerdict()
+        before = self.untransformed(case, variant.presentation)
+        if doubt := _disagreement(baseline, before):
+            return CompiledVerdict(doubt=doubt)
+        after = self.execute(case, variant, fingerprint)
+        difference = after.failure is None and _difference(before, after, tolerance_of(baseline))
+        return CompiledVerdict(Failure("wrong", difference) if difference else after.failure)
+
+    def _agrees_as_written(self, case: Case, variant: Variant, fingerprint: str) -> bool:
+        """The input as written is compiled already, so each presentation of it is compiled only to charge a pass."""
+        before = self.untransformed(case, 0)
+        if before.failure or (after := self.execute(case, variant, fingerprint)).failure:
+            return False
+        return not _difference(before, after, TOLERANCE)
+
+    def untransformed(self, case: Case, presentation: Presentation) -> Execution:
+        setup = tuple(step for step in case.steps if step.match == SETUP)
+        return self.execute(replace(case, steps=setup), Variant(Order(), presentation))
+
+    def execute(self, case: Case, variant: Variant, fingerprint: str = "") -> Execution:
+        key = f"{key_of(case.subject)} {fingerprint or (case.steps, variant)}"
+        if key not in self._known:
+            self._known = {**dict(list(self._known.items())[-_REMEMBERED:]), key: self._execute(case, variant)}
+        return self._known[key]
+
+    def _execute(self, case: Case, variant: Variant) -> Execution:
+        self.count += 1
+        given = self._baselines.of(case.subject).inputs
+        inputs = {"symbols": given["symbols"], "arrays": {name: a["values"] for name, a in given["arrays"].items()}}
+        # Hints and listings are for the search, and asking for them costs time.
+        outcome = self._run(case, variant, {"inputs": inputs, "hints": False, "lists": False}).outcome
+        if outcome.status != "returned":
+            return Execution(failure=Failure("wrong", f"{DIES}: {outcome.failure()}"))
+        reply = outcome.value
+        if "outputs" not in reply:
+            said = reply.get("detail") or reply.get("rejected") or reply.get("unusable") or reply["failure"]["message"]
+            error = reply.get("rejected", "").partition(":")[0]
+            return Execution(
+                failure=Failure("invalid", f"DaCe cannot compile and call it: {said}", f"{UNCOMPILABLE} {error}")
+            )
+        return Execution({name: _array(values, given["arrays"][name]) for name, values in reply["outputs"].items()})
+
+
+def _array(flat: list[float], like: Data) -> np.ndarray:
+    dtype, shape = np.dtype(like["dtype"]), np.shape(like["values"])
+    if dtype.kind == "c":
+        return np.array(flat, np.finfo(dtype).dtype).reshape(*shape, 2)
+    return np.array(flat, dtype).reshape(shape)
+
+
+def _difference(expected: Execution, actual: Execution, tolerance: float) -> str | None:
+    shared = [name for name in expected.arrays if name in actual.arrays]
+    want, got = (ir.Result({name: each.arrays[name] for name in shared}) for each in (expected, actual))
+    return ir.first_difference(want, got, tolerance)
+
+
+def tolerance_of(baseline: Baseline) -> float:
+    return TOLERANCE if baseline.oracle is None else baseline.oracle.tolerance
+
+
+def _disagreement(baseline: Baseline, execution: Execution) -> str:
+    if execution.failure is not None:
+        return execution.failure.message
+    if baseline.oracle is None:
+        return ""
+    tolerance = max(baseline.oracle.tolerance, _BRIDGE_TOLERANCE)
+    difference = _difference(Execution(baseline.oracle.expected.arrays), execution, tolerance)
+    return f"DaCe's compiled code and the interpreter disagree: {difference}" if difference else ""

@@ -1,0 +1,176 @@
+"""What a run in the guest shows."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from anyorder import ir
+from anyorder.fuzz.model import IR, Application, Case, Evidence, Failure, Result, Step, Variant
+from anyorder.fuzz.targets.dace.host import corpus
+from anyorder.fuzz.targets.dace.host.baseline import Baselines, text_of
+from anyorder.fuzz.targets.dace.host.compiled import UNCOMPILABLE, CompiledOracle
+from anyorder.fuzz.targets.dace.host.planning import RAISING, SETUP
+from anyorder.fuzz.targets.dace.host.session import Data
+from anyorder.fuzz.targets.runs import failure_of
+from anyorder.harness.blame.swaps import presentation_from
+from anyorder.harness.engine.outcome import Run
+from anyorder.harness.findings import Place
+
+LIFTED, UNLIFTED = "lifted", "not lifted"
+SWALLOWED = "DaCe's matcher prints this as a warning, and reports no match"
+BEFORE_ASKING = "it raises before it asks the transformation"
+UNSOUND = "unsound"
+"""Starts the signature of an output that DaCe's validation lets through and the IR's does not."""
+
+# The IR's rules that no meaningful SDFG breaks. Under its other rules it is merely narrower than DaCe.
+_RULES_OF_SENSE = frozenset(
+    {"undefined-symbol", "out-of-bounds", "size-mismatch", "rank-mismatch", "output-unassigned", "symbol-mapping"}
+)
+_MACHINERY = ("transformation", "pass_pipeline", "pattern_matching", "simplify", "auto_optimize")
+_MAX_REASON = 100
+"""Characters. The rest of a message is mostly names from one program."""
+_MAX_PLACES = 4
+
+
+@dataclass(frozen=True)
+class DaceResult(Result):
+    """With what reduction and the telling of causes need of a DaCe run."""
+
+    helpers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each pass, the transformations that it applied."""
+    before: str | None = None
+    """The input as IR text, after any set-up steps."""
+    source: str = ""
+    """The generated code, from a traced run."""
+    last: Case | None = None
+    """A case that has only the rewrite that never finished, from a traced run."""
+    left: Data | None = None
+    """An invalid output in the IR's plain-data form, or else its outline."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Turns the guest's reply into a `Result`, and compiles the output if the interpreter cannot judge it."""
+
+    baselines: Baselines
+    compiler: CompiledOracle | None
+
+    def read(self, case: Case, run: Run) -> Result:
+        if (death := failure_of(run, case.steps[-1].name if case.steps else "")) is not None:
+            return Result(failure=death)
+        reply = run.outcome.value
+        if "unusable" in reply:
+            reason = re.sub(r"\d+", "N", reply["unusable"])  # So that programs are counted together.
+            return Result(skipped=f"DaCe refuses the untransformed program: {textwrap.shorten(reason, _MAX_REASON)}")
+        is_idle = case.steps and not (reply["rewrites"] or reply["failure"] or "source" in reply)
+        oracle = None if is_idle else self.baselines.of(case.subject).oracle
+        before = _text(reply["before"])
+        if oracle is not None and (before is None or oracle.judge(before) is not None):
+            return Result(skipped="the untransformed program does not mean the same as an SDFG")
+        if not case.steps:
+            return Result(program=before, listing=reply["listing"])
+        result = DaceResult(
+            listing=reply["listing"],
+            applications=tuple(_application(case, rewrite) for rewrite in reply["rewrites"]),
+            fingerprint=reply.get("fingerprint", ""),
+            coverage=frozenset(reply["coverage"]),
+            hints=frozenset(reply["hints"]),
+            helpers=_helpers(reply),
+            before=before,
+            source=reply.get("source", ""),
+        )
+        if reply["failure"] is not None:
+            fault = reply["failure"]
+            last = _repeat(case, {**fault, "name": fault["pass"]})
+            return replace(result, failure=_failure(fault), last=last, left=fault.get("left"))
+        if "source" in reply or not reply["rewrites"]:
+            return result
+        variant = Variant(run.order, presentation_from(reply["presentation"]))
+        return self._with_output(result, case, variant, reply, interprets=oracle is not None)
+
+    def _with_output(self, result: DaceResult, case: Case, variant: Variant, reply: Data, interprets: bool) -> Result:
+        after = text_of(reply["program"]) if "program" in reply else ir.IRError(reply["unliftable"])
+        names = {each.pass_name for each in result.applications}
+        only = names.pop() if len(names) == 1 else ""
+        if interprets and isinstance(after, str):
+            return replace(result, program=after, counters={LIFTED: 1})
+        if interprets and isinstance(after, ir.ValidationError) and after.rule in _RULES_OF_SENSE:
+            failure = Failure("invalid", f"it passes validation, but {after.reason}", f"{UNSOUND} {after.rule}", only)
+            return replace(result, failure=failure, counters={LIFTED: 1}, left=reply["program"])
+        obstacle = getattr(after, "rule", None) or (str(after)[:60] if interprets else "the input")
+        counters = {UNLIFTED: 1, f"{UNLIFTED}: {obstacle}": 1}
+        if self.compiler is None:
+            return replace(result, skipped="it cannot be lifted, and compiling is off", counters=counters)
+        compiled_before = self.compiler.count
+        verdict = self.compiler.judge(case, variant, result.fingerprint, trusting=interprets)
+        counters["compiled"] = counters["compiled for want of lifting"] = self.compiler.count - compiled_before
+        skipped = "the untransformed program does not compile and run as it should" if verdict.doubt else ""
+        charged = None if verdict.failure is None else replace(verdict.failure, pass_name=only)
+        return replace(result, failure=charged, skipped=skipped, counters=counters)
+
+
+def helpers_of(evidence: Evidence) -> tuple[str, ...]:
+    """The transformations that the guilty pass applied."""
+    result = evidence.result
+    return result.helpers.get(evidence.failure.pass_name, ()) if isinstance(result, DaceResult) else ()
+
+
+def needs_compiler(failure: Failure) -> bool:
+    """Whether the verdict is the interpreter's or the compiler's, and not DaCe's own."""
+    return failure.kind in ("wrong", "race") or failure.signature.startswith((UNSOUND, UNCOMPILABLE))
+
+
+def _application(case: Case, rewrite: Data) -> Application:
+    return Application(rewrite["name"], rewrite["where"], _text(rewrite.get("program")), _repeat(case, rewrite))
+
+
+def _text(lifted: Data | None) -> str | None:
+    text = None if lifted is None else text_of(lifted)
+    return text if isinstance(text, str) else None
+
+
+def _repeat(case: Case, rewrite: Data) -> Case | None:
+    """A case that has only this rewrite, and starts from the SDFG that it met."""
+    stage, step = rewrite.get("stage", {}), Step(rewrite["name"], rewrite.get("where") or None)
+    if case.subject.format == corpus.PYTHON:
+        return None
+    if "sdfg" in stage:
+        return Case(replace(case.subject, text=stage["sdfg"], format=corpus.SDFG), (step,))
+    if (text := _text(stage.get("program"))) is None:
+        return None
+    return Case(replace(case.subject, text=text, format=IR), (*[Step(RAISING, SETUP)] * stage["regions"], step))
+
+
+def _helpers(reply: Data) -> dict[str, tuple[str, ...]]:
+    used: dict[str, set[str]] = {}
+    for rewrite in reply["rewrites"]:
+        used.setdefault(rewrite["name"], set()).update(rewrite["helpers"])
+    return {name: tuple(sorted(helpers)) for name, helpers in used.items()}
+
+
+def _failure(fault: Data) -> Failure:
+    if fault["kind"] == "hang":
+        return Failure("hang", fault["message"].partition(": ")[2], pass_name=fault["pass"])
+    if fault["kind"] == "invalid":
+        # Where validation raises says nothing of where the graph was broken.
+        return Failure("invalid", fault["message"], fault["rule"] or fault["error"], fault["pass"])
+    frames = fault["frames"]
+    own = [frame for frame in frames if _belongs_to_a_pass(frame["module"])]
+    chosen = [*own[:1], *(frame for frame in frames[:1] if frame not in own[:1]), *own[1:]] or frames
+    places = tuple(
+        Place(
+            f["file"], f["function"], f["line"], "raised" if f is frames[0] or f is chosen[0] else "caller", f["source"]
+        )
+        for f in chosen[:_MAX_PLACES]
+    )
+    where = f" in {chosen[0]['module']}.{chosen[0]['function']}" if chosen else ""
+    is_asked = any(frame["function"] == "can_be_applied" for frame in frames) or own
+    hidden = f" ({SWALLOWED}{'' if is_asked else f'; {BEFORE_ASKING}'})" if fault.get("swallowed") else ""
+    return Failure("crash", fault["message"] + hidden, fault["error"] + where, fault["pass"], places)
+
+
+def _belongs_to_a_pass(module: str) -> bool:
+    return module.startswith(("dace.transformation.", "dace.codegen.")) and not module.endswith(_MACHINERY)

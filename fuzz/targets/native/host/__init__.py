@@ -1,0 +1,1 @@
+"""The campaign's side of the passes on our own IR."""

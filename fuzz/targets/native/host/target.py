@@ -1,0 +1,187 @@
+"""Passes on our own IR, whether built in or a user's."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import platform
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from anyorder.fuzz.model import (
+    IR,
+    Application,
+    Audit,
+    Case,
+    Confirmation,
+    Description,
+    Evidence,
+    Failure,
+    Result,
+    Sample,
+    Step,
+    Subject,
+    TargetSpec,
+    Unusable,
+)
+from anyorder.fuzz.targets.air.backend import IRBackend
+from anyorder.fuzz.targets.native.guest import adapter
+from anyorder.fuzz.targets.native.guest.branches import count_branches
+from anyorder.fuzz.targets.native.host.compiled import BACK_END, compare_compiled, find_compiler
+from anyorder.fuzz.targets.native.host.user import load_passes
+from anyorder.fuzz.targets.runs import failure_of
+from anyorder.fuzz.targets.sharing import SharingSession
+from anyorder.harness.blame.swaps import Presentation, presentation_data
+from anyorder.harness.engine.order import Order
+from anyorder.harness.engine.outcome import Run
+from anyorder.harness.engine.session import Session
+from anyorder.harness.engine.target import Target
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Place
+from anyorder.passes import Registry, UnknownName
+
+_TIMEOUT = 10.0
+# Over 100 times what `simplify` needs on a small program, and room for a quadratic pass on a large one.
+CPU_SECONDS, _LINES_PER_ROOT_SECOND = 1.5, 150
+_PATIENCE = 10
+_SEQUENCE_SHARE, _FOCUSED_SEQUENCE_SHARE = 0.3, 0.06
+"""A sequence costs as much as several programs that are made for one pass."""
+_REIMPORTED_SHARE = 0.05
+
+
+class NativeTarget(IRBackend):
+    """Outputs are interpreted, and the distinct ones compiled to C as well."""
+
+    trusts_summaries = True
+    batch = 24
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec)
+        if spec.options:
+            raise UsageError(f"--option {spec.options[0][0]}: passes on anyorder's IR take no options")
+        self._users = load_passes(spec.name, spec.path)
+        try:
+            self._registry = Registry(spec.plants, self._users)
+            chosen = spec.passes or [each.name for each in self._users] or self._registry.names()
+            self._names = tuple(dict.fromkeys(self._registry[name].name for name in chosen))
+        except UnknownName as error:
+            raise UsageError(str(error)) from None
+        self._settings = {"target": spec.name, "plants": spec.plants, "path": [*spec.path, os.getcwd()]}
+
+    def new_session(self) -> Session:
+        packages = ["anyorder.passes", *(each.__module__.partition(".")[0] for each in self._users)]
+        apply = Target(adapter.__name__, adapter.apply.__name__)
+        # In our own interpreter, the guest must find whatever we found, also through a path added at run time.
+        path = [] if self.spec.python else [Path(entry).resolve() for entry in sys.path]
+        # A user's pass may keep state, which a fork that lives on would carry into reductions.
+        return (Session if self._users else SharingSession)(
+            apply,
+            python=self.spec.python,
+            packages=packages,
+            plain=True,
+            timeout=_TIMEOUT,
+            warm_up=self._settings,
+            path=path,
+        )
+
+    def describe(self) -> Description:
+        return self._description
+
+    @cached_property
+    def _description(self) -> Description:
+        trouble = failure_of(self.session.run(Order(), self._settings))
+        branches: Counter[str] = Counter()
+        for file, name in adapter.source_files(self._registry).items():
+            branches[name] += count_branches(file)
+        return Description(
+            passes=self._names,
+            versions={"anyorder": version("anyorder"), "python": platform.python_version()},
+            notes=tuple(self.session.blind_spots),
+            inconclusive=f"the passes cannot be loaded in {self.session.python}: {trouble.message}" if trouble else "",
+            checks={name: step.checks for name, step in self._registry.passes.items()},
+            branches=dict(branches),
+        )
+
+    def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[Step, ...]]:
+        """Each pass alone, and at times a few in a row: many matches exist only in what another pass has left."""
+        names, heaviest = list(weights), max(weights.values())
+        plans: list[tuple[str, ...]] = [(name,) for name in names if rng.random() * heaviest < weights[name]]
+        if rng.random() < (_SEQUENCE_SHARE if len(plans) > 1 else _FOCUSED_SEQUENCE_SHARE):
+            sequence = [*rng.choices(names, k=rng.choice((1, 2))), *rng.choices(names, list(weights.values()))]
+            plans.append(tuple(dict.fromkeys(sequence)))
+        return [tuple(map(Step, plan)) for plan in dict.fromkeys(plans)]
+
+    def reimported_share(self) -> float:
+        # A user's module is imported in the warm-up.
+        warm_up = self.session.first_runs.get("cold")
+        return _REIMPORTED_SHARE if warm_up and warm_up.sites else super().reimported_share()
+
+    def adapter_argument(
+        self, case: Case, presentation: Presentation, *, trace: bool = False, cover: bool = False
+    ) -> Any:
+        steps = [step.name for step in case.steps]
+        asked = {
+            "text": case.subject.text,
+            "presentation": presentation_data(presentation),
+            "trace": trace,
+            "cover": cover,
+        }
+        seconds = CPU_SECONDS + (case.subject.text.count("\n") / _LINES_PER_ROOT_SECOND) ** 2
+        return {**self._settings, **asked, "steps": steps, "cpu_seconds": seconds}
+
+    def read(self, case: Case, run: Run) -> Result:
+        if failure := failure_of(run):
+            return Result(failure=failure)
+        reply = run.outcome.value
+        program = reply.get("program")
+        places = tuple(Place(*fields) for fields in reply.get("places", ()))
+        return Result(
+            applications=_applications(case, reply["applications"]),
+            program=program,
+            fingerprint=hashlib.sha256(program.encode()).hexdigest() if program else "",
+            failure=Failure(**reply["failure"], places=places) if "failure" in reply else None,
+            coverage=frozenset(reply.get("coverage", ())),
+            listing=reply.get("listing", {}),
+        )
+
+    def reference(self, subject: Subject) -> Subject:
+        if subject.format != IR:
+            raise Unusable(f"its format is {subject.format!r}, and these passes take {IR!r}")
+        return subject
+
+    def confirm(self, evidence: Evidence) -> Confirmation:
+        """A pass that is merely slow must not be said to hang."""
+        if evidence.failure.kind != "hang" or evidence.failure.pass_name == BACK_END:
+            return Confirmation()
+        request = self.adapter_argument(evidence.case, evidence.failing.presentation)
+        request["cpu_seconds"] *= _PATIENCE
+        run = self.session.run(evidence.failing.order, request, timeout=_TIMEOUT + 4 * request["cpu_seconds"])
+        failure = self.read(evidence.case, run).failure
+        if failure is not None and failure.kind == "hang":
+            return Confirmation()
+        return Confirmation(False, f"it is slow but does end; runs over {CPU_SECONDS} s of CPU time were not judged")
+
+    def require_compiler(self) -> None:
+        find_compiler()
+
+    def audit(self, samples: Sequence[Sample], rng: Random) -> Audit:
+        return compare_compiled(samples)
+
+
+def _applications(case: Case, listed: list[list[Any]]) -> tuple[Application, ...]:
+    applications = []
+    subject = case.subject
+    for name, *traced in listed:
+        if not traced:
+            applications.append(Application(name))
+            continue
+        where, text, changes = traced
+        applications.append(Application(name, where, text, Case(subject, (Step(name),)), changes))
+        subject = Subject(text, inputs=subject.inputs, origin=subject.origin)
+    return tuple(applications)

@@ -1,0 +1,1 @@
+"""The part of the ONNX target that runs beside anyorder: options, corpus files and reports."""

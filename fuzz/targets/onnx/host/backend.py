@@ -1,0 +1,111 @@
+"""The campaign's side of the ONNX target: files in and out. All that needs ONNX itself is in `guest`."""
+
+from __future__ import annotations
+
+import base64
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from anyorder.fuzz.model import Case, Description, Evidence, Result, Subject, TargetSpec, Unusable
+from anyorder.fuzz.targets.dialect.host.backend import TEXT, DialectBackend
+from anyorder.fuzz.targets.onnx.host.report import report
+from anyorder.harness.engine.outcome import Run
+
+_DIALECT = f"{Path(__file__).parents[1] / 'anyorder_onnx.py'}:dialect"
+_TOOLS = ("onnxscript", "onnxslim", "onnxoptimizer", "onnxsim", "onnxruntime")
+_PYTHON_PACKAGES = ("onnxscript", "onnx_ir", "onnxslim", "onnxsim")
+_TOOL_WIDE = {
+    "in initializer but not in graph input": "under IR version 3, a rule that adds an initialiser must add an input",
+    "lost default": "a rule that drops an initialiser must drop its input, or keep both",
+}
+"""By signature: the conventions that all of a tool's rules share, so that one fault would be charged to dozens."""
+_GENERATED_SECONDS = 3.0
+"""Thirty times what the slowest tool needs for a generated model. Naming one failure's rules can meet many hangs."""
+MAX_FILE_BYTES = 520 << 20
+"""The adapter's limit on weights, and room for the graph."""
+
+
+class OnnxBackend(DialectBackend):
+    """Fuzzes the optimisers of ONNX models."""
+
+    orders = 1  # These tools iterate sets in most runs, and the order of one has seldom mattered.
+    batch = 60
+    cases_per_fork = 1  # One run of a real network can take seconds, and a native crash has its whole batch run again.
+    timeout = 30.0
+    may_rename = is_users = False
+
+    def __init__(self, spec: TargetSpec) -> None:
+        super().__init__(spec, _DIALECT)
+        modules = [name.replace("::", ":").rpartition(":")[0] for name in spec.passes if not name.startswith(_TOOLS)]
+        own = [Path(each).stem if each.endswith(".py") else each.partition(".")[0] for each in modules if each]
+        self.packages = (*_PYTHON_PACKAGES, *own)
+        # Making a model and learning from it costs as much as four runs of a fast tool, or one of the others.
+        is_fast = spec.passes and not any(name.startswith(_PYTHON_PACKAGES) for name in spec.passes)
+        self.presentations = 8 if is_fast else 2
+
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        return self.session.versions(["onnx", "numpy", *_TOOLS])
+
+    def describe(self) -> Description:
+        described = super().describe()
+        extras = self.call("extra_rules", described.passes)
+        left_out = dict.fromkeys(extras, "the tool's default call does not run it; name it in --passes")
+        return replace(described, versions=self._versions, left_out=left_out)
+
+    def read(self, case: Case, run: Run) -> Result:
+        """A session's rewritten graph is no output that anyone keeps, and its listing changes from run to run."""
+        result = super().read(case, run)
+        is_session = any(step.name.partition(":")[0] == "onnxruntime" for step in case.steps)
+        return replace(result, fingerprint="") if is_session else result
+
+    def brief_limit(self, case: Case) -> float | None:
+        is_known = not case.subject.origin and all(step.name.startswith(_TOOLS) for step in case.steps)
+        return _GENERATED_SECONDS if is_known else None
+
+    def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], Result]) -> Evidence:
+        return found if found.failure.signature in _TOOL_WIDE else super().narrowed_to_rules(found, observe)
+
+    def finding_hints(self, evidence: Evidence) -> list[str]:
+        convention = _TOOL_WIDE.get(evidence.failure.signature)
+        return [convention] if convention else super().finding_hints(evidence)
+
+    def corpus_suffixes(self) -> tuple[str, ...]:
+        return ".onnx", ".onnxtxt"
+
+    def load(self, path: Path) -> list[Subject]:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise Unusable(f"it holds more than {MAX_FILE_BYTES >> 20} MiB")
+        written = None if path.suffix == ".onnx" else super().load(path)[0].text
+        try:
+            text, is_large = self.call("read_file", str(path.resolve()), written)
+        except Unusable as reason:
+            raise Unusable(str(reason).removeprefix("ValueError: ")) from None
+        # The one fast tool that changes most networks comes first, so that each large model soon has a result.
+        return [Subject(text, TEXT, {"large": True, "passes": ["onnxruntime"]} if is_large else {})]
+
+    def check_stored(self, subject: Subject) -> None:
+        self.describe()
+        try:
+            self.size(subject)
+        except Unusable as reason:
+            raise ValueError(str(reason).removeprefix("ValueError: ")) from None
+
+    def export(self, evidence: Evidence) -> Mapping[str, str | bytes]:
+        subject, step = evidence.case.subject, evidence.case.steps[-1].name
+        listings = {name: evidence.texts[name] for name in ("failing", "passing") if name in evidence.texts}
+        listings = listings or {"failing": self.listed(subject, evidence.failing.presentation)}
+        made = self.call("exported", subject.text, subject.inputs.get("seed", 0), listings, step, evidence.failure.kind)
+        models = {f"{name}.onnx": base64.b64decode(data) for name, data in made["models"].items()}
+        if evidence.failure.kind == "divergent":  # A plain script cannot choose the order of a set.
+            return models
+        used = {"python", "onnx", "onnxruntime", *re.findall(r"\w+", step)[:1]}
+        versions = {name: version for name, version in self._versions.items() if name.lower() in used}
+        return {
+            **models,
+            "reproduce.py": made["script"],
+            "report.md": report(evidence, listings, made["script"], versions),
+        }

@@ -1,0 +1,1 @@
+"""From two orders that disagree to the lines and the swap that decide between them."""

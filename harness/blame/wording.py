@@ -1,0 +1,118 @@
+"""What `check` says about a cause: the finding, with its kind, summary and hints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from anyorder.harness.compare.difference import describe, first_difference
+from anyorder.harness.engine.outcome import Outcome, Run
+from anyorder.harness.findings import WORST_FIRST, Finding, Kind, OrderClass, finding_id
+from anyorder.harness.guest.sources.addresses import HASH, ID
+
+from .bisection import Cause
+from .evidence import MAX_PLACES
+from .graph_order import GRAPH_ORDER, is_graph_site
+
+_SOURCES = {
+    ID: "an object's address",
+    HASH: "a hash that differs from run to run",
+    "[random]": "unseeded random numbers",
+    "[listing]": "the order of a directory listing",
+    "[completion]": "the order in which tasks complete",
+    "[id reuse]": "whether a new object gets the id() of a dead one",
+}
+
+
+@dataclass(frozen=True)
+class Explained:
+    """A finding with what it was made from: the cause, and a run in each of its two orders."""
+
+    finding: Finding
+    cause: Cause
+    failing: Run
+    passing: Run
+    ignores_result: bool = False
+
+
+def severity(outcome: Outcome) -> int:
+    return WORST_FIRST.index(outcome.kind)
+
+
+def kind_of(failing: Outcome, passing: Outcome) -> Kind:
+    """A command that always exits with status 1, as a linter does, has not crashed because its output varies."""
+    is_same_exit = failing.error == "SystemExit" and failing.failure() == passing.failure()
+    return "divergent" if is_same_exit else failing.kind
+
+
+def _source(site: str) -> str:
+    if is_graph_site(site):
+        return GRAPH_ORDER
+    return next((text for mark, text in _SOURCES.items() if site.endswith(mark)), "the order of a set")
+
+
+def _hints(cause: Cause) -> Iterator[str]:
+    if len(cause.key) > 1:
+        yield "no one of these lines is enough: the outcome changes only when they change together"
+    if any(site.endswith("[id reuse]") for site in cause.sites):
+        yield "keep the object alive for as long as its id is stored, or key by the object in a WeakKeyDictionary"
+    inside = [site.rpartition(" -> ")[2].partition(":")[0].partition(".")[0] for site in cause.sites if " -> " in site]
+    for package in dict.fromkeys(inside):
+        yield f"the order is taken inside {package}; --package {package} blames its lines by themselves"
+
+
+def explained_by(
+    cause: Cause, failing: Run, passing: Run, summary: str, key: Iterable[str], hints: Iterable[str] = ()
+) -> Explained:
+    """The finding for a cause whose `places` are complete. `key` makes its id."""
+    sides = ("one run", "another") if cause.order == "uncontrolled" else ("failing", "passing")
+    finding = Finding(
+        id=finding_id(*key),
+        kind=kind_of(failing.outcome, passing.outcome),
+        order=cause.order,
+        summary=summary,
+        blame=cause.places[:MAX_PLACES],
+        failing_order=cause.failing_order,
+        passing_order=cause.passing_order,
+        difference=first_difference(failing.outcome, passing.outcome, sides),
+        hints=tuple(hints),
+        swap=cause.swap,
+    )
+    return Explained(finding, cause, failing, passing)
+
+
+def for_cause(cause: Cause, failing: Run, passing: Run) -> Explained:
+    if severity(passing.outcome) < severity(failing.outcome):
+        cause, failing, passing = cause.swapped(), passing, failing
+    sources = " and ".join(dict.fromkeys(map(_source, cause.sites)))
+    summary = f"the outcome depends on {sources}"
+    if kind_of(failing.outcome, passing.outcome) != "divergent":
+        summary = f"{describe(failing.outcome)}, depending on {sources}"
+        cause = replace(cause, places=(*cause.places, *(at for at in failing.raised if at not in cause.places)))
+    return explained_by(cause, failing, passing, summary, cause.key, _hints(cause))
+
+
+def _unblamed(one: Run, other: Run, order: OrderClass) -> tuple[Cause, Run, Run]:
+    """A cause with no site, then the worse run and the better."""
+    failing, passing = sorted((one, other), key=lambda run: severity(run.outcome))
+    return Cause(failing.order, passing.order, order, places=failing.raised), failing, passing
+
+
+def for_unsteady(name: str, one: Run, other: Run) -> Explained:
+    summary = "two runs in the same order differ, so no line can be blamed"
+    hint = "look for the clock, process ids, threads, native code, or addresses used outside the chosen packages"
+    return explained_by(*_unblamed(one, other, "uncontrolled"), summary, ("uncontrolled", name), [hint])
+
+
+def for_unfinished(name: str, deviant: Run, base: Run, why: str) -> Explained:
+    summary = f"the outcome differs between two orders, but {why} before a line was blamed"
+    return explained_by(*_unblamed(deviant, base, "varies"), summary, ("unfinished", name))
+
+
+def for_hash_seed(name: str, seeded: Run, base: Run) -> Explained:
+    summary = "the outcome depends on the hash seed, by a way that passes through no line of the chosen packages"
+    hint = "look for a child process, native code that reads a set, or hash() in a package that is not chosen"
+    cause, failing, passing = _unblamed(seeded, base, "varies")
+    bad, good = (f"PYTHONHASHSEED={run.order.hash_seed}" for run in (failing, passing))
+    cause = replace(cause, places=(*cause.places, *base.entry), failing_order=bad, passing_order=good)
+    return explained_by(cause, failing, passing, summary, ("hash seed", name), [hint])

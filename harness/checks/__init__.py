@@ -1,0 +1,1 @@
+"""The search behind `anyorder check`, and the replay of what it saves."""

@@ -1,0 +1,416 @@
+"""The search behind `check`: run many orders, blame each difference, pin its sites, and go on."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import math
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from anyorder.harness.blame.bisection import Cause, Trials, Unsteady, fewest_sites, find_causes
+from anyorder.harness.blame.wording import Explained, for_cause, for_hash_seed, for_unfinished, for_unsteady, severity
+from anyorder.harness.compare.difference import first_difference
+from anyorder.harness.engine.order import BASE, MAX_HASH_SEED, Order, Rule, Start
+from anyorder.harness.engine.outcome import STDERR, STDOUT, Run
+from anyorder.harness.engine.search import every_order, sampled_orders
+from anyorder.harness.guest.sources.addresses import HASH, ID
+from anyorder.harness.reports.diagnostic import plural
+
+from . import effort, history
+from .divergence import located
+from .runner import Runner
+
+MAX_CAUSES = 25  # More than anyone mends at once, and each costs some ten runs.
+
+_CHUNK = 8  # Pins change between chunks only, so the findings do not depend on how many jobs share a chunk.
+_MAX_KEPT_DEVIANTS, _MAX_KEPT_ALIKE = 12, 6  # Each is run again after a cause is pinned, and most then agree.
+_MAX_ENUMERATED = 50_000  # All orders are listed in memory first.
+_SALTS_TO_CONFIRM = 3  # A colder process numbers its objects anew, so the same rule may not show the effect there.
+_UNDO_ATTEMPTS = 16  # Likely to meet any one order of three or four look-alikes.
+_HISTORY_ADVICE = "--vary history names the variable responsible"
+_MAX_LESSONS = 8  # Searches begun again with more set aside. A clock needs one or two; a race may never be done.
+_COLDNESS = ("warm", "cold", "fresh")
+
+Progress = Callable[[str, int, int], None]
+
+
+class Exploration:
+    """One search of one target. What it has found stands in its fields at every moment, so it may be stopped."""
+
+    def __init__(self, runner: Runner, name: str, seed: int, orders: int | None, progress: Progress | None) -> None:
+        self.runner, self.name, self.seed, self.orders = runner, name, seed, orders
+        self.progress: Progress = progress or (lambda *_: None)
+        self.trials = Trials(runner.run, runner.verdict, runner.known_sites)
+        self.explained: list[Explained] = []
+        self.notes: list[str] = []
+        self.variants = 0
+        self.hash_seeds = 1
+        self.exhaustive = False
+        self.compares_results = True  # False if runs in one order differ too widely to set the difference aside.
+        self.uncompared: dict[str, None] = {}  # What differed between orders but is no part of the outcome.
+        self.stopped: str | None = None  # Why the search did not come to its end.
+        self.unsettled: str | None = None  # Why, having been stopped, it cannot say "clean".
+        self.base: Run
+        self.bare_numbers = False
+        self._pins: dict[str, Rule] = {}
+        self._artefacts: dict[str, Rule] = {}  # Pinned in forks only.
+        self._unexplained: list[Run] = []  # Runs that differed from the reference, and await blame.
+        self._later_call: Run | None = None  # In the base order, from a warm fork.
+        self._is_base_confirmed = False
+        self._lessons = 0
+
+    def _blank(self, start: Start) -> Order:
+        return Order(start=start, bare_numbers=self.bare_numbers)
+
+    def _pinned(self, order: Order) -> Order:
+        return order.with_rules(self._pins if order.start == "fresh" else self._pins | self._artefacts)
+
+    def _reference(self, start: Start) -> Order:
+        return self._pinned(self._blank(start))
+
+    def _first_runs(self) -> tuple[Start, Run]:
+        """The cheapest start that behaves as a new process does, and a run that stands for a new process."""
+        session = self.runner.session
+        if session.server("cold", self.bare_numbers) is None:
+            return "fresh", self.trials.run(self._blank("fresh"))
+        cold = self._blank("cold")
+        if self.orders is not None and self.orders <= effort.FEW_ORDERS:
+            return "cold", self.trials.run(cold)
+        is_script = session.target.function is None  # Its warm-up cannot run its exit handlers.
+        if is_script and self.trials.run(cold).died:
+            return "cold", self.trials.run(cold)
+        can_warm = session.server("warm", self.bare_numbers) is not None
+        if not is_script:
+            self.trials.remember(session.first_runs["cold"])
+        self.base = first = self.trials.run(cold)
+        self.variants = max(self.variants, 1)
+        if not can_warm:
+            return "cold", first
+        warm = self.trials.run(self._blank("warm"))
+        self._overlook_logs(first, warm)
+        is_faithful = self.runner.verdict(warm) == self.runner.verdict(first)
+        self._later_call = warm
+        return "warm" if is_faithful and not effort.is_mostly_cached(first, warm) else "cold", first
+
+    def _overlook_logs(self, one: Run, other: Run) -> bool:
+        """What a script prints to standard error, or a function at all, may be a log. Its timestamps are no finding."""
+        runner, is_script = self.runner, self.runner.session.target.function is None
+        left, right = (runner.compared(run.outcome) for run in (one, other))
+        log = STDERR if is_script else STDOUT
+        if left.outputs.get(log) == right.outputs.get(log) or left.status != right.status:
+            return False
+        kept = {name: text for name, text in one.outcome.outputs.items() if name != log}
+        kept |= {name: text for name, text in other.outcome.outputs.items() if name == log}
+        but_for_the_log = replace(one, outcome=replace(one.outcome, outputs=kept))
+        self._lessons += 1
+        may_learn = self._lessons <= _MAX_LESSONS and (is_script or one.order == other.order)
+        if may_learn and runner.set_aside(one, but_for_the_log, finely=is_script):
+            return True
+        if not is_script:
+            return False
+        self.runner.compares_stderr = False
+        self.notes.append("standard error differs between runs in one order (logs, warnings), so it was not compared")
+        return True
+
+    def run(self) -> None:
+        """Leaves what it found in `explained`."""
+        residue = self._attempt()
+        if residue is not None and not self.bare_numbers:
+            residue = self._retry_with_bare_numbers(residue)
+        if residue is None:
+            return
+        self._add_unblamed(residue)
+        for _ in range(_MAX_LESSONS):
+            if residue.finding.order != "uncontrolled" or not self.runner.set_aside(residue.failing, residue.passing):
+                break
+            if (residue := self._attempt()) is None:
+                return
+        self._add_unblamed(residue)
+        if residue.finding.order != "uncontrolled":
+            return
+        self.compares_results = False
+        if residue.finding.kind == "divergent":
+            # An order that makes the target fail can still be blamed.
+            self.runner.failures_only = True
+            self._attempt()
+            self.runner.failures_only = False
+
+    def _add_unblamed(self, residue: Explained) -> None:
+        """Such findings share an id, so of two the one with a line is kept."""
+        twins = [each for each in self.explained if each.finding.id == residue.finding.id]
+        if not any(each.finding.blame and each.finding.kind == residue.finding.kind for each in twins):
+            self.explained.append(residue)  # In case the time runs out.
+            self.explained[-1] = located(residue, self.runner)
+            for twin in twins if self.explained[-1].finding.blame else ():
+                self.explained.remove(twin)
+
+    def _attempt(self) -> Explained | None:
+        """Search, and return the difference that no site accounts for, if there is one."""
+        try:
+            return self._search()
+        except Unsteady as unsteady:
+            if self._overlook_logs(*unsteady.runs):
+                return self._attempt()
+            return for_unsteady(self.name, *unsteady.runs)
+
+    def _retry_with_bare_numbers(self, residue: Explained) -> Explained | None:
+        """`hex()`, `%d` and native code read the real number out of an id() or hash(). Try giving them stand-ins."""
+        before = len(self.explained), self.base, dict(self._pins), self.variants
+        self.bare_numbers = True
+        bare = self.trials.run(self._blank("fresh"))
+        takes_numbers = ID in bare.sites or HASH in bare.sites
+        ends_alike = bare.outcome.error in (residue.failing.outcome.error, residue.passing.outcome.error)
+        self._pins = {site: rule for site, rule in self._pins.items() if site not in (ID, HASH)}
+        if takes_numbers and ends_alike and self._attempt() is None and len(self.explained) > before[0]:
+            return None
+        self.bare_numbers = False
+        del self.explained[before[0] :]
+        _, self.base, self._pins, self.variants = before
+        return residue
+
+    def _search(self) -> Explained | None:
+        self.progress("starting", 0, 0)
+        start, first = self._first_runs()
+        self.base = base = self.trials.run(self._blank(start))
+        self.variants, self.hash_seeds, self._unexplained, self._is_base_confirmed = 1, 1, [], False
+        if not effort.is_slow(base):  # For a slow target, other orders that agree with the base are proof enough.
+            self._confirm_base()
+        main = self.orders or effort.main_orders(self.runner, base)
+        is_doubled = main == 2 and effort.is_slow(base)  # The one fresh process then tries the other order as well.
+        self._sweep(base, main - 1 - is_doubled)
+        if start == "warm" and (cold := effort.cold_orders(main, first, base, self._has_findings)):
+            self._sweep(first, cold)
+        imported = self.runner.session.first_runs.get("fresh")
+        count = effort.fresh_processes(main, first, imported, self._has_findings)
+        self.exhaustive &= start == "fresh" or imported is None or not imported.sites
+        residue = self._fresh_processes(first, count, start == "fresh", is_doubled)
+        self._demote_feeders()
+        self._look_at_history(first)
+        return residue
+
+    def _confirm_base(self) -> None:
+        if not self._is_base_confirmed:
+            is_dear = self.base.died or self.base.order.start == "fresh" or effort.is_slow(self.base)
+            self.trials.confirm(self.base.order, times=1 if is_dear else 2)
+            self._is_base_confirmed = True
+
+    def _look_at_history(self, first: Run) -> None:
+        if "history" in self.runner.session.vary:
+            self.progress("later calls", 0, 0)
+            start: Start = "fresh" if self.base.order.start == "fresh" else "cold"
+            self.variants += 1
+            self.explained += history.findings(self.trials, self.runner, self.name, self._reference(start))
+            return
+        # Random numbers and addresses are new in each call, and have their own finding.
+        later = None if any(site == ID or site.endswith("[random]") for site in self._pins) else self._later_call
+        if later and self.runner.verdict(first) != self.runner.verdict(later):
+            where = self._where(first, later)
+            self.notes.append(f"a second call in one process differs from the first ({where}); {_HISTORY_ADVICE}")
+
+    def _where(self, one: Run, other: Run) -> str:
+        left, right = (self.runner.compared(run.outcome) for run in (one, other))
+        return first_difference(left, right).partition("\n")[0]
+
+    def stop(self, why: str) -> None:
+        """Wind up a search that was cut short. A difference that it had no time to blame is still reported."""
+        self.runner.close()
+        self.runner.limit_time(math.inf)
+        self.stopped, self.exhaustive = why, False
+        self.notes.append(f"{why} after {plural(self.variants, 'order')}; the search was not finished")
+        if self.variants == 1 and self.hash_seeds == 1:
+            self.unsettled = f"{why} before a second order had run"
+        if self.runner.cut_a_hang:
+            self.unsettled = f"{why} during an order that ran far longer than the others, and may never end"
+        for run in self._unexplained[:1] if not self._has_findings else ():
+            reference = self.trials.runs.get(self._reference(run.order.start)) or self.base
+            may_be_latent = any(site.endswith("[steady set]") and use.changed for site, use in run.sites.items())
+            if self._is_base_confirmed and not (may_be_latent and _ending(run) == _ending(reference)):
+                one, other = (replace(each, outcome=self.runner.compared(each.outcome)) for each in (run, reference))
+                self.explained.append(for_unfinished(self.name, one, other, why))
+            self.unsettled = f"two orders differed ({self._where(run, reference)}), but {why} before that was explained"
+
+    @property
+    def _has_findings(self) -> bool:
+        return any(each.finding.order != "latent" for each in self.explained)
+
+    def _demote_feeders(self) -> None:
+        """Look-alike objects are ranked by when they were made, so the site that makes them seems to matter as well.
+
+        It does not if the site that walks those objects can undo its effect.
+        """
+        for walker in [each for each in self.explained if each.cause.ranks_by_age]:
+            for other in list(self.explained):
+                if walker in self.explained and self._can_undo(walker.cause, other.cause):
+                    self.explained.remove(other)
+
+    def _can_undo(self, walker: Cause, feeder: Cause) -> bool:
+        if set(walker.sites) & set(feeder.sites) or not feeder.sites:
+            return False
+        met = list(self.trials.run(feeder.failing).sites)
+        if not all(site in met for site in (walker.sites[0], feeder.sites[0])):
+            return False
+        if met.index(feeder.sites[0]) > met.index(walker.sites[0]):
+            return False
+        rules = (Rule("reverse"), *(Rule("shuffle", value) for value in range(1, _UNDO_ATTEMPTS)))
+        undone = (feeder.failing.with_rules(dict.fromkeys(walker.sites, rule)) for rule in rules)
+        return any(self.trials.verdict(order) == self.trials.verdict(feeder.passing) for order in undone)
+
+    def follow_up(self, orders: Iterable[Order]) -> None:
+        """Also try these, after the search."""
+        with contextlib.suppress(Unsteady):
+            for order in orders:
+                self._explain(replace(order, start=max(order.start, self.base.order.start, key=_COLDNESS.index)))
+
+    def _sweep(self, base: Run, count: int) -> None:
+        """Run all orders, if they are few and all meet the same choices; otherwise a sample."""
+        everything = every_order(base, min(count, _MAX_ENUMERATED))
+        is_complete = everything is not None and self._try(iter(everything), len(everything), base)
+        if not is_complete:
+            self._try(sampled_orders(base.order, base.sites, self.seed), count - len(everything or ()), base)
+        self.exhaustive = is_complete and (base is self.base or self.exhaustive)
+
+    def _try(self, orders: Iterator[Order], count: int, base: Run) -> bool:
+        """Returns whether every run met the choices that `base` did."""
+        deviants, is_hurried = self._unexplained, effort.is_slow(base) and self.runner.session.deadline < math.inf
+        same_choices = True
+        for done in range(0, count, _CHUNK):
+            if len(self.explained) >= MAX_CAUSES:
+                break
+            chunk = list(itertools.islice(orders, min(_CHUNK, count - done)))
+            for number, run in enumerate(self.runner.run_all([self._pinned(order) for order in chunk]), done + 1):
+                same_choices &= run.choices == base.choices
+                self.variants += 1
+                self._keep_if_deviant(run, deviants)
+                self.progress(f"{base.order.start} orders", number, count)
+                if is_hurried:
+                    self._explain_all(deviants)
+            # Blame waits for half the orders, so that a rare crash is seen before a mere difference pins its site.
+            if 2 * (done + _CHUNK) >= count or any(run.died for run in deviants):
+                self._explain_all(deviants)
+        return same_choices
+
+    def _deviates(self, run: Run) -> bool:
+        return self.runner.verdict(run) != self.trials.verdict(self._reference(run.order.start))
+
+    def _note_uncompared(self, run: Run) -> None:
+        reference = self.trials.run(self._reference(run.order.start))
+        ours, theirs = run.outcome.uncompared, reference.outcome.uncompared
+        for name in {**ours, **theirs}:
+            is_in_both = name in ours and name in theirs
+            if ours.get(name) != theirs.get(name) and (is_in_both or name.startswith("file ")):
+                self.uncompared[name] = None
+        left, right = (self.runner.compared(each.outcome) for each in (run, reference))
+        if left.value_digest != right.value_digest:
+            self.uncompared[f"{self._where(run, reference)}, which its object's own == overlooks"] = None
+
+    def _keep_if_deviant(self, run: Run, deviants: list[Run]) -> None:
+        if not self._deviates(run):
+            self._note_uncompared(run)
+            return
+        is_new_kind = all(_ending(run) != _ending(other) for other in deviants)
+        # Two causes can give one outcome, so a few runs of each outcome are kept.
+        verdict = self.runner.verdict(run)
+        alike = sum(self.runner.verdict(other) == verdict for other in deviants)
+        if is_new_kind or (len(deviants) < _MAX_KEPT_DEVIANTS and alike < _MAX_KEPT_ALIKE):
+            deviants.append(run)
+
+    def _explain_all(self, deviants: list[Run]) -> None:
+        for run in sorted(deviants, key=lambda run: severity(run.outcome)):
+            self.trials.remember(run)
+            self._confirm_base()
+            self._explain(run.order)
+            deviants.remove(run)
+
+    def _explain(self, order: Order) -> None:
+        """Blame and pin one cause after another, until this order agrees with the reference."""
+        while len(self.explained) < MAX_CAUSES:
+            order, reference = self._pinned(order), self._reference(order.start)
+            run = self.trials.run(order)
+            if not self._deviates(run):
+                return
+            self.progress("blaming", 0, 0)
+
+            def matches(trial: Run, ending: tuple[str, str] = _ending(run)) -> bool:
+                return _ending(trial) == ending and self._deviates(trial)
+
+            sites = fewest_sites(self.trials, reference, order, matches)
+            if not sites:
+                raise Unsteady(run, self.trials.run(reference))
+            smallest = reference.following(order, sites)
+            start = self._honest_start(sites)
+            if _COLDNESS.index(start) > _COLDNESS.index(order.start):
+                self._explain_colder(smallest, sites, start)
+            else:
+                self._accept(find_causes(self.trials, reference, smallest, matches))
+
+    def _accept(self, causes: list[Cause]) -> None:
+        cause = causes[0]
+        runs = (self.trials.run(cause.failing), self.trials.run(cause.passing))
+        failing, passing = (replace(run, outcome=self.runner.compared(run.outcome)) for run in runs)
+        found = [for_cause(each, failing, passing) for each in causes if each.key]
+        self.explained += [replace(each, ignores_result=self.runner.failures_only) for each in found]
+        # If the base order is the one that fails, pin the order that does not, or the failure would hide the rest.
+        mended = severity(passing.outcome) < severity(failing.outcome)
+        self._pins |= {site: cause.failing.rule(site) if mended else BASE for site in cause.sites}
+
+    def _honest_start(self, sites: Iterable[str]) -> Start:
+        """A fork changes ids and hashes in mid-life, which breaks any table that was filled from them before it."""
+        sources = [site for site in sites if site in (ID, HASH)]
+        if not sources:
+            return "warm"
+        imported = self.runner.session.first_runs["fresh"]
+        return "fresh" if any(source in imported.sites for source in sources) else "cold"
+
+    def _explain_colder(self, order: Order, sites: Sequence[str], start: Start) -> None:
+        sources = [site for site in sites if site in (ID, HASH)]
+        moved = replace(order, start=start)
+        salts = (Rule("reverse"), *(Rule("shuffle", value) for value in range(1, _SALTS_TO_CONFIRM)))
+        for trial in (moved, *(moved.with_rules(dict.fromkeys(sources, salt)) for salt in salts)):
+            if self._deviates(self.trials.run(self._pinned(trial))):
+                self._explain(trial)
+                break
+        self._artefacts |= dict.fromkeys(sources, BASE)
+
+    def _fresh_processes(self, first: Run, count: int, already_swept: bool, reorders: bool) -> Explained | None:
+        """Orders taken on import, and other hash seeds. One run tries both; only a difference is taken apart."""
+        blank = self._blank("fresh")
+        imported = self.runner.session.first_runs.get("fresh")
+        sites: Mapping[str, object] = {} if already_swept or imported is None else imported.sites
+        if not first.died and imported is not None and not imported.died:
+            self.trials.remember(replace(first, order=blank, sites={**imported.sites, **first.sites}))
+        rng = random.Random(self.seed)
+        sample: Iterable[Order] = (
+            sampled_orders(blank, {}, self.seed) if sites or self._artefacts or reorders else itertools.repeat(blank)
+        )
+        for done, order in enumerate(itertools.islice(sample, count), 1):
+            self.progress("fresh processes", done, count)
+            seed = rng.randrange(2, MAX_HASH_SEED)
+            run = self.trials.run(replace(self._pinned(order), hash_seed=seed))
+            self.variants += order != blank
+            self.hash_seeds += 1
+            if not self._deviates(run):
+                self._note_uncompared(run)
+                continue
+            self._unexplained = [run]
+            if reorders:  # Blame is cheaper, and says more, in a fork.
+                self._confirm_base()
+                self._explain(replace(order, start=self.base.order.start))
+                if not self._deviates(self.trials.run(replace(self._pinned(order), hash_seed=seed))):
+                    self._unexplained = []
+                    continue
+            reference = self._reference("fresh")
+            self.trials.runs.pop(blank, None)  # The first run only stood in for it.
+            self.trials.confirm(reference, times=1)
+            seeded = replace(reference, hash_seed=seed)
+            if self._deviates(self.trials.run(seeded)):
+                self.trials.confirm(seeded, reference, times=2)
+                return for_hash_seed(self.name, self.trials.run(seeded), self.trials.run(reference))
+            self._explain(order)
+            self._unexplained = []
+        return None
+
+
+def _ending(run: Run) -> tuple[str, str]:
+    return ("unending", "") if run.outcome.status in ("hung", "exhausted") else (run.outcome.status, run.outcome.error)

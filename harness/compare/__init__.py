@@ -1,0 +1,1 @@
+"""When two outcomes, or two findings, are the same."""

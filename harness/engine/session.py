@@ -1,0 +1,311 @@
+"""A session: one target, loaded once in a guest, and run there under any number of orders."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import math
+import os
+import socket
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Place
+from anyorder.harness.guest.graphs.handover import READ_FIRST
+from anyorder.harness.guest.tracing.reach import SLOWDOWN, Aim
+
+from .order import Order, Start
+from .outcome import STDOUT, Outcome, Run, SiteUse
+from .outputs import Files, printed
+from .process import DEFAULT_MEMORY, Died, Process, cache_folder, find_python
+from .target import Target
+from .workspace import Workspace
+
+DEFAULT_TIMEOUT = 30.0
+LOAD_TIMEOUT = 120.0  # An import gets at least this long: its first time may compile a whole package.
+
+# The kept guest lives on, with the servers that warm and cold runs are forked from. A fresh one serves a single run.
+_Guest = Literal["kept", "fresh"]
+
+
+class PastDeadline(Exception):
+    """The session's deadline has passed. The run that it cut short says nothing of the target."""
+
+
+class Session:
+    """Runs one variant at a time. An order that asks for a start from which forking is not safe gets a colder one.
+
+    With `plain`, the target is an adapter: it takes and returns JSON data, its own file is not permuted, and it runs
+    in an empty folder, unless it asks for `copies_folder`. `warm_up` is the argument of its first run.
+    """
+
+    def __init__(
+        self,
+        target: Target,
+        *,
+        python: str | Path | None = None,
+        packages: Iterable[str] = (),
+        plain: bool = False,
+        timeout: float = DEFAULT_TIMEOUT,
+        env: Mapping[str, str] | None = None,
+        warm_up: object = None,
+        watch: Iterable[str] = (),
+        folder: Path | None = None,
+        path: Iterable[Path] = (),
+        memory: int = DEFAULT_MEMORY,
+        vary: Iterable[str] = (),
+        copies_folder: bool = False,
+        whole_program: bool = False,
+        arguments: Iterable[str] = (),
+    ) -> None:
+        self.vary, self.copies_folder = tuple(vary), copies_folder or not plain
+        self.whole_program = whole_program or not plain  # Tasks, workers and reused ids are varied too.
+        self.target, self.python, self.packages = target, find_python(python), tuple(packages)
+        self.plain, self.timeout, self.warm_up, self.memory = plain, timeout, warm_up, memory
+        self.env, self.watch, self.path = dict(env or {}), tuple(watch), tuple(path)
+        self.arguments = tuple(arguments)
+        self.folder = (folder or Path.cwd()).resolve()
+        self.blind_spots: list[str] = []
+        self.known_sites: dict[str, None] = {}
+        self.first_runs: dict[Start, Run] = {}  # The import ("fresh") and the warm-up ("cold"), in the base order.
+        self.runs = 0
+        self.deadline = math.inf  # By `time.monotonic`. Past it, a run raises `PastDeadline`.
+        self.files = Files(self.folder, self.watch)
+        self._workspaces: dict[_Guest, Workspace] = {}
+        self._roots: dict[_Guest, Process] = {}  # Each guest's first process.
+        self._servers: dict[Start, Process | None] = {}  # None where forking is not safe.
+        self._bare_numbers = False  # As the servers have run.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for server in filter(None, self._servers.values()):
+            server.channel.close()
+        for root in self._roots.values():
+            root.end()
+        for workspace in self._workspaces.values():
+            workspace.remove()
+        self._workspaces, self._roots, self._servers = {}, {}, {}
+
+    def forget(self) -> None:
+        """The next batch starts from the warm guest again. Here every batch does."""
+
+    def cancel(self) -> None:
+        """Make a run that another thread is waiting for end now. The session must then be closed."""
+        for root in list(self._roots.values()):
+            with contextlib.suppress(OSError):
+                root.channel.shutdown(socket.SHUT_RDWR)
+
+    def _kept_root(self) -> Process:
+        return self._roots.get("kept") or self._start("kept", Order().hash_seed)
+
+    def _start(self, guest: _Guest, hash_seed: int) -> Process:
+        if guest not in self._workspaces:
+            self._workspaces[guest] = Workspace(self.folder if self.copies_folder else None)
+        workspace, target = self._workspaces[guest], self.target
+        # The guest runs elsewhere, where a relative entry would mean something else.
+        inherited = self.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
+        search = os.pathsep.join(os.path.abspath(entry) for entry in inherited.split(os.pathsep) if entry)
+        env = {**self.env, "PYTHONHASHSEED": str(hash_seed), "PYTHONPATH": search}
+        root = self._roots[guest] = Process.start(self.python, workspace, env)
+        # A lone file runs from its copy, so that what it writes beside itself is private too.
+        file = workspace.copy_of(target.file) if target.file and "." not in target.module else target.file
+        roots = [*self.path, target.import_root, self.folder, workspace.folder]  # The last, for modules that it writes.
+        settings = {
+            "do": "start",
+            "file": file and str(file),
+            "module": target.module,
+            "function": target.function,
+            "plain": self.plain,
+            "packages": self.packages,
+            "vary": self.vary,
+            "arguments": self.arguments,
+            "path": [str(folder) for folder in roots if folder is not None],
+            "folder": str(workspace.folder),
+            "whole_program": self.whole_program,
+            "private": str(workspace.private),
+            "cache": str(cache_folder() / "code"),
+        }
+        try:
+            self.blind_spots = root.ask(settings)["blind"]
+        except Died as death:
+            said = (workspace.private / "stderr").read_text(errors="replace").strip().splitlines()
+            reason = said[-1] if said else f"it is not a Python interpreter ({death})"
+            raise UsageError(f"{self.python} cannot be used: {reason}") from None
+        return root
+
+    def server(self, start: Start, bare_numbers: bool = False) -> Process | None:
+        """The process to fork `warm` or `cold` runs from, or None if that would not be safe."""
+        if self._servers and self._bare_numbers != bare_numbers:
+            self.close()
+        self._bare_numbers = bare_numbers
+        if start not in self._servers:
+            parent = self._kept_root() if start == "cold" else self.server("cold", bare_numbers)
+            self._servers[start] = parent and self._prepare(parent, start)
+        return self._servers[start]
+
+    def _prepare(self, parent: Process, start: Start) -> Process | None:
+        order = Order(start="fresh" if start == "cold" else "cold", bare_numbers=self._bare_numbers)
+        if start == "warm" and self.plain and self.warm_up is None:
+            return parent
+        request = {"do": "load" if start == "cold" else "warm", "order": order.to_data(), "argument": self.warm_up}
+        timeout = max(self.timeout, LOAD_TIMEOUT) if start == "cold" or self.plain else self.timeout
+        process, began = parent.fork(not self.plain), time.monotonic()
+        try:
+            run = self._read(order, self._ask(process, request, timeout), parent.workspace, began)
+        except Died as death:
+            run = Run(order, death.outcome, seconds=time.monotonic() - began)
+        self.first_runs[order.start] = run
+        usable = run.facts.get("forkable") and (start == "warm" or run.outcome.status == "returned")
+        if not usable:
+            process.end()
+        elif start == "cold":
+            parent.workspace.keep()
+        parent.workspace.restore()
+        return process if usable else None
+
+    def _ask(self, process: Process, request: Mapping[str, Any], limit: float) -> Any:
+        left = self.deadline - time.monotonic()
+        try:
+            return process.ask(request, min(limit, left), self.memory)
+        except Died as death:
+            if death.outcome.status == "hung" and left < limit:
+                raise PastDeadline from None
+            raise
+
+    def _outputs(
+        self, outcome: Outcome, opened: Iterable[str], workspace: Workspace
+    ) -> tuple[dict[str, str], dict[str, int]]:
+        """What counts of all that a run printed and wrote, and checksums of what does not."""
+        outputs, streams = self.files.watched(workspace), printed(workspace)
+        if self.target.function is None:
+            outputs |= streams
+        elif outcome.status == "returned" and outcome.value is None and streams[STDOUT]:
+            outputs[STDOUT] = streams[STDOUT]
+        sums = {name: hash(text) for name, text in streams.items()} | self.files.checksums(workspace, opened)
+        return outputs, {name: sums[name] for name in sums if name not in outputs}
+
+    def _read(self, order: Order, reply: dict[str, Any], workspace: Workspace, began: float) -> Run:
+        seconds, opened = time.monotonic() - began, reply.pop("written")
+        if not self.plain or reply["outcome"]["status"] != "returned" or "evidence" in reply:
+            reply = json.loads(json.dumps(reply).replace(json.dumps(workspace.root)[1:-1], ""))
+        told = reply.pop("outcome")  # Under the names of `Outcome`'s fields.
+        frames, ignored = told.pop("frames", ()), told.pop("ignored", {})
+        reply["chosen_frames"] = [Place.from_data(frame) for frame in frames if frame["chosen"]]
+        outcome = Outcome(**told, frames=tuple(map(Place.from_data, frames)))
+        if not self.plain:
+            outputs, sums = self._outputs(outcome, opened, workspace)
+            outcome = replace(outcome, outputs=outputs, uncompared=sums | ignored)
+        sites = {key: SiteUse(*use) for key, use in reply.pop("sites").items()}
+        self.known_sites.update(dict.fromkeys(sites))
+        listed = reply.pop("choices")
+        choices = None if listed is None else tuple((site, number, size) for site, number, size in listed)
+        return Run(order, outcome, sites, choices, reply.pop("signature"), seconds, reply)
+
+    def _parent_for(self, order: Order) -> Process:
+        server = self.server("warm", order.bare_numbers) if order.start == "warm" else None
+        if server is None and order.start != "fresh":
+            server = self.server("cold", order.bare_numbers)
+        return server or self._start("fresh", order.hash_seed)
+
+    def _execute(self, variants: Sequence[tuple[Order, object]], timeout: float | None, **options: Any) -> list[Run]:
+        if time.monotonic() > self.deadline:
+            raise PastDeadline
+        first = variants[0][0]
+        parent = self._parent_for(first)
+        is_fresh = parent is self._roots.get("fresh")
+        limit = self.timeout if timeout is None else timeout
+        if is_fresh:
+            imported = self.first_runs.get("fresh")
+            limit += LOAD_TIMEOUT if imported is None else 5 * imported.seconds * (not imported.died)
+        limit *= SLOWDOWN if options.get("lines") else 1
+        options["read_first"] = [site for site in self.known_sites if site.endswith(READ_FIRST)]
+        requests = [{"order": order.to_data(), "argument": argument, **options} for order, argument in variants]
+        self.runs += len(variants)
+        process, began = parent.fork(not self.plain), time.monotonic()
+        try:
+            earlier = []
+            for _ in range(first.calls_before):
+                reply = self._ask(process, {"do": "rehearse", "order": requests[0]["order"]}, limit)
+                earlier.append(self._read(first, reply, parent.workspace, began))
+                began = time.monotonic()
+            replies = self._ask(process, {"do": "run", "variants": requests}, limit)
+            process.end()
+            pairs = zip(variants, replies, strict=True)
+            runs = [self._read(order, reply, parent.workspace, began) for (order, _), reply in pairs]
+            runs[0] = replace(runs[0], earlier=tuple(earlier))
+        except Died as death:
+            runs = [self._after_death(first, death.outcome, parent.workspace, began)]
+        except BaseException:
+            process.channel.close()
+            self.close()
+            raise
+        if is_fresh:
+            self._roots.pop("fresh").end()
+        parent.workspace.restore()
+        return runs
+
+    def _after_death(self, order: Order, outcome: Outcome, workspace: Workspace, began: float) -> Run:
+        if self.target.function is None and outcome.status == "crashed":
+            outputs = {STDOUT: printed(workspace)[STDOUT]}
+            left_quietly = outcome.error.endswith("status 0")
+            outcome = Outcome("returned", outputs=outputs) if left_quietly else replace(outcome, outputs=outputs)
+        return Run(order, outcome, seconds=time.monotonic() - began)
+
+    def run(
+        self,
+        order: Order,
+        argument: object = None,
+        *,
+        timeout: float | None = None,
+        detail: bool = False,
+        origins: bool = False,
+        count_calls: bool = False,
+        lines: Aim | None = None,
+        trail: bool = False,
+    ) -> Run:
+        """`detail` gathers evidence on the sites that `order` names, and `origins` adds where their sets were made.
+
+        Those of `lines` that the run reaches are listed in its facts, under "reached". With `trail`, its facts
+        hold the values that each statement of chosen code read and left.
+        """
+        options = {"detail": detail, "origins": origins, "count_calls": count_calls, "lines": lines, "trail": trail}
+        return self._execute([(order, argument)], timeout, **options)[0]
+
+    def run_batch(
+        self, variants: Sequence[tuple[Order, object]], timeout: float | None = None, lines: Aim | None = None
+    ) -> list[Run]:
+        """Run several variants one after another in one fork, which is faster but does not keep them apart."""
+        if len(variants) > 1:
+            runs = self._execute(variants, timeout, lines=lines)
+            if len(runs) == len(variants):
+                return runs
+        return [self.run(order, argument, timeout=timeout, lines=lines) for order, argument in variants]
+
+    def _ask_aside(self, request: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Ask a fork of the warmest process there is. The answer is empty if it dies."""
+        process = (self._servers.get("warm") or self._servers.get("cold") or self._kept_root()).fork()
+        try:
+            answer: Mapping[str, Any] = process.ask(request, max(self.timeout, LOAD_TIMEOUT))
+        except Died:
+            return {}
+        process.end()
+        return answer
+
+    def values_equal(self, left: Outcome, right: Outcome) -> bool:
+        """Ask the `==` of the returned objects themselves."""
+        if "kept" not in self._roots:
+            self.server("cold")
+        return bool(self._ask_aside({"do": "compare", "left": left.pickled, "right": right.pickled}).get("same"))
+
+    def versions(self, packages: Iterable[str] = ()) -> dict[str, str]:
+        """Those of the guest's Python, the chosen packages and these."""
+        return dict(self._ask_aside({"do": "versions", "packages": [*self.packages, *packages]}))

@@ -1,0 +1,1 @@
+"""What every part of the guest builds on: sites, the order in force, and the base order."""

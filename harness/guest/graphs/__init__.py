@@ -1,0 +1,1 @@
+"""Graphs in other listings, and finding the lines that read a listing's order."""

@@ -1,0 +1,154 @@
+"""An ONNX model in another presentation, and the accessors through which Python optimisers read its order.
+
+Nothing here imports ONNX.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+
+from ..core import control
+from ..core.native import real_id
+from .presentation import Arranger
+from .views import View, ViewedList
+
+_SURGEON = "onnxslim.third_party.onnx_graphsurgeon"
+_LIBRARY = ("onnx_ir._", "onnx_ir.traversal", f"{_SURGEON}.ir.node", f"{_SURGEON}.ir.tensor", "google.protobuf")
+_UNORDERED_FIELDS = ("node", "initializer", "value_info")
+_CARRIERS = (
+    ("onnx_ir.serde", "", "_deserialize_graph"),
+    ("onnx_ir.serde", "", "serialize_graph_into"),
+    (f"{_SURGEON}.importers.onnx_importer", "OnnxImporter", "import_graph"),
+    (f"{_SURGEON}.exporters.onnx_exporter", "OnnxExporter", "export_graph"),
+    (f"{_SURGEON}.ir.graph", "Graph", "toposort"),
+    (f"{_SURGEON}.ir.graph", "Graph", "cleanup"),
+)
+"""These only hand the order on to another listing, so they see the true one and are never blamed."""
+
+
+def present(model: Any, arrange: Arranger) -> None:
+    """Reorders the nodes, initialisers and value infos of a ModelProto in place, in subgraphs and functions too."""
+    _present(model.graph, "the graph", arrange)
+    for function in model.functions:
+        _present(function, f"the function {function.name}", arrange)
+
+
+def _present(graph: Any, where: str, arrange: Arranger) -> None:
+    nodes = list(graph.node)
+    for node in nodes:
+        for attribute in node.attribute:
+            for inner in _graphs_of(attribute):
+                _present(inner, f"the {attribute.name} of {node_label(node)}", arrange)
+    makers = {name: node_label(node) for node in nodes for name in node.output if name}
+
+    def needs(node: Any) -> list[str]:
+        return [makers[name] for name in _reads(node) if name in makers]
+
+    _sort_like(graph.node, arrange("nodes", nodes, where=where, label=node_label, needs=needs))
+    for kind, field in ("initialisers", "initializer"), ("value infos", "value_info"):
+        if listed := getattr(graph, field, None):
+            _sort_like(listed, arrange(kind, listed, where=where, label=lambda each: each.name))
+
+
+def _sort_like(field: Any, wanted: list[Any]) -> None:
+    """Sorting moves no weights, and keeps alive what the caller holds of the model."""
+    rank = {real_id(item): position for position, item in enumerate(list.copy(wanted))}
+    field.sort(key=lambda item: rank[real_id(item)])
+
+
+def node_label(node: Any) -> str:
+    return f"{', '.join(node.output)} = {node.op_type}"
+
+
+def _graphs_of(attribute: Any) -> Iterable[Any]:
+    return [attribute.g] if attribute.HasField("g") else attribute.graphs
+
+
+def _reads(node: Any) -> Iterator[str]:
+    """With every name that its subgraphs mention: a needless constraint only loses a presentation."""
+    yield from node.input
+    for inner in (inner for attribute in node.attribute for inner in _graphs_of(attribute)):
+        yield from (value.name for value in inner.output)
+        for each in inner.node:
+            yield from _reads(each)
+
+
+def _identity(item: Any) -> Any:
+    """Each library has its own objects, so a node is known by its first output and a value by its name."""
+    if hasattr(item, "op_type") or hasattr(item, "op"):
+        first = next(iter(item.output if hasattr(item, "output") else item.outputs), "")
+        return "node", getattr(first, "name", first)
+    return getattr(item, "name", item)
+
+
+def _shown(items: Iterable[Any]) -> list[Any] | None:
+    """The items as the calling line is to see them, or None if that is as they are."""
+    true = list(items)
+    shown = list(iter(ViewedList(true)))
+    return None if all(one is other for one, other in zip(true, shown, strict=True)) else shown
+
+
+class _ViewedField:
+    """A repeated field of a GraphProto. Its own class is native, and cannot be given other methods."""
+
+    def __init__(self, field: Any) -> None:
+        self._field = field
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._field, name)
+
+    def __len__(self) -> int:
+        return len(self._field)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(_shown(self._field) or self._field)
+
+    def __getitem__(self, index: Any) -> Any:
+        return (_shown(self._field) or self._field)[index]
+
+    def __delitem__(self, index: Any) -> None:
+        del self._field[index]
+
+
+def _field_reader(read: Callable[[Any, str], Any]) -> Callable[[Any, str], Any]:
+    return lambda graph, name: _ViewedField(read(graph, name)) if name in _UNORDERED_FIELDS else read(graph, name)
+
+
+def _walker(walk: Callable[[Any], Iterator[Any]]) -> Callable[[Any], Iterator[Any]]:
+    """onnx_ir lets a graph be edited while it is walked, so a node that has gone meanwhile is left out."""
+
+    def viewed(graph: Any) -> Iterator[Any]:
+        shown = _shown(walk(graph))
+        return walk(graph) if shown is None else (node for node in shown if node.graph is graph)
+
+    return viewed
+
+
+def _list_attribute(name: str) -> property:
+    return property(lambda owner: vars(owner)[name], lambda owner, items: vars(owner).update({name: ViewedList(items)}))
+
+
+def _replacements() -> Iterator[tuple[Any, str, object]]:
+    """For the libraries that are loaded. A release that lacks one of these names only loses its line."""
+    graph = sys.modules["onnx"].GraphProto
+    yield graph, "__getattribute__", _field_reader(graph.__getattribute__)
+    if library := sys.modules.get("onnx_ir"):
+        yield library.Graph, "__iter__", _walker(library.Graph.__iter__)
+    if library := sys.modules.get(_SURGEON):
+        yield library.Graph, "nodes", _list_attribute("nodes")
+        if users := getattr(library.Node, "users", None):
+            yield library.Node, "users", property(lambda node: ViewedList(users.fget(node)))
+    for module, holder, name in _CARRIERS:
+        owner = getattr(sys.modules.get(module), holder, None) if holder else sys.modules.get(module)
+        if member := getattr(owner, "__dict__", {}).get(name):
+            unviewed = control.paused()(member)
+            yield owner, name, staticmethod(unviewed) if type(member) is staticmethod else unviewed
+
+
+def viewing(view: View) -> AbstractContextManager[None]:
+    library = sys.modules.get("onnx_ir")
+    accessors = [(library.Value, "consumers")] if library else []
+    return view.through(accessors, (_identity,), _LIBRARY, _replacements())

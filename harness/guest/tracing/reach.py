@@ -1,0 +1,140 @@
+"""Which of some lines a run reaches, and whether the sets that they walk or make ever offer a choice of order."""
+
+from __future__ import annotations
+
+import collections
+import gc
+import linecache
+import os
+import re
+import sys
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from types import CodeType, FrameType
+from typing import Any
+
+from ..core import sites
+from ..core.control import RunningOrder
+from ..core.native import real_id
+
+RAN, TOOK_ORDER, MET_ONE, MET_CHOICE = range(4)  # MET_ONE: a set was walked with one element, one step from a choice.
+SLOWDOWN = 4  # Tracing makes a run about twice as slow, and a tight loop in a traced function more so.
+
+_MAX_WATCHED = 200  # Passes over one line in one run. Each reads the collector's youngest list twice.
+_MAY_MAKE_SET = re.compile(r"set\b|\{")
+
+Aim = Mapping[str, Sequence[int]]
+"""Line numbers by absolute path."""
+Line = tuple[str, int]
+Reached = dict[Line, int]
+
+
+def note_all(reached: Reached, triples: Iterable[Sequence[Any]]) -> None:
+    """Keep the highest level of each line. A triple is a file, a line and a level."""
+    for file, line, level in triples:
+        reached[file, line] = max(level, reached.get((file, line), RAN))
+
+
+def as_triples(reached: Reached) -> list[tuple[str, int, int]]:
+    return [(file, line, level) for (file, line), level in sorted(reached.items())]
+
+
+def _young_sets() -> dict[int, Any]:
+    young = gc.get_objects(0)
+    kinds = (set, frozenset, collections.defaultdict)
+    return {real_id(each): each for each in young if type(each) in kinds}
+
+
+class Tracer:
+    """Watches one run. It walks no set itself, and a run that it watches is otherwise the same."""
+
+    def __init__(self, aim: Aim) -> None:
+        self._aim = {file: dict.fromkeys(lines) for file, lines in aim.items()}
+        self._reached: Reached = {}
+        self._files: dict[str, str | None] = {}
+        self._walks = [getattr(method, "__code__", None) for method in (set.__iter__, set.pop)]
+        self._passes: collections.Counter[Line] = collections.Counter()
+        self._open: dict[FrameType, tuple[Line, dict[int, Any]]] = {}  # With the sets from before the line began.
+        self._made: dict[int, tuple[Line, Any]] = {}  # Held, so that no address is used again.
+        self._tables: list[tuple[Line, Mapping[Any, Any]]] = []  # Each a `defaultdict(set)`.
+        self._is_choosing = False  # The set that is being walked gives one of the lines a choice.
+        self.sites: dict[str, None] = {}  # Those that decide such choices.
+
+    def start(self) -> None:
+        threading.settrace(self._on_call)
+        sys.settrace(self._on_call)
+
+    def stop(self) -> list[tuple[str, int, int]]:
+        sys.settrace(None)
+        threading.settrace(None)
+        return as_triples(self._reached)
+
+    def _file_of(self, code: CodeType) -> str | None:
+        name = code.co_filename
+        if name not in self._files:
+            real = os.path.realpath(name)  # The path of a private copy ends in the real one.
+            self._files[name] = next((file for file in self._aim if real.endswith(file)), None)
+        return self._files[name]
+
+    def _note(self, line: Line, level: int) -> None:
+        self._is_choosing |= level == MET_CHOICE
+        if self._reached.get(line, -1) < level:
+            self._reached[line] = level
+
+    def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
+        code = frame.f_code
+        if code is self._walks[0] or code is self._walks[1]:
+            self._is_choosing = False
+            self._on_walk(frame)
+        elif code is RunningOrder.permutation.__code__:  # Also asked for what is no set, such as a directory listing.
+            for spot in frame.f_locals["site"].spots if frame.f_locals["size"] > 1 else ():
+                if (file := self._file_of(spot.code)) and spot.line in self._aim[file]:
+                    self._note((file, spot.line), MET_CHOICE)
+            if self._is_choosing:
+                self.sites[frame.f_locals["site"].key], self._is_choosing = None, False
+        elif self._files.get(code.co_filename, True) and (file := self._file_of(code)):
+            lines = self._aim[file]
+            if code.co_firstlineno in lines:  # A signature is reached when its function is called.
+                self._note((file, code.co_firstlineno), RAN)
+            return self._on_line
+        return None
+
+    def _on_line(self, frame: FrameType, event: str, argument: object) -> Any:
+        if frame in self._open:
+            self._register(*self._open.pop(frame))
+        file, number = self._files[frame.f_code.co_filename], frame.f_lineno
+        if event == "line" and file is not None and number in self._aim[file]:
+            line = file, number
+            self._note(line, RAN)
+            self._passes[line] += 1
+            is_undecided = self._reached[line] < MET_CHOICE and self._passes[line] <= _MAX_WATCHED
+            if is_undecided and _MAY_MAKE_SET.search(linecache.getline(*line)):
+                self._open[frame] = line, _young_sets()
+        return self._on_line
+
+    def _register(self, line: Line, older: Mapping[int, Any]) -> None:
+        for address, made in _young_sets().items():
+            is_table = type(made) is collections.defaultdict
+            if address in older or address in self._made or (is_table and made.default_factory is not set):
+                continue
+            self._made[address] = line, made
+            self._tables += [(line, made)] * is_table
+            self._note(line, TOOK_ORDER)
+
+    def _on_walk(self, frame: FrameType) -> None:
+        walked, walker = frame.f_locals["self"], frame.f_back
+        while walker is not None and sites.kind_of(walker) == sites.ENGINE:
+            walker = walker.f_back
+        level = TOOK_ORDER + min((set if isinstance(walked, set) else frozenset).__len__(walked), 2)
+        if walker is not None and (file := self._file_of(walker.f_code)) and walker.f_lineno in self._aim[file]:
+            self._note((file, walker.f_lineno), level)
+        if level == TOOK_ORDER:
+            return
+        for line, older in list(self._open.values()):  # A set may be walked before the line that made it has ended.
+            if self._reached[line] < level:
+                self._register(line, older)
+        if maker := self._made.get(real_id(walked)):
+            self._note(maker[0], level)
+        for line, table in self._tables:
+            if self._reached[line] < level and any(value is walked for value in list(table.values())):
+                self._note(line, level)

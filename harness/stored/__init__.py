@@ -1,0 +1,1 @@
+"""Reproducer files, and reading the tables that they hold."""
