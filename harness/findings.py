@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
+from .account import Account
 from .paths import portable, project_root, write_atomically
 
 Kind = Literal["crash", "invalid", "wrong", "race", "hang", "divergent"]
@@ -135,6 +136,7 @@ class Report:
     compiled: int = 0
     sites: int = 0
     inconclusive: str | None = None  # Why nothing was tested.
+    account: Account = field(default_factory=Account, compare=False)  # What was judged, and what was not.
     details: dict[str, Any] = field(default_factory=dict)  # Further fields of the JSON report.
     others: tuple[Finding, ...] = ()  # What else a replay met. The notes say the same in words.
 
@@ -156,10 +158,16 @@ class Report:
         """Also take over its findings. The first part that tested nothing gives the reason, and later ones a note."""
         self.add(part.findings)
         self.add_effort(part, name)
+        self.account.add(part.account, name)
         if part.status == "inconclusive" and self.inconclusive:
             self.notes.append(f"{name}: {part.inconclusive}")
         elif part.status == "inconclusive":
             self.inconclusive = f"{name}: {part.inconclusive}"
+
+    def settle(self) -> Report:
+        """Takes the verdict from the account, once every row is in."""
+        self.inconclusive = self.account.why_inconclusive()
+        return self
 
     @property
     def status(self) -> ReportStatus:
@@ -182,6 +190,7 @@ class Report:
             "sites": self.sites,
             **self.details,
             "findings": [finding.to_data(root) for finding in self.findings],
+            "unjudged": [{"what": row.name, "why": row.why_unjudged} for row in self.account.unjudged],
             "notes": self.notes if self.inconclusive is None else [self.inconclusive, *self.notes],
         }
 
