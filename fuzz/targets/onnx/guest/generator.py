@@ -8,6 +8,7 @@ from random import Random
 import onnx
 from onnx import ModelProto, helper
 
+from . import arithmetic, layers, layout  # noqa: F401  They fill the table of recipes.
 from .builder import Draft, Term
 from .graphs import FLOATS, all_graphs, all_nodes, dims_of, inferred, keep_only, prune, read_in, subgraphs
 from .growth import add_reader, add_twin, grow, random_chain, random_operator, sequel, sibling_operator
