@@ -51,7 +51,8 @@ def say(message: str) -> None:
 
 def finish(report: Report, json_file: Path | None, python: str | None = None) -> int:
     # With findings, the closing line has no room for what could not be tested.
-    untested = [f"not tested: {report.inconclusive}"] if report.findings and report.inconclusive else []
+    is_unlisted = report.findings and report.inconclusive and not report.account.unjudged
+    untested = [f"not tested: {report.inconclusive}"] if is_unlisted else []
     click.echo(format_report(replace(report, notes=[*untested, *report.notes]), python))
     if json_file is not None:
         report.write_json(json_file)

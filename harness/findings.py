@@ -137,6 +137,7 @@ class Report:
     sites: int = 0
     inconclusive: str | None = None  # Why nothing was tested.
     account: Account = field(default_factory=Account, compare=False)  # What was judged, and what was not.
+    compared: str = ""  # What the last line says was compared, where counting the account's rows would not do.
     details: dict[str, Any] = field(default_factory=dict)  # Further fields of the JSON report.
     others: tuple[Finding, ...] = ()  # What else a replay met. The notes say the same in words.
 

@@ -145,7 +145,7 @@ def _trace(search: Exploration, changes: Changes) -> bool:
     for order in (replace(search.base.order, start="fresh"), *(replace(each, start=start) for each in others)):
         if not changes.aim or (changes.are_settled and (levels or search.compares_results)):
             break
-        triples = search.runner.session.run(order, lines=changes.aim).facts.get("reached", ())
+        triples = search.runner.session.run(order, lines=changes.aim).facts.reached
         note_all(changes.reached, triples)
         levels += [level for _, _, level in triples]
     return MET_CHOICE in levels

@@ -25,8 +25,8 @@ class _TestChooser:
 
     def _reaches(self, collected: Collected, tests: Sequence[Test]) -> bool:
         run = collected.run(Order(), tests, collected.suite.timeout * len(tests), {}, lines=self.changes.aim)
-        note_all(self.changes.reached, run.facts.get("reached", ()))
-        return run.died or "reached" in run.facts
+        note_all(self.changes.reached, run.facts.reached)
+        return run.died or bool(run.facts.reached)
 
     def _reaching(self, suite: Suite, tests: Sequence[Test], needs_all: bool) -> Iterator[Test]:
         with Collected(suite, (test.file for test in tests)) as collected:

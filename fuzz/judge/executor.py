@@ -40,7 +40,7 @@ class Observation:
     @property
     def reached(self) -> list[tuple[str, int, int]]:
         """Of the `lines` that it was traced for."""
-        return list(self.run.facts.get("reached", ()))
+        return list(self.run.facts.reached)
 
     @property
     def hung(self) -> bool:
@@ -124,7 +124,7 @@ class Executor:
 
     def aimed_orders(self, start: Observation) -> list[Job]:
         """Orders that move only the sets of the `lines` traced for, so that no older fault can hide theirs."""
-        sites = start.run.facts.get("choosing", ())
+        sites = start.run.facts.choosing
         rules = (Rule("reverse"), Rule("shuffle", dice(start.case, "aimed").randrange(1, 1 << 31))) if sites else ()
         return [(start.case, Variant(Order().with_rules(dict.fromkeys(sites, rule)))) for rule in rules]
 

@@ -17,6 +17,6 @@ def failure_of(run: Run, pass_name: str = "") -> Failure | None:
         return Failure("hang", outcome.failure() or "it did not end in time", pass_name=pass_name)
     if outcome.status != "raised":
         return Failure("crash", outcome.failure(), outcome.error, pass_name)
-    places = tuple(run.facts.get("chosen_frames") or outcome.frames)[:_MAX_PLACES]
+    places = (run.facts.chosen_frames or outcome.frames)[:_MAX_PLACES]
     signature = f"{outcome.error} in {places[0].function}" if places else str(outcome.error)
     return Failure("crash", outcome.failure(), signature, pass_name, places)

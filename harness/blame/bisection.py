@@ -6,18 +6,18 @@ import bisect
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
+from anyorder.harness.engine.facts import Consumer, SiteUse
 from anyorder.harness.engine.order import BASE, Order, Rule
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.session import Session
 from anyorder.harness.findings import OrderClass, Place, SwappedPair
 from anyorder.harness.guest.core.control import VISIT
-from anyorder.harness.guest.core.sites import salt_of
+from anyorder.harness.guest.core.sites import Source, salt_of
 from anyorder.harness.guest.sources.addresses import HASH, ID
 
 from .evidence import blamed_places, consumers, evidence_of, shown_orders
-from .graph_order import blame_graphs, is_graph_site
+from .graph_order import blame_graphs
 from .minimise import smallest_subset
 
 Judge = Callable[[Run], Hashable]
@@ -42,7 +42,7 @@ class Unsteady(Exception):
 class Trials:
     """Runs of one subject, remembered by order, with a verdict on each."""
 
-    def __init__(self, run: Callable[..., Run], judge: Judge, known_sites: Mapping[str, None]) -> None:
+    def __init__(self, run: Callable[..., Run], judge: Judge, known_sites: Mapping[str, SiteUse]) -> None:
         self.run_again, self.judge, self.known_sites = run, judge, known_sites
         self.runs: dict[Order, Run] = {}
 
@@ -79,6 +79,9 @@ class Cause:
     consumers: tuple[str, ...] = ()  # The sites at which the order leaks; often `sites` themselves.
     ranks_by_age: bool = False  # Some of the elements differ in nothing but when they were made.
     swap: SwappedPair | None = None
+    sources: tuple[Source, ...] = ()  # What is arbitrary at each of `sites`.
+    inside: tuple[str, ...] = ()  # The packages that take the order when chosen code calls them.
+    modules: tuple[str, ...] = ()  # Those of the blamed lines.
 
     def swapped(self) -> Cause:
         texts = {"failing_order": self.passing_order, "passing_order": self.failing_order}
@@ -114,7 +117,8 @@ class _Bisection:
 
     def narrowed(self, order: Order, site: str, detail: Run) -> Order:
         """The same effect from as few of the site's collections as possible, each moved as little as possible."""
-        rule, changed = order.rule(site), evidence_of(detail, site).get("changed", [])
+        rule, sizes = order.rule(site), evidence_of(detail, site).sizes
+        changed = list(sizes)
 
         def only(occurrences: Sequence[int]) -> Order:
             return order.with_rules({site: rule._replace(only=tuple(sorted(occurrences)))})
@@ -122,7 +126,6 @@ class _Bisection:
         if not changed or not self.deviates(only(changed)):
             return order
         needed = smallest_subset(changed, lambda part: self.deviates(only(part)))
-        sizes = dict(zip(changed, evidence_of(detail, site)["sizes"], strict=True))
         if sum(sizes[at] for at in needed) > _MAX_SPELLED_OUT:
             return only(needed)
         # Spelled out, an order can be read, and still means the same if its site is renamed.
@@ -150,12 +153,12 @@ class _Bisection:
             return [[walker] for walker in needed]
         return [needed]
 
-    def visits_that_matter(self, order: Order, known: Mapping[str, Any], leak: Sequence[str]) -> dict[str, str]:
+    def visits_that_matter(self, order: Order, known: Mapping[str, Consumer], leak: Sequence[str]) -> dict[str, str]:
         """For each walker with several chains of callers, one without which the outcome would be another."""
         return {
             walker: visit
             for walker in leak[:_MAX_NARROWED_SITES]
-            if len(visits := list(known[walker].get("visits", ()))) > 1
+            if len(visits := list(known[walker].visits)) > 1
             and (visit := self._needed_visit(order, [key for key in known if key != walker], walker, visits))
         }
 
@@ -170,15 +173,15 @@ class _Bisection:
     def is_steady(self, site: str, detail: Run) -> bool:
         """Are the hashes at this site the same in every process? For a class's own `__hash__`, ask a second one."""
         evidence = evidence_of(detail, site)
-        if evidence.get("follows") != "unknown":
-            return site.endswith("[steady set]")
+        if evidence.follows != "unknown":
+            return site in self.trials.known_sites and self.trials.known_sites[site].source == "steady set"
         if self._elsewhere is None:
             order = replace(detail.order, start="fresh", hash_seed=detail.order.hash_seed ^ _OTHER_SEED)
             # The engine's own random numbers and ids are the same in every process, which real ones are not.
-            sources = [key for key in self.trials.known_sites if key == ID or key.endswith("[random]")]
+            sources = [key for key, use in self.trials.known_sites.items() if use.source in (ID, "random")]
             order = order.with_rules(dict.fromkeys(sources, Rule("shuffle", _OTHER_SEED)))
             self._elsewhere = self.trials.run_again(order, detail=True)
-        return set(evidence_of(self._elsewhere, site).get("hashes", ())).issuperset(evidence["hashes"])
+        return set(evidence_of(self._elsewhere, site).hashes).issuperset(evidence.hashes)
 
 
 def _swaps(size: int) -> Iterator[tuple[int, ...]]:
@@ -218,40 +221,45 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
     order = reference.following(deviant, sites)
     is_cheap = order.start == "warm" or trials.run(reference).seconds < _QUICK_SECONDS
     detail = search.detail(order)
-    if graph_sites := list(filter(is_graph_site, sites)):
+    uses = {site: trials.known_sites[site] for site in sites}
+    sources = {site: use.source for site, use in uses.items()}
+    if graph_sites := [site for site in sites if uses[site].is_graph]:
         trials.confirm(order, reference, times=1)
         found = blame_graphs(trials.run_again, trials.judge, matches, detail, order, graph_sites)
-        return [replace(Cause(order, reference, "latent", tuple(sites)), **found)]
+        return [replace(Cause(order, reference, "latent", tuple(sites), sources=tuple(sources.values())), **found)]
     if is_cheap:
         for site in sites[:_MAX_NARROWED_SITES]:
             order = search.narrowed(order, site, detail)
     is_quick = is_cheap and (trials.run(reference).died or trials.run(reference).cpu < _QUICK_SECONDS)
     trials.confirm(order, reference, times=CONFIRMATIONS if is_quick else 1)
-    ordered = [site for site in sites if evidence_of(detail, site).get("examples")]
+    ordered = [site for site in sites if evidence_of(detail, site).examples]
     if ordered and (is_cheap or order.start != "fresh"):
-        detail = search.detail(order, origins=not all(site.endswith("[completion]") for site in ordered))
+        detail = search.detail(order, origins=not all(sources[site] == "completion" for site in ordered))
     steady = [site for site in sites if search.is_steady(site, detail)]
-    failing_text, passing_text = shown_orders(detail, sites, reference)
+    failing_text, passing_text = shown_orders(detail, sources, reference)
     raised = trials.run(order).raised
     causes = []
     for leak in search.leaks(order, detail, sites):
-        known: Mapping[str, Any] = consumers(detail, sites)
+        known = consumers(detail, sites)
         cause = Cause(
             failing=order,
             passing=reference,
             order="latent" if steady else "varies",
             sites=tuple(sites),
-            key=tuple(sorted({known[walker]["cause"] for walker in leak} or sites)),
+            key=tuple(sorted({known[walker].cause for walker in leak} or sites)),
             places=blamed_places(detail, sites, leak, raised, search.visits_that_matter(order, known, leak)),
             failing_order=failing_text,
             passing_order=passing_text,
             consumers=tuple(leak),
-            ranks_by_age=any(evidence_of(detail, site).get("ranks_by_age") for site in sites),
+            ranks_by_age=any(evidence_of(detail, site).ranks_by_age for site in sites),
+            sources=tuple(sources.values()),
+            inside=tuple(dict.fromkeys(use.inside for use in uses.values() if use.inside)),
+            modules=tuple(known[walker].module for walker in leak),
         )
         # A hash that is the same in every process is not arbitrary at all, so varying it proved nothing.
-        is_void = any(walker.endswith(f"[{HASH}]") and search.is_steady(walker, detail) for walker in leak)
+        is_void = any(known[walker].source == HASH and search.is_steady(walker, detail) for walker in leak)
         # Nor did a second use of an id that nobody took for the first: only our false address can have mattered.
-        is_void |= any(site.endswith("[id reuse]") and not consumers(detail, [site]) for site in sites)
+        is_void |= any(sources[site] == "id reuse" and not consumers(detail, [site]) for site in sites)
         causes.append(replace(cause, key=(), places=()) if is_void else cause)
     return causes
 
@@ -265,7 +273,7 @@ def explain(session: Session, argument: object, judge: Judge, failing: Order, pa
     try:
         if failing.default == BASE and not failing.rules:
             found = find_causes(trials, failing, passing, lambda run: judge(run) == good)
-            raised = trials.run(failing).facts.get("chosen_frames", [])[:1]
+            raised = trials.run(failing).facts.chosen_frames[:1]
             found = [replace(cause.swapped(), places=(*cause.places, *raised)) for cause in found]
         else:
             reference = passing.spelled_out(trials.run(passing).sites)

@@ -6,15 +6,13 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from anyorder.harness.engine.facts import SiteUse
 from anyorder.harness.engine.order import BASE, Order, Rule
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.findings import Place
-from anyorder.harness.guest.graphs.handover import is_graph_site
 
 from .evidence import MAX_PLACES
 from .swaps import Arrangement, Presentation, explain_order
-
-__all__ = ["GRAPH_ORDER", "NO_GRAPHS", "blame_graphs", "is_graph_site", "readers_now"]
 
 GRAPH_ORDER = "the order in which the graph was built"
 NO_GRAPHS = "no networkx graph, SDFG or ONNX model was handed to a chosen package, so no graph's order was varied"
@@ -23,7 +21,7 @@ NO_GRAPHS = "no networkx graph, SDFG or ONNX model was handed to a chosen packag
 def _sequences(detail: Run, sites: Iterable[str]) -> dict[str, Mapping[str, Any]]:
     """By a name that a person can read."""
     named: dict[str, Mapping[str, Any]] = {}
-    for sequence in detail.facts.get("graphs", {}).get("sequences", ()):
+    for sequence in detail.facts.graphs.sequences:
         if sequence["site"] in sites and sequence["order"] != sorted(sequence["order"]):
             name = sequence["name"]
             named[f"{name} ({len(named) + 1})" if name in named else name] = sequence
@@ -68,7 +66,7 @@ def blame_graphs(
         if ran.died and presentation.pair and presentation.readers is None:  # It could not say who read the order.
             ran = run(_as_order(replace(presentation, readers=()), sequences, around))
         listed = {name: {**each, "order": given.get(name, sorted(each["order"]))} for name, each in sequences.items()}
-        return verdict, {"sequences": listed, "readers": ran.facts.get("graphs", {}).get("readers")}
+        return verdict, {"sequences": listed, "readers": ran.facts.graphs.readers}
 
     failing = Arrangement(tuple((name, tuple(each["order"])) for name, each in sequences.items()))
     cause = explain_order(trial, failing, Arrangement())
@@ -84,18 +82,21 @@ def blame_graphs(
         "failing": _as_order(cause.failing, sequences, around),
         "passing": _as_order(cause.passing, sequences, around),
         "key": cause.key or (sequences[cause.sequence]["site"],),
+        "modules": cause.modules,
         "places": (*blamed, *rest)[:MAX_PLACES],
     }
 
 
-def readers_now(run: Callable[[Order], Run], one: Order, other: Order) -> list[Place]:
+def readers_now(
+    run: Callable[[Order], Run], one: Order, other: Order, known_sites: Mapping[str, SiteUse]
+) -> list[Place]:
     """The lines that read the order of the pair in which two saved orders differ."""
-    for site in filter(is_graph_site, dict((*one.rules, *other.rules))):
+    for site in (site for site, use in known_sites.items() if use.is_graph):
         listings = [dict(order.rule(site).positions) for order in (one, other)]
         for occurrence, known in {**listings[0], **listings[1]}.items():
             ours, theirs = (listing.get(occurrence, sorted(known)) for listing in listings)
             if len(pair := [item for item, there in zip(ours, theirs, strict=False) if item != there]) == 2:
                 viewed = run(replace(one, view=((site, occurrence, pair[0], pair[1]), None)))
-                chains = viewed.facts.get("graphs", {}).get("readers", {}).values()
+                chains = viewed.facts.graphs.readers.values()
                 return [Place.from_data(place) for chain in chains for place in chain]
     return []

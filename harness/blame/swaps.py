@@ -100,6 +100,7 @@ class GraphCause:
     places: tuple[Place, ...] = ()
     key: tuple[str, ...] = ()
     """Names the blamed code, without line numbers."""
+    modules: tuple[str, ...] = ()
 
     def wording(self) -> dict[str, Any]:
         """The fields of a `Finding` that say which order fails."""
@@ -160,5 +161,6 @@ def _blamed(run: Runs, cause: GraphCause, viewed: Arrangement, bad: Hashable) ->
     readers = smallest_subset(list(met), fails)
     chains = [[Place.from_data(place) for place in met[reader]] for reader in readers]
     places = [chain[0] for chain in chains] + [place for chain in chains for place in chain[1:]]
-    key = tuple(sorted({reader.partition(" <- ")[0] for reader in readers}))
-    return replace(cause, places=tuple(dict.fromkeys(places))[:MAX_PLACES], key=key)
+    key = tuple(sorted({met[reader][0]["key"] for reader in readers}))
+    modules = tuple(met[reader][0]["module"] for reader in readers)
+    return replace(cause, places=tuple(dict.fromkeys(places))[:MAX_PLACES], key=key, modules=modules)

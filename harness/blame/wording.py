@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from anyorder.harness.compare.difference import describe, first_difference
 from anyorder.harness.engine.outcome import Outcome, Run
 from anyorder.harness.findings import WORST_FIRST, Finding, Kind, OrderClass, finding_id
-from anyorder.harness.guest.sources.addresses import HASH, ID
+from anyorder.harness.guest.core.sites import Source
 
 from .bisection import Cause
 from .evidence import MAX_PLACES
-from .graph_order import GRAPH_ORDER, is_graph_site
+from .graph_order import GRAPH_ORDER
 
-_SOURCES = {
-    ID: "an object's address",
-    HASH: "a hash that differs from run to run",
-    "[random]": "unseeded random numbers",
-    "[listing]": "the order of a directory listing",
-    "[completion]": "the order in which tasks complete",
-    "[id reuse]": "whether a new object gets the id() of a dead one",
+_SOURCES: Mapping[Source, str] = {
+    "set": "the order of a set",
+    "steady set": "the order of a set",
+    "id()": "an object's address",
+    "hash()": "a hash that differs from run to run",
+    "random": "unseeded random numbers",
+    "listing": "the order of a directory listing",
+    "completion": "the order in which tasks complete",
+    "id reuse": "whether a new object gets the id() of a dead one",
+    "graph": GRAPH_ORDER,
+    "graph read first": GRAPH_ORDER,
 }
 
 
@@ -45,19 +49,12 @@ def kind_of(failing: Outcome, passing: Outcome) -> Kind:
     return "divergent" if is_same_exit else failing.kind
 
 
-def _source(site: str) -> str:
-    if is_graph_site(site):
-        return GRAPH_ORDER
-    return next((text for mark, text in _SOURCES.items() if site.endswith(mark)), "the order of a set")
-
-
 def _hints(cause: Cause) -> Iterator[str]:
     if len(cause.key) > 1:
         yield "no one of these lines is enough: the outcome changes only when they change together"
-    if any(site.endswith("[id reuse]") for site in cause.sites):
+    if "id reuse" in cause.sources:
         yield "keep the object alive for as long as its id is stored, or key by the object in a WeakKeyDictionary"
-    inside = [site.rpartition(" -> ")[2].partition(":")[0].partition(".")[0] for site in cause.sites if " -> " in site]
-    for package in dict.fromkeys(inside):
+    for package in cause.inside:
         yield f"the order is taken inside {package}; --package {package} blames its lines by themselves"
 
 
@@ -84,7 +81,7 @@ def explained_by(
 def for_cause(cause: Cause, failing: Run, passing: Run) -> Explained:
     if severity(passing.outcome) < severity(failing.outcome):
         cause, failing, passing = cause.swapped(), passing, failing
-    sources = " and ".join(dict.fromkeys(map(_source, cause.sites)))
+    sources = " and ".join(dict.fromkeys(_SOURCES[source] for source in cause.sources))
     summary = f"the outcome depends on {sources}"
     if kind_of(failing.outcome, passing.outcome) != "divergent":
         summary = f"{describe(failing.outcome)}, depending on {sources}"

@@ -12,7 +12,7 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from anyorder.harness.blame.graph_order import GRAPH_ORDER, NO_GRAPHS, is_graph_site
+from anyorder.harness.blame.graph_order import GRAPH_ORDER, NO_GRAPHS
 from anyorder.harness.blame.wording import Explained
 from anyorder.harness.compare.difference import describe, still_shows
 from anyorder.harness.engine.order import VARIABLE
@@ -121,14 +121,14 @@ def _why_untested(spec: CheckSpec, base: Run) -> str | None:
         if outcome.error == "ModuleNotFoundError":
             advice = "; --python names the interpreter that has your packages"
         return f"the target fails the same way in every order tried: {describe(outcome)}{where}{advice}"
-    missing = [name for name in spec.packages if name not in base.facts.get("loaded", spec.packages)]
+    missing = [name for name in spec.packages if name not in base.facts.loaded and not base.died]
     if missing:
         return f"the target never loaded the package {', '.join(missing)}, so none of its orders were tried"
     if spec.watch and not any(name.startswith("file ") for name in outcome.outputs):
         return f"the target wrote no file that matches --watch {', '.join(spec.watch)}"
-    if failure := base.facts.get("graphs", {}).get("failure"):
-        return str(failure)
-    if "graphs" in spec.vary and not any(map(is_graph_site, base.sites)):
+    if failure := base.facts.graphs.failure:
+        return failure
+    if "graphs" in spec.vary and not any(use.is_graph for use in base.sites.values()):
         return NO_GRAPHS
     return None
 
@@ -271,7 +271,7 @@ def report_of(spec: CheckSpec, exploration: Exploration, out: Path | None) -> Re
             report.notes.append(_latent_note(finding, spec.root))
             continue
         if out is not None:
-            blamed = [key.partition(":")[0] for each in exploration.explained for key in each.cause.key]
+            blamed = [module for each in exploration.explained for module in each.cause.modules]
             versions = versions or runner.session.versions(blamed)
             path = out / f"{finding.kind}-{finding.id}.toml"
             _save(spec, _reproducer(spec, exploration, explained, versions), path)

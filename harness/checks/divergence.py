@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from anyorder.harness.blame.evidence import MAX_PLACES
 from anyorder.harness.blame.wording import Explained
+from anyorder.harness.engine.facts import TrailFacts
 from anyorder.harness.findings import Place
 
 from .runner import Runner
@@ -22,7 +23,7 @@ _Pair = tuple[int, int]  # The checksums of one value in the two runs.
 class _Executed(NamedTuple):
     """One statement as both runs executed it, with the values in which they differ."""
 
-    place: int
+    place: Place
     read: list[_Pair]
     made: list[_Pair]
     reads_clock: bool
@@ -32,13 +33,14 @@ def _differing(ours: Sequence[int], theirs: Sequence[int]) -> list[_Pair]:
     return [pair for pair in itertools.zip_longest(ours, theirs, fillvalue=0) if pair[0] != pair[1]]
 
 
-def _side_by_side(one: Any, other: Any) -> Iterator[_Executed]:
-    """Up to where the runs take different ways."""
-    for ours, theirs in zip(one["steps"], other["steps"], strict=False):
-        if one["places"][ours[0]] != other["places"][theirs[0]]:
+def _side_by_side(one: TrailFacts, other: TrailFacts) -> Iterator[_Executed]:
+    """The statements that both runs executed, up to where they take different branches."""
+    for ours, theirs in zip(one.steps, other.steps, strict=False):
+        if ours.place != theirs.place:
             return
-        read, left, given = (_differing(ours[part], theirs[part]) for part in (1, 2, 3))
-        yield _Executed(ours[0], read, [pair for pair in left if pair not in read] + given, ours[4])
+        read = _differing(ours.read, theirs.read)
+        assigned = [pair for pair in _differing(ours.left, theirs.left) if pair not in read]
+        yield _Executed(ours.place, read, assigned + _differing(ours.given, theirs.given), ours.reads_clock)
 
 
 def _origins(steps: Sequence[_Executed], have_branched: bool) -> Iterator[_Executed]:
@@ -68,11 +70,11 @@ def located(explained: Explained, runner: Runner) -> Explained:
     second = next((run for run in others if runner.verdict(run) != runner.verdict(first)), None)
     if second is None or first.died or second.died:
         return explained
-    one, other = first.facts["trail"], second.facts["trail"]
+    one, other = first.facts.trail, second.facts.trail
     steps = list(_side_by_side(one, other))
-    origins = list(_origins(steps, have_branched=len(steps) < max(len(one["steps"]), len(other["steps"]))))
-    native = [step for step in origins if not step.reads_clock and not (is_unsteady and one["threads"])]
-    places = list(dict.fromkeys(Place.from_data(one["places"][step.place]) for step in native or origins))
+    origins = list(_origins(steps, have_branched=len(steps) < max(len(one.steps), len(other.steps))))
+    native = [step for step in origins if not step.reads_clock and not (is_unsteady and one.has_threads)]
+    places = list(dict.fromkeys(step.place for step in native or origins))
     finding = explained.finding
     if native:
         what = "native code or a child process that this line calls"

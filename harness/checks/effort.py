@@ -26,7 +26,7 @@ _NATIVE_PROCESSES, _NATIVE_PROCESSES_IF_DEAR = 34, 12
 
 def own_sites(run: Run) -> list[str]:
     """The sites at which chosen code itself takes the order, not another package that it calls."""
-    return [site for site in run.sites if " -> " not in site]
+    return [site for site, use in run.sites.items() if not use.inside]
 
 
 def lost_to_caches(first: Run, warm: Run) -> list[str]:
@@ -50,13 +50,15 @@ def main_orders(runner: Runner, base: Run) -> int:
         return _FEWEST_ORDERS
     if is_slow(base):
         return _ORDERS_WHEN_SLOW if base.cpu > _SLOW or base.seconds > _WAITS else _FEWEST_ORDERS
-    calls = runner.run(base.order, count_calls=True).facts.get("calls", float("inf"))
+    calls = runner.run(base.order, count_calls=True).facts.calls
+    if calls is None:
+        return _FEWEST_ORDERS
     return next((count for limit, count in _ORDERS_BY_CALLS if calls < limit), _FEWEST_ORDERS)
 
 
 def cold_orders(main: int, first: Run, warm: Run, has_findings: bool) -> int:
     """Cold runs are dear. They get a real share only where they alone can see something, and "clean" is at stake."""
-    alone = lost_to_caches(first, warm) or warm.facts.get("inherited")
+    alone = lost_to_caches(first, warm) or warm.facts.inherited
     if not alone and first.sites == warm.sites:
         return 0
     return max(2, main // (4 if alone and not has_findings else 32))
@@ -65,11 +67,11 @@ def cold_orders(main: int, first: Run, warm: Run, has_findings: bool) -> int:
 def fresh_processes(main: int, first: Run, imported: Run | None, has_findings: bool) -> int:
     if first.died or main <= FEW_ORDERS:
         return 1
-    is_light = first.facts["modules"] < _LIGHT_IMPORT
+    is_light = first.facts.modules < _LIGHT_IMPORT
     takes_orders = imported is not None and bool(own_sites(imported))
     if has_findings:  # Each is a whole plain run, and "clean" is no longer at stake.
         return 2 if is_light and takes_orders else 1
-    if first.facts.get("native"):
+    if first.facts.native:
         return min(main, _NATIVE_PROCESSES if is_light and not is_slow(first) else _NATIVE_PROCESSES_IF_DEAR)
     if is_light:
         return max(2, main // (8 if takes_orders else 48))

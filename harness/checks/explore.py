@@ -204,7 +204,8 @@ class Exploration:
             self.explained += history.findings(self.trials, self.runner, self.name, self._reference(start))
             return
         # Random numbers and addresses are new in each call, and have their own finding.
-        later = None if any(site == ID or site.endswith("[random]") for site in self._pins) else self._later_call
+        draws_anew = any(self.runner.known_sites[site].source in (ID, "random") for site in self._pins)
+        later = None if draws_anew else self._later_call
         if later and self.runner.verdict(first) != self.runner.verdict(later):
             where = self._where(first, later)
             self.notes.append(f"a second call in one process differs from the first ({where}); {_HISTORY_ADVICE}")
@@ -225,7 +226,7 @@ class Exploration:
             self.unsettled = f"{why} during an order that ran far longer than the others, and may never end"
         for run in self._unexplained[:1] if not self._has_findings else ():
             reference = self.trials.runs.get(self._reference(run.order.start)) or self.base
-            may_be_latent = any(site.endswith("[steady set]") and use.changed for site, use in run.sites.items())
+            may_be_latent = any(use.source == "steady set" and use.changed for use in run.sites.values())
             if self._is_base_confirmed and not (may_be_latent and _ending(run) == _ending(reference)):
                 one, other = (replace(each, outcome=self.runner.compared(each.outcome)) for each in (run, reference))
                 self.explained.append(for_unfinished(self.name, one, other, why))

@@ -51,20 +51,20 @@ def findings(trials: Trials, runner: Runner, name: str, first: Order) -> list[Ex
         if later is None:
             return []
         trials.confirm(first, later, times=1)
-        seen = trials.run(replace(later, restored=())).facts.get("history", {})
+        seen = trials.run(replace(later, restored=())).facts.history
 
         def restoring(names: Sequence[str]) -> Order:
             return replace(later, restored=tuple(sorted(names)))
 
-        changed, usual = seen.get("changed", []), trials.verdict(first)
-        guilty = _guilty(changed, seen.get("counters", []), lambda names: trials.verdict(restoring(names)) == usual)
-        places = runner.run(restoring(guilty), detail=True).facts.get("history", {}).get("places", {}) if guilty else {}
+        changed, usual = seen.changed, trials.verdict(first)
+        guilty = _guilty(changed, seen.counters, lambda names: trials.verdict(restoring(names)) == usual)
+        places = runner.run(restoring(guilty), detail=True).facts.history.places if guilty else {}
         runs = [replace(run, outcome=runner.compared(run.outcome)) for run in map(trials.run, (later, first))]
     finally:
         runner.compares_stderr = compared_stderr
     if not guilty:
         return [_explained(name, None, [], changed, *runs)]
-    return [_explained(name, each, list(map(Place.from_data, places.get(each, ()))), guilty, *runs) for each in guilty]
+    return [_explained(name, each, places.get(each, ()), guilty, *runs) for each in guilty]
 
 
 def _hints(variable: str | None, others: Sequence[str]) -> Iterator[str]:
@@ -82,7 +82,7 @@ def _explained(
     source = f"the variable {variable}, which an earlier call changed" if variable else "the calls made before it"
     is_divergent = kind_of(later.outcome, first.outcome) == "divergent"
     summary = f"the outcome depends on {source}" if is_divergent else f"{describe(later.outcome)}, by {source}"
-    blame = (*places, *later.facts.get("chosen_frames", [])[:1], *(() if places else first.entry))
+    blame = (*places, *later.facts.chosen_frames[:1], *(() if places else first.entry))
     call = f"call {later.order.calls_before + 1} in a process"
     cause = Cause(later.order, first.order, "varies", places=blame, failing_order=call, passing_order="call 1")
     return explained_by(cause, later, first, summary, ("history", variable or name), _hints(variable, others))

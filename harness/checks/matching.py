@@ -65,7 +65,7 @@ def _unsalted(order: Order, source: Exploration) -> Order:
     detail = source.runner.run(replace(order, seen_by=()) if source.trials.run(order).died else order, detail=True)
     for site, rule in shuffles.items():
         evidence, salt = evidence_of(detail, site), salt_of(site)
-        sizes = zip(evidence.get("changed", ()), evidence.get("sizes", ()), strict=True)
+        sizes = evidence.sizes.items()
         if positions := tuple((at, tuple(rule.permutation(salt, at, size) or ())) for at, size in sizes):
             order = order.with_rules({site: Rule("exact", positions=positions)})
     return order

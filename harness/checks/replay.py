@@ -75,7 +75,7 @@ def _spec_of(
 def _relocated(reproducer: Reproducer, detail: Run, readers: Iterable[Place]) -> tuple[Place, ...]:
     """The recorded blame, at the lines where that code is now."""
     seen = consumers(detail, [site for site, _ in detail.order.rules]).values()
-    now = [Place.from_data(place) for entry in seen for place in (*entry["places"], *entry["stack"])]
+    now = [place for consumer in seen for place in (*consumer.places, *consumer.stack)]
     now += [*detail.outcome.frames, *readers]
 
     def moved(old: Place) -> Place:
@@ -110,7 +110,7 @@ def _recorded_orders_disagree(reproducer: Reproducer, runner: Runner) -> Finding
     kinds = failing.outcome.kind, kind_of(failing.outcome, passing.outcome)
     if runner.verdict(failing) == runner.verdict(passing) or reproducer.finding.kind not in kinds:
         return None
-    detail = failing if failing.facts.get("evidence") else passing
+    detail = failing if failing.facts.evidence else passing
     seen = consumers(detail, [site for site, _ in detail.order.rules])
     if not (failing.died or all(key in seen for key in reproducer.expected.get("leaks_at", ()))):
         return None
@@ -118,7 +118,7 @@ def _recorded_orders_disagree(reproducer: Reproducer, runner: Runner) -> Finding
     if reproducer.finding.order != "uncontrolled" and runner.verdict(runner.run(orders[1])) != runner.verdict(passing):
         return None
     difference = first_difference(runner.compared(failing.outcome), runner.compared(passing.outcome))
-    blame = _relocated(reproducer, detail, readers_now(runner.run, *orders))
+    blame = _relocated(reproducer, detail, readers_now(runner.run, *orders, runner.known_sites))
     return replace(reproducer.finding, difference=difference, blame=blame)
 
 

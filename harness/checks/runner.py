@@ -16,6 +16,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from anyorder.harness.compare.noise import Noise
+from anyorder.harness.engine.facts import SiteUse
 from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.outcome import STDERR, Outcome, Run
 from anyorder.harness.engine.session import PastDeadline, Session
@@ -33,7 +34,7 @@ class Runner:
         self.sessions = [new_session() for _ in range(jobs)]
         self.session = self.sessions[0]
         self.limit_time(deadline)
-        self.known_sites: dict[str, None] = {}
+        self.known_sites: dict[str, SiteUse] = {}
         self.compares_stderr = True
         self.failures_only = False  # The result is unsteady, so only how the run ended is compared.
         self.noise = Noise()

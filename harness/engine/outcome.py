@@ -7,11 +7,12 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from anyorder.harness.findings import Kind, Place
 from anyorder.harness.guest.meaning import canonical
 
+from .facts import Facts, SiteUse
 from .order import Order
 
 STDOUT, STDERR = "standard output", "standard error"
@@ -29,6 +30,7 @@ class Outcome:
     message: str = ""
     frames: tuple[Place, ...] = ()  # Innermost first.
     is_assertion: bool = False
+    exit_status: int | None = None  # Of a process that ended without answering. Negative for a signal.
     outputs: Mapping[str, str] = field(default_factory=dict)  # A script's output and the watched files, by name.
     pickled: str | None = None  # The value, if it has an `==` of its own that only the guest can call.
     uncompared: Mapping[str, object] = field(default_factory=dict)  # Checksums of what else it gave, by name in words.
@@ -50,14 +52,6 @@ class Outcome:
         return f"{self.error}: {self.message}" if self.message else self.error
 
 
-class SiteUse(NamedTuple):
-    """What one run met at one site."""
-
-    met: int  # Collections of two or more elements, or numbers drawn.
-    largest: int  # 0 for a source of numbers.
-    changed: int
-
-
 @dataclass(frozen=True)
 class Run:
     """One execution of a target under one order."""
@@ -68,25 +62,25 @@ class Run:
     choices: tuple[tuple[str, int, int], ...] | None = None  # (site, occurrence, size) of each, if they are few.
     signature: int = 0  # 0 if nothing was reordered.
     seconds: float = 0.0
-    facts: Mapping[str, Any] = field(default_factory=dict)  # The rest of the guest's reply.
+    facts: Facts = field(default_factory=Facts)
     earlier: tuple[Run, ...] = ()  # The calls that `order` asked to be made before this one.
 
     @property
     def died(self) -> bool:
         """The process gave no account of itself, so nothing is known of the sites that it met."""
-        return not self.facts
+        return self.facts.cpu is None
 
     @property
     def raised(self) -> tuple[Place, ...]:
         """The line at which it failed, if it did: the innermost of chosen code, or else of any."""
-        return tuple(self.facts.get("chosen_frames") or self.outcome.frames)[:1]
+        return (self.facts.chosen_frames or self.outcome.frames)[:1]
 
     @property
     def entry(self) -> tuple[Place, ...]:
         """The target function, to blame where no line is known."""
-        return (Place.from_data(self.facts["entry"]),) if "entry" in self.facts else ()
+        return (self.facts.entry,) if self.facts.entry else ()
 
     @property
     def cpu(self) -> float:
         """Seconds of processor time in the target's process. Unlike `seconds`, a busy machine hardly changes it."""
-        return float(self.facts.get("cpu", self.seconds))
+        return self.seconds if self.facts.cpu is None else self.facts.cpu

@@ -172,7 +172,8 @@ class Process:
             if _has_ended(self.pid):
                 break
             time.sleep(0.002)
-        return Died(Outcome("crashed", error=_ending(self.end()), frames=self._last_stack()))
+        status = self.end()
+        return Died(Outcome("crashed", error=_ending(status), exit_status=status, frames=self._last_stack()))
 
     def _last_stack(self) -> tuple[Place, ...]:
         stacks = self.workspace.private / "stacks"

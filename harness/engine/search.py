@@ -8,8 +8,9 @@ import random
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from .facts import SiteUse
 from .order import BASE, Order, Rule
-from .outcome import Run, SiteUse
+from .outcome import Run
 
 _MAX_LEADERS = 8
 

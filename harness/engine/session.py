@@ -15,11 +15,11 @@ from typing import Any, Literal, Self
 
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Place
-from anyorder.harness.guest.graphs.handover import READ_FIRST
 from anyorder.harness.guest.tracing.reach import SLOWDOWN, Aim
 
+from .facts import Facts, SiteUse, site_uses
 from .order import Order, Start
-from .outcome import STDOUT, Outcome, Run, SiteUse
+from .outcome import STDOUT, Outcome, Run
 from .outputs import Files, printed
 from .process import DEFAULT_MEMORY, Died, Process, cache_folder, find_python
 from .target import Target
@@ -70,7 +70,7 @@ class Session:
         self.arguments = tuple(arguments)
         self.folder = (folder or Path.cwd()).resolve()
         self.blind_spots: list[str] = []
-        self.known_sites: dict[str, None] = {}
+        self.known_sites: dict[str, SiteUse] = {}
         self.first_runs: dict[Start, Run] = {}  # The import ("fresh") and the warm-up ("cold"), in the base order.
         self.runs = 0
         self.deadline = math.inf  # By `time.monotonic`. Past it, a run raises `PastDeadline`.
@@ -164,7 +164,7 @@ class Session:
         except Died as death:
             run = Run(order, death.outcome, seconds=time.monotonic() - began)
         self.first_runs[order.start] = run
-        usable = run.facts.get("forkable") and (start == "warm" or run.outcome.status == "returned")
+        usable = run.facts.forkable and (start == "warm" or run.outcome.status == "returned")
         if not usable:
             process.end()
         elif start == "cold":
@@ -199,16 +199,17 @@ class Session:
             reply = json.loads(json.dumps(reply).replace(json.dumps(workspace.root)[1:-1], ""))
         told = reply.pop("outcome")  # Under the names of `Outcome`'s fields.
         frames, ignored = told.pop("frames", ()), told.pop("ignored", {})
-        reply["chosen_frames"] = [Place.from_data(frame) for frame in frames if frame["chosen"]]
+        reply["chosen_frames"] = [frame for frame in frames if frame["chosen"]]
         outcome = Outcome(**told, frames=tuple(map(Place.from_data, frames)))
         if not self.plain:
             outputs, sums = self._outputs(outcome, opened, workspace)
             outcome = replace(outcome, outputs=outputs, uncompared=sums | ignored)
-        sites = {key: SiteUse(*use) for key, use in reply.pop("sites").items()}
-        self.known_sites.update(dict.fromkeys(sites))
+        sites = site_uses(reply.pop("sites"))
+        self.known_sites.update(sites)
         listed = reply.pop("choices")
         choices = None if listed is None else tuple((site, number, size) for site, number, size in listed)
-        return Run(order, outcome, sites, choices, reply.pop("signature"), seconds, reply)
+        signature = reply.pop("signature")
+        return Run(order, outcome, sites, choices, signature, seconds, Facts.from_data(reply))
 
     def _parent_for(self, order: Order) -> Process:
         server = self.server("warm", order.bare_numbers) if order.start == "warm" else None
@@ -227,7 +228,7 @@ class Session:
             imported = self.first_runs.get("fresh")
             limit += LOAD_TIMEOUT if imported is None else 5 * imported.seconds * (not imported.died)
         limit *= SLOWDOWN if options.get("lines") else 1
-        options["read_first"] = [site for site in self.known_sites if site.endswith(READ_FIRST)]
+        options["read_first"] = [site for site, use in self.known_sites.items() if use.source == "graph read first"]
         requests = [{"order": order.to_data(), "argument": argument, **options} for order, argument in variants]
         self.runs += len(variants)
         process, began = parent.fork(not self.plain), time.monotonic()
@@ -256,7 +257,7 @@ class Session:
     def _after_death(self, order: Order, outcome: Outcome, workspace: Workspace, began: float) -> Run:
         if self.target.function is None and outcome.status == "crashed":
             outputs = {STDOUT: printed(workspace)[STDOUT]}
-            left_quietly = outcome.error.endswith("status 0")
+            left_quietly = outcome.exit_status == 0
             outcome = Outcome("returned", outputs=outputs) if left_quietly else replace(outcome, outputs=outputs)
         return Run(order, outcome, seconds=time.monotonic() - began)
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from anyorder.harness.account import Account
 from anyorder.harness.findings import Finding, Place, Report
 from anyorder.harness.paths import portable, project_root
 
@@ -24,6 +26,7 @@ ORDER_CLASSES = {
     "any": "in every order",
     "uncontrolled": "uncontrolled: one order gives two outcomes",
 }
+_MAX_NAMES, _MAX_REASONS = 5, 10  # Of what is listed on the terminal.
 # Relayed text must not be able to move the cursor, recolour the terminal or turn the rest of a line round.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -96,24 +99,64 @@ def format_finding(finding: Finding, python: str | Path | None = None) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}es" if noun.endswith("s") else f"{count:,} {noun}s"
 
 
-def format_summary(report: Report) -> str:
-    """The notes, and one closing line that says what was exercised."""
-    counts = [plural(report.programs, "program")] if report.programs else []
+def what_was_compared(account: Account) -> str:
+    """As in "compared 2 passes and 3 of 5 programs". Empty if nothing was asked for."""
+    asked, judged = Counter(row.kind for row in account), Counter(row.kind for row in account.judged)
+    counts = [
+        plural(count, kind) if judged[kind] == count else f"{judged[kind]:,} of {plural(count, kind)}"
+        for kind, count in asked.items()
+    ]
+    return f"compared {' and '.join(counts)}" if counts else ""
+
+
+def unjudged_lines(account: Account) -> list[str]:
+    """What got no verdict: a line for each reason, with the first few names. The JSON report lists them all."""
+    names: dict[str | None, list[str]] = {}
+    for row in sorted(account.unjudged, key=lambda row: row.need != "required"):
+        names.setdefault(row.why_unjudged, []).append(row.name)
+    shown = list(names.items())[:_MAX_REASONS]
+    lines = [line[2:] for why, each in shown for line in _labelled("not compared", f"{first_few(each)}: {why}")]
+    if rest := len(account.unjudged) - sum(len(each) for _, each in shown):
+        lines.append(f"not compared: {rest:,} more, which --json lists")
+    return lines
+
+
+def first_few(names: Iterable[str], separator: str = ", ") -> str:
+    every = list(names)
+    listed = separator.join(every[:_MAX_NAMES])
+    return f"{listed}{separator}and {len(every) - _MAX_NAMES:,} more" if len(every) > _MAX_NAMES else listed
+
+
+def _effort(report: Report) -> str:
+    has_rows_for_programs = any(row.kind == "program" for row in report.account)
+    counts = [plural(report.programs, "program")] if report.programs and not has_rows_for_programs else []
     counts.append(plural(report.variants, "variant"))
     if report.compiled:
         counts.append(f"{report.compiled:,} compiled")
     counts.append(plural(report.sites, "order site"))
+    return ", ".join(counts)
+
+
+def format_summary(report: Report) -> str:
+    """The notes, what got no verdict, and a last line with the verdict and what was compared."""
+    lines = [line[2:] for note in report.notes for line in _labelled("note", note)]
+    unjudged = report.account.unjudged
+    is_in_last_line = report.status == "inconclusive" and len(unjudged) == 1 and unjudged[0].need == "required"
+    if not is_in_last_line:
+        lines += unjudged_lines(report.account)
     verdicts = {
         "clean": "clean",
         "findings": plural(len(report.findings), "finding"),
         "inconclusive": f"inconclusive: {report.inconclusive}",
     }
-    lines = [line[2:] for note in report.notes for line in _labelled("note", note)]
     verdict = verdicts[report.status].replace("\n", "\n| ")
-    return printable("\n".join([*lines, f"{verdict} ({', '.join(counts)})"]))
+    scope = "; ".join(filter(None, [report.compared or what_was_compared(report.account), _effort(report)]))
+    return printable("\n".join([*lines, f"{verdict} ({scope})"]))
 
 
 def format_report(report: Report, python: str | Path | None = None) -> str:

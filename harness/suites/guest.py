@@ -254,7 +254,7 @@ def _sweep(suite: _CollectedSuite, request: Mapping[str, Any]) -> None:
             met = variant.trace()
             _engine("sources.workers").add_reports(variant, met)
             unseen = watcher.take_failure() if watcher else ""
-            log.write(json.dumps([outcome, time.monotonic() - began, list(met["sites"]), unseen]) + "\n")
+            log.write(json.dumps([outcome, time.monotonic() - began, met["sites"], unseen]) + "\n")
         faulthandler.cancel_dump_traceback_later()
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from anyorder.harness.compare.difference import describe
+from anyorder.harness.engine.facts import SiteUse, site_uses
 from anyorder.harness.engine.order import BASE, Order
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.process import DEFAULT_MEMORY
@@ -43,8 +44,13 @@ class Swept(NamedTuple):
 
     outcome: str
     seconds: float
-    sites: Sequence[str]
+    sites: Mapping[str, SiteUse]
     unseen: str = ""
+
+    @classmethod
+    def from_line(cls, line: str) -> Swept:
+        outcome, seconds, sites, unseen = json.loads(line)
+        return cls(outcome, seconds, site_uses(sites), unseen)
 
 
 @dataclass(frozen=True)
@@ -143,7 +149,7 @@ class Collected:
 
     def _ask(self, order: Order, request: Mapping[str, Any], timeout: float, **options: Any) -> Run:
         run = self.session.run(order, {"suite": self._data, **request}, timeout=timeout, **options)
-        self.loaded.update(run.facts.get("loaded", ()))
+        self.loaded.update(run.facts.loaded)
         return run
 
     def run(
@@ -164,10 +170,10 @@ class Collected:
                 self._ask(order, {**request, "log": str(log)}, sum(left.values()) + self.suite.timeout)
                 started = log.exists()
                 lines = log.read_text(encoding="utf-8").split("\n")[:-1] if started else []
-            ended = itertools.chain((Swept(*json.loads(line)) for line in lines), [Swept("failed", 0.0, ())])
+            ended = itertools.chain(map(Swept.from_line, lines), [Swept("failed", 0.0, {})])
             for test, swept in zip(list(left), ended, strict=False):
                 del left[test]
-                self.session.known_sites.update(dict.fromkeys(swept.sites))
+                self.session.known_sites.update(swept.sites)
                 yield test, swept
             if not started:  # This order breaks the start of pytest itself, for which one test has now answered.
                 return

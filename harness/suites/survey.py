@@ -5,14 +5,14 @@ from __future__ import annotations
 import itertools
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from anyorder.harness.blame.bisection import Unsteady
-from anyorder.harness.blame.graph_order import is_graph_site
 from anyorder.harness.blame.wording import Explained
+from anyorder.harness.engine.facts import SiteUse
 from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.search import sampled_orders
 from anyorder.harness.findings import Finding, finding_id
@@ -52,10 +52,10 @@ class TestVerdict:
     finding: str = ""
     fields: dict[str, Any] = field(default_factory=dict)  # The finding's.
 
-    def count(self, outcome: str, sites: Collection[str]) -> None:
+    def count(self, outcome: str, sites: Mapping[str, SiteUse]) -> None:
         self.passed += outcome == "passed"
         self.failed += outcome == "failed"
-        self.lacks_graphs &= not any(map(is_graph_site, sites))
+        self.lacks_graphs &= not any(use.is_graph for use in sites.values())
         self.sites = sorted({*self.sites, *(zlib.crc32(site.encode(errors="replace")) for site in sites)})
         if outcome == "absent" and not self.passed + self.failed:
             self.note = _ABSENT
@@ -156,7 +156,7 @@ class Survey:
         self._conclude(inquiry, inquiry.usual_orders(count), verdict)
         for run in inquiry.tried.values():
             verdict.count("failed" if fails(run) else run.outcome.value, run.sites)
-        verdict.unseen = inquiry.base.facts.get("graphs", {}).get("failure", "")
+        verdict.unseen = inquiry.base.facts.graphs.failure
         verdict.loaded = sorted(collected.loaded)
 
     def _question(self, collected: Collected, test: Test, before: Sequence[Test], orders: Sequence[Order]) -> None:

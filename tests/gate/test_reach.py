@@ -41,7 +41,7 @@ def test_a_line_meets_a_choice_if_a_set_that_it_walks_or_makes_has_two_elements(
     with Session(Target.parse("case.py::run", tmp_path), folder=tmp_path) as session:
         run = session.run(Order(), lines={str(file): list(marked)})
         assert run.outcome.value == session.run(Order()).outcome.value
-    reached = {line: level for _, line, level in run.facts["reached"]}
+    reached = {line: level for _, line, level in run.facts.reached}
     assert {line: reached.get(line) for line in marked} == marked
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from anyorder.harness.account import NOT_REACHED, Account
 from anyorder.harness.findings import Report
+from anyorder.harness.reports.diagnostic import format_summary
 
 
 def suite(judged, unjudged, group=""):
@@ -52,3 +53,16 @@ def test_asking_again_keeps_the_stronger_need():
     account.ask("test", "test_5", "required")
     account.ask("test", "test_5", "optional")
     assert account.why_inconclusive() == "test_5: it is skipped"
+
+
+def test_the_last_line_says_what_was_compared_and_what_was_not():
+    report = Report(variants=40, sites=2)
+    for number in range(20):
+        report.account.ask("test", f"test_{number}", "most")
+        report.account.judge("test", f"test_{number}")
+    for number in range(7):
+        report.account.leave_unjudged("test", f"test_{number}", "it was skipped")
+    assert format_summary(report.settle()).splitlines() == [
+        "not compared: test_0, test_1, test_2, test_3, test_4, and 2 more: it was skipped",
+        "clean (compared 13 of 20 tests; 40 variants, 2 order sites)",
+    ]

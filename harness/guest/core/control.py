@@ -11,7 +11,7 @@ from typing import Any
 
 from .native import real_hash
 from .rules import BASE, Rule
-from .sites import Site, visit
+from .sites import Site, by_key, visit
 
 MAX_LISTED_CHOICES = 64  # The host tries every order only where there are far fewer choices than this.
 VISIT = " @ visit "  # In `seen_by`, between a site and the checksum of one chain of callers.
@@ -22,11 +22,15 @@ _serials = itertools.count()
 class Use:
     """What happened at one site in one run."""
 
-    __slots__ = ("changed", "count", "largest", "rule")
+    __slots__ = ("changed", "count", "largest", "rule", "site")
 
-    def __init__(self, rule: Rule) -> None:
-        self.rule = rule
+    def __init__(self, site: Site, rule: Rule) -> None:
+        self.site, self.rule = site, rule
         self.count = self.largest = self.changed = 0
+
+    def to_data(self) -> list[Any]:
+        """The fields of the host's `SiteUse`."""
+        return [self.count, self.largest, self.changed, self.site.source, self.site.inside]
 
 
 class RunningOrder:
@@ -57,7 +61,7 @@ class RunningOrder:
     def use(self, key: str) -> Use:
         use = self.uses.get(key)
         if use is None:
-            use = self.uses[key] = Use(self.rules.get(key, self.default))
+            use = self.uses[key] = Use(by_key[key], self.rules.get(key, self.default))
         return use
 
     def permutation(self, site: Site, size: int, number: int | None = None) -> tuple[int, Sequence[int] | None]:
@@ -102,7 +106,7 @@ class RunningOrder:
 
     def trace(self) -> dict[str, Any]:
         return {
-            "sites": {key: [use.count, use.largest, use.changed] for key, use in self.uses.items()},
+            "sites": {key: use.to_data() for key, use in self.uses.items()},
             "choices": self.choices if len(self.choices) <= MAX_LISTED_CHOICES else None,
             "signature": self.signature,
             "inherited": self.inherited,

@@ -55,8 +55,14 @@ def note_consumer(variant: RunningOrder, key: str, consumer: Site | None) -> Non
     if known is None:
         stack = sites.callers(frame, sites.MAX_CALLERS)
         visits = {str(sites.visit(frame)): stack}
-        places = consumer.places()
-        evidence.consumers[consumer.key] = {"cause": consumer.cause, "places": places, "stack": stack, "visits": visits}
+        evidence.consumers[consumer.key] = {
+            "source": consumer.source,
+            "cause": consumer.cause,
+            "module": consumer.spots[0].module,
+            "places": consumer.places(),
+            "stack": stack,
+            "visits": visits,
+        }
     elif len(known["visits"]) < _MAX_VISITS and evidence.sightings < _MAX_SIGHTINGS:
         visit = str(sites.visit(frame))
         if visit not in known["visits"]:
@@ -136,8 +142,7 @@ def to_data(evidence: SiteNotes) -> dict[str, Any]:
         "follows": _FOLLOWS[evidence.follows],
         "hashes": evidence.hashes,
         "ranks_by_age": any(_has_look_alikes(items) for items, _, _ in evidence.examples.values()),
-        "changed": list(evidence.examples),
-        "sizes": [size for _, size, _ in evidence.examples.values()],
+        "sizes": [[occurrence, size] for occurrence, (_, size, _) in evidence.examples.items()],
         "examples": [
             {"occurrence": occurrence, "size": size, "elements": list(map(shown, items)), "order": list(order or ())}
             for occurrence, (items, size, order) in itertools.islice(smallest, 2)
@@ -149,14 +154,12 @@ def joined(ours: dict[str, Any] | None, theirs: dict[str, Any]) -> dict[str, Any
     """What two processes noted about one site."""
     if ours is None:
         return theirs
-    sizes = dict(zip(ours["changed"] + theirs["changed"], ours["sizes"] + theirs["sizes"], strict=True))
     return {
         "consumers": theirs["consumers"] | ours["consumers"],
         "created": ours["created"] or theirs["created"],
         "follows": max(ours["follows"], theirs["follows"], key=_FOLLOWS.index),
         "hashes": ours["hashes"] + theirs["hashes"],
         "ranks_by_age": ours["ranks_by_age"] or theirs["ranks_by_age"],
-        "changed": sorted(sizes),
-        "sizes": [sizes[occurrence] for occurrence in sorted(sizes)],
+        "sizes": sorted(dict(ours["sizes"] + theirs["sizes"]).items()),
         "examples": sorted(ours["examples"] + theirs["examples"], key=lambda example: example["size"])[:2],
     }

@@ -12,9 +12,14 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Literal
 
 from .native import real_id
+
+Source = Literal[
+    "set", "steady set", "id()", "hash()", "id reuse", "random", "listing", "completion", "graph", "graph read first"
+]
+"""What is arbitrary at a site. A steady set is one whose hashes are the same in every process."""
 
 CHOSEN, FOREIGN, STANDARD, IMPORTER, ENGINE = range(5)
 MAX_HELPER_DEPTH = 4  # Callers that hand a set on. Each is part of a site's key.
@@ -33,6 +38,7 @@ _own_file: str | None = None
 _ignored_file: str | None = None
 _spots: dict[tuple[int, int], Spot] = {}
 file_kinds: dict[str, int] = {}
+by_key: dict[str, Site] = {}
 
 
 def choose(packages: Iterable[str] | None, own_file: str | None = None, ignored_file: str | None = None) -> None:
@@ -103,7 +109,7 @@ def _line_of(frame: FrameType) -> int:
 class Spot:
     """One instruction of one function."""
 
-    __slots__ = ("code", "function", "key", "line", "own_sites", "parameters", "position", "source")
+    __slots__ = ("code", "function", "key", "line", "module", "own_sites", "parameters", "position", "source")
 
     def __init__(self, frame: FrameType) -> None:
         self.code = code = frame.f_code  # Held, so that its address stays a valid cache key.
@@ -118,13 +124,18 @@ class Spot:
         twins = [at for at, other in body if text[:6] in other and _code_of(other) == text]
         # The count is part of the key, so that no line inherits the key of a twin that has been mended.
         repeat = f" ({twins.index(line) + 1} of {len(twins)})" if len(twins) > 1 and line in twins else ""
-        self.key = f"{_module_of(frame)}:{self.function}: {text or line}{repeat}"
+        self.module = _module_of(frame)
+        self.key = f"{self.module}:{self.function}: {text or line}{repeat}"
         names = _BARE_NAME.findall(text)
         self.parameters = [name for name in parameters_of(code) if name in names]
         self.own_sites: dict[str, Site] = {}  # By source: the site of whatever this very instruction walks.
 
     def place(self, role: str) -> dict[str, Any]:
-        return place_in(self.code.co_filename, self.line, self.function, role)
+        return {
+            **place_in(self.code.co_filename, self.line, self.function, role),
+            "key": self.key,
+            "module": self.module,
+        }
 
 
 def parameters_of(code: CodeType) -> tuple[str, ...]:
@@ -145,16 +156,24 @@ def salt_of(key: str) -> int:
 
 
 class Site:
-    """A spot, told apart by what it takes (`source`), by who handed the collection in, and by foreign code below."""
+    """A line that takes an order.
 
-    __slots__ = ("cause", "inner", "key", "salt", "source", "spots")
+    `spots` are that line and the callers that handed it the collection. `inner` is the line in another package at which
+    the order is really taken, if any. A site without spots stands for a source that has one rule for the whole run.
+    `label` is the source's name in the key, where that says more than `source`. Keys are stored in reproducers.
+    """
 
-    def __init__(self, source: str, spots: tuple[Spot, ...], inner: Spot | None) -> None:
+    __slots__ = ("cause", "inner", "inside", "key", "salt", "source", "spots")
+
+    def __init__(self, source: Source, spots: tuple[Spot, ...], inner: Spot | None, label: str = "") -> None:
         self.source, self.spots, self.inner = source, spots, inner
+        self.inside = inner.module.partition(".")[0] if inner else ""
         self.cause = " <- ".join(spot.key for spot in spots)
         within = f" -> {inner.key}" if inner else ""
-        self.key = f"{self.cause}{within}" + ("" if source == "set" else f" [{source}]")
+        suffix = "" if source == "set" else f" [{label or source}]"
+        self.key = f"{self.cause}{within}{suffix}" if spots else source
         self.salt = salt_of(self.key)
+        by_key[self.key] = self
 
     def places(self) -> list[dict[str, Any]]:
         places = [spot.place("caller" if depth else "iterated") for depth, spot in enumerate(self.spots)]
@@ -212,7 +231,7 @@ def _handing_chain(frame: FrameType, spot: Spot, collection: object) -> tuple[Sp
 site_at = functools.cache(Site)
 
 
-def locate(start: FrameType | None, source: str, collection: object = None) -> Site | None:
+def locate(start: FrameType | None, source: Source, collection: object = None) -> Site | None:
     frame, inner = nearest_chosen(start)
     if frame is None:
         return None

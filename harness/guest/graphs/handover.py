@@ -36,8 +36,11 @@ _MAX_ITEMS, _MAX_DEPTH = 64, 3  # Of the lists, tuples and dictionaries among a 
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
-def is_graph_site(key: str) -> bool:
-    return key.rpartition(" [")[2].startswith("graph ") and key.endswith("]")
+def _site_of(spot: sites.Spot, kind: str, is_read_first: bool) -> sites.Site:
+    """The site for a graph's sequences of one kind, such as "nodes"."""
+    if is_read_first:
+        return sites.site_at("graph read first", (spot,), None, f"graph {kind}, read first")
+    return sites.site_at("graph", (spot,), None, f"graph {kind}")
 
 
 class _SettledGraph(NamedTuple):
@@ -54,7 +57,7 @@ class _SiteArranger(Arranger):
 
     def __init__(self, watcher: Watcher, spot: sites.Spot, is_read: bool) -> None:
         super().__init__()
-        self._watcher, self._spot, self._suffix = watcher, spot, READ_FIRST[:-1] * is_read
+        self._watcher, self._spot, self._is_read = watcher, spot, is_read
         self.view = watcher.arranger.view
         self.has_arranged = self.is_viewed = False
 
@@ -65,7 +68,7 @@ class _SiteArranger(Arranger):
         self.has_arranged = True
         if not (variant.detail or options.get("needs")):
             options["label"] = lambda _: ""
-        self._site = sites.site_at(f"graph {kind}{self._suffix}", (self._spot,), None)
+        self._site = _site_of(self._spot, kind, self._is_read)
         self._occurrence, self._order = variant.permutation(self._site, len(listed))
         arranged = super().__call__(kind, listed, **options)
         name, sequence = self.sequences.popitem()
@@ -190,7 +193,7 @@ class Watcher:
         settled = self._settled.get(real_id(graph))
         if settled is not None and settled.graph() is graph:
             if role == HANDS_OVER and settled.read_at is not None and settled.run == self._run:
-                control.state.variant.use(f"{settled.read_at.key} [graph nodes{READ_FIRST}")
+                control.state.variant.use(_site_of(settled.read_at, "nodes", is_read_first=True).key)
             return False
         rebuilds = role == HANDS_OVER or spot.key in self._read_first
         arranger = _SiteArranger(self, spot, role == READS)

@@ -18,16 +18,17 @@ import types
 import weakref
 import zlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
 from ..core import evidence, ranking, sites
 from ..core.control import state
 from ..core.native import patch_type, real_hash, real_id, reference, replace_builtin
 from ..core.rules import BASE, Rule, mix
-from ..core.sites import CHOSEN, ENGINE, Spot, file_kinds
+from ..core.sites import CHOSEN, ENGINE, Source, Spot, file_kinds
 from . import id_reuse
 
-ID, HASH = "id()", "hash()"
+ID: Final = "id()"
+HASH: Final = "hash()"
 
 _BUCKET_LIMIT = 1 << 32  # `% n` or `& n` with a smaller n picks a bucket; with a larger, it only trims the number.
 _SMALL_HASH = 1 << 20  # A hash this small is a class's own numbering, not the seed's or an address.
@@ -101,7 +102,7 @@ def _identity(item: object, hashed: int | None) -> int:
     return known[1]
 
 
-def _rule_for(source: str, origin: Spot) -> Rule:
+def _rule_for(source: Source, origin: Spot) -> Rule:
     if state.paused:
         return BASE
     variant = state.variant
@@ -124,7 +125,7 @@ def _stand_in(source: str, identity: int, rule: Rule) -> int:
 class Arbitrary(int):
     """An id or a hash. With `derived`, the result of arithmetic on one, and the stand-in for that."""
 
-    source: str
+    source: Source
     origin: Spot
     holder: Callable[[], object]
     identity: int | None = None
@@ -226,7 +227,7 @@ for _name in ("__divmod__", "__float__", "to_bytes"):
     setattr(Arbitrary, _name, _on_stand_in(_name))
 
 
-def _arbitrary(source: str, item: object, real: int, origin: Spot) -> int:
+def _arbitrary(source: Source, item: object, real: int, origin: Spot) -> int:
     number = Arbitrary(real)
     number.source, number.origin = source, origin
     # A hash by value outlives its object, which is often a temporary, and must still be known by that value.
@@ -305,6 +306,8 @@ def _ranking_key(number: Arbitrary) -> str:
 
 
 def install() -> None:
+    for source in (ID, HASH):
+        sites.site_at(source, (), None)
     for name in _BUSY_MODULES:
         vars(importlib.import_module(name)).update(id=real_id, hash=real_hash)
     replace_builtin(builtins, "id", _id)

@@ -18,8 +18,6 @@ from typing import Any
 from ..core import births, evidence, hooks, ranking, sites
 from ..core.control import paused, state
 
-SOURCE = "completion"
-
 # Seconds that a finished task is held back for, besides as long as it took itself. `wait` is how code races a task
 # against a timer or a signal to stop, where a much slower task is meant to lose. On one thread no busy machine can
 # part two tasks that take equally long.
@@ -40,7 +38,7 @@ class _Numbered(int):
 
 
 def _site() -> sites.Site | None:
-    return None if state.variant.native or state.paused else sites.locate(sys._getframe(), SOURCE)
+    return None if state.variant.native or state.paused else sites.locate(sys._getframe(), "completion")
 
 
 def _turns(site: sites.Site, numbers: Sequence[int]) -> list[int]:

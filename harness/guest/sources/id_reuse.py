@@ -16,8 +16,6 @@ from ..core import births, evidence, sites
 from ..core.control import state
 from ..core.native import real_id
 
-SOURCE = "id reuse"
-
 _RECENT = 8  # Of each type, the objects that are looked at. The allocator hands out what was freed last.
 # A dict joins the collector's list only when it first holds a container, so it may be older than it seems.
 _AGELESS = (dict,) if sys.version_info < (3, 14) else ()
@@ -96,7 +94,7 @@ def _inherit(life: Life, item: object, at_its_address: Life | None, spot: sites.
     forebears = _forebears(life.kind)
     if not forebears or state.paused:
         return
-    site = sites.site_at(SOURCE, (spot,), None)
+    site = sites.site_at("id reuse", (spot,), None)
     if state.variant.numbers(site.key).kind == "base" or not state.variant.shows(site):
         return
     births.refresh()

@@ -86,7 +86,7 @@ def _decide(collection: Any, items: list[Any], variant: RunningOrder) -> Decisio
     decision = Decision(collection, (lambda _: _decisions.pop(address, None)) if size > LARGE else None)
     decision.size, decision.serial = size, variant.serial
     if not state.paused:
-        source = "set" if follows else "steady set"
+        source: sites.Source = "set" if follows else "steady set"
         decision.site = site = sites.locate(_frame(2), source, collection)
         if site is not None:
             number = None if variant.thread == _thread() else ranking.fingerprint(items)

@@ -40,7 +40,7 @@ def report_to(mailbox: str) -> None:
         news = use.count.bit_length(), use.largest, bool(use.changed), noted and noted.extent()
         if sent.get(key) != news:
             sent[key] = news
-            letter = [os.getpid(), key, [use.count, use.largest, use.changed], noted and evidence.to_data(noted)]
+            letter = [os.getpid(), key, use.to_data(), noted and evidence.to_data(noted)]
             descriptor = os.open(mailbox, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
             os.write(descriptor, json.dumps(letter).encode() + b"\n")
             os.close(descriptor)
