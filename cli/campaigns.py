@@ -87,11 +87,13 @@ target_options = option_group(
 
 def finish(report: Report, json_file: Path | None, python: str | None = None, shown: Collection[str] = ()) -> int:
     console = Console(highlight=False)
-    if json_file is not None:
-        report.write_json(json_file)
-    for finding in report.findings:
-        if finding.id not in shown:
-            console.out(format_finding(finding, python), end="\n\n")
+    try:
+        if json_file is not None:
+            report.write_json(json_file)
+    finally:  # The findings are shown even if that file cannot be written.
+        for finding in report.findings:
+            if finding.id not in shown:
+                console.out(format_finding(finding, python), end="\n\n")
     if report.variants and report.details.get("passes"):
         console.width = console.width if console.is_terminal else _PIPED_WIDTH
         console.print(pass_table(report.details["passes"]))

@@ -10,6 +10,7 @@ from typing import Any
 from anyorder.harness.blame.swaps import Presentation
 from anyorder.harness.engine.order import Order
 from anyorder.harness.findings import Finding, Kind, Place
+from anyorder.harness.privacy import hide
 
 IR = "ir"
 """The `Subject.format` of a program in anyorder's own text format."""
@@ -99,6 +100,10 @@ class Failure:
     """The guilty pass, where known. Otherwise the campaign finds it from a traced run."""
     places: tuple[Place, ...] = ()
     """Where it was raised, best first."""
+
+    def __post_init__(self) -> None:
+        # The message goes into the campaign's state, its page and the exported scripts.
+        object.__setattr__(self, "message", hide(self.message))
 
     @property
     def symptom(self) -> tuple[str, str, str]:

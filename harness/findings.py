@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar
 
 from .account import Account
 from .paths import portable, project_root, write_atomically
+from .privacy import hide, hide_in
 
 Kind = Literal["crash", "invalid", "wrong", "race", "hang", "divergent"]
 OrderClass = Literal["varies", "latent", "any", "uncontrolled"]
@@ -21,6 +22,7 @@ _T = TypeVar("_T")
 REPORT_FORMAT = 1
 EXIT_CODES: Mapping[ReportStatus, int] = {"clean": 0, "findings": 1, "inconclusive": 3}
 WORST_FIRST: tuple[Kind, ...] = ("wrong", "race", "invalid", "crash", "hang", "divergent")
+_TEXTS = ("summary", "failing_order", "passing_order", "difference")  # The fields that quote a run.
 
 
 def finding_id(*cause: str) -> str:
@@ -84,6 +86,14 @@ class Finding:
     swap: SwappedPair | None = None  # Where the order in which a graph was built matters.
     aliases: tuple[str, ...] = ()  # Other ids of this cause, which users may have saved or accepted.
 
+    def __post_init__(self) -> None:
+        # Here, so that no command and no format can show a value from the environment.
+        for name in _TEXTS:
+            object.__setattr__(self, name, hide(getattr(self, name)))
+        object.__setattr__(self, "hints", tuple(map(hide, self.hints)))
+        if self.swap:
+            object.__setattr__(self, "swap", SwappedPair(self.swap.kind, hide(self.swap.first), hide(self.swap.second)))
+
     def to_data(self, root: Path | None = None) -> dict[str, Any]:
         data = {
             "id": self.id,
@@ -108,7 +118,7 @@ class Finding:
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Finding:
-        texts = {key: str(data.get(key, "")) for key in ("summary", "failing_order", "passing_order", "difference")}
+        texts = {key: str(data.get(key, "")) for key in _TEXTS}
         return cls(
             id=str(data["id"]),
             kind=data["kind"],
@@ -196,4 +206,4 @@ class Report:
         }
 
     def write_json(self, path: Path) -> None:
-        write_atomically(path, json.dumps(self.to_data(), indent=2) + "\n")
+        write_atomically(path, json.dumps(hide_in(self.to_data()), indent=2) + "\n")

@@ -66,6 +66,8 @@ class Replay(ABC):
 
     def verdict(self, path: Path) -> Report:
         """It holds one finding if the recorded cause still fails."""
+        if missing := ", ".join(self.reproducer.missing_variables):
+            return Report(inconclusive=f"it was found with values from the environment; set {missing} to replay it")
         old, as_recorded = self.reproducer.finding, self._same_cause(self.run_recorded())
         found = as_recorded or self._same_cause(self.search()) or self._in_every_order()
         report = replace(self.effort(), findings=[], notes=[], others=tuple(self._others.values()))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -26,9 +25,9 @@ from anyorder.cli.gate.trees import Trees
 from anyorder.harness.checks.explore import Progress
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding
-from anyorder.harness.paths import write_atomically
 from anyorder.harness.reports.verdict import Verdict, summary_of
 from anyorder.harness.stored.reproducer import Reproducer, reproducer_files
+from anyorder.harness.stored.saving import copy_of, saved
 
 _CODE_SUFFIXES = (".py", ".so")
 _INTERRUPTED = "the gate was interrupted before this was done"
@@ -118,11 +117,7 @@ def _with_lasting_reproducer(finding: Finding, trees: Trees, options: GateOption
         return finding
     if finding.state != "new" and not options.saves_known:
         return replace(finding, reproducer=None)
-    for each in filter(Path.is_file, (file, file.with_suffix(".md"))):  # The second is a report ready to file.
-        write_atomically(options.out / each.name, each.read_bytes())
-    if file.with_suffix("").is_dir():  # A campaign's pictures and exports.
-        shutil.copytree(file.with_suffix(""), options.out / file.stem, dirs_exist_ok=True)
-    return replace(finding, reproducer=str(options.out / file.name))
+    return saved(finding, options.out / file.name, copy_of(file))
 
 
 def run_gate(config: Config, options: GateOptions, progress: Progress | None = None) -> Verdict:
@@ -148,6 +143,6 @@ def run_gate(config: Config, options: GateOptions, progress: Progress | None = N
         verdict.findings = [_with_lasting_reproducer(finding, trees, options) for finding in verdict.ranked()]
         for finding in (finding for task in tasks for finding in task.unsettled):
             if all(finding.id != each.id for each in verdict.findings):
-                saved = _with_lasting_reproducer(replace(finding, state="new"), trees, options).reproducer
-                verdict.notes.append(f"found, but not yet held against the base: {summary_of(finding)} ({saved})")
+                kept = _with_lasting_reproducer(replace(finding, state="new"), trees, options).reproducer
+                verdict.notes.append(f"found, but not yet held against the base: {summary_of(finding)} ({kept})")
     return verdict

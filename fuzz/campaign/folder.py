@@ -23,10 +23,10 @@ from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
 from anyorder.harness.stored.reproducer import Reproducer
+from anyorder.harness.stored.saving import save_files
 
 FORMAT = 2
 STATE_FILE = "campaign.json"
-_TEXTS = ("before", "after", "failing", "passing")
 
 _converter = make_converter()
 _converter.register_unstructure_hook(Order, Order.to_data)
@@ -97,15 +97,13 @@ class Folder:
         """Without a `name` it overwrites nothing else: an earlier campaign may have left this cause here too."""
         finding, text = reproducer.finding, reproducer.to_text()
         paths = self._names(re.sub(r"[^A-Za-z0-9_]+", "-", f"{finding.pass_name}-{finding.id}")[-100:], ".toml")
+
+        def files_for(path: Path) -> dict[Path, str | bytes]:
+            return {path: text, **{path.with_suffix("") / Path(file).name: content for file, content in files.items()}}
+
         with self._writing():
             name = name or next(path.name for path in paths if not path.exists() or path.read_bytes() == text.encode())
-            extras = self.path / Path(name).stem
-            for file, content in files.items():
-                write_atomically(extras / Path(file).name, content)
-            write_atomically(self.path / name, text)
-            for stale in [each for each in extras.glob("*") if each.stem in _TEXTS and each.name not in files]:
-                stale.unlink()
-        return name
+            return save_files(self.path / name, files_for).name
 
     def read_finding(self, name: str) -> tuple[Reproducer, dict[str, bytes]]:
         extras = sorted(file for file in (self.path / Path(name).stem).glob("*") if file.is_file())

@@ -169,11 +169,16 @@ class Loop:
 
     def _save(self, found: Evidence, files: Mapping[str, str | bytes]) -> None:
         state, earlier = self._state, found.reported.reproducer
-        name = self._folder.save_finding(to_reproducer(self._spec, found, state.description.versions), files, earlier)
-        finding = replace(found.reported, reproducer=name)
-        # The file has the program, and the state is written every few seconds.
-        state.findings[finding.id] = replace(found, finding=finding, case=replace(found.case, subject=Subject("")))
-        self._folder.save_state(state)
+        reproducer = to_reproducer(self._spec, found, state.description.versions)
+        try:
+            name = self._folder.save_finding(reproducer, files, earlier)
+            finding = replace(found.reported, reproducer=name)
+            # The file has the program, and the state is written every few seconds.
+            state.findings[finding.id] = replace(found, finding=finding, case=replace(found.case, subject=Subject("")))
+            self._folder.save_state(state)
+        except UsageError:  # The folder cannot be written. That ends the campaign, but the finding is still shown.
+            self._observer.found(replace(found.reported, reproducer=None), True)
+            raise
         self._observer.found(replace(finding, reproducer=os.path.join(self._folder.path, name)), earlier is None)
 
     def _tick(self) -> None:

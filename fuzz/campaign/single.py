@@ -48,8 +48,11 @@ def reduce_file(file: Path, spec: TargetSpec, out: Path, seconds: float, seed: i
                 if saved:  # It is the same finding, and its code is where it was.
                     finding = replace(found.reported, id=saved.finding.id, aliases=saved.finding.aliases)
                     reproducer = replace(reproducer, finding=finding, target=saved.target)
-                name = Folder(out).save_finding(reproducer, triaged.files)
-                report.add([replace(reproducer.finding, reproducer=str(out / name))])
+                try:
+                    name = Folder(out).save_finding(reproducer, triaged.files)
+                    report.add([replace(reproducer.finding, reproducer=str(out / name))])
+                except UsageError as error:
+                    report.add([replace(reproducer.finding, hints=(*reproducer.finding.hints, str(error)))])
                 report.notes += [
                     f"it also shows {key_of(each)}; --passes picks which to reduce" for each in failures[position:]
                 ]

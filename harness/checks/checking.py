@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import importlib.util
 import json
 import math
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -24,8 +25,10 @@ from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import WORST_FIRST, Finding, Report, first_of_each
 from anyorder.harness.guest.meaning import unread_types
 from anyorder.harness.paths import portable, project_root
+from anyorder.harness.privacy import shell_command
+from anyorder.harness.reports.bug_report import Block, CodeBlock
 from anyorder.harness.reports.diagnostic import plural
-from anyorder.harness.reports.write_up import write_up
+from anyorder.harness.reports.write_up import save_with_report, write_up
 from anyorder.harness.stored.reproducer import Reproducer
 
 from .explore import MAX_CAUSES, Exploration, Progress
@@ -187,18 +190,28 @@ def why_not_fixed(old: Finding, exploration: Exploration, known_noise: Iterable[
     return next(_gaps(exploration, known_noise), None) or next(iter(gaps), None)
 
 
+def _embedded_source(target: Target) -> dict[str, str]:
+    """The text of a target that is one small file, read in the encoding that the file declares."""
+    file = target.file
+    if file is None or "." in target.module or file.stat().st_size > _MAX_EMBEDDED_SOURCE:
+        return {}
+    try:
+        return {"source": importlib.util.decode_source(file.read_bytes())}
+    except (SyntaxError, UnicodeDecodeError):  # Python runs a file that has stray bytes in a comment.
+        return {}
+
+
 def _reproducer(
     spec: CheckSpec, exploration: Exploration, explained: Explained, versions: Mapping[str, str]
 ) -> Reproducer:
-    file, runner = spec.target.file, exploration.runner
-    is_lone = file is not None and "." not in spec.target.module and file.stat().st_size <= _MAX_EMBEDDED_SOURCE
+    runner = exploration.runner
     runs = {"failing": explained.failing, "passing": explained.passing}
     return Reproducer(
         finding=explained.finding,
         target=spec.to_table(),
         failing=explained.cause.failing,
         passing=explained.cause.passing,
-        program={"source": file.read_text("utf-8-sig", "replace")} if file and is_lone else {},
+        program=_embedded_source(spec.target),
         expected={
             "behaviour": "the same outcome in both orders",
             "leaks_at": list(explained.cause.consumers),
@@ -225,18 +238,25 @@ def _plain_command(spec: CheckSpec, calls: int) -> list[str]:
     return ["python", "-c", program, *arguments]
 
 
-def _save(spec: CheckSpec, reproducer: Reproducer, path: Path) -> None:
-    reproducer.save(path, spec.root)
-    finding, calls = reproducer.finding, reproducer.failing.calls_before + 1
-    plain, commands = shlex.join(_plain_command(spec, calls)), {}
+def _steps(spec: CheckSpec, reproducer: Reproducer) -> Iterator[Block]:
+    """How to see the bug without anyorder."""
+    if spec.target.file and "source" in reproducer.program:
+        yield f"{portable(spec.target.file, spec.folder)}:"
+        yield CodeBlock(reproducer.program["source"], "python")
+    calls = reproducer.failing.calls_before + 1
+    command = shell_command(_plain_command(spec, calls))
     if calls > 1 and spec.target.function:
-        commands["Without anyorder, compare the first call with the last:"] = plain
-    elif finding.order != "latent" and calls == 1:
-        loop = f"for seed in $(seq 20); do PYTHONHASHSEED=$seed {plain}; done"
-        commands["Without anyorder, compare several runs. A rare order may take more, or never come:"] = loop
-    source = reproducer.program.get("source")
-    sources = {portable(spec.target.file, spec.folder): source} if source and spec.target.file else {}
-    write_up(reproducer, path, spec.root, commands, sources)
+        yield "Without anyorder, compare the first call with the last:"
+        yield CodeBlock(command, "sh")
+    elif calls == 1 and reproducer.finding.order != "latent":
+        yield "Without anyorder, compare several runs. A rare order may take more, or never come:"
+        yield CodeBlock(f"for seed in $(seq 20); do PYTHONHASHSEED=$seed {command}; done", "sh")
+
+
+def _saved(spec: CheckSpec, reproducer: Reproducer, out: Path) -> Finding:
+    report = write_up(reproducer, list(_steps(spec, reproducer)), "The same outcome every time.")
+    name = f"{reproducer.finding.kind}-{reproducer.finding.id}.toml"
+    return save_with_report(reproducer, report, out / name, spec.root)
 
 
 def _distinct(found: Iterable[Explained]) -> list[Explained]:
@@ -273,9 +293,7 @@ def report_of(spec: CheckSpec, exploration: Exploration, out: Path | None) -> Re
         if out is not None:
             blamed = [module for each in exploration.explained for module in each.cause.modules]
             versions = versions or runner.session.versions(blamed)
-            path = out / f"{finding.kind}-{finding.id}.toml"
-            _save(spec, _reproducer(spec, exploration, explained, versions), path)
-            finding = replace(finding, reproducer=str(path))
+            finding = _saved(spec, _reproducer(spec, exploration, explained, versions), out)
         report.add([finding])
     if not report.findings:
         report.inconclusive = _why_untested(spec, exploration.base) or exploration.unsettled

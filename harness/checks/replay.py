@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import tempfile
+import tokenize
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -39,7 +41,12 @@ def _find_target(reproducer: Reproducer, path: Path, scratch: Path) -> tuple[Tar
     if root is not None or "source" not in reproducer.program:
         return Target.parse(text, root or project_root()), root or project_root(), None
     copy = scratch / Path(file).name
-    copy.write_text(str(reproducer.program["source"]), encoding="utf-8")
+    source = str(reproducer.program["source"])
+    encoding, _ = tokenize.detect_encoding(io.BytesIO(source.encode()).readline)
+    try:
+        copy.write_bytes(source.encode(encoding))
+    except UnicodeEncodeError:
+        raise UsageError(f"{file} is not here, and the copy in the reproducer is not valid {encoding}") from None
     target = Target.parse(copy.name + text[len(file) :], scratch)
     return target, project_root(), f"{file} is not here, so the copy in the reproducer was run"
 
@@ -67,7 +74,7 @@ def _spec_of(
             stored(reproducer.expected, key, ())
     except KeyError as error:
         raise UsageError(f"{path}: the key {error} is missing from [target]") from None
-    except (TypeError, ValueError, OverflowError, UsageError) as error:
+    except (TypeError, ValueError, OverflowError, SyntaxError, UsageError) as error:
         raise UsageError(f"{path}: {error}") from None
     return spec, [note] if note else []
 

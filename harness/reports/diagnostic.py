@@ -11,6 +11,7 @@ from pathlib import Path
 from anyorder.harness.account import Account
 from anyorder.harness.findings import Finding, Place, Report
 from anyorder.harness.paths import portable, project_root
+from anyorder.harness.privacy import hide
 
 ROLES = {
     "iterated": "order taken at",
@@ -156,7 +157,7 @@ def format_summary(report: Report) -> str:
     }
     verdict = verdicts[report.status].replace("\n", "\n| ")
     scope = "; ".join(filter(None, [report.compared or what_was_compared(report.account), _effort(report)]))
-    return printable("\n".join([*lines, f"{verdict} ({scope})"]))
+    return printable(hide("\n".join([*lines, f"{verdict} ({scope})"])))
 
 
 def format_report(report: Report, python: str | Path | None = None) -> str:

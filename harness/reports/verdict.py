@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from anyorder.harness.findings import WORST_FIRST, Finding, Kind, Place, Report
 from anyorder.harness.paths import portable
+from anyorder.harness.privacy import hide
 
 from .diagnostic import format_finding, plural, printable
 
@@ -164,7 +165,7 @@ def is_source_in(file: str | Path, top: Path) -> bool:
 
 
 def one_line(text: str, limit: int = 1000) -> str:
-    line = printable(" ".join(text.split()))
+    line = printable(" ".join(hide(text).split()))
     return line if len(line) <= limit else line[: limit - 3] + "..."
 
 

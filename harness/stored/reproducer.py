@@ -14,6 +14,7 @@ from anyorder.harness.engine.order import Order, one_of
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding, Kind, OrderClass
 from anyorder.harness.paths import project_root, read_toml, write_atomically
+from anyorder.harness.privacy import hide_in, restore_in, variables_in
 
 FORMAT = 1
 MAX_BYTES = 64 << 20
@@ -52,21 +53,25 @@ class Reproducer:
     expected: Mapping[str, Any] = field(default_factory=dict)
     versions: Mapping[str, str] = field(default_factory=dict)
     status: Status = "open"
+    missing_variables: tuple[str, ...] = ()  # Of the environment: the file leaves their values out, and they are unset.
 
     def to_text(self, root: Path | None = None) -> str:
         root = root or project_root()
         finding = {**self.finding.to_data(root), "reproducer": None, "state": None}
         for key in ("summary", "difference", "failing_order", "passing_order"):
             finding[key] = str(finding[key]).replace(f"{root}/", "") or None
+        target, program = hide_in(self.target), hide_in(self.program)
+        hidden = set(variables_in([target, program])) - set(variables_in([self.target, self.program]))
         data = {
             "format": FORMAT,
             "status": self.status,
-            "target": self.target,
+            "environment": sorted({*hidden, *self.missing_variables}) or None,
+            "target": target,
             "finding": finding,
-            "program": self.program or None,
+            "program": program or None,
             "failing": self.failing.to_data(),
             "passing": self.passing and self.passing.to_data(),
-            "expected": self.expected or None,
+            "expected": hide_in(self.expected) or None,
             "versions": self.versions or None,
         }
         return _HEADER + tomli_w.dumps(_storable(data), multiline_strings=True)
@@ -81,12 +86,15 @@ class Reproducer:
         one_of("finding.order", finding.order, OrderClass)
         if not isinstance(_table(data, "target").get("kind"), str):
             raise KeyError("target.kind")
+        variables = list(map(str, data.get("environment", ())))
+        target, program = (restore_in(_table(data, name), variables) for name in ("target", "program"))
         return cls(
+            missing_variables=tuple(name for name in variables_in([target, program]) if name in variables),
             finding=finding,
-            target=_table(data, "target"),
+            target=target,
             failing=Order.from_data(data["failing"]),
             passing=Order.from_data(data["passing"]) if "passing" in data else None,
-            program=_table(data, "program"),
+            program=program,
             expected=_table(data, "expected"),
             versions=_table(data, "versions"),
             status=one_of("status", data.get("status", "open"), Status),

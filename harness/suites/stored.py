@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from anyorder.harness.blame.wording import Explained
 from anyorder.harness.engine.outcome import Outcome
+from anyorder.harness.findings import Finding
 from anyorder.harness.paths import portable, project_root
+from anyorder.harness.privacy import shell_command
 from anyorder.harness.replaying import root_with, stored
-from anyorder.harness.reports.write_up import write_up
+from anyorder.harness.reports.bug_report import Block, CodeBlock
+from anyorder.harness.reports.write_up import save_with_report, write_up
 from anyorder.harness.stored.reproducer import Reproducer
 
 from .inquiry import Inquiry
@@ -59,24 +61,26 @@ def _reproducer_of(inquiry: Inquiry, explained: Explained) -> Reproducer:
     )
 
 
-def save(inquiry: Inquiry, explained: Explained, path: Path) -> None:
-    """The reproducer and, beside it, a report that is ready to file."""
+def save(inquiry: Inquiry, explained: Explained, path: Path) -> Finding:
+    """Saves the reproducer and a report that is ready to file. Returns the finding with the path that it got."""
     suite, reproducer, file = inquiry.collected.suite, _reproducer_of(inquiry, explained), Path(inquiry.tests[-1].file)
-    reproducer.save(path, suite.root)
     tests = (f"{os.path.relpath(file, suite.folder)}::{test.name}" for test in inquiry.tests)
     if "-packages/" in str(file):
         module = portable(file, suite.root).removesuffix(".py").replace("/", ".")
         tests = (word for test in inquiry.tests for word in ("--pyargs", f"{module}::{test.name}"))
-    plain, commands = shlex.join(["python", "-m", "pytest", *suite.arguments, *tests]), {}
+    plain = shell_command(["python", "-m", "pytest", *suite.arguments, *tests])
+    steps: list[Block]
     if explained.finding.order == "varies":
         caches = [os.path.relpath(suite.root / each, suite.folder) for each in suite.caches or ()]
         removal = f"rm -f -- {shlex.join(caches)}; " * bool(caches)
         loop = f"for seed in $(seq 20); do {removal}PYTHONHASHSEED=$seed {plain}; done"
-        commands["Without anyorder, run the test several times. A rare order may take more, or never come:"] = loop
+        advice = "Without anyorder, run the test several times. A rare order may take more, or never come:"
+        steps = [advice, CodeBlock(loop, "sh")]
     else:
-        commands["This test fails in the failing order, which a plain run does not change:"] = plain
-    finding = replace(explained.finding, difference=failure_of(explained.failing.outcome, suite.root))
-    write_up(replace(reproducer, finding=finding), path, suite.root, commands)
+        steps = ["This test fails in the failing order, which a plain run does not change:", CodeBlock(plain, "sh")]
+    failure = failure_of(explained.failing.outcome, suite.root)
+    report = write_up(reproducer, steps, "The test passes in every order.", failure)
+    return save_with_report(reproducer, report, path, suite.root)
 
 
 def suite_of(table: Mapping[str, Any], path: Path, python: str | None) -> tuple[Suite, list[Test]]:

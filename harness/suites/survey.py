@@ -192,12 +192,9 @@ class Survey:
         test = f"{portable(inquiry.tests[-1].file, root)}::{inquiry.tests[-1].name}"
         if self.out is not None:
             path = self.out / f"{finding.kind}-{finding.id}-{finding_id(test)[:6]}.toml"
-            try:
-                save(inquiry, explained, path)
-                shown = path.relative_to(self.suite.folder) if path.is_relative_to(self.suite.folder) else path
-                finding = replace(finding, reproducer=str(shown))
-            except OSError as error:
-                finding = replace(finding, hints=(*finding.hints, f"{path} could not be saved: {error.strerror}"))
+            finding = save(inquiry, explained, path)
+            if finding.reproducer and path.is_relative_to(self.suite.folder):
+                finding = replace(finding, reproducer=str(Path(finding.reproducer).relative_to(self.suite.folder)))
         verdict.fields = asdict(finding)
         where = "".join(f" at {portable(place.file, root)}:{place.line}" for place in finding.blame[:1])
         verdict.finding, verdict.headline = finding.id, printable(f"depends on the order taken{where}")

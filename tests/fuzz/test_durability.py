@@ -14,6 +14,7 @@ from anyorder.fuzz.campaign.folder import FORMAT, Folder, load_state
 from anyorder.fuzz.replay import replay
 from anyorder.harness.errors import UsageError
 from anyorder.harness.stored.reproducer import Reproducer
+from anyorder.harness.stored.saving import LEDGER
 
 
 def test_a_killed_campaign_resumes_with_its_finding_and_settings(tmp_path):
@@ -50,7 +51,7 @@ def test_a_full_disk_stops_the_campaign_cleanly_and_resume_goes_on(tmp_path, mon
     with pytest.raises(UsageError, match=r"No space left.*--resume"):
         campaign("FirstInput", out, FillsDisk(), **options)
     monkeypatch.undo()
-    assert sorted(path.name for path in out.rglob("*") if path.is_file()) == [".lock", "campaign.json"]
+    assert sorted(path.name for path in out.rglob("*") if path.is_file()) == [LEDGER, ".lock", "campaign.json"]
     [finding] = campaign("FirstInput", out, resume=True, **options).findings
     kept = Path(finding.reproducer).read_text()
 

@@ -21,7 +21,7 @@ from anyorder.fuzz.targets.dace.host.planning import SETUP
 from anyorder.fuzz.targets.dace.host.reading import BEFORE_ASKING, SWALLOWED, helpers_of, needs_compiler
 from anyorder.fuzz.targets.dace.host.session import Data
 from anyorder.harness.findings import Place
-from anyorder.harness.reports.diagnostic import fenced
+from anyorder.harness.reports.bug_report import Block, BugReport, CodeBlock
 
 SCRIPT_FILE, REPORT_FILE = "reproduce.py", "report.md"
 
@@ -181,23 +181,29 @@ class Export:
     def _report(self) -> str:
         finding, subject, other = self.evidence.reported, self.evidence.case.subject, self._other
         actual = self._actual() + [hint for hint in finding.hints if hint.startswith("the outputs first differ")]
-        places = [f"{p.file}:{p.line} in {p.function} ({p.role})\n    {p.source}" for p in finding.portable().blame]
         orders = f"fails with:  {finding.failing_order}\npasses with: {finding.passing_order}"
         if other is not None:
             orders = f"{other.failing}: fails\n{other.passing}: passes ({script.SWAPPED_FILE})"
-        when = _WHEN_STEADY if self._is_steady else _WHEN[finding.order]
-        sections = {
-            "Versions": ", ".join(f"{name} {version}" for name, version in self.versions.items()),
-            "To reproduce": f"Run `python {SCRIPT_FILE}`. It exits with 1 if the bug is there, and with 2 if it could "
-            f"not tell. The input is also in `{script.SDFG_FILE}`.",
-            "Source": fenced(subject.text, "python") if subject.format == corpus.PYTHON else "",
-            "Expected": _EXPECTED[finding.kind],
-            "Actual": fenced("\n".join(actual)),
-            "When": when + (f"\n\n{fenced(orders)}" if finding.failing_order or other else ""),
-            "Where": fenced("\n".join(places)) if places else "",
-        }
-        title = re.sub(r"([^\w ,()])|(?<!\w)(_)|(_)(?!\w)", r"\\\g<0>", " ".join(self._title().split()))
-        return f"# {title}\n" + "".join(f"\n## {name}\n\n{text}\n" for name, text in sections.items() if text)
+        when: list[Block] = [_WHEN_STEADY if self._is_steady else _WHEN[finding.order]]
+        if finding.failing_order or other:
+            when.append(CodeBlock(orders))
+        steps: list[Block] = [
+            CodeBlock(f"python {SCRIPT_FILE}", "sh"),
+            f"It exits with 1 if the bug is there, and with 2 if it could not tell. The input is also in "
+            f"{script.SDFG_FILE}.",
+        ]
+        if subject.format == corpus.PYTHON:
+            steps += ["That SDFG was made from this program:", CodeBlock(subject.text, "python")]
+        report = BugReport(
+            title=self._title(),
+            steps=steps,
+            expected=[_EXPECTED[finding.kind]],
+            actual=[CodeBlock("\n".join(actual))],
+            when=when,
+            places=finding.blame,
+            versions=self.versions,
+        )
+        return report.to_markdown()
 
 
 def _indented(built: Data) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from anyorder.fuzz.model import Evidence
-from anyorder.harness.reports.diagnostic import fenced
+from anyorder.harness.reports.bug_report import Block, BugReport, CodeBlock
 
 _EFFECTS = {
     "crash": "fails on a valid model",
@@ -17,23 +17,32 @@ _EFFECTS = {
 
 def report(evidence: Evidence, listings: Mapping[str, str], script: str, versions: Mapping[str, str]) -> str:
     finding, failure = evidence.reported, evidence.failure
-    tool, step = failure.pass_name, evidence.case.steps[-1].name
-    parts = [f"# `{tool}` {_EFFECTS[failure.kind]}" + ", depending on how it is listed" * bool(finding.swap)]
-    parts += ["This model passes `onnx.checker` with full shape inference, and runs in onnxruntime:"]
-    parts += [fenced(listings["failing"]), f"With `{step}`:", fenced(failure.message)]
+    condition = ", depending on how it is listed" if finding.swap else ""
+    expected = ["A valid model that computes the same values."]
     if failure.kind == "wrong":
-        parts += ["`onnx.reference` and onnxruntime with no optimisation agree about the expected values."]
+        expected.append("onnx.reference and onnxruntime with no optimisation agree about the expected values.")
+    actual: list[Block] = [f"With {evidence.case.steps[-1].name}:", CodeBlock(failure.message)]
+    if after := evidence.texts.get("after"):
+        actual += ["The output:", CodeBlock(after)]
+    when: list[Block] = []
     if swap := finding.swap:
-        parts += [
+        when += [
             f"The result is correct if two {swap.kind} change places, which leaves the model's meaning as it is:",
-            fenced(f"fails:  {swap.first}  before  {swap.second}\npasses: {swap.second}  before  {swap.first}"),
+            CodeBlock(f"fails:  {swap.first}  before  {swap.second}\npasses: {swap.second}  before  {swap.first}"),
         ]
     if evidence.rules:
-        parts += [f"It needs only these rules: {', '.join(f'`{rule}`' for rule in evidence.rules)}."]
-    if places := finding.portable().blame:
-        lines = [f"{each.file.rpartition('-packages/')[2]}:{each.line}: {each.source}" for each in places]
-        parts += ["Where to look:", fenced("\n".join(lines))]
-    if after := evidence.texts.get("after"):
-        parts += ["The output:", fenced(after)]
-    parts += ["## To reproduce", fenced(script, "python"), "## Versions"]
-    return "\n\n".join([*parts, ", ".join(f"{name} {version}" for name, version in versions.items())]) + "\n"
+        when.append(f"It needs only these rules: {', '.join(evidence.rules)}.")
+    bug = BugReport(
+        title=f"{failure.pass_name} {_EFFECTS[failure.kind]}{condition}",
+        summary=[
+            "This model passes onnx.checker with full shape inference, and runs in onnxruntime:",
+            CodeBlock(listings["failing"]),
+        ],
+        steps=[CodeBlock(script, "python")],
+        expected=expected,
+        actual=actual,
+        when=when,
+        places=finding.blame,
+        versions=versions,
+    )
+    return bug.to_markdown()
