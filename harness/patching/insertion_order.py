@@ -1,0 +1,307 @@
+"""The edit that keeps insertion order: a set becomes a dict, and each of its other uses is changed to match.
+
+The set is followed through variables, attributes and dicts of sets. If it reaches code that is not understood here,
+there is no edit: that code may need a real set, and the runs that verify a patch need not reach it.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import libcst as cst
+
+from .makers import as_dict, makes_set
+from .package import Sources
+from .ranks import Rank
+from .source import CannotEdit, Change, Edit, Rewrite, SourceFile
+from .syntax import call, called_name, is_name, last_name, method_call
+from .uses import Use, is_target, references, use_of
+
+_MOST_FILES = 8  # That mention an attribute. An edit of more is no small one, and parsing them takes seconds.
+_SET_TYPES = ("set", "Set", "frozenset", "FrozenSet", "AbstractSet", "MutableSet")
+_SET_OPERATORS = (cst.BitAnd, cst.BitOr, cst.BitXor, cst.Subtract)
+_SET_QUERIES = ("union", "intersection", "difference", "symmetric_difference", "issubset", "issuperset", "isdisjoint")
+
+
+class _NeedsRealSet(Exception):
+    """The set goes where a dict might not do."""
+
+
+def dict_edits(sources: Sources, source: SourceFile, walked: cst.BaseExpression) -> Iterator[Edit]:
+    """`walked` is the expression whose order is taken."""
+    conversion = _Conversion(sources)
+    try:
+        conversion.convert_value(source, walked)
+        conversion.convert_use(source, walked)
+    except (_NeedsRealSet, CannotEdit):
+        return
+    if conversion.has_met_maker:
+        what = f"`{source.text_of(walked)}` in {source.path.name}, line {source.line_of(walked)}"
+        rank = Rank.ATTRIBUTE_DICT if conversion.has_met_attribute else Rank.LOCAL_DICT
+        yield Edit(f"make {what}, a dict, which keeps insertion order", rank, tuple(conversion.changes))
+
+
+class _Conversion:
+    """Gathers the changes. A "table" is a dict whose values are the sets in question."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self.changes: list[Change] = []
+        self.has_met_maker = self.has_met_attribute = False
+        self._done: set[tuple[str, cst.CSTNode]] = set()
+
+    def _is_first_visit(self, purpose: str, node: cst.CSTNode) -> bool:
+        is_first = (purpose, node) not in self._done
+        self._done.add((purpose, node))
+        return is_first
+
+    def _change(self, source: SourceFile, node: cst.CSTNode, rewrite: Rewrite) -> None:
+        self.changes.append(Change(source, node, rewrite))
+
+    def convert_value(self, source: SourceFile, node: cst.BaseExpression) -> None:
+        """Makes an expression that gives the set give the dict."""
+        if not self._is_first_visit("value", node) or is_name(node, "None"):
+            return
+        table = _table_read_by(node)
+        if makes_set(node):
+            self.has_met_maker = True
+            self._change(source, node, as_dict)
+        elif table is not None:
+            self._convert_table(source, table)
+        elif isinstance(node, (cst.Name, cst.Attribute)):
+            for file, mention in self._mentions(source, node):
+                self.convert_use(file, mention)
+        elif isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute) and called_name(node) == "copy":
+            self.convert_value(source, node.func.value)
+        else:
+            raise _NeedsRealSet
+
+    def convert_use(self, source: SourceFile, node: cst.CSTNode) -> None:
+        """Fits the code round an expression to the dict that it now is."""
+        if not self._is_first_visit("use", node):
+            return
+        parent, use = source.parent(node), use_of(source, node)
+        if is_target(source, node):
+            self._convert_binding(source, node)
+        elif use in (Use.ITERATED, Use.ORDER_FREE) and not _is_argument_of(source, node, "Counter"):
+            return
+        elif isinstance(parent, cst.Attribute):
+            self._convert_method(source, parent)
+        elif (
+            isinstance(parent, cst.AugAssign) and parent.target is node and isinstance(parent.operator, cst.BitOrAssign)
+        ):
+            self._change(source, parent.value, as_dict)
+        elif _is_set_operand(parent, node):
+            self._change(source, node, lambda keys: call("set", keys))
+        elif isinstance(parent, cst.Assign):
+            for target in parent.targets:
+                self.convert_value(source, target.target)
+        elif isinstance(parent, cst.AnnAssign):
+            self.convert_value(source, parent.target)
+        else:
+            raise _NeedsRealSet
+
+    def _convert_binding(self, source: SourceFile, target: cst.CSTNode) -> None:
+        statement = source.statement_of(target)
+        if isinstance(statement, cst.Assign) and isinstance(source.parent(target), cst.AssignTarget):
+            self.convert_value(source, statement.value)
+            self.convert_use(source, statement.value)
+        elif isinstance(statement, cst.AnnAssign):
+            self._convert_annotation(source, statement.annotation)
+            if statement.value is not None and called_name(statement.value) == "field":
+                self._convert_factory(source, statement.value)
+            elif statement.value is not None:
+                self.convert_value(source, statement.value)
+        elif (table := _table_looped_over(source, target)) is not None:
+            self._convert_table(source, table)
+        else:
+            raise _NeedsRealSet
+
+    def _convert_method(self, source: SourceFile, method: cst.Attribute) -> None:
+        name, called = method.attr.value, source.parent(method)
+        if not isinstance(called, cst.Call) or called.func is not method or any(each.star for each in called.args):
+            raise _NeedsRealSet
+        statement = source.parent(called)
+        is_lone_call = isinstance(statement, cst.Expr) and len(called.args) == 1
+        if name == "add" and is_lone_call:
+            self._change(source, statement, _add_as_assignment)
+        elif name == "remove" and is_lone_call:
+            self._change(source, statement, lambda removal: cst.Del(_entry(removal.value), semicolon=removal.semicolon))
+        elif name == "discard" and is_lone_call:
+            self._change(source, called, _discard_as_pop)
+        elif name == "update" and is_lone_call:
+            self._change(source, called.args[0].value, as_dict)
+        elif name == "pop":
+            self._change(source, called, _pop_as_popitem)
+        elif name == "copy":
+            self.convert_use(source, called)
+        elif name in _SET_QUERIES:
+            self._change(source, method.value, lambda keys: call("set", keys))
+        elif name != "clear":
+            raise _NeedsRealSet
+
+    def _convert_table(self, source: SourceFile, table: cst.BaseExpression) -> None:
+        for file, mention in self._mentions(source, table):
+            if self._is_first_visit("table", mention):
+                self._convert_table_use(file, mention)
+
+    def _convert_table_use(self, source: SourceFile, table: cst.CSTNode) -> None:
+        parent = source.parent(table)
+        if is_target(source, table):
+            self._convert_table_binding(source, source.statement_of(table))
+        elif isinstance(parent, cst.Subscript) and parent.value is table:
+            if not isinstance(source.parent(parent), cst.Del):
+                self.convert_use(source, parent)
+        elif isinstance(parent, cst.Attribute) and isinstance(called := source.parent(parent), cst.Call):
+            self._convert_table_method(source, called)
+        elif use_of(source, table) not in (Use.ITERATED, Use.ORDER_FREE):
+            raise _NeedsRealSet
+
+    def _convert_table_binding(self, source: SourceFile, statement: cst.CSTNode) -> None:
+        if not isinstance(statement, (cst.Assign, cst.AnnAssign)) or statement.value is None:
+            raise _NeedsRealSet
+        if isinstance(statement, cst.AnnAssign):
+            self._convert_annotation(source, statement.annotation)
+        value = statement.value
+        if isinstance(value, cst.DictComp):
+            self.convert_value(source, value.value)
+        elif called_name(value) == "defaultdict":
+            self._convert_factory(source, value)
+        elif source.text_of(value) not in ("{}", "dict()"):
+            raise _NeedsRealSet
+
+    def _convert_table_method(self, source: SourceFile, called: cst.Call) -> None:
+        name, loop = called_name(called), source.parent(called)
+        if name in ("get", "setdefault", "pop"):
+            for default in called.args[1:]:
+                if source.text_of(default.value) not in ("()", "[]"):
+                    self.convert_value(source, default.value)
+            if not isinstance(loop, cst.Expr):
+                self.convert_use(source, called)
+        elif name in ("values", "items") and isinstance(loop, (cst.For, cst.CompFor)):
+            if name == "values":
+                self.convert_value(source, loop.target)
+            elif isinstance(loop.target, cst.Tuple):
+                self.convert_value(source, loop.target.elements[-1].value)
+            else:
+                raise _NeedsRealSet
+        elif name not in ("keys", "clear"):
+            raise _NeedsRealSet
+
+    def _convert_factory(self, source: SourceFile, called: cst.BaseExpression) -> None:
+        """The `set` in `defaultdict(set)` or `field(default_factory=set)`."""
+        factories = [each.value for each in cst.ensure_type(called, cst.Call).args if is_name(each.value, "set")]
+        if len(factories) != 1:
+            raise _NeedsRealSet
+        self.has_met_maker = True
+        self._change(source, factories[0], lambda _: cst.Name("dict"))
+
+    def _convert_annotation(self, source: SourceFile, annotation: cst.Annotation) -> None:
+        """The outermost set type in it becomes a dict's."""
+        for node in source.nodes(cst.BaseExpression):  # type: ignore[type-abstract]
+            if last_name(node) in _SET_TYPES and annotation in source.ancestors(node):
+                parent = source.parent(node)
+                if isinstance(parent, cst.Subscript) and parent.value is node:
+                    self._change(source, parent, _dict_type)
+                else:
+                    self._change(source, node, lambda _: cst.Name("dict"))
+                return
+
+    def _mentions(self, source: SourceFile, node: cst.BaseExpression) -> Iterator[tuple[SourceFile, cst.CSTNode]]:
+        if isinstance(node, cst.Name) and not _is_class_variable(source, node):
+            mentions = references(source, node)
+            is_global = any(
+                is_target(source, each) and not source.enclosing(each, cst.FunctionDef) for each in mentions
+            )
+            if is_global and len(list(self._sources.search(source.path, rf"\b{re.escape(node.value)}\b"))) > 1:
+                raise _NeedsRealSet  # Another module may import it.
+            yield from ((source, mention) for mention in mentions)
+        elif isinstance(node, cst.Attribute):
+            self.has_met_attribute = True
+            yield from self._attribute_mentions(source, node.attr.value)
+        else:
+            raise _NeedsRealSet
+
+    def _attribute_mentions(self, source: SourceFile, name: str) -> Iterator[tuple[SourceFile, cst.CSTNode]]:
+        """Every attribute of that name in the package. One that is no set, in another class, ends the conversion."""
+        paths = [path for path, _ in self._sources.search(source.path, rf"\.{name}\b|^\s+{name} ?[:=]")]
+        if len(paths) > _MOST_FILES:
+            raise _NeedsRealSet
+        for file in map(self._sources.parsed, paths):
+            for node in file.nodes(cst.Name):
+                if node.value != name:
+                    continue
+                parent = file.parent(node)
+                if isinstance(parent, cst.Attribute) and parent.attr is node:
+                    yield file, parent
+                elif _is_class_variable(file, node):
+                    yield file, node
+
+
+def _is_class_variable(source: SourceFile, name: cst.Name) -> bool:
+    scope = next((each for each in source.ancestors(name) if isinstance(each, (cst.ClassDef, cst.FunctionDef))), None)
+    return isinstance(scope, cst.ClassDef) and is_target(source, name)
+
+
+def _is_argument_of(source: SourceFile, node: cst.CSTNode, function: str) -> bool:
+    parent = source.parent(node)
+    return isinstance(parent, cst.Arg) and called_name(source.parent(parent)) == function
+
+
+def _is_set_operand(parent: cst.CSTNode, node: cst.CSTNode) -> bool:
+    if isinstance(parent, cst.BinaryOperation):
+        return isinstance(parent.operator, _SET_OPERATORS)
+    if isinstance(parent, cst.AugAssign):
+        return parent.value is node
+    return isinstance(parent, (cst.Comparison, cst.ComparisonTarget))
+
+
+def _table_read_by(node: cst.BaseExpression) -> cst.BaseExpression | None:
+    if isinstance(node, cst.Subscript):
+        return node.value
+    if isinstance(node, cst.Call) and isinstance(node.func, cst.Attribute) and node.args:
+        return node.func.value if called_name(node) in ("get", "setdefault", "pop") else None
+    return None
+
+
+def _table_looped_over(source: SourceFile, target: cst.CSTNode) -> cst.BaseExpression | None:
+    """`table`, for the `target` of `for target in table.values()` or `for key, target in table.items()`."""
+    loop = next((each for each in source.ancestors(target) if isinstance(each, (cst.For, cst.CompFor))), None)
+    if loop is None or not (isinstance(loop.iter, cst.Call) and isinstance(loop.iter.func, cst.Attribute)):
+        return None
+    is_value = called_name(loop.iter) == "values" and loop.target is target
+    is_pair = called_name(loop.iter) == "items" and isinstance(loop.target, cst.Tuple)
+    if is_value or (is_pair and cst.ensure_type(loop.target, cst.Tuple).elements[-1].value is target):
+        return loop.iter.func.value
+    return None
+
+
+def _entry(called: cst.Call) -> cst.Subscript:
+    """`s[x]` for `s.method(x)`."""
+    [argument] = called.args
+    opening = cst.LeftSquareBracket(called.whitespace_before_args)
+    comma = argument.comma
+    closing = comma.whitespace_after if isinstance(comma, cst.Comma) else argument.whitespace_after_arg
+    receiver = cst.ensure_type(called.func, cst.Attribute).value
+    index = [cst.SubscriptElement(cst.Index(argument.value))]
+    return cst.Subscript(receiver, index, opening, cst.RightSquareBracket(closing))
+
+
+def _add_as_assignment(statement: cst.Expr) -> cst.Assign:
+    entry = _entry(cst.ensure_type(statement.value, cst.Call))
+    return cst.Assign([cst.AssignTarget(entry)], cst.Name("None"), semicolon=statement.semicolon)
+
+
+def _discard_as_pop(called: cst.Call) -> cst.Call:
+    return method_call(cst.ensure_type(called.func, cst.Attribute).value, "pop", called.args[0].value, cst.Name("None"))
+
+
+def _pop_as_popitem(called: cst.Call) -> cst.Subscript:
+    pair = method_call(cst.ensure_type(called.func, cst.Attribute).value, "popitem")
+    return cst.Subscript(pair, [cst.SubscriptElement(cst.Index(cst.Integer("0")))], lpar=called.lpar, rpar=called.rpar)
+
+
+def _dict_type(set_type: cst.Subscript) -> cst.Subscript:
+    none = cst.SubscriptElement(cst.Index(cst.Name("None")))
+    return set_type.with_changes(value=cst.Name("dict"), slice=[*set_type.slice, none])
