@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib
-import signal
 import sys
 from typing import NoReturn
 
@@ -11,6 +10,7 @@ import click
 
 from anyorder.cli.output import INTERRUPTED_STATUS, say
 from anyorder.harness.errors import UsageError
+from anyorder.harness.interrupts import stopping_gently
 
 # Loaded on demand: `check` must not pay for importing the IR, nor `--help` for importing anything.
 COMMANDS = {
@@ -83,9 +83,9 @@ def _leave(message: str, status: int) -> NoReturn:
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # A cancelled CI job cleans up as Ctrl-C does.
     try:
-        status = cli.main(prog_name="anyorder", standalone_mode=False)
+        with stopping_gently():
+            status = cli.main(prog_name="anyorder", standalone_mode=False)
     except click.ClickException as error:
         error.show()
         sys.exit(USAGE_STATUS)

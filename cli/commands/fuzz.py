@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import signal
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +15,9 @@ from anyorder.cli.output import INTERRUPTED_STATUS, json_option
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.view import TerminalView
 from anyorder.fuzz.model import TargetSpec
+from anyorder.harness.interrupts import stopping_gently
 
 _MOST_DEFAULT_JOBS = 8
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def _cores() -> int:
@@ -60,14 +59,11 @@ def command(spec: TargetSpec, no_compile: bool, json_file: Path | None, **rest: 
     settings = Settings(replace(spec, compile=not no_compile), **rest)
     with TerminalView() as view:
 
-        def stop_gently(*_: object) -> None:
+        def end_campaign() -> None:
             view.is_interrupted = True
-            for number in _STOP_SIGNALS:
-                signal.signal(number, signal.default_int_handler)
 
-        for number in _STOP_SIGNALS:
-            signal.signal(number, stop_gently)
-        report = run_campaign(settings, view)
+        with stopping_gently(end_campaign):
+            report = run_campaign(settings, view)
     if view.is_interrupted:
         report.notes.append("interrupted; add --resume to go on")
     finish(report, json_file, spec.python, view.shown)

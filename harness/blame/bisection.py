@@ -123,10 +123,10 @@ class _Bisection:
         def only(occurrences: Sequence[int]) -> Order:
             return order.with_rules({site: rule._replace(only=tuple(sorted(occurrences)))})
 
-        if not changed or not self.deviates(only(changed)):
+        if not changed or _swaps_two_neighbours(rule) or not self.deviates(only(changed)):
             return order
         needed = smallest_subset(changed, lambda part: self.deviates(only(part)))
-        if sum(sizes[at] for at in needed) > _MAX_SPELLED_OUT:
+        if rule.kind == "native" or sum(sizes[at] for at in needed) > _MAX_SPELLED_OUT:
             return only(needed)
         # Spelled out, an order can be read, and still means the same if its site is renamed.
         positions = tuple((at, tuple(rule.permutation(salt_of(site), at, sizes[at]) or ())) for at in sorted(needed))
@@ -151,7 +151,11 @@ class _Bisection:
         needed = smallest_subset(walkers, lambda part: self.trials.verdict(seen_by(part)) == verdict)
         if len(sites) == 1 and len(needed) > 1 and all(self.deviates(seen_by([walker])) for walker in needed):
             return [[walker] for walker in needed]
-        return [needed]
+        found = [needed]
+        # Where only failing counts, as for a test, the first leak gives the whole effect and would hide any other.
+        while (walkers := [each for each in walkers if each not in found[-1]]) and self.deviates(seen_by(walkers)):
+            found.append(smallest_subset(walkers, lambda part: self.deviates(seen_by(part))))
+        return found
 
     def visits_that_matter(self, order: Order, known: Mapping[str, Consumer], leak: Sequence[str]) -> dict[str, str]:
         """For each walker with several chains of callers, one without which the outcome would be another."""
@@ -182,6 +186,11 @@ class _Bisection:
             order = order.with_rules(dict.fromkeys(sources, Rule("shuffle", _OTHER_SEED)))
             self._elsewhere = self.trials.run_again(order, detail=True)
         return set(evidence_of(self._elsewhere, site).hashes).issuperset(evidence.hashes)
+
+
+def _swaps_two_neighbours(rule: Rule) -> bool:
+    """Such an order cannot be made simpler, and a saved one usually is such."""
+    return sum(abs(at - position) for _, listed in rule.positions for at, position in enumerate(listed)) == 2
 
 
 def _swaps(size: int) -> Iterator[tuple[int, ...]]:

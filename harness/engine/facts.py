@@ -146,6 +146,7 @@ class Facts:
     graphs: GraphFacts = GraphFacts()
     history: HistoryFacts = HistoryFacts()
     trail: TrailFacts = TrailFacts()
+    adapter: Mapping[str, Any] = field(default_factory=dict)  # What an adapter left in `invoke.adapter_facts`.
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Facts:

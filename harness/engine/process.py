@@ -13,7 +13,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,10 +31,14 @@ DEFAULT_MEMORY = 4 << 30
 _BOOT = Path(__file__).parents[1] / "guest" / "boot.py"
 _POLL_SECONDS = 0.05  # How often limits are checked. An answer is seen at once.
 _PATIENCE_SECONDS = 60.0  # For requests that run none of the target's code.
+_CLEAN_UP_AFTER_LIMIT = 3.0  # Seconds. A hang is rerun many times, and one in native code does not heed Ctrl-C.
 _STACK_LINE = re.compile(r'  File "(.*)", line (\d+) in (.*)')
 _STANDARD_LIBRARY = re.compile(r"/lib/python3\.\d+/(?!.*-packages/)")
 # A fork keeps only the forking thread, so numerical libraries must not start pools.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+Heartbeat = Callable[[], float | None]
+"""Called while an answer is awaited. If the run has made progress, it returns the seconds that the run has from now."""
 
 
 class Died(Exception):
@@ -94,6 +98,7 @@ class Process:
     parent: Process | None = None
     popen: subprocess.Popen[bytes] | None = None
     ended: bool = False
+    cleans_up: bool = False  # At a limit it is interrupted first, not killed at once.
 
     @classmethod
     def start(cls, python: str, workspace: Workspace, env: Mapping[str, str]) -> Process:
@@ -123,18 +128,26 @@ class Process:
             wire.send(self.channel, {"do": "fork", **streams}, [theirs.fileno()])
         return Process(ours, self._answer(_PATIENCE_SECONDS, 0)["pid"], self.workspace, parent=self)
 
-    def ask(self, request: Mapping[str, Any], timeout: float = _PATIENCE_SECONDS, memory: int = 0) -> Any:
+    def ask(
+        self,
+        request: Mapping[str, Any],
+        timeout: float = _PATIENCE_SECONDS,
+        memory: int = 0,
+        heartbeat: Heartbeat | None = None,
+    ) -> Any:
         with contextlib.suppress(OSError):  # If it has died, waiting for the answer tells how.
             wire.send(self.channel, request)
-        return self._answer(timeout, memory)
+        return self._answer(timeout, memory, heartbeat)
 
-    def _answer(self, timeout: float, memory: int) -> Any:
+    def _answer(self, timeout: float, memory: int, heartbeat: Heartbeat | None = None) -> Any:
         deadline = time.monotonic() + timeout
         poll = select.poll()
         poll.register(self.channel, select.POLLIN)
         while not poll.poll(_POLL_SECONDS * 1000):
             if _has_ended(self.pid):
                 raise self._crash()
+            if heartbeat and (allowed := heartbeat()) is not None:
+                deadline = time.monotonic() + allowed
             self._enforce_limits(deadline, memory)
         try:
             answer, _ = wire.receive(self.channel)
@@ -163,6 +176,9 @@ class Process:
                 time.sleep(0.01)
                 if stacks.stat().st_size:
                     break
+        if self.cleans_up:
+            self.interrupt()
+            self.wind_down(_CLEAN_UP_AFTER_LIMIT)
         self.end()
         return Died(Outcome(outcome.status, error=outcome.error, frames=self._last_stack()))
 
@@ -187,6 +203,23 @@ class Process:
             for file, line, name in frames
             if not (file.startswith((str(_BOOT.parent), "<")) or _STANDARD_LIBRARY.search(file))
         )
+
+    def interrupt(self) -> None:
+        """Do to a fork and its children what Ctrl-C does in a terminal."""
+        if not self.ended:
+            with contextlib.suppress(OSError):
+                os.killpg(self.pid, signal.SIGINT)
+
+    def wind_down(self, seconds: float) -> None:
+        """Tell a fork that no more requests will come, and give it this long to clean up and exit."""
+        deadline = time.monotonic() + seconds
+        with contextlib.suppress(OSError):
+            self.channel.shutdown(socket.SHUT_WR)
+            poll = select.poll()
+            poll.register(self.channel, select.POLLIN)
+            while time.monotonic() < deadline and not _has_ended(self.pid):
+                if poll.poll(_POLL_SECONDS * 1000) and not self.channel.recv(1 << 16):
+                    return
 
     def end(self) -> int:
         """End this process and all that it started, wait for them, and return its exit code."""

@@ -18,15 +18,17 @@ from anyorder.harness.findings import Place
 from anyorder.harness.guest.tracing.reach import SLOWDOWN, Aim
 
 from .facts import Facts, SiteUse, site_uses
-from .order import Order, Start
+from .order import HASH_SEED, Order, Start
 from .outcome import STDOUT, Outcome, Run
 from .outputs import Files, printed
-from .process import DEFAULT_MEMORY, Died, Process, cache_folder, find_python
+from .process import DEFAULT_MEMORY, Died, Heartbeat, Process, cache_folder, find_python
 from .target import Target
 from .workspace import Workspace
 
 DEFAULT_TIMEOUT = 30.0
 LOAD_TIMEOUT = 120.0  # An import gets at least this long: its first time may compile a whole package.
+
+_CLEAN_UP_SECONDS = 5.0  # For the `finally` blocks of a target that is interrupted.
 
 # The kept guest lives on, with the servers that warm and cold runs are forked from. A fresh one serves a single run.
 _Guest = Literal["kept", "fresh"]
@@ -41,6 +43,9 @@ class Session:
 
     With `plain`, the target is an adapter: it takes and returns JSON data, its own file is not permuted, and it runs
     in an empty folder, unless it asks for `copies_folder`. `warm_up` is the argument of its first run.
+
+    `cleans_up` is for an adapter that leaves work to `guest.processes.at_end`: each process then gets up to `timeout`
+    to do it. `hash_seed` is that of warm and cold runs.
     """
 
     def __init__(
@@ -61,7 +66,10 @@ class Session:
         copies_folder: bool = False,
         whole_program: bool = False,
         arguments: Iterable[str] = (),
+        cleans_up: bool = False,
+        hash_seed: int = HASH_SEED,
     ) -> None:
+        self.cleans_up, self.hash_seed = cleans_up, hash_seed
         self.vary, self.copies_folder = tuple(vary), copies_folder or not plain
         self.whole_program = whole_program or not plain  # Tasks, workers and reused ids are varied too.
         self.target, self.python, self.packages = target, find_python(python), tuple(packages)
@@ -79,6 +87,7 @@ class Session:
         self._roots: dict[_Guest, Process] = {}  # Each guest's first process.
         self._servers: dict[Start, Process | None] = {}  # None where forking is not safe.
         self._bare_numbers = False  # As the servers have run.
+        self._busy: Process | None = None  # The one that is running the target.
 
     def __enter__(self) -> Self:
         return self
@@ -87,6 +96,19 @@ class Session:
         self.close()
 
     def close(self) -> None:
+        try:
+            if busy := self._busy:
+                busy.interrupt()
+                busy.wind_down(self.timeout if self.cleans_up else _CLEAN_UP_SECONDS)
+            if self.cleans_up and (warm := self._servers.get("warm")):
+                warm.wind_down(self.timeout)
+        finally:
+            self._end_guests()
+
+    def _end_guests(self) -> None:
+        if self._busy:
+            self._busy.channel.close()
+            self._busy = None
         for server in filter(None, self._servers.values()):
             server.channel.close()
         for root in self._roots.values():
@@ -100,12 +122,17 @@ class Session:
 
     def cancel(self) -> None:
         """Make a run that another thread is waiting for end now. The session must then be closed."""
+        self.deadline, give_up = 0.0, time.monotonic() + _CLEAN_UP_SECONDS
+        if busy := self._busy:
+            busy.interrupt()
+            while self._busy is busy and time.monotonic() < give_up:
+                time.sleep(0.01)
         for root in list(self._roots.values()):
             with contextlib.suppress(OSError):
                 root.channel.shutdown(socket.SHUT_RDWR)
 
     def _kept_root(self) -> Process:
-        return self._roots.get("kept") or self._start("kept", Order().hash_seed)
+        return self._roots.get("kept") or self._start("kept", self.hash_seed)
 
     def _start(self, guest: _Guest, hash_seed: int) -> Process:
         if guest not in self._workspaces:
@@ -166,20 +193,31 @@ class Session:
         self.first_runs[order.start] = run
         usable = run.facts.forkable and (start == "warm" or run.outcome.status == "returned")
         if not usable:
-            process.end()
+            self._end(process)
         elif start == "cold":
             parent.workspace.keep()
         parent.workspace.restore()
         return process if usable else None
 
-    def _ask(self, process: Process, request: Mapping[str, Any], limit: float) -> Any:
+    def _end(self, process: Process) -> None:
+        if self.cleans_up:
+            process.wind_down(self.timeout)
+        process.end()
+
+    def _ask(
+        self, process: Process, request: Mapping[str, Any], limit: float, heartbeat: Heartbeat | None = None
+    ) -> Any:
         left = self.deadline - time.monotonic()
+        self._busy, process.cleans_up = process, self.cleans_up  # After Ctrl-C it stays busy, for `close` to deal with.
         try:
-            return process.ask(request, min(limit, left), self.memory)
+            answer = process.ask(request, min(limit, left), self.memory, heartbeat)
         except Died as death:
+            self._busy = None
             if death.outcome.status == "hung" and left < limit:
                 raise PastDeadline from None
             raise
+        self._busy = None
+        return answer
 
     def _outputs(
         self, outcome: Outcome, opened: Iterable[str], workspace: Workspace
@@ -217,7 +255,13 @@ class Session:
             server = self.server("cold", order.bare_numbers)
         return server or self._start("fresh", order.hash_seed)
 
-    def _execute(self, variants: Sequence[tuple[Order, object]], timeout: float | None, **options: Any) -> list[Run]:
+    def _execute(
+        self,
+        variants: Sequence[tuple[Order, object]],
+        timeout: float | None,
+        heartbeat: Heartbeat | None = None,
+        **options: Any,
+    ) -> list[Run]:
         if time.monotonic() > self.deadline:
             raise PastDeadline
         first = variants[0][0]
@@ -238,16 +282,16 @@ class Session:
                 reply = self._ask(process, {"do": "rehearse", "order": requests[0]["order"]}, limit)
                 earlier.append(self._read(first, reply, parent.workspace, began))
                 began = time.monotonic()
-            replies = self._ask(process, {"do": "run", "variants": requests}, limit)
-            process.end()
+            replies = self._ask(process, {"do": "run", "variants": requests}, limit, heartbeat)
+            self._end(process)
             pairs = zip(variants, replies, strict=True)
             runs = [self._read(order, reply, parent.workspace, began) for (order, _), reply in pairs]
             runs[0] = replace(runs[0], earlier=tuple(earlier))
         except Died as death:
             runs = [self._after_death(first, death.outcome, parent.workspace, began)]
         except BaseException:
-            process.channel.close()
             self.close()
+            process.channel.close()
             raise
         if is_fresh:
             self._roots.pop("fresh").end()
@@ -272,6 +316,7 @@ class Session:
         count_calls: bool = False,
         lines: Aim | None = None,
         trail: bool = False,
+        heartbeat: Heartbeat | None = None,
     ) -> Run:
         """`detail` gathers evidence on the sites that `order` names, and `origins` adds where their sets were made.
 
@@ -279,7 +324,7 @@ class Session:
         hold the values that each statement of chosen code read and left.
         """
         options = {"detail": detail, "origins": origins, "count_calls": count_calls, "lines": lines, "trail": trail}
-        return self._execute([(order, argument)], timeout, **options)[0]
+        return self._execute([(order, argument)], timeout, heartbeat, **options)[0]
 
     def run_batch(
         self, variants: Sequence[tuple[Order, object]], timeout: float | None = None, lines: Aim | None = None

@@ -38,6 +38,8 @@ _MAX_MESSAGE = 20_000
 _MAX_PICKLE = 16 << 20
 _READ_SETS_NATIVELY = ("marshal", "pickle", "_pickle", "ctypes", "shelve")
 
+adapter_facts: dict[str, Any] = {}  # What an adapter has to tell of this run, even if it then raises.
+
 
 class BadTarget(Exception):
     """The target is not something that can be run. The user must mend the command."""
@@ -286,6 +288,9 @@ class Invoker:
         reply = {"outcome": outcome, **variant.trace(), "modules": len(sys.modules), "cpu": time.process_time() - began}
         reply["loaded"] = [name for name in self.packages if name in sys.modules]
         reply["written"] = writes.taken()
+        if adapter_facts:
+            reply["adapter"] = dict(adapter_facts)
+            adapter_facts.clear()
         if tracer and reached:
             reply["reached"], reply["choosing"] = reached, list(tracer.sites)
         if handover.watcher:

@@ -1,4 +1,4 @@
-"""Making sure that nothing a target started outlives it."""
+"""Making sure that nothing a target started outlives it, and that it can clean up first."""
 
 from __future__ import annotations
 
@@ -7,11 +7,24 @@ import ctypes
 import os
 import signal
 import sys
-from collections.abc import Container
+from collections.abc import Callable, Container
 
 _PR_SET_CHILD_SUBREAPER = 36
 _listdir = os.listdir
 _libc = ctypes.CDLL(None)
+_last_steps: list[tuple[int, Callable[[], object]]] = []
+
+
+def at_end(step: Callable[[], object]) -> None:
+    """Have this process, and none of its forks, call `step` when the host winds it down."""
+    _last_steps.append((os.getpid(), step))
+
+
+def take_last_steps() -> None:
+    for pid, step in reversed(_last_steps):
+        if pid == os.getpid():
+            with contextlib.suppress(BaseException):  # The run is over, and the other steps are still owed.
+                step()
 
 
 def adopt_orphans() -> None:

@@ -52,6 +52,7 @@ class Server:
             writes.install()
         self.invoker = invoke.Invoker(request)
         self.stacks = open(os.path.join(request["private"], "stacks"), "a")  # noqa: SIM115
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
         faulthandler.enable(self.stacks)
         faulthandler.register(signal.SIGUSR2, self.stacks)
         processes.adopt_orphans()
@@ -131,7 +132,7 @@ class Server:
 
     def serve(self) -> Calling[NoReturn]:
         try:
-            with contextlib.suppress(EOFError, OSError):
+            with contextlib.suppress(EOFError, OSError, KeyboardInterrupt):
                 while True:
                     answer = yield from self._answer(*wire.receive(self.channel))
                     if os.getpid() != self.pid:  # A fork made by the target has run off the end of the target.
@@ -144,6 +145,7 @@ class Server:
                         wire.send(self.channel, {"refused": f"the target's result is not JSON data: {error}"})
             for pid in self.spared:
                 processes.end(pid)
+            processes.take_last_steps()
             processes.end_strays(())
         finally:
             os._exit(0)

@@ -40,6 +40,7 @@ class RunningOrder:
         self.serial = next(_serials)
         self.rules = {entry["site"]: Rule.from_data(entry) for entry in order.get("sites", ())}
         self.default = Rule.from_data(order["default"]) if "default" in order else BASE
+        self.wants_stored_order = any(rule.kind == "native" for rule in (self.default, *self.rules.values()))
         self.seen_by = frozenset(order["seen_by"]) if "seen_by" in order else None
         self.tells_visits_apart = any(VISIT in entry for entry in self.seen_by or ())
         self.order = order
@@ -64,10 +65,13 @@ class RunningOrder:
             use = self.uses[key] = Use(by_key[key], self.rules.get(key, self.default))
         return use
 
-    def permutation(self, site: Site, size: int, number: int | None = None) -> tuple[int, Sequence[int] | None]:
+    def permutation(
+        self, site: Site, size: int, number: int | None = None, stored: Sequence[int] | None = None
+    ) -> tuple[int, Sequence[int] | None]:
         """Decide the order of the next collection at `site`: its number there, and its permutation.
 
-        Threads and workers race for the next number, so they give each collection a `number` of its own.
+        Threads and workers race for the next number, so they give each collection a `number` of its own. `stored` is
+        the permutation in which CPython has it, which is needed if `wants_stored_order`.
         """
         use = self.uses.get(site.key) or self.use(site.key)
         occurrence = use.count if number is None else number
@@ -77,6 +81,8 @@ class RunningOrder:
         if len(self.choices) <= MAX_LISTED_CHOICES:
             self.choices.append((site.key, occurrence, size))
         wanted = None if use.rule is BASE else use.rule.permutation(site.salt, occurrence, size)
+        if stored is not None and use.rule.kind == "native" and use.rule.touches(occurrence):
+            wanted = stored
         positions = None if wanted is None else tuple(wanted)
         is_changed = positions and (positions[0] or positions != tuple(range(size)))
         if is_changed:

@@ -7,7 +7,7 @@ import random
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-KINDS = ("base", "reverse", "shuffle", "same-shuffle", "first", "exact")
+KINDS = ("base", "reverse", "shuffle", "same-shuffle", "first", "exact", "native")
 MANY = 20_000  # Collections at one site in one run. All later ones of one size are shuffled alike, which is quicker.
 BY_CONTENT = 1 << 40  # From here up are the numbers that threads and workers give their collections.
 
@@ -43,6 +43,7 @@ class Rule(NamedTuple):
 
     `reverse` turns each round; `shuffle` gives each its own random order for the seed `value`; `same-shuffle` gives
     all of one size the same; `first` moves element `value` to the front; `exact` looks each up in `positions`.
+    `native` gives a set the order that CPython has it in, and `hash()` its real value, so it follows the hash seed.
     With `only`, just those collections are touched.
     """
 
@@ -51,10 +52,13 @@ class Rule(NamedTuple):
     only: tuple[int, ...] | None = None
     positions: tuple[tuple[int, tuple[int, ...]], ...] = ()
 
+    def touches(self, occurrence: int) -> bool:
+        return self.only is None or occurrence in self.only
+
     def permutation(self, site_salt: int, occurrence: int, size: int) -> Sequence[int] | None:
         """Which base position comes first, second and so on; None for the base order."""
         kind = self.kind
-        if kind == "base" or (self.only is not None and occurrence not in self.only):
+        if kind in ("base", "native") or not self.touches(occurrence):
             return None
         if kind == "shuffle":
             return _shuffled(
@@ -72,7 +76,7 @@ class Rule(NamedTuple):
 
     def salt(self) -> int:
         """What this rule means for a source of arbitrary numbers. 0 is the base."""
-        return 0 if self.kind == "base" else mix(KINDS.index(self.kind), self.value)
+        return 0 if self.kind in ("base", "native") else mix(KINDS.index(self.kind), self.value)
 
     def to_data(self) -> dict[str, Any]:
         data: dict[str, Any] = {"rule": self.kind}

@@ -148,6 +148,8 @@ class Arbitrary(int):
             item = self.holder()
             consumer = sites.site_at(HASH, (self.origin,), None)
             evidence.note_hashes(state.variant, HASH, ranking.volatility(item), [item], consumer)
+        if rule.kind == "native" and self.source == HASH:
+            return int.__int__(self)
         return _stand_in(self.source, self._identify(), rule)
 
     def __repr__(self) -> str:

@@ -80,8 +80,16 @@ def _in_force(collection: Any, size: int, variant: RunningOrder) -> Decision | N
     return decision
 
 
+def _positions(as_stored: list[Any] | None, ranked: list[Any]) -> list[int] | None:
+    if as_stored is None:
+        return None
+    rank_of = {real_id(item): rank for rank, item in enumerate(ranked)}
+    return [rank_of[real_id(item)] for item in as_stored]
+
+
 def _decide(collection: Any, items: list[Any], variant: RunningOrder) -> Decision:
     """Rank `items` in place and choose how this set departs from that."""
+    as_stored = list(items) if variant.wants_stored_order else None
     follows, size, address = ranking.rank(items), len(items), real_id(collection)
     decision = Decision(collection, (lambda _: _decisions.pop(address, None)) if size > LARGE else None)
     decision.size, decision.serial = size, variant.serial
@@ -90,11 +98,11 @@ def _decide(collection: Any, items: list[Any], variant: RunningOrder) -> Decisio
         decision.site = site = sites.locate(_frame(2), source, collection)
         if site is not None:
             number = None if variant.thread == _thread() else ranking.fingerprint(items)
-            occurrence, decision.order = variant.permutation(site, size, number)
+            occurrence, decision.order = variant.permutation(site, size, number, _positions(as_stored, items))
             if variant.detail:
                 evidence.note_hashes(variant, site.key, follows, items)
                 evidence.note_order(variant, site, occurrence, collection, items, decision.order)
-            elif number is None and occurrence > MANY and size <= LARGE:
+            elif number is None and occurrence > MANY and size <= LARGE and as_stored is None:
                 _make_routine(decision, site, bool(follows), variant)
     # Text that no chosen code walks is left to the hash seed, which is then the only way to vary it.
     left_alone = decision.site is None and not state.paused and all(type(item) is str for item in items)
