@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -175,17 +176,20 @@ def _check_out(store: Path, commit: str, folder: Path) -> None:
     common = folder / in_store("rev-parse", "--git-common-dir")
     _git(folder, "init", "--template=", f"--object-format={in_store('rev-parse', '--show-object-format')}")
     (own / "objects/info/alternates").write_bytes(os.fsencode(common / "objects") + b"\n")
-    for name in ("shallow", "info"):
-        if (common / name).exists():
-            (own / name).symlink_to(common / name)
+    if (common / "shallow").exists():
+        shutil.copy(common / "shallow", own)
+    if (common / "info").exists():
+        shutil.copytree(common / "info", own / "info")
     # This obeys the commit's own .gitattributes, and fetches in one go all that a partial clone lacks.
     in_store("read-tree", "--no-recurse-submodules", "--reset", "-u", commit)
     listed = in_store("for-each-ref", "--format=%(refname) %(objectname)", "refs/tags", "refs/heads", "refs/remotes")
     refs = dict(line.split(" ") for line in listed.splitlines())
     branch = in_store("branch", "--show-current")
-    refs[f"refs/heads/{branch}" if branch else "HEAD"] = commit
     if branch:
+        refs[f"refs/heads/{branch}"] = commit
         _git(folder, "symbolic-ref", "HEAD", f"refs/heads/{branch}")
+    else:  # In a step of its own: git refuses to update HEAD together with the branch that it points to.
+        _git(folder, "update-ref", "--no-deref", "HEAD", commit)
     _git(folder, "config", "include.path", str(common / "config"))
     _git(folder, "config", "--add", "core.bare", "false")
     updates = "".join(f"option no-deref\nupdate {name} {target}\n" for name, target in refs.items())

@@ -79,3 +79,18 @@ def test_a_blobless_clone_is_fetched_in_one_go(new_repo, base_of, tmp_path):
     before = len(list(packs.glob("*.pack")))
     assert (base_of(Repo(tmp_path / "clone"), "origin/main").top / "5.txt").read_text() == "old 5"
     assert len(list(packs.glob("*.pack"))) == before + 1
+
+
+@pytest.mark.parametrize("default_branch", ["master", "main"])
+def test_a_detached_head_is_exported_beside_a_branch_with_gits_default_name(
+    new_repo, base_of, monkeypatch, default_branch
+):
+    for name, value in {"KEY_0": "init.defaultBranch", "VALUE_0": default_branch}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+    repo = new_repo({"a.txt": "old"})
+    repo.commit({"a.txt": "new"})
+    repo.git("branch", "master")
+    repo.git("checkout", "--detach")
+    base = base_of(repo)
+    assert base.git("rev-parse", "HEAD", "master") == repo.git("rev-parse", "main", "master")
+    assert base.git("status", "--porcelain", "--branch") == "## HEAD (no branch)\n"

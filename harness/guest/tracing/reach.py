@@ -9,7 +9,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import CodeType, FrameType
 from typing import Any
 
@@ -17,7 +17,8 @@ from ..core import sites
 from ..core.control import RunningOrder
 from ..core.native import real_id
 
-RAN, TOOK_ORDER, MET_ONE, MET_CHOICE = range(4)  # MET_ONE: a set was walked with one element, one step from a choice.
+# How far a line got: it ran; it made a set or walked an empty one; its set had one element; it had two or more.
+RAN, TOOK_ORDER, MET_ONE, MET_CHOICE = range(4)
 SLOWDOWN = 4  # Tracing makes a run about twice as slow, and a tight loop in a traced function more so.
 
 _MAX_WATCHED = 200  # Passes over one line in one run. Each reads the collector's youngest list twice.
@@ -27,6 +28,9 @@ Aim = Mapping[str, Sequence[int]]
 """Line numbers by absolute path."""
 Line = tuple[str, int]
 Reached = dict[Line, int]
+
+running: Tracer | None = None
+"""The tracer that watches this process, if there is one."""
 
 
 def note_all(reached: Reached, triples: Iterable[Sequence[Any]]) -> None:
@@ -46,9 +50,16 @@ def _young_sets() -> dict[int, Any]:
 
 
 class Tracer:
-    """Watches one run. It walks no set itself, and a run that it watches is otherwise the same."""
+    """Watches one run. It walks no set itself, so the run meets the same choices as one that is not watched.
 
-    def __init__(self, aim: Aim) -> None:
+    `on_news` is called with a file, a line and a level whenever a line gets further than it had. `on_call` is called
+    with the frame of every Python function that is entered.
+    """
+
+    def __init__(self, aim: Aim, on_news: Callable[[str, int, int], None] | None = None) -> None:
+        self.on_news = on_news
+        self.on_call: Callable[[FrameType], None] | None = None
+        self.recent: dict[Line, None] = {}  # The lines that have run since this was last cleared.
         self._aim = {file: dict.fromkeys(lines) for file, lines in aim.items()}
         self._reached: Reached = {}
         self._files: dict[str, str | None] = {}
@@ -61,15 +72,24 @@ class Tracer:
         self.sites: dict[str, None] = {}  # Those that decide such choices.
 
     def start(self) -> None:
+        global running
+        running = self
         threading.settrace(self._on_call)
         sys.settrace(self._on_call)
 
     def stop(self) -> list[tuple[str, int, int]]:
+        global running
+        running = None
         sys.settrace(None)
         threading.settrace(None)
         return as_triples(self._reached)
 
-    def _file_of(self, code: CodeType) -> str | None:
+    @property
+    def has_entered_aimed_file(self) -> bool:
+        return any(self._files.values())
+
+    def aimed_file(self, code: CodeType) -> str | None:
+        """The name that the aim has for the file of this code, or None if it has no line there."""
         name = code.co_filename
         if name not in self._files:
             real = os.path.realpath(name)  # The path of a private copy ends in the real one.
@@ -80,22 +100,27 @@ class Tracer:
         self._is_choosing |= level == MET_CHOICE
         if self._reached.get(line, -1) < level:
             self._reached[line] = level
+            if self.on_news:
+                self.on_news(*line, level)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
+        if self.on_call:
+            self.on_call(frame)
         code = frame.f_code
         if code is self._walks[0] or code is self._walks[1]:
             self._is_choosing = False
             self._on_walk(frame)
         elif code is RunningOrder.permutation.__code__:  # Also asked for what is no set, such as a directory listing.
             for spot in frame.f_locals["site"].spots if frame.f_locals["size"] > 1 else ():
-                if (file := self._file_of(spot.code)) and spot.line in self._aim[file]:
+                if (file := self.aimed_file(spot.code)) and spot.line in self._aim[file]:
                     self._note((file, spot.line), MET_CHOICE)
             if self._is_choosing:
                 self.sites[frame.f_locals["site"].key], self._is_choosing = None, False
-        elif self._files.get(code.co_filename, True) and (file := self._file_of(code)):
+        elif self._files.get(code.co_filename, True) and (file := self.aimed_file(code)):
             lines = self._aim[file]
             if code.co_firstlineno in lines:  # A signature is reached when its function is called.
                 self._note((file, code.co_firstlineno), RAN)
+                self.recent[file, code.co_firstlineno] = None
             return self._on_line
         return None
 
@@ -106,6 +131,7 @@ class Tracer:
         if event == "line" and file is not None and number in self._aim[file]:
             line = file, number
             self._note(line, RAN)
+            self.recent[line] = None
             self._passes[line] += 1
             is_undecided = self._reached[line] < MET_CHOICE and self._passes[line] <= _MAX_WATCHED
             if is_undecided and _MAY_MAKE_SET.search(linecache.getline(*line)):
@@ -113,20 +139,23 @@ class Tracer:
         return self._on_line
 
     def _register(self, line: Line, older: Mapping[int, Any]) -> None:
+        """Credit `line` with the sets that have been made since it began, when the `older` ones were there."""
         for address, made in _young_sets().items():
             is_table = type(made) is collections.defaultdict
             if address in older or address in self._made or (is_table and made.default_factory is not set):
                 continue
             self._made[address] = line, made
-            self._tables += [(line, made)] * is_table
+            if is_table:
+                self._tables.append((line, made))
             self._note(line, TOOK_ORDER)
 
     def _on_walk(self, frame: FrameType) -> None:
+        """A set is being walked. That counts for the line that walks it, and for the line that made it."""
         walked, walker = frame.f_locals["self"], frame.f_back
         while walker is not None and sites.kind_of(walker) == sites.ENGINE:
             walker = walker.f_back
         level = TOOK_ORDER + min((set if isinstance(walked, set) else frozenset).__len__(walked), 2)
-        if walker is not None and (file := self._file_of(walker.f_code)) and walker.f_lineno in self._aim[file]:
+        if walker is not None and (file := self.aimed_file(walker.f_code)) and walker.f_lineno in self._aim[file]:
             self._note((file, walker.f_lineno), level)
         if level == TOOK_ORDER:
             return
