@@ -20,6 +20,10 @@ def project_root(start: Path | None = None) -> Path:
     return next(marked, here)
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anyorder")
+
+
 def portable(file: str | Path, root: Path) -> str:
     """A path that means the same on another machine: from the top of its installation, else from `root`."""
     text = Path(file).as_posix()

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from anyorder.harness import check
-from anyorder.harness.engine.process import cache_folder
+from anyorder.harness.paths import cache_folder
 
 VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 

@@ -10,8 +10,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from anyorder.cli.gate.git import Repository
-from anyorder.harness.engine.workspace import MAX_BYTES, MAX_ENTRIES
 
+MAX_ENTRIES, MAX_BYTES = 1500, 64 << 20
 _MAX_NEIGHBOURS = 300  # As many as a check's private folder links to.
 _NEVER_LENT = ("__pycache__", ".git")
 

@@ -29,11 +29,10 @@ class SharingSession(Session):
         shared, self._shared, self._shared_runs = self._shared, None, 0
         if shared is not None:
             shared.end()
-            shared.workspace.restore()
 
     def _execute(self, variants: Sequence[tuple[Order, object]], timeout: float | None, **options: Any) -> list[Run]:
-        # All forks have one folder, and the shared one may count on the files that it has left there.
-        if self._shared is not None and self._shared.workspace.is_changed:
+        # All forks have one view, and the shared one may count on the files that it has left there.
+        if self._shared is not None and (self.view.is_changed or variants[0][0].start != "warm"):
             self.forget()
         return super()._execute(variants, timeout, **options)
 
@@ -62,7 +61,7 @@ class SharingSession(Session):
             return [self.run(order, argument, timeout=timeout, lines=lines) for order, argument in variants]
         self.runs += len(variants)
         pairs = zip(variants, replies, strict=True)
-        return [self._read(order, reply, shared.workspace, began) for (order, _), reply in pairs]
+        return [self._read(order, reply, began) for (order, _), reply in pairs]
 
 
 def ask(session: Session, op: str, request: dict[str, Any], *, alone: bool = False) -> dict[str, Any]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import glob
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from anyorder.harness.isolation.extent import matches
+from anyorder.harness.isolation.view import View
+
 from .outcome import STDERR, STDOUT
-from .workspace import Workspace
 
 _KEPT_OUTPUT = 1 << 20  # Bytes kept as text, to show a difference in. A search holds some hundred outcomes.
 _MAX_UNWATCHED = 200  # Files read after each run, though nobody asked for them.
@@ -25,41 +26,57 @@ def _excerpt(path: Path, root: str) -> str:
         return text if stream.tell() <= _KEPT_OUTPUT else f"{text}\n[the rest has SHA-256 {rest.hexdigest()}]"
 
 
-def printed(workspace: Workspace) -> dict[str, str]:
+def printed(view: View) -> dict[str, str]:
     streams = {STDOUT: "stdout", STDERR: "stderr"}
-    return {name: _excerpt(workspace.private / file, workspace.root) for name, file in streams.items()}
+    return {name: _excerpt(view.private / file, view.root) for name, file in streams.items()}
+
+
+def _is_readable_file(path: Path) -> bool:
+    return os.access(path, os.R_OK) and path.is_file()
 
 
 class Files:
-    """The files that the runs of one session write. Those that match `watch` are part of the outcome."""
+    """The files that the runs of one session write. Those that match `watch` are part of the outcome.
+
+    `written` is always what `View.written` gave after the last run.
+    """
 
     def __init__(self, folder: Path, watch: Iterable[str]) -> None:
         self.folder, self.watch = folder, tuple(watch)
-        self._stamps = self._real_stamps()
+        existing = (path for pattern in self.watch for path in matches(pattern, str(folder)).values())
+        self._stamps = {path: os.stat(path).st_mtime_ns for path in existing}
 
-    def _matches(self, folder: Path) -> Iterator[tuple[str, Path]]:
-        for pattern in self.watch:
-            names = sorted(glob.glob(pattern, root_dir=folder, recursive=True, include_hidden=True))
-            yield from ((name, folder / name) for name in names if (folder / name).is_file())
+    def _if_really_written(self, path: str) -> Path | None:
+        """For a file that the view does not cover, only its time tells."""
+        if not os.path.isfile(path):
+            return None
+        before, self._stamps[path] = self._stamps.get(path), os.stat(path).st_mtime_ns
+        return Path(path) if self._stamps[path] != before else None
 
-    def _real_stamps(self) -> dict[str, int]:
-        return {name: path.stat().st_mtime_ns for name, path in self._matches(self.folder)}
+    def watched(self, view: View, written: Mapping[str, Path]) -> dict[str, str]:
+        """Those written by the last run, or by the import before it."""
+        named = {name: path for pattern in self.watch for name, path in view.matches(pattern, self.folder).items()}
+        places = {
+            path: (
+                written.get(path) or view.written_earlier(path) if view.covers(path) else self._if_really_written(path)
+            )
+            for path in named.values()
+        }
+        files = {name: file for name, path in sorted(named.items()) if (file := places[path])}
+        return {f"file {name}": _excerpt(file, view.root) for name, file in files.items() if _is_readable_file(file)}
 
-    def watched(self, workspace: Workspace) -> dict[str, str]:
-        """Those written by the last run: in its private copy or, by an absolute path, in the real folder."""
-        before, self._stamps = self._stamps, self._real_stamps()
-        written = {name: self.folder / name for name, stamp in self._stamps.items() if stamp != before.get(name)}
-        written |= {name: path for name, path in self._matches(workspace.folder) if workspace.was_written(path)}
-        return {f"file {name}": _excerpt(path, workspace.root) for name, path in sorted(written.items())}
-
-    def _name(self, path: Path, workspace: Workspace) -> str:
-        if path.is_relative_to(workspace.private):  # The name of a temporary folder is random.
+    def _name(self, path: Path, view: View) -> str:
+        if path.is_relative_to(view.private):  # The name of a temporary folder is random.
             return f"temporary file {path.name}"
-        real = Path(str(path).removeprefix(workspace.root))
-        return f"file {real.relative_to(self.folder) if real.is_relative_to(self.folder) else real}"
+        return f"file {path.relative_to(self.folder) if path.is_relative_to(self.folder) else path}"
 
-    def checksums(self, workspace: Workspace, opened: Iterable[str]) -> dict[str, int]:
-        """Of all that the last run left in its folder, and of the files elsewhere that it `opened` to write."""
-        paths = [Path(path) for path in dict.fromkeys([*workspace.written(), *opened]) if "__pycache__" not in path]
-        readable = (path for path in paths[:_MAX_UNWATCHED] if os.access(path, os.R_OK) and path.is_file())
-        return {self._name(path, workspace): hash(_excerpt(path, workspace.root)) for path in readable}
+    def checksums(self, view: View, written: Mapping[str, Path], opened: Iterable[str]) -> dict[str, int]:
+        """Of all that the last run left in the project, and of the files elsewhere that it `opened` to write."""
+        elsewhere = {path: Path(path) for path in opened if not view.covers(os.path.realpath(path))}
+        files = [*sorted(written.items()), *elsewhere.items()]
+        shown = [(path, file) for path, file in files if "/__pycache__/" not in path and "/.git/" not in path]
+        return {
+            self._name(Path(path), view): hash(_excerpt(file, view.root))
+            for path, file in shown[:_MAX_UNWATCHED]
+            if _is_readable_file(file)
+        }

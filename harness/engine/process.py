@@ -21,9 +21,10 @@ from typing import Any
 from anyorder.harness.errors import GuestError, UsageError
 from anyorder.harness.findings import Place
 from anyorder.harness.guest import wire
+from anyorder.harness.isolation.view import Snapshot, View
+from anyorder.harness.paths import cache_folder as cache_folder
 
 from .outcome import Outcome
-from .workspace import Workspace
 
 MAX_OUTPUT = 256 << 20
 DEFAULT_MEMORY = 4 << 30
@@ -47,10 +48,6 @@ class Died(Exception):
     def __init__(self, outcome: Outcome) -> None:
         super().__init__(outcome.failure())
         self.outcome = outcome
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "anyorder")
 
 
 def find_python(python: str | Path | None) -> str:
@@ -94,39 +91,42 @@ class Process:
 
     channel: socket.socket
     pid: int
-    workspace: Workspace
+    view: View
     parent: Process | None = None
     popen: subprocess.Popen[bytes] | None = None
     ended: bool = False
     cleans_up: bool = False  # At a limit it is interrupted first, not killed at once.
+    files: Snapshot = Snapshot()  # noqa: RUF009  # What its forks find in the view.
 
     @classmethod
-    def start(cls, python: str, workspace: Workspace, env: Mapping[str, str]) -> Process:
+    def start(cls, python: str, view: View, folder: Path, env: Mapping[str, str]) -> Process:
+        view.reset(Snapshot())
         ours, theirs = socket.socketpair()
-        isolated = {"TMPDIR": str(workspace.temporary), "XDG_CACHE_HOME": str(workspace.cache)}
-        with theirs, open(workspace.private / "stderr", "wb") as log:
+        with theirs, open(view.private / "stderr", "wb") as log:
             try:
-                popen = subprocess.Popen(
+                popen = view.start(  # In a session of its own: Ctrl-C is for the host, which ends the guests in order.
                     [python, str(_BOOT), str(theirs.fileno()), str(cache_folder() / "guest")],
+                    folder,
+                    {**_ONE_THREAD, **env},
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.DEVNULL,
                     stderr=log,
-                    env={**os.environ, **_ONE_THREAD, **isolated, "PWD": str(workspace.folder), **env},
                     pass_fds=[theirs.fileno()],
-                    start_new_session=True,  # Ctrl-C is for the host, which then ends the guests in order.
                 )
             except OSError as error:
                 ours.close()
                 raise UsageError(f"--python {python}: {error.strerror}") from None
-        return cls(ours, popen.pid, workspace, popen=popen)
+        return cls(ours, popen.pid, view, popen=popen)
 
     def fork(self, keep_output: bool = False) -> Process:
+        """Undoes what other runs have written since this process's `files` were taken."""
+        self.view.reset(self.files)
         ours, theirs = socket.socketpair()
-        private = self.workspace.private
+        private = self.view.private
         streams = {"stdout": str(private / "stdout") if keep_output else os.devnull, "stderr": str(private / "stderr")}
         with theirs:
             wire.send(self.channel, {"do": "fork", **streams}, [theirs.fileno()])
-        return Process(ours, self._answer(_PATIENCE_SECONDS, 0)["pid"], self.workspace, parent=self)
+        return Process(ours, self._answer(_PATIENCE_SECONDS, 0)["pid"], self.view, parent=self, files=self.files)
 
     def ask(
         self,
@@ -154,7 +154,7 @@ class Process:
         except EOFError:
             raise self._crash() from None
         if isinstance(answer, dict) and "refused" in answer:
-            raise UsageError(answer["refused"].replace(self.workspace.root, ""))
+            raise UsageError(answer["refused"].replace(self.view.root, ""))
         if isinstance(answer, dict) and "broken" in answer:
             raise GuestError(answer["broken"])
         return answer
@@ -164,12 +164,12 @@ class Process:
             raise self._stop(Outcome("hung", error="it did not end within the time limit"))
         if memory and _resident_bytes(self.pid) > memory:
             raise self._stop(Outcome("exhausted", error=f"it used more than {memory >> 20} MiB of memory"))
-        streams = (self.workspace.private / name for name in ("stdout", "stderr"))
+        streams = (self.view.private / name for name in ("stdout", "stderr"))
         if memory and any(path.exists() and path.stat().st_size > MAX_OUTPUT for path in streams):
             raise self._stop(Outcome("exhausted", error=f"it printed more than {MAX_OUTPUT >> 20} MiB"))
 
     def _stop(self, outcome: Outcome) -> Died:
-        stacks = self.workspace.private / "stacks"
+        stacks = self.view.private / "stacks"
         with contextlib.suppress(OSError):
             os.kill(self.pid, signal.SIGUSR2)  # Asks for its stack.
             for _ in range(20):
@@ -192,12 +192,12 @@ class Process:
         return Died(Outcome("crashed", error=_ending(status), exit_status=status, frames=self._last_stack()))
 
     def _last_stack(self) -> tuple[Place, ...]:
-        stacks = self.workspace.private / "stacks"
+        stacks = self.view.private / "stacks"
         if not stacks.exists():
             return ()
         text = stacks.read_text(errors="replace").rpartition("Current thread")[2].partition("\n\n")[0]
         os.truncate(stacks, 0)
-        frames = [(file.replace(self.workspace.root, ""), line, name) for file, line, name in _STACK_LINE.findall(text)]
+        frames = [(file.replace(self.view.root, ""), line, name) for file, line, name in _STACK_LINE.findall(text)]
         return tuple(
             Place(file, name, int(line), "raised", linecache.getline(file, int(line)).strip())
             for file, line, name in frames

@@ -16,14 +16,17 @@ from typing import Any, Literal, Self
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Place
 from anyorder.harness.guest.tracing.reach import SLOWDOWN, Aim
+from anyorder.harness.isolation.extent import find_extent
+from anyorder.harness.isolation.opening import open_view
+from anyorder.harness.isolation.view import View
+from anyorder.harness.paths import cache_folder
 
 from .facts import Facts, SiteUse, site_uses
 from .order import HASH_SEED, Order, Start
 from .outcome import STDOUT, Outcome, Run
 from .outputs import Files, printed
-from .process import DEFAULT_MEMORY, Died, Heartbeat, Process, cache_folder, find_python
+from .process import DEFAULT_MEMORY, Died, Heartbeat, Process, find_python
 from .target import Target
-from .workspace import Workspace
 
 DEFAULT_TIMEOUT = 30.0
 LOAD_TIMEOUT = 120.0  # An import gets at least this long: its first time may compile a whole package.
@@ -41,8 +44,11 @@ class PastDeadline(Exception):
 class Session:
     """Runs one variant at a time. An order that asks for a start from which forking is not safe gets a colder one.
 
-    With `plain`, the target is an adapter: it takes and returns JSON data, its own file is not permuted, and it runs
-    in an empty folder, unless it asks for `copies_folder`. `warm_up` is the argument of its first run.
+    Every run is in one private view of the project that `folder` lies in. It starts from the files that the target's
+    import left, and what it writes is gone before the next.
+
+    With `plain`, the target is an adapter: it takes and returns JSON data, and its own file is not permuted. It starts
+    in an empty folder, unless it is a `whole_program`. `warm_up` is the argument of its first run, whose files stay.
 
     `cleans_up` is for an adapter that leaves work to `guest.processes.at_end`: each process then gets up to `timeout`
     to do it. `hash_seed` is that of warm and cold runs.
@@ -70,7 +76,7 @@ class Session:
         hash_seed: int = HASH_SEED,
     ) -> None:
         self.cleans_up, self.hash_seed = cleans_up, hash_seed
-        self.vary, self.copies_folder = tuple(vary), copies_folder or not plain
+        self.vary, self.hides_caches = tuple(vary), copies_folder or not plain
         self.whole_program = whole_program or not plain  # Tasks, workers and reused ids are varied too.
         self.target, self.python, self.packages = target, find_python(python), tuple(packages)
         self.plain, self.timeout, self.warm_up, self.memory = plain, timeout, warm_up, memory
@@ -83,7 +89,7 @@ class Session:
         self.runs = 0
         self.deadline = math.inf  # By `time.monotonic`. Past it, a run raises `PastDeadline`.
         self.files = Files(self.folder, self.watch)
-        self._workspaces: dict[_Guest, Workspace] = {}
+        self._view: View | None = None
         self._roots: dict[_Guest, Process] = {}  # Each guest's first process.
         self._servers: dict[Start, Process | None] = {}  # None where forking is not safe.
         self._bare_numbers = False  # As the servers have run.
@@ -101,6 +107,7 @@ class Session:
                 busy.interrupt()
                 busy.wind_down(self.timeout if self.cleans_up else _CLEAN_UP_SECONDS)
             if self.cleans_up and (warm := self._servers.get("warm")):
+                self.view.reset(warm.files)
                 warm.wind_down(self.timeout)
         finally:
             self._end_guests()
@@ -113,9 +120,18 @@ class Session:
             server.channel.close()
         for root in self._roots.values():
             root.end()
-        for workspace in self._workspaces.values():
-            workspace.remove()
-        self._workspaces, self._roots, self._servers = {}, {}, {}
+        if self._view is not None:
+            self._view.close()
+        self._view, self._roots, self._servers = None, {}, {}
+
+    @property
+    def view(self) -> View:
+        if self._view is None:
+            if self.whole_program and self.folder == self.folder.parent:
+                raise UsageError("nothing was run, since all of / cannot be kept safe; start in the project's folder")
+            own = [] if self.plain or self.target.import_root is None else [self.target.import_root]
+            self._view = open_view(find_extent(self.folder, self.python, own, cold=self.hides_caches))
+        return self._view
 
     def forget(self) -> None:
         """The next batch starts from the warm guest again. Here every batch does."""
@@ -135,17 +151,15 @@ class Session:
         return self._roots.get("kept") or self._start("kept", self.hash_seed)
 
     def _start(self, guest: _Guest, hash_seed: int) -> Process:
-        if guest not in self._workspaces:
-            self._workspaces[guest] = Workspace(self.folder if self.copies_folder else None)
-        workspace, target = self._workspaces[guest], self.target
+        view, target = self.view, self.target
+        folder = self.folder if self.whole_program else view.empty
         # The guest runs elsewhere, where a relative entry would mean something else.
         inherited = self.env.get("PYTHONPATH", os.environ.get("PYTHONPATH", ""))
         search = os.pathsep.join(os.path.abspath(entry) for entry in inherited.split(os.pathsep) if entry)
         env = {**self.env, "PYTHONHASHSEED": str(hash_seed), "PYTHONPATH": search}
-        root = self._roots[guest] = Process.start(self.python, workspace, env)
-        # A lone file runs from its copy, so that what it writes beside itself is private too.
-        file = workspace.copy_of(target.file) if target.file and "." not in target.module else target.file
-        roots = [*self.path, target.import_root, self.folder, workspace.folder]  # The last, for modules that it writes.
+        root = self._roots[guest] = Process.start(self.python, view, folder, env)
+        file = view.path(target.file) if target.file and not self.plain else target.file
+        roots = [*self.path, target.import_root, self.folder, folder]
         settings = {
             "do": "start",
             "file": file and str(file),
@@ -154,17 +168,17 @@ class Session:
             "plain": self.plain,
             "packages": self.packages,
             "vary": self.vary,
-            "arguments": self.arguments,
-            "path": [str(folder) for folder in roots if folder is not None],
-            "folder": str(workspace.folder),
+            "arguments": view.words(self.arguments),
+            "path": list(dict.fromkeys(str(view.path(each)) for each in roots if each is not None)),
+            "view": view.to_data(),
             "whole_program": self.whole_program,
-            "private": str(workspace.private),
+            "private": str(view.private),
             "cache": str(cache_folder() / "code"),
         }
         try:
             self.blind_spots = root.ask(settings)["blind"]
         except Died as death:
-            said = (workspace.private / "stderr").read_text(errors="replace").strip().splitlines()
+            said = (view.private / "stderr").read_text(errors="replace").strip().splitlines()
             reason = said[-1] if said else f"it is not a Python interpreter ({death})"
             raise UsageError(f"{self.python} cannot be used: {reason}") from None
         return root
@@ -187,16 +201,15 @@ class Session:
         timeout = max(self.timeout, LOAD_TIMEOUT) if start == "cold" or self.plain else self.timeout
         process, began = parent.fork(not self.plain), time.monotonic()
         try:
-            run = self._read(order, self._ask(process, request, timeout), parent.workspace, began)
+            run = self._read(order, self._ask(process, request, timeout), began)
         except Died as death:
             run = Run(order, death.outcome, seconds=time.monotonic() - began)
         self.first_runs[order.start] = run
         usable = run.facts.forkable and (start == "warm" or run.outcome.status == "returned")
         if not usable:
             self._end(process)
-        elif start == "cold":
-            parent.workspace.keep()
-        parent.workspace.restore()
+        elif start == "cold" or self.plain:
+            process.files = self.view.snapshot()
         return process if usable else None
 
     def _end(self, process: Process) -> None:
@@ -219,28 +232,27 @@ class Session:
         self._busy = None
         return answer
 
-    def _outputs(
-        self, outcome: Outcome, opened: Iterable[str], workspace: Workspace
-    ) -> tuple[dict[str, str], dict[str, int]]:
+    def _outputs(self, outcome: Outcome, opened: Iterable[str]) -> tuple[dict[str, str], dict[str, int]]:
         """What counts of all that a run printed and wrote, and checksums of what does not."""
-        outputs, streams = self.files.watched(workspace), printed(workspace)
+        written = self.view.written()
+        outputs, streams = self.files.watched(self.view, written), printed(self.view)
         if self.target.function is None:
             outputs |= streams
         elif outcome.status == "returned" and outcome.value is None and streams[STDOUT]:
             outputs[STDOUT] = streams[STDOUT]
-        sums = {name: hash(text) for name, text in streams.items()} | self.files.checksums(workspace, opened)
+        sums = {name: hash(text) for name, text in streams.items()} | self.files.checksums(self.view, written, opened)
         return outputs, {name: sums[name] for name in sums if name not in outputs}
 
-    def _read(self, order: Order, reply: dict[str, Any], workspace: Workspace, began: float) -> Run:
+    def _read(self, order: Order, reply: dict[str, Any], began: float) -> Run:
         seconds, opened = time.monotonic() - began, reply.pop("written")
         if not self.plain or reply["outcome"]["status"] != "returned" or "evidence" in reply:
-            reply = json.loads(json.dumps(reply).replace(json.dumps(workspace.root)[1:-1], ""))
+            reply = json.loads(json.dumps(reply).replace(json.dumps(self.view.root)[1:-1], ""))
         told = reply.pop("outcome")  # Under the names of `Outcome`'s fields.
         frames, ignored = told.pop("frames", ()), told.pop("ignored", {})
         reply["chosen_frames"] = [frame for frame in frames if frame["chosen"]]
         outcome = Outcome(**told, frames=tuple(map(Place.from_data, frames)))
         if not self.plain:
-            outputs, sums = self._outputs(outcome, opened, workspace)
+            outputs, sums = self._outputs(outcome, opened)
             outcome = replace(outcome, outputs=outputs, uncompared=sums | ignored)
         sites = site_uses(reply.pop("sites"))
         self.known_sites.update(sites)
@@ -280,27 +292,26 @@ class Session:
             earlier = []
             for _ in range(first.calls_before):
                 reply = self._ask(process, {"do": "rehearse", "order": requests[0]["order"]}, limit)
-                earlier.append(self._read(first, reply, parent.workspace, began))
+                earlier.append(self._read(first, reply, began))
                 began = time.monotonic()
             replies = self._ask(process, {"do": "run", "variants": requests}, limit, heartbeat)
             self._end(process)
             pairs = zip(variants, replies, strict=True)
-            runs = [self._read(order, reply, parent.workspace, began) for (order, _), reply in pairs]
+            runs = [self._read(order, reply, began) for (order, _), reply in pairs]
             runs[0] = replace(runs[0], earlier=tuple(earlier))
         except Died as death:
-            runs = [self._after_death(first, death.outcome, parent.workspace, began)]
+            runs = [self._after_death(first, death.outcome, began)]
         except BaseException:
             self.close()
             process.channel.close()
             raise
         if is_fresh:
             self._roots.pop("fresh").end()
-        parent.workspace.restore()
         return runs
 
-    def _after_death(self, order: Order, outcome: Outcome, workspace: Workspace, began: float) -> Run:
+    def _after_death(self, order: Order, outcome: Outcome, began: float) -> Run:
         if self.target.function is None and outcome.status == "crashed":
-            outputs = {STDOUT: printed(workspace)[STDOUT]}
+            outputs = {STDOUT: printed(self.view)[STDOUT]}
             left_quietly = outcome.exit_status == 0
             outcome = Outcome("returned", outputs=outputs) if left_quietly else replace(outcome, outputs=outputs)
         return Run(order, outcome, seconds=time.monotonic() - began)

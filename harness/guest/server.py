@@ -17,10 +17,11 @@ import warnings
 from collections.abc import Generator, Mapping
 from typing import Any, NoReturn
 
-from . import engine, invoke, processes, wire
+from . import engine, files, invoke, processes, wire
 from .calls import Calling
 from .core import births, control
 from .core.native import UnsupportedInterpreter
+from .files.handles import Handles
 from .sources import addresses, randomness
 from .tracing import writes
 
@@ -36,6 +37,7 @@ class Server:
 
     def __init__(self, descriptor: int, bytecode: str) -> None:
         self.bytecode = bytecode
+        self.handles = Handles(())
         self._listen(descriptor)
 
     def _listen(self, descriptor: int) -> None:
@@ -44,10 +46,10 @@ class Server:
         self.spared: list[int] = []
 
     def start(self, request: Mapping[str, Any]) -> object:
-        os.chdir(request["folder"])
         sys.path[:0] = request["path"]
         sys.argv[:] = [request["file"] or request["module"], *request["arguments"]]
         blind = engine.start({**request, "bytecode": self.bytecode})
+        files.install(request)
         if not request["plain"]:
             writes.install()
         self.invoker = invoke.Invoker(request)
@@ -56,6 +58,8 @@ class Server:
         faulthandler.enable(self.stacks)
         faulthandler.register(signal.SIGUSR2, self.stacks)
         processes.adopt_orphans()
+        self.undone = [*request["view"]["project"], *request["view"]["own"]]  # Folders that are put back after a run.
+        self.handles = Handles(self.undone)
         return {"blind": blind}
 
     def fork(self, request: Mapping[str, Any], descriptor: int) -> object:
@@ -69,6 +73,7 @@ class Server:
         os.setsid()
         self.channel.close()
         self._listen(descriptor)
+        self.handles.renew()
         _redirect(1, request["stdout"])
         _redirect(2, request["stderr"])
         return None
@@ -103,7 +108,8 @@ class Server:
         births.prepare_for_forks()
         processes.adopt_orphans()
         helpers = threading.active_count() > 1 or processes.has_children()
-        return {**reply, "forkable": not helpers}
+        self.handles = Handles(self.undone)
+        return {**reply, "forkable": not (helpers or self.handles.has_shared_memory())}
 
     def run(self, request: Mapping[str, Any]) -> Calling[object]:
         replies = []
@@ -145,6 +151,8 @@ class Server:
                         wire.send(self.channel, {"refused": f"the target's result is not JSON data: {error}"})
             for pid in self.spared:
                 processes.end(pid)
+            if self.handles.owner == self.pid:  # Its files have been put back many times since it last ran.
+                self.handles.renew()
             processes.take_last_steps()
             processes.end_strays(())
         finally:
