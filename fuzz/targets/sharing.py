@@ -30,11 +30,11 @@ class SharingSession(Session):
         if shared is not None:
             shared.end()
 
-    def _execute(self, variants: Sequence[tuple[Order, object]], timeout: float | None, **options: Any) -> list[Run]:
+    def _execute(self, variants: Sequence[tuple[Order, object]], *rest: Any, **options: Any) -> list[Run]:
         # All forks have one view, and the shared one may count on the files that it has left there.
         if self._shared is not None and (self.view.is_changed or variants[0][0].start != "warm"):
             self.forget()
-        return super()._execute(variants, timeout, **options)
+        return super()._execute(variants, *rest, **options)
 
     def close(self) -> None:
         if self._shared is not None:

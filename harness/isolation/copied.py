@@ -101,8 +101,8 @@ class _Plan:
             for parent in map(str, Path(path).parents[:-1]):
                 self._entries.setdefault(parent, FOLDER)
         for folder in self._extent.folders:
-            for parent in Path(folder).parents[:-1][:_LEVELS_ABOVE]:
-                with contextlib.suppress(OSError), os.scandir(parent) as neighbours:
+            for above in Path(folder).parents[:-1][:_LEVELS_ABOVE]:
+                with contextlib.suppress(OSError), os.scandir(above) as neighbours:
                     for entry in itertools.islice(neighbours, _MAX_NEIGHBOURS):
                         if not is_within(self._root, [entry.path]):
                             self._entries.setdefault(entry.path, link_to(entry.path))

@@ -19,8 +19,10 @@ from anyorder.harness.paths import cache_folder, project_root
 from . import settings
 
 # A link to one of these is a link to the machine, not to more of the project.
-_SYSTEM = ("/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/nix", "/proc", "/run", "/sbin", "/sys", "/usr/bin")
-_SYSTEM += ("/usr/include", "/usr/lib", "/usr/local/bin", "/usr/local/lib", "/usr/share")
+_SYSTEM = (
+    *("/bin", "/boot", "/dev", "/etc", "/lib", "/lib64", "/nix", "/proc", "/run", "/sbin", "/sys"),
+    *("/usr/bin", "/usr/include", "/usr/lib", "/usr/local/bin", "/usr/local/lib", "/usr/share"),
+)
 _SHARED = ("/usr", "/usr/local", "/var", "/var/tmp", "/tmp", "/dev/shm")
 _MAX_SEARCHED_FOR_CACHES = 5000
 

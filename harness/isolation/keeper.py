@@ -105,11 +105,12 @@ class Keeper:
 def _serve(keeper: Keeper) -> None:
     while True:
         method, *arguments = marshal.load(sys.stdin.buffer)
+        answer: tuple[str | None, object]
         try:
             answer = None, getattr(keeper, method)(*arguments)
         except OSError as error:
             answer = str(error), None
-        sys.stdout.buffer.write(marshal.dumps(answer))
+        sys.stdout.buffer.write(marshal.dumps(answer))  # type: ignore[arg-type]
         sys.stdout.buffer.flush()
 
 

@@ -139,7 +139,7 @@ class OverlayView(View):
         for above, original in sorted(parents.items(), reverse=True):
             _make_like(above, original)
 
-    def _ask(self, *request: object) -> Any:
+    def _ask(self, *request: Any) -> Any:
         assert self._keeper and self._keeper.stdin and self._keeper.stdout
         try:
             self._keeper.stdin.write(marshal.dumps(request))
