@@ -16,6 +16,7 @@ from typing import Any, NoReturn, TypeVar
 from anyorder.harness.engine.order import VARIABLE
 from anyorder.harness.engine.target import Target, is_dotted_name
 from anyorder.harness.errors import UsageError
+from anyorder.harness.isolation.settings import REAL_FOLDERS_KEY
 from anyorder.harness.paths import project_root, read_toml
 
 TABLE = "tool.anyorder"
@@ -284,6 +285,7 @@ _KEYS: Mapping[str, _Reader] = {
     "checks": _list_of(_check),
     "reproducers": _paths,
     "source-roots": _paths,
+    REAL_FOLDERS_KEY: _list_of(_text),
     "interpreters": _interpreters,
     "accept": _accepted,
     "fuzz": _table_of(
@@ -313,5 +315,6 @@ def load_config(start: Path | None = None) -> Config:
     root = project_root(start)
     table = _table_of(_KEYS)(_own_table(root), _Key(root, TABLE))
     options = {name: table.pop(name) for name in _OPTIONS if name in table}
+    table.pop(REAL_FOLDERS_KEY, None)  # Each view reads it, so that it holds for the Python API too.
     accepted, source_roots = table.pop("accept", {}), table.pop("source-roots", ())
     return Config(root, options, accepted=accepted, source_roots=source_roots, **table)

@@ -14,6 +14,7 @@ from click.core import ParameterSource
 
 from anyorder.cli.config import Check, Config, Interpreter, load_config
 from anyorder.harness.engine.target import Target
+from anyorder.harness.isolation.settings import views_with
 from anyorder.harness.paths import project_root
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ def _for_fuzz(config: Config, name: str) -> object:
 def configure(context: click.Context, isolated: bool) -> None:
     """Leave the `Config` in `context.obj` and the defaults in its `default_map`, if the command takes any."""
     command = context.invoked_subcommand
+    if isolated:
+        context.with_resource(views_with(reads_configuration=False))
     if command not in _SHARED:
         return
     context.obj = config = Config(project_root()) if isolated else load_config()
