@@ -50,6 +50,8 @@ def main_orders(runner: Runner, base: Run) -> int:
         return _FEWEST_ORDERS
     if is_slow(base):
         return _ORDERS_WHEN_SLOW if base.cpu > _SLOW or base.seconds > _WAITS else _FEWEST_ORDERS
+    if base.facts.children.started:  # Their calls are not counted, and each start costs more than a small target.
+        return _FEWEST_ORDERS
     calls = runner.run(base.order, count_calls=True).facts.calls
     if calls is None:
         return _FEWEST_ORDERS
@@ -71,7 +73,7 @@ def fresh_processes(main: int, first: Run, imported: Run | None, has_findings: b
     takes_orders = imported is not None and bool(own_sites(imported))
     if has_findings:  # Each is a whole plain run, and "clean" is no longer at stake.
         return 2 if is_light and takes_orders else 1
-    if first.facts.native:
+    if first.facts.native or first.facts.children.started:  # Only the hash seed varies the code of `python -c`.
         return min(main, _NATIVE_PROCESSES if is_light and not is_slow(first) else _NATIVE_PROCESSES_IF_DEAR)
     if is_light:
         return max(2, main // (8 if takes_orders else 48))

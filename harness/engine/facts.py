@@ -127,11 +127,33 @@ class TrailFacts:
         return cls([TrailStep(places[number], *rest) for number, *rest in data["steps"]], data["threads"])
 
 
+class Unfollowed(NamedTuple):
+    """A program that the target started, and that the engine could not get into."""
+
+    program: str
+    why: str
+    is_python: bool  # If not, it is a program that may have started a Python unseen.
+
+
+@dataclass(frozen=True)
+class ChildFacts:
+    """About the programs that a run started."""
+
+    started: bool = False
+    pythons: int = 0  # Those of them that took part in the run.
+    unfollowed: tuple[Unfollowed, ...] = ()
+
+    @classmethod
+    def from_data(cls, data: Mapping[str, Any]) -> ChildFacts:
+        unfollowed = dict.fromkeys(Unfollowed(**each) for each in data["unfollowed"])
+        return cls(**{**data, "unfollowed": tuple(unfollowed)})
+
+
 @dataclass(frozen=True)
 class Facts:
     """The guest's reply has a key for each field. The defaults stand for a run that did not look, or died."""
 
-    cpu: float | None = None  # Seconds of processor time in the target's process.
+    cpu: float | None = None  # Seconds of processor time in the target's process and the programs that it ran.
     modules: int = 0  # How many were imported by the end.
     loaded: Sequence[str] = ()  # The chosen packages among them.
     entry: Place | None = None  # The target function.
@@ -143,6 +165,7 @@ class Facts:
     reached: Sequence[tuple[str, int, int]] = ()  # File, line and level, of the lines that were traced.
     choosing: Sequence[str] = ()  # The sites that gave those lines a choice.
     evidence: Mapping[str, SiteEvidence] = field(default_factory=dict)
+    children: ChildFacts = ChildFacts()
     graphs: GraphFacts = GraphFacts()
     history: HistoryFacts = HistoryFacts()
     trail: TrailFacts = TrailFacts()
@@ -158,6 +181,7 @@ _READERS: Mapping[str, Callable[[Any], Any]] = {
     "entry": Place.from_data,
     "chosen_frames": _places,
     "evidence": lambda data: {site: SiteEvidence.from_data(each) for site, each in data.items()},
+    "children": ChildFacts.from_data,
     "graphs": lambda data: GraphFacts(**data),
     "history": HistoryFacts.from_data,
     "trail": TrailFacts.from_data,

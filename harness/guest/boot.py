@@ -10,6 +10,8 @@ def load(part: str, bytecode: str) -> Any:
     import importlib.util
 
     folder = os.path.dirname(os.path.abspath(__file__))
+    if "anyorder_guest" in sys.modules:  # A spawned worker may have loaded it already, as any Python child does.
+        return importlib.import_module("anyorder_guest." + part)
     spec = importlib.util.spec_from_file_location(
         "anyorder_guest", os.path.join(folder, "__init__.py"), submodule_search_locations=[folder]
     )

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from .children import spawning
 from .core import births, control, sites
 from .core.native import UnsupportedInterpreter
 from .sources import addresses, completions, directories, randomness, rewrite, sets, shortcuts, workers
@@ -45,10 +46,11 @@ def _blind_spots() -> list[str]:
     return blind
 
 
-def start(settings: Mapping[str, Any]) -> list[str]:
+def start(settings: Mapping[str, Any], script: str | None = None) -> list[str]:
     """Take over, for good, and return the ways of reading a set that this interpreter hides from the engine.
 
-    `settings` is the host's first request. Nothing is reordered until `control.begin`.
+    `settings` is the host's first request. In a child, `script` takes the place of the target's own file. Nothing is
+    reordered until `control.begin`.
     """
     if sys.implementation.name != "cpython":
         raise UnsupportedInterpreter(f"it is {sys.implementation.name}, and the engine needs CPython")
@@ -61,17 +63,21 @@ def start(settings: Mapping[str, Any]) -> list[str]:
     file, plain, packages = settings["file"], settings["plain"], settings["packages"] or None
     if packages and not file and not plain:
         packages = [*packages, settings["module"]]
-    sites.choose(packages, None if plain else file, file if plain else None)
+    sites.choose(packages, script or (None if plain else file), file if plain else None)
     sys.setrecursionlimit(sys.getrecursionlimit() * 5 // 2)  # A nested hash takes that much more stack here.
     if settings["whole_program"]:  # A campaign's passes start no tasks, and must not pay for these.
         completions.install()
         addresses.vary_reuse()
         workers.install(settings)
+        spawning.install(settings)
     return blind
 
 
-def join(settings: Mapping[str, Any], order: Mapping[str, Any], detail: bool, mailbox: str) -> None:
-    """In a worker that was spawned, not forked: take part in its parent's run."""
-    start(settings)
+def join(
+    settings: Mapping[str, Any], order: Mapping[str, Any], detail: bool, mailbox: str, script: str | None = None
+) -> None:
+    """In a process that was started anew, not forked: take part in the run that started it."""
+    if spawning.follower is None:  # A spawned worker may have joined already, as any Python child does.
+        start(settings, script)
     control.begin(order, detail)
     workers.report_to(mailbox)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .native import real_hash
-from .rules import BASE, Rule
+from .rules import BASE, BY_CONTENT, MANY, Rule, mix
 from .sites import Site, by_key, visit
 
 MAX_LISTED_CHOICES = 64  # The host tries every order only where there are far fewer choices than this.
@@ -56,6 +56,7 @@ class RunningOrder:
         self.inherited = False  # Met a collection whose order was settled before this run.
         self.evidence: dict[str, Any] = {}
         self.thread = threading.get_ident()  # The one that meets its collections in a steady sequence.
+        self.child: int | None = None  # In a program that the target has started: what tells it from the others.
         self.mailbox: str | None = None  # Where the run's worker processes report.
         self.post: Callable[[str], None] | None = None  # In a worker: report what is new at this site.
 
@@ -74,6 +75,8 @@ class RunningOrder:
         the permutation in which CPython has it, which is needed if `wants_stored_order`.
         """
         use = self.uses.get(site.key) or self.use(site.key)
+        if number is None and self.child is not None:  # Every child counts from 0, yet gets orders of its own.
+            number = BY_CONTENT + (mix(self.child, min(use.count, MANY), size) >> 32)
         occurrence = use.count if number is None else number
         use.count += 1
         if size > use.largest:

@@ -126,6 +126,11 @@ def _seeding(original: Callable[..., None]) -> Callable[..., None]:
     return seed
 
 
+def branch(number: int) -> None:
+    """In a new process: draw other numbers than the parent does, and than children with another `number` do."""
+    _forks[:] = [number, 0]
+
+
 def _before_fork() -> None:
     _forks[-1] += 1
 

@@ -102,7 +102,7 @@ def _decide(collection: Any, items: list[Any], variant: RunningOrder) -> Decisio
             if variant.detail:
                 evidence.note_hashes(variant, site.key, follows, items)
                 evidence.note_order(variant, site, occurrence, collection, items, decision.order)
-            elif number is None and occurrence > MANY and size <= LARGE and as_stored is None:
+            elif number is None and variant.uses[site.key].count > MANY + 1 and size <= LARGE and as_stored is None:
                 _make_routine(decision, site, bool(follows), variant)
     # Text that no chosen code walks is left to the hash seed, which is then the only way to vary it.
     left_alone = decision.site is None and not state.paused and all(type(item) is str for item in items)

@@ -57,7 +57,7 @@ class Tracer:
     """
 
     def __init__(self, aim: Aim, on_news: Callable[[str, int, int], None] | None = None) -> None:
-        self.on_news = on_news
+        self.aim, self.on_news = aim, on_news
         self.on_call: Callable[[FrameType], None] | None = None
         self.recent: dict[Line, None] = {}  # The lines that have run since this was last cleared.
         self._aim = {file: dict.fromkeys(lines) for file, lines in aim.items()}
