@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from . import files
 from .children import spawning
 from .core import births, control, sites
 from .core.native import UnsupportedInterpreter
@@ -70,6 +71,7 @@ def start(settings: Mapping[str, Any], script: str | None = None) -> list[str]:
         addresses.vary_reuse()
         workers.install(settings)
         spawning.install(settings)
+    files.install(settings)
     return blind
 
 

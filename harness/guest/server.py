@@ -17,7 +17,7 @@ import warnings
 from collections.abc import Generator, Mapping
 from typing import Any, NoReturn
 
-from . import engine, files, invoke, processes, wire
+from . import engine, invoke, processes, wire
 from .calls import Calling
 from .core import births, control
 from .core.native import UnsupportedInterpreter
@@ -49,7 +49,6 @@ class Server:
         sys.path[:0] = request["path"]
         sys.argv[:] = [request["file"] or request["module"], *request["arguments"]]
         blind = engine.start({**request, "bytecode": self.bytecode})
-        files.install(request)
         if not request["plain"]:
             writes.install()
         self.invoker = invoke.Invoker(request)
