@@ -1,7 +1,7 @@
 """Presentations: one program, with the sequences that have no meaningful order listed in another.
 
 A presentation is a number or a table. 0 is the program as written, `REVERSED` turns every sequence round, and any
-other number seeds a shuffle. A table is the data form of `harness.swaps.Arrangement`.
+other number seeds a shuffle. A table is the data form of `harness.blame.swaps.Arrangement`.
 """
 
 from __future__ import annotations
@@ -44,14 +44,17 @@ class Arranger:
         listed = list(items)
         name = f"{kind} of {where}" if where else kind
         self._names[name] += 1
-        name += f" #{self._names[name]}" * (self._names[name] > 1)
+        if self._names[name] > 1:
+            name = f"{name} #{self._names[name]}"
         if len(listed) < 2:
             return listed
         labels = [str(label(item)) for item in listed]
         order = self._wanted(name, labels)
+        sequence: dict[str, Any] = {"kind": kind, "labels": labels}
         if needs is not None:
-            order = _nearest_topological(order, labels, [needs(item) for item in listed])
-        self.sequences[name] = {"kind": kind, "labels": labels, "order": order}
+            sequence["needs"] = _as_positions(labels, [needs(item) for item in listed])
+            order = nearest_topological(order, sequence["needs"])
+        self.sequences[name] = {**sequence, "order": order}
         swapped_in, *pair = self._table.get("pair") or [None]
         if swapped_in != name:
             return [listed[index] for index in order]
@@ -60,36 +63,42 @@ class Arranger:
 
     def _wanted(self, name: str, labels: Sequence[str]) -> list[int]:
         written = list(range(len(labels)))
-        if self._seed == REVERSED:
-            return written[::-1]
         if self._seed:
-            return sorted(written, key=_ranks(self._seed, labels).__getitem__)
+            return seeded_order(self._seed, labels)
         given = list(self._table.get("orders", {}).get(name, written))
         return given if sorted(given) == written else written  # It was made for another program.
 
     def report(self) -> dict[str, Any]:
-        """What `harness.swaps.explain_order` needs of a run."""
+        """The sequences that were met, from which other listings are chosen, and the lines that read a viewed pair."""
         return {"sequences": self.sequences, "readers": self.view.met}
 
 
-def _ranks(seed: int, labels: Sequence[str]) -> list[bytes]:
+def seeded_order(seed: int, labels: Sequence[str]) -> list[int]:
     """Each item is ranked by its own label, so that the rest keep their order when reduction removes one."""
+    if seed == REVERSED:
+        return list(reversed(range(len(labels))))
     seen: Counter[str] = Counter()
     ranks = []
     for label in labels:
         seen[label] += 1
         ranks.append(hashlib.blake2b(f"{seed} {label} {seen[label]}".encode(errors="replace"), digest_size=8).digest())
-    return ranks
+    return sorted(range(len(labels)), key=ranks.__getitem__)
 
 
-def _nearest_topological(order: Sequence[int], labels: Sequence[str], needs: Sequence[Iterable[str]]) -> list[int]:
-    """Takes the earliest item of `order` whose needs are met. Only what was written before an item can be a need."""
-    rank = {index: position for position, index in enumerate(order)}
-    bearers: dict[str, list[int]] = {}
-    arcs: list[tuple[int, int]] = []
-    for index, label in enumerate(labels):
-        arcs += [(earlier, rank[index]) for need in needs[index] for earlier in bearers.get(str(need), ())]
-        bearers.setdefault(label, []).append(rank[index])
+def _as_positions(labels: Sequence[str], needs: Sequence[Iterable[str]]) -> list[list[int]]:
+    """For each item, the positions of those that it needs. Only what was written before an item can be a need."""
+    positions_of: dict[str, list[int]] = {}
+    needed = []
+    for position, label in enumerate(labels):
+        needed.append(sorted({earlier for need in needs[position] for earlier in positions_of.get(str(need), ())}))
+        positions_of.setdefault(label, []).append(position)
+    return needed
+
+
+def nearest_topological(order: Sequence[int], needs: Sequence[Iterable[int]]) -> list[int]:
+    """Again and again, takes the earliest item of `order` whose needs are met."""
+    rank = {item: position for position, item in enumerate(order)}
+    arcs = ((rank[earlier], rank[item]) for item, needed in enumerate(needs) for earlier in needed)
     return [order[position] for position in lowest_first(len(order), arcs)]
 
 
