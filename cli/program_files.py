@@ -14,7 +14,7 @@ from anyorder.cli.output import FILE, option_group
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
 from anyorder.harness.stored.reproducer import Reproducer
-from anyorder.ir.parser import Source, load_source, read_source
+from anyorder.ir.formats.parser import Source, load_source, read_source
 
 _MAX_INPUT_BYTES = 256 * 2**20  # The JSON of one container of the largest size that can run.
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from anyorder.ir.editor import Editor
 from anyorder.ir.expr import binary, unary
+from anyorder.ir.formats.syntax import ExprLike, as_expr
 from anyorder.ir.graph import Graph, State
 from anyorder.ir.memory import Container, Memlet, container, memlet
 from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Node, Tasklet
-from anyorder.ir.syntax import ExprLike, as_expr
 
 Port = tuple[Access, Memlet | str]
 

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, TypeVar
 from anyorder.ir.code import Code, names_assigned, substitute_code
 from anyorder.ir.errors import IRError
 from anyorder.ir.expr import TRUE, Expr, symbol
+from anyorder.ir.formats.syntax import ExprLike, as_expr, parse_code
 from anyorder.ir.graph import Graph, State, Transition, contents, copy_node, pair_maps, state_of
 from anyorder.ir.memory import EMPTY, Container, Memlet, memlet
 from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
 from anyorder.ir.subsets import Subset, parse_subset
 from anyorder.ir.symbols import range_inputs
-from anyorder.ir.syntax import ExprLike, as_expr, parse_code
 
 N = TypeVar("N", bound=Node)
 Assignments = Mapping[str, ExprLike] | Iterable[tuple[str, ExprLike]]

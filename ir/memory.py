@@ -10,8 +10,8 @@ from functools import lru_cache
 from anyorder.ir.algebra import product, simplify
 from anyorder.ir.errors import ParseError
 from anyorder.ir.expr import ONE, ZERO, Expr
+from anyorder.ir.formats.syntax import ExprLike, as_expr
 from anyorder.ir.subsets import Range, Subset, parse_subset
-from anyorder.ir.syntax import ExprLike, as_expr
 
 WCR_KINDS = ("sum", "product", "min", "max")
 LIFETIMES = ("scope", "graph", "persistent")

@@ -10,8 +10,8 @@ from math import gcd
 from anyorder.ir.algebra import Facts, difference, maximum, minimum, product, proves_le, proves_lt, simplify
 from anyorder.ir.errors import ParseError
 from anyorder.ir.expr import ONE, Expr, Printed, call
+from anyorder.ir.formats.syntax import ExprLike, as_expr, convert, parse_tree, refusal
 from anyorder.ir.limits import MAX_RANK
-from anyorder.ir.syntax import ExprLike, as_expr, convert, parse_tree, refusal
 
 
 class Range(Printed):

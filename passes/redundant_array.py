@@ -16,7 +16,7 @@ from anyorder.passes.base import Pass, check
 from anyorder.passes.surgery import order, retarget
 
 
-class GraphFacts:
+class WholeGraphAnalyses:
     """What one sweep over a graph knows. Removing a buffer keeps conflicting touches in order, so it stays true."""
 
     def __init__(self, graph: Graph) -> None:
@@ -37,7 +37,7 @@ class GraphFacts:
 class Detour:
     """A buffer that is written, and then copied to a target."""
 
-    def __init__(self, copy: Edge, facts: GraphFacts) -> None:
+    def __init__(self, copy: Edge, facts: WholeGraphAnalyses) -> None:
         self.copy, self.facts, self.state = copy, facts, copy.src.state
         ends = self.state.copy_of(copy)
         assert ends is not None and ends.src_subset is not None and ends.dst_subset is not None
@@ -72,7 +72,7 @@ class RedundantArray(Pass[Detour]):
     resumes = True
 
     def match(self, graph: Graph) -> Iterator[Detour]:
-        facts = GraphFacts(graph)
+        facts = WholeGraphAnalyses(graph)
         for state in graph.states():
             for node in self.buffers(state):
                 copies = self._copies(node) if node in state else []

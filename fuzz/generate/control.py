@@ -36,8 +36,8 @@ class Flow:
         return [
             (self.operation, 1),
             (self._write_back, style.write_back / 4),
-            (self._fill_in_parts, 0.15 * space.has(Feature.PARTIAL)),
-            (self._update_through_buffer, 0.12 * can_stage),
+            (self._fill_in_parts, 0.15 if space.has(Feature.PARTIAL) else 0),
+            (self._update_through_buffer, 0.12 if can_stage else 0),
         ]
 
     def _control_pieces(self) -> list[tuple[Callable[[], None], float]]:
@@ -45,12 +45,12 @@ class Flow:
         can_loop = nests and space.repeats * space.lanes <= _MAX_RUNS_OF_LOOP
         return [
             (self.operation, 0.5),
-            (self._assign, style.assignments * space.has(Feature.ASSIGNMENT)),
-            (self._loop, style.loops * (can_loop and space.has(Feature.LOOP))),
-            (self._branch, 2 * (nests and space.has(Feature.BRANCH))),
-            (self._dead_branch, 1.5 * (nests and space.has(Feature.DEAD_STATE))),
-            (self._unreachable, 0.7 * (nests and space.has(Feature.UNREACHABLE_STATE))),
-            (self._early_exit, 0.7 * (space.parent is None and space.has(Feature.EARLY_EXIT))),
+            (self._assign, style.assignments if space.has(Feature.ASSIGNMENT) else 0),
+            (self._loop, style.loops if can_loop and space.has(Feature.LOOP) else 0),
+            (self._branch, 2 if nests and space.has(Feature.BRANCH) else 0),
+            (self._dead_branch, 1.5 if nests and space.has(Feature.DEAD_STATE) else 0),
+            (self._unreachable, 0.7 if nests and space.has(Feature.UNREACHABLE_STATE) else 0),
+            (self._early_exit, 0.7 if space.parent is None and space.has(Feature.EARLY_EXIT) else 0),
         ]
 
     def _place(self, plan: Plan) -> None:

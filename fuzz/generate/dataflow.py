@@ -94,7 +94,7 @@ class Dataflow:
     def _hazards(self, plan: Plan, stops: list[_Stop | None]) -> list[_Operation]:
         """The conflicting operations that nothing orders yet, without those that precede another of them."""
         conflicts = [use for part in plan.reads for use in self._overlapping(part) if use.writes]
-        for part in plan.targets + [_WORLD] * plan.effect:
+        for part in [*plan.targets, _WORLD] if plan.effect else plan.targets:
             conflicts += [use for use in self._overlapping(part) if not (part.wcr and part.wcr == use.part.wcr)]
         ordered, hazards = _union(stops), []
         for operation in sorted((use.operation for use in conflicts), key=lambda operation: -operation.bit):

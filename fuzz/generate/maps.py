@@ -207,13 +207,19 @@ def _body_options(space: Space, sources: Sequence[Port], targets: Sequence[Port]
     wide = any(not port.is_point for port in (*sources, *targets))
     one_to_one = len(sources) == len(targets) == 1 and not targets[0].old
     copies = one_to_one and any(isinstance(port.node, Access) for port in (*sources, *targets))
+    if divides and (optional_map or not by_tasklet):
+        map_weight = 6.0
+    elif optional_map:
+        map_weight = 6.0 if reduces and wide else 0.2
+    else:
+        map_weight = 0.0
     return [
-        ("tasklet", 6 * by_tasklet),
-        ("map", 6 if divides and (optional_map or not by_tasklet) else optional_map * (6 if reduces and wide else 0.2)),
-        ("apart", 3 * (len(targets) > 1)),
-        ("copy", 4 * (copies and space.has(Feature.COPY))),
-        ("staged", 3 * (may_grow and space.has(Feature.LOCAL_TRANSIENT))),
-        ("graph", 2 * (may_grow and space.has(Feature.NESTED_GRAPH))),
+        ("tasklet", 6 if by_tasklet else 0),
+        ("map", map_weight),
+        ("apart", 3 if len(targets) > 1 else 0),
+        ("copy", 4 if copies and space.has(Feature.COPY) else 0),
+        ("staged", 3 if may_grow and space.has(Feature.LOCAL_TRANSIENT) else 0),
+        ("graph", 2 if may_grow and space.has(Feature.NESTED_GRAPH) else 0),
     ]
 
 

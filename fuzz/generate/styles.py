@@ -127,9 +127,9 @@ def draw_style(chooser: Chooser, allowed: Iterable[str]) -> Style:
     return replace(
         theme.style,
         features=features,
-        copies=theme.style.copies * (Feature.COPY in features),
-        maps=theme.style.maps * (Feature.MAP in features),
-        graphs=theme.style.graphs * (Feature.NESTED_GRAPH in features),
+        copies=theme.style.copies if Feature.COPY in features else 0,
+        maps=theme.style.maps if Feature.MAP in features else 0,
+        graphs=theme.style.graphs if Feature.NESTED_GRAPH in features else 0,
         write_back=chooser.pick((0.2, 0.5, 0.8)),
         irregular=chooser.pick((0.08, 0.2, 0.45)),
     )

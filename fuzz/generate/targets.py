@@ -126,7 +126,9 @@ def _new_target(space: Space, plan: Plan, shape: Shape, to_result: bool) -> Part
         shape = shape[space.chooser.between(1, 2) :]  # A reduction over the dimensions that are left out.
     array, window = _new_part(space, shape if squeezed(shape) else (), transient, dtype)
     space.admit(array, initialised)
-    plan.zeroed += [array] * zeroed
-    plan.prepared += [Part(array, whole(array.shape))] * prepared
+    if zeroed:
+        plan.zeroed.append(array)
+    if prepared:
+        plan.prepared.append(Part(array, whole(array.shape)))
     target = Part(array, window, wcr, _is_dynamic(space, plan, array, window))
     return target if wcr is None or _suits(space, plan, target) else Part(array, window)

@@ -133,7 +133,10 @@ class _Writer:
         if plain is None and len(self.operands) > 1 and self.chooser.chance(0.1):
             first, second = (operand.integer for operand in self.operands[:2])
             return f"({self._mix()} + {self.chooser.pick(('min', 'max'))}({first}, {second})) % {_MODULUS}"
-        return plain or f"({self._mix()}) % {_MODULUS}{' * 0.5' * space.wants(Feature.FRACTIONS, 0.7)}"
+        if plain:
+            return plain
+        whole = f"({self._mix()}) % {_MODULUS}"
+        return f"{whole} * 0.5" if space.wants(Feature.FRACTIONS, 0.7) else whole
 
     def _plain_value(self) -> str | None:
         """Arithmetic as people write it, which is what pattern rewrites look for. None if it could grow too far."""

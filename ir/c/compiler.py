@@ -141,7 +141,8 @@ class Compiler:
     def _build(self, folder: Path) -> str:
         """Returns the compiler's complaint, which is empty if it made a program."""
         self.calls += 1
-        command = [*self.command, *_FLAGS, *["-fopenmp"] * self.openmp, "batch.c", "-o", "batch", "-lm"]
+        openmp = ["-fopenmp"] if self.openmp else []
+        command = [*self.command, *_FLAGS, *openmp, "batch.c", "-o", "batch", "-lm"]
         try:
             build = subprocess.run(
                 command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_BUILD_SECONDS, check=False

@@ -49,7 +49,9 @@ def constant(number: int | float) -> Value:
         return (f"{number:d}LL" if number >= 0 else f"(-{-1 - number:d}LL - 1)"), False
     if math.isfinite(number):
         return f"({number.hex()})", True
-    return '__builtin_nan("")' if math.isnan(number) else f"({'-' * (number < 0)}__builtin_inf())", True
+    if math.isnan(number):
+        return '__builtin_nan("")', True
+    return ("(-__builtin_inf())" if number < 0 else "(__builtin_inf())"), True
 
 
 def translate(expr: Expr, read: Reader) -> Value:

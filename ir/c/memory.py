@@ -153,7 +153,8 @@ def allocate(context: Context, container: Container, zeroed: bool) -> list[str]:
     on_stack = extent is not None and 0 < extent <= _MAX_STACK_ELEMENTS
     if on_stack:
         pointer = CVariable(container.dtype, is_pointer=True)
-        context.write(f"{C_TYPES[container.dtype]} {function.local(pointer)}[{extent}]{' = {0}' * zeroed};")
+        initialiser = " = {0}" if zeroed else ""
+        context.write(f"{C_TYPES[container.dtype]} {function.local(pointer)}[{extent}]{initialiser};")
     else:
         pointer = function.declare(container.dtype, _from_heap(context, container), is_pointer=True)
     context.buffers[container.name] = Buffer(container, pointer, context.symbols)
@@ -168,9 +169,10 @@ def reserve(context: Context, container: Container, number: int) -> tuple[Callab
     function, persists = context.function, container.lifetime == "persistent"
     layout = [part for part in container.shape + container.strides + container.offset if part.names]
     pointer, saved = CVariable(container.dtype, is_pointer=True), [CVariable("int64") for _ in layout]
+    # The number keeps two equal nested graphs from sharing one function, and so one static variable.
+    storage = f"static /* {number} */ " if persists else ""
     for variable in (pointer, *saved):
-        # The number keeps two equal nested graphs from sharing one function, and so one static variable.
-        context.write(f"{f'static /* {number} */ ' * persists}{variable.c_type} {function.local(variable)} = 0;")
+        context.write(f"{storage}{variable.c_type} {function.local(variable)} = 0;")
     context.buffers[container.name] = Buffer(container, pointer, context.symbols)
     name = function.name(pointer)
 

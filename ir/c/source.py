@@ -45,7 +45,7 @@ class CVariable:
 
     @property
     def c_type(self) -> str:
-        return C_TYPES[self.dtype] + "*" * self.is_pointer
+        return f"{C_TYPES[self.dtype]}*" if self.is_pointer else C_TYPES[self.dtype]
 
 
 class CFile:

@@ -55,7 +55,7 @@ class TaskletWriter:
         if len(code) != 1 or not isinstance(code[0], Assign) or self.node.side_effects:
             return False
         target = code[0].target
-        return [name for name, _, _ in self.outputs] == [target.name] * (target.op == "name")
+        return [name for name, _, _ in self.outputs] == ([target.name] if target.op == "name" else [])
 
     def _declare(self) -> None:
         context, function = self.context, self.context.function

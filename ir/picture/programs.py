@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 from anyorder.ir.code import code_lines
 from anyorder.ir.errors import IRError
+from anyorder.ir.formats.printer import container_line
 from anyorder.ir.graph import Graph, State, Transition
 from anyorder.ir.limits import MAX_DRAWN, MAX_NESTING
 from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
 from anyorder.ir.picture import shapes
 from anyorder.ir.picture.layout import Arc, Box, lay_out
 from anyorder.ir.picture.shapes import FAINT, Figure, column, framed, row, text
-from anyorder.ir.printer import container_line
 from anyorder.ir.trace import Step
 from anyorder.ir.validation.states import crosses_border, lacks_partner
 
@@ -100,10 +100,15 @@ def _edge_link(edge: Edge, src: Node, dst: Node) -> _Link:
         lines[0] = f"{edge.src_conn}: {lines[0]}"
     if isinstance(edge.dst, Tasklet | Nested) and edge.dst_conn and lines:
         lines[0] = f"{edge.dst_conn}: {lines[0]}"
-    traits = [f"wcr {memlet.wcr}"] * bool(memlet.wcr) + ["dynamic"] * memlet.dynamic
-    traits += [VIEWS] * (VIEWS in (edge.src_conn, edge.dst_conn))
+    traits = [f"wcr {memlet.wcr}"] if memlet.wcr else []
+    if memlet.dynamic:
+        traits.append("dynamic")
+    if VIEWS in (edge.src_conn, edge.dst_conn):
+        traits.append(VIEWS)
+    if traits:
+        lines.append(", ".join(traits))
     colour = _CONFLICT if memlet.wcr else _DATA
-    return _Link(edge, src, dst, _caption(lines + [", ".join(traits)] * bool(traits), colour), colour, memlet.is_empty)
+    return _Link(edge, src, dst, _caption(lines, colour), colour, memlet.is_empty)
 
 
 def _transition_link(transition: Transition) -> _Link:
@@ -178,7 +183,8 @@ class _Painter:
         scopes = _Scopes(state)
         body, _ = _diagram(self._figures(scopes, None), scopes.links(None))
         is_start = state is state.graph.start and len(state.graph.states()) > 1
-        heading = text([f"{'▶ ' * is_start}s{state.id} {state.label}"], 11, _CONTROL, bold=True, centred=False)
+        marker = "▶ " if is_start else ""
+        heading = text([f"{marker}s{state.id} {state.label}"], 11, _CONTROL, bold=True, centred=False)
         return framed(column([heading, body], 8, False), (14, 9), 8, self._style(state, "#f3f7fe", "#93b4e8"))
 
     def _figures(self, scopes: _Scopes, scope: MapEntry | None) -> dict[object, Figure]:
@@ -192,24 +198,25 @@ class _Painter:
         if isinstance(node, Access):
             container = node.state.graph.containers.get(node.data)
             is_argument = container is not None and not container.transient
-            title = text([node.data + " = 0" * node.setzero], bold=is_argument)
+            title = text([f"{node.data} = 0" if node.setzero else node.data], bold=is_argument)
             style = self._style(node, "#e2e8f0" if is_argument else "#ffffff", "#334155")
-            dashes = ' stroke-dasharray="4 2"' * (container is not None and container.view)
+            dashes = ' stroke-dasharray="4 2"' if container is not None and container.view else ""
             return framed(row([title, name], 6), (13, 5), 99, style + dashes)
         if isinstance(node, Tasklet):
-            heading = f"n{node.id} {node.label}{' (side effects)' * node.side_effects}"
+            heading = f"n{node.id} {node.label}{' (side effects)' if node.side_effects else ''}"
             content = column([text([heading], 9, FAINT), text(code_lines(node.code), centred=False)])
             return framed(content, (10, 4), 3, self._style(node, "#ffffff", "#334155"))
         if isinstance(node, Nested):
             mapping = ", ".join(f"{symbol} = {value}" for symbol, value in node.symbol_mapping.items())
-            heading_row = row([text([node.title + f" ({mapping})" * bool(mapping)], bold=True), name], 6)
+            heading_row = row([text([f"{node.title} ({mapping})" if mapping else node.title], bold=True), name], 6)
             content = column([heading_row, self._graph(node.graph)], 6)
             return framed(content, (12, 10), 3, self._style(node, "#ffffff", "#334155"))
         return self._bar(node, self._bar_title(node).width + 2 * _SLANT)
 
     def _bar_title(self, node: Node) -> Figure:
         sequential = isinstance(node, MapEntry) and node.schedule != "parallel"
-        title = text([node.title + " sequential" * sequential], 12 if isinstance(node, MapEntry) else 10.5)
+        label = f"{node.title} sequential" if sequential else node.title
+        title = text([label], 12 if isinstance(node, MapEntry) else 10.5)
         return framed(row([title, text([f"n{node.id}"], 9, FAINT)], 6), (4, 4), 0, 'fill="none"')
 
     def _bar(self, node: Node, width: float) -> Figure:

@@ -50,9 +50,13 @@ def _wrapped(line: str) -> list[str]:
 def text(lines: list[str], size: float = 12, colour: str = INK, bold: bool = False, centred: bool = True) -> Figure:
     """Some lines, wrapped if they are long and cut short if they are many."""
     rows = [part for line in lines[: _MAX_ROWS + 1] for part in _wrapped(line)]
-    shown = rows[:_MAX_ROWS] + ["…"] * (len(rows) > _MAX_ROWS)
+    shown = [*rows[:_MAX_ROWS], "…"] if len(rows) > _MAX_ROWS else rows
     width = max(map(_columns, shown), default=0) * size * _ADVANCE
-    style = f'font-size="{size}" fill="{colour}"' + ' font-weight="bold"' * bold + ' text-anchor="middle"' * centred
+    style = f'font-size="{size}" fill="{colour}"'
+    if bold:
+        style += ' font-weight="bold"'
+    if centred:
+        style += ' text-anchor="middle"'
     parts = []
     for row, line in enumerate(shown):
         x = width / 2 if centred else (len(line) - len(line.lstrip(" "))) * size * _ADVANCE
@@ -104,7 +108,7 @@ def arrow(route: list[Point], colour: str, dashed: bool) -> str:
     for (x0, y0), (x1, y1) in pairwise(points):
         middle = (y0 + y1) / 2
         path += f"C{x0:.1f} {middle:.1f} {x1:.1f} {middle:.1f} {x1:.1f} {y1:.1f}"
-    dashes = ' stroke-dasharray="4 3"' * dashed
+    dashes = ' stroke-dasharray="4 3"' if dashed else ""
     head = polygon([(tip_x, tip_y), (tip_x - 3.5, tip_y + back), (tip_x + 3.5, tip_y + back)], f'fill="{colour}"')
     return f'<path d="{path}" fill="none" stroke="{colour}" stroke-width="1.2"{dashes}/>{head}'
 

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 
 from anyorder.ir import Access, Graph, Nested, Node, State
+from anyorder.ir.formats.printer import transition_clauses
 from anyorder.ir.graph import contents
-from anyorder.ir.printer import transition_clauses
 
 _Part = Node | State
 _NODE_FIELDS = ("code", "params", "ranges", "symbol_mapping", "setzero")

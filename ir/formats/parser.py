@@ -9,18 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from anyorder.ir import clauses
-from anyorder.ir.clauses import Reference, reference
 from anyorder.ir.code import Code
-from anyorder.ir.data import FORMAT
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import IRError, ParseError, ValidationError
+from anyorder.ir.formats import clauses
+from anyorder.ir.formats.clauses import Reference, reference
+from anyorder.ir.formats.data import FORMAT
+from anyorder.ir.formats.scanner import Scanner
+from anyorder.ir.formats.syntax import parse_code
 from anyorder.ir.graph import Graph, State, Transition
 from anyorder.ir.limits import MAX_LINE, MAX_NESTING, MAX_TEXT
 from anyorder.ir.nodes import SCHEDULES, Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
-from anyorder.ir.scanner import Scanner
 from anyorder.ir.subsets import parse_subset
-from anyorder.ir.syntax import parse_code
 from anyorder.ir.validation import validate
 
 T = TypeVar("T")

@@ -6,8 +6,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 
 from anyorder.ir.code import Assign, code_lines
-from anyorder.ir.data import FORMAT
 from anyorder.ir.expr import ZERO, Expr, is_name
+from anyorder.ir.formats.data import FORMAT
 from anyorder.ir.graph import Graph, State, Transition
 from anyorder.ir.memory import Container, row_major
 from anyorder.ir.nodes import Access, MapEntry, MapExit, Nested, Node, Tasklet

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, TypeVar
 
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.expr import TRUE, Expr
+from anyorder.ir.formats.scanner import Scanner
+from anyorder.ir.formats.syntax import parse_expr
 from anyorder.ir.limits import MAX_RANK
 from anyorder.ir.memory import EMPTY, LIFETIMES, WCR_KINDS, Container, Memlet, container
-from anyorder.ir.scanner import Scanner
 from anyorder.ir.subsets import parse_subset
-from anyorder.ir.syntax import parse_expr
 
 T = TypeVar("T")
 _CONTAINER_OPTIONS = ("strides", "offset", "lifetime", "storage")

@@ -9,12 +9,12 @@ from typing import Any
 from anyorder.ir.code import code_lines
 from anyorder.ir.errors import IRError, ParseError
 from anyorder.ir.expr import Expr
+from anyorder.ir.formats.syntax import as_expr, parse_code
 from anyorder.ir.graph import Graph, State, Transition
 from anyorder.ir.limits import MAX_NESTING
 from anyorder.ir.memory import EMPTY, Container, Memlet, container
 from anyorder.ir.nodes import Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
 from anyorder.ir.subsets import Range, Subset
-from anyorder.ir.syntax import as_expr, parse_code
 
 FORMAT = 1
 Data = dict[str, Any]

@@ -1,0 +1,1 @@
+"""Programs as text and as plain data: reading and writing both."""
