@@ -52,7 +52,9 @@ class SharingSession(Session):
             self.forget()
         self._shared = shared = self._shared or server.fork()
         self._shared_runs += len(variants)
-        requests = [{"order": order.to_data(), "argument": argument, "lines": lines} for order, argument in variants]
+        requests = [
+            {"order": self._order_data(order), "argument": argument, "lines": lines} for order, argument in variants
+        ]
         began = time.monotonic()
         try:
             replies = shared.ask({"do": "run", "variants": requests}, timeout or self.timeout, self.memory)

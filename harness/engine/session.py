@@ -21,6 +21,7 @@ from anyorder.harness.isolation.opening import open_view
 from anyorder.harness.isolation.view import View
 from anyorder.harness.paths import cache_folder
 
+from .draws import Rerun, drawing_sites, draws_of, ending_of
 from .facts import Facts, SiteUse, site_uses
 from .order import HASH_SEED, Order, Start
 from .outcome import STDOUT, Outcome, Run
@@ -89,6 +90,7 @@ class Session:
         self.runs = 0
         self.deadline = math.inf  # By `time.monotonic`. Past it, a run raises `PastDeadline`.
         self.files = Files(self.folder, self.watch)
+        self._draws = draws_of(target, self.folder, self.packages)
         self._view: View | None = None
         self._roots: dict[_Guest, Process] = {}  # Each guest's first process.
         self._servers: dict[Start, Process | None] = {}  # None where forking is not safe.
@@ -188,8 +190,12 @@ class Session:
         if self._servers and self._bare_numbers != bare_numbers:
             self.close()
         self._bare_numbers = bare_numbers
+        server = self._server(start)
+        return None if self._draws.forks_collide else server
+
+    def _server(self, start: Start) -> Process | None:
         if start not in self._servers:
-            parent = self._kept_root() if start == "cold" else self.server("cold", bare_numbers)
+            parent = self._kept_root() if start == "cold" else self._server("cold")
             self._servers[start] = parent and self._prepare(parent, start)
         return self._servers[start]
 
@@ -197,13 +203,17 @@ class Session:
         order = Order(start="fresh" if start == "cold" else "cold", bare_numbers=self._bare_numbers)
         if start == "warm" and self.plain and self.warm_up is None:
             return parent
-        request = {"do": "load" if start == "cold" else "warm", "order": order.to_data(), "argument": self.warm_up}
+        step = "load" if start == "cold" else "warm"
+        request = {"do": step, "order": self._order_data(order), "argument": self.warm_up}
         timeout = max(self.timeout, LOAD_TIMEOUT) if start == "cold" or self.plain else self.timeout
         process, began = parent.fork(not self.plain), time.monotonic()
         try:
             run = self._read(order, self._ask(process, request, timeout), began)
         except Died as death:
             run = Run(order, death.outcome, seconds=time.monotonic() - began)
+        if run.outcome.status == "raised" and self._has_collided(run, self.warm_up, timeout):
+            self._end(process)
+            return self._prepare(parent, start)
         self.first_runs[order.start] = run
         usable = run.facts.forkable and (start == "warm" or run.outcome.status == "returned")
         if not usable:
@@ -211,6 +221,32 @@ class Session:
         elif start == "cold" or self.plain:
             process.files = self.view.snapshot()
         return process if usable else None
+
+    def _order_data(self, order: Order, draws: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        return {**order.to_data(), "draws": draws or self._draws.to_data()}
+
+    def _rerun(self, order: Order, argument: object, timeout: float | None) -> Rerun:
+        def rerun(draws: dict[str, Any]) -> Run:
+            self.runs -= 1  # It tries no order of the caller's.
+            return self._execute([(order, argument)], timeout, draws=draws)[0]
+
+        return rerun
+
+    def _has_collided(self, run: Run, argument: object, timeout: float | None) -> bool:
+        """Whether a value that the run drew had been used up by an earlier run. If so, that will not happen again."""
+        draws, known = self._draws, self._draws.unrepeated
+        if draws.is_new(run, drawing_sites(run)):
+            draws.look_for_collision(self._rerun(run.order, argument, timeout))
+        if run.outcome.kind == "crash" and run.order.start != "fresh" and not draws.forks_collide:
+            inherited = [site for first in self.first_runs.values() for site in drawing_sites(first)]
+            inherited = [site for site in inherited if site not in run.sites]
+            if draws.is_new(run, inherited):
+                alone = self._rerun(replace(run.order, start="fresh"), argument, timeout)
+                draws.look_for_collision(alone)
+                if not draws.unrepeated.isdisjoint(inherited):
+                    draws.forks_collide = ending_of(alone(draws.to_data())) != ending_of(run)
+                    return draws.forks_collide
+        return draws.unrepeated != known
 
     def _end(self, process: Process) -> None:
         if self.cleans_up:
@@ -272,6 +308,7 @@ class Session:
         variants: Sequence[tuple[Order, object]],
         timeout: float | None,
         heartbeat: Heartbeat | None = None,
+        draws: Mapping[str, Any] | None = None,
         **options: Any,
     ) -> list[Run]:
         if time.monotonic() > self.deadline:
@@ -285,7 +322,9 @@ class Session:
             limit += LOAD_TIMEOUT if imported is None else 5 * imported.seconds * (not imported.died)
         limit *= SLOWDOWN if options.get("lines") else 1
         options["read_first"] = [site for site, use in self.known_sites.items() if use.source == "graph read first"]
-        requests = [{"order": order.to_data(), "argument": argument, **options} for order, argument in variants]
+        requests = [
+            {"order": self._order_data(order, draws), "argument": argument, **options} for order, argument in variants
+        ]
         self.runs += len(variants)
         process, began = parent.fork(not self.plain), time.monotonic()
         try:
@@ -335,7 +374,10 @@ class Session:
         hold the values that each statement of chosen code read and left.
         """
         options = {"detail": detail, "origins": origins, "count_calls": count_calls, "lines": lines, "trail": trail}
-        return self._execute([(order, argument)], timeout, heartbeat, **options)[0]
+        while True:
+            run = self._execute([(order, argument)], timeout, heartbeat, **options)[0]
+            if heartbeat or not self._has_collided(run, argument, timeout):  # What reports as it goes is not repeated.
+                return run
 
     def run_batch(
         self, variants: Sequence[tuple[Order, object]], timeout: float | None = None, lines: Aim | None = None

@@ -1,13 +1,16 @@
 """Unseeded randomness: `random`, `numpy.random`, and `os.urandom`, on which `uuid4`, `secrets` and the rest draw.
 
 Each site draws from a stream of its own, so that it can be varied alone. A generator that the target seeds is left be.
+
+The order's "draws" (see the host's `engine.draws`) hold a secret that all of `os.urandom` is derived from, so that a
+key which outlives the run cannot be guessed. Without them, `os.urandom` is the real one.
 """
 
 from __future__ import annotations
 
-import _random
 import contextlib
 import functools
+import hashlib
 import itertools
 import os
 import random
@@ -26,7 +29,7 @@ _forks: list[int] = [0]  # The target's own forks, which must not repeat each ot
 _draws_elsewhere = itertools.count(1)
 
 
-def _next_seed(site: sites.Site | None) -> int:
+def _seed_by_order(site: sites.Site | None) -> int:
     if site is None or state.paused:
         return mix(next(_draws_elsewhere), *_forks)
     variant = state.variant
@@ -38,6 +41,15 @@ def _next_seed(site: sites.Site | None) -> int:
     return mix(site.salt, variant.uses[site.key].count, salt, earlier, *_forks)
 
 
+def _next_seed(site: sites.Site | None) -> int:
+    seed, draws = _seed_by_order(site), state.variant.order.get("draws")
+    if draws is None:
+        return seed
+    if (site.key if site else "") in draws["unrepeated"]:
+        return int.from_bytes(_real_urandom(8), "little")
+    return seed ^ int(draws["trial"])
+
+
 def _here() -> sites.Site | None:
     return sites.locate(sys._getframe(1), "random")
 
@@ -45,7 +57,10 @@ def _here() -> sites.Site | None:
 def _urandom(size: int, /) -> bytes:
     if state.variant.native or not isinstance(size, int) or size <= 0:
         return _real_urandom(size)
-    return _random.Random(_next_seed(_here())).getrandbits(8 * size).to_bytes(size, "little")
+    seed, draws = _next_seed(_here()), state.variant.order.get("draws")
+    if draws is None:
+        return _real_urandom(size)
+    return hashlib.shake_256(f"{draws['secret']} {seed}".encode()).digest(size)
 
 
 class _SharedGenerator:
