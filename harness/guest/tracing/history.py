@@ -164,12 +164,21 @@ class History:
         for name, module in list(sys.modules.items()):
             if real_id(module) not in self._seen and issubclass(type(module), types.ModuleType) and name != "__main__":
                 self._seen[real_id(module)] = module
-                kind = sites.classify(str(vars(module).get("__file__") or "<built-in>"), name)
+                file = str(vars(module).get("__file__") or "<built-in>")
+                kind = sites.file_kinds[file] if file in sites.file_kinds else sites.classify(file, name)
                 modules += [(kind, name, module)] * (kind in (sites.CHOSEN, sites.FOREIGN))
         queue: collections.deque[tuple[str, Any, int]] = collections.deque()
         with paused():
             for _, name, module in sorted(modules, key=lambda entry: (entry[0], -entry[1].count("."))):
                 self._note_owner(name, module, name, queue)
+            while queue and self._count < _MAX_STORES:
+                self._note_object(*queue.popleft(), queue)
+
+    def add_variable(self, name: str, value: object) -> None:
+        """Also follow the state of an object that no such module holds."""
+        self._stores.setdefault(name, [])
+        queue = collections.deque([(name, value, _MAX_DEPTH)])
+        with paused():
             while queue and self._count < _MAX_STORES:
                 self._note_object(*queue.popleft(), queue)
 
