@@ -58,7 +58,9 @@ def start(settings: Mapping[str, Any], script: str | None = None) -> list[str]:
     rewrite.cache_folder = settings["cache"]
     for part in (births, sets, shortcuts, addresses, randomness, directories):
         part.install()
-    blind = _blind_spots()
+    # A child need not repeat the test that the guest has made of the same interpreter.
+    blind = [] if settings.get("tested_version") == sys.version else _blind_spots()
+    settings = {**settings, "tested_version": sys.version}
     if any(name in blind for name in _ESSENTIAL):
         raise UnsupportedInterpreter(f"the engine cannot reorder sets in it ({', '.join(blind)})")
     file, plain, packages = settings["file"], settings["plain"], settings["packages"] or None

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import engine
+from ..core import births
 from ..core.control import state
 from ..sources import randomness, workers
 from ..tracing import reach
@@ -52,6 +53,7 @@ def enter(request: Mapping[str, Any]) -> None:
     assert spawning.follower is not None
     spawning.follower.inherit(request["ticket"], request["watcher"], lineage, ticket.hook_folders)
     workers.post("python")
+    births.prepare_for_forks()  # That also spares the collector from going through the engine again and again.
     notes = _ImportNotes(ticket)
     sys.meta_path.insert(0, notes)
     for name in (*sys.modules, os.path.splitext(os.path.basename(sys.argv[0]))[0]):

@@ -205,4 +205,5 @@ class Relocation:
         sys.path[:] = [self.moved(entry) for entry in sys.path if entry != own_folder]
         hidden = importlib.machinery.PathFinder.find_spec("sitecustomize")
         if hidden is not None and hidden.loader is not None:
-            hidden.loader.exec_module(importlib.util.module_from_spec(hidden))
+            module = sys.modules["sitecustomize"] = importlib.util.module_from_spec(hidden)
+            hidden.loader.exec_module(module)

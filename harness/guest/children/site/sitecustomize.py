@@ -3,6 +3,7 @@
 It must run in any Python, even one that is too old for the guest, so its types are given in comments.
 """
 
+import gc
 import json
 import os
 import sys
@@ -38,7 +39,11 @@ def _why_not_entered(request):
 
 def _enter(request):
     # type: (dict[str, object]) -> None
+    was_collecting = gc.isenabled()
+    gc.disable()  # What is loaded now lives as long as the process, so looking for garbage in it only takes time.
     why = _why_not_entered(request)
+    if was_collecting:
+        gc.enable()
     if why and request["failure_log"]:
         failure = {"program": sys.executable, "why": why, "is_python": True}
         with open(str(request["failure_log"]), "a") as log:
