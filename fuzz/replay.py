@@ -18,7 +18,7 @@ from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.stored import from_reproducer, require_subject
 from anyorder.harness.errors import MissingPackage, UsageError
 from anyorder.harness.findings import Finding, Report
-from anyorder.harness.replaying import Met, Replay
+from anyorder.harness.replaying import Met, Replay, cannot_replay
 from anyorder.harness.stored.reproducer import Reproducer
 
 __all__ = ["replay"]
@@ -34,12 +34,12 @@ def replay(reproducer: Reproducer, path: Path, python: str | None = None, plant:
         with closing(open_target(replace(spec, python=python, plants=spec.plants if plant else ()))) as target:
             require_subject(target, recorded)
             if reason := target.describe().inconclusive:
-                return Report(inconclusive=reason)
+                return cannot_replay(path, reason)
             return _PassReplay(reproducer, Executor(target), recorded).verdict(path)
     except Unusable as reason:
-        return Report(inconclusive=f"its program cannot be run even untransformed: {reason}")
+        return cannot_replay(path, f"its program cannot be run even untransformed: {reason}")
     except MissingPackage as error:
-        return Report(inconclusive=str(error))
+        return cannot_replay(path, str(error))
     except UsageError as error:
         raise UsageError(f"{path}: {error}") from None
 

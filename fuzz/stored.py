@@ -8,34 +8,33 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import cattrs
-
 from anyorder.fuzz.backend import Backend
 from anyorder.fuzz.model import IR, Case, Evidence, Failure, Step, Subject, TargetSpec, Variant
 from anyorder.harness.blame.swaps import presentation_data, presentation_from
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import portable, project_root
 from anyorder.harness.stored.reproducer import Reproducer
+from anyorder.harness.stored.tables import BadTable, read_table
 
 _EXPECTED = "a valid program with no race that computes what this one does, and the same one in every order"
 
 
 @dataclass
 class _TargetTable:
-    """The keys of a reproducer's `target` table, for cattrs to check."""
+    """The keys of a reproducer's `target` table."""
 
     name: str
-    plants: list[str] = field(default_factory=list)
+    plants: tuple[str, ...] = ()
     folder: str = "."
     options: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
 class _ProgramTable:
-    """The keys of a reproducer's `program` table, for cattrs to check."""
+    """The keys of a reproducer's `program` table."""
 
     text: str
-    steps: list[dict[str, Any]]
+    steps: tuple[dict[str, Any], ...]
     format: str = IR
     origin: str = ""
     failing_presentation: Any = 0
@@ -94,17 +93,15 @@ def to_reproducer(spec: TargetSpec, evidence: Evidence, versions: Mapping[str, s
 def from_reproducer(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Evidence]:
     try:
         return _read(reproducer, path)
-    except cattrs.BaseValidationError as error:
-        raise UsageError(f"{path}: malformed reproducer: {cattrs.transform_error(error)[0]}") from None
+    except BadTable as error:
+        raise UsageError(f"{path}: malformed reproducer: {error}") from None
     except (KeyError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise UsageError(f"{path}: malformed program table: {error!r}") from None
 
 
 def _read(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Evidence]:
-    target = cattrs.structure(reproducer.target, _TargetTable)
-    if not isinstance(reproducer.program.get("text"), str):
-        raise ValueError("text must be the program, as a string")
-    program = cattrs.structure(reproducer.program, _ProgramTable)
+    target = read_table(reproducer.target, _TargetTable, "target")
+    program = read_table(reproducer.program, _ProgramTable, "program")
     steps = tuple(Step(str(step["pass"]), step.get("match")) for step in program.steps)
     if not steps:
         raise ValueError("steps is empty")
@@ -127,7 +124,7 @@ def _read(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Evidence]:
     recorded = {key: text for key, text in subject.options.get("options", {}).items() if key.startswith(own)}
     folders = tuple(str(root / target.folder) for root in roots)
     return TargetSpec(
-        target.name, passes, tuple(target.plants), path=folders, options=tuple({**recorded, **target.options}.items())
+        target.name, passes, target.plants, path=folders, options=tuple({**recorded, **target.options}.items())
     ), evidence
 
 

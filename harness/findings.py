@@ -23,6 +23,7 @@ REPORT_FORMAT = 1
 EXIT_CODES: Mapping[ReportStatus, int] = {"clean": 0, "findings": 1, "inconclusive": 3}
 WORST_FIRST: tuple[Kind, ...] = ("wrong", "race", "invalid", "crash", "hang", "divergent")
 _TEXTS = ("summary", "failing_order", "passing_order", "difference")  # The fields that quote a run.
+_LISTS = ("aliases", "sources", "elements", "differing")
 
 
 def finding_id(*cause: str) -> str:
@@ -85,12 +86,19 @@ class Finding:
     state: Literal["new", "known", "fixed"] | None = None  # Set by the gate.
     swap: SwappedPair | None = None  # Where the order in which a graph was built matters.
     aliases: tuple[str, ...] = ()  # Other ids of this cause, which users may have saved or accepted.
+    # What the texts above were made from. Code that compares findings reads these, and never a text.
+    error: str = ""  # The type of the exception in the failing order, or how the process ended.
+    sources: tuple[str, ...] = ()  # What is arbitrary at the blamed sites, such as "set" or "random".
+    operand: str = ""  # Which set on the blamed line, if it walks several.
+    elements: tuple[str, ...] = ()  # Those that the two orders show.
+    differing: tuple[str, ...] = ()  # What the two outcomes have at their first difference.
 
     def __post_init__(self) -> None:
         # Here, so that no command and no format can show a value from the environment.
         for name in _TEXTS:
             object.__setattr__(self, name, hide(getattr(self, name)))
-        object.__setattr__(self, "hints", tuple(map(hide, self.hints)))
+        for name in ("hints", "elements", "differing"):
+            object.__setattr__(self, name, tuple(map(hide, getattr(self, name))))
         if self.swap:
             object.__setattr__(self, "swap", SwappedPair(self.swap.kind, hide(self.swap.first), hide(self.swap.second)))
 
@@ -109,7 +117,13 @@ class Finding:
             "hints": list(self.hints),
             "reproducer": self.reproducer,
         }
-        optional = {"swap": self.swap and asdict(self.swap), "aliases": list(self.aliases), "state": self.state}
+        optional = {
+            "swap": self.swap and asdict(self.swap),
+            "state": self.state,
+            "error": self.error,
+            "operand": self.operand,
+            **{key: list(getattr(self, key)) for key in _LISTS},
+        }
         return data | {key: value for key, value in optional.items() if value}
 
     def portable(self) -> Finding:
@@ -118,7 +132,9 @@ class Finding:
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Finding:
-        texts = {key: str(data.get(key, "")) for key in _TEXTS}
+        """For what `to_data` or `asdict` gave. A stored file is checked by `Reproducer.load`."""
+        texts: dict[str, Any] = {key: data.get(key, "") for key in (*_TEXTS, "error", "operand")}
+        lists: dict[str, Any] = {key: tuple(data.get(key, ())) for key in _LISTS}
         return cls(
             id=str(data["id"]),
             kind=data["kind"],
@@ -130,8 +146,8 @@ class Finding:
             reproducer=data.get("reproducer"),
             state=data.get("state"),
             swap=SwappedPair(**data["swap"]) if data.get("swap") else None,
-            aliases=tuple(map(str, data.get("aliases", ()))),
             **texts,
+            **lists,
         )
 
 

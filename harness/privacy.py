@@ -26,8 +26,10 @@ _SWITCHES = ("true", "false", "none", "null")
 _SHORTEST_SECRET, _SHORTEST_VALUE = 4, 8  # Characters. A shorter value shows in a text by chance too often.
 
 _KEYS_THAT_NAME_CODE = frozenset(
-    "id aliases kind order role rule status state base file folder function source target name packages vary plants "  # noqa: SIM905
-    "pass reproducer html leaks_at other_findings outcomes text steps inputs format versions patch".split()
+    """
+    aliases base error file folder format function html id inputs kind leaks_at name operand order other_findings
+    outcomes packages pass patch plants reproducer role rule source sources state status steps target text vary versions
+    """.split()  # noqa: SIM905
 )
 """In a reproducer or a JSON report, these hold what came from the user's files or from anyorder itself."""
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
+from .account import Account
 from .compare.difference import describe
 from .compare.moved_code import likely_successors
 from .compare.sameness import is_same_cause
@@ -21,6 +22,7 @@ from .stored.reproducer import Reproducer
 Met = Iterable[tuple[Finding, bool]]
 """Findings as they are met, each with whether it behaves just as the recorded failure did."""
 
+_ROW = "reproducer"
 _T = TypeVar("_T")
 
 
@@ -58,6 +60,10 @@ class Replay(ABC):
         """The failure that every order of the search had, if that is no finding of its own."""
         return None
 
+    def is_same_kind(self, finding: Finding) -> bool:
+        """Whether a finding is near enough in kind to be the recorded one."""
+        return finding.kind == self.reproducer.finding.kind
+
     def why_stale(self) -> str:
         return "no longer fails"
 
@@ -65,44 +71,57 @@ class Replay(ABC):
         return [each for order in self.orders for each in likely_successors(order, list(present))]
 
     def verdict(self, path: Path) -> Report:
-        """It holds one finding if the recorded cause still fails."""
+        """The report holds one finding if the recorded cause still fails. Its account has one row, for `path`."""
         if missing := ", ".join(self.reproducer.missing_variables):
-            return Report(inconclusive=f"it was found with values from the environment; set {missing} to replay it")
+            return cannot_replay(path, f"it was found with values from the environment; set {missing} to replay it")
         old, as_recorded = self.reproducer.finding, self._same_cause(self.run_recorded())
-        found = as_recorded or self._same_cause(self.search()) or self._in_every_order()
-        report = replace(self.effort(), findings=[], notes=[], others=tuple(self._others.values()))
-        report.inconclusive = None if found else self.why_untested()
-        if not (as_recorded or report.inconclusive):
-            outcome = "found the same cause" if found else "did not find that cause"
-            searched = f"the search was run again, in {plural(report.variants, 'variant')}, and {outcome}"
-            report.notes.append(f"the recorded order {self.why_stale()}; {searched}")
-        report.notes += map(_as_note, report.others)
+        found = as_recorded or self._same_cause(self.search()) or self.in_every_order()
+        others = tuple(self._others.values())
+        report = replace(self.effort(), findings=[], notes=[], account=Account(), others=others)
+        if not found and (why := self.why_untested()):
+            report.account.leave_unjudged(_ROW, str(path), why)
+        else:
+            report.account.judge(_ROW, str(path))
+            if not as_recorded:
+                outcome = "found the same cause" if found else "did not find that cause"
+                searched = f"the search was run again, in {plural(report.variants, 'variant')}, and {outcome}"
+                report.notes.append(f"the recorded order {self.why_stale()}; {searched}")
+        report.notes += map(note_on_other, others)
         if found:
             found = replace(found, id=old.id, aliases=old.aliases) if self.keeps_id else found
             report.add([replace(found, reproducer=str(path))])
-        return report
+        return report.settle()
 
     def _same_cause(self, met: Met) -> Finding | None:
         old = self.reproducer.finding
         for finding, behaves_alike in met:
-            is_other = finding.id in self.known_apart or not (behaves_alike or finding.kind == old.kind)
+            is_other = finding.id in self.known_apart or not (behaves_alike or self.is_same_kind(finding))
             if not is_other and is_same_cause(old, finding, behaves_alike):
                 return finding
             self._others.setdefault(finding.id or (finding.kind, finding.pass_name, finding.blame), finding)
         return None
 
-    def _in_every_order(self) -> Finding | None:
+    def in_every_order(self) -> Finding | None:
         """Sorting the set into the bad order is no fix."""
         old, failure = self.reproducer.finding, self.steady_failure()
-        if failure is None or failure.kind != old.kind or not old.summary.startswith(failure.error):
+        if failure is None or (failure.kind, failure.error) != (old.kind, old.error):
             return None
         summary = f"{describe(failure)}, now in every order"
-        return replace(old, order="any", summary=summary, passing_order="", difference="", swap=None)
+        return replace(old, order="any", summary=summary, passing_order="", difference="", differing=(), swap=None)
 
 
-def _as_note(other: Finding) -> str:
+def cannot_replay(path: Path, why: str) -> Report:
+    """The report on a reproducer that could not be run."""
+    report = Report()
+    report.account.leave_unjudged(_ROW, str(path), why)
+    return report.settle()
+
+
+def note_on_other(other: Finding) -> str:
+    """The note for one of `Report.others`."""
+    name = f"{other.kind} [{other.id}]" if other.id else other.kind
     where = "".join(f" in {place.function}, line {place.line}" for place in other.blame[:1])
-    return f"another finding: {other.kind}{f' [{other.id}]' * bool(other.id)}, {other.summary}{where}"
+    return f"another finding: {name}, {other.summary}{where}"
 
 
 def root_with(file: str, path: Path) -> Path | None:

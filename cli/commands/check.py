@@ -29,22 +29,39 @@ class _Command(click.Command):
         return super().parse_args(ctx, args[:end])
 
 
+def _distinct_titles(titles: list[str]) -> list[str]:
+    """One target may be listed twice, with other settings. Each gets a row of its own in the account."""
+    return [f"{title} (check {at})" if titles.count(title) > 1 else title for at, title in enumerate(titles, 1)]
+
+
+def _add_check(total: Report, part: Report, title: str) -> None:
+    total.add(part.findings)
+    total.add_effort(part, title)
+    if unjudged := part.account.unjudged:
+        total.account.leave_unjudged("check", title, str(unjudged[0].why_unjudged))
+    else:
+        total.account.judge("check", title)
+
+
 def _run_configured(context: click.Context, seconds: float | None, **options: Any) -> Report:
     """Each check gets an equal share of the time that is left."""
     config: Config = context.obj
     if not config.checks:
         raise click.UsageError(f"give a TARGET, or list some as `checks` in [{TABLE}]", context)
     total, began = Report(), time.monotonic()
-    for done, check in enumerate(config.checks):
-        spec, orders = check_spec(check, config, given_flags(context))
+    planned = [check_spec(check, config, given_flags(context)) for check in config.checks]
+    titles = _distinct_titles([spec.title for spec, _ in planned])
+    for title in titles:
+        total.account.ask("check", title)
+    for done, (check, title, (spec, orders)) in enumerate(zip(config.checks, titles, planned, strict=True)):
         share = seconds and max(seconds - (time.monotonic() - began), 1e-3) / (len(config.checks) - done)
         try:
             with config.naming_keys(check, (f"--{name}" for name in given_flags(context))):
-                total.add_part(run_check(spec, orders=orders, time=share, **options), check.target)
+                _add_check(total, run_check(spec, orders=orders, time=share, **options), title)
         except Interrupted as stop:
-            total.add_part(stop.report, check.target)
-            raise Interrupted(total) from None
-    return total
+            _add_check(total, stop.report, title)
+            raise Interrupted(total.settle()) from None
+    return total.settle()
 
 
 @click.command("check", cls=_Command)

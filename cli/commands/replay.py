@@ -11,6 +11,7 @@ from anyorder.cli.output import finish, json_option, python_option, say
 from anyorder.cli.replaying import replay_file
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
+from anyorder.harness.replaying import cannot_replay
 from anyorder.harness.stored.reproducer import Reproducer, reproducer_files
 
 _CANNOT_TELL, _STOP_BISECTING = 125, 128  # As `git bisect run` reads them. It takes 2 and 3 for a bad commit.
@@ -22,11 +23,15 @@ def _replay_commit(file: Path, python: str | None, plant: bool) -> Report:
     try:
         report = replay_file(file, python, plant)
     except UsageError as error:
-        return Report(inconclusive=str(error))
+        return cannot_replay(file, str(error))
     blamed = [place.file for finding in report.findings for place in finding.blame[:1]]
     if report.details.get("copy") in [Path(name).name for name in blamed]:
-        return Report(inconclusive="the blamed file is not in this commit; only the reproducer's copy of it fails")
+        return cannot_replay(file, "the blamed file is not in this commit; only the reproducer's copy of it fails")
     return report
+
+
+def _reason(part: Report) -> str:
+    return str(next((row.why_unjudged for row in part.account.unjudged), part.inconclusive))
 
 
 @click.command("replay")
@@ -50,11 +55,23 @@ def command(paths: tuple[Path, ...], python: str | None, no_plant: bool, bisect:
         say(f"anyorder: {error}")
         return _STOP_BISECTING
     total = Report(details={"replayed": []})
-    if not files:
-        total.inconclusive = f"there is no reproducer in {', '.join(map(str, paths))}"
     for file in files:
-        part = (_replay_commit if bisect else replay_file)(file, python, not no_plant)
-        total.add_part(part, str(file))
-        total.details["replayed"].append({"reproducer": str(file), "status": part.status})
-    status = finish(total, json_file, python)
+        total.account.ask("reproducer", str(file))
+    for folder in (path for path in paths if not reproducer_files([path])):
+        total.account.ask("folder", str(folder), "optional")
+        total.account.leave_unjudged("folder", str(folder), "there is no reproducer in it")
+    try:
+        for file in files:
+            part = (_replay_commit if bisect else replay_file)(file, python, not no_plant)
+            total.add(part.findings)
+            total.add_effort(part, str(file))
+            if part.status == "inconclusive":
+                total.account.leave_unjudged("reproducer", str(file), _reason(part))
+            else:
+                total.account.judge("reproducer", str(file))
+            total.details["replayed"].append({"reproducer": str(file), "status": part.status})
+    except KeyboardInterrupt:
+        finish(total.settle(), json_file, python)
+        raise
+    status = finish(total.settle(), json_file, python)
     return _CANNOT_TELL if bisect and total.status == "inconclusive" else status

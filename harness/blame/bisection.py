@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from anyorder.harness.engine.facts import Consumer, SiteUse
+from anyorder.harness.engine.facts import Consumer
 from anyorder.harness.engine.order import BASE, Order, Rule
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.session import Session
@@ -19,49 +19,16 @@ from anyorder.harness.guest.sources.addresses import HASH, ID
 from .evidence import blamed_places, consumers, evidence_of, shown_orders
 from .graph_order import blame_graphs
 from .minimise import smallest_subset
+from .trials import CONFIRMATIONS, Judge, Trials, Unsteady
 
-Judge = Callable[[Run], Hashable]
+__all__ = ["Cause", "Trials", "Unsteady", "explain", "fewest_sites", "find_causes"]
 
-CONFIRMATIONS = 3  # Of each order. An outcome that is a coin's toss passes for a cause once in 64 times.
 _MAX_NARROWED_SITES = 4  # A cause of more sites is not made readable by narrowing them.
 _MAX_SIMPLER_ORDERS = 12  # Every swap in a set of five, and the neighbours in a larger one.
 _MAX_SPELLED_OUT = 200  # Elements. A longer list of positions is no easier to read than a seed.
 _QUICK_SECONDS = 1.0  # A run that takes longer is confirmed once, and few simpler orders are tried.
 _TRACING_SLOWS = 3  # Tracing allocations may slow a run fiftyfold, and buys one line. It gets this much, and a second.
 _OTHER_SEED = 0x5EED
-
-
-class Unsteady(Exception):
-    """One order gave two outcomes, so no line can be accused."""
-
-    def __init__(self, first: Run, second: Run) -> None:
-        super().__init__("one order gave two outcomes")
-        self.runs = first, second
-
-
-class Trials:
-    """Runs of one subject, remembered by order, with a verdict on each."""
-
-    def __init__(self, run: Callable[..., Run], judge: Judge, known_sites: Mapping[str, SiteUse]) -> None:
-        self.run_again, self.judge, self.known_sites = run, judge, known_sites
-        self.runs: dict[Order, Run] = {}
-
-    def remember(self, run: Run) -> None:
-        self.runs.setdefault(run.order, run)
-
-    def run(self, order: Order) -> Run:
-        if order not in self.runs:
-            self.runs[order] = self.run_again(order)
-        return self.runs[order]
-
-    def verdict(self, order: Order) -> Hashable:
-        return self.judge(self.run(order))
-
-    def confirm(self, *orders: Order, times: int = CONFIRMATIONS) -> None:
-        for _, order in itertools.product(range(times), orders):
-            again = self.run_again(order)
-            if self.judge(again) != self.verdict(order):
-                raise Unsteady(self.run(order), again)
 
 
 @dataclass(frozen=True)
@@ -82,6 +49,7 @@ class Cause:
     sources: tuple[Source, ...] = ()  # What is arbitrary at each of `sites`.
     inside: tuple[str, ...] = ()  # The packages that take the order when chosen code calls them.
     modules: tuple[str, ...] = ()  # Those of the blamed lines.
+    elements: tuple[str, ...] = ()  # Those that `failing_order` shows.
 
     def swapped(self) -> Cause:
         texts = {"failing_order": self.passing_order, "passing_order": self.failing_order}
@@ -92,8 +60,8 @@ class Cause:
 class _Bisection:
     """The steps of `find_causes`. `matches` says whether a run shows the effect that is being explained."""
 
-    def __init__(self, trials: Trials, matches: Callable[[Run], bool]) -> None:
-        self.trials, self.matches = trials, matches
+    def __init__(self, trials: Trials, matches: Callable[[Run], bool], brief: bool) -> None:
+        self.trials, self.matches, self.brief = trials, matches, brief
         self._elsewhere: Run | None = None
 
     def deviates(self, order: Order) -> bool:
@@ -162,7 +130,8 @@ class _Bisection:
         return {
             walker: visit
             for walker in leak[:_MAX_NARROWED_SITES]
-            if len(visits := list(known[walker].visits)) > 1
+            if not self.brief
+            and len(visits := list(known[walker].visits)) > 1
             and (visit := self._needed_visit(order, [key for key in known if key != walker], walker, visits))
         }
 
@@ -179,6 +148,8 @@ class _Bisection:
         evidence = evidence_of(detail, site)
         if evidence.follows != "unknown":
             return site in self.trials.known_sites and self.trials.known_sites[site].source == "steady set"
+        if self.brief:
+            return False
         if self._elsewhere is None:
             order = replace(detail.order, start="fresh", hash_seed=detail.order.hash_seed ^ _OTHER_SEED)
             # The engine's own random numbers and ids are the same in every process, which real ones are not.
@@ -218,15 +189,18 @@ def fewest_sites(trials: Trials, reference: Order, deviant: Order, matches: Call
     return smallest_subset(changed[::-1], suffice)[::-1]
 
 
-def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Callable[[Run], bool]) -> list[Cause]:
+def find_causes(
+    trials: Trials, reference: Order, deviant: Order, matches: Callable[[Run], bool], brief: bool = False
+) -> list[Cause]:
     """The smallest change of `reference` towards `deviant` whose run `matches`; one cause for each line it leaks at.
 
     Raises `Unsteady` if a rerun disagrees with itself. Returns nothing if no site explains the difference.
+    A `brief` search only names the lines: it does not simplify the order, confirm it, or look for the set's origin.
     """
     sites = fewest_sites(trials, reference, deviant, matches)
     if not sites:
         return []
-    search = _Bisection(trials, matches)
+    search = _Bisection(trials, matches, brief)
     order = reference.following(deviant, sites)
     is_cheap = order.start == "warm" or trials.run(reference).seconds < _QUICK_SECONDS
     detail = search.detail(order)
@@ -236,16 +210,17 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
         trials.confirm(order, reference, times=1)
         found = blame_graphs(trials.run_again, trials.judge, matches, detail, order, graph_sites)
         return [replace(Cause(order, reference, "latent", tuple(sites), sources=tuple(sources.values())), **found)]
-    if is_cheap:
+    if is_cheap and not brief:
         for site in sites[:_MAX_NARROWED_SITES]:
             order = search.narrowed(order, site, detail)
     is_quick = is_cheap and (trials.run(reference).died or trials.run(reference).cpu < _QUICK_SECONDS)
-    trials.confirm(order, reference, times=CONFIRMATIONS if is_quick else 1)
+    if not brief:
+        trials.confirm(order, reference, times=CONFIRMATIONS if is_quick else 1)
     ordered = [site for site in sites if evidence_of(detail, site).examples]
-    if ordered and (is_cheap or order.start != "fresh"):
+    if ordered and not brief and (is_cheap or order.start != "fresh"):
         detail = search.detail(order, origins=not all(sources[site] == "completion" for site in ordered))
     steady = [site for site in sites if search.is_steady(site, detail)]
-    failing_text, passing_text = shown_orders(detail, sources, reference)
+    failing_text, passing_text, elements = shown_orders(detail, sources, reference)
     raised = trials.run(order).raised
     causes = []
     for leak in search.leaks(order, detail, sites):
@@ -259,6 +234,7 @@ def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Calla
             places=blamed_places(detail, sites, leak, raised, search.visits_that_matter(order, known, leak)),
             failing_order=failing_text,
             passing_order=passing_text,
+            elements=elements,
             consumers=tuple(leak),
             ranks_by_age=any(evidence_of(detail, site).ranks_by_age for site in sites),
             sources=tuple(sources.values()),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from anyorder.harness.engine.facts import Consumer, ShownCollection, SiteEvidence
 from anyorder.harness.engine.order import Order
@@ -47,32 +48,41 @@ def _callers(consumer: Consumer, visit: str | None) -> list[Place]:
     return [caller for caller in stack if (caller.file, caller.line) != (own.file, own.line)][:_MAX_CALLERS]
 
 
-def _listed(example: ShownCollection, positions: Sequence[int], start: int) -> str:
-    elements, end = example.elements, start + _MAX_ELEMENTS
-    shown = [elements[at] if at < len(elements) else f"element {at}" for at in positions[start:end]]
-    if start:
-        shown.insert(0, "...")
-    if end < len(positions):
-        shown.append("...")
-    return ", ".join(shown)
+class ShownOrders(NamedTuple):
+    """Two orders as a person would read them, and the elements that they list."""
+
+    failing: str
+    passing: str
+    elements: tuple[str, ...] = ()
 
 
-def _two_orders(detail: Run, site: str, source: Source, reference: Order) -> tuple[str, str]:
+def _two_orders(detail: Run, site: str, source: Source, reference: Order) -> ShownOrders:
     if source == "id reuse":
-        return "a new object has a dead one's id", "no id is used twice"
+        return ShownOrders("a new object has a dead one's id", "no id is used twice")
     examples = evidence_of(detail, site).examples
     if not examples:
         what = _NUMBERS.get(source, "order")
-        return f"other {what}", f"the first {what} tried"
+        return ShownOrders(f"other {what}", f"the first {what} tried")
     example = examples[0]
     moved, base = example.order, range(example.size)
     other = reference.rule(site).permutation(salt_of(site), example.occurrence, example.size) or base
     first_moved = next((position for position in base if moved[position] != other[position]), 0)
     start = max(0, min(first_moved, example.size - _MAX_ELEMENTS))
-    return _listed(example, moved, start), _listed(example, other, start)
+    end = start + _MAX_ELEMENTS
+    failing, passing = ([_element(example, at) for at in order[start:end]] for order in (moved, other))
+    before, after = "..., " if start else "", ", ..." if end < example.size else ""
+    return ShownOrders(before + ", ".join(failing) + after, before + ", ".join(passing) + after, tuple(failing))
 
 
-def shown_orders(detail: Run, sources: Mapping[str, Source], reference: Order) -> tuple[str, str]:
-    """The order of `detail` and that of `reference` as text, at the sites in `sources`."""
-    pairs = [_two_orders(detail, site, source, reference) for site, source in sources.items()]
-    return "; then ".join(pair[0] for pair in pairs), "; then ".join(pair[1] for pair in pairs)
+def _element(example: ShownCollection, position: int) -> str:
+    return example.elements[position] if position < len(example.elements) else f"element {position}"
+
+
+def shown_orders(detail: Run, sources: Mapping[str, Source], reference: Order) -> ShownOrders:
+    """The order of `detail` and that of `reference`, at the sites in `sources`."""
+    each = [_two_orders(detail, site, source, reference) for site, source in sources.items()]
+    return ShownOrders(
+        "; then ".join(shown.failing for shown in each),
+        "; then ".join(shown.passing for shown in each),
+        tuple(element for shown in each for element in shown.elements),
+    )

@@ -8,6 +8,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _MAX_FOR_PAIRS = 8
+_MAX_TRIED_ALONE = 24  # Variables. Each costs two calls, and the likeliest come first.
 
 
 def smallest_subset(items: Sequence[T], suffices: Callable[[list[T]], bool]) -> list[T]:
@@ -20,6 +21,18 @@ def smallest_subset(items: Sequence[T], suffices: Callable[[list[T]], bool]) -> 
         needed.append(rest[length - 1])
         del rest[length - 1 :]
     return _without_passengers(needed[::-1], suffices)
+
+
+def fewest_variables(
+    changed: Sequence[str], counters: Sequence[str], mends: Callable[[Sequence[str]], bool]
+) -> list[str]:
+    """The fewest changed variables whose restoring `mends` a later call, or none if no choice does.
+
+    Restoring all of them may break the target, so the `counters` among them, and single ones, are tried too.
+    """
+    groups = [counters, changed, *([name] for name in changed[:_MAX_TRIED_ALONE])]
+    enough = next((group for group in groups if group and mends(group)), ())
+    return smallest_subset(enough, mends) if enough else []
 
 
 def _without_passengers(items: list[T], suffices: Callable[[list[T]], bool]) -> list[T]:

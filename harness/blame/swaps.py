@@ -106,7 +106,8 @@ class GraphCause:
         """The fields of a `Finding` that say which order fails."""
         first, second = self.swap.first, self.swap.second
         failing, passing = f"{self.sequence}: {first} before {second}", f"{self.sequence}: {second} before {first}"
-        return {"order": "latent", "swap": self.swap, "failing_order": failing, "passing_order": passing}
+        texts = {"failing_order": failing, "passing_order": passing}
+        return {"order": "latent", "swap": self.swap, "elements": (failing,), **texts}
 
 
 Runs = Callable[[Presentation], tuple[Hashable, Mapping[str, Any]]]
@@ -139,8 +140,9 @@ def explain_order(run: Runs, failing: Presentation, passing: Presentation) -> Gr
             if all((ask(pair[0])[0], ask(pair[1])[0]) == (bad, good) for ask in (remembered, run)):
                 name, (second, first) = list(sequences)[part], context[part][at : at + 2]
                 labels = sequences[name]["labels"]
-                twins = labels[first] == labels[second]
-                shown = (labels[index] + f" (number {index})" * twins for index in (first, second))
+                shown = [labels[first], labels[second]]
+                if labels[first] == labels[second]:
+                    shown = [f"{labels[index]} (number {index})" for index in (first, second)]
                 cause = GraphCause(*pair, SwappedPair(sequences[name]["kind"], *shown), name)
                 return _blamed(remembered, cause, replace(pair[0], pair=(name, first, second)), bad)
     return None

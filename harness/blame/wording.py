@@ -37,10 +37,15 @@ class Explained:
     failing: Run
     passing: Run
     ignores_result: bool = False
+    call_number: int = 1  # Which call in one process shows it.
 
 
 def severity(outcome: Outcome) -> int:
     return WORST_FIRST.index(outcome.kind)
+
+
+def worse_first(one: Run, other: Run) -> tuple[Run, Run]:
+    return (other, one) if severity(other.outcome) < severity(one.outcome) else (one, other)
 
 
 def kind_of(failing: Outcome, passing: Outcome) -> Kind:
@@ -63,6 +68,7 @@ def explained_by(
 ) -> Explained:
     """The finding for a cause whose `places` are complete. `key` makes its id."""
     sides = ("one run", "another") if cause.order == "uncontrolled" else ("failing", "passing")
+    difference = first_difference(failing.outcome, passing.outcome)
     finding = Finding(
         id=finding_id(*key),
         kind=kind_of(failing.outcome, passing.outcome),
@@ -71,11 +77,15 @@ def explained_by(
         blame=cause.places[:MAX_PLACES],
         failing_order=cause.failing_order,
         passing_order=cause.passing_order,
-        difference=first_difference(failing.outcome, passing.outcome, sides),
+        difference=difference.text(sides),
         hints=tuple(hints),
         swap=cause.swap,
+        error=failing.outcome.error,
+        sources=tuple(dict.fromkeys(cause.sources)),
+        elements=cause.elements,
+        differing=difference[1:],
     )
-    return Explained(finding, cause, failing, passing)
+    return Explained(finding, cause, failing, passing, call_number=cause.failing.calls_before + 1)
 
 
 def for_cause(cause: Cause, failing: Run, passing: Run) -> Explained:
@@ -89,9 +99,15 @@ def for_cause(cause: Cause, failing: Run, passing: Run) -> Explained:
     return explained_by(cause, failing, passing, summary, cause.key, _hints(cause))
 
 
+def in_second_call(explained: Explained) -> Explained:
+    """For a cause that was found only once the target had been called before."""
+    hints = (*explained.finding.hints, "this was seen in the second call in one process, and not in the first")
+    return replace(explained, finding=replace(explained.finding, hints=hints), call_number=2)
+
+
 def _unblamed(one: Run, other: Run, order: OrderClass) -> tuple[Cause, Run, Run]:
     """A cause with no site, then the worse run and the better."""
-    failing, passing = sorted((one, other), key=lambda run: severity(run.outcome))
+    failing, passing = worse_first(one, other)
     return Cause(failing.order, passing.order, order, places=failing.raised), failing, passing
 
 

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from anyorder.harness.blame.evidence import MAX_PLACES
+from anyorder.harness.blame.trials import Trials
 from anyorder.harness.blame.wording import Explained
 from anyorder.harness.engine.facts import TrailFacts
-from anyorder.harness.findings import Place
+from anyorder.harness.findings import Finding, Place, finding_id
 
 from .runner import Runner
 
-_TRIES = 4  # Two runs in one order need not differ every time.
+_TRIES = 8  # Two runs in one order need not differ every time: a native map of two keys agrees in half of them.
 _ONE_OF = "each of these lines gives values that differ; at least one of them reaches the outcome"
 
 _Pair = tuple[int, int]  # The checksums of one value in the two runs.
@@ -60,30 +62,50 @@ def _origins(steps: Sequence[_Executed], have_branched: bool) -> Iterator[_Execu
         pending += sorted(earlier)
 
 
-def located(explained: Explained, runner: Runner) -> Explained:
-    """`explained`, with the line at which its two runs part if that can be told."""
-    is_unsteady = explained.finding.order == "uncontrolled"
+def _own_id(finding: Finding, *origin: str) -> Finding:
+    """Findings with no site start with one id for the whole target, which stays as an alias for those who stored it."""
+    return replace(finding, id=finding_id(finding.id, *origin), aliases=(finding.id,))
+
+
+def _blamed_on_native_code(finding: Finding, places: Sequence[Place]) -> Finding:
+    what = "native code or a child process that this line calls"
+    if finding.order == "uncontrolled":
+        summary = f"two runs in the same order differ, from {what}"
+    else:
+        summary = f"the outcome depends on the hash seed, through {what}"
+    blame = (*places, *(place for place in finding.blame if place.role == "raised"))[:MAX_PLACES]
+    return replace(finding, summary=summary, blame=blame, hints=(_ONE_OF,) if len(places) > 1 else ())
+
+
+def _trails(explained: Explained, runner: Runner) -> tuple[TrailFacts, TrailFacts] | None:
+    """Those of two traced runs whose outcomes differ, if such runs can be had."""
     if explained.failing.died or explained.passing.died:
-        return explained
-    first = runner.run(explained.failing.order, trail=True)
-    others = (runner.run(explained.passing.order, trail=True) for _ in range(_TRIES if is_unsteady else 1))
-    second = next((run for run in others if runner.verdict(run) != runner.verdict(first)), None)
-    if second is None or first.died or second.died:
-        return explained
-    one, other = first.facts.trail, second.facts.trail
+        return None
+    traced = Trials(functools.partial(runner.run, trail=True), runner.verdict, runner.known_sites)
+    first = traced.run(explained.failing.order)
+    tries = _TRIES if explained.finding.order == "uncontrolled" else 1
+    second = traced.first_unlike(first, itertools.repeat(explained.passing.order, tries))
+    return None if second is None or first.died or second.died else (first.facts.trail, second.facts.trail)
+
+
+def located(explained: Explained, runner: Runner, arguments: Sequence[str]) -> Explained:
+    """`explained` with the line at which its two runs part, if that can be told, and with an id of its own.
+
+    The id is made from that line, or else from the target's `arguments` and the way in which the runs differ.
+    """
+    finding, is_unsteady = explained.finding, explained.finding.order == "uncontrolled"
+    one, other = _trails(explained, runner) or (TrailFacts(), TrailFacts())
     steps = list(_side_by_side(one, other))
     origins = list(_origins(steps, have_branched=len(steps) < max(len(one.steps), len(other.steps))))
     native = [step for step in origins if not step.reads_clock and not (is_unsteady and one.has_threads)]
     places = list(dict.fromkeys(step.place for step in native or origins))
-    finding = explained.finding
     if native:
-        what = "native code or a child process that this line calls"
-        summary = f"two runs in the same order differ, from {what}"
-        if not is_unsteady:
-            summary = f"the outcome depends on the hash seed, through {what}"
-        blame = (*places, *(place for place in finding.blame if place.role == "raised"))[:MAX_PLACES]
-        finding = replace(finding, summary=summary, blame=blame, hints=(_ONE_OF,) * (len(places) > 1))
+        finding = _blamed_on_native_code(finding, places)
     elif places and is_unsteady:
         hint = f"the runs part in {places[0].function}, line {places[0].line}: {places[0].source}"
         finding = replace(finding, hints=(*finding.hints, hint))
-    return replace(explained, finding=finding)
+    if places and not one.has_threads:  # Where threads race, the first line to differ is itself a matter of chance.
+        origin = [places[0].function, " ".join(places[0].source.split())]
+    else:
+        origin = [finding.kind, finding.error, *(place.source for place in explained.failing.raised), *arguments]
+    return replace(explained, finding=_own_id(finding, *origin))

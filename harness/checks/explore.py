@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
-import contextlib
 import itertools
 import math
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from anyorder.harness.blame.bisection import Cause, Trials, Unsteady, fewest_sites, find_causes
-from anyorder.harness.blame.wording import Explained, for_cause, for_hash_seed, for_unfinished, for_unsteady, severity
+from anyorder.harness.blame.bisection import Cause, fewest_sites, find_causes
+from anyorder.harness.blame.trials import Trials, Unsteady
+from anyorder.harness.blame.wording import (
+    Explained,
+    for_cause,
+    for_hash_seed,
+    for_unfinished,
+    for_unsteady,
+    in_second_call,
+    severity,
+)
 from anyorder.harness.compare.difference import first_difference
 from anyorder.harness.engine.order import BASE, MAX_HASH_SEED, Order, Rule, Start
-from anyorder.harness.engine.outcome import STDERR, STDOUT, Run
+from anyorder.harness.engine.outcome import STDERR, STDOUT, Run, file_named
 from anyorder.harness.engine.search import every_order, sampled_orders
+from anyorder.harness.engine.session import PastDeadline
+from anyorder.harness.findings import WORST_FIRST, first_of_each
 from anyorder.harness.guest.sources.addresses import HASH, ID
 from anyorder.harness.reports.diagnostic import plural
 
 from . import effort, history
 from .divergence import located
 from .runner import Runner
+from .spec import CheckSpec
 
 MAX_CAUSES = 25  # More than anyone mends at once, and each costs some ten runs.
 
@@ -31,6 +42,7 @@ _SALTS_TO_CONFIRM = 3  # A colder process numbers its objects anew, so the same 
 _UNDO_ATTEMPTS = 16  # Likely to meet any one order of three or four look-alikes.
 _HISTORY_ADVICE = "--vary history names the variable responsible"
 _MAX_LESSONS = 8  # Searches begun again with more set aside. A clock needs one or two; a race may never be done.
+_REPEAT_SECONDS, _REPEAT_SLOWDOWN = 3.0, 3  # A second call that takes longer than this is no faster to fork from.
 _COLDNESS = ("warm", "cold", "fresh")
 
 Progress = Callable[[str, int, int], None]
@@ -39,8 +51,10 @@ Progress = Callable[[str, int, int], None]
 class Exploration:
     """One search of one target. What it has found stands in its fields at every moment, so it may be stopped."""
 
-    def __init__(self, runner: Runner, name: str, seed: int, orders: int | None, progress: Progress | None) -> None:
-        self.runner, self.name, self.seed, self.orders = runner, name, seed, orders
+    def __init__(
+        self, runner: Runner, spec: CheckSpec, seed: int, orders: int | None, progress: Progress | None
+    ) -> None:
+        self.runner, self.spec, self.name, self.seed, self.orders = runner, spec, spec.name, seed, orders
         self.progress: Progress = progress or (lambda *_: None)
         self.trials = Trials(runner.run, runner.verdict, runner.known_sites)
         self.explained: list[Explained] = []
@@ -58,6 +72,7 @@ class Exploration:
         self._artefacts: dict[str, Rule] = {}  # Pinned in forks only.
         self._unexplained: list[Run] = []  # Runs that differed from the reference, and await blame.
         self._later_call: Run | None = None  # In the base order, from a warm fork.
+        self._last_unblamed: Explained | None = None
         self._is_base_confirmed = False
         self._lessons = 0
 
@@ -88,11 +103,19 @@ class Exploration:
         self.variants = max(self.variants, 1)
         if not can_warm:
             return "cold", first
-        warm = self.trials.run(self._blank("warm"))
+        warm = self._second_call(first)
         self._overlook_logs(first, warm)
         is_faithful = self.runner.verdict(warm) == self.runner.verdict(first)
         self._later_call = warm
         return "warm" if is_faithful and not effort.is_mostly_cached(first, warm) else "cold", first
+
+    def _second_call(self, first: Run) -> Run:
+        """A run in the base order, forked after a first call. It hangs if it needs a thread that the fork has lost."""
+        order = self._blank("warm")
+        if order not in self.trials.runs:
+            limit = min(self.runner.session.timeout, _REPEAT_SECONDS + _REPEAT_SLOWDOWN * first.seconds)
+            self.trials.remember(self.runner.run(order, timeout=limit))
+        return self.trials.run(order)
 
     def _overlook_logs(self, one: Run, other: Run) -> bool:
         """What a script prints to standard error, or a function at all, may be a log. Its timestamps are no finding."""
@@ -116,6 +139,14 @@ class Exploration:
 
     def run(self) -> None:
         """Leaves what it found in `explained`."""
+        try:
+            self._search_past_noise()
+        except PastDeadline:
+            self.stop("the time ran out")
+        self.explained = _one_for_each_id(self.explained)
+
+    def _search_past_noise(self) -> None:
+        """Each time that runs in one order differ, that part is set aside and the search begins again."""
         residue = self._attempt()
         if residue is not None and not self.bare_numbers:
             residue = self._retry_with_bare_numbers(residue)
@@ -138,13 +169,19 @@ class Exploration:
             self.runner.failures_only = False
 
     def _add_unblamed(self, residue: Explained) -> None:
-        """Such findings share an id, so of two the one with a line is kept."""
-        twins = [each for each in self.explained if each.finding.id == residue.finding.id]
-        if not any(each.finding.blame and each.finding.kind == residue.finding.kind for each in twins):
-            self.explained.append(residue)  # In case the time runs out.
-            self.explained[-1] = located(residue, self.runner)
-            for twin in twins if self.explained[-1].finding.blame else ():
-                self.explained.remove(twin)
+        """Adds a difference that no site accounts for. One with a line replaces an earlier one of its kind without."""
+        if residue is self._last_unblamed:
+            return
+        self._last_unblamed = residue
+        earlier = [each for each in self.explained if residue.finding.id in each.finding.aliases]
+        self.explained.append(residue)  # In case the time runs out.
+        found = self.explained[-1] = located(residue, self.runner, self.spec.portable_arguments)
+        same_kind = [each for each in earlier if each.finding.kind == found.finding.kind]
+        if not found.finding.blame and same_kind:
+            self.explained.pop()
+        for each in same_kind if found.finding.blame else ():
+            if not each.finding.blame:
+                self.explained.remove(each)
 
     def _attempt(self) -> Explained | None:
         """Search, and return the difference that no site accounts for, if there is one."""
@@ -187,7 +224,8 @@ class Exploration:
         self.exhaustive &= start == "fresh" or imported is None or not imported.sites
         residue = self._fresh_processes(first, count, start == "fresh", is_doubled)
         self._demote_feeders()
-        self._look_at_history(first)
+        if residue is None or residue.finding.order != "uncontrolled":
+            self._look_at_history(first, main)
         return residue
 
     def _confirm_base(self) -> None:
@@ -196,23 +234,38 @@ class Exploration:
             self.trials.confirm(self.base.order, times=1 if is_dear else 2)
             self._is_base_confirmed = True
 
-    def _look_at_history(self, first: Run) -> None:
+    def _look_at_history(self, first: Run, count: int) -> None:
+        start: Start = "fresh" if self.base.order.start == "fresh" else "cold"
         if "history" in self.runner.session.vary:
             self.progress("later calls", 0, 0)
-            start: Start = "fresh" if self.base.order.start == "fresh" else "cold"
             self.variants += 1
             self.explained += history.findings(self.trials, self.runner, self.name, self._reference(start))
+            self._vary_later_call(count)
             return
         # Random numbers and addresses are new in each call, and have their own finding.
         draws_anew = any(self.runner.known_sites[site].source in (ID, "random") for site in self._pins)
         later = None if draws_anew else self._later_call
-        if later and self.runner.verdict(first) != self.runner.verdict(later):
+        is_suspect = later is not None and self.runner.verdict(first) != self.runner.verdict(later)
+        if later and is_suspect and history.differs_in_second_call(self.trials, first.order):
             where = self._where(first, later)
             self.notes.append(f"a second call in one process differs from the first ({where}); {_HISTORY_ADVICE}")
 
+    def _vary_later_call(self, count: int) -> None:
+        """What a first call leaves behind may give a second one ties, or sets, that the first never met."""
+        if self.base.order.start == "warm":  # Every order so far was a second call.
+            return
+        later = self._later_call
+        if later is None or later.died:
+            self.notes.append("the target cannot be forked after a call, so later calls ran in the base order only")
+            return
+        self.trials.confirm(later.order, times=1)
+        known = len(self.explained)
+        self._sweep(later, count - 1)
+        self.explained[known:] = map(in_second_call, self.explained[known:])
+
     def _where(self, one: Run, other: Run) -> str:
         left, right = (self.runner.compared(run.outcome) for run in (one, other))
-        return first_difference(left, right).partition("\n")[0]
+        return first_difference(left, right).where
 
     def stop(self, why: str) -> None:
         """Wind up a search that was cut short. A difference that it had no time to blame is still reported."""
@@ -231,6 +284,7 @@ class Exploration:
                 one, other = (replace(each, outcome=self.runner.compared(each.outcome)) for each in (run, reference))
                 self.explained.append(for_unfinished(self.name, one, other, why))
             self.unsettled = f"two orders differed ({self._where(run, reference)}), but {why} before that was explained"
+        self.explained = _one_for_each_id(self.explained)
 
     @property
     def _has_findings(self) -> bool:
@@ -260,9 +314,12 @@ class Exploration:
 
     def follow_up(self, orders: Iterable[Order]) -> None:
         """Also try these, after the search."""
-        with contextlib.suppress(Unsteady):
+        try:
             for order in orders:
                 self._explain(replace(order, start=max(order.start, self.base.order.start, key=_COLDNESS.index)))
+        except Unsteady:
+            if not any(each.finding.order == "uncontrolled" for each in self.explained):
+                self.unsettled = "an order like the recorded one gave another outcome, but not each time that it ran"
 
     def _sweep(self, base: Run, count: int) -> None:
         """Run all orders, if they are few and all meet the same choices; otherwise a sample."""
@@ -300,7 +357,7 @@ class Exploration:
         ours, theirs = run.outcome.uncompared, reference.outcome.uncompared
         for name in {**ours, **theirs}:
             is_in_both = name in ours and name in theirs
-            if ours.get(name) != theirs.get(name) and (is_in_both or name.startswith("file ")):
+            if ours.get(name) != theirs.get(name) and (is_in_both or file_named(name)):
                 self.uncompared[name] = None
         left, right = (self.runner.compared(each.outcome) for each in (run, reference))
         if left.value_digest != right.value_digest:
@@ -411,6 +468,12 @@ class Exploration:
             self._explain(order)
             self._unexplained = []
         return None
+
+
+def _one_for_each_id(found: Iterable[Explained]) -> list[Explained]:
+    """The worst of each, worst first."""
+    ranked = sorted(found, key=lambda each: (each.finding.order == "latent", WORST_FIRST.index(each.finding.kind)))
+    return first_of_each(ranked, lambda each: each.finding.id)
 
 
 def _ending(run: Run) -> tuple[str, str]:

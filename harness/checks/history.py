@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from anyorder.harness.blame.bisection import Cause, Trials
-from anyorder.harness.blame.minimise import smallest_subset
+from anyorder.harness.blame.bisection import Cause
+from anyorder.harness.blame.minimise import fewest_variables
+from anyorder.harness.blame.trials import CONFIRMATIONS, Trials
 from anyorder.harness.blame.wording import Explained, explained_by, kind_of
 from anyorder.harness.compare.difference import describe
 from anyorder.harness.engine.order import MAX_CALLS_BEFORE, Order
@@ -16,8 +17,8 @@ from anyorder.harness.findings import Place
 from . import effort
 from .runner import Runner
 
-_MAX_TRIED_ALONE = 24  # Each costs two calls. The likeliest come first.
 _MAX_NAMED = 8
+_NEW_PROCESSES, _NEW_PROCESSES_IF_SLOW = 8, 3  # A choice of two passes the first for steady once in 256 times.
 
 
 def _later_call(trials: Trials, first: Order) -> Order | None:
@@ -36,11 +37,22 @@ def _later_call(trials: Trials, first: Order) -> Order | None:
     return None if trials.judge(later) == verdict or repeats_itself else second
 
 
-def _guilty(changed: Sequence[str], counters: Sequence[str], mends: Callable[[Sequence[str]], bool]) -> list[str]:
-    """The fewest variables that must be put back. To put all back may break the target, so parts are tried too."""
-    groups: Iterator[Sequence[str]] = iter([counters, changed, *([name] for name in changed[:_MAX_TRIED_ALONE])])
-    enough = next((group for group in groups if group and mends(group)), ())
-    return smallest_subset(enough, mends) if enough else []
+def confirm_in_new_processes(trials: Trials, first: Order) -> None:
+    """Raises `Unsteady` if first calls differ from process to process. Then earlier calls are not to blame.
+
+    A native hash map that is seeded on import is the same in every fork, and may still differ from call to call.
+    """
+    times = _NEW_PROCESSES_IF_SLOW if effort.is_slow(trials.run(first)) else _NEW_PROCESSES
+    trials.confirm(replace(first, start="fresh"), times=times)
+
+
+def differs_in_second_call(trials: Trials, first: Order) -> bool:
+    """Whether a real second call differs from the first. One that is forked after the first may differ by the fork."""
+    if trials.verdict(replace(first, calls_before=1)) == trials.verdict(first):
+        return False
+    if trials.run(first).facts.native:
+        confirm_in_new_processes(trials, first)
+    return True
 
 
 def findings(trials: Trials, runner: Runner, name: str, first: Order) -> list[Explained]:
@@ -50,14 +62,19 @@ def findings(trials: Trials, runner: Runner, name: str, first: Order) -> list[Ex
         later = _later_call(trials, first)
         if later is None:
             return []
-        trials.confirm(first, later, times=1)
+        times = 1 if effort.is_slow(trials.run(first)) else CONFIRMATIONS
+        trials.confirm(first, later, times=times)
         seen = trials.run(replace(later, restored=())).facts.history
 
         def restoring(names: Sequence[str]) -> Order:
             return replace(later, restored=tuple(sorted(names)))
 
         changed, usual = seen.changed, trials.verdict(first)
-        guilty = _guilty(changed, seen.counters, lambda names: trials.verdict(restoring(names)) == usual)
+        guilty = fewest_variables(changed, seen.counters, lambda names: trials.verdict(restoring(names)) == usual)
+        if guilty:
+            trials.confirm(restoring(guilty), times=times)
+        else:
+            confirm_in_new_processes(trials, first)
         places = runner.run(restoring(guilty), detail=True).facts.history.places if guilty else {}
         runs = [replace(run, outcome=runner.compared(run.outcome)) for run in map(trials.run, (later, first))]
     finally:
@@ -71,7 +88,8 @@ def _hints(variable: str | None, others: Sequence[str]) -> Iterator[str]:
     listed = ", ".join([other for other in others if other != variable][:_MAX_NAMED])
     if variable is None:
         yield "look for state in native code, in the standard library, or in a file that the first call wrote"
-        yield from [f"putting these back did not help: {listed}"] * bool(listed)
+        if listed:
+            yield f"putting these back did not help: {listed}"
     elif listed:
         yield f"the calls agree only if these are put back too: {listed}"
 

@@ -6,77 +6,59 @@ import io
 import tempfile
 import tokenize
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
-from anyorder.harness.blame.bisection import Trials, Unsteady
 from anyorder.harness.blame.evidence import consumers
 from anyorder.harness.blame.graph_order import readers_now
-from anyorder.harness.blame.wording import kind_of, severity
+from anyorder.harness.blame.trials import Trials, Unsteady
+from anyorder.harness.blame.wording import kind_of, worse_first
 from anyorder.harness.compare.difference import first_difference
 from anyorder.harness.compare.noise import Noise
+from anyorder.harness.engine.order import Start
 from anyorder.harness.engine.outcome import Outcome, Run
-from anyorder.harness.engine.process import DEFAULT_MEMORY
-from anyorder.harness.engine.session import DEFAULT_TIMEOUT
 from anyorder.harness.engine.target import Target
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding, Place, Report
 from anyorder.harness.paths import project_root
-from anyorder.harness.replaying import Met, Replay, root_with, stored
+from anyorder.harness.replaying import Met, Replay, root_with
 from anyorder.harness.stored.reproducer import Reproducer
+from anyorder.harness.stored.tables import BadTable, read_table
 
 from . import history
 from .checking import CheckSpec, explore, report_of, why_not_fixed
 from .runner import Runner
+from .stored import CheckTable, ExpectedTable
 
-_UNCONTROLLED_TRIES = 12  # Before the whole search is run again, which tries as well.
+# Runs that an uncontrolled finding gets to show in, before the whole search is run again.
+_UNCONTROLLED_STARTS: tuple[Start, ...] = ("cold", "fresh") * 6
 _SEARCH_SEED = 0
 
 
-def _find_target(reproducer: Reproducer, path: Path, scratch: Path) -> tuple[Target, Path, str | None]:
-    """The target, the root that it was found under, and a note if only the reproducer's own copy is left."""
-    text = str(reproducer.target["target"])
-    file = text.rpartition("::")[0] or text
-    root = root_with(file, path)
-    if root is not None or "source" not in reproducer.program:
-        return Target.parse(text, root or project_root()), root or project_root(), None
-    copy = scratch / Path(file).name
-    source = str(reproducer.program["source"])
+def _write_copy(source: str, copy: Path) -> None:
+    """In the encoding that the source declares."""
     encoding, _ = tokenize.detect_encoding(io.BytesIO(source.encode()).readline)
     try:
         copy.write_bytes(source.encode(encoding))
     except UnicodeEncodeError:
-        raise UsageError(f"{file} is not here, and the copy in the reproducer is not valid {encoding}") from None
-    target = Target.parse(copy.name + text[len(file) :], scratch)
-    return target, project_root(), f"{file} is not here, so the copy in the reproducer was run"
+        raise UsageError(f"{copy.name} is not here, and the copy in the reproducer is not valid {encoding}") from None
 
 
-def _spec_of(
-    reproducer: Reproducer, path: Path, python: str | Path | None, scratch: Path
-) -> tuple[CheckSpec, list[str]]:
-    table = reproducer.target
-    try:
-        target, root, note = _find_target(reproducer, path, scratch)
-        folder = (root / table.get("folder", ".")).resolve()
-        spec = CheckSpec(
-            target=target,
-            folder=folder if folder.is_dir() else root,
-            packages=stored(table, "packages", ()),
-            python=python,
-            watch=stored(table, "watch", ()),
-            timeout=float(table.get("timeout", DEFAULT_TIMEOUT)),
-            memory=int(table.get("memory", DEFAULT_MEMORY)),
-            strict=bool(table.get("strict")),
-            vary=stored(table, "vary", ()),
-            arguments=stored(table, "arguments", ()),
-        )
-        for key in ("leaks_at", "other_findings", "set_aside"):
-            stored(reproducer.expected, key, ())
-    except KeyError as error:
-        raise UsageError(f"{path}: the key {error} is missing from [target]") from None
-    except (TypeError, ValueError, OverflowError, SyntaxError, UsageError) as error:
-        raise UsageError(f"{path}: {error}") from None
-    return spec, [note] if note else []
+def _spec_of(reproducer: Reproducer, path: Path, python: str | Path | None, scratch: Path) -> CheckSpec:
+    """If the target's file is missing, the reproducer's copy of it is written to `scratch` and run there."""
+    table = read_table(reproducer.target, CheckTable, "target")
+    file = table.target.rpartition("::")[0] or table.target
+    found_under = root_with(file, path)
+    root = found_under or project_root()
+    if found_under is None and "source" in reproducer.program:
+        _write_copy(str(reproducer.program["source"]), scratch / Path(file).name)
+        target = Target.parse(Path(file).name + table.target.removeprefix(file), scratch)
+    else:
+        target = Target.parse(table.target, root)
+    folder = (root / table.folder).resolve()
+    settings: dict[str, Any] = asdict(table) | {"target": target, "folder": folder if folder.is_dir() else root}
+    return CheckSpec(**settings, python=python)
 
 
 def _relocated(reproducer: Reproducer, detail: Run, readers: Iterable[Place]) -> tuple[Place, ...]:
@@ -92,71 +74,73 @@ def _relocated(reproducer: Reproducer, detail: Run, readers: Iterable[Place]) ->
     return tuple(map(moved, reproducer.finding.blame))
 
 
-def _history_still_leaks(reproducer: Reproducer, name: str, runner: Runner) -> Finding | None:
-    """That the calls differ is not enough, since another variable may be why."""
-    first = replace(reproducer.failing, calls_before=0, restored=None)
-    try:
-        found = history.findings(Trials(runner.run, runner.verdict, runner.known_sites), runner, name, first)
-    except Unsteady:
-        return None
-    return next((each.finding for each in found if each.finding.id == reproducer.finding.id), None)
-
-
-def _recorded_orders_disagree(reproducer: Reproducer, runner: Runner) -> Finding | None:
-    orders = reproducer.failing, reproducer.passing or reproducer.failing
-    failing, passing = (runner.run(order, detail=True) for order in orders)
-    if reproducer.expected.get("set_aside") and reproducer.finding.order != "uncontrolled":
-        runner.set_aside(failing, runner.run(orders[0]))
-        runner.set_aside(passing, runner.run(orders[1]))
-    if reproducer.finding.order == "uncontrolled":
-        again = (
-            runner.run(replace(orders[0], start=start)) for start in ("cold", "fresh") * (_UNCONTROLLED_TRIES // 2)
-        )
-        passing = next((run for run in (passing, *again) if runner.verdict(run) != runner.verdict(failing)), passing)
-        failing, passing = sorted((failing, passing), key=lambda run: severity(run.outcome))
-    kinds = failing.outcome.kind, kind_of(failing.outcome, passing.outcome)
-    if runner.verdict(failing) == runner.verdict(passing) or reproducer.finding.kind not in kinds:
-        return None
-    detail = failing if failing.facts.evidence else passing
-    seen = consumers(detail, [site for site, _ in detail.order.rules])
-    if not (failing.died or all(key in seen for key in reproducer.expected.get("leaks_at", ()))):
-        return None
-    # The two might differ by the clock alone.
-    if reproducer.finding.order != "uncontrolled" and runner.verdict(runner.run(orders[1])) != runner.verdict(passing):
-        return None
-    difference = first_difference(runner.compared(failing.outcome), runner.compared(passing.outcome))
-    blame = _relocated(reproducer, detail, readers_now(runner.run, *orders, runner.known_sites))
-    return replace(reproducer.finding, difference=difference, blame=blame)
-
-
 class _CheckReplay(Replay):
     """A script, function or command, in the guest that `check` would start for it."""
 
     keeps_id = False  # The gate tells by the id whether two versions blame one line.
 
-    def __init__(self, reproducer: Reproducer, spec: CheckSpec, runner: Runner) -> None:
+    def __init__(self, reproducer: Reproducer, expected: ExpectedTable, spec: CheckSpec, runner: Runner) -> None:
         super().__init__(reproducer)
-        self._spec, self._runner = spec, runner
+        self._expected, self._spec, self._runner = expected, spec, runner
+        self._trials = Trials(runner.run, runner.verdict, runner.known_sites)
         self._searched: Report | None = None
-        self.known_apart = stored(reproducer.expected, "other_findings", ())
+        self.known_apart = expected.other_findings
 
     def run_recorded(self) -> Met:
-        reproducer, runner = self.reproducer, self._runner
-        runner.compares_stderr = not reproducer.expected.get("ignores_stderr")
-        runner.failures_only = bool(reproducer.expected.get("ignores_result"))
-        if reproducer.failing.calls_before:
-            finding = _history_still_leaks(reproducer, self._spec.name, runner)
-        else:
-            finding = _recorded_orders_disagree(reproducer, runner)
+        self._runner.compares_stderr = not self._expected.ignores_stderr
+        self._runner.failures_only = self._expected.ignores_result
+        try:
+            finding = self._history_still_leaks() if self.reproducer.failing.calls_before else self._orders_disagree()
+        except Unsteady:  # They may differ by the clock alone. The search can set that aside.
+            return []
         return [(finding, True)] if finding else []
 
+    def _history_still_leaks(self) -> Finding | None:
+        """That the calls differ is not enough, since another variable may be why."""
+        first = replace(self.reproducer.failing, calls_before=0, restored=None)
+        found = history.findings(self._trials, self._runner, self._spec.name, first)
+        return next((each.finding for each in found if each.finding.id == self.reproducer.finding.id), None)
+
+    def _recorded_runs(self) -> tuple[Run, Run]:
+        """A run in the failing order and one in the passing order, with evidence."""
+        runner, reproducer = self._runner, self.reproducer
+        orders = reproducer.failing, reproducer.passing or reproducer.failing
+        failing, passing = (runner.run(order, detail=True) for order in orders)
+        if reproducer.finding.order == "uncontrolled":
+            if runner.verdict(failing) == runner.verdict(passing):
+                again = (replace(orders[0], start=start) for start in _UNCONTROLLED_STARTS)
+                passing = self._trials.first_unlike(failing, again) or passing
+            return worse_first(failing, passing)
+        if self._expected.set_aside:
+            for run in (failing, passing):
+                runner.set_aside(run, runner.run(run.order))
+        return failing, passing
+
+    def _orders_disagree(self) -> Finding | None:
+        runner, old = self._runner, self.reproducer.finding
+        failing, passing = self._recorded_runs()
+        kinds = failing.outcome.kind, kind_of(failing.outcome, passing.outcome)
+        if runner.verdict(failing) == runner.verdict(passing) or old.kind not in kinds:
+            return None
+        detail = failing if failing.facts.evidence else passing
+        seen = consumers(detail, [site for site, _ in detail.order.rules])
+        if not failing.died and any(site not in seen for site in self._expected.leaks_at):
+            return None
+        if old.order != "uncontrolled":
+            self._trials.remember(passing)
+            self._trials.confirm(passing.order, times=1)
+        difference = first_difference(runner.compared(failing.outcome), runner.compared(passing.outcome))
+        readers = readers_now(runner.run, failing.order, passing.order, runner.known_sites)
+        blame = _relocated(self.reproducer, detail, readers)
+        return replace(old, difference=difference.text(), differing=difference[1:], blame=blame)
+
     def search(self) -> Met:
-        runner, outcomes = self._runner, self.reproducer.expected.get("outcomes")
+        runner = self._runner
         runner.failures_only, runner.noise = False, Noise()
         self._exploration = explore(self._spec, runner, _SEARCH_SEED, None, None)
         self._exploration.follow_up(self.carried_orders(runner.known_sites))
         self._searched = report_of(self._spec, self._exploration, None)
-        recorded = sorted(map(str, outcomes.values())) if isinstance(outcomes, dict) else []
+        recorded = sorted(self._expected.outcomes.values())
         for each in self._exploration.explained:
             if each.finding in self._searched.findings:
                 yield each.finding, sorted(map(runner.verdict, (each.failing, each.passing))) == recorded
@@ -169,9 +153,10 @@ class _CheckReplay(Replay):
         return base if self.effort().inconclusive and base.status != "returned" else None
 
     def why_untested(self) -> str | None:
-        noise = stored(self.reproducer.expected, "set_aside", ())
-        doubt = why_not_fixed(self.reproducer.finding, self._exploration, noise)
-        return self.effort().inconclusive or (doubt and f"it cannot be told whether this is fixed: {doubt}")
+        if unjudged := self.effort().account.unjudged:
+            return unjudged[0].why_unjudged
+        doubt = why_not_fixed(self.reproducer.finding, self._exploration, self._expected.set_aside)
+        return doubt and f"it cannot be told whether this is fixed: {doubt}"
 
 
 def replay(path: str | Path, *, python: str | Path | None = None) -> Report:
@@ -180,11 +165,16 @@ def replay(path: str | Path, *, python: str | Path | None = None) -> Report:
     reproducer = Reproducer.load(path)
     if reproducer.target["kind"] != "check":
         raise UsageError(f"{path}: saved by {reproducer.target['kind']}, not by check; use `anyorder replay`")
-    with tempfile.TemporaryDirectory() as scratch:
-        spec, notes = _spec_of(reproducer, path, python, Path(scratch))
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name).resolve()
+        try:
+            spec = _spec_of(reproducer, path, python, scratch)
+            expected = read_table(reproducer.expected, ExpectedTable, "expected")
+        except (BadTable, SyntaxError, UsageError) as error:
+            raise UsageError(f"{path}: {error}") from None
         with Runner(spec.new_session) as runner:
-            report = _CheckReplay(reproducer, spec, runner).verdict(path)
-    report.notes[:0] = notes
-    if notes and spec.target.file:
-        report.details["copy"] = spec.target.file.name
+            report = _CheckReplay(reproducer, expected, spec, runner).verdict(path)
+    if (file := spec.target.file) and file.parent == scratch:
+        report.notes.insert(0, f"{file.name} is not here, so the copy in the reproducer was run")
+        report.details["copy"] = file.name
     return report

@@ -27,6 +27,11 @@ _SLOWDOWN_ALLOWED = 20  # An order that takes this many times as long as any tha
 _WATCHING_SLOWS = 4  # Gathering evidence is our own cost, and must not make a target that fits its limit overrun it.
 
 
+def limit_after(seconds: float) -> float:
+    """The time after which a run counts as hung, where one like it has taken `seconds`."""
+    return _SHORTEST_LIMIT + _SLOWDOWN_ALLOWED * seconds
+
+
 class Runner:
     """Runs the orders of one check, and knows which parts of their outcomes count."""
 
@@ -72,7 +77,7 @@ class Runner:
         session = session or self.session
         limit, is_watched = session.timeout, any(options.values()) or order.seen_by is not None
         if self._hang_is_real and order.start in self._slowest:
-            limit = min(limit, _SHORTEST_LIMIT + _SLOWDOWN_ALLOWED * self._slowest[order.start])
+            limit = min(limit, limit_after(self._slowest[order.start]))
         elif is_watched:
             limit *= _WATCHING_SLOWS
         began = time.monotonic()
@@ -80,12 +85,12 @@ class Runner:
             run = session.run(order, timeout=timeout or limit, **options)
         except PastDeadline:
             usual = self._slowest.get(order.start, math.inf)
-            self.cut_a_hang |= not is_watched and time.monotonic() - began > _SHORTEST_LIMIT + _SLOWDOWN_ALLOWED * usual
+            self.cut_a_hang |= not is_watched and time.monotonic() - began > limit_after(usual)
             raise
         with self._lock:
             self.known_sites.update(session.known_sites)
             if run.outcome.status == "hung":
-                self._hang_is_real |= not is_watched
+                self._hang_is_real |= not is_watched and timeout is None
             elif not run.died and not is_watched:
                 self._slowest[order.start] = max(run.seconds, self._slowest.get(order.start, 0))
         return run

@@ -5,13 +5,25 @@ from __future__ import annotations
 import itertools
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from anyorder.harness.engine.outcome import Outcome
 from anyorder.harness.guest.meaning import canonical
 
 _WIDTH = 100
 _ABSENT = ["text", "", "(nothing)"]
+
+
+class Difference(NamedTuple):
+    """Where two outcomes first differ, and what each has there, as short texts."""
+
+    where: str
+    left: str
+    right: str
+
+    def text(self, labels: tuple[str, str] = ("failing", "passing")) -> str:
+        width = max(map(len, labels)) + 1
+        return f"{self.where}\n  {labels[0] + ':':{width}} {self.left}\n  {labels[1] + ':':{width}} {self.right}"
 
 
 def _clipped(text: str, start: int = 0) -> str:
@@ -26,10 +38,11 @@ def _spelled(node: Any, depth: int = 3) -> str:
         return str(parts)
     if depth == 0:
         return "..."
-    if tag in ("map", "fields"):
-        label = (lambda key: f"{_spelled(key, depth - 1)}: ") if tag == "map" else (lambda key: f"{key}=")
-        inner = ", ".join(label(key) + _spelled(value, depth - 1) for key, value in parts[:20])  # type: ignore[no-untyped-call]
-        return f"{{{inner}}}" if tag == "map" else f"{name}({inner})"
+    if tag == "map":
+        pairs = (f"{_spelled(key, depth - 1)}: {_spelled(value, depth - 1)}" for key, value in parts[:20])
+        return f"{{{', '.join(pairs)}}}"
+    if tag == "fields":
+        return f"{name}({', '.join(f'{key}={_spelled(value, depth - 1)}' for key, value in parts[:20])})"
     inner = ", ".join(_spelled(part, depth - 1) for part in parts[:40])
     if tag == "array":
         return f"{name} array of shape {tuple(node[2])} [{inner}]"
@@ -73,18 +86,18 @@ def _key(node: Any) -> str:
     return json.dumps(canonical(node))
 
 
-def text_difference(where: str, left: str, right: str) -> tuple[str, str, str]:
+def text_difference(where: str, left: str, right: str) -> Difference:
     pairs = itertools.zip_longest(left.splitlines(keepends=True), right.splitlines(keepends=True))
     number, (one, other) = next((n, pair) for n, pair in enumerate(pairs, 1) if pair[0] != pair[1])
     if "\n" in left.strip() or "\n" in right.strip():
         where = f"{where}, line {number}"
     if one is None or other is None:
         one, other = (_clipped(line.rstrip()) if line is not None else "(no such line)" for line in (one, other))
-        return where, one, other
+        return Difference(where, one, other)
     one, other = (one.rstrip(), other.rstrip()) if one.rstrip() != other.rstrip() else (repr(one), repr(other))
     shared = next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
     start = max(0, shared - _WIDTH // 2) if max(len(one), len(other)) > _WIDTH else 0
-    return where, _clipped(one, start), _clipped(other, start)
+    return Difference(where, _clipped(one, start), _clipped(other, start))
 
 
 def _index(flat: int, shape: list[int]) -> str:
@@ -116,7 +129,7 @@ def _step(where: str, left: list[Any], right: list[Any]) -> tuple[str, Any, Any]
     return None
 
 
-def value_difference(left: Any, right: Any) -> tuple[str, str, str]:
+def value_difference(left: Any, right: Any) -> Difference:
     """Where two encoded results first differ, and what each has there."""
     where = "result"
     while isinstance(left, list) and isinstance(right, list) and (step := _step(where, left, right)):
@@ -124,7 +137,9 @@ def value_difference(left: Any, right: Any) -> tuple[str, str, str]:
     if isinstance(left, str) and isinstance(right, str):
         return text_difference(where, left, right)
     one, other = _spelled(left), _spelled(right)
-    return text_difference(where, one, other) if one != other else (where, _clipped(one), "the same, as another type")
+    if one == other:
+        return Difference(where, _clipped(one), "the same, as another type")
+    return text_difference(where, one, other)
 
 
 def describe(outcome: Outcome) -> str:
@@ -133,9 +148,9 @@ def describe(outcome: Outcome) -> str:
     return "it ended normally" if outcome.value is None else f"it returned {_clipped(_spelled(outcome.value))}"
 
 
-def _locate(left: Outcome, right: Outcome) -> tuple[str, str, str]:
+def first_difference(left: Outcome, right: Outcome) -> Difference:
     if (left.status, left.error) != (right.status, right.error):
-        return "the outcome", describe(left), describe(right)
+        return Difference("the outcome", describe(left), describe(right))
     if left.message != right.message:
         return text_difference(f"the message of {left.error}", left.message, right.message)
     if left.value_digest != right.value_digest:
@@ -143,10 +158,10 @@ def _locate(left: Outcome, right: Outcome) -> tuple[str, str, str]:
     for name in {**left.outputs, **right.outputs}:
         one, other = left.outputs.get(name), right.outputs.get(name)
         if one is None or other is None:
-            return name, *("(not written)" if text is None else "(written)" for text in (one, other))  # type: ignore[return-value]
+            return Difference(name, *("(not written)" if text is None else "(written)" for text in (one, other)))
         if one != other:
             return text_difference(name, one, other)
-    return "the outcome", describe(left), describe(right)
+    return Difference("the outcome", describe(left), describe(right))
 
 
 def _lines_in(node: Any) -> Iterator[str]:
@@ -155,15 +170,9 @@ def _lines_in(node: Any) -> Iterator[str]:
         yield from _lines_in(part)
 
 
-def still_shows(outcome: Outcome, difference: str) -> bool:
-    """Does `outcome` hold either side of what `first_difference` once wrote?"""
-    sides = [line.partition(":")[2].strip() for line in difference.splitlines()[1:]]
-    clipped = [side.strip(".") for side in sides if len(side) > _WIDTH]
+def still_shows(outcome: Outcome, sides: Sequence[str]) -> bool:
+    """Whether `outcome` holds either side of a `Difference` that was once found."""
+    whole = [side.strip() for side in sides]
+    clipped = [side.strip(".") for side in whole if len(side) > _WIDTH]
     lines = (line for part in (outcome.value, *outcome.outputs.values()) for line in _lines_in(part))
-    return any(line in sides or any(side in line for side in clipped) for line in lines)
-
-
-def first_difference(left: Outcome, right: Outcome, labels: tuple[str, str] = ("failing", "passing")) -> str:
-    where, one, other = _locate(left, right)
-    width = max(map(len, labels)) + 1
-    return f"{where}\n  {labels[0] + ':':{width}} {one}\n  {labels[1] + ':':{width}} {other}"
+    return any(line in whole or any(side in line for side in clipped) for line in lines)

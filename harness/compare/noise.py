@@ -28,6 +28,7 @@ _CONTEXT = 12  # Characters: about a label, such as "generated at", and seldom t
 _LONG = 7  # Characters. Clocks and addresses are this long; counts and indices seldom are.
 _REMEMBERED = 4  # Each run is judged several times, against one reference, and a long text takes a second.
 _DIGITS = re.compile(r"\d+")
+_ONLY_SET_ASIDE = re.compile(rf"(?=.*{SET_ASIDE})\W+", re.DOTALL)
 
 Path = tuple[str | int, ...]  # "result", "message" or an output's name; then positions among `parts_of` it.
 _Mark = tuple[object, ...]
@@ -62,6 +63,12 @@ def _as_text(leaf: object) -> str | None:
 
 def _shared_lines(one: list[str], other: list[str]) -> int:
     return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False)))
+
+
+def is_all_set_aside(cleaned: Outcome) -> bool:
+    """Whether `Noise.removed_from` has left no word or number of an outcome to compare."""
+    texts = [cleaned.value or "", *cleaned.outputs.values()]
+    return all(isinstance(text, str) for text in texts) and bool(_ONLY_SET_ASIDE.fullmatch("".join(texts)))
 
 
 @dataclass
@@ -106,7 +113,7 @@ class Noise:
                     continue
                 unsteady += marks
                 line, counted = line + left.count("\n", counted, this.start()), this.start()
-                self.names[path_name(path, one.value) + f", line {line}" * ("\n" in left.strip())] = None
+                self.names[path_name(path, one.value) + (f", line {line}" if "\n" in left.strip() else "")] = None
         for *wide, position in unsteady:
             self._marked[grain].update([mark for mark in wide if mark not in steady] or [position])
 

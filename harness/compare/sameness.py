@@ -70,8 +70,8 @@ def _lives_on(place: Place, own: _Sighted, rival: Place, other: _Sighted) -> boo
 
 
 def shared_elements(one: Finding, other: Finding) -> float:
-    """The share of the elements in their failing orders that both have."""
-    ours, theirs = (set(re.split(", |; then ", each.failing_order)) - {"..."} for each in (one, other))
+    """The share of the elements in their orders that both have."""
+    ours, theirs = set(one.elements), set(other.elements)
     return len(ours & theirs) / max(len(ours | theirs), 1)
 
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args
 
 from anyorder.harness.guest.core.rules import BASE, Rule
 
-__all__ = ["BASE", "HASH_SEED", "VARIABLE", "Order", "Rule", "Start", "one_of"]
+__all__ = ["BASE", "HASH_SEED", "VARIABLE", "Order", "Rule", "Start"]
 
 Start = Literal["warm", "cold", "fresh"]
 VARIABLE = ("graphs", "history")  # What `--vary` adds to the sources that are always varied.
@@ -17,7 +17,7 @@ MAX_HASH_SEED = 2**32 - 1
 MAX_CALLS_BEFORE = 11  # Enough for a counter to gain a digit, after which its names sort in another order.
 
 
-def one_of(name: str, value: object, allowed: Any) -> Any:
+def _one_of(name: str, value: object, allowed: Any) -> Any:
     """A stored value, which must be among those of the `Literal` type `allowed`."""
     if value not in get_args(allowed):
         raise ValueError(f"{name} is {value!r}, not one of {', '.join(get_args(allowed))}")
@@ -88,7 +88,7 @@ class Order:
         return cls(
             rules=tuple(sorted((str(entry["site"]), Rule.from_data(entry)) for entry in data.get("sites", ()))),
             default=Rule.from_data(data["default"]) if "default" in data else BASE,
-            start=one_of("start", data.get("start", "warm"), Start),
+            start=_one_of("start", data.get("start", "warm"), Start),
             hash_seed=_up_to("hash_seed", data.get("hash_seed", HASH_SEED), MAX_HASH_SEED),
             seen_by=tuple(map(str, data["seen_by"])) if "seen_by" in data else None,
             bare_numbers=bool(data.get("bare_numbers")),

@@ -20,6 +20,18 @@ STDOUT, STDERR = "standard output", "standard error"
 Status = Literal["returned", "raised", "crashed", "hung", "exhausted"]
 
 
+def file_named(output: str) -> str | None:
+    """The path of the project's file that a key of `Outcome.outputs` or `uncompared` stands for, if it does.
+
+    These keys go into the digests that reproducers store, so their form is fixed.
+    """
+    return output.removeprefix("file ") if output.startswith("file ") else None
+
+
+def is_file(output: str) -> bool:
+    return output.startswith(("file ", "temporary file "))
+
+
 @dataclass(frozen=True)
 class Outcome:
     """How a run ended, and all that it gave. `value` is encoded as `guest.meaning` describes."""

@@ -75,6 +75,15 @@ def unread_types(node: Any) -> set[str]:
     return set().union(*map(unread_types, node[2] if node[0] in ("seq", "set") else _values(node)))
 
 
+def is_opaque(node: Any) -> bool:
+    """Whether a result is nothing but objects that show nothing of what they hold."""
+    if type(node) is not list or not node:
+        return False
+    if node[0] in ("seq", "set"):
+        return bool(node[2]) and all(map(is_opaque, node[2]))
+    return node[0] == "text" and bool(unread_types(node))
+
+
 def _values(node: list[Any]) -> list[Any]:
     return [value for _, value in node[2]] if node[0] == "map" else []
 

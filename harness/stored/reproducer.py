@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import tomli_w
 
-from anyorder.harness.engine.order import Order, one_of
+from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError
-from anyorder.harness.findings import Finding, Kind, OrderClass
+from anyorder.harness.findings import Finding
 from anyorder.harness.paths import project_root, read_toml, write_atomically
 from anyorder.harness.privacy import hide_in, restore_in, variables_in
+
+from .tables import read_table
 
 FORMAT = 1
 MAX_BYTES = 64 << 20
@@ -34,11 +36,38 @@ def _storable(value: Any) -> Any:
     return _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
 
 
-def _table(data: Mapping[str, Any], name: str) -> dict[str, Any]:
-    table = data.get(name, {})
-    if not isinstance(table, dict):
-        raise ValueError(f"{name} must be a table")
-    return table
+@dataclass(frozen=True)
+class _File:
+    """The keys at the top of a reproducer."""
+
+    target: dict[str, Any]
+    finding: dict[str, Any]
+    failing: dict[str, Any]
+    passing: dict[str, Any] | None = None
+    program: dict[str, Any] = field(default_factory=dict)
+    expected: dict[str, Any] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    environment: tuple[str, ...] = ()  # The variables whose values were left out of `target` and `program`.
+    status: Status = "open"
+
+
+@dataclass(frozen=True)
+class _AnyTarget:
+    """What the `target` table of every command has."""
+
+    kind: str
+
+
+def _upgraded(finding: Finding) -> Finding:
+    """Release 0.1.0 stored these facts only within the texts, so for its files they are taken from there."""
+    if finding.sources or finding.error or finding.differing:
+        return finding
+    return replace(
+        finding,
+        error="" if finding.kind == "divergent" else re.split("[:,]", finding.summary)[0],
+        elements=tuple(each for each in re.split(", |; then ", finding.failing_order) if each not in ("", "...")),
+        differing=tuple(line.partition(":")[2].strip() for line in finding.difference.splitlines()[1:]),
+    )
 
 
 @dataclass(frozen=True)
@@ -57,9 +86,11 @@ class Reproducer:
 
     def to_text(self, root: Path | None = None) -> str:
         root = root or project_root()
-        finding = {**self.finding.to_data(root), "reproducer": None, "state": None}
+        finding: dict[str, Any] = {**self.finding.to_data(root), "reproducer": None, "state": None}
         for key in ("summary", "difference", "failing_order", "passing_order"):
             finding[key] = str(finding[key]).replace(f"{root}/", "") or None
+        for key in {"elements", "differing"} & finding.keys():
+            finding[key] = [text.replace(f"{root}/", "") for text in finding[key]]
         target, program = hide_in(self.target), hide_in(self.program)
         hidden = set(variables_in([target, program])) - set(variables_in([self.target, self.program]))
         data = {
@@ -81,23 +112,20 @@ class Reproducer:
 
     @classmethod
     def _from_data(cls, data: Mapping[str, Any]) -> Reproducer:
-        finding = Finding.from_data(data["finding"])
-        one_of("finding.kind", finding.kind, Kind)
-        one_of("finding.order", finding.order, OrderClass)
-        if not isinstance(_table(data, "target").get("kind"), str):
-            raise KeyError("target.kind")
-        variables = list(map(str, data.get("environment", ())))
-        target, program = (restore_in(_table(data, name), variables) for name in ("target", "program"))
+        file = read_table(data, _File)
+        is_of_a_pass = read_table(file.target, _AnyTarget, "target").kind == "fuzz"
+        finding = read_table({**file.finding, "pass_name": file.finding.get("pass")}, Finding, "finding")
+        target, program = restore_in([file.target, file.program], file.environment)
         return cls(
-            missing_variables=tuple(name for name in variables_in([target, program]) if name in variables),
-            finding=finding,
+            finding=finding if is_of_a_pass else _upgraded(finding),
             target=target,
-            failing=Order.from_data(data["failing"]),
-            passing=Order.from_data(data["passing"]) if "passing" in data else None,
+            failing=Order.from_data(file.failing),
+            passing=None if file.passing is None else Order.from_data(file.passing),
             program=program,
-            expected=_table(data, "expected"),
-            versions=_table(data, "versions"),
-            status=one_of("status", data.get("status", "open"), Status),
+            expected=file.expected,
+            versions=file.versions,
+            status=file.status,
+            missing_variables=tuple(name for name in variables_in([target, program]) if name in file.environment),
         )
 
     @classmethod

@@ -1,0 +1,68 @@
+"""What one check runs, where, and with which limits."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from anyorder.harness.engine.order import VARIABLE
+from anyorder.harness.engine.process import DEFAULT_MEMORY
+from anyorder.harness.engine.session import DEFAULT_TIMEOUT, Session
+from anyorder.harness.engine.target import Target, is_dotted_name
+from anyorder.harness.errors import UsageError
+from anyorder.harness.paths import project_root
+
+
+@dataclass(frozen=True)
+class CheckSpec:
+    """What to run, and where. Every field but `strict` is an argument of `Session`."""
+
+    target: Target
+    folder: Path
+    packages: tuple[str, ...] = ()
+    python: str | Path | None = None
+    watch: tuple[str, ...] = ()
+    timeout: float = DEFAULT_TIMEOUT
+    memory: int = DEFAULT_MEMORY
+    strict: bool = False
+    env: Mapping[str, str] = field(default_factory=dict)
+    vary: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()  # The target's `sys.argv[1:]`.
+
+    def __post_init__(self) -> None:
+        for name in self.packages:
+            if not is_dotted_name(name):
+                raise UsageError(f"--package {name}: not an import name; give one package for each --package")
+        for name in self.vary:
+            if name not in VARIABLE:
+                raise UsageError(f"--vary {name}: must be {' or '.join(VARIABLE)}")
+        if not self.timeout > 0:
+            raise UsageError(f"--timeout {self.timeout}: must be above 0")
+
+    @property
+    def root(self) -> Path:
+        return project_root(self.folder)
+
+    @property
+    def name(self) -> str:
+        return self.target.text(self.root)
+
+    def new_session(self) -> Session:
+        return Session(**{name: value for name, value in vars(self).items() if name != "strict"})
+
+    @property
+    def portable_arguments(self) -> list[str]:
+        """The target's arguments, with each absolute path into the project made relative to `folder`."""
+        return [os.path.relpath(word, self.folder) if _is_in(word, self.root) else word for word in self.arguments]
+
+    @property
+    def title(self) -> str:
+        """The target with its arguments, as a report names this check."""
+        return f"{self.name} -- {shlex.join(self.portable_arguments)}" if self.arguments else self.name
+
+
+def _is_in(word: str, root: Path) -> bool:
+    return os.path.isabs(word) and Path(word).is_relative_to(root)
