@@ -18,11 +18,16 @@ class BadTable(ValueError):
     """Its message is a key and what is wrong with it, as in "target.seed must be a whole number"."""
 
 
-def _plain_value(value: object, wanted: Any) -> object:
+def _plain_value(value: object, wanted: type) -> object:
     """cattrs would convert anything, so that `strict = "no"` became true."""
     if type(value) is not wanted and not (wanted is float and type(value) is int):
         raise BadTable(f"must be {_PLAIN_TYPES[wanted]}")
-    return wanted(value)
+    return float(value) if wanted is float and isinstance(value, int) else value
+
+
+def _is_choice(kind: Any) -> bool:
+    origin: object = get_origin(kind)
+    return origin is Literal
 
 
 def _choice(value: object, wanted: Any) -> object:
@@ -50,8 +55,8 @@ def _converter() -> cattrs.Converter:
 
     converter = cattrs.Converter()
     for plain in _PLAIN_TYPES:
-        converter.register_structure_hook_func(lambda kind, plain=plain: kind is plain, _plain_value)  # type: ignore[misc]
-    converter.register_structure_hook_func(lambda kind: get_origin(kind) in [Literal], _choice)
+        converter.register_structure_hook(plain, _plain_value)
+    converter.register_structure_hook_func(_is_choice, _choice)
     converter.register_structure_hook_factory(lambda kind: get_args(kind)[1:] == (...,), _list_reader)
     return converter
 
