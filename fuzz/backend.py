@@ -10,6 +10,7 @@ from pathlib import Path
 from random import Random
 from typing import Any, ClassVar, NamedTuple
 
+from anyorder.fuzz.controls import Control
 from anyorder.fuzz.model import (
     Audit,
     Case,
@@ -65,12 +66,8 @@ class Backend(ABC):
     """How many programs a worker takes at a time. Their outputs are audited together."""
     cases_per_fork: ClassVar[int] = 100
     """How many cases run between two looks at the clock. A fork costs as much as several fast runs."""
-    reports_listings: ClassVar[bool] = True
-    """Whether it presents through an `Arranger`, and so gives `Result.listing`."""
     may_rename: ClassVar[bool] = False
     """Whether the text of a program may name its values by their place in the listing."""
-    plans_in_rounds: ClassVar[bool] = True
-    """Whether `plan` may be given only some of the passes."""
 
     def __init__(self, spec: TargetSpec) -> None:
         self.spec = spec
@@ -140,6 +137,10 @@ class Backend(ABC):
         `observe` runs a case in the same variant. Any `rules` that `found` has are a guess.
         """
         return found
+
+    def controls(self, subject: Subject) -> Sequence[Control] | None:
+        """Whether the oracle notices damage that is done on purpose. None for an oracle that only validates."""
+        return ()
 
     def judge_output(self, subject: Subject, program: str) -> Failure | None:
         """The oracle's verdict, for a target whose `read` does not reach it."""
@@ -212,10 +213,6 @@ class Backend(ABC):
     def audit(self, samples: Sequence[Sample], rng: Random) -> Audit:
         """Compiles and runs a batch of distinct outputs, or as many as is affordable, but always a batch of one."""
         return Audit()
-
-    def confirms_unreduced(self) -> bool:
-        """Whether `confirm` and `cause` can take a failure as it was found, so that it is saved at once."""
-        return True
 
     def confirm(self, evidence: Evidence) -> Confirmation:
         """The last word on a failure before it is reported."""

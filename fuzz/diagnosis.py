@@ -33,7 +33,7 @@ def diagnose(executor: Executor, evidence: Evidence) -> Evidence:
     """With the two nearest variants that disagree, and a finding that has no id yet."""
     if evidence.dependence is Dependence.ORDER:
         return _by_order(executor, evidence)
-    if evidence.dependence is Dependence.PRESENTATION and executor.target.reports_listings:
+    if evidence.dependence is Dependence.PRESENTATION:
         return _by_presentation(executor, evidence)
     return described(executor, evidence)
 

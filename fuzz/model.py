@@ -131,7 +131,7 @@ class Result:
 
     applications: tuple[Application, ...] = ()
     program: str | None = None
-    """The output, as text for the target's oracle. For a `FuzzTarget`, that is IR text."""
+    """The output, as text for the target's oracle."""
     fingerprint: str = ""
     """Equal for outputs that count as the same. Two of them for one presentation are `divergent`. Empty: no claim."""
     failure: Failure | None = None

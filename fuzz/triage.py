@@ -34,8 +34,6 @@ class Triaged:
 def triage(executor: Executor, seen: Evidence, seconds: float | None) -> Triaged:
     """With no `seconds` it only confirms. With none left it does not reduce, but still blames."""
     executor.audits = seen.audited
-    if seconds is None and not executor.target.confirms_unreduced():
-        seconds = REDUCTION_SECONDS
     try:
         evidence = again(executor, seen)
         if evidence is None:

@@ -114,7 +114,7 @@ class Searcher:
         rng, visit = Random(recipe.seed), self._visit(recipe)
         subject = self._subject(recipe, rng)
         weights = {name: w * (_FOCUS_WEIGHT if name == recipe.focus else 1) for name, w in self._task.weights.items()}
-        for names in recipe.rounds if recipe.rounds and self._target.plans_in_rounds else [()]:
+        for names in recipe.rounds or [()]:
             is_scouted = recipe.is_scouting and names
             plans = [] if is_scouted else self._target.plan(subject, dict.fromkeys(names, 1.0) or weights, rng)
             if self._task.aim and not plans:  # A changed line may be why a pass finds no match.

@@ -105,7 +105,7 @@ class Executor:
         """A corpus program gets one more, since there is no other like it."""
         count = round(self.target.presentations * effort) - 1
         return [
-            (case, Variant(Order(), presentation if self.target.reports_listings else -presentation))
+            (case, Variant(Order(), presentation))
             for case in (start.case for start in starts if not start.hung)
             for presentation in _presentations(count + bool(case.subject.origin), dice(case, f"presentations {effort}"))
         ]

@@ -26,6 +26,7 @@ from .facts import Facts, SiteUse, site_uses
 from .order import HASH_SEED, Order, Start
 from .outcome import STDOUT, Outcome, Run
 from .outputs import Files, printed
+from .plugins import graph_plugins
 from .process import DEFAULT_MEMORY, Died, Heartbeat, Process, find_python
 from .target import Target
 
@@ -170,6 +171,8 @@ class Session:
             "plain": self.plain,
             "packages": self.packages,
             "vary": self.vary,
+            "mounts": dict(target.mounts),
+            "plugins": graph_plugins(self.vary, self.folder),
             "arguments": view.words(self.arguments),
             "path": list(dict.fromkeys(str(view.path(each)) for each in roots if each is not None)),
             "view": view.to_data(),

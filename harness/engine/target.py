@@ -23,6 +23,7 @@ class Target:
     function: str | None  # None for a script or `-m module`.
     file: Path | None = None
     import_root: Path | None = None  # The folder that must be on sys.path for `module` to mean `file`.
+    mounts: tuple[tuple[str, str], ...] = ()  # The packages that the guest loads by path; see `guest.core.loading`.
 
     @classmethod
     def parse(cls, text: str, folder: Path | None = None) -> Target:

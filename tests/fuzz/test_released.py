@@ -10,28 +10,8 @@ from fuzz_helpers import TESTS, anyorder, campaign, corpus
 from anyorder.fuzz.campaign import Settings, merge, run_campaign
 from anyorder.fuzz.campaign.folder import load_state
 from anyorder.fuzz.replay import replay
-from anyorder.fuzz.targets import TargetSpec
 from anyorder.harness.stored.reproducer import Reproducer
 
-SUBCLASS = """
-from text_target import *
-from anyorder.fuzz.targets import Confirmation, Failure
-
-class Picky(TextTarget):
-    def describe(self):
-        return Description(passes=tuple("abcdefgh"))
-
-    def plan(self, subject, weights, rng):
-        return [(Step("a"),)] * bool(weights["a"] and weights["h"])
-
-    def read(self, case, run):
-        is_listed = run.outcome.value == ir.to_text(ir.parse(case.subject.text))
-        return Result((Application("a"),), failure=None if is_listed else Failure("crash", "relisted"))
-
-    def confirm(self, evidence):
-        is_small = "x0 + x1" not in evidence.case.subject.text
-        return Confirmation(is_small and evidence.failing.presentation > 0)
-"""
 RELEASED = Path(__file__).with_name("released")
 
 
@@ -67,10 +47,3 @@ def test_a_reproducer_replays_and_its_bug_gets_the_same_id_today(path, tmp_path,
     assert not report.notes and report.findings[0].blame
     today = campaign(saved.finding.pass_name, tmp_path, programs=1, corpus=corpus(tmp_path))
     assert [each.id for each in today.findings] == [saved.finding.id]
-
-
-def test_a_fuzz_target_gets_every_pass_its_own_seeds_and_a_reduced_failure(tmp_path):
-    (tmp_path / "picky.py").write_text(SUBCLASS)
-    spec = TargetSpec("picky:Picky", path=(str(tmp_path), str(TESTS.parent / "examples")))
-    report = run_campaign(Settings(spec, seed=1, seconds=60, max_findings=1, corpus=corpus(tmp_path), out=tmp_path))
-    assert [(each.kind, each.order) for each in report.findings] == [("crash", "latent")]
