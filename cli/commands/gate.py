@@ -41,6 +41,7 @@ def _tell_github(verdict: Verdict) -> None:
     default=lambda: os.environ.get("GITHUB_ACTIONS") == "true",
     help="Print annotations and add to the job summary.  [default: in GitHub Actions]",
 )
+@click.option("--all-tests", is_flag=True, help="Run the whole suite, not only the tests that the diff can affect.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Chooses the orders and programs.")
 @click.option("--jobs", type=click.IntRange(1, MAX_JOBS), default=1, show_default=True, help="Orders to run at once.")
 @click.option("--out", type=click.Path(path_type=Path), default="found", show_default=True, help="For reproducers.")
@@ -51,6 +52,7 @@ def command(
     /,
     base: str,
     on_github: bool,
+    all_tests: bool,
     seed: int,
     jobs: int,
     out: Path,
@@ -63,7 +65,7 @@ def command(
     """
     saves_known = context.get_parameter_source("out") is not ParameterSource.DEFAULT
     with progress_bar() as progress:
-        verdict = run_gate(context.obj, GateOptions(base, seed, jobs, out, saves_known), progress)
+        verdict = run_gate(context.obj, GateOptions(base, seed, jobs, out, saves_known, all_tests), progress)
     if on_github:
         _tell_github(verdict)
     else:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from anyorder.cli.config import Config
-from anyorder.cli.gate.results import Sighting, Standing
+from anyorder.cli.gate.tasks import BaseRelation, ComparedFinding
 from anyorder.harness.compare.sameness import is_worse
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding
@@ -18,12 +18,12 @@ from anyorder.harness.reports.verdict import Remark, Verdict
 
 _MARK = re.compile(r"#\s*anyorder:\s*accept\b[\s:=-]*(.*)")
 _FORM = "anyorder: accept REASON"
-_OUTGROWN = "its acceptance was written for something else or milder; to accept this too, give it a new reason"
+_NOT_COVERED = "its acceptance was written for another or a milder finding; to accept this too, give it a new reason"
 
 
 @dataclass(frozen=True)
 class Acceptance:
-    """Of the finding with this `id`; without one, of whatever is blamed on this line."""
+    """Accepts the finding with this `id` or, without one, whatever is blamed on this line."""
 
     reason: str
     file: Path
@@ -65,50 +65,65 @@ def read_acceptances(config: Config, files: Iterable[Path]) -> list[Acceptance]:
 def _covers(acceptance: Acceptance, finding: Finding, verdict: Verdict) -> bool:
     if acceptance.id is not None:
         return acceptance.id in (finding.id, *finding.aliases)
-    # Not any caller: a comment there would also accept whatever is added below it later.
+    # A comment on a caller does not count: it would also accept any bug that is later added to what that calls.
     own = verdict.own_places(finding)
     places = [*own[:1], *(place for place in own if place.role == "iterated")]
     return any((Path(place.file).resolve(), place.line) == (acceptance.file, acceptance.line) for place in places)
 
 
-def _has_outgrown(acceptance: Acceptance, sighting: Sighting, sightings: Sequence[Sighting]) -> bool:
-    """For an acceptance that the base has too: whether this is more than its author can have seen."""
-    finding = sighting.finding
-    if sighting.standing is Standing.BROUGHT:
+def _is_unforeseen(acceptance: Acceptance, now: ComparedFinding, all_compared: Sequence[ComparedFinding]) -> bool:
+    """For an acceptance that the base has too: whether the branch has brought more than its author can have seen."""
+    finding = now.finding
+    if now.relation is BaseRelation.BREAKS_PROGRAM:
         return acceptance.id is not None or finding.kind != "divergent"
-    older = [each.finding for each in sightings if not each.is_new and acceptance.id is None]
+    if now.relation is not BaseRelation.NEW:
+        return now.relation is BaseRelation.WORSE
+    older = [each.finding for each in all_compared if not each.is_new and acceptance.id is None]
     meant = [each for each in older if any(acceptance.reason in place.source for place in each.blame)]
-    is_worst = bool(meant) and all(is_worse(finding, each) for each in meant)
-    return sighting.standing is Standing.WORSE or (sighting.standing is Standing.NEW and is_worst)
+    return bool(meant) and all(is_worse(finding, each) for each in meant)
+
+
+def _stale_remark(acceptance: Acceptance) -> Remark:
+    what = f"the acceptance of {acceptance.id}" if acceptance.id else "this acceptance"
+    text = f"{what} is stale: it no longer matches any finding, so you can remove it (its reason: {acceptance.reason})"
+    return Remark(text, acceptance.file, acceptance.line)
 
 
 def apply_acceptances(
     acceptances: Iterable[Acceptance],
     earlier: Collection[Acceptance],
-    sightings: Sequence[Sighting],
+    all_compared: Sequence[ComparedFinding],
     verdict: Verdict,
     root: Path,
 ) -> None:
     """Give the verdict its findings, with the accepted ones as known. `earlier` are the base's acceptances.
 
-    An acceptance within `root` that matches nothing gets a remark.
+    An acceptance within `root` that matches nothing gets a remark, if everything was run.
     """
-    old, outgrown = {(each.id, each.reason) for each in earlier}, set[str]()
-    present = [each for each in sightings if each.standing is not Standing.FIXED]
-    saw_all = verdict.inconclusive is None and not any(each.is_partial for each in verdict.tested)
+    old, not_covered, newly_accepted = {(each.id, each.reason) for each in earlier}, set[str](), set[str]()
+    present = [each for each in all_compared if each.relation is not BaseRelation.FIXED]
+    has_run_all = not any(each.why_untested or each.is_partial for each in verdict.tested)
+    unreached = set(verdict.unreached)
     for acceptance in acceptances:
         covered = [each for each in present if _covers(acceptance, each.finding, verdict)]
+        is_old = (acceptance.id, acceptance.reason) in old
         for each in covered:
-            if (acceptance.id, acceptance.reason) in old and _has_outgrown(acceptance, each, sightings):
-                outgrown.add(each.finding.id)
-            else:
-                verdict.accepted[each.finding.id] = acceptance.reason
-        if not covered and acceptance.file.is_relative_to(root) and saw_all:
-            what = f"the acceptance of {acceptance.id}" if acceptance.id else "this acceptance"
-            text = f"{what} is stale: it no longer matches any finding (its reason: {acceptance.reason})"
-            verdict.remarks.append(Remark(text, acceptance.file, acceptance.line))
-    for each in sightings:
-        if each.finding.id in verdict.accepted:
+            if is_old and _is_unforeseen(acceptance, each, all_compared):
+                not_covered.add(each.finding.id)
+                continue
+            verdict.accepted[each.finding.id] = acceptance.reason
+            if not is_old:
+                newly_accepted.add(each.finding.id)
+        is_on_unreached_line = verdict.line_at(acceptance.file, acceptance.line) in unreached
+        if has_run_all and acceptance.file.is_relative_to(root) and not (covered or is_on_unreached_line):
+            verdict.remarks.append(_stale_remark(acceptance))
+    for each in all_compared:
+        name = each.finding.id
+        if name in verdict.accepted:
             verdict.findings.append(replace(each.finding, state="known"))
         else:
-            verdict.findings.append(each.hinted(_OUTGROWN * (each.finding.id in outgrown)).stated())
+            verdict.findings.append(each.with_hint(_NOT_COVERED if name in not_covered else "").to_finding())
+        if each.doubt:
+            verdict.doubts[name] = each.doubt
+        if each.may_hide and name not in newly_accepted:
+            verdict.account.leave_unjudged("finding", f"what lies behind {name}", each.may_hide)

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from anyorder.cli.config import Check, Config, load_config
 from anyorder.cli.defaults import check_spec
-from anyorder.cli.gate.changes import Changes
-from anyorder.cli.gate.results import Branch, Sighting, Standing, Task, worsened
+from anyorder.cli.gate.diff.changes import Changes
+from anyorder.cli.gate.tasks import BaseRelation, ComparedFinding, GateContext, GateTask, worsened
 from anyorder.cli.gate.trees import Tree, Trees
 from anyorder.harness.blame.wording import Explained
 from anyorder.harness.checks.checking import explore, report_of, why_not_fixed
@@ -24,7 +24,6 @@ from anyorder.harness.engine.target import Target
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding
 from anyorder.harness.guest.tracing.reach import MET_CHOICE, note_all
-from anyorder.harness.reports.verdict import DOUBT
 
 # An unsteady outcome must show at the head in a fraction of the runs in which the base gets to show it.
 _HEAD_EFFORT = 0.25
@@ -46,21 +45,21 @@ def dropped_checks(config: Config, trees: Trees) -> list[str]:
 class _CheckComparison:
     """The searches of one check: at the head, on the base and, if need be, on the base with the head's checks."""
 
-    def __init__(self, check: Check, branch: Branch) -> None:
-        self.check, self.branch, self.trees = check, branch, branch.trees
-        self.spec, self.orders = check_spec(check, branch.config, {})
+    def __init__(self, check: Check, context: GateContext) -> None:
+        self.check, self.context, self.trees = check, context, context.trees
+        self.spec, self.orders = check_spec(check, context.config, {})
         self.guests = contextlib.ExitStack()
         self.obstacle = ""  # Why the base could not run the check.
 
     def search(self, text: str, tree: Tree) -> Side:
         spec = replace(self.spec, target=Target.parse(text, tree.root), folder=tree.root, env=tree.env)
-        runner = self.guests.enter_context(Runner(spec.new_session, self.branch.jobs))
+        runner = self.guests.enter_context(Runner(spec.new_session, self.context.jobs))
         where = "at the head" if tree is self.trees.head else "on the base"
 
         def progress(stage: str, done: int, total: int) -> None:
-            self.branch.progress(f"{text} {where}: {stage}", done, total)
+            self.context.progress(f"{text} {where}: {stage}", done, total)
 
-        return Side(spec, explore(spec, runner, self.branch.seed, self.orders, progress), tree.top)
+        return Side(spec, explore(spec, runner, self.context.seed, self.orders, progress), tree.top)
 
     def _search_base(self, text: str, tree: Tree) -> Side | None:
         try:
@@ -100,26 +99,29 @@ class _CheckComparison:
                         twins[found.finding.id].append((twin, side))
         return twins
 
-    def sighting(self, finding: Finding, found: Explained, head: Side, twins: _Twins) -> Sighting:
+    def compared(self, finding: Finding, found: Explained, head: Side, twins: _Twins) -> ComparedFinding:
         if _is_excused(found, head, twins):
-            return Sighting(finding, Standing.ON_THE_BASE)
+            return ComparedFinding(finding, BaseRelation.ON_THE_BASE)
         if twins:
             return worsened(replace(finding, order="any") if head.always_fails else finding, twins[0][0].finding)
         if not self.obstacle:
-            return Sighting(finding, Standing.NEW)
+            return ComparedFinding(finding, BaseRelation.NEW)
         why = f"counted as new, since the base cannot run this check: {self.trees.plain(self.obstacle)}"
-        return Sighting(finding, Standing.UNCOMPARED).hinted(why)
+        return ComparedFinding(finding, BaseRelation.BASE_CANNOT_RUN).with_hint(why)
 
-    def only_on_the_base(self, head: Side, base: Side) -> Iterator[Sighting]:
+    def only_on_the_base(self, head: Side, base: Side) -> Iterator[ComparedFinding]:
         for found in (each for each in base.found if each.finding.id not in base.claimed):
             old = self.trees.at_head(found.finding, self.trees.base)
             if twin := counterpart(found, base, head):
                 is_known = _is_excused(twin, head, [(found, base)])
-                yield Sighting(twin.finding, Standing.ON_THE_BASE) if is_known else worsened(twin.finding, old)
+                yield (
+                    ComparedFinding(twin.finding, BaseRelation.ON_THE_BASE) if is_known else worsened(twin.finding, old)
+                )
             elif base.spec.name == head.spec.name:
                 doubt = why_not_fixed(old, head.exploration, base.exploration.runner.noise.names)
-                hint = f"{DOUBT}: {doubt}" if doubt else ""
-                yield Sighting(old, Standing.RECORDED if doubt else Standing.FIXED).hinted(hint)
+                hint = f"it cannot be told whether this is fixed: {doubt}" if doubt else ""
+                relation = BaseRelation.UNDECIDED if doubt else BaseRelation.FIXED
+                yield ComparedFinding(old, relation, doubt=hint).with_hint(hint)
 
 
 def _likeliest_first(found: Sequence[Explained], old: Sequence[Explained]) -> list[Explained]:
@@ -143,7 +145,7 @@ def _trace(search: Exploration, changes: Changes) -> bool:
     others = [*(found.cause.failing for found in search.explained), *orders(search.base, search.seed, _TRACED_ORDERS)]
     changes.is_traced, levels = True, list[int]()
     for order in (replace(search.base.order, start="fresh"), *(replace(each, start=start) for each in others)):
-        if not changes.aim or (changes.are_settled and (levels or search.compares_results)):
+        if not changes.aim or (changes.are_all_reached and (levels or search.compares_results)):
             break
         triples = search.runner.session.run(order, lines=changes.aim).facts.reached
         note_all(changes.reached, triples)
@@ -151,19 +153,20 @@ def _trace(search: Exploration, changes: Changes) -> bool:
     return MET_CHOICE in levels
 
 
-def gate_check(check: Check, dropped: Sequence[str], branch: Branch, task: Task) -> None:
+def gate_check(check: Check, dropped: Sequence[str], context: GateContext, task: GateTask) -> None:
     """Reproducers are left in the scratch folder."""
-    comparison, trees = _CheckComparison(check, branch), branch.trees
+    comparison, trees = _CheckComparison(check, context), context.trees
     spec = comparison.spec
     task.file, task.python = spec.target.file or task.file, None if spec.python is None else str(spec.python)
     trees.require_redirect(task.python)
     with comparison.guests:
         head = comparison.search(check.target, trees.head)
-        task.head = report = report_of(head.spec, head.exploration, trees.scratch / "found")
-        task.unsettled = report.findings
-        met_choice = _trace(head.exploration, branch.changes)
-        if report.inconclusive:
-            return task.give_up(report.inconclusive)
+        report = report_of(head.spec, head.exploration, trees.scratch / "found")
+        task.take(report)
+        task.not_yet_compared = report.findings
+        met_choice = _trace(head.exploration, context.changes)
+        if report.inconclusive and not report.findings:
+            return
         bases = comparison.base_sides(dropped)
         twins = comparison.counterparts(head, bases)
         explained = {found.finding.id: found for found in head.found}
@@ -171,11 +174,11 @@ def gate_check(check: Check, dropped: Sequence[str], branch: Branch, task: Task)
             if not twins[finding.id] and _is_fluke(explained[finding.id], head):
                 report.notes.append("two runs in one order differed once, but not again, so that is not counted")
             else:
-                task.sightings.append(comparison.sighting(finding, explained[finding.id], head, twins[finding.id]))
-        task.unsettled = []
+                task.compared.append(comparison.compared(finding, explained[finding.id], head, twins[finding.id]))
+        task.not_yet_compared = []
         for base in bases:
-            task.sightings += comparison.only_on_the_base(head, base)
+            task.compared += comparison.only_on_the_base(head, base)
     if len(head.exploration.explained) >= MAX_CAUSES:
-        task.give_up(f"the search stops at {MAX_CAUSES} causes, which could hide a new one; split this check")
-    elif met_choice and not head.exploration.compares_results and not any(each.is_new for each in task.sightings):
-        task.give_up("a changed line takes an order, but runs in one order differ too widely to compare results")
+        task.leave_unjudged(f"the search stops at {MAX_CAUSES} causes, which could hide a new one; split this check")
+    elif met_choice and not head.exploration.compares_results and not any(each.is_new for each in task.compared):
+        task.leave_unjudged("a changed line takes an order, but runs in one order differ too widely to compare results")

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
+import tempfile
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from anyorder.harness.errors import UsageError
 
 _SUBMODULE_MODE = "160000"
+_HUNK = re.compile(r"^@@ -(\d+),?(\d*) \+(\d+),?(\d*) @@", re.MULTILINE)
 # A private index must not be split into the repository, thinned by a sparse checkout, or announced to hooks.
 _SETTINGS = ("core.splitIndex=false", "core.sparseCheckout=false", "core.fsmonitor=false", "core.hooksPath=/dev/null")
 # A commit hook is given these, and they would point every command at the wrong index or folder.
@@ -36,9 +40,33 @@ def _git(folder: Path, *arguments: str, feed: str = "", **variables: str) -> str
         )
     except FileNotFoundError:
         raise UsageError("the gate needs git, which is not on PATH") from None
-    if done.returncode:
+    has_found_differences = "--no-index" in arguments and done.returncode == 1 and done.stdout
+    if done.returncode and not has_found_differences:
         raise _GitFailed(f"git {arguments[0]} failed in {folder}: {os.fsdecode(done.stderr).strip()}")
     return os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def differing_ranges(before: Sequence[Hashable], now: Sequence[Hashable]) -> list[tuple[range, range]]:
+    """Where two sequences differ: each range of `before` with the range of `now` that replaces it.
+
+    `difflib` takes quadratic time on a long file with many equal statements, and git does not.
+    """
+    if before == now:
+        return []
+    numbers = {item: number for number, item in enumerate(dict.fromkeys([*before, *now]))}
+    options = ("--no-index", "--no-ext-diff", "--no-textconv", "--no-color", "--unified=0", "--inter-hunk-context=0")
+    with tempfile.TemporaryDirectory(prefix="anyorder-") as folder:
+        for name, items in {"before": before, "now": now}.items():
+            Path(folder, name).write_text("".join(f"{numbers[item]}\n" for item in items))
+        patch = _git(Path(folder), "diff", *options, "--diff-algorithm=myers", "before", "now", GIT_DIFF_OPTS="")
+    return [(_hunk_range(*hunk[:2]), _hunk_range(*hunk[2:])) for hunk in _HUNK.findall(patch)]
+
+
+def _hunk_range(line: str, count: str) -> range:
+    """A hunk's header gives its first line, from 1; for an empty hunk, it gives the line before."""
+    size = int(count or 1)
+    start = int(line) - 1 if size else int(line)
+    return range(start, start + size)
 
 
 @dataclass(frozen=True)

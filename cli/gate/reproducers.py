@@ -3,51 +3,24 @@
 from __future__ import annotations
 
 import os
-import pickle
-import subprocess
-import sys
 from dataclasses import replace
 from pathlib import Path
 
-from anyorder.cli.gate.results import Branch, Sighting, Standing, Task, worsened
+from anyorder.cli.gate.side_process import call_in
+from anyorder.cli.gate.tasks import BaseRelation, ComparedFinding, GateContext, GateTask, worsened
 from anyorder.cli.gate.trees import Tree, Trees
+from anyorder.cli.replaying import replay_file
 from anyorder.harness.compare.sameness import is_same_cause, is_worse
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import WORST_FIRST, Finding, Report, finding_id
 from anyorder.harness.reports.verdict import Remark
 from anyorder.harness.stored.reproducer import Reproducer
 
-# A replay imports the user's passes, so each side needs a process of its own. Where anyorder is the project, the
-# base's anyorder answers, so this leans on no more of it than `replay_file`.
-_REPLAY = """
-import pickle, signal, sys
-from anyorder.cli.replaying import replay_file
-from anyorder.harness import UsageError
-signal.signal(signal.SIGTERM, signal.default_int_handler)
-try:
-    answer = replay_file(*pickle.load(sys.stdin.buffer))
-except UsageError as error:
-    answer = error
-with open(sys.argv[1], "wb") as stream:
-    pickle.dump(answer, stream)
-"""
-
 
 def replay_in(tree: Tree, file: Path, trees: Trees, python: str | None, plant: bool = True) -> Report:
     """Raises `UsageError` where `anyorder replay` would."""
     trees.require_redirect(python)
-    answer, pipe = trees.scratch / "answer", subprocess.PIPE
-    answer.unlink(missing_ok=True)
-    command, env = [sys.executable, "-P", "-c", _REPLAY, str(answer)], {**os.environ, **tree.env}
-    with subprocess.Popen(command, cwd=tree.root, env=env, stdin=pipe, stdout=subprocess.DEVNULL, stderr=pipe) as child:
-        try:
-            errors = child.communicate(pickle.dumps((file, python, plant)))[1].decode(errors="replace")
-        finally:
-            child.terminate()  # Not killed: it has guests and folders of its own to clear away.
-    report = pickle.loads(answer.read_bytes()) if answer.exists() else f"the replay failed: {errors.strip()}"
-    if not isinstance(report, Report):
-        raise UsageError(trees.plain(str(report)))
-    return trees.report_at_head(report, tree)
+    return trees.report_at_head(call_in(tree, trees, replay_file, file, python, plant), tree)
 
 
 def replay_on_base(
@@ -66,15 +39,17 @@ def replay_on_base(
         return Report(inconclusive=str(error).replace(f"{copy}: ", ""))
 
 
-def against(base: Report, finding: Finding, trees: Trees, by_line: bool = True) -> Sighting:
+def against(base: Report, finding: Finding, trees: Trees, by_line: bool = True) -> ComparedFinding:
     """How a finding of the head stands against the base's replay of its reproducer."""
     if base.inconclusive:
         why = f"counted as new, since the base cannot run it: {base.inconclusive}"
-        return Sighting(finding, Standing.UNCOMPARED).hinted(why)
+        return ComparedFinding(finding, BaseRelation.BASE_CANNOT_RUN).with_hint(why)
     for old in base.findings:
         if not by_line or trees.shares_cause(finding, old, trees.base):
-            return worsened(finding, old) if is_worse(finding, old) else Sighting(finding, Standing.ON_THE_BASE)
-    return Sighting(finding, Standing.NEW)
+            return (
+                worsened(finding, old) if is_worse(finding, old) else ComparedFinding(finding, BaseRelation.ON_THE_BASE)
+            )
+    return ComparedFinding(finding, BaseRelation.NEW)
 
 
 def is_uncovered(file: Path, finding: Finding, trees: Trees, python: str | None) -> bool:
@@ -87,7 +62,7 @@ def is_uncovered(file: Path, finding: Finding, trees: Trees, python: str | None)
 class _Replay:
     """The replays of one file."""
 
-    def __init__(self, task: Task, trees: Trees) -> None:
+    def __init__(self, task: GateTask, trees: Trees) -> None:
         self.task, self.trees, self.file, self.python = task, trees, task.file, task.python
         self.reproducer = Reproducer.load(self.file)
         self.head = task.head = self._at_head()
@@ -108,33 +83,33 @@ class _Replay:
         except UsageError:
             return None
 
-    def _see(self, finding: Finding, standing: Standing, hint: str = "") -> None:
-        self.task.sightings.append(Sighting(finding, standing).hinted(hint))
+    def _see(self, finding: Finding, relation: BaseRelation, hint: str = "") -> None:
+        self.task.compared.append(ComparedFinding(finding, relation).with_hint(hint))
 
     def _remark(self, text: str) -> None:
         self.task.remarks.append(Remark(text, self.file))
 
-    def _against(self, base: Report, finding: Finding) -> Sighting:
+    def _against(self, base: Report, finding: Finding) -> ComparedFinding:
         # One program and one symptom are a pass's cause. Only "two outputs" is too vague without the line.
         by_line = self.reproducer.target["kind"] != "fuzz" or finding.kind == "divergent"
         return against(base, finding, self.trees, by_line)
 
     def _fails_while_open(self, finding: Finding) -> None:
         base = self._on_base()
-        sighting, is_test = self._against(base, finding), self.reproducer.target["kind"] != "fuzz"
+        compared, is_test = self._against(base, finding), self.reproducer.target["kind"] != "fuzz"
         if base.inconclusive:
-            self._see(finding, Standing.RECORDED, f"recorded as open; the base cannot run it: {base.inconclusive}")
-        elif sighting.is_new and is_test and is_uncovered(self.file, finding, self.trees, self.python):
-            self._see(finding, Standing.ON_THE_BASE)
+            self._see(finding, BaseRelation.UNDECIDED, f"recorded as open; the base cannot run it: {base.inconclusive}")
+        elif compared.is_new and is_test and is_uncovered(self.file, finding, self.trees, self.python):
+            self._see(finding, BaseRelation.ON_THE_BASE)
         else:
-            self.task.sightings.append(sighting)
+            self.task.compared.append(compared)
 
     def _fails_though_fixed(self, finding: Finding) -> None:
         if self._status_on_base() == "fixed" and not self._against(self._on_base(), finding).is_new:
-            self._see(finding, Standing.ON_THE_BASE)
+            self._see(finding, BaseRelation.ON_THE_BASE)
             self._remark('it fails, also on the base, but says status = "fixed"')
         else:
-            self._see(finding, Standing.NOT_FIXED, 'its reproducer says status = "fixed"')
+            self._see(finding, BaseRelation.NOT_FIXED, 'its reproducer says status = "fixed"')
 
     def _worse_forms(self) -> list[Finding]:
         """A replay looks for its own kind only, so a bug that has grown worse is among the others that it met."""
@@ -149,10 +124,11 @@ class _Replay:
         base, old = self._on_base(), self.reproducer.finding
         if brought := [each for each in worse if all(each.kind != other.kind for other in base.others)]:
             finding = replace(brought[0], id=brought[0].id or old.id)
-            self.task.sightings += [worsened(finding, old)] * (not base.inconclusive)
+            if not base.inconclusive:
+                self.task.compared.append(worsened(finding, old))
             return
         for finding in base.findings:
-            self._see(replace(finding, reproducer=os.path.relpath(self.file)), Standing.FIXED)
+            self._see(replace(finding, reproducer=os.path.relpath(self.file)), BaseRelation.FIXED)
         if is_open:
             self._remark('it no longer fails; set status = "fixed" so that it guards against a relapse')
 
@@ -162,19 +138,24 @@ class _Replay:
         self.head.notes += [f"without its plant, {note}" for note in report.notes]
         for finding in report.findings:
             unplanted = replace(finding, id=finding_id("unplanted", finding.id))
-            standing = Standing.ON_THE_BASE if self._on_base(plant=False).findings else Standing.NEW
-            self._see(unplanted, standing, "it fails without its plant too; replay it with --no-plant")
+            relation = BaseRelation.ON_THE_BASE if self._on_base(plant=False).findings else BaseRelation.NEW
+            self._see(unplanted, relation, "it fails without its plant too; replay it with --no-plant")
 
     def run(self) -> None:
         is_planted = bool(self.reproducer.target.get("plants"))
         if self.head.inconclusive:
             # Needing a package that is not here is no fault of the branch; breaking what the base could run is.
-            return self.task.give_up(self.head.inconclusive, is_skipped=self._on_base().inconclusive is not None)
+            if self._on_base().inconclusive:
+                self.task.skip(f"skipped, since neither side can run it: {self.head.inconclusive}")
+            else:
+                self.task.leave_unjudged(self.head.inconclusive)
+            return
+        self.task.account.judge(self.task.kind, self.task.name)
         if not self.head.findings:
             self._passes()
         for finding in self.head.findings:
             if is_planted:
-                self._see(finding, Standing.RECORDED, "a planted fault")
+                self._see(finding, BaseRelation.UNDECIDED, "a planted fault")
             elif self.reproducer.status == "open":
                 self._fails_while_open(finding)
             else:
@@ -183,5 +164,5 @@ class _Replay:
             self._without_its_plant()
 
 
-def gate_reproducer(branch: Branch, task: Task) -> None:
-    _Replay(task, branch.trees).run()
+def gate_reproducer(context: GateContext, task: GateTask) -> None:
+    _Replay(task, context.trees).run()

@@ -40,6 +40,9 @@ class Observer:
     def found(self, finding: Finding, is_new: bool) -> None:
         """Called once a finding is safe on disk, and again when a reduced or a better form replaces it."""
 
+    def failed(self, failure: Evidence) -> None:
+        """Called for every failing case, before it is confirmed or taken for a cause that is already known."""
+
     def wants_stop(self) -> bool:
         return False
 
@@ -129,6 +132,8 @@ class Loop:
             if found := self._backlog.take(task, outcome):
                 self._save(found, outcome.files)
         else:
+            for failure in outcome.failures:
+                self._observer.failed(failure)
             self._planner.take_search(outcome)
 
     def _ready(self) -> int | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .diagnostic import printable
 from .markdown import MAX_BYTES, to_markdown
-from .verdict import Line, Verdict, summary_of, title_of
+from .verdict import Line, Verdict, summary_of, title_of, why_unjudged
 
 MAX_OF_A_LEVEL = 10  # GitHub drops the rest.
 
@@ -26,25 +26,25 @@ def _annotation(level: str, line: Line, title: str, message: str) -> str:
 def _errors(verdict: Verdict) -> Iterator[str]:
     for finding in verdict.in_state("new"):
         yield _annotation("error", verdict.line_of(finding), title_of(finding), verdict.diagnosis(finding))
-    for each in verdict.tested:
-        if each.untested and not each.is_skipped:
-            yield _annotation("error", verdict.line_at(each.file), "not tested", f"{each.name}: {each.untested}")
+    for row, line in verdict.unjudged():
+        if row.need == "required":
+            yield _annotation("error", line, "not compared", why_unjudged(row))
+    if verdict.inconclusive and not any(row.need == "required" for row in verdict.account.unjudged):
+        yield _annotation("error", verdict.line_at(verdict.config_file), "inconclusive", verdict.inconclusive)
 
 
 def _warnings(verdict: Verdict) -> Iterator[str]:
     for remark in verdict.remarks:
         yield _annotation("warning", verdict.line_at(remark.file, remark.line), "out of date", remark.text)
-    for each in verdict.tested:
-        if each.is_skipped:
-            yield _annotation("warning", verdict.line_at(each.file), "skipped", each.untested)
+    for row, line in verdict.unjudged():
+        if row.need != "required":
+            yield _annotation("warning", line, "not compared", why_unjudged(row))
 
 
 def _notices(verdict: Verdict) -> Iterator[str]:
     for finding in verdict.in_state("known"):
         if finding.id not in verdict.accepted:
             yield _annotation("notice", verdict.line_of(finding), title_of(finding), summary_of(finding))
-    for line in verdict.without_choice:
-        yield _annotation("notice", line, "order not tested", "This line takes an order, but never had two elements.")
     unreached = set(verdict.unreached)
     for line in verdict.unreached:
         if (line.file, line.number - 1) not in unreached:
@@ -64,5 +64,6 @@ def without_commands(text: str) -> str:
 
 def append_summary(verdict: Verdict, file: Path) -> None:
     with file.open("ab") as stream:
-        stream.write(b"\n" * bool(stream.tell()))
+        if stream.tell():
+            stream.write(b"\n")
         stream.write(to_markdown(verdict, MAX_BYTES - stream.tell()).encode())

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from anyorder.harness.findings import Finding
 
 from .diagnostic import fenced, printable
-from .verdict import Verdict, one_line, summary_of
+from .verdict import Verdict, one_line, summary_of, why_unjudged
 
 MAX_BYTES = 1_000_000  # GitHub drops a job summary of more than 1 MiB.
 
@@ -25,8 +25,8 @@ def _code(text: str) -> str:
 
 
 def _block(text: str) -> str:
-    shown = printable(text[:_LONGEST_BLOCK]) + "..." * (len(text) > _LONGEST_BLOCK)
-    return f"\n{fenced(shown)}\n"
+    shown = text if len(text) <= _LONGEST_BLOCK else f"{text[:_LONGEST_BLOCK]}..."
+    return f"\n{fenced(printable(shown))}\n"
 
 
 def _row(verdict: Verdict, finding: Finding) -> str:
@@ -38,14 +38,16 @@ def _row(verdict: Verdict, finding: Finding) -> str:
 
 
 def _parts(verdict: Verdict) -> Iterator[str]:
-    yield f"## anyorder {verdict.headline()}\n\nRan {verdict.effort()}.\n"
+    yield f"## anyorder {verdict.headline()}\n\nIt {verdict.effort()}.\n"
     if verdict.inconclusive:
-        yield "\n### Not tested\n" + _block(verdict.inconclusive)
+        yield "\n### Not tested\n" + _block(one_line(verdict.inconclusive, _LONGEST_BLOCK))
     if verdict.findings:
         yield "\n| State | Kind | Where | What | Id |\n| --- | --- | --- | --- | --- |\n"
         yield from (_row(verdict, finding) for finding in verdict.ranked())
     for finding in verdict.in_state("new"):
         yield f"\n### New: {finding.kind} {_code(finding.id)}\n" + _block(verdict.diagnosis(finding))
+    if unjudged := verdict.unjudged():
+        yield "\n### Not compared\n" + _block("\n".join(why_unjudged(row) for row, _ in unjudged))
     if coverage := verdict.coverage():
         yield "\n### What was tested\n" + _block("\n".join(coverage))
     if notes := verdict.all_notes():

@@ -5,13 +5,14 @@ from __future__ import annotations
 import importlib.metadata
 import json
 import os
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
 from anyorder.harness.findings import WORST_FIRST, Finding, Kind
 
 from .diagnostic import printable
-from .verdict import MEANINGS, Line, Verdict, summary_of
+from .verdict import MEANINGS, Line, Verdict, one_line, summary_of, why_unjudged
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _HELP = (
@@ -59,12 +60,22 @@ def _result(verdict: Verdict, finding: Finding) -> dict[str, Any]:
     }
 
 
+def _notifications(verdict: Verdict) -> Iterator[dict[str, Any]]:
+    if verdict.inconclusive:
+        yield {"level": "error", "message": _message(one_line(verdict.inconclusive))}
+    for row, line in verdict.unjudged():
+        level = "error" if row.need == "required" else "warning"
+        message = _message(f"not compared: {why_unjudged(row)}")
+        yield {"level": level, "message": message, "locations": [_location(line)]}
+    for note in (*verdict.coverage(), *verdict.all_notes()):
+        yield {"level": "note", "message": _message(note)}
+
+
 def to_sarif(verdict: Verdict) -> str:
     """Code scanning closes an alert only when it is absent, and reads no suppression: so accepted ones are left out."""
-    said = [("error", verdict.inconclusive), *(("note", note) for note in (*verdict.coverage(), *verdict.all_notes()))]
     invocation = {
         "executionSuccessful": verdict.inconclusive is None,
-        "toolExecutionNotifications": [{"level": level, "message": _message(text)} for level, text in said if text],
+        "toolExecutionNotifications": list(_notifications(verdict)),
     }
     version = importlib.metadata.version("anyorder")
     run = {

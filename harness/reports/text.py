@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from .diagnostic import printable
-from .verdict import DOUBT, Verdict, one_line, summary_of, title_of
+from anyorder.harness.privacy import hide
+
+from .diagnostic import printable, unjudged_lines
+from .verdict import Verdict, one_line, summary_of, title_of
 
 
 def to_text(verdict: Verdict) -> str:
@@ -14,9 +16,11 @@ def to_text(verdict: Verdict) -> str:
         reason = verdict.accepted.get(finding.id)
         said = summary_of(finding) if reason is None else f"accepted: {reason}"
         lines.append(one_line(f"{title_of(finding)} {file}:{number}: {said}"))
-        lines += [f"  {one_line(hint)}" for hint in finding.hints if hint.startswith(DOUBT)]
+        if doubt := verdict.doubts.get(finding.id):
+            lines.append(f"  {one_line(doubt)}")
     lines += [one_line(sentence, 4000) for sentence in verdict.coverage()]
     lines += [f"note: {one_line(note, 4000)}" for note in verdict.all_notes()]
-    if verdict.inconclusive:
-        lines.append(f"not tested: {one_line(verdict.inconclusive, 4000)}")
+    lines += [hide(line) for line in unjudged_lines(verdict.account)]
+    if verdict.inconclusive and not any(row.need == "required" for row in verdict.account.unjudged):
+        lines.append(f"inconclusive: {one_line(verdict.inconclusive, 4000)}")
     return printable("\n".join([*lines, f"{verdict.headline()} ({verdict.effort()})"]))

@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from anyorder.harness.account import Account, Need, Row
 from anyorder.harness.findings import WORST_FIRST, Finding, Kind, Place, Report
 from anyorder.harness.paths import portable
 from anyorder.harness.privacy import hide
 
-from .diagnostic import format_finding, plural, printable
+from .diagnostic import format_finding, plural, printable, what_was_compared
 
 STATES = ("new", "known", "fixed")
-DOUBT = "it cannot be told whether this is fixed"
+CHANGED_LINE = "changed line"
+"""The kind of the account's rows for lines that take an order."""
 MEANINGS: Mapping[Kind, str] = {
     "wrong": "The result is wrong",
     "race": "Two accesses race",
@@ -33,7 +35,7 @@ class Line(NamedTuple):
 
 
 @dataclass
-class Tested:
+class TaskResult:
     """One task of the gate, with the ids of what it found."""
 
     kind: Literal["check", "reproducer", "suite", "campaign"]
@@ -41,10 +43,30 @@ class Tested:
     file: Path
     ids: tuple[str, ...] = ()
     seconds: float = 0.0
-    untested: str = ""  # Why it gave no answer.
-    is_skipped: bool = False  # It gave none, and that does not hold up the gate.
     python: str | None = None
     is_partial: bool = False  # It left out what the diff cannot affect.
+    account: Account = field(default_factory=Account)  # A row for the task, and one for each of its tests or passes.
+
+    def __post_init__(self) -> None:
+        self.account.ask(self.kind, self.name, group=self.name)
+
+    def leave_unjudged(self, why: str) -> None:
+        self.account.leave_unjudged(self.kind, self.name, why)
+
+    def skip(self, why: str) -> None:
+        """It gives no verdict, and that does not hold up the gate."""
+        self.account = Account()
+        self.account.ask(self.kind, self.name, "optional", self.name)
+        self.leave_unjudged(why)
+
+    @property
+    def is_skipped(self) -> bool:
+        return all(row.need == "optional" for row in self.account)
+
+    @property
+    def why_untested(self) -> str | None:
+        own = (row.why_unjudged for row in self.account if (row.kind, row.name) == (self.kind, self.name))
+        return next(own) or self.account.why_inconclusive()
 
 
 @dataclass(frozen=True)
@@ -62,12 +84,37 @@ class Verdict(Report):
 
     top: Path = field(default_factory=Path.cwd)
     base: str = ""
-    tested: list[Tested] = field(default_factory=list)
+    tested: list[TaskResult] = field(default_factory=list)
     accepted: dict[str, str] = field(default_factory=dict)  # Reasons by finding id.
+    doubts: dict[str, str] = field(default_factory=dict)  # By finding id: why it cannot be told whether it is fixed.
     remarks: list[Remark] = field(default_factory=list)
     unreached: list[Line] = field(default_factory=list)  # Changed lines that no run reached.
     choices: dict[Line, bool] = field(default_factory=dict)  # For those that take an order: did they meet a choice?
     is_interrupted: bool = False
+    config_file: Path = Path("pyproject.toml")
+    _row_lines: dict[tuple[str, str], Line] = field(default_factory=dict)
+
+    def add_task(self, task: TaskResult) -> None:
+        self.tested.append(task)
+        unjudged = self.account.unjudged
+        self.account.add(task.account, task.name)
+        for row in unjudged:  # Two checks of one target have one name, and a verdict on one is none on the other.
+            self.account.leave_unjudged(row.kind, row.name, row.why_unjudged or "")
+        self._row_lines |= {(row.kind, row.name): self.line_at(task.file) for row in task.account.unjudged}
+
+    def add_changed_line(self, line: Line, why_unjudged: str | None, need: Need) -> None:
+        name = f"{line.file}:{line.number}"
+        self.account.ask(CHANGED_LINE, name, need)
+        self._row_lines[CHANGED_LINE, name] = line
+        if why_unjudged is None:
+            self.account.judge(CHANGED_LINE, name)
+        else:
+            self.account.leave_unjudged(CHANGED_LINE, name, why_unjudged)
+
+    def unjudged(self) -> list[tuple[Row, Line]]:
+        """What got no verdict, each with the line to show it at. What holds up the gate comes first."""
+        rows = sorted(self.account.unjudged, key=lambda row: row.need != "required")
+        return [(row, self._row_lines.get((row.kind, row.name)) or self.line_at(self.config_file)) for row in rows]
 
     def in_state(self, state: str) -> list[Finding]:
         found = (finding for finding in self.findings if finding.state == state)
@@ -86,7 +133,7 @@ class Verdict(Report):
     def own_places(self, finding: Finding) -> list[Place]:
         return [place for place in finding.blame if is_source_in(place.file, self.top)]
 
-    def _source_of(self, finding: Finding) -> Tested:
+    def _source_of(self, finding: Finding) -> TaskResult:
         return next(each for each in self.tested if finding.id in each.ids)
 
     def line_of(self, finding: Finding) -> Line:
@@ -101,34 +148,30 @@ class Verdict(Report):
         remarks = (f"{portable(each.file, self.top)}:{each.line}: {each.text}" for each in self.remarks)
         return [*remarks, *self.notes]
 
-    @property
-    def without_choice(self) -> list[Line]:
-        return [line for line, met in self.choices.items() if not met]
-
     def coverage(self) -> list[str]:
-        """What became of the changed lines, in a sentence for each fate."""
-        met = [line for line, met in self.choices.items() if met]
-        fates = {
+        """What became of the changed lines, in a sentence for each outcome."""
+        outcomes = {
             "no run reached": self.unreached,
-            "took an order but never met a choice of two or more": self.without_choice,
-            "met a real choice of order": met,
+            "took an order but never met a choice of two or more": [at for at, met in self.choices.items() if not met],
+            "met a real choice of order": [at for at, met in self.choices.items() if met],
         }
-        return [f"changed lines that {fate}: {_ranges(lines)}" for fate, lines in fates.items() if lines]
+        return [f"changed lines that {outcome}: {_ranges(lines)}" for outcome, lines in outcomes.items() if lines]
 
     def headline(self) -> str:
         """Holds no text of the user's."""
         outcome = {"clean": "passed", "findings": "failed", "inconclusive": "inconclusive"}[self.status]
-        outcome += ", and was interrupted" * self.is_interrupted
+        if self.is_interrupted:
+            outcome += ", and was interrupted"
         return f"gate {outcome}: " + ", ".join(f"{len(self.in_state(state))} {state}" for state in STATES)
 
     def effort(self) -> str:
-        ran = [each.kind for each in self.tested if not each.untested]
-        counts = [plural(ran.count(kind), kind) for kind in dict.fromkeys(ran)]
-        counts += [f"{len(self.tested) - len(ran)} not tested"] * (len(ran) < len(self.tested))
-        counts += [plural(self.programs, "program")] * bool(self.programs)
-        counts += [f"{dropped:,} dropped" for dropped in [self.details.get("dropped")] if dropped]
-        counts += [plural(self.variants, "variant"), plural(self.sites, "order site")]
-        return f"{', '.join(counts)}; base {self.base[:12]}"
+        """What was compared. It holds no text of the user's."""
+        counts = [plural(self.variants, "variant"), plural(self.sites, "order site")]
+        if dropped := self.details.get("dropped"):
+            counts.insert(0, f"{plural(dropped, 'program')} dropped")
+        if self.programs and not any(row.kind == "program" for row in self.account):
+            counts.insert(0, plural(self.programs, "program"))
+        return "; ".join(filter(None, [what_was_compared(self.account), ", ".join(counts), f"base {self.base[:12]}"]))
 
     def to_data(self) -> dict[str, Any]:
         data = super().to_data()
@@ -136,7 +179,7 @@ class Verdict(Report):
             if finding["id"] in self.accepted:
                 finding["accepted"] = self.accepted[finding["id"]]
         tested = [
-            {"kind": each.kind, "name": each.name, "findings": list(each.ids), "untested": each.untested or None}
+            {"kind": each.kind, "name": each.name, "findings": list(each.ids), "untested": each.why_untested}
             for each in self.tested
         ]
         notes = [*filter(None, [self.inconclusive]), *self.all_notes()]
@@ -172,6 +215,10 @@ def one_line(text: str, limit: int = 1000) -> str:
 def title_of(finding: Finding) -> str:
     within = f" in {finding.pass_name}" if finding.pass_name else ""
     return one_line(f"{finding.state} {finding.kind}{within} [{finding.id}]")
+
+
+def why_unjudged(row: Row) -> str:
+    return one_line(f"{row.name}: {row.why_unjudged}")
 
 
 def summary_of(finding: Finding) -> str:

@@ -53,15 +53,16 @@ def verdict_with(text, count=4):
     finding = Finding("", "wrong", "varies", text, blame, text, text, text, (text,), text, 3, text)
     states = ["new", "known", "fixed", "known", *["new"] * count][:count]
     findings = [replace(finding, id=f"{number:012}", state=state) for number, state in enumerate(states)]
-    tested = [
-        model.Tested("check", text, file, tuple(each.id for each in findings)),
-        model.Tested("check", text, file, untested=text),
-        model.Tested("reproducer", text, file, untested=text, is_skipped=True),
-    ]
     remarks, accepted = [model.Remark(text, file)], {f"{3:012}": text}
-    return model.Verdict(
-        findings, [text], inconclusive=text, top=TOP, tested=tested, accepted=accepted, remarks=remarks
-    )
+    verdict = model.Verdict(findings, [text], top=TOP, accepted=accepted, remarks=remarks)
+    judged = model.TaskResult("check", text, file, tuple(each.id for each in findings))
+    judged.account.judge("check", text)
+    unjudged, skipped = (model.TaskResult(kind, text, file) for kind in ("check", "reproducer"))
+    unjudged.leave_unjudged(text)
+    skipped.skip(text)
+    for task in (judged, unjudged, skipped):
+        verdict.add_task(task)
+    return verdict.settle()
 
 
 def rendered(markdown):
@@ -150,8 +151,28 @@ def test_terminal_text_has_no_control_characters_and_no_line_of_the_users(text):
 @on_hostile_text
 def test_code_quality_lists_what_is_open(text):
     items = json.loads(to_code_quality(verdict_with(text)).encode())
-    assert [(item["fingerprint"][-1], item["severity"]) for item in items] == [("0", "critical"), ("1", "minor")]
-    assert all(item["description"] and item["location"]["lines"] == {"begin": 7} for item in items)
+    assert [item["severity"] for item in items] == ["critical", "minor", "major", "info"]
+    assert [item["fingerprint"][-1] for item in items[:2]] == ["0", "1"]
+    assert all(item["description"] and item["location"]["lines"] == {"begin": 7} for item in items[:2])
+
+
+@pytest.mark.parametrize("need", ["required", "most", "optional"])
+def test_what_got_no_verdict_shows_in_every_output(need):
+    verdict, suite = model.Verdict(top=TOP), model.TaskResult("suite", "pytest", TOP / "pyproject.toml")
+    suite.account.judge("suite", "pytest")
+    suite.account.ask("test", "test_flips", need)
+    suite.account.leave_unjudged("test", "test_flips", "it flipped")
+    verdict.add_task(suite)
+    verdict.add_changed_line(model.Line("emit.py", 4), "nothing ran it", need)
+    verdict.settle()
+    formats = (to_text, to_markdown, to_junit, to_sarif, to_code_quality, github.to_annotations, model.Verdict.to_data)
+    for output in (str(to_format(verdict)) for to_format in formats):
+        assert all(text in output for text in ("test_flips", "it flipped", "emit.py:4", "nothing ran it")), output
+    is_inconclusive = need != "optional"
+    assert verdict.exit_code == (3 if is_inconclusive else 0)
+    assert ("<error" in to_junit(verdict)) == is_inconclusive
+    assert github.to_annotations(verdict)[0].startswith("::error" if is_inconclusive else "::warning")
+    SARIF.validate(json.loads(to_sarif(verdict)))
 
 
 @pytest.mark.parametrize(

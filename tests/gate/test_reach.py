@@ -5,9 +5,9 @@ import subprocess
 import sys
 import time
 
-from gate_repos import BUGGY, CASES, CONFIG, project
+import pytest
+from gate_repos import BUGGY, CASES, CLEAN, CONFIG, project
 
-from anyorder.cli.gate.changes import changes_in
 from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.session import Session
 from anyorder.harness.engine.target import Target
@@ -45,17 +45,6 @@ def test_a_line_meets_a_choice_if_a_set_that_it_walks_or_makes_has_two_elements(
     assert {line: reached.get(line) for line in marked} == marked
 
 
-def test_only_lines_that_run_something_new_count_as_changed(tmp_path):
-    before = (
-        'def f(a):\n    """Old."""\n    a.sort()\n    x = g(1, 2)\n    y = g(\n        3,\n        4)\n    return x\n'
-    )
-    after = 'def f(a):  # Why.\n    """New."""\n    x = g(\n        1, 2,\n    )\n    y = g(\n        3,\n        5)\n'
-    (tmp_path / "old.py").write_text(before)
-    (tmp_path / "new.py").write_bytes(("\ufeff" + after + "    return x\n").replace("\n", "\r\n").encode())
-    changes = [(change.span.start, change.lines) for change in changes_in(tmp_path / "new.py", tmp_path / "old.py")]
-    assert changes == [(1, ()), (3, ()), (6, (8,))], "the neighbours of a deletion are aimed at, but not listed"
-
-
 def test_the_report_says_what_became_of_each_changed_line(new_repo):
     source = """
         LIMIT = %d
@@ -71,9 +60,27 @@ def test_the_report_says_what_became_of_each_changed_line(new_repo):
     repo = new_repo({**project(source % (1, "sorted", "sorted", 1, "sorted")), "tools/other.py": "x = 1"})
     repo.write({"comp/lowering.py": source % (2, "list", "list", 2, "list"), "tools/other.py": "x = 2"})
     ran = repo.gate()
-    assert (ran.code, ran.report["unreached"]) == (0, [{"file": "comp/lowering.py", "line": 9}])
+    assert (ran.code, ran.report["unreached"]) == (3, [{"file": "comp/lowering.py", "line": 9}])
     assert [(each["line"], each["met"]) for each in ran.report["choices"]] == [(3, False), (4, True)]
     assert "changed lines that no run reached: comp/lowering.py:9\n" in ran.out
+    assert [each["what"] for each in ran.report["unjudged"]] == ["comp/lowering.py:3", "comp/lowering.py:9"]
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("return list(set(names))  # anyorder: accept any order will do", 0),
+        ("return sorted(set(names), reverse=True)", 0),
+        ("return [*set(names)]", 3),
+    ],
+)
+def test_only_an_unreached_line_that_takes_an_order_holds_up_the_gate(new_repo, line, code):
+    source = CLEAN + "def hoist(names):\n    %s\n"
+    repo = new_repo(project(source % "return sorted(set(names))"))
+    repo.write({"comp/lowering.py": source % line})
+    ran = repo.gate()
+    assert (ran.code, ran.report["unreached"]) == (code, [{"file": "comp/lowering.py", "line": 5}])
+    assert "stale" not in ran.notes
 
 
 def test_an_interrupted_gate_gives_the_verdict_so_far(new_repo, tmp_path):

@@ -7,8 +7,8 @@ import sys
 from gate_repos import BUGGY, CLEAN, new_environment, project
 
 from anyorder.cli.config import Config
-from anyorder.cli.gate.campaign import changed_classes
-from anyorder.cli.gate.changes import Changes
+from anyorder.cli.gate.diff.changed_classes import changed_classes
+from anyorder.cli.gate.diff.changes import Changes
 from anyorder.cli.gate.git import Repository
 from anyorder.cli.gate.trees import Trees
 
@@ -94,11 +94,11 @@ def test_a_reproducer_that_needs_another_interpreter(new_repo, tmp_path):
     repo, _ = with_reproducer(new_repo)
     repo.commit({"comp/__init__.py": "import elsewhere\nfrom .lowering import lower\n"})
     ran = repo.gate()
-    assert (ran.code, "skipped" in ran.notes) == (3, False), "the branch broke it"
+    assert (ran.code, "skipped" in ran.out) == (3, False), "the branch broke it"
 
     repo.make_base()
     ran = repo.gate()
-    assert (ran.code, "skipped" in ran.notes, "nothing could be run" in ran.notes) == (3, True, True)
+    assert (ran.code, "skipped" in ran.out, "nothing could be run" in ran.notes) == (3, True, True)
 
     python, site = new_environment(tmp_path / "env")
     (site / "elsewhere.py").touch()

@@ -210,7 +210,7 @@ class History:
             parts = itertools.chain(_fixed_parts(item), *(store.saved for store in stores))
             queue.extend((variable, part, depth - 1) for part in parts if type(part) not in _ATOMS)
 
-    def _changed(self) -> dict[str, list[_Store]]:
+    def changed(self) -> dict[str, list[_Store]]:
         for path, owner, names in self._owners:
             for name, value in list(vars(owner).items()):
                 if name not in names and _is_variable(name, value):
@@ -222,7 +222,7 @@ class History:
         """Put these back, and leave in `facts` which have changed."""
         vars(sys.modules["_frozen_importlib"])["_find_and_load"] = self._find_and_load
         with paused():
-            changed = self._changed()
+            changed = self.changed()
             counters = [name for name, stores in changed.items() if any(map(_counts, stores))]
             self.facts = {"changed": list(changed), "counters": counters}
             self._restored = {name: changed[name] for name in variables if name in changed}

@@ -59,7 +59,7 @@ class Tracer:
     def __init__(self, aim: Aim, on_news: Callable[[str, int, int], None] | None = None) -> None:
         self.aim, self.on_news = aim, on_news
         self.on_call: Callable[[FrameType], None] | None = None
-        self.recent: dict[Line, None] = {}  # The lines that have run since this was last cleared.
+        self._recent: dict[Line, None] = {}  # The lines that have run since `take_recent`.
         self._aim = {file: dict.fromkeys(lines) for file, lines in aim.items()}
         self._reached: Reached = {}
         self._files: dict[str, str | None] = {}
@@ -83,6 +83,11 @@ class Tracer:
         sys.settrace(None)
         threading.settrace(None)
         return as_triples(self._reached)
+
+    def take_recent(self) -> list[tuple[str, int, int]]:
+        """The lines that have run since the last call, each with the highest level that it has ever had."""
+        recent, self._recent = self._recent, {}
+        return [(*line, self._reached[line]) for line in list(recent)]
 
     @property
     def has_entered_aimed_file(self) -> bool:
@@ -120,7 +125,7 @@ class Tracer:
             lines = self._aim[file]
             if code.co_firstlineno in lines:  # A signature is reached when its function is called.
                 self._note((file, code.co_firstlineno), RAN)
-                self.recent[file, code.co_firstlineno] = None
+                self._recent[file, code.co_firstlineno] = None
             return self._on_line
         return None
 
@@ -131,7 +136,7 @@ class Tracer:
         if event == "line" and file is not None and number in self._aim[file]:
             line = file, number
             self._note(line, RAN)
-            self.recent[line] = None
+            self._recent[line] = None
             self._passes[line] += 1
             is_undecided = self._reached[line] < MET_CHOICE and self._passes[line] <= _MAX_WATCHED
             if is_undecided and _MAY_MAKE_SET.search(linecache.getline(*line)):
