@@ -31,20 +31,19 @@ from anyorder.fuzz.targets import dace
 
 # It is told which pass applies to which graph, which the campaign has to find out, and it checks no values.
 BARE = """
-import json, sys, time, types, warnings
+import json, runpy, sys, time, warnings
 warnings.simplefilter("ignore")
-for name, folder in zip(("adapter", "guest"), sys.argv[1:]):
-    sys.modules[name] = package = types.ModuleType(name)
-    package.__path__ = [folder]
+loading = runpy.run_path(sys.argv[2] + "/boot.py")["load"]("core.loading", "bytecode")
+loading.mount({"adapter": sys.argv[1] + "/__init__.py"})
 import dace
-from adapter import catalog, steps
-from guest.graphs import presentation, sdfg_order
+from adapter import catalog, order, steps
+from anyorder_guest import Arranger
 catalog.installed()
 began, done = time.process_time(), 0
 for seed, (file, name) in enumerate(json.load(sys.stdin)):
     try:
         sdfg = dace.SDFG.from_file(file)
-        sdfg_order.present(sdfg, presentation.Arranger(-1 - seed))
+        order.present(sdfg, Arranger(-1 - seed))
         steps.source_code(sdfg) if name == catalog.CODEGEN else steps.apply(sdfg, name, None)
         sdfg.validate()
     except Exception:

@@ -1,24 +1,21 @@
-"""From a target's name to the target. They are named here and never imported, so that the core knows no IR."""
+"""From a target's name to its backend. Targets are found by entry point, so that the core knows no IR."""
 
 from __future__ import annotations
 
+from importlib.metadata import entry_points
 from pkgutil import resolve_name
 
 from anyorder.fuzz.backend import Backend
 from anyorder.fuzz.model import Evidence, TargetSpec
-from anyorder.harness.errors import UsageError
 
-_BUILT_IN = {
-    "builtin": "anyorder.fuzz.targets.native.host.target:NativeTarget",
-    "dace": "anyorder.fuzz.targets.dace:DaceTarget",
-    "onnx": "anyorder.fuzz.targets.onnx.host.backend:OnnxBackend",
-}
+_BACKENDS = "anyorder.backends"
+"""The entry point group of the targets that have a host side of their own, under the name of their plug-in."""
 
 
 def open_target(spec: TargetSpec) -> Backend:
-    if spec.name not in _BUILT_IN and ":" not in spec.name:
-        raise UsageError(f"--target {spec.name}: expected {', '.join(_BUILT_IN)} or MODULE:ATTR")
-    target: Backend = resolve_name(_BUILT_IN.get(spec.name, "anyorder.fuzz.targets.users:open_users"))(spec)
+    own = entry_points(group=_BACKENDS, name=spec.name)
+    opener = own[spec.name].load() if own else resolve_name("anyorder.fuzz.targets.users:open_plugin")
+    target: Backend = opener(spec)
     return target
 
 

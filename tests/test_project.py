@@ -38,7 +38,7 @@ def test_pytest_takes_no_other_name_for_a_module_of_the_wheel():
     for name, folder in settings["package-dir"].items():
         inside = (file.relative_to(ROOT / folder) for file in (ROOT / folder).rglob("*.py"))
         files += [Path(*name.split("."), file).as_posix() for file in inside]
-    assert list(_iter_rewritable_modules(files)) == ["_anyorder"]
+    assert list(_iter_rewritable_modules(files)) == ["anyorder_guest"]
 
 
 def test_it_runs_as_a_module_and_says_its_version(tmp_path):

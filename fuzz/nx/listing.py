@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar
 
 import networkx as nx
 
+from anyorder.fuzz.targets.networkx.guest.order import pairs_as_added
 from anyorder.harness.blame.swaps import Permutations
-from anyorder.harness.guest.graphs.networkx_order import pairs_as_added
 
 G = TypeVar("G", bound="nx.Graph[Any]")
 

@@ -18,14 +18,15 @@ from anyorder.fuzz.model import (
     Variant,
 )
 from anyorder.fuzz.protocol import Dialect
+from anyorder.fuzz.targets.air.dialect import AirDialect
 from anyorder.fuzz.targets.runs import failure_of
-from anyorder.fuzz.targets.seeded import FuzzTarget
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.session import Session
 from anyorder.harness.engine.target import Target
 
 __all__ = [
     "IR",
+    "AirDialect",
     "Application",
     "Audit",
     "Case",
@@ -34,7 +35,6 @@ __all__ = [
     "Dialect",
     "Evidence",
     "Failure",
-    "FuzzTarget",
     "Result",
     "Run",
     "Sample",

@@ -1,4 +1,4 @@
-"""Tells which kind of target `--target MODULE:ATTR` names."""
+"""Opens a target that has no host side of its own: a plug-in's class, or a user's passes on anyorder's IR."""
 
 from __future__ import annotations
 
@@ -6,19 +6,17 @@ from anyorder.fuzz.backend import Backend
 from anyorder.fuzz.model import TargetSpec
 from anyorder.fuzz.targets.dialect.host.backend import DialectBackend
 from anyorder.fuzz.targets.native.host.target import NativeTarget
-from anyorder.fuzz.targets.native.host.user import load_attribute
-from anyorder.harness.errors import UsageError
-from anyorder.passes import Pass
 
 
-def open_users(spec: TargetSpec) -> Backend:
+def open_plugin(spec: TargetSpec) -> Backend:
+    """Only a guest may import the user's module, so a guest is asked what it holds."""
+    backend = DialectBackend(spec)
     try:
-        named = load_attribute(spec.name, spec.path)
-    except UsageError:
-        if spec.python is None:
-            raise
-        return DialectBackend(spec)  # Its library may be in that interpreter alone.
-    if isinstance(named, type) and issubclass(named, Backend):
-        return named(spec)
-    is_dialect = isinstance(named, type) and not issubclass(named, Pass) and hasattr(named, "passes")
-    return DialectBackend(spec) if is_dialect else NativeTarget(spec)
+        is_dialect = backend.is_dialect()
+    except BaseException:
+        backend.close()
+        raise
+    if is_dialect:
+        return backend
+    backend.close()
+    return NativeTarget(spec)

@@ -15,7 +15,7 @@ from .evidence import MAX_PLACES
 from .swaps import Arrangement, Presentation, explain_order
 
 GRAPH_ORDER = "the order in which the graph was built"
-NO_GRAPHS = "no networkx graph, SDFG or ONNX model was handed to a chosen package, so no graph's order was varied"
+NO_GRAPHS = "no graph of a known IR was handed to a chosen package, so no graph's order was varied"
 
 
 def _sequences(detail: Run, sites: Iterable[str]) -> dict[str, Mapping[str, Any]]:

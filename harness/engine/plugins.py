@@ -50,7 +50,7 @@ def installed_plugins() -> tuple[Plugin, ...]:
 
 
 def plugin_names() -> list[str]:
-    return sorted(plugin["names"][0] for plugin in installed_plugins())
+    return sorted(min(plugin["names"]) for plugin in installed_plugins())
 
 
 def find_plugin(name: str, folders: Sequence[str] = ()) -> Plugin | None:

@@ -28,7 +28,7 @@ from typing import Any
 
 from . import meaning
 from .calls import Call, Calling
-from .core import control, evidence, sites
+from .core import control, evidence, loading, sites
 from .graphs import handover
 from .sources import rewrite, workers
 from .tracing import history, reach, trail, writes
@@ -147,8 +147,10 @@ class Invoker:
         self.packages: list[str] = settings["packages"]
         self.arguments: list[str] = settings["arguments"]
         self.vary: list[str] = settings["vary"]
+        loading.mount(settings["mounts"])
         if "graphs" in self.vary:
-            handover.watcher = handover.Watcher(*((None, None) if self.plain else (self.file, self.module)))
+            own_file, own_module = (None, None) if self.plain else (self.file, self.module)
+            handover.watcher = handover.Watcher(own_file, own_module, settings["plugins"])
         self.output = os.path.join(settings["private"], "stdout")
         self.history: history.History | None = None
         self.trail: trail.Trail | None = None

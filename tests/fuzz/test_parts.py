@@ -25,10 +25,10 @@ from anyorder.fuzz.targets.air.edits import EDITS
 from anyorder.fuzz.targets.air.listing import unlisted
 from anyorder.fuzz.targets.air.oracle import Oracle
 from anyorder.fuzz.targets.air.tidy import scopes_in, tidy
-from anyorder.fuzz.targets.native.guest.branches import count_branches, recording
 from anyorder.fuzz.triage import UNREDUCED, Triaged, triage
 from anyorder.harness.engine.order import Order, Rule
 from anyorder.harness.findings import Finding, finding_id
+from anyorder.harness.guest.tracing.branches import count_branches, recording
 
 
 def test_presentations_share_a_key_and_other_programs_do_not():

@@ -14,6 +14,7 @@ from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType
 from typing import Any, Literal
 
+from .loading import OWN_PREFIX
 from .native import real_id
 
 Source = Literal[
@@ -52,7 +53,7 @@ def choose(packages: Iterable[str] | None, own_file: str | None = None, ignored_
 def classify(file: str, module: str) -> int:
     if file == _own_file:
         return CHOSEN
-    if file.startswith(ENGINE_FOLDER) or file == _ignored_file:
+    if file.startswith(ENGINE_FOLDER) or file == _ignored_file or module.startswith(OWN_PREFIX):
         return ENGINE
     if file == "<frozen importlib._bootstrap>":
         return IMPORTER

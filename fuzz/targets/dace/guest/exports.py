@@ -9,9 +9,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from anyorder_guest import paused
+
 from . import faults, hazards, steps, subjects
 from .subjects import Data
-from .transform import paused, transform
+from .transform import transform
 from .translation import builder
 
 _SEARCH_SECONDS = 5

@@ -10,11 +10,13 @@ from random import Random
 
 import dace
 
+from anyorder_guest import paused
+
 from . import catalog, cutouts, execute, exports, faults, frontend, health, observe, options, signature, steps, subjects
 from .mutation import near_miss
 from .subjects import Data
 from .survey import SURVEY_SECONDS, MatchSurvey
-from .transform import paused, transform
+from .transform import transform
 
 _MUTATION_TRIES = 3
 """About one try in eight fails."""

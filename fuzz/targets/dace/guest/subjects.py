@@ -7,14 +7,14 @@ import hashlib
 import json
 import os
 import pickle
-import sys
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import dace
 
-from . import faults, releases, steps
+from anyorder_guest import Arranger
+
+from . import faults, order, releases, steps
 from .completion import completed
 from .saving import saved as saved
 from .translation.arithmetic import Unliftable
@@ -22,8 +22,6 @@ from .translation.lift import lift
 from .translation.lower import lower
 
 Data = dict[str, Any]
-
-sdfg_order = import_module("anyorder_guest.graphs.sdfg_order")
 
 _SLOTS = 128
 _SETUP_SECONDS = 120
@@ -71,16 +69,16 @@ def prepare(request: Data) -> Prepared:
 
 def _built(request: Data) -> Prepared:
     presentation = request.get("presentation", 0)
-    arranger = sys.modules["anyorder_guest"].Arranger(presentation)
+    arranger = Arranger(presentation)
     is_own_seed = isinstance(presentation, int) and presentation > 0  # The host has applied such a one to IR.
     if presentation and not (is_own_seed and "ir" in request):
         sdfg = build({**request, "presentation": 0, "lists": False})
         if not is_own_seed:
             steps.remember_places(sdfg)
-        sdfg_order.present(sdfg, arranger, connectors=not is_own_seed)
+        order.present(sdfg, arranger, connectors=not is_own_seed)
     elif request.get("lists"):
         sdfg = build({**request, "lists": False})
-        sdfg_order.present(sdfg, arranger)
+        order.present(sdfg, arranger)
     elif request.get("setup"):
         sdfg = build({**request, "setup": request["setup"][:-1]})
         with faults.time_limit(_SETUP_SECONDS):

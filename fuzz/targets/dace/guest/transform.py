@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import sys
-from importlib import import_module
 from typing import Any
 
-from . import catalog, cutouts, faults, releases, steps, subjects
+from anyorder_guest import branches, paused
+
+from . import catalog, cutouts, faults, order, releases, steps, subjects
 from .mutation import hints
 from .observe import Rewrite, RewriteLog, observing
 from .outline import outline
 from .subjects import Data
-
-paused = sys.modules["anyorder_guest"].paused
-branches = import_module(f"{__package__}.branches")
 
 _LEAST_SECONDS, _SECONDS_PER_NODE = 5, 0.4
 
@@ -73,7 +70,7 @@ class StepRunner:
         with observing(self.observer), contextlib.ExitStack() as stack:
             if self.request.get("cover") and catalog.is_class(self.step):
                 stack.enter_context(branches.recording(dict.fromkeys(catalog.files_of(self.step), self.step), taken))
-            stack.enter_context(subjects.sdfg_order.viewing(self.arranger.view))
+            stack.enter_context(order.viewing(self.arranger.view))
             if self.request.get("hints") and catalog.is_class(self.step):
                 stack.enter_context(hints.collecting(self.sdfg, self.step, self.hints))
             self._apply(key)

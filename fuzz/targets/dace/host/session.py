@@ -8,12 +8,12 @@ from typing import Any
 
 from anyorder.fuzz.model import TargetSpec
 from anyorder.fuzz.targets.sharing import SharingSession
+from anyorder.harness.engine.plugins import guest_function
 from anyorder.harness.engine.process import cache_folder
-from anyorder.harness.engine.target import Target
 
 Data = dict[str, Any]
 
-_ENTRY = Target("anyorder_dace_entry", "serve", Path(__file__).parents[1] / "guest" / "entry.py")
+_ENTRY = guest_function("anyorder.fuzz.targets.dace.guest.service:serve")
 _WALL_SECONDS = 600.0
 """A backstop only. The adapter limits a pass's processor time itself, which a busy machine does not stretch."""
 

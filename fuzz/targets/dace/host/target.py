@@ -39,12 +39,12 @@ from anyorder.fuzz.targets.dace.host.export import Export
 from anyorder.fuzz.targets.dace.host.planning import RAISING, SETUP, CasePlanner, Steps, split
 from anyorder.fuzz.targets.dace.host.reading import BEFORE_ASKING, DaceResult, Reader
 from anyorder.fuzz.targets.dace.host.session import Data
-from anyorder.fuzz.targets.native.guest.branches import count_branches
 from anyorder.fuzz.targets.sharing import ask
 from anyorder.harness.blame.swaps import Presentation
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.session import Session
 from anyorder.harness.errors import UsageError
+from anyorder.harness.guest.tracing.branches import count_branches
 
 # What DaCe's generated code does not do as the IR defines it, so that its compiled results would be no oracle.
 _NOT_DACES = frozenset(

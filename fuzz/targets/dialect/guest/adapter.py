@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import inspect
 import itertools
-import os
-import pkgutil
-import sys
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Sequence
 from random import Random
 from typing import Any
 
+from anyorder_guest import Arranger, loading, meaning, paused, place_in, viewing
+
+from . import vetting
+
 Data = dict[str, Any]
 
-__path__ = [os.path.dirname(__file__)]  # anyorder may not be installed here, so this module stands for its package.
-
-_engine, _meaning = sys.modules["anyorder_guest"], sys.modules["anyorder_guest.meaning"]
-_vetting = importlib.import_module(f"{__name__}.vetting")
 _INPUT_SETS = 3
 """One set of inputs may hide a difference by luck, as 2 + 2 and 2 * 2 do."""
 _MOST_CANDIDATES = 500
@@ -27,20 +24,17 @@ _DRAWS = 8
 """Hypothesis starts with its simplest examples."""
 
 
-def _resolve(name: str, folders: Sequence[str]) -> Any:
-    module, _, attribute = name.replace("::", ":").rpartition(":")
-    if module.endswith(".py"):
-        folders = [os.path.join(folder, os.path.dirname(module)) for folder in folders]
-        module = os.path.basename(module).removesuffix(".py")
-    sys.path[:0] = [folder for folder in folders if folder not in sys.path]
-    return pkgutil.resolve_name(f"{module}:{attribute}")
-
-
 @functools.cache
-def _load(name: str, *folders: str) -> Any:
-    dialect = _resolve(name, folders)()
-    _vetting.vet_members(dialect)
+def _load(plugin: str) -> Any:
+    named = loading.class_of(json.loads(plugin))
+    if isinstance(named, (list, tuple)) or any(_is_pass_base(base) for base in getattr(named, "__mro__", ())):
+        return None
+    vetting.vet_members(dialect := named())
     return dialect
+
+
+def _is_pass_base(base: type) -> bool:
+    return base.__module__.startswith("anyorder.passes.")
 
 
 def _is_users(dialect: Any) -> bool:
@@ -57,22 +51,22 @@ def _step(dialect: Any, name: str, *folders: str) -> Any:
     if whole in passes and hasattr(dialect, "with_rules"):
         return dialect.with_rules(whole, listed.split("+") if listed else [])
     if not listed:
-        raise _vetting.Breach(f"there is no pass {name}; the target has {', '.join(passes) or 'none'}")
-    if not callable(function := _resolve(name, folders)):
+        raise vetting.Breach(f"there is no pass {name}; the target has {', '.join(passes) or 'none'}")
+    if not callable(function := loading.resolve(name, folders)):
         raise TypeError(f"{name} is no function")
     return dialect.as_pass(function) if hasattr(dialect, "as_pass") else function
 
 
 def _said(error: BaseException, dialect: Any = None) -> str:
     """An error in a member of a user's `dialect` gets its line."""
-    is_located = isinstance(error, _vetting.Breach) or (dialect is not None and _is_users(dialect))
-    return str(_vetting.said(error)) if is_located else f"{type(error).__name__}: {error}"
+    is_located = isinstance(error, vetting.Breach) or (dialect is not None and _is_users(dialect))
+    return str(vetting.said(error)) if is_located else f"{type(error).__name__}: {error}"
 
 
 def _results(dialect: Any, program: Any, seed: int) -> list[Any]:
     """Encoded, so that they compare by what they hold."""
     results = (dialect.run(program, Random(f"{seed} {n}")) for n in range(_INPUT_SETS * hasattr(dialect, "run")))
-    return [_meaning.canonical(_meaning.Encoder().encode(_meaning.drained(each))) for each in results]
+    return [meaning.canonical(meaning.Encoder().encode(meaning.drained(each))) for each in results]
 
 
 def _validate(dialect: Any, program: Any) -> None:
@@ -86,10 +80,10 @@ def _expected(dialect: Any, text: str, seed: int) -> list[Any]:
     program = dialect.parse(text)
     _validate(dialect, program)
     if hasattr(dialect, "compare") and (fault := dialect.compare(program, program, Random(seed))):
-        raise _vetting.Breach(f"compare() must give None for a program and itself, not {fault}")
+        raise vetting.Breach(f"compare() must give None for a program and itself, not {fault}")
     results = _results(dialect, program, seed)
     if _is_users(dialect):
-        _vetting.vet_program(dialect, text, results, lambda again: _results(dialect, again, seed))
+        vetting.vet_program(dialect, text, results, lambda again: _results(dialect, again, seed))
     return results
 
 
@@ -117,30 +111,17 @@ def _verdict(dialect: Any, text: str, output: Any, seed: int) -> Data | None:
 
 def _apply(dialect: Any, steps: Sequence[Any], program: Any, view: Any) -> Any:
     """The host looks for this function in the stack of a run that died, to tell whether a pass was running."""
-    with dialect.viewing(view) if hasattr(dialect, "viewing") else view.through(_accessors(dialect, program, view)):
+    with viewing(dialect, program, view):
         for step in steps:
             returned = step(program)
             program = program if _is_tally(dialect, returned) else _or(returned, program)
     return program
 
 
-def _accessors(dialect: Any, program: Any, view: Any) -> Iterator[tuple[type, str]]:
-    """Those that the dialect names, and the `__iter__` of each collection in the IR's own packages."""
-    yield from getattr(dialect, "accessors", ())
-    packages = {type(each).__module__.partition(".")[0] for each in (program, *view.pair)}
-    packages -= {*sys.stdlib_module_names, _engine.__name__}
-    for name, module in list(sys.modules.items()):
-        for owner in vars(module).values() if name.partition(".")[0] in packages else ():
-            is_own = isinstance(owner, type) and owner.__module__ == name
-            # One with no length may be endless, or be used up by a look at it.
-            if is_own and inspect.isfunction(vars(owner).get("__iter__")) and hasattr(owner, "__len__"):
-                yield owner, "__iter__"
-
-
 def _run(dialect: Any, request: Data) -> Data:
     """What a pass raises goes to the engine, which knows the lines."""
-    text, seed, arrange = request["text"], request["seed"], _engine.Arranger(request["presentation"])
-    with _engine.paused():
+    text, seed, arrange = request["text"], request["seed"], Arranger(request["presentation"])
+    with paused():
         try:
             _expected(dialect, text, seed)
             program = _or(dialect.present(written := dialect.parse(text), arrange), written)
@@ -151,18 +132,18 @@ def _run(dialect: Any, request: Data) -> Data:
     try:
         output = _apply(dialect, steps, program, arrange.view)
     except Exception:
-        with _engine.paused():
+        with paused():
             if excuse := _excuse(dialect, request, before):
                 return excuse
         raise
-    with _engine.paused():
+    with paused():
         reply = _judged(dialect, request, before, output, type(program))
         if reply["failure"] and (excuse := _excuse(dialect, request, before)):
             return excuse
         if request["presentation"] and _is_users(dialect):
             listings = ((each["labels"], each["order"]) for each in arrange.sequences.values())
             reply["is_permuted"] = any(labels != [labels[at] for at in order] for labels, order in listings)
-            reply["is_blank"] = _vetting.is_blank(dialect, _expected(dialect, text, seed))
+            reply["is_blank"] = vetting.is_blank(dialect, _expected(dialect, text, seed))
             reply["is_relisted"] = before != _as_written(dialect, text)
     return {**reply, "listing": arrange.report() if arrange.view.pair or not steps else {}}
 
@@ -218,7 +199,7 @@ def _or(returned: Any, changed_in_place: Any) -> Any:
 def _is_tally(dialect: Any, returned: Any) -> bool:
     """Many passes work in place, and return whether or how often they did. But in some IRs a number is a program."""
     if isinstance(returned, int):
-        with _engine.paused(), contextlib.suppress(Exception):
+        with paused(), contextlib.suppress(Exception):
             return not isinstance(dialect.parse(dialect.print(returned)), int)
     return isinstance(returned, int)
 
@@ -246,7 +227,7 @@ def _generate(dialect: Any, seed: int, lessons: list[str]) -> Any:
 def _described(dialect: Any, request: Data) -> Data:
     names = request["passes"] or list(dialect.passes())
     for name in names:
-        _vetting.vet_pass(name, _step(dialect, name, *request["path"]))
+        vetting.vet_pass(name, _step(dialect, name, *request["path"]))
     with_rules = [name for name in names if name in dialect.passes() and hasattr(dialect, "with_rules")]
     return {
         "passes": names,
@@ -259,7 +240,6 @@ def _described(dialect: Any, request: Data) -> Data:
 def _place(function: Any) -> Data | None:
     if (code := getattr(inspect.unwrap(function), "__code__", None)) is None:
         return None
-    place_in = sys.modules["anyorder_guest.core.sites"].place_in
     return dict(place_in(code.co_filename, code.co_firstlineno, function.__qualname__, "rule"))
 
 
@@ -280,7 +260,7 @@ def _answer(dialect: Any, op: str, request: Data) -> Data:
     if op == "describe":
         return _described(dialect, request)
     if op == "generate":
-        return {"text": _vetting.printed(dialect, _generate(dialect, request["seed"], request["lessons"]))}
+        return {"text": vetting.printed(dialect, _generate(dialect, request["seed"], request["lessons"]))}
     if op == "call":
         return {"value": getattr(dialect, request["method"])(*request["arguments"])}
     text = request["text"]
@@ -307,9 +287,11 @@ def _answer(dialect: Any, op: str, request: Data) -> Data:
 def serve(request: Data) -> Data:
     dialect = None
     try:
-        dialect = _load(request["dialect"], *request["path"])
+        dialect = _load(json.dumps(request["dialect"]))
+        if request["op"] == "kind":
+            return {"is_dialect": dialect is not None}
         if request["op"] != "run":
-            with _engine.paused():
+            with paused():
                 return _answer(dialect, request["op"], request)
     except Exception as error:  # Also where the dialect lacks an optional method.
         return {"unusable": _said(error, dialect)}

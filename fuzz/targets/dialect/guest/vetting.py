@@ -8,13 +8,19 @@ from __future__ import annotations
 import importlib
 import inspect
 import os
-import sys
 import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
-_meaning = sys.modules["anyorder_guest.meaning"]
-_PLUMBING = (os.path.dirname(__file__), os.path.dirname(os.__file__), os.path.dirname(importlib.__file__), "")
+from anyorder_guest import loading, meaning
+
+_PLUMBING = (
+    os.path.dirname(loading.__file__),
+    os.path.dirname(__file__),
+    os.path.dirname(os.__file__),
+    os.path.dirname(importlib.__file__),
+    "",
+)
 """The folders of the frames that lead to the user's code. Frozen modules have none."""
 
 
@@ -58,7 +64,7 @@ def vet_program(dialect: Any, text: str, results: list[Any], run: Callable[[Any]
 
 def is_blank(dialect: Any, results: list[Any]) -> bool:
     """Whether what `run` gave leaves nothing to compare. That is right for a few programs, and a slip for all."""
-    shows_nothing = all(each is None or _meaning.unread_types(each) for each in results)
+    shows_nothing = all(each is None or meaning.unread_types(each) for each in results)
     return bool(results) and shows_nothing and not hasattr(dialect, "compare")
 
 

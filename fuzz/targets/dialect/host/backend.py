@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -35,13 +36,14 @@ from anyorder.harness.blame.swaps import Presentation, presentation_data
 from anyorder.harness.compare.difference import value_difference
 from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.outcome import Outcome, Run
+from anyorder.harness.engine.plugins import find_plugin, guest_function, plugin_names
 from anyorder.harness.engine.session import Session
-from anyorder.harness.engine.target import Target
 from anyorder.harness.errors import UsageError, unloadable
 from anyorder.harness.findings import Place
+from anyorder.harness.guest.core.loading import Plugin
 
 _GUEST = Path(__file__).parents[1] / "guest" / "adapter.py"
-_ADAPTER = Target("anyorder_dialect", "serve", _GUEST)
+_ADAPTER = guest_function("anyorder.fuzz.targets.dialect.guest.adapter:serve")
 TEXT = "text"
 _IN_EVERY_LISTING = "fails in every listing"
 MAX_BYTES = 64 << 20
@@ -65,11 +67,11 @@ class DialectBackend(Backend):
     packages: tuple[str, ...] = ()
     """If any, only these have their sets permuted."""
 
-    def __init__(self, spec: TargetSpec, dialect: str = "") -> None:
+    def __init__(self, spec: TargetSpec, plugin: Plugin | None = None) -> None:
         super().__init__(spec)
-        if spec.plants or spec.options:
-            raise UsageError(f"--target {spec.name} takes no {'--plant' if spec.plants else '--option'}")
-        self._dialect = {"dialect": dialect or spec.name, "path": [*spec.path, os.getcwd()]}
+        if (plugin := plugin or find_plugin(spec.name, spec.path)) is None:
+            raise UsageError(f"--target {spec.name}: expected builtin, {', '.join(plugin_names())} or MODULE:ATTR")
+        self._dialect = {"dialect": plugin, "path": [*spec.path, os.getcwd()]}
         self._size_of = lru_cache(maxsize=256)(lambda text: self._ask("size", text=text)["size"])
         self._admit = lru_cache(maxsize=256)(lambda text, seed: self._ask("admit", text=text, seed=seed))
         self._rule_sets, self._last_candidate = RuleSets(), 0
@@ -81,7 +83,15 @@ class DialectBackend(Backend):
     def new_session(self) -> Session:
         warm_up = {**self._dialect, "op": "describe", "passes": self.spec.passes}
         settings: dict[str, Any] = {"python": self.spec.python, "timeout": self.timeout, "packages": self.packages}
-        return SharingSession(_ADAPTER, plain=True, warm_up=warm_up, **settings)
+        # In our own interpreter, the guest must find whatever we found, also through a path added at run time.
+        path = [] if self.spec.python else [Path(entry).resolve() for entry in sys.path]
+        return SharingSession(_ADAPTER, plain=True, warm_up=warm_up, path=path, **settings)
+
+    def is_dialect(self) -> bool:
+        try:
+            return bool(self._ask("kind")["is_dialect"])
+        except Unusable as reason:
+            raise unloadable(self.spec.name, str(reason).removeprefix("LookupError: ")) from None
 
     def _ask(self, op: str, **request: Any) -> dict[str, Any]:
         return ask(self.session, op, {**self._dialect, **request})
@@ -92,6 +102,8 @@ class DialectBackend(Backend):
 
     @cached_property
     def _offer(self) -> dict[str, Any]:
+        if self.spec.plants or self.spec.options:
+            raise UsageError(f"--target {self.spec.name} takes no {'--plant' if self.spec.plants else '--option'}")
         try:
             offer = self._ask("describe", passes=self.spec.passes)
         except Unusable as reason:

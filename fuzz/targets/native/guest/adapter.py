@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import signal
-import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -13,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from anyorder import ir, passes
-from anyorder.fuzz.targets.native.guest.branches import Branch, recording
 from anyorder.fuzz.targets.native.host.user import load_passes
 from anyorder.harness.guest.graphs.presentation import REVERSED
+from anyorder.harness.guest.tracing.branches import Branch, recording
 from anyorder.ir.graph import rebuild
+from anyorder_guest import Arranger, paused
 
 _TRACED_APPLICATIONS = 500
 _SHOWN_FRAMES = 3
@@ -56,8 +56,8 @@ def apply(request: dict[str, Any]) -> dict[str, Any]:
     if "text" not in request:
         _shared_files()
         return {}
-    with _paused():
-        arrange = sys.modules["anyorder_guest"].Arranger(request["presentation"])
+    with paused():
+        arrange = Arranger(request["presentation"])
         driver = passes.Driver(_presented(_parsed(request["text"]), request, arrange))
         files = source_files(registry) if request["cover"] else {}
     reply: dict[str, Any] = {"applications": []}
@@ -109,17 +109,13 @@ def _time_limit(seconds: float) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-def _paused() -> Any:
-    return sys.modules["anyorder_guest"].paused()
-
-
 def _text(driver: passes.Driver) -> str:
-    with _paused():
+    with paused():
         return ir.to_text(driver.editor.program)
 
 
 def _traced(application: Any, driver: passes.Driver) -> tuple[Any, ...]:
-    with _paused():
+    with paused():
         step = ir.Step.of(application.pass_name, application.changes)
     listed = {"added": [*step.added], "removed": [*step.removed, *step.replaced], "modified": [*step.modified]}
     return application.pass_name, application.where, _text(driver), listed

@@ -32,7 +32,6 @@ from anyorder.fuzz.model import (
 )
 from anyorder.fuzz.targets.air.backend import IRBackend
 from anyorder.fuzz.targets.native.guest import adapter
-from anyorder.fuzz.targets.native.guest.branches import count_branches
 from anyorder.fuzz.targets.native.host.compiled import BACK_END, compare_compiled, find_compiler
 from anyorder.fuzz.targets.native.host.user import load_passes
 from anyorder.fuzz.targets.runs import failure_of
@@ -44,6 +43,7 @@ from anyorder.harness.engine.session import Session
 from anyorder.harness.engine.target import Target
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Place
+from anyorder.harness.guest.tracing.branches import count_branches
 from anyorder.passes import Registry, UnknownName
 
 _TIMEOUT = 10.0

@@ -17,11 +17,10 @@ from typing import Any
 import onnx
 from onnx import ModelProto
 
-from . import corpus, generator, lessons, mutation, reduction, script, tools, weights
+from . import corpus, generator, lessons, mutation, order, reduction, script, tools, weights
 from .graphs import all_graphs, all_nodes, copied, fed_inputs, read_in
 from .oracle import Objection, Original
 
-_order = importlib.import_module("anyorder_guest.graphs.onnx_order")
 _WARM_UP = """<ir_version: 8, opset_import: ["" : 13]>
 g (float[2] x) => (float[2] y) <float c = {1}> { d = Neg(c) y = Add(x, d) }"""
 _MOST_SAVED_BYTES = 1 << 20
@@ -120,7 +119,7 @@ class Onnx:
 
     suffix = ".onnxtxt"
     is_built_in = True
-    viewing = staticmethod(_order.viewing)
+    viewing = staticmethod(order.viewing)
 
     def __init__(self) -> None:
         logging.disable(logging.CRITICAL)
@@ -159,7 +158,7 @@ class Onnx:
         return "".join(f"# {each}\n" for each in remarks) + str(onnx.printer.to_text(weights.lightened(model.proto)))
 
     def present(self, model: Model, arrange: Any) -> None:
-        _order.present(model.proto, arrange)
+        order.present(model.proto, arrange)
 
     def _verdict(self, original: Original, after: Model) -> Objection | None:
         if after.complaint and after.session is None:
@@ -209,10 +208,10 @@ class Onnx:
             nodes |= {each.name: f"{each.name}: {onnx.helper.printable_type(each.type)}" for each in graph.input}
             nodes |= {each.name: f"{each.name}: constant {list(each.dims)}" for each in graph.initializer}
         makers = {name: name for name in nodes} | {
-            name: _order.node_label(node) for node in all_nodes(top) for name in node.output
+            name: order.node_label(node) for node in all_nodes(top) for name in node.output
         }
         for node in all_nodes(top):
-            label = _order.node_label(node)
+            label = order.node_label(node)
             nodes[label] = label
             results = [value.name for each in node.attribute if each.type == each.GRAPH for value in each.g.output]
             edges += [(makers.get(name, name), label, "") for name in (*node.input, *results) if name]

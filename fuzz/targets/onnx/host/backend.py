@@ -13,8 +13,9 @@ from anyorder.fuzz.model import Case, Description, Evidence, Result, Subject, Ta
 from anyorder.fuzz.targets.dialect.host.backend import TEXT, DialectBackend
 from anyorder.fuzz.targets.onnx.host.report import report
 from anyorder.harness.engine.outcome import Run
+from anyorder.harness.engine.plugins import guest_class
 
-_DIALECT = f"{Path(__file__).parents[1] / 'anyorder_onnx.py'}:dialect"
+_DIALECT = guest_class("anyorder.fuzz.targets.onnx.guest:dialect_for_campaigns")
 _TOOLS = ("onnxscript", "onnxslim", "onnxoptimizer", "onnxsim", "onnxruntime")
 _PYTHON_PACKAGES = ("onnxscript", "onnx_ir", "onnxslim", "onnxsim")
 _TOOL_WIDE = {

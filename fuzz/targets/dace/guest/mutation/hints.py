@@ -16,7 +16,7 @@ _LISTINGS = {"in_edges": IN, "out_edges": OUT, "source_nodes": ENDS, "sink_nodes
 _GRAPH_MODULE = OrderedDiGraph.__module__
 # What every pass runs, which says nothing about this one.
 _COMMON = ("pattern_matching", "propagation", "validation", "sdfg.state", "sdfg.scope", "sdfg.sdfg", "dace.memlet")
-_OWN_PACKAGES = ("anyorder_dace", "anyorder_guest")
+_OWN_PACKAGES = ("anyorder_guest_dace", "anyorder_guest")
 _MOST_HINTS = 6
 """Of one run, since the campaign's state holds them. The last are kept: they come from the rewrite itself."""
 

@@ -12,10 +12,7 @@ from collections.abc import Hashable, ItemsView, Iterator, KeysView, ValuesView
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ..core.evidence import shown
-from ..core.native import real_id
-from .presentation import Arranger, lowest_first
-from .views import View, ViewedList
+from anyorder_guest import Arranger, View, ViewedList, lowest_first, real_id, shown
 
 Pair = tuple[Hashable, Hashable]
 

@@ -10,10 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ..core import control
-from ..core.native import real_id
-from .presentation import Arranger
-from .views import View, ViewedList
+from anyorder_guest import Arranger, View, ViewedList, paused, real_id
 
 _SURGEON = "onnxslim.third_party.onnx_graphsurgeon"
 _LIBRARY = ("onnx_ir._", "onnx_ir.traversal", f"{_SURGEON}.ir.node", f"{_SURGEON}.ir.tensor", "google.protobuf")
@@ -144,7 +141,7 @@ def _replacements() -> Iterator[tuple[Any, str, object]]:
     for module, holder, name in _CARRIERS:
         owner = getattr(sys.modules.get(module), holder, None) if holder else sys.modules.get(module)
         if member := getattr(owner, "__dict__", {}).get(name):
-            unviewed = control.paused()(member)
+            unviewed = paused()(member)
             yield owner, name, staticmethod(unviewed) if type(member) is staticmethod else unviewed
 
 

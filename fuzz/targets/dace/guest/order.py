@@ -10,9 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
-from ..core.native import real_id
-from .presentation import Arranger
-from .views import View
+from anyorder_guest import Arranger, View, real_id
 
 _LIBRARY = (
     "dace.sdfg.graph",
@@ -33,24 +31,24 @@ def present(sdfg: Any, arrange: Arranger, connectors: bool = True) -> None:
     label = _edge_label if connectors else lambda edge: f"{_node_label(edge.src)} {_node_label(edge.dst)}"
     for graph in list(graphs_in(sdfg)):
         for kind, table in ("containers", "arrays"), ("symbols", "symbols"):
-            entries = getattr(graph, table) if _is_a(graph, "SDFG") else {}
+            entries = getattr(graph, table) if is_a(graph, "SDFG") else {}
             for name in arrange(kind, dict.keys(entries), where=graph.label):
                 entries[name] = entries.pop(name)
         _rebuild(graph, arrange, label)
     sdfg.reset_cfg_list()
 
 
-def _is_a(thing: Any, name: str) -> bool:
+def is_a(thing: Any, name: str) -> bool:
     """`isinstance` for a class that this release may lack."""
     return any(base.__name__ == name for base in type(thing).__mro__)
 
 
 def graphs_in(graph: Any) -> Iterator[Any]:
     """States and state machines, in the order written."""
-    inner = [graph.sdfg] if _is_a(graph, "NestedSDFG") else []
-    if _is_a(graph, "ConditionalBlock"):
+    inner = [graph.sdfg] if is_a(graph, "NestedSDFG") else []
+    if is_a(graph, "ConditionalBlock"):
         inner = [branch for _, branch in graph.branches]
-    elif _is_a(graph, "OrderedDiGraph") and (inner := graph.nodes()):
+    elif is_a(graph, "OrderedDiGraph") and (inner := graph.nodes()):
         yield graph
     for each in inner:
         yield from graphs_in(each)
@@ -62,11 +60,11 @@ def _node_label(node: Any) -> str:
 
 def _edge_label(edge: Any) -> str:
     ends = ((edge.src, getattr(edge, "src_conn", None)), (edge.dst, getattr(edge, "dst_conn", None)))
-    return " -> ".join(node.label + f".{connector}" * bool(connector) for node, connector in ends)
+    return " -> ".join(f"{node.label}.{connector}" if connector else node.label for node, connector in ends)
 
 
 def _rebuild(graph: Any, arrange: Arranger, edge_label: Callable[[Any], str]) -> None:
-    is_state = _is_a(graph, "SDFGState")
+    is_state = is_a(graph, "SDFGState")
     start = None if is_state else graph.start_block
     nodes = arrange("nodes" if is_state else "states", graph.nodes(), where=graph.label, label=_node_label)
     edges = arrange("edges", graph.edges(), where=graph.label, label=edge_label)

@@ -1,0 +1,1 @@
+"""networkx's graphs, for `--vary graphs`."""

@@ -1,0 +1,1 @@
+"""Runs in the interpreter that has networkx."""

@@ -1,0 +1,1 @@
+"""What `anyorder record` runs inside the command that it is given."""

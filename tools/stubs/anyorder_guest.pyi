@@ -1,0 +1,1 @@
+from anyorder.harness.guest import *  # noqa: F403
