@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from anyorder.harness.engine.order import VARIABLE
-from anyorder.harness.engine.target import Target, is_dotted_name
+from anyorder.harness.engine.target import EXEC, Target, is_dotted_name
 from anyorder.harness.errors import UsageError
 from anyorder.harness.isolation.settings import REAL_FOLDERS_KEY
 from anyorder.harness.paths import project_root, read_toml
@@ -252,8 +252,15 @@ _OPTIONS: Mapping[str, _Reader] = {**_RUN_OPTIONS, "seed": _whole(0, 2**63 - 1),
 def _check(value: object, key: _Key) -> Check:
     if not isinstance(value, dict):
         return Check(_target(value, key))
-    own = {"target": _target, "watch": _list_of(_text), "arguments": _list_of(_text)}
-    options = _table_of({**own, **_RUN_OPTIONS}, ["target"])(value, key)
+    own = {"target": _target, "exec": _list_of(_text), "watch": _list_of(_text), "arguments": _list_of(_text)}
+    options = _table_of({**own, **_RUN_OPTIONS}, [] if "exec" in value else ["target"])(value, key)
+    if "exec" in options:
+        words = options.pop("exec")
+        if not words or "target" in options or "arguments" in options:
+            key.below("exec").refuse(
+                'give the whole command here, such as ["make", "test"], and no target or arguments'
+            )
+        return Check(EXEC + words[0], {**options, "arguments": words[1:]})
     return Check(options.pop("target"), options)
 
 

@@ -15,6 +15,7 @@ from anyorder.harness.checks.checking import Interrupted, run_check
 from anyorder.harness.engine.order import VARIABLE
 from anyorder.harness.engine.process import DEFAULT_MEMORY
 from anyorder.harness.engine.session import DEFAULT_TIMEOUT
+from anyorder.harness.engine.target import EXEC, Target
 from anyorder.harness.findings import Report
 
 _ARGUMENTS = "anyorder.arguments"
@@ -37,8 +38,13 @@ def _distinct_titles(titles: list[str]) -> list[str]:
 def _add_check(total: Report, part: Report, title: str) -> None:
     total.add(part.findings)
     total.add_effort(part, title)
-    if unjudged := part.account.unjudged:
-        total.account.leave_unjudged("check", title, str(unjudged[0].why_unjudged))
+    for row in part.account:  # A lit command has a row for each test, which is listed but has been weighed already.
+        if row.kind != "check" and row.why_unjudged:
+            total.account.ask(row.kind, row.name, "optional")
+            total.account.leave_unjudged(row.kind, row.name, row.why_unjudged)
+    own = next((row.why_unjudged for row in part.account if row.kind == "check"), part.inconclusive)
+    if own:
+        total.account.leave_unjudged("check", title, own)
     else:
         total.account.judge("check", title)
 
@@ -67,6 +73,7 @@ def _run_configured(context: click.Context, seconds: float | None, **options: An
 @click.command("check", cls=_Command)
 @click.argument("target", required=False, metavar="[TARGET] [-- ARG...]")
 @click.option("-m", "module", metavar="MODULE", help="Check what `python -m MODULE` runs.")
+@click.option("--exec", "is_command", is_flag=True, help="Check the command after --, such as make or lit.")
 @click.option("--package", "packages", multiple=True, metavar="NAME", help="Permute this package; repeatable.")
 @python_option
 @click.option("--orders", type=int, metavar="N", help="Orders to run.  [default: 12 to 256, by the target's size]")
@@ -94,18 +101,31 @@ def _run_configured(context: click.Context, seconds: float | None, **options: An
 @click.option("--jobs", default=1, show_default=True, help="Orders to run at once.")
 @click.option("--out", type=click.Path(path_type=Path), default="found", show_default=True, help="For reproducers.")
 @json_option
-def command(target: str | None, module: str | None, seconds: float | None, json_file: Path | None, **flags: Any) -> int:
+def command(
+    target: str | None,
+    module: str | None,
+    is_command: bool,
+    seconds: float | None,
+    json_file: Path | None,
+    **flags: Any,
+) -> int:
     """Run TARGET under many orders, and blame the lines that change its outcome.
 
     TARGET is file.py::function, module:function or script.py. What follows `--` is its command line. Its own file is
-    always permuted; with no --package, so is every non-standard package that it imports. With no TARGET, the checks in
-    [tool.anyorder] are run.
+    always permuted; with no --package, so is every non-standard package that it imports. With --exec, what follows `--`
+    is any command, and every Python that it starts is checked. With neither, the checks in [tool.anyorder] are run.
     """
     context = click.get_current_context()
     arguments = context.meta[_ARGUMENTS]
     if module is not None and target is not None:
         raise click.UsageError(f"give TARGET or -m, not both; arguments for {module} go after --", context)
-    if module is not None:
+    if is_command and (module or target):
+        raise click.UsageError("with --exec, the whole command goes after --, as in `--exec -- make test`", context)
+    if is_command:
+        target, arguments = EXEC + "".join(arguments[:1]), arguments[1:]
+        if "python" not in given_flags(context):
+            flags["python"] = Target.parse(target).own_python() or flags["python"]
+    elif module is not None:
         target = f"-m {module}"
     elif target is None and arguments:
         target, arguments = arguments[0], arguments[1:]

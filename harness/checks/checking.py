@@ -15,6 +15,7 @@ from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding, Report
 from anyorder.harness.paths import portable
 
+from . import lit
 from .coverage import notes_on_coverage, what_was_compared, why_not_fixed, why_unjudged
 from .explore import Exploration, Progress
 from .runner import Runner
@@ -76,7 +77,44 @@ def report_of(spec: CheckSpec, exploration: Exploration, out: Path | None) -> Re
         report.account.leave_unjudged("check", spec.title, why)
     else:
         report.account.judge("check", spec.title)
+    for child in runner.unfollowed:
+        if not child.is_python:
+            report.account.ask("program", Path(child.program).name, "optional")
+            report.account.leave_unjudged("program", Path(child.program).name, child.why)
     return report.settle()
+
+
+def _report_until_interrupted(exploration: Exploration, out: Path | None) -> tuple[Report, bool]:
+    """Runs the search. Returns its report, and whether Ctrl-C ended it."""
+    try:
+        exploration.run()
+    except KeyboardInterrupt:
+        exploration.stop("the check was interrupted")
+        return report_of(exploration.spec, exploration, out), True
+    return report_of(exploration.spec, exploration, out), False
+
+
+def _check_lit(
+    spec: CheckSpec, orders: int, seed: int, jobs: int, out: Path | None, progress: Progress | None, deadline: float
+) -> Report:
+    suite = lit.LitReport(lit.list_tests(spec))
+    for done, name in enumerate(suite.to_run):
+        if monotonic() > deadline:
+            break
+        if progress:
+            progress("lit tests", done, len(suite.to_run))
+        one_test = lit.spec_for_test(spec, name)
+        try:
+            with Runner(one_test.new_session, jobs, deadline) as runner:
+                exploration = Exploration(runner, one_test, seed, orders, None)
+                exploration.blamed_elsewhere = list(suite.blamed_sites)
+                report, is_interrupted = _report_until_interrupted(exploration, out)
+                suite.add(name, exploration, report)
+        except KeyboardInterrupt:
+            is_interrupted = True
+        if is_interrupted:
+            raise Interrupted(suite.finish())
+    return suite.finish()
 
 
 def run_check(
@@ -98,14 +136,14 @@ def run_check(
         raise UsageError(f"--jobs {jobs}: must be from 1 to {MAX_JOBS}")
     if out is not None and out.exists() and not out.is_dir():
         raise UsageError(f"--out {out}: not a folder")
-    with Runner(spec.new_session, jobs, monotonic() + (time or math.inf)) as runner:
-        exploration = Exploration(runner, spec, seed, orders, progress)
-        try:
-            exploration.run()
-        except KeyboardInterrupt:
-            exploration.stop("the check was interrupted")
-            raise Interrupted(report_of(spec, exploration, out)) from None
-        return report_of(spec, exploration, out)
+    deadline = monotonic() + (time or math.inf)
+    if spec.is_lit:
+        return _check_lit(spec, orders or lit.DEFAULT_ORDERS, seed, jobs, out, progress, deadline)
+    with Runner(spec.new_session, jobs, deadline) as runner:
+        report, is_interrupted = _report_until_interrupted(Exploration(runner, spec, seed, orders, progress), out)
+    if is_interrupted:
+        raise Interrupted(report)
+    return report
 
 
 def check(

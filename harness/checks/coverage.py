@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Iterable, Iterator
 
 from anyorder.harness.blame.graph_order import NO_GRAPHS
 from anyorder.harness.compare.difference import describe, still_shows
 from anyorder.harness.compare.noise import is_all_set_aside
-from anyorder.harness.engine.outcome import Outcome, file_named, is_file
+from anyorder.harness.engine.outcome import STDERR, STDOUT, Outcome, file_named, is_file
 from anyorder.harness.findings import Finding
 from anyorder.harness.guest.meaning import is_opaque, unread_types
 from anyorder.harness.paths import portable
@@ -16,6 +17,8 @@ from anyorder.harness.reports.diagnostic import first_few, plural
 
 from .explore import MAX_CAUSES, Exploration
 from .spec import CheckSpec
+
+_MAX_QUOTED = 200
 
 
 def _gives_nothing(outcome: Outcome) -> bool:
@@ -29,7 +32,16 @@ def _always_fails(spec: CheckSpec, outcome: Outcome) -> str:
         advice = f"; --timeout is {spec.timeout:g} s"
     elif outcome.error == "ModuleNotFoundError":
         advice = "; --python names the interpreter that has your packages"
+    elif spec.target.program and not outcome.is_assertion:
+        said = (outcome.outputs.get(STDERR) or outcome.outputs.get(STDOUT, "")).strip().splitlines()
+        advice = f"; its last line is: {said[-1][:_MAX_QUOTED]}" if said else ""
     return f"the target fails the same way in every order tried: {describe(outcome)}{where}{advice}"
+
+
+def why_unfollowed(exploration: Exploration) -> str | None:
+    """Says so if any run started a Python that kept its own orders."""
+    child = next((each for each in exploration.runner.unfollowed if each.is_python), None)
+    return child and f"the target started {os.path.basename(child.program)}, which was not followed: {child.why}"
 
 
 def why_unjudged(spec: CheckSpec, exploration: Exploration) -> str | None:
@@ -38,6 +50,10 @@ def why_unjudged(spec: CheckSpec, exploration: Exploration) -> str | None:
     outcome = base.outcome
     if outcome.status != "returned":
         return _always_fails(spec, outcome)
+    if unfollowed := why_unfollowed(exploration):
+        return unfollowed
+    if spec.target.program and not base.facts.children.pythons:
+        return "the command ran no Python code to check, so none of its orders could be varied"
     if not base.died and (missing := [name for name in spec.packages if name not in base.facts.loaded]):
         return f"the target never loaded the package {', '.join(missing)}, so none of its orders were tried"
     if spec.watch and not any(map(file_named, outcome.outputs)):
@@ -61,6 +77,8 @@ def what_was_compared(exploration: Exploration) -> str:
     outcome = exploration.base.outcome
     if outcome.status != "returned" and not exploration.explained:
         return "compared only how the target fails"
+    if exploration.spec.is_lit:
+        return "compared lit's verdicts"
     if _gives_nothing(outcome) or not exploration.compares_results:
         return "compared only whether the target fails"
     parts = [] if outcome.value is None else ["the result"]

@@ -58,6 +58,13 @@ def main_orders(runner: Runner, base: Run) -> int:
     return next((count for limit, count in _ORDERS_BY_CALLS if calls < limit), _FEWEST_ORDERS)
 
 
+def doubled_runs(main: int, base: Run, is_command: bool) -> int:
+    """How many of the `main` orders run with another hash seed, and so stand in for runs that vary only that."""
+    if is_command:  # Its Pythons are new processes in every run, so another seed costs nothing.
+        return max(1, main // 4)
+    return 1 if main == 2 and is_slow(base) else 0
+
+
 def cold_orders(main: int, first: Run, warm: Run, has_findings: bool) -> int:
     """Cold runs are dear. They get a real share only where they alone can see something, and "clean" is at stake."""
     alone = lost_to_caches(first, warm) or warm.facts.inherited

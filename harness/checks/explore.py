@@ -24,6 +24,7 @@ from anyorder.harness.engine.order import BASE, MAX_HASH_SEED, Order, Rule, Star
 from anyorder.harness.engine.outcome import STDERR, STDOUT, Run, file_named
 from anyorder.harness.engine.search import every_order, sampled_orders
 from anyorder.harness.engine.session import PastDeadline
+from anyorder.harness.engine.timings import without_timings
 from anyorder.harness.findings import WORST_FIRST, first_of_each
 from anyorder.harness.guest.sources.addresses import HASH, ID
 from anyorder.harness.reports.diagnostic import plural
@@ -66,6 +67,8 @@ class Exploration:
         self.uncompared: dict[str, None] = {}  # What differed between orders but is no part of the outcome.
         self.stopped: str | None = None  # Why the search did not come to its end.
         self.unsettled: str | None = None  # Why, having been stopped, it cannot say "clean".
+        self.blamed_elsewhere: Iterable[str] = ()  # Sites that another search has explained already.
+        self.met_again: list[str] = []  # Those of them that change this target's outcome too.
         self.base: Run
         self.bare_numbers = False
         self._pins: dict[str, Rule] = {}
@@ -121,6 +124,8 @@ class Exploration:
         """What a script prints to standard error, or a function at all, may be a log. Its timestamps are no finding."""
         runner, is_script = self.runner, self.runner.session.target.function is None
         left, right = (runner.compared(run.outcome) for run in (one, other))
+        if self._overlook_timings(one, other):
+            return True
         log = STDERR if is_script else STDOUT
         if left.outputs.get(log) == right.outputs.get(log) or left.status != right.status:
             return False
@@ -136,6 +141,14 @@ class Exploration:
         self.runner.compares_stderr = False
         self.notes.append("standard error differs between runs in one order (logs, warnings), so it was not compared")
         return True
+
+    def _overlook_timings(self, one: Run, other: Run) -> bool:
+        """A command's standard output is its result, but a timing that is seen to vary there is no finding."""
+        left, right = (self.runner.compared(run.outcome).outputs.get(STDOUT, "") for run in (one, other))
+        if not self.spec.target.program or left == right or without_timings(left) != without_timings(right):
+            return False
+        self._lessons += 1
+        return self._lessons <= _MAX_LESSONS and self.runner.set_aside(one, other, finely=True)
 
     def run(self) -> None:
         """Leaves what it found in `explained`."""
@@ -215,14 +228,16 @@ class Exploration:
         if not effort.is_slow(base):  # For a slow target, other orders that agree with the base are proof enough.
             self._confirm_base()
         main = self.orders or effort.main_orders(self.runner, base)
-        is_doubled = main == 2 and effort.is_slow(base)  # The one fresh process then tries the other order as well.
-        self._sweep(base, main - 1 - is_doubled)
+        doubled = effort.doubled_runs(main, base, is_command=bool(self.spec.target.program))
+        self._sweep(base, main - 1 - doubled)
         if start == "warm" and (cold := effort.cold_orders(main, first, base, self._has_findings)):
             self._sweep(first, cold)
         imported = self.runner.session.first_runs.get("fresh")
         count = effort.fresh_processes(main, first, imported, self._has_findings)
+        if self.spec.target.program:  # Where there were few orders to try, hash seeds get the runs that are left.
+            count = 1 if self._has_findings else max(doubled, main - self.variants)
         self.exhaustive &= start == "fresh" or imported is None or not imported.sites
-        residue = self._fresh_processes(first, count, start == "fresh", is_doubled)
+        residue = self._fresh_processes(first, count, start == "fresh", reorders=doubled > 0)
         self._demote_feeders()
         if residue is None or residue.finding.order != "uncontrolled":
             self._look_at_history(first, main)
@@ -393,6 +408,11 @@ class Exploration:
             def matches(trial: Run, ending: tuple[str, str] = _ending(run)) -> bool:
                 return _ending(trial) == ending and self._deviates(trial)
 
+            known = (site for site in self.blamed_elsewhere if site in run.sites and site not in self._pins)
+            if again := next((s for s in known if matches(self.trials.run(reference.following(order, [s])))), None):
+                self.met_again.append(again)
+                self._pins[again] = BASE
+                continue
             sites = fewest_sites(self.trials, reference, order, matches)
             if not sites:
                 raise Unsteady(run, self.trials.run(reference))
@@ -442,7 +462,8 @@ class Exploration:
         sample: Iterable[Order] = (
             sampled_orders(blank, {}, self.seed) if sites or self._artefacts or reorders else itertools.repeat(blank)
         )
-        for done, order in enumerate(itertools.islice(sample, count), 1):
+        swept = self.variants - 1 if reorders else 0  # The sample begins with the orders that have been run.
+        for done, order in enumerate(itertools.islice(sample, swept, swept + count), 1):
             self.progress("fresh processes", done, count)
             seed = rng.randrange(2, MAX_HASH_SEED)
             run = self.trials.run(replace(self._pinned(order), hash_seed=seed))

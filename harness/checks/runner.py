@@ -16,7 +16,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from anyorder.harness.compare.noise import Noise
-from anyorder.harness.engine.facts import SiteUse
+from anyorder.harness.engine.facts import SiteUse, Unfollowed
 from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.outcome import STDERR, Outcome, Run
 from anyorder.harness.engine.session import PastDeadline, Session
@@ -40,6 +40,7 @@ class Runner:
         self.session = self.sessions[0]
         self.limit_time(deadline)
         self.known_sites: dict[str, SiteUse] = {}
+        self.unfollowed: dict[Unfollowed, None] = {}  # The programs that any run started outside the engine.
         self.compares_stderr = True
         self.failures_only = False  # The result is unsteady, so only how the run ended is compared.
         self.noise = Noise()
@@ -89,6 +90,7 @@ class Runner:
             raise
         with self._lock:
             self.known_sites.update(session.known_sites)
+            self.unfollowed.update(dict.fromkeys(run.facts.children.unfollowed))
             if run.outcome.status == "hung":
                 self._hang_is_real |= not is_watched and timeout is None
             elif not run.died and not is_watched:

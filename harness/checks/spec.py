@@ -13,6 +13,7 @@ from anyorder.harness.engine.process import DEFAULT_MEMORY
 from anyorder.harness.engine.session import DEFAULT_TIMEOUT, Session
 from anyorder.harness.engine.target import Target, is_dotted_name
 from anyorder.harness.errors import UsageError
+from anyorder.harness.guest.children.lit import is_lit
 from anyorder.harness.paths import project_root
 
 
@@ -39,6 +40,8 @@ class CheckSpec:
         for name in self.vary:
             if name not in VARIABLE:
                 raise UsageError(f"--vary {name}: must be {' or '.join(VARIABLE)}")
+        if self.vary and self.target.program:
+            raise UsageError(f"--vary {self.vary[0]}: it does not reach into a command; check a function or a script")
         if not self.timeout > 0:
             raise UsageError(f"--timeout {self.timeout}: must be above 0")
 
@@ -61,7 +64,18 @@ class CheckSpec:
     @property
     def title(self) -> str:
         """The target with its arguments, as a report names this check."""
+        if self.target.program:
+            return shlex.join(self.portable_command)
         return f"{self.name} -- {shlex.join(self.portable_arguments)}" if self.arguments else self.name
+
+    @property
+    def portable_command(self) -> list[str]:
+        """For a target that is a program: its words, to be run in `folder`."""
+        return [self.target.portable_program(self.root, self.folder), *self.portable_arguments]
+
+    @property
+    def is_lit(self) -> bool:
+        return self.target.program is not None and is_lit([self.target.program, *self.arguments])
 
 
 def _is_in(word: str, root: Path) -> bool:

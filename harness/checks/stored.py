@@ -99,6 +99,8 @@ def _embedded_source(target: Target) -> dict[str, str]:
 def _plain_command(spec: CheckSpec, calls: int) -> list[str]:
     """How to run the target without anyorder, from its folder. A function is called `calls` times."""
     target = spec.target
+    if target.program:
+        return spec.portable_command
     file = portable(target.file, spec.folder) if target.file else None
     if target.function is None:
         return ["python", *([file] if file else ["-m", target.module]), *spec.portable_arguments]

@@ -29,10 +29,12 @@ from .outputs import Files, printed
 from .plugins import graph_plugins
 from .process import DEFAULT_MEMORY, Died, Heartbeat, Process, find_python
 from .target import Target
+from .timings import without_reported_timings
 
 DEFAULT_TIMEOUT = 30.0
 LOAD_TIMEOUT = 120.0  # An import gets at least this long: its first time may compile a whole package.
 
+_LITS_TIMINGS = ".lit_test_times.txt"
 _CLEAN_UP_SECONDS = 5.0  # For the `finally` blocks of a target that is interrupted.
 
 # The kept guest lives on, with the servers that warm and cold runs are forked from. A fresh one serves a single run.
@@ -83,6 +85,9 @@ class Session:
         self.target, self.python, self.packages = target, find_python(python), tuple(packages)
         self.plain, self.timeout, self.warm_up, self.memory = plain, timeout, warm_up, memory
         self.env, self.watch, self.path = dict(env or {}), tuple(watch), tuple(path)
+        if target.program:  # An interpreter that the user named comes first, as if its environment were active.
+            folders = [os.path.dirname(self.python), self.env.get("PATH", os.environ.get("PATH", os.defpath))]
+            self.env["PATH"] = os.pathsep.join(folders if python else folders[::-1])
         self.arguments = tuple(arguments)
         self.folder = (folder or Path.cwd()).resolve()
         self.blind_spots: list[str] = []
@@ -173,7 +178,7 @@ class Session:
             "vary": self.vary,
             "mounts": dict(target.mounts),
             "plugins": graph_plugins(self.vary, self.folder),
-            "arguments": view.words(self.arguments),
+            "arguments": view.words([target.program, *self.arguments] if target.program else self.arguments),
             "path": list(dict.fromkeys(str(view.path(each)) for each in roots if each is not None)),
             "view": view.to_data(),
             "whole_program": self.whole_program,
@@ -193,6 +198,8 @@ class Session:
         if self._servers and self._bare_numbers != bare_numbers:
             self.close()
         self._bare_numbers = bare_numbers
+        if start == "warm" and self.target.program:  # A program is a new process in every run.
+            return None
         server = self._server(start)
         return None if self._draws.forks_collide else server
 
@@ -275,6 +282,9 @@ class Session:
         """What counts of all that a run printed and wrote, and checksums of what does not."""
         written = self.view.written()
         outputs, streams = self.files.watched(self.view, written), printed(self.view)
+        if self.target.program:
+            streams = {name: without_reported_timings(text) for name, text in streams.items()}
+            written = {path: file for path, file in written.items() if os.path.basename(path) != _LITS_TIMINGS}
         if self.target.function is None:
             outputs |= streams
         elif outcome.status == "returned" and outcome.value is None and streams[STDOUT]:
@@ -302,7 +312,7 @@ class Session:
 
     def _parent_for(self, order: Order) -> Process:
         server = self.server("warm", order.bare_numbers) if order.start == "warm" else None
-        if server is None and order.start != "fresh":
+        if server is None and (order.start != "fresh" or self.target.program):
             server = self.server("cold", order.bare_numbers)
         return server or self._start("fresh", order.hash_seed)
 

@@ -1,13 +1,19 @@
-"""What to run: `file.py::function`, `module:function`, `script.py` or `-m module`."""
+"""What to run: `file.py::function`, `module:function`, `script.py`, `-m module` or `--exec program`."""
 
 from __future__ import annotations
 
+import os
+import re
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import portable
 
+EXEC = "--exec "
+
+_RUNS_A_COMMAND = "anyorder_guest.children.run_command"
 _FORMS = "file.py::function, module:function, script.py or -m module"
 
 
@@ -17,17 +23,23 @@ def is_dotted_name(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Target:
-    """A function to call, or a script or module to run as `python` would."""
+    """A function to call, a script or module to run as `python` would, or any program to start."""
 
     module: str
     function: str | None  # None for a script or `-m module`.
     file: Path | None = None
     import_root: Path | None = None  # The folder that must be on sys.path for `module` to mean `file`.
     mounts: tuple[tuple[str, str], ...] = ()  # The packages that the guest loads by path; see `guest.core.loading`.
+    program: str | None = None  # A name to look up on PATH, or an absolute path. `module` is the script that starts it.
 
     @classmethod
     def parse(cls, text: str, folder: Path | None = None) -> Target:
         """Relative paths start from `folder`, by default the current one."""
+        if text.startswith(EXEC):
+            if not (program := text.removeprefix(EXEC)) or "\0" in program:
+                raise UsageError("--exec needs a command; give it after --, as in `--exec -- make test`")
+            found_at = os.path.abspath(Path(folder or "", program)) if os.sep in program else program
+            return cls(_RUNS_A_COMMAND, None, program=found_at)
         if text.startswith("-m "):
             if not is_dotted_name(module := text[3:].strip()):
                 raise UsageError(f"{text}: {module!r} is not a module's name")
@@ -58,7 +70,25 @@ class Target:
 
     def text(self, root: Path) -> str:
         """The form that `parse` reads, with any path relative to `root`."""
+        if self.program is not None:
+            return EXEC + self.portable_program(root, root)
         if self.file is None:
             return f"{self.module}:{self.function}" if self.function else f"-m {self.module}"
         path = portable(self.file, root)
         return f"{path}::{self.function}" if self.function else path
+
+    def portable_program(self, root: Path, start: Path) -> str:
+        """Its path from `start` if it is in the project at `root`. Any other program is left to be found on PATH."""
+        assert self.program is not None
+        if Path(self.program).is_relative_to(root):
+            return os.path.join(os.curdir, os.path.relpath(self.program, start))
+        return os.path.basename(self.program)
+
+    def own_python(self) -> str | None:
+        """The interpreter of the environment that the program was picked from, as in `.venv/bin/lit`."""
+        if self.program is None or not os.path.isabs(self.program):
+            return None
+        folder, name = os.path.split(self.program)
+        if re.fullmatch(r"python[\d.]*", name):
+            return shutil.which(self.program)
+        return shutil.which("python", path=folder) if Path(folder, os.pardir, "pyvenv.cfg").exists() else None

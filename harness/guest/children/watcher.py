@@ -14,14 +14,12 @@ import signal
 import sys
 import zlib
 
-from . import ptrace
+from . import lit, ptrace
 from .python_options import PythonOptions
 from .ticket import Lineage, Ticket
 
 _PYTHON = re.compile(r"(python|pypy|platform-python)[\d.]*[dmt]*")
 _SHELLS = ("sh", "ash", "bash", "dash", "ksh", "zsh", "busybox")
-# lit and its tools only start and judge the code under test. They run much faster without the engine.
-_LIT_TOOL = re.compile(r"(.*/)?(lit|lit\.py|llvm-lit|filecheck|lit/builtin_commands/\w+\.py)")
 _STOPPING_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 # A debugger, or a program built with a leak checker, uses ptrace itself. These are names in its dynamic symbols.
 _USES_PTRACE = (b"\0ptrace\0", b"\0__asan_init\0", b"\0__lsan_init\0", b"\0liblsan.so")
@@ -143,9 +141,9 @@ class Watcher:
             return  # The target runs anyorder, whose guests take their orders from that.
         thread.starts_in_sequence = "--multiprocessing-fork" not in arguments
         options = PythonOptions(arguments)
-        if _LIT_TOOL.fullmatch(options.program) and not {"lit", "filecheck"} & set(ticket.settings["packages"]):
-            thread.forks_do_too = "--workers=1" in arguments
-            return
+        if lit.is_tool(options.program) and not {"lit", "filecheck"} & set(ticket.settings["packages"]):
+            thread.forks_do_too = lit.ONE_WORKER in (*arguments, *original.get("LIT_OPTS", "").split())
+            return  # They run much faster without the engine, and what they start is still seen.
         if options.skips_site:
             why = "it was started with -S, which keeps anyorder out of it; start it without -S"
             ticket.report_unfollowed(program, why, is_python=True)
