@@ -5,174 +5,36 @@ from __future__ import annotations
 import bisect
 import itertools
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from anyorder.harness.engine.facts import Consumer
 from anyorder.harness.engine.order import BASE, Order, Rule
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.session import Session
-from anyorder.harness.findings import OrderClass, Place, SwappedPair
+from anyorder.harness.findings import Place
 from anyorder.harness.guest.core.control import VISIT
-from anyorder.harness.guest.core.sites import Source, salt_of
-from anyorder.harness.guest.sources.addresses import HASH, ID
 
+from .cause import Cause
+from .details import detailed_run, run_with_origins
 from .evidence import blamed_places, consumers, evidence_of, shown_orders
 from .graph_order import blame_graphs
 from .minimise import smallest_subset
+from .narrowing import narrowed, occurrences_by_operand, only_at, with_fewest_operands
 from .trials import CONFIRMATIONS, Judge, Trials, Unsteady
 
-__all__ = ["Cause", "Trials", "Unsteady", "explain", "fewest_sites", "find_causes"]
+__all__ = ["Cause", "Trials", "Unsteady", "causes_on_same_line", "explain", "fewest_sites", "find_causes"]
 
 _MAX_NARROWED_SITES = 4  # A cause of more sites is not made readable by narrowing them.
-_MAX_SIMPLER_ORDERS = 12  # Every swap in a set of five, and the neighbours in a larger one.
-_MAX_SPELLED_OUT = 200  # Elements. A longer list of positions is no easier to read than a seed.
-_QUICK_SECONDS = 1.0  # A run that takes longer is confirmed once, and few simpler orders are tried.
-_TRACING_SLOWS = 3  # Tracing allocations may slow a run fiftyfold, and buys one line. It gets this much, and a second.
+_QUICK_SECONDS = 1.0  # A run that takes longer is confirmed once, and gets fewer tries at each step.
+_SWAPS, _SWAPS_IF_SLOW = 12, 2  # The first is every swap in a set of five, and the neighbours in a larger one.
+_ORDERS_PER_OPERAND, _ORDERS_PER_OPERAND_IF_SLOW = 24, 3
 _OTHER_SEED = 0x5EED
 
-
-@dataclass(frozen=True)
-class Cause:
-    """`failing` differs from `passing` at `sites` alone. `key` names the blamed code and has no line numbers."""
-
-    failing: Order
-    passing: Order
-    order: OrderClass
-    sites: tuple[str, ...] = ()
-    key: tuple[str, ...] = ()
-    places: tuple[Place, ...] = ()
-    failing_order: str = ""
-    passing_order: str = ""
-    consumers: tuple[str, ...] = ()  # The sites at which the order leaks; often `sites` themselves.
-    ranks_by_age: bool = False  # Some of the elements differ in nothing but when they were made.
-    swap: SwappedPair | None = None
-    sources: tuple[Source, ...] = ()  # What is arbitrary at each of `sites`.
-    inside: tuple[str, ...] = ()  # The packages that take the order when chosen code calls them.
-    modules: tuple[str, ...] = ()  # Those of the blamed lines.
-    elements: tuple[str, ...] = ()  # Those that `failing_order` shows.
-
-    def swapped(self) -> Cause:
-        texts = {"failing_order": self.passing_order, "passing_order": self.failing_order}
-        swap = self.swap and replace(self.swap, first=self.swap.second, second=self.swap.first)
-        return replace(self, failing=self.passing, passing=self.failing, swap=swap, **texts)  # type: ignore[arg-type]
+Matches = Callable[[Run], bool]
+"""Says whether a run shows the effect that is being explained."""
 
 
-class _Bisection:
-    """The steps of `find_causes`. `matches` says whether a run shows the effect that is being explained."""
-
-    def __init__(self, trials: Trials, matches: Callable[[Run], bool], brief: bool) -> None:
-        self.trials, self.matches, self.brief = trials, matches, brief
-        self._elsewhere: Run | None = None
-
-    def deviates(self, order: Order) -> bool:
-        return self.matches(self.trials.run(order))
-
-    def detail(self, order: Order, origins: bool = False) -> Run:
-        """A run that dies leaves no evidence, so then the orders are decided and noted but shown to nobody."""
-        if (plain := self.trials.run(order)).died:
-            order = replace(order, seen_by=())
-        if origins:
-            limit = _QUICK_SECONDS + _TRACING_SLOWS * (0 if plain.died else plain.seconds)
-            run = self.trials.run_again(order, detail=True, origins=True, timeout=limit)
-            if not run.died:
-                return run
-        run = self.trials.run_again(order, detail=True)
-        if run.died:
-            run = self.trials.run_again(
-                replace(order, rules=tuple((site, BASE) for site, _ in order.rules)), detail=True
-            )
-        return run
-
-    def narrowed(self, order: Order, site: str, detail: Run) -> Order:
-        """The same effect from as few of the site's collections as possible, each moved as little as possible."""
-        rule, sizes = order.rule(site), evidence_of(detail, site).sizes
-        changed = list(sizes)
-
-        def only(occurrences: Sequence[int]) -> Order:
-            return order.with_rules({site: rule._replace(only=tuple(sorted(occurrences)))})
-
-        if not changed or _swaps_two_neighbours(rule) or not self.deviates(only(changed)):
-            return order
-        needed = smallest_subset(changed, lambda part: self.deviates(only(part)))
-        if rule.kind == "native" or sum(sizes[at] for at in needed) > _MAX_SPELLED_OUT:
-            return only(needed)
-        # Spelled out, an order can be read, and still means the same if its site is renamed.
-        positions = tuple((at, tuple(rule.permutation(salt_of(site), at, sizes[at]) or ())) for at in sorted(needed))
-        spelled = order.with_rules({site: Rule("exact", positions=positions)})
-        if len(needed) > 1:
-            return spelled
-        size = sizes[needed[0]]
-        simpler = (order.with_rules({site: Rule("exact", positions=((needed[0], swap),))}) for swap in _swaps(size))
-        tries = _MAX_SIMPLER_ORDERS if self.trials.run(order).cpu < _QUICK_SECONDS else 2
-        return next(filter(self.deviates, itertools.islice(simpler, tries)), spelled)
-
-    def leaks(self, order: Order, detail: Run, sites: Sequence[str]) -> list[list[str]]:
-        """Which of the lines that walk the permuted sets let the order out: one list for each independent leak."""
-        walkers = list(consumers(detail, sites))
-        verdict = self.trials.verdict(order)
-
-        def seen_by(part: Sequence[str]) -> Order:
-            return replace(order, seen_by=tuple(sorted(part)))
-
-        if len(walkers) <= 1 or self.trials.verdict(seen_by(walkers)) != verdict:
-            return [walkers]
-        needed = smallest_subset(walkers, lambda part: self.trials.verdict(seen_by(part)) == verdict)
-        if len(sites) == 1 and len(needed) > 1 and all(self.deviates(seen_by([walker])) for walker in needed):
-            return [[walker] for walker in needed]
-        found = [needed]
-        # Where only failing counts, as for a test, the first leak gives the whole effect and would hide any other.
-        while (walkers := [each for each in walkers if each not in found[-1]]) and self.deviates(seen_by(walkers)):
-            found.append(smallest_subset(walkers, lambda part: self.deviates(seen_by(part))))
-        return found
-
-    def visits_that_matter(self, order: Order, known: Mapping[str, Consumer], leak: Sequence[str]) -> dict[str, str]:
-        """For each walker with several chains of callers, one without which the outcome would be another."""
-        return {
-            walker: visit
-            for walker in leak[:_MAX_NARROWED_SITES]
-            if not self.brief
-            and len(visits := list(known[walker].visits)) > 1
-            and (visit := self._needed_visit(order, [key for key in known if key != walker], walker, visits))
-        }
-
-    def _needed_visit(self, order: Order, others: Sequence[str], walker: str, visits: Sequence[str]) -> str | None:
-        def verdict(count: int) -> Hashable:
-            shown = (f"{walker}{VISIT}{visit}" for visit in ("none", *visits[:count]))
-            return self.trials.verdict(replace(order, seen_by=tuple(sorted((*others, *shown)))))
-
-        count = bisect.bisect_left(range(len(visits)), True, key=lambda count: verdict(count) == verdict(len(visits)))
-        return visits[count - 1] if count else None
-
-    def is_steady(self, site: str, detail: Run) -> bool:
-        """Are the hashes at this site the same in every process? For a class's own `__hash__`, ask a second one."""
-        evidence = evidence_of(detail, site)
-        if evidence.follows != "unknown":
-            return site in self.trials.known_sites and self.trials.known_sites[site].source == "steady set"
-        if self.brief:
-            return False
-        if self._elsewhere is None:
-            order = replace(detail.order, start="fresh", hash_seed=detail.order.hash_seed ^ _OTHER_SEED)
-            # The engine's own random numbers and ids are the same in every process, which real ones are not.
-            sources = [key for key, use in self.trials.known_sites.items() if use.source in (ID, "random")]
-            order = order.with_rules(dict.fromkeys(sources, Rule("shuffle", _OTHER_SEED)))
-            self._elsewhere = self.trials.run_again(order, detail=True)
-        return set(evidence_of(self._elsewhere, site).hashes).issuperset(evidence.hashes)
-
-
-def _swaps_two_neighbours(rule: Rule) -> bool:
-    """Such an order cannot be made simpler, and a saved one usually is such."""
-    return sum(abs(at - position) for _, listed in rule.positions for at, position in enumerate(listed)) == 2
-
-
-def _swaps(size: int) -> Iterator[tuple[int, ...]]:
-    for gap in range(1, size):
-        for left in range(size - gap):
-            positions = list(range(size))
-            positions[left], positions[left + gap] = positions[left + gap], positions[left]
-            yield tuple(positions)
-
-
-def fewest_sites(trials: Trials, reference: Order, deviant: Order, matches: Callable[[Run], bool]) -> list[str]:
+def fewest_sites(trials: Trials, reference: Order, deviant: Order, matches: Matches) -> list[str]:
     """The smallest set of sites at which `reference` must follow `deviant` for its run to match."""
 
     def suffice(sites: Sequence[str]) -> bool:
@@ -189,9 +51,142 @@ def fewest_sites(trials: Trials, reference: Order, deviant: Order, matches: Call
     return smallest_subset(changed[::-1], suffice)[::-1]
 
 
-def find_causes(
-    trials: Trials, reference: Order, deviant: Order, matches: Callable[[Run], bool], brief: bool = False
-) -> list[Cause]:
+class _Bisection:
+    """The steps of `find_causes`, once the sites are known. `order` is the failing order, and gets simpler."""
+
+    def __init__(self, trials: Trials, reference: Order, order: Order, sites: Sequence[str], matches: Matches) -> None:
+        self.trials, self.reference, self.order, self.sites, self.matches = trials, reference, order, sites, matches
+        self.uses = {site: trials.known_sites[site] for site in sites}
+        self.detail = detailed_run(trials, order)
+        self.origins: list[Place] = []
+        self._in_second_process: Run | None = None
+
+    def _shows_effect(self, order: Order) -> bool:
+        return self.matches(self.trials.run(order))
+
+    def graph_cause(self) -> Cause:
+        trials, graph_sites = self.trials, [site for site, use in self.uses.items() if use.is_graph]
+        trials.confirm(self.order, self.reference, times=1)
+        found = blame_graphs(trials.run_again, trials.judge, self.matches, self.detail, self.order, graph_sites)
+        sources = tuple(use.source for use in self.uses.values())
+        return replace(Cause(self.order, self.reference, "latent", tuple(self.sites), sources=sources), **found)
+
+    def simplify_and_confirm(self) -> None:
+        """Then `detail` is a run of the simpler order, and `origins` says where its sets were made."""
+        trials, usual = self.trials, self.trials.run(self.reference)
+        is_cheap = self.order.start == "warm" or usual.seconds < _QUICK_SECONDS
+        for site in self.sites[:_MAX_NARROWED_SITES]:
+            evidence = evidence_of(self.detail, site)
+            if is_cheap:
+                swaps = _SWAPS if trials.run(self.order).cpu < _QUICK_SECONDS else _SWAPS_IF_SLOW
+                self.order = narrowed(self.order, site, evidence, self._shows_effect, swaps)
+            else:
+                self.order = with_fewest_operands(self.order, site, evidence, self._shows_effect)
+        is_quick = is_cheap and (usual.died or usual.cpu < _QUICK_SECONDS)
+        trials.confirm(self.order, self.reference, times=CONFIRMATIONS if is_quick else 1)
+        reordered = [site for site in self.sites if evidence_of(self.detail, site).examples]
+        if with_sets := [site for site in reordered if self.uses[site].source in ("set", "steady set")]:
+            self.detail, self.origins = run_with_origins(trials, self.order, with_sets)
+        elif reordered and is_cheap:
+            self.detail = detailed_run(trials, self.order)
+
+    def leaks(self) -> list[list[str]]:
+        """Which of the lines that walk the reordered sets let the order out: one list for each independent leak."""
+        walkers = list(consumers(self.detail, self.sites))
+        verdict = self.trials.verdict(self.order)
+
+        def seen_by(part: Sequence[str]) -> Order:
+            return replace(self.order, seen_by=tuple(sorted(part)))
+
+        def has_effect(part: Sequence[str]) -> bool:
+            return self._shows_effect(seen_by(part))
+
+        if len(walkers) <= 1 or self.trials.verdict(seen_by(walkers)) != verdict:
+            return [walkers]
+        needed = smallest_subset(walkers, lambda part: self.trials.verdict(seen_by(part)) == verdict)
+        if len(self.sites) == 1 and len(needed) > 1 and all(has_effect([walker]) for walker in needed):
+            return [[walker] for walker in needed]
+        found = [needed]
+        # Where only failing counts, as for a test, the first leak gives the whole effect and would hide any other.
+        while (walkers := [each for each in walkers if each not in found[-1]]) and has_effect(walkers):
+            found.append(smallest_subset(walkers, has_effect))
+        return found
+
+    def _stacks_that_matter(self, known: Mapping[str, Consumer], leak: Sequence[str]) -> dict[str, str]:
+        """For each walker with several chains of callers, one without which the outcome would be another."""
+        several = [walker for walker in leak[:_MAX_NARROWED_SITES] if len(known[walker].visits) > 1]
+        return {walker: visit for walker in several if (visit := self._needed_visit(known, walker))}
+
+    def _needed_visit(self, known: Mapping[str, Consumer], walker: str) -> str | None:
+        visits, others = list(known[walker].visits), [key for key in known if key != walker]
+
+        def verdict(count: int) -> Hashable:
+            shown = (f"{walker}{VISIT}{visit}" for visit in ("none", *visits[:count]))
+            return self.trials.verdict(replace(self.order, seen_by=tuple(sorted((*others, *shown)))))
+
+        count = bisect.bisect_left(range(len(visits)), True, key=lambda count: verdict(count) == verdict(len(visits)))
+        return visits[count - 1] if count else None
+
+    def _has_steady_hashes(self, site: str, brief: bool) -> bool:
+        """Whether they are the same in every process. For a class's own `__hash__`, a second process is asked."""
+        evidence, known_sites = evidence_of(self.detail, site), self.trials.known_sites
+        if evidence.follows != "unknown":
+            return site in known_sites and known_sites[site].source == "steady set"
+        if brief:
+            return False
+        if self._in_second_process is None:
+            order = replace(self.detail.order, start="fresh", hash_seed=self.detail.order.hash_seed ^ _OTHER_SEED)
+            # The engine's own random numbers and ids are the same in every process, which real ones are not.
+            numbers = [key for key, use in known_sites.items() if use.source in ("id()", "random")]
+            order = order.with_rules(dict.fromkeys(numbers, Rule("shuffle", _OTHER_SEED)))
+            self._in_second_process = self.trials.run_again(order, detail=True)
+        return set(evidence_of(self._in_second_process, site).hashes).issuperset(evidence.hashes)
+
+    def _is_our_own_doing(self, walkers: Mapping[str, Consumer], brief: bool) -> bool:
+        """Whether the engine varied something that never varies in a real run."""
+        # A hash that is the same in every process is not arbitrary.
+        if any(each.source == "hash()" and self._has_steady_hashes(key, brief) for key, each in walkers.items()):
+            return True
+        # If no code compared a reused id with the dead object's, only our false address can have mattered.
+        return any(use.source == "id reuse" and not consumers(self.detail, [site]) for site, use in self.uses.items())
+
+    def _other_operands(self) -> tuple[tuple[int, ...], ...]:
+        if len(self.sites) > 1:
+            return ()
+        evidence = evidence_of(self.detail, self.sites[0])
+        groups = occurrences_by_operand(evidence).values()
+        return tuple(tuple(group) for group in groups if evidence.sizes.keys().isdisjoint(group))
+
+    def cause_of(self, leak: Sequence[str], brief: bool) -> Cause:
+        detail, sites = self.detail, self.sites
+        known = consumers(detail, sites)
+        walkers = {key: known[key] for key in leak}
+        sources = {site: use.source for site, use in self.uses.items()}
+        shown = shown_orders(detail, sources, self.reference)
+        visits = {} if brief else self._stacks_that_matter(known, leak)
+        operands = {operand for walker in walkers.values() for operand in walker.operands}
+        cause = Cause(
+            failing=self.order,
+            passing=self.reference,
+            order="latent" if any(self._has_steady_hashes(site, brief) for site in sites) else "varies",
+            sites=tuple(sites),
+            key=tuple(sorted({walker.cause for walker in walkers.values()} or sites)),
+            places=blamed_places(walkers, visits, self.origins, self.trials.run(self.order).raised),
+            failing_order=shown.failing,
+            passing_order=shown.passing,
+            elements=shown.elements,
+            consumers=tuple(leak),
+            ranks_by_age=any(evidence_of(detail, site).ranks_by_age for site in sites),
+            sources=tuple(sources.values()),
+            inside=tuple(dict.fromkeys(use.inside for use in self.uses.values() if use.inside)),
+            modules=tuple(walker.module for walker in walkers.values()),
+            operand=operands.pop() if len(operands) == 1 else "",
+            other_operands=self._other_operands(),
+        )
+        return replace(cause, key=(), places=()) if self._is_our_own_doing(walkers, brief) else cause
+
+
+def find_causes(trials: Trials, reference: Order, deviant: Order, matches: Matches, brief: bool = False) -> list[Cause]:
     """The smallest change of `reference` towards `deviant` whose run `matches`; one cause for each line it leaks at.
 
     Raises `Unsteady` if a rerun disagrees with itself. Returns nothing if no site explains the difference.
@@ -200,53 +195,34 @@ def find_causes(
     sites = fewest_sites(trials, reference, deviant, matches)
     if not sites:
         return []
-    search = _Bisection(trials, matches, brief)
-    order = reference.following(deviant, sites)
-    is_cheap = order.start == "warm" or trials.run(reference).seconds < _QUICK_SECONDS
-    detail = search.detail(order)
-    uses = {site: trials.known_sites[site] for site in sites}
-    sources = {site: use.source for site, use in uses.items()}
-    if graph_sites := [site for site in sites if uses[site].is_graph]:
-        trials.confirm(order, reference, times=1)
-        found = blame_graphs(trials.run_again, trials.judge, matches, detail, order, graph_sites)
-        return [replace(Cause(order, reference, "latent", tuple(sites), sources=tuple(sources.values())), **found)]
-    if is_cheap and not brief:
-        for site in sites[:_MAX_NARROWED_SITES]:
-            order = search.narrowed(order, site, detail)
-    is_quick = is_cheap and (trials.run(reference).died or trials.run(reference).cpu < _QUICK_SECONDS)
+    search = _Bisection(trials, reference, reference.following(deviant, sites), sites, matches)
+    if any(use.is_graph for use in search.uses.values()):
+        return [search.graph_cause()]
     if not brief:
-        trials.confirm(order, reference, times=CONFIRMATIONS if is_quick else 1)
-    ordered = [site for site in sites if evidence_of(detail, site).examples]
-    if ordered and not brief and (is_cheap or order.start != "fresh"):
-        detail = search.detail(order, origins=not all(sources[site] == "completion" for site in ordered))
-    steady = [site for site in sites if search.is_steady(site, detail)]
-    failing_text, passing_text, elements = shown_orders(detail, sources, reference)
-    raised = trials.run(order).raised
-    causes = []
-    for leak in search.leaks(order, detail, sites):
-        known = consumers(detail, sites)
-        cause = Cause(
-            failing=order,
-            passing=reference,
-            order="latent" if steady else "varies",
-            sites=tuple(sites),
-            key=tuple(sorted({known[walker].cause for walker in leak} or sites)),
-            places=blamed_places(detail, sites, leak, raised, search.visits_that_matter(order, known, leak)),
-            failing_order=failing_text,
-            passing_order=passing_text,
-            elements=elements,
-            consumers=tuple(leak),
-            ranks_by_age=any(evidence_of(detail, site).ranks_by_age for site in sites),
-            sources=tuple(sources.values()),
-            inside=tuple(dict.fromkeys(use.inside for use in uses.values() if use.inside)),
-            modules=tuple(known[walker].module for walker in leak),
-        )
-        # A hash that is the same in every process is not arbitrary at all, so varying it proved nothing.
-        is_void = any(known[walker].source == HASH and search.is_steady(walker, detail) for walker in leak)
-        # Nor did a second use of an id that nobody took for the first: only our false address can have mattered.
-        is_void |= any(sources[site] == "id reuse" and not consumers(detail, [site]) for site in sites)
-        causes.append(replace(cause, key=(), places=()) if is_void else cause)
-    return causes
+        search.simplify_and_confirm()
+    return [search.cause_of(leak, brief) for leak in search.leaks()]
+
+
+def causes_on_same_line(trials: Trials, cause: Cause) -> Iterator[Cause]:
+    """The causes in the other sets on a blamed line, which holding its site in the passing order would hide.
+
+    Each has a failing order of its own. `wording.told_apart` gives their findings distinct ids.
+    """
+    reference = cause.passing
+    if not cause.other_operands or reference.rule(site := cause.sites[0]) != BASE:
+        return
+    count = _ORDERS_PER_OPERAND if trials.run(reference).cpu < _QUICK_SECONDS else _ORDERS_PER_OPERAND_IF_SLOW
+    rules = [Rule("reverse"), *(Rule("shuffle", seed) for seed in range(1, count))]
+    if trials.known_sites[site].largest == 2:
+        del rules[_ORDERS_PER_OPERAND_IF_SLOW:]  # A pair has only one other order.
+
+    def differs(run: Run) -> bool:
+        return trials.judge(run) != trials.verdict(reference)
+
+    for occurrences in cause.other_operands:
+        orders = (only_at(reference.with_rules({site: rule}), site, occurrences) for rule in rules)
+        for run in itertools.islice(filter(differs, map(trials.run, orders)), 1):
+            yield from find_causes(trials, reference, run.order, differs)
 
 
 def explain(session: Session, argument: object, judge: Judge, failing: Order, passing: Order) -> Cause | None:

@@ -27,19 +27,23 @@ def consumers(detail: Run, sites: Sequence[str]) -> dict[str, Consumer]:
 
 
 def blamed_places(
-    detail: Run, sites: Sequence[str], leak: Sequence[str], raised: Sequence[Place], visits: Mapping[str, str]
+    walkers: Mapping[str, Consumer], visits: Mapping[str, str], origins: Sequence[Place], raised: Sequence[Place]
 ) -> tuple[Place, ...]:
     """The lines that take the order, then who handed them the set, where it was made, and who called them.
 
-    `leak` names the consumers to blame. `visits` says which stack to show for a consumer, if not its first.
+    `visits` says which stack to show for a walker, if not its first. Origins are kept however long the list is.
     """
-    known = consumers(detail, sites)
-    takers = [known[key].places[0] for key in leak]
-    handers = [place for key in leak for place in known[key].places[1:]]
-    origins = [made for site in sites if (made := evidence_of(detail, site).created)]
-    callers = [place for key in leak for place in _callers(known[key], visits.get(key))]
-    ranked = [*takers, *handers, *origins, *raised, *callers]
-    return tuple(first_of_each(ranked, lambda place: (place.file, place.line, place.role == "created")))[:MAX_PLACES]
+    takers = [walker.places[0] for walker in walkers.values()]
+    handers = [place for walker in walkers.values() for place in walker.places[1:]]
+    callers = [place for key, walker in walkers.items() for place in _callers(walker, visits.get(key))]
+    made = _each_line_once(origins)[: MAX_PLACES // 2]
+    nearest = _each_line_once([*takers, *handers])[: MAX_PLACES - len(made)]
+    return tuple(_each_line_once([*nearest, *made, *raised, *callers])[:MAX_PLACES])
+
+
+def _each_line_once(places: Sequence[Place]) -> list[Place]:
+    """A line that makes a set and also walks it is kept in both roles."""
+    return first_of_each(places, lambda place: (place.file, place.line, place.role == "created"))
 
 
 def _callers(consumer: Consumer, visit: str | None) -> list[Place]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from anyorder.harness.compare.difference import describe, first_difference
@@ -10,7 +10,7 @@ from anyorder.harness.engine.outcome import Outcome, Run
 from anyorder.harness.findings import WORST_FIRST, Finding, Kind, OrderClass, finding_id
 from anyorder.harness.guest.core.sites import Source
 
-from .bisection import Cause
+from .cause import Cause
 from .evidence import MAX_PLACES
 from .graph_order import GRAPH_ORDER
 
@@ -82,6 +82,7 @@ def explained_by(
         swap=cause.swap,
         error=failing.outcome.error,
         sources=tuple(dict.fromkeys(cause.sources)),
+        operand=cause.operand,
         elements=cause.elements,
         differing=difference[1:],
     )
@@ -97,6 +98,26 @@ def for_cause(cause: Cause, failing: Run, passing: Run) -> Explained:
         summary = f"{describe(failing.outcome)}, depending on {sources}"
         cause = replace(cause, places=(*cause.places, *(at for at in failing.raised if at not in cause.places)))
     return explained_by(cause, failing, passing, summary, cause.key, _hints(cause))
+
+
+def told_apart(found: Sequence[Explained]) -> list[Explained]:
+    """Gives each set on a line that has several to blame an id and a hint of its own. The leftmost keeps its id."""
+    operands: dict[str, dict[str, None]] = {}
+    for each in found:
+        if each.finding.operand:
+            operands.setdefault(each.finding.id, {})[each.finding.operand] = None
+
+    def renamed(explained: Explained) -> Explained:
+        finding = explained.finding
+        if not finding.operand or len(operands[finding.id]) < 2:
+            return explained
+        lines = "\n".join(place.source for place in finding.blame)
+        is_leftmost = finding.operand == min(operands[finding.id], key=lambda operand: (lines.find(operand), operand))
+        name = finding.id if is_leftmost else finding_id(finding.id, finding.operand)
+        hint = f"more than one set on this line changes the outcome; this finding is about {finding.operand}"
+        return replace(explained, finding=replace(finding, id=name, hints=(*finding.hints, hint)))
+
+    return list(map(renamed, found))
 
 
 def in_second_call(explained: Explained) -> Explained:

@@ -8,7 +8,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from anyorder.harness.blame.bisection import Cause, fewest_sites, find_causes
+from anyorder.harness.blame.bisection import Cause, causes_on_same_line, fewest_sites, find_causes
 from anyorder.harness.blame.trials import Trials, Unsteady
 from anyorder.harness.blame.wording import (
     Explained,
@@ -18,9 +18,10 @@ from anyorder.harness.blame.wording import (
     for_unsteady,
     in_second_call,
     severity,
+    told_apart,
 )
 from anyorder.harness.compare.difference import first_difference
-from anyorder.harness.engine.order import BASE, MAX_HASH_SEED, Order, Rule, Start
+from anyorder.harness.engine.order import BASE, MAX_HASH_SEED, STARTS, Order, Rule, Start
 from anyorder.harness.engine.outcome import STDERR, STDOUT, Run, file_named
 from anyorder.harness.engine.search import every_order, sampled_orders
 from anyorder.harness.engine.session import PastDeadline
@@ -44,7 +45,6 @@ _UNDO_ATTEMPTS = 16  # Likely to meet any one order of three or four look-alikes
 _HISTORY_ADVICE = "--vary history names the variable responsible"
 _MAX_LESSONS = 8  # Searches begun again with more set aside. A clock needs one or two; a race may never be done.
 _REPEAT_SECONDS, _REPEAT_SLOWDOWN = 3.0, 3  # A second call that takes longer than this is no faster to fork from.
-_COLDNESS = ("warm", "cold", "fresh")
 
 Progress = Callable[[str, int, int], None]
 
@@ -100,13 +100,15 @@ class Exploration:
         if is_script and self.trials.run(cold).died:
             return "cold", self.trials.run(cold)
         can_warm = session.server("warm", self.bare_numbers) is not None
+        if session.server("cold", self.bare_numbers) is None:  # The first run hung for want of the import's threads.
+            return "fresh", self.trials.run(self._blank("fresh"))
         if not is_script:
             self.trials.remember(session.first_runs["cold"])
         self.base = first = self.trials.run(cold)
         self.variants = max(self.variants, 1)
-        if not can_warm:
+        warm = self._second_call(first) if can_warm else None
+        if warm is None or session.server("warm", self.bare_numbers) is None:
             return "cold", first
-        warm = self._second_call(first)
         self._overlook_logs(first, warm)
         is_faithful = self.runner.verdict(warm) == self.runner.verdict(first)
         self._later_call = warm
@@ -156,7 +158,8 @@ class Exploration:
             self._search_past_noise()
         except PastDeadline:
             self.stop("the time ran out")
-        self.explained = _one_for_each_id(self.explained)
+        else:
+            self.explained = _one_for_each_id(self.explained)
 
     def _search_past_noise(self) -> None:
         """Each time that runs in one order differ, that part is set aside and the search begins again."""
@@ -274,9 +277,7 @@ class Exploration:
             self.notes.append("the target cannot be forked after a call, so later calls ran in the base order only")
             return
         self.trials.confirm(later.order, times=1)
-        known = len(self.explained)
         self._sweep(later, count - 1)
-        self.explained[known:] = map(in_second_call, self.explained[known:])
 
     def _where(self, one: Run, other: Run) -> str:
         left, right = (self.runner.compared(run.outcome) for run in (one, other))
@@ -331,7 +332,7 @@ class Exploration:
         """Also try these, after the search."""
         try:
             for order in orders:
-                self._explain(replace(order, start=max(order.start, self.base.order.start, key=_COLDNESS.index)))
+                self._explain(replace(order, start=max(order.start, self.base.order.start, key=STARTS.index)))
         except Unsteady:
             if not any(each.finding.order == "uncontrolled" for each in self.explained):
                 self.unsettled = "an order like the recorded one gave another outcome, but not each time that it ran"
@@ -418,20 +419,37 @@ class Exploration:
                 raise Unsteady(run, self.trials.run(reference))
             smallest = reference.following(order, sites)
             start = self._honest_start(sites)
-            if _COLDNESS.index(start) > _COLDNESS.index(order.start):
+            if STARTS.index(start) > STARTS.index(order.start):
                 self._explain_colder(smallest, sites, start)
             else:
                 self._accept(find_causes(self.trials, reference, smallest, matches))
 
-    def _accept(self, causes: list[Cause]) -> None:
-        cause = causes[0]
+    def _explained(self, cause: Cause) -> Explained:
         runs = (self.trials.run(cause.failing), self.trials.run(cause.passing))
         failing, passing = (replace(run, outcome=self.runner.compared(run.outcome)) for run in runs)
-        found = [for_cause(each, failing, passing) for each in causes if each.key]
-        self.explained += [replace(each, ignores_result=self.runner.failures_only) for each in found]
+        explained = replace(for_cause(cause, failing, passing), ignores_result=self.runner.failures_only)
+        return in_second_call(explained) if self._needs_earlier_call(cause) else explained
+
+    def _needs_earlier_call(self, cause: Cause) -> bool:
+        """A warm run is a second call. Mostly it stands for a first one, but not if it meets other sites."""
+        first = self.trials.runs.get(self._blank("cold"))
+        if cause.failing.start != "warm" or first is None:
+            return False
+        if self.base.order.start != "warm":
+            return True
+        is_met_in_base_order = any(site in self.base.sites for site in cause.sites)
+        return is_met_in_base_order and not any(site in first.sites for site in cause.sites)
+
+    def _accept(self, causes: list[Cause]) -> None:
+        """Records the causes that one order showed, and pins their sites so that the search can go past them."""
+        cause = causes[0]
+        self.explained += [self._explained(each) for each in causes if each.key]
+        failing, passing = (self.trials.run(order).outcome for order in (cause.failing, cause.passing))
         # If the base order is the one that fails, pin the order that does not, or the failure would hide the rest.
-        mended = severity(passing.outcome) < severity(failing.outcome)
-        self._pins |= {site: cause.failing.rule(site) if mended else BASE for site in cause.sites}
+        is_base_worse = severity(passing) < severity(failing)
+        self._pins |= {site: cause.failing.rule(site) if is_base_worse else BASE for site in cause.sites}
+        if not is_base_worse:
+            self.explained += [self._explained(each) for each in causes_on_same_line(self.trials, cause) if each.key]
 
     def _honest_start(self, sites: Iterable[str]) -> Start:
         """A fork changes ids and hashes in mid-life, which breaks any table that was filled from them before it."""
@@ -491,9 +509,11 @@ class Exploration:
         return None
 
 
-def _one_for_each_id(found: Iterable[Explained]) -> list[Explained]:
+def _one_for_each_id(found: Sequence[Explained]) -> list[Explained]:
     """The worst of each, worst first."""
-    ranked = sorted(found, key=lambda each: (each.finding.order == "latent", WORST_FIRST.index(each.finding.kind)))
+    ranked = sorted(
+        told_apart(found), key=lambda each: (each.finding.order == "latent", WORST_FIRST.index(each.finding.kind))
+    )
     return first_of_each(ranked, lambda each: each.finding.id)
 
 

@@ -110,6 +110,18 @@ def _is_successor(one: _Sighted, other: _Sighted, shares_id: bool) -> bool:
     return bool(one.finding.blame and other.finding.blame)
 
 
+def _are_two_sets_on_a_line(one: Finding, other: Finding) -> bool:
+    """Whether each blames a set that the other's line has too, and does not blame."""
+
+    def names(finding: Finding, operand: str) -> bool:
+        lines = (place.source for place in finding.blame if place.role in ("iterated", "caller"))
+        return any(re.search(rf"(?<![\w.]){re.escape(operand)}(?!\w)", line) for line in lines)
+
+    if not one.operand or not other.operand or one.operand in other.operand or other.operand in one.operand:
+        return False
+    return names(one, other.operand) and names(other, one.operand)
+
+
 def is_same_cause(one: Finding, other: Finding, behave_alike: bool, tops: tuple[Path, Path] | None = None) -> bool:
     """The same behaviour, the same id, or the same place in the code.
 
@@ -119,6 +131,8 @@ def is_same_cause(one: Finding, other: Finding, behave_alike: bool, tops: tuple[
     shares_id = not {one.id, *one.aliases}.isdisjoint((other.id, *other.aliases))
     if behave_alike:
         return True
+    if _are_two_sets_on_a_line(one, other):
+        return False
     if tops is not None:
         return _is_successor(_Sighted(one, tops[0]), _Sighted(other, tops[1]), shares_id)
     # Many faults of a pass end in one line of the validator, so there only the behaviour tells.

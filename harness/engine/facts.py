@@ -42,6 +42,7 @@ class Consumer:
     places: tuple[Place, ...]  # Its own line, then the lines that handed it the collection.
     stack: tuple[Place, ...]  # The chosen frames when it was first met, innermost first.
     visits: Mapping[str, tuple[Place, ...]]  # Each distinct stack that it was met with, by checksum.
+    operands: Sequence[str]  # The sets on its line that it saw reordered, by name or expression.
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Consumer:
@@ -57,6 +58,8 @@ class ShownCollection:
     size: int
     elements: Sequence[str]
     order: Sequence[int]
+    fingerprint: int  # The same for equal collections in every process.
+    was_traced: bool  # It was made while allocations were traced.
 
 
 @dataclass(frozen=True)
@@ -64,18 +67,20 @@ class SiteEvidence:
     """What a detailed run noted at one site."""
 
     consumers: Mapping[str, Consumer] = field(default_factory=dict)
-    created: Place | None = None
+    origins: Mapping[int, Place] = field(default_factory=dict)  # Where reordered sets were made, by fingerprint.
     follows: Literal["steady", "unknown", "volatile"] = "steady"  # Whether its hashes differ between processes.
     hashes: Sequence[int] = ()  # Kept only where that is unknown.
     ranks_by_age: bool = False  # Some elements differ in nothing but when they were made.
     sizes: Mapping[int, int] = field(default_factory=dict)  # Of the reordered collections, by occurrence.
-    examples: tuple[ShownCollection, ...] = ()  # The smallest of them.
+    operands: Mapping[int, str] = field(default_factory=dict)  # Which set on the line each collection was.
+    examples: tuple[ShownCollection, ...] = ()  # The smallest that were reordered.
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> SiteEvidence:
         converted = {
             "consumers": {key: Consumer.from_data(each) for key, each in data["consumers"].items()},
-            "created": data["created"] and Place.from_data(data["created"]),
+            "origins": {fingerprint: Place.from_data(place) for fingerprint, place in data["origins"]},
+            "operands": dict(data["operands"]),
             "sizes": dict(data["sizes"]),
             "examples": tuple(ShownCollection(**each) for each in data["examples"]),
         }

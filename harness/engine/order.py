@@ -8,9 +8,10 @@ from typing import Any, Literal, get_args
 
 from anyorder.harness.guest.core.rules import BASE, Rule
 
-__all__ = ["BASE", "HASH_SEED", "VARIABLE", "Order", "Rule", "Start"]
+__all__ = ["BASE", "HASH_SEED", "STARTS", "VARIABLE", "Order", "Rule", "Start"]
 
 Start = Literal["warm", "cold", "fresh"]
+STARTS: tuple[Start, ...] = get_args(Start)  # Each is colder than the one before.
 VARIABLE = ("graphs", "history")  # What `--vary` adds to the sources that are always varied.
 HASH_SEED = 1
 MAX_HASH_SEED = 2**32 - 1

@@ -204,6 +204,10 @@ class Process:
             if not (file.startswith((str(_BOOT.parent), "<")) or _STANDARD_LIBRARY.search(file))
         )
 
+    def has_threads(self) -> bool:
+        """Native ones included, which Python does not know of. False on a system with no /proc."""
+        return len(list(Path(f"/proc/{self.pid}/task").glob("*"))) > 1
+
     def interrupt(self) -> None:
         """Do to a fork and its children what Ctrl-C does in a terminal."""
         if not self.ended:

@@ -23,7 +23,7 @@ from anyorder.harness.paths import cache_folder
 
 from .draws import Rerun, drawing_sites, draws_of, ending_of
 from .facts import Facts, SiteUse, site_uses
-from .order import HASH_SEED, Order, Start
+from .order import HASH_SEED, STARTS, Order, Start
 from .outcome import STDOUT, Outcome, Run
 from .outputs import Files, printed
 from .plugins import graph_plugins
@@ -221,6 +221,8 @@ class Session:
             run = self._read(order, self._ask(process, request, timeout), began)
         except Died as death:
             run = Run(order, death.outcome, seconds=time.monotonic() - began)
+        if run.outcome.status == "hung" and start == "warm" and self._drops_threaded_server("cold"):
+            return None
         if run.outcome.status == "raised" and self._has_collided(run, self.warm_up, timeout):
             self._end(process)
             return self._prepare(parent, start)
@@ -231,6 +233,22 @@ class Session:
         elif start == "cold" or self.plain:
             process.files = self.view.snapshot()
         return process if usable else None
+
+    def _drops_threaded_server(self, start: Start) -> bool:
+        """After a run has hung: stops forking from its server if that has native threads, and says whether it did.
+
+        A fork has none of those threads, so it waits for ever on any work that it hands them. An adapter keeps its
+        servers, since starting anew for each run would cost a campaign or a suite too much.
+        """
+        forked_from: Start = "warm" if start == "warm" and self._servers.get("warm") else "cold"
+        server = self._servers.get(forked_from)
+        if self.plain or start == "fresh" or server is None or not server.has_threads():
+            return False
+        for name in STARTS[: STARTS.index(forked_from) + 1]:
+            if dropped := self._servers.get(name):
+                dropped.end()
+            self._servers[name] = None
+        return True
 
     def _order_data(self, order: Order, draws: Mapping[str, Any] | None = None) -> dict[str, Any]:
         return {**order.to_data(), "draws": draws or self._draws.to_data()}
@@ -375,7 +393,7 @@ class Session:
         *,
         timeout: float | None = None,
         detail: bool = False,
-        origins: bool = False,
+        origins: int = 0,
         count_calls: bool = False,
         lines: Aim | None = None,
         trail: bool = False,
@@ -383,12 +401,15 @@ class Session:
     ) -> Run:
         """`detail` gathers evidence on the sites that `order` names, and `origins` adds where their sets were made.
 
-        Those of `lines` that the run reaches are listed in its facts, under "reached". With `trail`, its facts
-        hold the values that each statement of chosen code read and left.
+        `origins` is the number of frames to keep of each allocation. Those of `lines` that the run reaches are listed
+        in its facts. With `trail`, its facts hold the values that each statement of chosen code read and left.
         """
-        options = {"detail": detail, "origins": origins, "count_calls": count_calls, "lines": lines, "trail": trail}
+        options: dict[str, Any] = {"detail": detail, "origins": origins, "count_calls": count_calls}
+        options |= {"lines": lines, "trail": trail}
         while True:
             run = self._execute([(order, argument)], timeout, heartbeat, **options)[0]
+            if run.outcome.status == "hung" and not any(options.values()) and self._drops_threaded_server(order.start):
+                continue
             if heartbeat or not self._has_collided(run, argument, timeout):  # What reports as it goes is not repeated.
                 return run
 

@@ -270,7 +270,7 @@ class Invoker:
         variant, began = control.begin(request["order"], request.get("detail", False)), time.process_time()
         children = _children_ended()
         if request.get("origins"):
-            importlib.import_module("tracemalloc").start(4)
+            importlib.import_module("tracemalloc").start(request["origins"])
         profiler = _lsprof.Profiler(builtins=False) if request.get("count_calls") else None
         if profiler:
             profiler.enable()

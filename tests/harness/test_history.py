@@ -114,3 +114,61 @@ def test_a_leak_that_has_become_a_crash_still_fails_its_replay():
     (finding,) = check_source(leak.format("len(calls)"), vary="history", orders=2, out="found").findings
     write(leak.format("[0, 1][len(calls)]"))
     assert [each.kind for each in replay(finding.reproducer).findings] == ["crash"]
+
+
+def test_a_set_that_matters_only_in_a_later_call_gets_its_line():
+    source = """
+        SLOTS = []
+        class Slot:
+            def __init__(self, number, name):
+                self.number, self.name = number, name
+        def run():
+            SLOTS.append(Slot(0, f"call {len(SLOTS)}"))
+            return sorted(set(SLOTS), key=lambda slot: slot.number)[0].name  # blame
+    """
+    (finding,) = check_source(source, vary=["history"], out="found").findings
+    assert finding.blame[0].line in marked()
+    assert "second call" in finding.hints[0]
+    assert replay(finding.reproducer).exit_code == 1
+    write(source.replace("set(SLOTS)", "SLOTS"))
+    assert replay(finding.reproducer).exit_code == 0
+
+
+# As a native library's pool, its thread is unknown to `threading`, and is lost in a fork.
+POOL = """
+    import _thread, functools, queue
+    @functools.cache
+    def pool():
+        tasks, results = queue.SimpleQueue(), queue.SimpleQueue()
+        _thread.start_new_thread(lambda: [results.put(each) for each in iter(tasks.get, None)], ())
+        return tasks, results
+    {on_import}
+    def run():
+        tasks, results = pool()
+        tasks.put(1)
+        return results.get()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("on_import", ["", "pool()"])
+def test_a_fork_that_hangs_for_want_of_a_native_thread_is_no_finding_and_no_history(on_import):
+    report = check_source(POOL.format(on_import=on_import), timeout=0.5)
+    assert (report.status, report.notes) == ("clean", [])
+
+
+@pytest.mark.slow
+def test_native_code_that_is_seeded_on_import_is_no_history_and_gets_its_line():
+    source = """
+        import ctypes, os
+        libc = ctypes.CDLL(None)
+        libc.srand(os.getpid())
+        def run():
+            first = libc.rand()  # blame
+            return ["layout", first]
+    """
+    for vary in ([], ["history"]):
+        report = check_source(source, vary=vary)
+        assert [finding.order for finding in report.findings] == ["uncontrolled"]
+        assert blamed(report) == marked()
+        assert not any("second call" in note for note in report.notes)

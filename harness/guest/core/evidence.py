@@ -1,24 +1,40 @@
-"""What a detailed run notes about the sites that it was asked about: callers, origin, elements and consumers."""
+"""What a detailed run notes about the sites that it was asked about: callers, origin, elements and consumers.
+
+`to_data` gives the fields of the host's `SiteEvidence`.
+"""
 
 from __future__ import annotations
 
-import itertools
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from . import ranking, sites
+from . import origins, ranking, sites
 from .control import RunningOrder, paused
+from .labels import labels_of
 from .native import real_hash
+from .operands import operand_of
 from .sites import Site
 
 _MAX_VISITS = 64  # Chains of callers for one site. Six runs choose among them.
 _MAX_SIGHTINGS = 20_000  # Of one site, after which its callers are no longer read.
-_MAX_EXAMPLES = 256  # Collections at one site. Eight runs choose among them.
+_MAX_COLLECTIONS = 256  # At one site. Eight runs choose among them.
 _MAX_SHOWN = 64  # Elements of each.
+_MAX_EXAMPLES = 2
 _MAX_HASHES = 4096
-_LONGEST_TEXT = 60
+_LONGEST_LABEL = 60
 _FOLLOWS = ("steady", "unknown", "volatile")
+
+
+class _Reordered(NamedTuple):
+    """A collection that was not in the base order. `items` are its first elements in that order."""
+
+    items: list[Any]
+    size: int
+    order: Sequence[int]
+    fingerprint: int  # The same for equal collections in every process.
+    origin: origins.Line | None
+    was_traced: bool
 
 
 class SiteNotes:
@@ -26,63 +42,68 @@ class SiteNotes:
 
     def __init__(self) -> None:
         self.consumers: dict[str, dict[str, Any]] = {}
-        self.examples: dict[int, tuple[list[Any], int, Sequence[int] | None]] = {}
-        self.created: dict[str, Any] | None = None
+        self.reordered: dict[int, _Reordered] = {}  # By occurrence, as are the operands.
+        self.operands: dict[int, str] = {}
         self.follows = ranking.STEADY
         self.hashes: list[int] = []
         self.sightings = 0
 
     def extent(self) -> tuple[int, ...]:
         """Changes whenever something new has been noted."""
-        visits = sum(len(consumer["visits"]) for consumer in self.consumers.values())
-        return visits, len(self.examples), self.follows, len(self.hashes).bit_length()
+        seen = sum(len(consumer["visits"]) + len(consumer["operands"]) for consumer in self.consumers.values())
+        return seen, len(self.reordered), self.follows, len(self.hashes).bit_length()
 
 
-def _about(variant: RunningOrder, key: str) -> SiteNotes | None:
+def _notes_on(variant: RunningOrder, key: str) -> SiteNotes | None:
     if not variant.detail or key not in variant.rules:
         return None
     found: SiteNotes = variant.evidence.setdefault(key, SiteNotes())
     return found
 
 
-def note_consumer(variant: RunningOrder, key: str, consumer: Site | None) -> None:
-    """`consumer` saw an order or a number that was decided under `key`."""
-    evidence = _about(variant, key)
-    if evidence is None or consumer is None:
+def note_consumer(variant: RunningOrder, key: str, consumer: Site | None, walked_set: object = None) -> None:
+    """`consumer` saw an order or a number that was decided at the site `key`."""
+    notes = _notes_on(variant, key)
+    if notes is None or consumer is None:
         return
-    frame, known = sys._getframe(), evidence.consumers.get(consumer.key)
-    evidence.sightings += 1
-    if known is None:
-        stack = sites.callers(frame, sites.MAX_CALLERS)
-        visits = {str(sites.visit(frame)): stack}
-        evidence.consumers[consumer.key] = {
+    frame = sys._getframe()
+    notes.sightings += 1
+    is_first = consumer.key not in notes.consumers
+    if is_first:
+        notes.consumers[consumer.key] = {
             "source": consumer.source,
             "cause": consumer.cause,
             "module": consumer.spots[0].module,
             "places": consumer.places(),
-            "stack": stack,
-            "visits": visits,
+            "stack": sites.callers(frame, sites.MAX_CALLERS),
+            "visits": {},
+            "operands": [],
         }
-    elif len(known["visits"]) < _MAX_VISITS and evidence.sightings < _MAX_SIGHTINGS:
+    known = notes.consumers[consumer.key]
+    if is_first or (len(known["visits"]) < _MAX_VISITS and notes.sightings < _MAX_SIGHTINGS):
         visit = str(sites.visit(frame))
         if visit not in known["visits"]:
             known["visits"][visit] = sites.callers(frame, sites.MAX_CALLERS)
+    if walked_set is not None and (is_first or notes.sightings < _MAX_COLLECTIONS):
+        operand = operand_of(walked_set, consumer)
+        if operand not in known["operands"]:
+            known["operands"].append(operand)
     if variant.post:
         variant.post(key)
 
 
 def note_hashes(variant: RunningOrder, key: str, follows: int, items: Sequence[Any], at: Site | None = None) -> None:
     """With `at`, the hashes are filed under that consumer, as one rule covers every call of hash()."""
-    evidence = _about(variant, key)
-    if evidence is None:
+    notes = _notes_on(variant, key)
+    if notes is None:
         return
     if at is not None:
-        evidence = variant.evidence.setdefault(at.key, SiteNotes())
-    evidence.follows = max(evidence.follows, follows)
+        notes = variant.evidence.setdefault(at.key, SiteNotes())
+    notes.follows = max(notes.follows, follows)
     if follows == ranking.UNKNOWN:
         with paused():
-            room = _MAX_HASHES - len(evidence.hashes)
-            evidence.hashes += [_hash_or_zero(item) for item in items[:room]]
+            room = _MAX_HASHES - len(notes.hashes)
+            notes.hashes += [_hash_or_zero(item) for item in items[:room]]
 
 
 def _hash_or_zero(item: object) -> int:
@@ -100,30 +121,30 @@ def note_order(
     items: list[Any],
     order: Sequence[int] | None,
 ) -> None:
-    evidence = _about(variant, site.key)
-    if evidence is None or order is None or len(evidence.examples) >= _MAX_EXAMPLES:
+    """`items` are the collection's elements in the base order, and `order` is None if it keeps that."""
+    notes = _notes_on(variant, site.key)
+    if notes is None:
         return
-    evidence.examples[occurrence] = items[:_MAX_SHOWN], len(items), order
-    if evidence.created is None and "tracemalloc" in sys.modules:
-        evidence.created = _origin(collection)
+    is_set = isinstance(collection, (set, frozenset))
+    if is_set and len(notes.operands) < _MAX_COLLECTIONS:
+        notes.operands[occurrence] = operand_of(collection, site)
+    if order is None or len(notes.reordered) >= _MAX_COLLECTIONS:
+        return
+    origin = origins.origin_of(collection, site) if is_set and origins.is_tracing() else None
+    fingerprint, was_traced = ranking.fingerprint(items), origins.was_traced(collection)
+    notes.reordered[occurrence] = _Reordered(items[:_MAX_SHOWN], len(items), order, fingerprint, origin, was_traced)
     if variant.post:
         variant.post(site.key)
 
 
-def _origin(collection: object) -> dict[str, Any] | None:
-    for frame in reversed(sys.modules["tracemalloc"].get_object_traceback(collection) or ()):
-        if sites.file_kinds.get(frame.filename) == sites.CHOSEN:
-            return sites.place_in(frame.filename, frame.lineno, "", "created")
-    return None
-
-
 def shown(item: object) -> str:
+    """The label of a graph's node. Stored presentations rank nodes by it, so its form is fixed."""
     try:
         text = ranking.description(item) if type(item).__repr__ is object.__repr__ else repr(item)
     except Exception:
         text = type(item).__name__
-    text = " ".join(text[: 4 * _LONGEST_TEXT].split())
-    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 3] + "..."
+    text = " ".join(text[: 4 * _LONGEST_LABEL].split())
+    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 3] + "..."
 
 
 def _has_look_alikes(items: list[Any]) -> bool:
@@ -131,22 +152,30 @@ def _has_look_alikes(items: list[Any]) -> bool:
     return len(dict.fromkeys(descriptions)) < len(descriptions)
 
 
-@paused()
-def to_data(evidence: SiteNotes) -> dict[str, Any]:
-    smallest = sorted(evidence.examples.items(), key=lambda entry: entry[1][1])
-    if evidence.created:
-        evidence.created["function"] = sites.function_at(evidence.created["file"], evidence.created["line"])
+def _example(occurrence: int, collection: _Reordered) -> dict[str, Any]:
     return {
-        "consumers": evidence.consumers,
-        "created": evidence.created,
-        "follows": _FOLLOWS[evidence.follows],
-        "hashes": evidence.hashes,
-        "ranks_by_age": any(_has_look_alikes(items) for items, _, _ in evidence.examples.values()),
-        "sizes": [[occurrence, size] for occurrence, (_, size, _) in evidence.examples.items()],
-        "examples": [
-            {"occurrence": occurrence, "size": size, "elements": list(map(shown, items)), "order": list(order or ())}
-            for occurrence, (items, size, order) in itertools.islice(smallest, 2)
-        ],
+        "occurrence": occurrence,
+        "size": collection.size,
+        "elements": labels_of(collection.items),
+        "order": list(collection.order),
+        "fingerprint": collection.fingerprint,
+        "was_traced": collection.was_traced,
+    }
+
+
+@paused()
+def to_data(notes: SiteNotes) -> dict[str, Any]:
+    smallest = sorted(notes.reordered.items(), key=lambda entry: entry[1].size)
+    made_at = {each.fingerprint: each.origin for _, each in reversed(smallest) if each.origin}
+    return {
+        "consumers": notes.consumers,
+        "origins": [[fingerprint, origins.place_of(origin)] for fingerprint, origin in made_at.items()],
+        "follows": _FOLLOWS[notes.follows],
+        "hashes": notes.hashes,
+        "ranks_by_age": any(_has_look_alikes(each.items) for each in notes.reordered.values()),
+        "sizes": [[occurrence, each.size] for occurrence, each in notes.reordered.items()],
+        "operands": [list(entry) for entry in notes.operands.items()],
+        "examples": [_example(*entry) for entry in smallest[:_MAX_EXAMPLES]],
     }
 
 
@@ -156,10 +185,11 @@ def joined(ours: dict[str, Any] | None, theirs: dict[str, Any]) -> dict[str, Any
         return theirs
     return {
         "consumers": theirs["consumers"] | ours["consumers"],
-        "created": ours["created"] or theirs["created"],
+        "origins": theirs["origins"] + ours["origins"],
         "follows": max(ours["follows"], theirs["follows"], key=_FOLLOWS.index),
         "hashes": ours["hashes"] + theirs["hashes"],
         "ranks_by_age": ours["ranks_by_age"] or theirs["ranks_by_age"],
         "sizes": sorted(dict(ours["sizes"] + theirs["sizes"]).items()),
-        "examples": sorted(ours["examples"] + theirs["examples"], key=lambda example: example["size"])[:2],
+        "operands": theirs["operands"] + ours["operands"],
+        "examples": sorted(ours["examples"] + theirs["examples"], key=lambda each: each["size"])[:_MAX_EXAMPLES],
     }

@@ -47,15 +47,21 @@ def _word(owner: type, position: int) -> ctypes.c_size_t:
     return ctypes.c_size_t.from_address(real_id(owner) + position * _WORD)
 
 
+def patch_for_subclasses(owner: type, name: str, value: object) -> None:
+    """Set an attribute of a built-in type, but leave its slot. Only later subclasses and explicit calls see it."""
+    (namespace,) = gc.get_referents(vars(owner))
+    _replaced.append(namespace.get(name))
+    namespace[name] = value
+    ctypes.PYFUNCTYPE(None, ctypes.py_object)(("PyType_Modified", ctypes.pythonapi))(owner)
+
+
 def patch_type(owner: type, name: str, value: object) -> None:
     """Set an attribute of a built-in type. Going through `setattr` lets CPython update the slots of all subclasses."""
     flags = _word(owner, _FLAGS)
     if flags.value != owner.__flags__:
         raise UnsupportedInterpreter("its type objects are not laid out as those of CPython 3.10 to 3.14")
     # On 3.12 `setattr` updates the slots from the type's dictionary but stores the value elsewhere.
-    (namespace,) = gc.get_referents(vars(owner))
-    _replaced.append(namespace.get(name))
-    namespace[name] = value
+    patch_for_subclasses(owner, name, value)
     flags.value &= ~_IMMUTABLE_TYPE
     try:
         setattr(owner, name, value)

@@ -32,6 +32,7 @@ _MAX_LEAVES, _MAX_DEPTH = 24, 4
 _MAX_GLIMPSED = 300  # A glimpse may be taken at every line of a run.
 _MAX_SEARCHED = 20_000
 _LARGEST_LABEL = 1 << 24  # Above this a number may well be an address, a hash or a time.
+_USER_ADDRESSES = range(0x5000_0000_0000, 0x8000_0000_0000)  # Where Linux puts the heap and libraries.
 _RANDOM_LOOKING = re.compile(r"[0-9a-f]{8}|\d{6}|/")
 _ADDRESS = re.compile(r"0x[0-9a-f]+")
 
@@ -96,6 +97,11 @@ def fields(item: object) -> Iterator[tuple[str, Any]]:
             return
 
 
+def follows_process(name: object, value: object) -> bool:
+    """Whether a field looks like a cached hash or a native handle, which differ between processes and mean nothing."""
+    return "hash" in str(name) or (isinstance(value, int) and int.__int__(value) in _USER_ADDRESSES)
+
+
 def _leaves(item: Any, depth: int) -> Iterator[str]:
     kind = type(item)
     if kind is str:
@@ -153,7 +159,7 @@ def glimpse(value: Any) -> str:
         base: Any = next((base for base in (dict, list, tuple, collections.deque) if issubclass(kind, base)), None)
         parts: Iterator[Any]
         if base is None:
-            parts = (field for field in fields(item) if "hash" not in str(field[0]))  # A cached one follows the seed.
+            parts = (field for field in fields(item) if not follows_process(*field))
         else:
             parts = _flatten(dict.items(item)) if base is dict else base.__iter__(item)
         below = depth - (base is not tuple)

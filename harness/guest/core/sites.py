@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import functools
 import importlib.util
 import itertools
@@ -30,7 +29,6 @@ ENGINE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 _BARE_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?![\w.\[(])")
 _ANONYMOUS = re.compile(r"(\.<locals>)?\.<(listcomp|setcomp|dictcomp|genexpr|lambda)>")
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _GET_ITER = opcode.opmap["GET_ITER"]
 _VARARGS_FLAGS = (0x04, 0x08)
 
@@ -257,13 +255,3 @@ def place_in(file: str, line: int, function: str, role: str) -> dict[str, Any]:
     lines = lines_of(file)
     source = lines[line - 1].strip() if 0 < line <= len(lines) else ""
     return {"file": file, "function": function, "line": line, "role": role, "source": source}
-
-
-def function_at(file: str, line: int) -> str:
-    """The qualified name of the function that holds a line, for when there is no frame to ask."""
-    try:
-        tree = ast.parse("\n".join(lines_of(file)))
-    except (SyntaxError, ValueError, RecursionError):
-        return ""
-    scopes = (node for node in ast.walk(tree) if isinstance(node, _SCOPES))
-    return ".".join(scope.name for scope in scopes if scope.lineno <= line <= (scope.end_lineno or 0)) or "<module>"

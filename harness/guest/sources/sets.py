@@ -131,7 +131,7 @@ def _hidden_here(collection: Any, decision: Decision, variant: RunningOrder) -> 
     if decision.order is None or decision.site is None or state.paused:
         return False
     consumer = sites.locate(sys._getframe(), decision.site.source, collection)
-    evidence.note_consumer(variant, decision.site.key, consumer)
+    evidence.note_consumer(variant, decision.site.key, consumer, collection)
     return not variant.shows(consumer)
 
 

@@ -12,14 +12,14 @@ from typing import Any
 
 from ..core import sites
 from ..core.control import state
-from ..core.native import call_through_init, patch_type, replace_builtin
+from ..core.native import call_through_init, patch_for_subclasses, patch_type, replace_builtin
 from . import rewrite
 
 _SETS = (set, frozenset)
 _SET_OPCODES = ("EMPTY_SET", "FROZENSET")
 
 _fromkeys = vars(dict)["fromkeys"]
-_list_init, _extend, _sorted = list.__init__, list.extend, sorted
+_list_init, _list_iadd, _extend, _sorted = list.__init__, list.__iadd__, list.extend, sorted
 _dumps, _dump = pickle.dumps, pickle.dump
 
 
@@ -67,8 +67,12 @@ def extend(self: list[Any], iterable: Any, /) -> None:
     _extend(self, iter(iterable) if type(iterable) in _SETS else iterable)
 
 
+def __iadd__(self: list[Any], iterable: Any, /) -> list[Any]:
+    return _list_iadd(self, _walked(iterable))
+
+
 def _in_place(operation: Any) -> Any:
-    return lambda left, right, /: operation(left, rewrite.operand(right))
+    return lambda left, right, /: operation(left, rewrite.added(left, right))
 
 
 def _sorted_walk(iterable: Any, /, **options: Any) -> list[Any]:
@@ -106,6 +110,8 @@ def install() -> None:
     call_through_init(list)
     extend.__qualname__, extend.__module__ = "list.extend", "builtins"
     patch_type(list, "extend", extend)
+    __iadd__.__qualname__ = "list.__iadd__"
+    patch_for_subclasses(list, "__iadd__", __iadd__)  # A plain list keeps its fast `+=`, which `rewrite` sees to.
     replace_builtin(builtins, "sorted", _sorted_walk)
     for name in ("iadd", "iconcat"):
         replace_builtin(operator, name, _in_place(getattr(operator, name)))
