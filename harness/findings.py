@@ -86,6 +86,8 @@ class Finding:
     state: Literal["new", "known", "fixed"] | None = None  # Set by the gate.
     swap: SwappedPair | None = None  # Where the order in which a graph was built matters.
     aliases: tuple[str, ...] = ()  # Other ids of this cause, which users may have saved or accepted.
+    patch: str | None = None  # From `fix`: a unified diff that was verified.
+    test: str | None = None  # From `fix`: the path of a regression test that needs no anyorder.
     # What the texts above were made from. Code that compares findings reads these, and never a text.
     error: str = ""  # The type of the exception in the failing order, or how the process ended.
     sources: tuple[str, ...] = ()  # What is arbitrary at the blamed sites, such as "set" or "random".
@@ -116,6 +118,8 @@ class Finding:
             "difference": self.difference,
             "hints": list(self.hints),
             "reproducer": self.reproducer,
+            "patch": self.patch,
+            "test": self.test,
         }
         optional = {
             "swap": self.swap and asdict(self.swap),
@@ -144,6 +148,8 @@ class Finding:
             pass_name=data.get("pass"),
             nodes=data.get("nodes"),
             reproducer=data.get("reproducer"),
+            patch=data.get("patch"),
+            test=data.get("test"),
             state=data.get("state"),
             swap=SwappedPair(**data["swap"]) if data.get("swap") else None,
             **texts,

@@ -58,7 +58,7 @@ def contrast(finding: Finding) -> dict[str, str]:
     }
 
 
-def _labelled(label: str, text: str) -> Iterator[str]:
+def labelled(label: str, text: str) -> Iterator[str]:
     if text:
         first, *rest = text.splitlines()
         yield f"  {label}: {first}"
@@ -71,8 +71,18 @@ def hints_for(finding: Finding) -> list[str]:
     return list(finding.hints)
 
 
+def _command(name: str, finding: Finding, python: str | Path | None) -> str:
+    return shlex.join(["anyorder", name, finding.reproducer or "", *(["--python", str(python)] if python else [])])
+
+
 def replay_command(finding: Finding, python: str | Path | None) -> str:
-    return shlex.join(["anyorder", "replay", finding.reproducer or "", *(["--python", str(python)] if python else [])])
+    return _command("replay", finding, python)
+
+
+def may_be_patched(finding: Finding) -> bool:
+    """Whether `anyorder fix` has edits for this kind of finding."""
+    is_sortable = any(source in ("set", "steady set", "listing") for source in finding.sources)
+    return finding.kind == "divergent" and is_sortable
 
 
 def format_finding(finding: Finding, python: str | Path | None = None) -> str:
@@ -81,7 +91,7 @@ def format_finding(finding: Finding, python: str | Path | None = None) -> str:
     state = f"{finding.state} " if finding.state else ""
     within = f" in {finding.pass_name}" if finding.pass_name else ""
     lines = [f"{state}{finding.kind}{within} [{finding.id}] ({ORDER_CLASSES.get(finding.order, finding.order)})"]
-    lines += _labelled("what", finding.summary)
+    lines += labelled("what", finding.summary)
     for place in finding.blame:
         best = finding.blame[0]
         if place is best or (place.file, place.line) != (best.file, best.line):
@@ -89,13 +99,15 @@ def format_finding(finding: Finding, python: str | Path | None = None) -> str:
             if place.source:
                 lines.append(f"    {place.line:>5} | {place.source}")
     for label, text in contrast(finding).items():
-        lines += _labelled(label, text)
+        lines += labelled(label, text)
     if finding.nodes is not None:
-        lines += _labelled("reduced to", plural(finding.nodes, "node"))
+        lines += labelled("reduced to", plural(finding.nodes, "node"))
     for hint in hints_for(finding):
-        lines += _labelled("hint", hint)
+        lines += labelled("hint", hint)
     if finding.reproducer:
-        lines += _labelled("replay", replay_command(finding, python))
+        lines += labelled("replay", replay_command(finding, python))
+        if may_be_patched(finding):
+            lines += labelled("patch", _command("fix", finding, python))
     return printable("\n".join(lines))
 
 
@@ -121,7 +133,7 @@ def unjudged_lines(account: Account) -> list[str]:
     for row in sorted(account.unjudged, key=lambda row: row.need != "required"):
         names.setdefault(row.why_unjudged, []).append(row.name)
     shown = list(names.items())[:_MAX_REASONS]
-    lines = [line[2:] for why, each in shown for line in _labelled("not compared", f"{first_few(each)}: {why}")]
+    lines = [line[2:] for why, each in shown for line in labelled("not compared", f"{first_few(each)}: {why}")]
     if rest := len(account.unjudged) - sum(len(each) for _, each in shown):
         lines.append(f"not compared: {rest:,} more, which --json lists")
     return lines
@@ -145,7 +157,7 @@ def _effort(report: Report) -> str:
 
 def format_summary(report: Report) -> str:
     """The notes, what got no verdict, and a last line with the verdict and what was compared."""
-    lines = [line[2:] for note in report.notes for line in _labelled("note", note)]
+    lines = [line[2:] for note in report.notes for line in labelled("note", note)]
     unjudged = report.account.unjudged
     is_in_last_line = report.status == "inconclusive" and len(unjudged) == 1 and unjudged[0].need == "required"
     if not is_in_last_line:
