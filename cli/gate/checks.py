@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from anyorder.cli.config import Check, Config, load_config
@@ -12,17 +13,19 @@ from anyorder.cli.gate.diff.changes import Changes
 from anyorder.cli.gate.tasks import BaseRelation, ComparedFinding, GateContext, GateTask, worsened
 from anyorder.cli.gate.trees import Tree, Trees
 from anyorder.harness.blame.wording import Explained
+from anyorder.harness.checks import lit
 from anyorder.harness.checks.checking import explore, report_of, why_not_fixed
 from anyorder.harness.checks.explore import MAX_CAUSES, Exploration
 from anyorder.harness.checks.matching import Side, counterpart, shows_again
 from anyorder.harness.checks.runner import Runner
+from anyorder.harness.checks.spec import CheckSpec
 from anyorder.harness.compare.difference import describe
 from anyorder.harness.compare.sameness import is_worse, shared_elements
 from anyorder.harness.engine.order import Start
 from anyorder.harness.engine.search import orders
-from anyorder.harness.engine.target import Target
+from anyorder.harness.engine.target import EXEC, Target
 from anyorder.harness.errors import UsageError
-from anyorder.harness.findings import Finding
+from anyorder.harness.findings import Finding, Report
 from anyorder.harness.guest.tracing.reach import MET_CHOICE, note_all
 
 # An unsteady outcome must show at the head in a fraction of the runs in which the base gets to show it.
@@ -30,6 +33,12 @@ _HEAD_EFFORT = 0.25
 _TRACED_ORDERS = 8  # The reversal and a few shuffles take nearly every branch that any order takes.
 
 _Twins = Sequence[tuple[Explained, Side]]
+
+
+def name_of(check: Check) -> str:
+    if check.target.startswith(EXEC):
+        return shlex.join([check.target.removeprefix(EXEC), *check.options.get("arguments", ())])
+    return check.target
 
 
 def dropped_checks(config: Config, trees: Trees) -> list[str]:
@@ -45,13 +54,12 @@ def dropped_checks(config: Config, trees: Trees) -> list[str]:
 class _CheckComparison:
     """The searches of one check: at the head, on the base and, if need be, on the base with the head's checks."""
 
-    def __init__(self, check: Check, context: GateContext) -> None:
-        self.check, self.context, self.trees = check, context, context.trees
-        self.spec, self.orders = check_spec(check, context.config, {})
+    def __init__(self, check: Check, spec: CheckSpec, orders: int | None, context: GateContext) -> None:
+        self.check, self.spec, self.orders, self.context, self.trees = check, spec, orders, context, context.trees
         self.guests = contextlib.ExitStack()
         self.obstacle = ""  # Why the base could not run the check.
 
-    def search(self, text: str, tree: Tree) -> Side:
+    def search(self, text: str, tree: Tree, blamed_elsewhere: Iterable[str] = ()) -> Side:
         spec = replace(self.spec, target=Target.parse(text, tree.root), folder=tree.root, env=tree.env)
         runner = self.guests.enter_context(Runner(spec.new_session, self.context.jobs))
         where = "at the head" if tree is self.trees.head else "on the base"
@@ -59,7 +67,7 @@ class _CheckComparison:
         def progress(stage: str, done: int, total: int) -> None:
             self.context.progress(f"{text} {where}: {stage}", done, total)
 
-        return Side(spec, explore(spec, runner, self.context.seed, self.orders, progress), tree.top)
+        return Side(spec, explore(spec, runner, self.context.seed, self.orders, progress, blamed_elsewhere), tree.top)
 
     def _search_base(self, text: str, tree: Tree) -> Side | None:
         try:
@@ -150,15 +158,55 @@ def _trace(search: Exploration, changes: Changes) -> bool:
         triples = search.runner.session.run(order, lines=changes.aim).facts.reached
         note_all(changes.reached, triples)
         levels += [level for _, _, level in triples]
+        if search.spec.is_lit and not levels:  # Most files are far from the change. A line that none reaches is listed.
+            break
     return MET_CHOICE in levels
+
+
+def _compare_with_base(
+    comparison: _CheckComparison, head: Side, report: Report, dropped: Sequence[str], task: GateTask
+) -> None:
+    """`report` is that of `head`."""
+    bases = comparison.base_sides(dropped)
+    twins = comparison.counterparts(head, bases)
+    explained = {found.finding.id: found for found in head.found}
+    for finding in report.findings:
+        if not twins[finding.id] and _is_fluke(explained[finding.id], head):
+            report.notes.append("two runs in one order differed once, but not again, so that is not counted")
+        else:
+            task.compared.append(comparison.compared(finding, explained[finding.id], head, twins[finding.id]))
+    task.not_yet_compared = []
+    for base in bases:
+        task.compared += comparison.only_on_the_base(head, base)
+
+
+def _gate_lit(check: Check, spec: CheckSpec, orders: int, context: GateContext, task: GateTask) -> None:
+    """Every test file runs at the head. Only one that has a finding there runs on the base."""
+    trees = context.trees
+    suite = lit.LitReport(lit.list_tests(replace(spec, env=trees.head.env)))
+    for name in suite.to_run:
+        comparison = _CheckComparison(check, lit.spec_for_test(spec, name), orders, context)
+        with comparison.guests:
+            head = comparison.search(check.target, trees.head, list(suite.blamed_sites))
+            report = report_of(head.spec, head.exploration, trees.scratch / "found")
+            task.not_yet_compared = report.findings
+            met_choice = _trace(head.exploration, context.changes)
+            if report.findings:
+                _compare_with_base(comparison, head, report, (), task)
+            suite.add(name, head.exploration, report, is_required=met_choice)
+    task.take(suite.finish())
+    task.compared = [each.with_hint(suite.where_it_shows(each.finding)) for each in task.compared]
 
 
 def gate_check(check: Check, dropped: Sequence[str], context: GateContext, task: GateTask) -> None:
     """Reproducers are left in the scratch folder."""
-    comparison, trees = _CheckComparison(check, context), context.trees
-    spec = comparison.spec
+    (spec, orders), trees = check_spec(check, context.config, {}), context.trees
     task.file, task.python = spec.target.file or task.file, None if spec.python is None else str(spec.python)
     trees.require_redirect(task.python)
+    if spec.is_lit:
+        _gate_lit(check, spec, orders or lit.DEFAULT_ORDERS, context, task)
+        return
+    comparison = _CheckComparison(check, spec, orders, context)
     with comparison.guests:
         head = comparison.search(check.target, trees.head)
         report = report_of(head.spec, head.exploration, trees.scratch / "found")
@@ -167,17 +215,7 @@ def gate_check(check: Check, dropped: Sequence[str], context: GateContext, task:
         met_choice = _trace(head.exploration, context.changes)
         if report.inconclusive and not report.findings:
             return
-        bases = comparison.base_sides(dropped)
-        twins = comparison.counterparts(head, bases)
-        explained = {found.finding.id: found for found in head.found}
-        for finding in report.findings:
-            if not twins[finding.id] and _is_fluke(explained[finding.id], head):
-                report.notes.append("two runs in one order differed once, but not again, so that is not counted")
-            else:
-                task.compared.append(comparison.compared(finding, explained[finding.id], head, twins[finding.id]))
-        task.not_yet_compared = []
-        for base in bases:
-            task.compared += comparison.only_on_the_base(head, base)
+        _compare_with_base(comparison, head, report, dropped, task)
     if len(head.exploration.explained) >= MAX_CAUSES:
         task.leave_unjudged(f"the search stops at {MAX_CAUSES} causes, which could hide a new one; split this check")
     elif met_choice and not head.exploration.compares_results and not any(each.is_new for each in task.compared):

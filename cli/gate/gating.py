@@ -14,7 +14,7 @@ from pathlib import Path
 from anyorder.cli.config import TABLE, Config, load_config
 from anyorder.cli.defaults import project_python, python_for
 from anyorder.cli.gate.acceptance import Acceptance, apply_acceptances, read_acceptances
-from anyorder.cli.gate.checks import dropped_checks, gate_check
+from anyorder.cli.gate.checks import dropped_checks, gate_check, name_of
 from anyorder.cli.gate.diff.changes import Changes
 from anyorder.cli.gate.git import Repository
 from anyorder.cli.gate.reproducers import gate_reproducer
@@ -51,7 +51,7 @@ def _tasks(config: Config, trees: Trees) -> Iterator[GateTask]:
     """Listing them reads every reproducer, so a bad file is refused before anything has run."""
     dropped = dropped_checks(config, trees)
     for check in config.checks:
-        yield GateTask("check", check.target, config.file, run=partial(gate_check, check, dropped), owner=check)
+        yield GateTask("check", name_of(check), config.file, run=partial(gate_check, check, dropped), owner=check)
     for file in reproducer_files(config.reproducers):
         Reproducer.load(file)
         name = os.path.relpath(file, config.root)

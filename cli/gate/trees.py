@@ -20,6 +20,7 @@ from anyorder.harness.compare.sameness import is_same_cause
 from anyorder.harness.engine.process import find_python
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding, Place, Report
+from anyorder.harness.guest.children.ticket import HOOK_FOLDERS
 from anyorder.harness.reports.verdict import is_source_in
 
 # A name in angle brackets tells the engine that these frames are nobody's to blame.
@@ -51,7 +52,11 @@ class Tree:
     def env(self) -> dict[str, str]:
         inherited = [os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
         search = os.pathsep.join([str(self.private), *inherited])
-        return {"PYTHONPATH": search, "HYPOTHESIS_STORAGE_DIRECTORY": str(self.private / "hypothesis")}
+        return {
+            "PYTHONPATH": search,
+            HOOK_FOLDERS: str(self.private),  # A child that has lost PYTHONPATH must still import from this checkout.
+            "HYPOTHESIS_STORAGE_DIRECTORY": str(self.private / "hypothesis"),
+        }
 
     def redirect(self, working: Path, homes: Mapping[str, Path], absent: Iterable[str], names: Iterable[str]) -> None:
         settings = {

@@ -47,8 +47,16 @@ def _latent_note(finding: Finding, root: Path) -> str:
     return f"{where}the outcome depends on the order of a set whose hashes never change (latent; --strict reports it)"
 
 
-def explore(spec: CheckSpec, runner: Runner, seed: int, orders: int | None, progress: Progress | None) -> Exploration:
+def explore(
+    spec: CheckSpec,
+    runner: Runner,
+    seed: int,
+    orders: int | None,
+    progress: Progress | None,
+    blamed_elsewhere: Iterable[str] = (),
+) -> Exploration:
     exploration = Exploration(runner, spec, seed, orders, progress)
+    exploration.blamed_elsewhere = blamed_elsewhere
     exploration.run()
     return exploration
 

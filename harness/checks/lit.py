@@ -9,7 +9,7 @@ from anyorder.harness.compare.difference import describe
 from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.outcome import STDOUT, Outcome
 from anyorder.harness.errors import UsageError
-from anyorder.harness.findings import Report
+from anyorder.harness.findings import Finding, Report
 from anyorder.harness.guest.children.lit import ONE_TEST
 from anyorder.harness.reports.diagnostic import first_few
 
@@ -67,8 +67,8 @@ class LitReport:
             if verdict == "UNSUPPORTED":
                 self._report.account.leave_unjudged("test", name, _NOT_A_TEST[verdict])
 
-    def add(self, name: str, exploration: Exploration, part: Report) -> None:
-        """`part` is the report of the test's own search."""
+    def add(self, name: str, exploration: Exploration, part: Report, is_required: bool = False) -> None:
+        """`part` is the report of the test's own search. With `is_required`, a clean run needs its verdict."""
         report = self._report
         report.add(part.findings)
         report.variants += part.variants
@@ -83,6 +83,8 @@ class LitReport:
                 self.blamed_sites[each.cause.sites[0]] = each.finding.id
         for note in part.notes:
             self._tests_by_note.setdefault(note, []).append(name)
+        if is_required:
+            report.account.ask("test", name, "required")
         if found or found_again:
             report.account.judge("test", name)
         else:
@@ -102,13 +104,16 @@ class LitReport:
                 account.ask(row.kind, row.name, row.need)
                 account.leave_unjudged(row.kind, row.name, str(row.why_unjudged))
 
+    def where_it_shows(self, finding: Finding) -> str:
+        names = self._tests_by_finding.get(finding.id)
+        return f"it shows in {first_few(names)}" if names else ""
+
     def finish(self) -> Report:
-        report, tests = self._report, self._tests_by_finding
+        report = self._report
         report.sites = len(self._sites)
         report.notes = [f"{first_few(names)}: {note}" for note, names in self._tests_by_note.items()]
-        report.details["lit_tests"] = tests
+        report.details["lit_tests"] = self._tests_by_finding
         report.findings = [
-            replace(finding, hints=(f"it shows in {first_few(tests[finding.id])}", *finding.hints))
-            for finding in report.findings
+            replace(finding, hints=(self.where_it_shows(finding), *finding.hints)) for finding in report.findings
         ]
         return report.settle()
