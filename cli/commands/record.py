@@ -8,19 +8,16 @@ import click
 
 from anyorder.cli.output import say
 from anyorder.fuzz.model import Unusable
-from anyorder.fuzz.targets.dace.host.recording import record
+from anyorder.fuzz.targets.recording import Recording, record
+from anyorder.harness.engine.plugins import find_plugin, plugin_names
 from anyorder.harness.errors import UsageError
-from anyorder.harness.findings import Report
 
 _SHOWN_ERRORS = 5
-_NOTHING = (
-    "the command handed no SDFG to a pass; those that DaCe runs by itself do not count. If it does call one, does it "
-    "run Python with -I, -E or -S, or with a PYTHONPATH of its own, as tox does?"
-)
+_INCONCLUSIVE = 3
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
-@click.option("--target", type=click.Choice(["dace"]), required=True, help="Whose graphs to save.")
+@click.option("--target", required=True, metavar="NAME", help="Whose graphs to save: a plug-in, or MODULE:CLASS.")
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="The folder to add them to."
 )
@@ -30,13 +27,24 @@ def command(target: str, out: Path, words: tuple[str, ...]) -> int:
 
     The exit status is the command's own, or 3 if it succeeded and nothing was saved.
     """
+    if (plugin := find_plugin(target)) is None:
+        raise UsageError(f"--target {target}: expected {', '.join(plugin_names())} or MODULE:CLASS")
     try:
-        recording = record(words, out)
+        recording = record(plugin, words, out)
     except Unusable as reason:
         raise UsageError(f"{out}: {reason}") from reason
     lines = [f"{count} not saved: {error}" for error, count in recording.errors.most_common(_SHOWN_ERRORS)]
     if recording.graphs:
         lines.append(f"recorded in {out}: graphs {len(recording.graphs)}, passes {len(recording.passes)}")
-    for line in lines or [_NOTHING]:
+    for line in lines or [_why_nothing(target, recording)]:
         say(f"anyorder: {line}")  # The command's own output stays as it is.
-    return recording.status or Report(inconclusive=None if recording.graphs else _NOTHING).exit_code
+    return recording.status or (0 if recording.graphs else _INCONCLUSIVE)
+
+
+def _why_nothing(target: str, recording: Recording) -> str:
+    if recording.unloadable:
+        return f"nothing was saved, since the command's Python could not load {target}: {recording.unloadable}"
+    return (
+        f"the command handed no graph to a pass of {target}; passes that the library runs by itself do not count. "
+        "If it does call one, does it run Python with -I, -E or -S, or with a PYTHONPATH of its own, as tox does?"
+    )

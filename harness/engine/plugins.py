@@ -6,11 +6,14 @@ import importlib.util
 import os
 from collections.abc import Iterable, Sequence
 from functools import cache
+from importlib.metadata import entry_points
 from pathlib import Path
 
-from anyorder.harness.guest.core.loading import OWN_PREFIX, Plugin, entry_points
+from anyorder.harness.guest.core.loading import OWN_PREFIX, Plugin
 
 from .target import Target
+
+_GROUP = "anyorder.targets"
 
 
 def _in_guest(reference: str) -> tuple[str, dict[str, str]]:
@@ -45,7 +48,10 @@ def guest_class(reference: str) -> Plugin:
 
 @cache
 def installed_plugins() -> tuple[Plugin, ...]:
-    located = ((*_in_guest(reference), names) for reference, names in entry_points().items())
+    names_by_class: dict[str, list[str]] = {}
+    for entry in entry_points(group=_GROUP):
+        names_by_class.setdefault(f"{entry.module}:{entry.attr}", []).append(entry.name)
+    located = ((*_in_guest(reference), names) for reference, names in names_by_class.items())
     return tuple(Plugin(reference=name, names=names, folders=[], mounts=mounts) for name, mounts, names in located)
 
 

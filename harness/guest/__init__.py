@@ -18,6 +18,8 @@ from .core.sites import place_in
 from .graphs.libraries import Call, Role
 from .graphs.presentation import Arranger, lowest_first
 from .graphs.views import View, ViewedList, viewing
+from .record.literals import literal
+from .record.recorder import PassCall
 from .tracing import branches
 
 
@@ -29,10 +31,12 @@ __all__ = [
     "Arranger",
     "Call",
     "Declined",
+    "PassCall",
     "Role",
     "View",
     "ViewedList",
     "branches",
+    "literal",
     "loading",
     "lowest_first",
     "meaning",

@@ -92,7 +92,7 @@ def test_a_command_keeps_its_output_status_and_sitecustomize(tmp_path):
 
 @pytest.mark.parametrize(
     ("command", "status", "said"),
-    [([sys.executable, "-c", "pass"], 3, "handed no SDFG"), (["no such program"], 2, "cannot be run")],
+    [([sys.executable, "-c", "pass"], 3, "handed no graph"), (["no such program"], 2, "cannot be run")],
 )
 def test_recording_nothing_is_no_success(tmp_path, command, status, said):
     done = record(tmp_path, "out", "--", *command)

@@ -11,13 +11,11 @@ import importlib.util
 import os
 import pkgutil
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from . import hooks
 
-GROUP = "anyorder.targets"
-"""The entry point group of the classes that describe an IR."""
 OWN_PREFIX = "anyorder_guest_"
 """The `guest` package of one of anyorder's own targets is mounted under this prefix and the target's name."""
 
@@ -68,25 +66,6 @@ def class_of(plugin: Plugin) -> Any:
     return resolve(plugin["reference"], plugin["folders"])
 
 
-def entry_points() -> dict[str, list[str]]:
-    """The names of the plug-ins that this interpreter has installed, by their `module:Class`."""
-    import importlib.metadata  # It is slow to import, and most guests never ask.
-
-    names: dict[str, list[str]] = {}
-    for entry in importlib.metadata.entry_points(group=GROUP):
-        names.setdefault(f"{entry.module}:{entry.attr}", []).append(entry.name)
-    return names
-
-
-def installed_here() -> list[Plugin]:
-    """Without those of an anyorder that is installed here, which may be another release than the host's."""
-    return [
-        Plugin(reference=reference, names=names, folders=[], mounts={})
-        for reference, names in entry_points().items()
-        if not reference.startswith("anyorder.")
-    ]
-
-
 def when_needed(plugin: Plugin, load: Callable[[], None]) -> None:
     """Calls `load` once the program has imported the plug-in's library, which is a package named like an entry point.
 
@@ -112,11 +91,3 @@ def when_needed(plugin: Plugin, load: Callable[[], None]) -> None:
 
 def _can_import(name: str) -> bool:
     return name in sys.modules or importlib.util.find_spec(name) is not None
-
-
-def without_repeats(plugins: Iterable[Plugin]) -> list[Plugin]:
-    """The first of each class."""
-    firsts: dict[str, Plugin] = {}
-    for plugin in plugins:
-        firsts.setdefault(plugin["reference"], plugin)
-    return list(firsts.values())

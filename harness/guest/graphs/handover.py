@@ -111,7 +111,7 @@ class Watcher:
         self._passes: dict[int, object] = {}  # The frames that were handed a graph, and their code.
         self._views = contextlib.ExitStack()
         self._run = 0
-        self._plugins = loading.without_repeats([*plugins, *loading.installed_here()])
+        self._plugins = list(plugins)
 
     def _load(self, plugin: loading.Plugin) -> None:
         try:
@@ -350,19 +350,25 @@ class Watcher:
         callee = str(function.__module__).partition(".")[0]
         if self._run and not control.state.paused and (spot := self._users_line(sys._getframe(), callee)):
             with control.paused():
-                arguments = tuple(self._repacked(library, each, spot) for each in arguments)
-                options = {name: self._repacked(library, each, spot) for name, each in options.items()}
+                arguments, options = self._with_first_repacked(library, arguments, options, spot)
         return function(*arguments, **options)
 
-    def _repacked(self, library: GraphLibrary, value: object, spot: sites.Spot) -> object:
-        arranger = _SiteArranger(self, spot, is_read=False)
+    def _with_first_repacked(
+        self, library: GraphLibrary, arguments: tuple[Any, ...], options: dict[str, Any], spot: sites.Spot
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Only the first graph is the input. A later path may be where the pass is to write its output."""
+        values, arranger = [*arguments, *options.values()], _SiteArranger(self, spot, is_read=False)
         try:
-            if (graph := library.unpack(value)) is not None:
-                self._rebuild(library, graph, arranger, spot)
-            return library.dialect.repack(graph, value) if arranger.has_moved else value
+            for place, value in enumerate(values):
+                if library.graph_of(value) is not None:
+                    break
+                if (graph := library.unpack(value)) is not None:
+                    self._rebuild(library, graph, arranger, spot)
+                    values[place] = library.dialect.repack(graph, value) if arranger.has_moved else value
+                    break
         except Exception as error:
             self._note_failure(error, spot)
-            return value
+        return tuple(values[: len(arguments)]), dict(zip(options, values[len(arguments) :], strict=True))
 
 
 watcher: Watcher | None = None

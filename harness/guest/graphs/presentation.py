@@ -59,6 +59,7 @@ class Arranger:
         if swapped_in != name:
             return [listed[index] for index in order]
         self.view.pair = [listed[index] for index in pair]
+        self.view.label = label if len(dict.fromkeys(labels)) == len(labels) else None
         return ViewedList(listed[index] for index in order)
 
     def _wanted(self, name: str, labels: Sequence[str]) -> list[int]:

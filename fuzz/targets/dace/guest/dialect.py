@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import copy
+import json
 from typing import Any
 
 from anyorder_guest import Call, Role
 
 from . import order
+from .entries import ENTRIES
+from .saving import saved
 
 # Nearly all that builds an SDFG takes one, so only these calls hand it over. They may run a chosen pass.
 _MODULES = ("dace.transformation.", "dace.codegen.", "dace.sdfg.analysis.", "dace.sdfg.propagation", "dace.sdfg.utils")
@@ -18,6 +22,8 @@ class DaCe:
     """A graph is an outermost SDFG."""
 
     package = "dace"
+    suffix = ".sdfg"
+    entries = ENTRIES
     present = staticmethod(order.present)
     viewing = staticmethod(order.viewing)
 
@@ -34,6 +40,13 @@ class DaCe:
 
     def size(self, sdfg: Any) -> object:
         return len(sdfg.arrays), [(len(part.nodes()), len(part.edges())) for part in order.graphs_in(sdfg)]
+
+    def save(self, sdfg: Any) -> str:
+        return saved(copy.deepcopy(sdfg))  # Saving refreshes what DaCe keeps on a graph.
+
+    def canonical(self, text: str) -> str:
+        """The order of a dictionary's keys may follow the hash seed, and makes no other graph."""
+        return json.dumps(json.loads(text), sort_keys=True)
 
     def role_of(self, call: Call) -> Role:
         if call.default is Role.IGNORES:

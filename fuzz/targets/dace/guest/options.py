@@ -17,7 +17,7 @@ import dace
 from dace.frontend.operations import detect_reduction_type
 
 from . import catalog, releases
-from .recorder import constructor_parameters
+from .entries import constructor_parameters
 
 Options = dict[str, Any]
 
