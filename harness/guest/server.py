@@ -108,7 +108,7 @@ class Server:
         processes.adopt_orphans()
         helpers = threading.active_count() > 1 or processes.has_children()
         self.handles = Handles(self.undone)
-        return {**reply, "forkable": not (helpers or self.handles.has_shared_memory())}
+        return {**reply, "forkable": self.handles.can_be_renewed and not helpers}
 
     def run(self, request: Mapping[str, Any]) -> Calling[object]:
         replies = []

@@ -97,6 +97,15 @@ def _editable_installs(python: str) -> Iterator[Path]:
                 yield Path(unquote(urlsplit(origin["url"]).path))
 
 
+def _on_search_path() -> Iterator[Path]:
+    """The checkouts that `PYTHONPATH` leads into, but for anyorder's own."""
+    for entry in filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)):
+        root = project_root(Path(entry))
+        is_checkout = (root / ".git").exists() or (root / "pyproject.toml").exists()
+        if is_checkout and "/lib/python3" not in entry and not Path(__file__).is_relative_to(root):
+            yield root
+
+
 def _is_environment(folder: str, names: Iterable[str]) -> bool:
     return folder.endswith("/node_modules") or any(name in ("pyvenv.cfg", "conda-meta") for name in names)
 
@@ -169,7 +178,7 @@ def _caches_below(folder: str, in_use: Iterable[str]) -> Iterator[str]:
 def find_extent(folder: Path, python: str = sys.executable, also: Iterable[Path] = (), cold: bool = False) -> Extent:
     """The projects of `folder`, of `also` and of the current folder. With `cold`, runs see no cache below `folder`."""
     given = settings.current()
-    starts = [Path.cwd(), folder, *also, *given.private, *_editable_installs(python)]
+    starts = [Path.cwd(), folder, *also, *given.private, *_editable_installs(python), *_on_search_path()]
     found = {os.path.realpath(part) for start in starts if start.is_dir() for part in _project_of(start)}
     real = [os.path.realpath(path) for path in (*settings.real_folders(folder), cache_folder())]
     survey = _Survey((path for path in found if path != "/" and os.path.isdir(path)), real)

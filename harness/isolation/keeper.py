@@ -37,7 +37,7 @@ def _make_read_only(path: str) -> None:
     _mount("none", path, _REMOUNT | _BIND | _READ_ONLY | os.statvfs(path).f_flag & _KEPT_FLAGS)
 
 
-def _empty(folder: str) -> None:
+def _remove(folder: str) -> None:
     folders = [folder]
     for parent in folders:
         for entry in list(os.scandir(parent)):
@@ -45,7 +45,7 @@ def _empty(folder: str) -> None:
                 folders.append(entry.path)
             else:
                 os.unlink(entry.path)
-    for each in reversed(folders[1:]):
+    for each in reversed(folders):
         os.rmdir(each)
 
 
@@ -56,6 +56,7 @@ class Keeper:
         self.lowest: dict[str, str] = {}
         self.real: dict[str, str] = {}
         self.top: str | None = None
+        self.discarded: list[str] = []  # Removed once the host has its answer.
 
     def unshare(self) -> bool:
         """Returns whether there is a new user namespace, whose ids the host must now map."""
@@ -85,8 +86,7 @@ class Keeper:
         for folder, handle in self.real.items():
             _mount(handle, folder, _BIND | _RECURSIVE)
         if self.top:
-            _empty(self.top)
-            os.rmdir(self.top)
+            self.discarded.append(self.top)
         self.top = top
 
     def move_top(self, layer: str) -> None:
@@ -112,13 +112,14 @@ def _serve(keeper: Keeper) -> None:
             answer = str(error), None
         sys.stdout.buffer.write(marshal.dumps(answer))  # type: ignore[arg-type]
         sys.stdout.buffer.flush()
+        while keeper.discarded:
+            _remove(keeper.discarded.pop())
 
 
 if __name__ == "__main__":
     try:
         _serve(Keeper())
     except (EOFError, BrokenPipeError):  # The host has gone, perhaps with no time to clean up.
-        _empty(sys.argv[1])
-        os.rmdir(sys.argv[1])
+        _remove(sys.argv[1])
     finally:
         os._exit(0)

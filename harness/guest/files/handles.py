@@ -45,13 +45,10 @@ class Handles:
             offset = 0 if flags & os.O_PATH else os.lseek(descriptor, 0, os.SEEK_CUR)
             self._files.append(_OpenFile(descriptor, path, flags, offset))
 
-    def has_shared_memory(self) -> bool:
-        """Whether one of the files is mapped for writing, as SQLite's write-ahead index is. A map cannot be renewed."""
-        if not self._files:
-            return False
-        with open("/proc/self/maps", "rb") as maps:
-            fields = [line.rstrip(b"\n").split(None, 5) for line in maps]
-        return any(each[1] == b"rw-s" and os.fsdecode(each[-1]).startswith(self._folders) for each in fields)
+    @property
+    def can_be_renewed(self) -> bool:
+        """Not if a file is open to both read and write. A database also maps it, locks it and checks its inode."""
+        return all(file.flags & os.O_ACCMODE != os.O_RDWR for file in self._files)
 
     def renew(self) -> None:
         if self._current is not None:
@@ -63,4 +60,4 @@ class Handles:
                     opened = os.open(path, flags)
                     os.dup2(opened, descriptor, inheritable=os.get_inheritable(descriptor))
                     os.close(opened)
-                os.lseek(descriptor, offset, os.SEEK_SET)
+                os.lseek(descriptor, min(offset, os.fstat(descriptor).st_size), os.SEEK_SET)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import signal
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache, lru_cache
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 
 from anyorder import ir, passes
 from anyorder.fuzz.targets.native.host.user import load_passes
+from anyorder.harness.errors import MissingPackage, UsageError
 from anyorder.harness.guest.graphs.presentation import REVERSED
 from anyorder.harness.guest.tracing.branches import Branch, recording
 from anyorder.ir.graph import rebuild
@@ -51,7 +52,25 @@ def _shared_files() -> dict[str, str]:
     return dict.fromkeys(map(str, [*folder.glob("analysis/*.py"), folder / "surgery.py"]), "")
 
 
+def offer(settings: dict[str, Any], wanted: Sequence[str]) -> dict[str, Any]:
+    """What the host must know of the passes, which it may not import itself if they are a user's."""
+    try:
+        users = _users_passes(settings["target"], tuple(settings["path"]))
+        registry = passes.Registry(settings["plants"], users)
+        names = [registry[name].name for name in wanted or [each.name for each in users] or registry.names()]
+    except (UsageError, passes.UnknownName) as error:
+        return {"refusal": str(error), "lacks_package": isinstance(error, MissingPackage)}
+    return {
+        "names": list(dict.fromkeys(names)),
+        "packages": [each.__module__.partition(".")[0] for each in users],
+        "checks": {name: step.checks for name, step in registry.passes.items()},
+        "files": source_files(registry),
+    }
+
+
 def apply(request: dict[str, Any]) -> dict[str, Any]:
+    if "wanted" in request:
+        return offer(request, request["wanted"])
     registry = passes.Registry(request["plants"], _users_passes(request["target"], tuple(request["path"])))
     if "text" not in request:
         _shared_files()

@@ -33,7 +33,6 @@ from anyorder.fuzz.model import (
 from anyorder.fuzz.targets.air.backend import IRBackend
 from anyorder.fuzz.targets.native.guest import adapter
 from anyorder.fuzz.targets.native.host.compiled import BACK_END, compare_compiled, find_compiler
-from anyorder.fuzz.targets.native.host.user import load_passes
 from anyorder.fuzz.targets.runs import failure_of
 from anyorder.fuzz.targets.sharing import SharingSession
 from anyorder.harness.blame.swaps import Presentation, presentation_data
@@ -41,10 +40,9 @@ from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.session import Session
 from anyorder.harness.engine.target import Target
-from anyorder.harness.errors import UsageError
+from anyorder.harness.errors import MissingPackage, UsageError, unloadable
 from anyorder.harness.findings import Place
 from anyorder.harness.guest.tracing.branches import count_branches
-from anyorder.passes import Registry, UnknownName
 
 _TIMEOUT = 10.0
 # Over 100 times what `simplify` needs on a small program, and room for a quadratic pass on a large one.
@@ -65,25 +63,39 @@ class NativeTarget(IRBackend):
         super().__init__(spec)
         if spec.options:
             raise UsageError(f"--option {spec.options[0][0]}: passes on anyorder's IR take no options")
-        self._users = load_passes(spec.name, spec.path)
-        try:
-            self._registry = Registry(spec.plants, self._users)
-            chosen = spec.passes or [each.name for each in self._users] or self._registry.names()
-            self._names = tuple(dict.fromkeys(self._registry[name].name for name in chosen))
-        except UnknownName as error:
-            raise UsageError(str(error)) from None
         self._settings = {"target": spec.name, "plants": spec.plants, "path": [*spec.path, os.getcwd()]}
+        self._is_users = spec.name != "builtin"
+        self._packages = ["anyorder.passes"]
+        try:
+            self._offer = self._ask_guest_for_offer() if self._is_users else adapter.offer(self._settings, spec.passes)
+            if "refusal" in self._offer:
+                raise (MissingPackage if self._offer["lacks_package"] else UsageError)(self._offer["refusal"])
+        except BaseException:
+            self.close()
+            raise
+
+    def _ask_guest_for_offer(self) -> dict[str, Any]:
+        """Importing a user's module runs it, so only a guest may. Its packages must be chosen before that starts."""
+        module = self.spec.name.replace("::", ":").rpartition(":")[0]
+        self._packages.append(Path(module).stem if module.endswith(".py") else module.partition(".")[0])
+        run = self.session.run(Order(), {**self._settings, "wanted": self.spec.passes})
+        if trouble := failure_of(run):
+            raise unloadable(self.spec.name, trouble.message)
+        offer: dict[str, Any] = run.outcome.value
+        if others := [name for name in offer.get("packages", ()) if name not in self._packages]:
+            self._packages += others
+            self.close()
+        return offer
 
     def new_session(self) -> Session:
-        packages = ["anyorder.passes", *(each.__module__.partition(".")[0] for each in self._users)]
         apply = Target(adapter.__name__, adapter.apply.__name__)
         # In our own interpreter, the guest must find whatever we found, also through a path added at run time.
         path = [] if self.spec.python else [Path(entry).resolve() for entry in sys.path]
         # A user's pass may keep state, which a fork that lives on would carry into reductions.
-        return (Session if self._users else SharingSession)(
+        return (Session if self._is_users else SharingSession)(
             apply,
             python=self.spec.python,
-            packages=packages,
+            packages=self._packages,
             plain=True,
             timeout=_TIMEOUT,
             warm_up=self._settings,
@@ -97,14 +109,14 @@ class NativeTarget(IRBackend):
     def _description(self) -> Description:
         trouble = failure_of(self.session.run(Order(), self._settings))
         branches: Counter[str] = Counter()
-        for file, name in adapter.source_files(self._registry).items():
+        for file, name in self._offer["files"].items():
             branches[name] += count_branches(file)
         return Description(
-            passes=self._names,
+            passes=tuple(self._offer["names"]),
             versions={"anyorder": version("anyorder"), "python": platform.python_version()},
             notes=tuple(self.session.blind_spots),
             inconclusive=f"the passes cannot be loaded in {self.session.python}: {trouble.message}" if trouble else "",
-            checks={name: step.checks for name, step in self._registry.passes.items()},
+            checks={name: tuple(checks) for name, checks in self._offer["checks"].items()},
             branches=dict(branches),
         )
 
