@@ -25,6 +25,7 @@ from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.tasks import Corpus
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.model import Evidence, Subject, TargetSpec
 from anyorder.fuzz.targets import dace
@@ -59,7 +60,7 @@ MARK = 3
 def started(python: str, corpus: Path, *, compiles: bool) -> Iterator[tuple[Executor, list[Subject]]]:
     with closing(dace.DaceTarget(TargetSpec("dace", python=os.path.abspath(python), compile=compiles))) as target:
         target.describe()
-        yield Executor(target), load_corpus(Executor(target), [corpus])[0]
+        yield Executor(target), load_corpus(Executor(target), [corpus]).subjects
 
 
 def new_state(executor: Executor, seed: int) -> State:
@@ -69,11 +70,12 @@ def new_state(executor: Executor, seed: int) -> State:
 def search(
     executor: Executor, state: State, subjects: Sequence[Subject], seconds: float, arm: str = "hinted"
 ) -> list[Evidence]:
-    planner = Planner(state, Settings(feedback=arm != "unchanged"), subjects, executor.target.batch)
+    corpus = Corpus(list(subjects), [""] * len(subjects))
+    planner = Planner(state, Settings(feedback=arm != "unchanged"), corpus, executor.target.effort)
     end, failures = cpu_seconds() + seconds, []
     while cpu_seconds() < end and (task := planner.next_search()):
         if arm == "blind":
-            task = replace(task, recipes=tuple(replace(each, hints=()) for each in task.recipes))
+            task = replace(task, recipes=tuple(replace(each, edit_sites=()) for each in task.recipes))
         searched = Searcher(executor, task).run()
         planner.take_search(searched)
         failures += searched.failures

@@ -22,6 +22,7 @@ from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.tasks import Corpus
 from anyorder.fuzz.generate import programs
 from anyorder.fuzz.judge.executor import Executor, Observation
 from anyorder.fuzz.model import BASE, Case, Step, Subject, TargetSpec, Unusable
@@ -70,14 +71,14 @@ def exposed(seen: Sequence[Observation], plant: str) -> bool:
 
 def campaign_batches(executor: Executor, arm: str, seed: int) -> Iterator[None]:
     state = State(Identity("builtin", (), (), seed, (0, 1), ()), executor.target.describe(), program_limit=10**9)
-    planner = type("Lacking", (Planner,), ARMS[arm])(state, Settings(), (), executor.target.batch)
+    planner = type("Lacking", (Planner,), ARMS[arm])(state, Settings(), Corpus(), executor.target.effort)
     while True:
         yield planner.take_search(Searcher(executor, planner.next_search()).run())
 
 
 def hypothesis_batches(executor: Executor, seed: int) -> Iterator[None]:
     """With the campaign's own batching. Hypothesis starts small, so it draws several batches in one go."""
-    rng, batch, drawn = Random(seed), executor.target.batch, []
+    rng, batch, drawn = Random(seed), executor.target.effort.batch, []
 
     @hypothesis.settings(
         max_examples=4 * batch, database=None, deadline=None, suppress_health_check=hypothesis.HealthCheck

@@ -98,6 +98,8 @@ def finish(report: Report, json_file: Path | None, python: str | None = None, sh
         console.width = console.width if console.is_terminal else _PIPED_WIDTH
         console.print(pass_table(report.details["passes"]))
     counters = {name: count for name, count in report.details.get("counters", {}).items() if name != "compiled"}
+    if listings := report.details.get("listings"):
+        counters = {"distinct listings": listings, **counters}
     if counters:
         console.out("counted: " + ", ".join(f"{name} {count:,}" for name, count in counters.items()))
     if page := report.details.get("html"):

@@ -26,8 +26,8 @@ def over_all_inputs(controls: Iterable[Control]) -> list[Control]:
     """One control for each damage. It is noticed if it was noticed with any of the inputs that were tried."""
     best: dict[str, Control] = {}
     for control in controls:
-        if control.is_noticed or control.damage not in best:
-            best[control.damage] = control
+        earlier = best.get(control.damage, control)
+        best[control.damage] = max(earlier, control, key=lambda each: (each.is_noticed, each.is_required))
     return list(best.values())
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from anyorder.fuzz.judge.executor import Executor, Observation
 from anyorder.fuzz.judge.failures import content
 from anyorder.fuzz.judge.seek import again, matching, widened
-from anyorder.fuzz.model import Case, Dependence, Evidence, Result, Variant
+from anyorder.fuzz.model import Dependence, Evidence, Result, Variant
 from anyorder.harness.blame.bisection import Cause, explain
 from anyorder.harness.blame.swaps import DEPENDS, Presentation, explain_order
 from anyorder.harness.engine.order import Order
@@ -23,10 +23,10 @@ _EFFECTS = {
     "invalid": "leaves an invalid program",
     "wrong": "changes what the program computes",
     "race": "leaves two conflicting accesses with no order between them",
-    "divergent": "gives two different outputs for one program, though both are correct",
+    "divergent": "gives two different outputs for one program",
 }
 _RESEEDING_EFFORT = 8
-"""15 presentations, in search of a pair to stand for two seeds of the target's own."""
+"""About 15 listings, in search of a pair to stand for two seeds of the target's own."""
 
 
 def diagnose(executor: Executor, evidence: Evidence) -> Evidence:
@@ -74,7 +74,7 @@ def _by_presentation(executor: Executor, evidence: Evidence) -> Evidence:
     order, ends = pair.failing.order, [variant.presentation for variant in pair.variants]
 
     def listed(presentation: Presentation) -> Result:
-        return executor.observe(Case(case.subject, ()), Variant(Order(), presentation)).result
+        return executor.observe(case.untransformed, Variant(Order(), presentation)).result
 
     def run(presentation: Presentation) -> tuple[Hashable, Mapping[str, Any]]:
         seen = executor.observe(case, Variant(order, presentation))
@@ -102,7 +102,10 @@ def described(executor: Executor, evidence: Evidence, blamed: tuple[Place, ...] 
     failure, subject = evidence.failure, evidence.case.subject
     # A line's first role says most.
     places = first_of_each((*blamed, *failure.places), lambda place: (place.file, place.line))
-    origin = "a near miss of " * bool(subject.options.get("near_miss")) + subject.origin
+    hints = executor.target.finding_hints(evidence)
+    if subject.origin:
+        is_near_miss = subject.options.get("near_miss")
+        hints = [*hints, f"found in a near miss of {subject.origin}" if is_near_miss else f"found in {subject.origin}"]
     finding = Finding(
         id="",
         kind=failure.kind,
@@ -110,7 +113,7 @@ def described(executor: Executor, evidence: Evidence, blamed: tuple[Place, ...] 
         summary=_summary(evidence),
         blame=tuple(places),
         difference=failure.message,
-        hints=(*executor.target.finding_hints(evidence), *[f"found in {origin}"] * bool(subject.origin)),
+        hints=tuple(hints),
         pass_name=failure.pass_name,
         nodes=executor.target.case_size(evidence.case)[0],
     )

@@ -14,6 +14,8 @@ from anyorder.harness.privacy import hide
 
 IR = "ir"
 """The `Subject.format` of a program in anyorder's own text format."""
+SETUP = "setup"
+"""The match of a step that only brings a program into shape. It runs in the base order and is never charged."""
 LESSON = "lesson "
 """Starts an item of `Result.coverage` that goes on with "TOPIC: ANYTHING", and is to steer the generator."""
 
@@ -71,6 +73,15 @@ class Case:
     subject: Subject
     steps: tuple[Step, ...]
 
+    @property
+    def untransformed(self) -> Case:
+        """The program as the first tested pass meets it."""
+        return Case(self.subject, tuple(step for step in self.steps if step.match == SETUP))
+
+    @property
+    def has_tested_steps(self) -> bool:
+        return any(step.match != SETUP for step in self.steps)
+
 
 @dataclass(frozen=True)
 class Variant:
@@ -110,6 +121,11 @@ class Failure:
         """What must stay the same through reduction. A race is a wrong result that this schedule may have missed."""
         return (self.pass_name, "wrong" if self.kind == "race" else self.kind, self.signature)
 
+    @property
+    def key(self) -> str:
+        """The symptom as one string, under which a campaign's state keeps it."""
+        return " | ".join(self.symptom)
+
 
 @dataclass(frozen=True)
 class Application:
@@ -137,7 +153,9 @@ class Result:
     failure: Failure | None = None
     """A verdict that the target reached itself. It comes before the interpreter's."""
     skipped: str = ""
-    """Why this run tested nothing, if so. It is then neither a pass nor a failure, and is counted by reason."""
+    """Why this run tested nothing, if so. It is then neither a pass nor a failure, and the report gives the reason."""
+    is_only_validated: bool = False
+    """Whether the output was checked in some way, but what it computes was not compared with the input's results."""
     counters: Mapping[str, int] = field(default_factory=dict)
     """Summed over the search into the report's `counters`. "compiled" adds to the report's own field.
 
@@ -149,8 +167,10 @@ class Result:
     The report counts those of the forms "PASS branch ANYTHING" and "PASS check NAME True" (or False).
     """
     listing: Mapping[str, Any] = field(default_factory=dict)
-    """The `Arranger`'s report. It is needed from a case with no steps, and from a presentation with a `pair`."""
-    hints: frozenset[str] = frozenset()
+    """The `Arranger`'s report. It is needed from an `untransformed` case, and from a presentation with a `pair`."""
+    traits: frozenset[str] = frozenset()
+    """What a pass that failed did and met, if the target tells that as it runs; see `causes`."""
+    edit_sites: frozenset[str] = frozenset()
     """Where a small change to the subject may pay, in the target's words. They come back to its `near_miss`."""
 
 
@@ -255,7 +275,7 @@ class Evidence:
     def application(self) -> Application | None:
         return None if self.position is None else self.result.applications[self.position]
 
-    def texts_round(self, original: str | None) -> tuple[str | None, str | None]:
+    def texts_around(self, original: str | None) -> tuple[str | None, str | None]:
         """The program before and after the guilty application, where known."""
         earlier = [each.program for each in self.result.applications[: self.position] if each.program is not None]
         after = self.application.program if self.application else None if earlier else self.result.program
@@ -277,3 +297,5 @@ class Confirmation:
     counters: Mapping[str, int] = field(default_factory=dict)
     kind: Kind | None = None
     """What to call it instead, as when a race was seen to give a wrong result."""
+    is_left_open: bool = False
+    """Whether it could be neither confirmed nor refuted. The campaign is then not clean."""

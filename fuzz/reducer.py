@@ -19,7 +19,7 @@ class Reducer:
         self._executor, self._target = executor, executor.target
         self.best = evidence
         self._size = self._size_of(evidence.case)
-        self._last_cost = executor.cost + self._target.reduction_runs
+        self._last_cost = executor.cost + self._target.effort.reduction_runs
         self._deadline = time.monotonic() + seconds
         self._tried: set[int] = set()
         self._accepted: list[Evidence] = []
@@ -37,12 +37,12 @@ class Reducer:
         settled = None
         while settled is not self.best and not self._is_spent():
             settled = self.best
-            self._leap()
+            self._take_informed_steps()
             for sweep in self._target.sweeps():
                 nodes = self._size[1]
                 self._sweep(sweep)
                 if self._size[1] < nodes:
-                    self._leap()
+                    self._take_informed_steps()
 
     def _size_of(self, case: Case) -> tuple[int, ...]:
         """The one order in which a case is smaller than another. Other passes go first, even at the price of nodes."""
@@ -73,11 +73,16 @@ class Reducer:
             self._accepted.append(found)
         return found is not None
 
-    def _leap(self) -> None:
-        while not self._is_spent() and any(self._is_spent() or self._accepts(case) for case in self._leaps(self.best)):
-            pass
+    def _take_informed_steps(self) -> None:
+        """Starts again from the first candidate after each one that is accepted."""
+        previous = None
+        while previous is not self.best and not self._is_spent():
+            previous = self.best
+            for case in self._informed_candidates(self.best):
+                if self._is_spent() or self._accepts(case):
+                    break
 
-    def _leaps(self, evidence: Evidence) -> Iterator[Case]:
+    def _informed_candidates(self, evidence: Evidence) -> Iterator[Case]:
         """Candidates that follow from what the failing run did, and not from trial and error."""
         case, application = evidence.case, evidence.application
         if application is not None:

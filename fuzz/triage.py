@@ -28,6 +28,9 @@ class Triaged:
     files: Mapping[str, str | bytes] = field(default_factory=dict)
     note: str = ""
     is_lost: bool = False
+    """Whether its worker died, so that it is worth another try."""
+    is_left_open: bool = False
+    """Whether it was neither confirmed nor refuted."""
     counters: Mapping[str, int] = field(default_factory=dict)
 
 
@@ -37,8 +40,10 @@ def triage(executor: Executor, seen: Evidence, seconds: float | None) -> Triaged
     try:
         evidence = again(executor, seen)
         if evidence is None:
-            return Triaged(note=f"{_title(seen)} did not come back when run alone: {seen.failure.message}")
-        is_reduced = False
+            note = f"{_title(seen)} did not come back in a process of its own: {seen.failure.message}"
+            # A busy machine explains a hang, and a counter that names things explains two outputs.
+            return Triaged(note=note, is_left_open=seen.failure.kind not in ("hang", "divergent"))
+        is_reduced, nodes_as_found = False, executor.target.case_size(evidence.case)[0]
         if seconds is not None:
             evidence = _most_dependent(executor, evidence)
             reduced = (reducer := Reducer(executor, evidence, seconds)).run()
@@ -50,7 +55,8 @@ def triage(executor: Executor, seen: Evidence, seconds: float | None) -> Triaged
         # Which line took the order is all that tells two divergences apart, so they cannot be named without it.
         is_blamed = seconds is not None or evidence.failure.kind == "divergent"
         evidence = diagnose(executor, evidence) if is_blamed else described(executor, evidence)
-        return _concluded(executor, replace(evidence, is_reduced=is_reduced))
+        finding = replace(evidence.reported, is_as_found=evidence.reported.nodes == nodes_as_found)
+        return _concluded(executor, replace(evidence, finding=finding, is_reduced=is_reduced))
     finally:
         executor.audits = False
 
@@ -75,9 +81,8 @@ def _concluded(executor: Executor, evidence: Evidence) -> Triaged:
     executor.show_life()
     confirmation = target.confirm(evidence)
     if not confirmation.confirmed:
-        return Triaged(
-            note=f"{_title(evidence)} was not confirmed: {confirmation.note}", counters=confirmation.counters
-        )
+        note = f"{_title(evidence)} was not confirmed: {confirmation.note}"
+        return Triaged(note=note, is_left_open=confirmation.is_left_open, counters=confirmation.counters)
     is_by_line = evidence.failure.kind == "divergent" and evidence.blamed
     cause = finding_id("fuzz", *(("divergent", *evidence.blamed) if is_by_line else target.cause(evidence)))
     hints = (*finding.hints, *filter(None, [confirmation.note]))
@@ -96,8 +101,9 @@ def _concluded(executor: Executor, evidence: Evidence) -> Triaged:
 
 def _illustrated(executor: Executor, evidence: Evidence) -> Evidence:
     target, application = executor.target, evidence.application
-    before, after = evidence.texts_round(target.original_text(evidence.case.subject))
+    before, after = evidence.texts_around(target.original_text(evidence.case.subject))
     texts = {name: text for name, text in {"before": before, "after": after, **evidence.texts}.items() if text}
     graphs = {name: graph for name, text in texts.items() if (graph := target.graph_of(text))}
+    texts = {name: target.shown(text) for name, text in texts.items()}
     changes = dict(application.changes) if application else {}
     return replace(evidence, texts=texts, graphs=graphs, changes=changes, suffix=target.text_suffix)

@@ -88,6 +88,7 @@ class Finding:
     aliases: tuple[str, ...] = ()  # Other ids of this cause, which users may have saved or accepted.
     patch: str | None = None  # From `fix`: a unified diff that was verified.
     test: str | None = None  # From `fix`: the path of a regression test that needs no anyorder.
+    is_as_found: bool = False  # Whether `nodes` is the size of a program that reduction did not make smaller.
     # What the texts above were made from. Code that compares findings reads these, and never a text.
     error: str = ""  # The type of the exception in the failing order, or how the process ended.
     sources: tuple[str, ...] = ()  # What is arbitrary at the blamed sites, such as "set" or "random".
@@ -124,6 +125,7 @@ class Finding:
         optional = {
             "swap": self.swap and asdict(self.swap),
             "state": self.state,
+            "is_as_found": self.is_as_found,
             "error": self.error,
             "operand": self.operand,
             **{key: list(getattr(self, key)) for key in _LISTS},
@@ -151,6 +153,7 @@ class Finding:
             patch=data.get("patch"),
             test=data.get("test"),
             state=data.get("state"),
+            is_as_found=bool(data.get("is_as_found")),
             swap=SwappedPair(**data["swap"]) if data.get("swap") else None,
             **texts,
             **lists,

@@ -49,7 +49,9 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str | None)
 @click.option("--shard", metavar="I/N", callback=_shard, help="Run one of N disjoint parts; see `anyorder merge`.")
 @click.option("--resume", is_flag=True, help="Go on with the campaign in --out.")
 @click.option(
-    "--strict", is_flag=True, help="Also report two correct outputs for two presentations, or for a steady order."
+    "--strict",
+    is_flag=True,
+    help="Also fail when right outputs differ between graph orders, or between orders of a set that is stable today.",
 )
 @click.option("--no-compile", is_flag=True, help="Use the interpreter alone.")
 @click.option("--out", type=Path, default="found", show_default=True, help="The campaign's folder.")
@@ -64,7 +66,5 @@ def command(spec: TargetSpec, no_compile: bool, json_file: Path | None, **rest: 
 
         with stopping_gently(end_campaign):
             report = run_campaign(settings, view)
-    if view.is_interrupted:
-        report.notes.append("interrupted; add --resume to go on")
     finish(report, json_file, spec.python, view.shown)
     return INTERRUPTED_STATUS if view.is_interrupted else report.exit_code

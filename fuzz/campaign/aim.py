@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from random import Random
 
-from anyorder.fuzz.campaign.corpus import Rota
+from anyorder.fuzz.campaign.corpus import CorpusSchedule
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.tasks import Lead, Recipe
 from anyorder.harness.guest.tracing.reach import MET_CHOICE, MET_ONE, Line, Reached, note_all
@@ -54,20 +54,22 @@ class Aiming:
         leading = {lead.pass_name for lead in self._leads}
         return name in leading or (name in self._settings.favour and not (leading and self.is_proven))
 
-    def turn(self, rota: Rota, numbers: Sequence[int], rng: Random) -> list[Recipe]:
+    def turn(self, schedule: CorpusSchedule, numbers: Sequence[int], rng: Random) -> list[Recipe]:
         """Follows a lead, or tries the favoured passes on another program. Empty if this turn is not aimed."""
         if rng.random() < _UNAIMED:
             return []
-        usable = set(rota.usable)
+        usable = set(schedule.usable)
         leads = [lead for lead in self._leads if lead.entry in usable]
         untried = [entry for entry in sorted(usable) if len(self._scouted[entry]) < len(self._favoured)]
         share = _FOLLOWED_LATER if max(self.reached.values(), default=0) >= MET_ONE else _FOLLOWED_AT_FIRST
         share = share if any(not self._scouted[entry] for entry in untried) else _FOLLOWED_IN_THE_END
         if leads and (not untried or rng.random() < share):
-            return self._follow(rota, leads, numbers, rng)
-        return [self._scout(rota, untried, numbers[0], rng)] if untried else []
+            return self._follow(schedule, leads, numbers, rng)
+        return [self._scout(schedule, untried, numbers[0], rng)] if untried else []
 
-    def _follow(self, rota: Rota, leads: Sequence[Lead], numbers: Sequence[int], rng: Random) -> list[Recipe]:
+    def _follow(
+        self, schedule: CorpusSchedule, leads: Sequence[Lead], numbers: Sequence[int], rng: Random
+    ) -> list[Recipe]:
         """A line is drawn first, so that one which few programs reach gets as much as any."""
         lines = sorted({line for lead in leads for line in self._leads[lead]})
         [line] = rng.choices(lines, [_WORTH[self.reached[each]] / (1 + self._turns[each]) for each in lines])
@@ -77,22 +79,22 @@ class Aiming:
         self._turns.update((line, lead))
         assert lead.entry is not None
         is_unseen = levels[lead] == MET_CHOICE and self._turns[lead] == 1  # Scouting tried one match only.
-        if self._settings.feedback and not is_unseen and rng.random() < _NEAR_MISSES:
-            return [rota.near_miss(number, lead.entry, [lead.pass_name], rng) for number in numbers]
-        subject, rounds = rota.subjects[lead.entry], ((lead.pass_name,),)
+        if schedule.makes_near_misses and not is_unseen and rng.random() < _NEAR_MISSES:
+            return [schedule.near_miss(number, lead.entry, [lead.pass_name], rng) for number in numbers]
+        subject, rounds = schedule.subjects[lead.entry], ((lead.pass_name,),)
         return [Recipe(numbers[0], rng.getrandbits(31), subject, rounds=rounds, entry=lead.entry)]
 
-    def _scout(self, rota: Rota, untried: Sequence[int], number: int, rng: Random) -> Recipe:
+    def _scout(self, schedule: CorpusSchedule, untried: Sequence[int], number: int, rng: Random) -> Recipe:
         """First the programs that were written for a favoured pass, then any. The smallest seldom offer a choice."""
         ranks = {name: at for at, name in enumerate(self._favoured)}
 
         def own(entry: int) -> list[str]:
-            recorded = rota.subjects[entry].options.get("passes", ())
+            recorded = schedule.subjects[entry].options.get("passes", ())
             return [name for name in recorded if name in ranks and name not in self._scouted[entry]]
 
         def delay(entry: int) -> tuple[bool, int, float]:
             rank = min(map(ranks.__getitem__, own(entry)), default=0)
-            cost = (1 + rank) * len(rota.subjects[entry].text) ** 0.5
+            cost = (1 + rank) * len(schedule.subjects[entry].text) ** 0.5
             return not own(entry), len(self._scouted[entry]), rng.random() * cost
 
         entry = min(untried, key=delay)
@@ -100,4 +102,6 @@ class Aiming:
         others.sort(key=lambda name: rng.expovariate((1 + self.favours(name)) / (1 + ranks[name])))
         names = tuple(own(entry) or others[:_PASSES_SCOUTED])
         self._scouted[entry].update(names)
-        return Recipe(number, rng.getrandbits(31), rota.subjects[entry], rounds=(names,), entry=entry, is_scouting=True)
+        return Recipe(
+            number, rng.getrandbits(31), schedule.subjects[entry], rounds=(names,), entry=entry, is_scouting=True
+        )

@@ -23,10 +23,6 @@ _FREE_EXAMINATIONS = 4
 """After so many further reductions of a symptom, a failure must bring a trait that none of those had."""
 
 
-def key_of(evidence: Evidence) -> str:
-    return " | ".join(evidence.failure.symptom)
-
-
 def best_first(evidence: Evidence, next_best: Dependence = Dependence.NOTHING) -> tuple[bool, bool, int]:
     """Least is best."""
     return evidence.dependence != Dependence.ORDER, evidence.dependence != next_best, len(evidence.case.subject.text)
@@ -55,7 +51,7 @@ class Backlog:
         return sum(bool(symptom.unreduced) for symptom in self._state.symptoms.values())
 
     def add(self, found: Evidence) -> None:
-        symptom = self._state.symptoms.setdefault(key_of(found), Symptom(found.failure.pass_name))
+        symptom = self._state.symptoms.setdefault(found.failure.key, Symptom(found.failure.pass_name))
         symptom.hits += 1
         symptom.listed_hits += self._prefers_swaps and found.dependence == Dependence.PRESENTATION and not found.traits
         if symptom.unreduced or _is_wanted(symptom, found):
@@ -101,7 +97,7 @@ class Backlog:
     def next_triage(self, *, is_closing: bool, may_reduce: bool) -> Triage | None:
         state, may_reduce = self._state, may_reduce and (is_closing or self.is_full or not self._reduces_last)
         tasks = [each.triage for each in state.pending.values() if each.triage]
-        busy = {key_of(task.evidence) for task in tasks}
+        busy = {task.evidence.failure.key for task in tasks}
         has_room = self._limit is None or len(state.findings) + sum(not task.improves for task in tasks) < self._limit
         for key, symptom in sorted(state.symptoms.items(), key=lambda item: _urgency(item[1])):
             if symptom.waiting is None or key in busy or not (has_room or symptom.unreduced):
@@ -126,10 +122,11 @@ class Backlog:
     def take(self, task: Triage, triaged: Triaged) -> Evidence | None:
         """The finding to save, if there is a new one or a better form of an earlier one."""
         state, found = self._state, triaged.found
-        symptom = state.symptoms[key_of(task.evidence)]
+        symptom = state.symptoms[task.evidence.failure.key]
         state.tally.counters.update(triaged.counters)
         state.note(triaged.note)
         symptom.is_dismissed, symptom.unreduced = found is None and not triaged.is_lost, ""
+        symptom.left_open = triaged.note if triaged.is_left_open else ""
         if found is None:
             return None
         finding = found.reported

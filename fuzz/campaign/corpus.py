@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from random import Random
 
+from anyorder.fuzz.backend import Effort, ProgramSource
 from anyorder.fuzz.campaign.state import State
-from anyorder.fuzz.campaign.tasks import Recipe, Visit
+from anyorder.fuzz.campaign.tallies import NEAR_MISSES, NO_NEAR_MISS, ProgramTally
+from anyorder.fuzz.campaign.tasks import Corpus, Recipe
 from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.listings import TakenListings
 from anyorder.fuzz.model import Subject, Unusable
 from anyorder.fuzz.records import with_record
 from anyorder.harness.errors import UsageError
@@ -23,107 +26,159 @@ _SHORTEST_TURN, _LONGEST_TURN, _TURNS_EACH = 0.3, 1.5, 4
 _NEAR_MISSES_AT_FIRST, _NEAR_MISSES_LATER = 0.03, 0.7
 """Their share of the turns before and after every program has had one. Near misses find bugs, but add no reach."""
 _PROGRAMS_PER_COMPILATION = 5
-"""That many are checked in the time of one compilation."""
-_GREED = 3
-"""A program that has had this many times the mean gets no turns of near misses, however rare its passes."""
+"""One compilation costs about as much as checking this many programs."""
+_MOST_TIMES_THE_MEAN = 3
+"""A program that has had this many times the mean time gets no turns of near misses, however rare its passes."""
 _PASSES_PER_ROUND = 6
 """A target may look for the matches of a whole round before it runs one, and the turn cannot end meanwhile."""
 _FEW_PASSES = 20
 """With more, most do nothing to any one program, and presenting it to all of them would take most of the time."""
 
 
-def load_corpus(executor: Executor, paths: Sequence[Path]) -> tuple[list[Subject], list[str]]:
-    """A file that cannot be read is named with the reason, and the rest go on. Nothing is run yet."""
-    subjects, notes = [], []
-    for file in dict.fromkeys(_files(paths, executor.target.corpus_suffixes())):
+def load_corpus(executor: Executor, paths: Sequence[Path]) -> Corpus:
+    """A file that cannot be read is kept with the reason, and the rest go on. Nothing is run yet."""
+    corpus = Corpus()
+    for file, folder in _files(paths, executor.target.corpus_suffixes()).items():
         executor.show_life()
         try:
-            loaded = executor.target.read_corpus(file)
-            named = [replace(each, origin=each.origin or os.path.relpath(file)) for each in loaded]
-            subjects += [recorded for each in named for recorded in with_record(each, file)]
+            subjects = _programs_in(executor.target, file)
         except (Unusable, OSError) as reason:
-            notes.append(f"skipped {file}: {reason}")
-    return subjects, notes
+            corpus.unreadable[os.path.relpath(file)] = ProgramTally(folder, why_unusable=str(reason) or repr(reason))
+            continue
+        corpus.subjects += subjects
+        group = folder or (os.path.relpath(file) if len(subjects) > 1 else "")
+        corpus.groups += [group] * len(subjects)
+    return corpus
 
 
-def _files(paths: Sequence[Path], suffixes: tuple[str, ...]) -> Iterator[Path]:
+def _programs_in(source: ProgramSource, file: Path) -> list[Subject]:
+    named = [replace(each, origin=each.origin or os.path.relpath(file)) for each in source.load(file)]
+    if not named:
+        raise Unusable("it holds no program")
+    return [recorded for each in named for recorded in with_record(each, file)]
+
+
+def _files(paths: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Path, str]:
+    """Each with the folder that it was found in, or with "" if it was named itself."""
+    files: dict[Path, str] = {}
     for path in paths:
         if not path.exists():
             raise UsageError(f"{path}: no such file or folder")
-        found = sorted(file for file in path.rglob("*") if file.suffix in suffixes) if path.is_dir() else [path]
+        if not path.is_dir():
+            files[path] = ""
+            continue
+        found = sorted(file for file in path.rglob("*") if file.suffix.lower() in map(str.lower, suffixes))
         if not found:
             raise UsageError(f"{path}: it holds no {' or '.join(suffixes)} file")
-        yield from found
+        for file in found:
+            files.setdefault(file, os.path.relpath(path))
+    return files
 
 
-class Rota:
+class CorpusSchedule:
     """Whose turn it is: by the clock, the program that has had the least time; otherwise each in order.
 
     A program meets its own passes first, then the others, the rarest first. A turn of near misses goes to a pass
     that has had few programs, and to a program on which it applied.
     """
 
-    def __init__(self, state: State, subjects: Sequence[Subject], mutates: bool) -> None:
-        self._state, self.subjects, self._mutates = state, subjects, mutates
-        self._visits = [state.corpus.setdefault(name, Visit()) for name in _names(subjects)]
-        share = (state.seconds_left or 0) / (_TURNS_EACH * len(subjects))
+    def __init__(self, state: State, corpus: Corpus, effort: Effort, wants_near_misses: bool) -> None:
+        self._state, self.subjects = state, corpus.subjects
+        self._effort, self._wants_near_misses = effort, wants_near_misses
+        self._programs = [state.corpus.setdefault(name, ProgramTally()) for name in _names(self.subjects)]
+        for program, group in zip(self._programs, corpus.groups, strict=True):
+            program.group = group
+        share = (state.seconds_left or 0) / (_TURNS_EACH * len(self.subjects))
         self.turn_seconds = min(max(share, _SHORTEST_TURN), _LONGEST_TURN)
 
     @property
     def usable(self) -> list[int]:
-        return [entry for entry, visit in enumerate(self._visits) if not visit.is_unusable]
+        return [entry for entry, program in enumerate(self._programs) if not program.is_unusable]
+
+    @property
+    def makes_near_misses(self) -> bool:
+        """Not every target can. That shows once a whole turn's worth has come to nothing."""
+        counters = self._state.tally.counters
+        return self._wants_near_misses and (counters[NEAR_MISSES] > 0 or counters[NO_NEAR_MISS] < NEAR_MISSES_PER_TURN)
+
+    def with_free_listings(self, recipes: Sequence[Recipe]) -> list[Recipe]:
+        """Tells each recipe for a corpus program which listings have run, and which other turns may be running."""
+        searches = [pending.search for pending in self._state.pending.values() if pending.search]
+        running: defaultdict[int | None, list[TakenListings]] = defaultdict(list)
+        for recipe in (each for search in searches for each in search.recipes if each.is_corpus_program):
+            running[recipe.entry].append(recipe.taken)
+        told = list(recipes)
+        for position, recipe in enumerate(recipes):
+            if recipe.entry is not None and recipe.is_corpus_program:
+                done, others = self._programs[recipe.entry].listings, running[recipe.entry]
+                others.append(TakenListings.after(done, others, self._effort.listings_per_turn))
+                told[position] = replace(recipe, taken=others[-1])
+        return told
 
     def turn(self, numbers: Sequence[int], weights: Mapping[str, float], rng: Random) -> list[Recipe]:
         """What to do next in a timed campaign."""
         entries = self._least_served_first()
-        share = _NEAR_MISSES_LATER if self._visits[entries[0]].visits else _NEAR_MISSES_AT_FIRST
-        limit = _GREED * sum(self._visits[entry].seconds for entry in entries) / len(entries) + self.turn_seconds
+        share = _NEAR_MISSES_LATER if self._programs[entries[0]].visits else _NEAR_MISSES_AT_FIRST
+        limit = (
+            _MOST_TIMES_THE_MEAN * sum(self._programs[entry].seconds for entry in entries) / len(entries)
+            + self.turn_seconds
+        )
         homes = {
             name: entry
             for entry in reversed(entries)
-            if self._visits[entry].seconds <= limit
-            for name in self._visits[entry].applied & weights.keys()
+            if self._programs[entry].seconds <= limit
+            for name in self._programs[entry].applied & weights.keys()
         }
-        if self._is_owed_a_pass(entries[0], weights) or not (self._mutates and homes and rng.random() < share):
-            return [self._unchanged(numbers[0], entries[0], _PASSES_PER_ROUND, self._wanted(entries[0], weights), rng)]
+        if self._is_owed_a_pass(entries[0], weights) or not (self.makes_near_misses and homes and rng.random() < share):
+            return [self._whole_program(numbers[0], entries[0], weights, rng)]
         name = min(sorted(homes), key=lambda name: self._delay(name, weights, rng))
         return [self.near_miss(number, homes[name], [name], rng) for number in numbers]
 
     def visit(self, number: int, weights: Mapping[str, float], rng: Random) -> Recipe:
         """The program with this number in a campaign of so many programs. It meets all its passes."""
         entry = number % len(self.subjects)
-        applied = sorted(self._visits[entry].applied & weights.keys())
-        if self._mutates and applied and rng.random() < _NEAR_MISSES_LATER:
+        applied = sorted(self._programs[entry].applied & weights.keys())
+        if self.makes_near_misses and applied and rng.random() < _NEAR_MISSES_LATER:
             return self.near_miss(number, entry, applied, rng)
         return self._unchanged(number, entry, len(weights), weights, rng)
 
     def near_miss(self, number: int, entry: int, names: list[str], rng: Random) -> Recipe:
         subject = self.subjects[entry]
         subject = replace(subject, options={**subject.options, "passes": names})
-        hints = tuple(sorted(self._visits[entry].hints))
-        return Recipe(number, rng.getrandbits(31), subject, True, "", (tuple(names),), entry, hints)
+        recipe = Recipe(number, rng.getrandbits(31), subject, is_near_miss=True, rounds=(tuple(names),), entry=entry)
+        return replace(recipe, edit_sites=tuple(sorted(self._programs[entry].edit_sites)))
+
+    def _whole_program(self, number: int, entry: int, weights: Mapping[str, float], rng: Random) -> Recipe:
+        """Of many passes, those that a file names itself get most of its turns, since the others seldom apply."""
+        subject, share = self.subjects[entry], self._effort.own_pass_share
+        own = tuple(name for name in subject.options.get("passes", ()) if name in weights)
+        is_due = not self._programs[entry].visits or rng.random() < share
+        if own and share and len(weights) > _PASSES_PER_ROUND and is_due:
+            return Recipe(number, rng.getrandbits(31), subject, rounds=(own,), entry=entry, presents_idle=True)
+        return self._unchanged(number, entry, _PASSES_PER_ROUND, self._wanted(entry, weights), rng)
 
     def _unchanged(self, number: int, entry: int, size: int, weights: Mapping[str, float], rng: Random) -> Recipe:
-        subject, visit = self.subjects[entry], self._visits[entry]
-        own = tuple(name for name in subject.options.get("passes", ()) if name in weights and name not in visit.tried)
+        subject, program = self.subjects[entry], self._programs[entry]
+        own = tuple(name for name in subject.options.get("passes", ()) if name in weights and name not in program.tried)
         others = [name for name in weights if name not in own]
-        names = [name for name in others if name not in visit.tried] or others
+        names = [name for name in others if name not in program.tried] or others
         names.sort(key=lambda name: self._delay(name, weights, rng))
         rounds = (own, *(tuple(names[first : first + size]) for first in range(0, len(names), size)))
         recipe = Recipe(number, rng.getrandbits(31), subject, rounds=tuple(filter(None, rounds)), entry=entry)
-        return replace(recipe, presents_idle=len(weights) <= _FEW_PASSES and visit.tried >= weights.keys())
+        few = _FEW_PASSES if program.tried >= weights.keys() else _PASSES_PER_ROUND
+        return replace(recipe, presents_idle=len(self._state.description.passes) <= few)
 
     def _is_owed_a_pass(self, entry: int, weights: Mapping[str, float]) -> bool:
         """A slow program's turn holds one case. If the passes are few, it meets each before any near miss is made.
 
         The turns are bounded, since a pass that is never planned never counts as tried."""
-        visit = self._visits[entry]
-        is_early = 0 < visit.visits < 2 * len(weights)
-        return is_early and len(weights) <= _PASSES_PER_ROUND and not visit.tried >= weights.keys()
+        program = self._programs[entry]
+        is_early = 0 < program.visits < 2 * len(weights)
+        return is_early and len(weights) <= _PASSES_PER_ROUND and not program.tried >= weights.keys()
 
     def _wanted(self, entry: int, weights: Mapping[str, float]) -> Mapping[str, float]:
         """In a large corpus, a first turn only looks for the passes that nothing has tested yet, and so ends early."""
-        if self._visits[entry].visits or self.turn_seconds == _LONGEST_TURN or len(weights) <= _PASSES_PER_ROUND:
+        if self._programs[entry].visits or self.turn_seconds == _LONGEST_TURN or len(weights) <= _PASSES_PER_ROUND:
             return weights
         tallies, own = self._state.tally.passes, self.subjects[entry].options.get("passes", ())
         tested = {name for name, tally in tallies.items() if tally.presented and name not in own}
@@ -135,7 +190,7 @@ class Rota:
         running = Counter(task.search.recipes[0].entry for task in self._state.pending.values() if task.search)
 
         def served(entry: int) -> tuple[float, bool, int]:
-            seconds = self._visits[entry].seconds + self.turn_seconds * running[entry]
+            seconds = self._programs[entry].seconds + self.turn_seconds * running[entry]
             return seconds, entry % shards != shard, len(self.subjects[entry].text)
 
         return sorted(self.usable, key=served)
@@ -146,11 +201,11 @@ class Rota:
         served = tally.programs + _PROGRAMS_PER_COMPILATION * tally.compiled if tally else 0
         return rng.expovariate(weights[name] / (1 + served) ** 2)
 
-    def take(self, visits: Mapping[int, Visit], seconds: float) -> None:
+    def take(self, visits: Mapping[int, ProgramTally], seconds: float) -> None:
         for entry, new in visits.items():
-            visit = self._visits[entry]
-            self._state.tally.programs += not visit.visits and not new.is_unusable
-            visit.add(replace(new, seconds=seconds / len(visits)))
+            program = self._programs[entry]
+            self._state.tally.programs += not program.visits and not new.is_unusable
+            program.add(replace(new, seconds=seconds / len(visits)))
 
 
 def _names(subjects: Sequence[Subject]) -> list[str]:

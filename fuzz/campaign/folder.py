@@ -16,7 +16,7 @@ from typing import Self
 import cattrs
 from cattrs.preconf.json import make_converter
 
-from anyorder.fuzz.campaign.migration import from_format_1
+from anyorder.fuzz.campaign.migration import up_to_date
 from anyorder.fuzz.campaign.state import State
 from anyorder.harness.blame.swaps import Arrangement, presentation_data, presentation_from
 from anyorder.harness.engine.order import Order
@@ -25,7 +25,7 @@ from anyorder.harness.paths import write_atomically
 from anyorder.harness.stored.reproducer import Reproducer
 from anyorder.harness.stored.saving import save_files
 
-FORMAT = 2
+FORMAT = 3
 STATE_FILE = "campaign.json"
 
 _converter = make_converter()
@@ -44,7 +44,7 @@ def load_state(folder: Path) -> State:
             raise UsageError(
                 f"{path}: format {data['format']} is newer than this anyorder reads ({FORMAT}); upgrade it"
             )
-        return _converter.structure(from_format_1(data) if data["format"] == 1 else data, State)
+        return _converter.structure(up_to_date(data), State)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except cattrs.BaseValidationError as error:
@@ -87,7 +87,8 @@ class Folder:
             )
 
     def _names(self, stem: str, suffix: str) -> Iterator[Path]:
-        return (self.path / (stem + f"-{number}" * (number > 1) + suffix) for number in itertools.count(1))
+        yield self.path / f"{stem}{suffix}"
+        yield from (self.path / f"{stem}-{number}{suffix}" for number in itertools.count(2))
 
     def save_state(self, state: State) -> None:
         with self._writing():

@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from anyorder.fuzz.campaign.folder import Folder
 from anyorder.fuzz.campaign.planner import Planner
-from anyorder.fuzz.campaign.pool import Lost, Pool
 from anyorder.fuzz.campaign.state import Pending, State
-from anyorder.fuzz.campaign.tasks import Searched, Triage, Visit
+from anyorder.fuzz.campaign.tallies import ProgramTally
+from anyorder.fuzz.campaign.tasks import Recipe, SearchResult, Triage
+from anyorder.fuzz.campaign.workers.pool import Lost, Pool
 from anyorder.fuzz.model import Evidence, Subject, TargetSpec
 from anyorder.fuzz.stored import to_reproducer
 from anyorder.fuzz.triage import Triaged
@@ -105,7 +106,7 @@ class Loop:
             return self._seconds_left > -OVERTIME_SECONDS
         running = sum(each.triage is not None and each.triage.seconds is not None for each in state.pending.values())
         # Findings are on disk already, so reducing them can wait until every corpus program has had a turn.
-        is_begun = all(visit.visits for visit in state.corpus.values())
+        is_begun = all(program.visits or program.is_unusable for program in state.corpus.values())
         return is_begun and 2 * running < self._pool.slots and state.reducing_seconds <= state.tally.seconds
 
     def _submit(self, ticket: int) -> None:
@@ -128,7 +129,8 @@ class Loop:
         began = self._out.pop(ready)
         outcome, task = self._arrived.pop(ready), self._state.pending.pop(ready).task
         if isinstance(task, Triage):
-            self._state.reducing_seconds += (time.monotonic() - began) * (task.seconds is not None)
+            if task.seconds is not None:
+                self._state.reducing_seconds += time.monotonic() - began
             if found := self._backlog.take(task, outcome):
                 self._save(found, outcome.files)
         else:
@@ -148,7 +150,7 @@ class Loop:
         else:
             self._arrived[ticket] = outcome
 
-    def _recover(self, ticket: int, lost: Lost) -> Searched | Triaged | None:
+    def _recover(self, ticket: int, lost: Lost) -> SearchResult | Triaged | None:
         """A lost task runs again as it was, then without what seems to kill its worker. None means to go on trying."""
         pending = self._state.pending[ticket]
         pending.losses += 1
@@ -161,16 +163,22 @@ class Loop:
             pending.triage = replace(pending.triage, seconds=pending.triage.seconds and 0)
             return Triaged(note=f"a failure was given up: {lost.reason}", is_lost=True) if is_hopeless else None
         assert pending.search is not None
-        rest = tuple(recipe for recipe in pending.search.recipes if recipe.number != lost.number)
-        self._state.tally.skip(f"a program was left out after two tries: {lost.reason}")
-        if not rest or (is_hopeless and rest == pending.search.recipes):
-            return Searched(
-                visits={
-                    each.entry: Visit(1, is_unusable=True) for each in pending.search.recipes if each.entry is not None
-                }
-            )
-        pending.search = replace(pending.search, recipes=rest)
-        return None
+        recipes = pending.search.recipes
+        guilty = [recipe for recipe in recipes if recipe.number == lost.number]
+        left_out = guilty or (recipes if is_hopeless else ())
+        self._leave_out(left_out, f"it was left out after two tries: {lost.reason}")
+        pending.search = replace(pending.search, recipes=tuple(each for each in recipes if each not in left_out))
+        return None if pending.search.recipes else SearchResult()
+
+    def _leave_out(self, recipes: Iterable[Recipe], reason: str) -> None:
+        for recipe in recipes:
+            result = SearchResult()
+            result.tally.skip(f"a program could not be used: {reason}")
+            if recipe.entry is None:
+                result.tally.unusable[reason] += 1
+            else:
+                result.programs[recipe.entry] = ProgramTally(visits=1, why_unusable=reason)
+            self._planner.take_counts(result)
 
     def _save(self, found: Evidence, files: Mapping[str, str | bytes]) -> None:
         state, earlier = self._state, found.reported.reproducer

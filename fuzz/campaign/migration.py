@@ -1,13 +1,50 @@
-"""Brings the state of a campaign folder of format 1 to format 2."""
+"""Brings the state of a campaign folder of an earlier format to the present one."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from anyorder.fuzz.campaign.tallies import TWO_OUTPUTS
+
 Data = dict[str, Any]
 
+_NO_CONTROLS = "an earlier release ran part of this campaign, and counted its outputs as compared without any control"
+_NO_REASON = "an earlier release left it out; the notes say why"
 
-def from_format_1(state: Data) -> Data:
+
+def up_to_date(state: Data) -> Data:
+    if state["format"] == 1:
+        state = _from_format_1(state)
+    return _from_format_2(state) if state["format"] <= 2 else state
+
+
+def _from_format_2(state: Data) -> Data:
+    """Format 2 has no verdict for each program and pass. It only says whether any output was found right."""
+    tally, corpus = state.get("tally", {}), state.get("corpus", {})
+    is_tested = bool(tally.get("tested"))
+    if dropped := tally.get("dropped"):
+        tally["unusable"] = {_NO_REASON: dropped}
+    counters = tally.get("counters", {})
+    if count := counters.pop("cases with two correct outputs for two presentations", 0):
+        counters[TWO_OUTPUTS] = count
+    if is_tested:
+        state["notes"] = [*state.get("notes", ()), _NO_CONTROLS]
+        for each in tally.get("passes", {}).values():
+            each["compared"] = each.get("programs", 0)
+        if not corpus:
+            tally["compared"] = max((each["compared"] for each in tally.get("passes", {}).values()), default=0)
+    for program in corpus.values():
+        program["group"] = "the corpus"
+        program["compared"] = program.get("applied", []) if is_tested else []
+        program["edit_sites"] = program.get("hints", [])
+        program["why_unusable"] = _NO_REASON if program.get("is_unusable") else ""
+    for pending in state.get("pending", {}).values():
+        for recipe in (pending.get("search") or {}).get("recipes", ()):
+            recipe["edit_sites" if recipe.get("is_near_miss") else "lessons"] = recipe.get("hints", [])
+    return state
+
+
+def _from_format_1(state: Data) -> Data:
     for symptom in state.get("symptoms", {}).values():
         symptom["waiting"] = symptom.get("waiting") and symptom["waiting"]["witness"]
     for pending in state.get("pending", {}).values():

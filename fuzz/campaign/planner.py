@@ -7,12 +7,13 @@ from dataclasses import replace
 from itertools import repeat
 from random import Random
 
+from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.campaign.aim import TURN_SECONDS, Aiming
 from anyorder.fuzz.campaign.backlog import Backlog
-from anyorder.fuzz.campaign.corpus import NEAR_MISSES_PER_TURN, Rota
+from anyorder.fuzz.campaign.corpus import NEAR_MISSES_PER_TURN, CorpusSchedule
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import State
-from anyorder.fuzz.campaign.tasks import Recipe, Search, Searched
+from anyorder.fuzz.campaign.tasks import Corpus, Recipe, Search, SearchResult
 from anyorder.fuzz.model import Subject
 
 _BATCH_SECONDS = 6.0
@@ -36,12 +37,12 @@ _FUTILE_DROPS, _FUTILE_SHARE = 50, 0.9
 class Planner:
     """Shares the search out among passes and programs, and takes in what it found."""
 
-    def __init__(self, state: State, settings: Settings, corpus: Sequence[Subject], batch: int) -> None:
-        self._state, self._settings, self._batch = state, settings, batch
+    def __init__(self, state: State, settings: Settings, corpus: Corpus, effort: Effort) -> None:
+        self._state, self._settings, self._batch = state, settings, effort.batch
         self.backlog = Backlog(state, settings)
-        self._rota = Rota(state, corpus, settings.feedback) if corpus else None
+        self._schedule = CorpusSchedule(state, corpus, effort, settings.feedback) if corpus.subjects else None
         self.aiming = Aiming(settings, state.description.passes)
-        self._renumber(corpus)
+        self._renumber(corpus.subjects)
 
     def _renumber(self, corpus: Sequence[Subject]) -> None:
         """Files may have come and gone since the tasks of a resumed campaign were planned."""
@@ -55,41 +56,43 @@ class Planner:
                     del self._state.pending[ticket]
 
     def next_search(self) -> Search | None:
-        state, rota = self._state, self._rota
+        state, schedule = self._state, self._schedule
         shard, shards = state.identity.shard
         is_timed = state.program_limit is None
-        size = NEAR_MISSES_PER_TURN if rota and is_timed else min(self._batch, _FIRST_BATCH + state.planned // 2)
+        size = NEAR_MISSES_PER_TURN if schedule and is_timed else min(self._batch, _FIRST_BATCH + state.planned // 2)
         # The form of a failure that depends on order takes a program with several matches, which few have.
-        chased = [name for name in self.backlog.chased() if name in state.description.passes and not rota]
+        chased = [name for name in self.backlog.chased() if name in state.description.passes and not schedule]
         extra = int(self._batch * _CHASING_PROGRAMS) if chased else 0
         numbers = [(state.planned + step) * shards + shard for step in range(size + extra)]
         numbers = [number for number in numbers if state.program_limit is None or number < state.program_limit]
         is_futile = state.tally.dropped > max(_FUTILE_DROPS, _FUTILE_SHARE * state.tally.programs)
-        if not numbers or not state.description.passes or (rota and not rota.usable) or is_futile:
+        if not numbers or not state.description.passes or (schedule and not schedule.usable) or is_futile:
             return None
         state.planned += len(numbers)
         rng = Random(f"{state.identity.seed} {numbers[0]}")
         weights = {name: self._weight(name) for name in state.description.passes}
-        turn = (rota.turn_seconds if rota else _BATCH_SECONDS) if is_timed else None
+        turn = (schedule.turn_seconds if schedule else _BATCH_SECONDS) if is_timed else None
         cover = state.searches < _FIRST_COVERED or rng.random() < _COVERED_SHARE
         search = Search((), weights, turn=turn, strict=state.strict, cover=cover)
         if aim := {file: list(lines) for file, lines in self._settings.aim.items()}:
             thins = self._settings.aim_only  # One run cannot be traced both for these lines and for branches.
             search = replace(search, aim=aim, cover=False, thins_misses=thins)
             search = replace(search, drops_misses=thins and self.aiming.is_proven)
-        if rota and aim and is_timed and (aimed := self.aiming.turn(rota, numbers, rng)):
-            return replace(search, recipes=tuple(aimed), turn=TURN_SECONDS)
+        if schedule and aim and is_timed and (aimed := self.aiming.turn(schedule, numbers, rng)):
+            return replace(search, recipes=tuple(schedule.with_free_listings(aimed)), turn=TURN_SECONDS)
 
-        def visit(rota: Rota, number: int) -> Recipe:
-            aimed = self.aiming.turn(rota, [number], rng) if aim else []
+        def visit(schedule: CorpusSchedule, number: int) -> Recipe:
+            aimed = self.aiming.turn(schedule, [number], rng) if aim else []
             # A count of programs may end before any lead is followed, so each is tested in full.
-            return replace(aimed[0], is_scouting=False) if aimed else rota.visit(number, weights, rng)
+            return replace(aimed[0], is_scouting=False) if aimed else schedule.visit(number, weights, rng)
 
-        if rota:
-            recipes = rota.turn(numbers, weights, rng) if is_timed else [visit(rota, number) for number in numbers]
-            return replace(search, recipes=tuple(recipes))
+        if schedule:
+            recipes = (
+                schedule.turn(numbers, weights, rng) if is_timed else [visit(schedule, number) for number in numbers]
+            )
+            return replace(search, recipes=tuple(schedule.with_free_listings(recipes)))
         lessons = state.feedback.lessons(rng) if self._settings.feedback else repeat(())
-        recipes = [Recipe(number, rng.getrandbits(31), hints=next(lessons)) for number in numbers[:size]]
+        recipes = [Recipe(number, rng.getrandbits(31), lessons=next(lessons)) for number in numbers[:size]]
         recipes += [Recipe(number, rng.getrandbits(31), focus=rng.choice(chased)) for number in numbers[size:]]
         rng.shuffle(recipes)  # So that a batch that is cut short loses some of each kind.
         return replace(search, recipes=tuple(recipes))
@@ -109,14 +112,17 @@ class Planner:
             return 1.0
         return min(_APPLIED_SHARE * (tally.tried + _PRIOR_TRIES) / (tally.hits + _APPLIED_SHARE * _PRIOR_TRIES), 1.0)
 
-    def take_search(self, searched: Searched) -> None:
+    def take_counts(self, searched: SearchResult) -> None:
+        self._state.tally.add(searched.tally)
+        if self._schedule:
+            self._schedule.take(searched.programs, searched.tally.seconds)
+
+    def take_search(self, searched: SearchResult) -> None:
         state = self._state
         state.searches += 1
-        state.tally.add(searched.tally)
+        self.take_counts(searched)
         state.feedback.hits.update(searched.reached)
         state.note(*searched.notes)
         self.aiming.take(searched.leads)
-        if self._rota:
-            self._rota.take(searched.visits, searched.tally.seconds)
         for found in searched.failures:
             self.backlog.add(found)

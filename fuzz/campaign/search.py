@@ -4,32 +4,54 @@ from __future__ import annotations
 
 import math
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from random import Random
 
-from anyorder.fuzz.campaign.tasks import Lead, Recipe, Search, Searched, Visit, own_fault
-from anyorder.fuzz.judge.executor import Executor, Observation, dice
+from anyorder.fuzz.campaign.counting import ProgramRuns, count_program
+from anyorder.fuzz.campaign.tallies import NEAR_MISSES, NO_NEAR_MISS, TWO_OUTPUTS
+from anyorder.fuzz.campaign.tasks import Recipe, Search, SearchResult, own_fault
+from anyorder.fuzz.judge.executor import Executor, Job, Observation, dice
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
-from anyorder.fuzz.model import BASE, Case, Evidence, Result, Step, Subject, Unusable
+from anyorder.fuzz.judge.verdicts import applied_passes, judge_program
+from anyorder.fuzz.listings import as_bits, case_key
+from anyorder.fuzz.model import BASE, Case, Evidence, Result, Step, Subject, Unusable, Variant
+from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError
 from anyorder.harness.guest.tracing.reach import MET_ONE, TOOK_ORDER
 
 AUDITING = -1
 """Stands for a program's number while the outputs of all are compiled."""
-TWO_OUTPUTS = "cases with two correct outputs for two presentations"
 _FOCUS_WEIGHT = 20.0
 """Enough that the other passes hardly run."""
 _GROWTH = 6
 """From one case to a full fork in three steps."""
 _COVERED_PROGRAMS = 5
 """Tracing branches is slow, so only one in so many is traced."""
-# Shares of the cases. A pass that refuses one presentation may accept another, so some idle cases are presented too.
+_THOROUGH_PROGRAMS = 32
+"""One generated program in so many gets as many listings as a corpus program does."""
+_FIRST_LISTINGS, _MOST_LISTINGS_AT_ONCE = 3, 16
+"""For each case, between two looks at the clock."""
+# Shares of the cases. A pass that refuses one listing may accept another, so some idle cases get listings too.
 _IDLE_PRESENTED, _REPEATED = 0.1, 0.05
 _MISSES_VARIED = 0.15
 """Of the cases that miss the aim. Another variant may reach it, but seldom does."""
+
+
+@dataclass
+class _CaseRuns:
+    """The runs of one case. The first is in the written listing and the base order."""
+
+    program: ProgramRuns
+    seen: list[Observation]
+    listing_numbers: list[int] = field(default_factory=list)
+    """Of the numbered listings that gave a verdict. The others are tried again in the program's next turn."""
+
+    @property
+    def first(self) -> Observation:
+        return self.seen[0]
 
 
 class Searcher:
@@ -39,130 +61,166 @@ class Searcher:
         self._executor, self._target, self._task = executor, executor.target, task
         self._began = time.monotonic()
         self._cases_run = 0
-        self._searched = Searched()
-        self._tally = self._searched.tally
-        self._seen: dict[int, list[Observation]] = {}
-        """By position among the recipes."""
+        self._result = SearchResult()
+        self._tally = self._result.tally
+        self._programs: list[ProgramRuns] = []
 
-    def run(self) -> Searched:
-        task, queue = self._task, []
-        for position, recipe in enumerate(task.recipes):
-            with self._guarded(recipe):
-                for case in self._cases(position, recipe):
-                    queue.append((position, case))
+    def run(self) -> SearchResult:
+        task = self._task
+        queue: list[tuple[ProgramRuns, Case]] = []
+        for recipe in task.recipes:
+            if not self._goes_on():
+                break
+            self._programs.append(program := ProgramRuns(recipe))
+            with self._guarded(program):
+                for case in self._cases(program):
+                    queue.append((program, case))
                     if task.one_by_one or len(queue) >= self._cases_at_a_time():
                         self._try(queue)
         self._try(queue)
-        for position, seen in self._seen.items():
-            self._count(task.recipes[position], seen)
-        if self._lasts(task.seconds):
-            with self._guarded(task.recipes[0]):
-                self._finish(Random(task.recipes[0].seed))
+        for program in self._programs:
+            self._judge(program)
+        if self._programs and self._lasts(task.seconds):
+            self._finish(Random(task.recipes[0].seed))
+        for program in self._programs:
+            count_program(self._result, program)
         self._tally.seconds = time.monotonic() - self._began
-        return self._searched
+        return self._result
 
     def _cases_at_a_time(self) -> float:
         """By the clock, no more than have run so far can vouch for: a slow pass must not outlast the turn."""
+        most = self._target.effort.cases_per_fork
         if self._task.turn is None:
-            return self._target.cases_per_fork
+            return most
         spent = time.monotonic() - self._began
-        return min(self._target.cases_per_fork, self._cases_run * min(_GROWTH, self._task.turn / spent - 1))
+        return min(most, self._cases_run * min(_GROWTH, self._task.turn / spent - 1))
 
     def _lasts(self, *limits: float | None) -> bool:
         return all(time.monotonic() - self._began < (math.inf if limit is None else limit) for limit in limits)
 
     def _goes_on(self) -> bool:
         """A turn is never over before a pass has run, or a program that is slow to load would never be tested."""
-        return self._lasts(self._task.seconds, self._task.turn if any(self._seen.values()) else None)
-
-    def _visit(self, recipe: Recipe) -> Visit:
-        return Visit() if recipe.entry is None else self._searched.visits.setdefault(recipe.entry, Visit(visits=1))
+        return self._lasts(self._task.seconds, self._task.turn if self._cases_run else None)
 
     @contextmanager
-    def _guarded(self, recipe: Recipe) -> Iterator[None]:
-        self._executor.show_life(recipe.number)
+    def _guarded(self, program: ProgramRuns, case: Case | None = None) -> Iterator[None]:
+        """A night's campaign must outlive one program that cannot be used, or that trips us up."""
+        self._executor.show_life(program.recipe.number)
         try:
             yield
-        except Unusable as reason:
-            if recipe.entry is None or recipe.is_near_miss or recipe.subject is None:
-                self._tally.dropped += recipe.subject is None
-                self._tally.skip(f"a program could not be used: {reason}")
-            else:
-                self._visit(recipe).is_unusable = True
-                self._searched.notes.append(f"skipped {recipe.subject.origin}: it fails before any pass runs: {reason}")
         except UsageError:
             raise
-        except Exception:  # A night's campaign must outlive one program that trips us up.
-            self._tally.skip(own_fault())
+        except Unusable as reason:
+            program.verdict.why_unusable = f"it fails before any pass runs: {reason}"
+            if not program.recipe.is_corpus_program:
+                self._tally.skip(f"a program could not be used: {reason}")
+        except Exception:
+            self._tally.skip(reason_text := own_fault())
+            names = {each.case.steps[-1].name for each in program.seen} if case is None else {case.steps[-1].name}
+            program.verdict.unjudged.update(dict.fromkeys(names, reason_text))
+            if not names:
+                program.verdict.why_unusable = reason_text
 
     def _subject(self, recipe: Recipe, rng: Random) -> Subject:
         if recipe.subject is None:
-            return self._target.steered_program(recipe.seed, recipe.hints)
+            return self._target.make_program(recipe.seed, recipe.lessons)
         subject = recipe.subject
         if recipe.entry is not None:
             subject = replace(subject, inputs={**subject.inputs, "seed": recipe.seed})
             if not (recipe.is_near_miss or recipe.is_scouting):
                 self._target.oracle_for(subject)
-        if not recipe.is_near_miss or (changed := self._target.near_miss(subject, recipe.hints, rng)) is None:
+        if not recipe.is_near_miss or (changed := self._target.near_miss(subject, recipe.edit_sites, rng)) is None:
             return subject
         options = {**changed.options, "near_miss": True} if changed.origin else changed.options
         return replace(changed, inputs={**changed.inputs, "seed": recipe.seed}, options=options)
 
-    def _cases(self, position: int, recipe: Recipe) -> Iterator[Case]:
-        if not self._goes_on():
-            return
-        rng, visit = Random(recipe.seed), self._visit(recipe)
+    def _cases(self, program: ProgramRuns) -> Iterator[Case]:
+        recipe = program.recipe
+        rng = Random(recipe.seed)
         subject = self._subject(recipe, rng)
+        if recipe.is_near_miss and recipe.subject is not None and subject.text == recipe.subject.text:
+            self._tally.counters[NO_NEAR_MISS] += 1
+            return
+        if recipe.is_near_miss:
+            self._tally.counters[NEAR_MISSES] += 1
         weights = {name: w * (_FOCUS_WEIGHT if name == recipe.focus else 1) for name, w in self._task.weights.items()}
         for names in recipe.rounds or [()]:
             is_scouted = recipe.is_scouting and names
             plans = [] if is_scouted else self._target.plan(subject, dict.fromkeys(names, 1.0) or weights, rng)
             if self._task.aim and not plans:  # A changed line may be why a pass finds no match.
                 plans = [(Step(name),) for name in names]
-            self._seen.setdefault(position, [])
-            tried = set() if recipe.is_near_miss else visit.tried
-            tried.update(set(names) - {steps[-1].name for steps in plans})
+            program.is_made = True
+            program.own.tried.update(set(names) - {steps[-1].name for steps in plans})
             for steps in plans:
-                tried.add(steps[-1].name)
                 yield Case(subject, steps)
                 if not self._goes_on():
                     return
 
-    def _try(self, queue: list[tuple[int, Case]]) -> None:
+    def _try(self, queue: list[tuple[ProgramRuns, Case]]) -> None:
         """Runs the queued cases together and empties the queue. Trouble is charged by running them one by one."""
         taken, queue[:] = list(queue), []
         self._cases_run += len(taken)
-        covered = {
-            at for at, (position, _) in enumerate(taken) if self._task.cover and position % _COVERED_PROGRAMS == 0
-        }
         try:
-            together = self._variants([case for _, case in taken], covered) if len(taken) > 1 else None
+            together = self._variants(taken) if len(taken) > 1 else None
         except Exception:
             together = None
-        for at, (position, case) in enumerate(taken):
-            with self._guarded(self._task.recipes[position]):
-                seen = together[at] if together else self._variants([case], {0} if at in covered else set())[0]
-                self._seen[position] += seen
-                self._look(seen)
-                if jobs := self._executor.aimed_orders(seen[0]):
-                    self._seen[position] += (aimed := self._executor.observe_all(jobs))
-                    self._look([seen[0], *aimed])
+        for at, (program, case) in enumerate(taken):
+            with self._guarded(program, case):
+                runs = together[at] if together else self._variants([(program, case)])[0]
+                program.seen += runs.seen
+                program.own.listings[case_key(case)] = as_bits(runs.listing_numbers)
+                self._look(program, runs.seen)
+                if jobs := self._executor.aimed_orders(runs.first):
+                    program.seen += (aimed := self._executor.observe_all(jobs))
+                    self._look(program, [runs.first, *aimed])
 
-    def _variants(self, cases: Sequence[Case], covered: set[int]) -> list[list[Observation]]:
+    def _variants(self, taken: Sequence[tuple[ProgramRuns, Case]]) -> list[_CaseRuns]:
+        """Each case as written, then in other listings, then in other orders of the sets that it walked."""
         executor = self._executor
-        firsts = executor.observe_all([(case, BASE) for case in cases], covered=covered, lines=self._task.aim)
-        seen = list(filter(self._is_worth_variants, firsts))
-        share = 1 if any(recipe.presents_idle for recipe in self._task.recipes) else _IDLE_PRESENTED
-        presented = [each for each in seen if _is_active(each) or dice(each.case, "present").random() < share]
-        # One order with two outcomes shows a source that the engine does not control, such as the clock.
-        repeated = [(s.case, BASE) for s in seen if s.is_correct and dice(s.case, "repeat").random() < _REPEATED]
-        others = executor.observe_all(executor.presentations(presented))
+        traced = self._programs[::_COVERED_PROGRAMS] if self._task.cover else []
+        covered = {at for at, (program, _) in enumerate(taken) if any(program is each for each in traced)}
+        firsts = executor.observe_all([(case, BASE) for _, case in taken], covered=covered, lines=self._task.aim)
+        cases = [_CaseRuns(program, [first]) for (program, _), first in zip(taken, firsts, strict=True)]
+        varied = [each for each in cases if self._is_worth_variants(each.first)]
+        relisted = [each for each in varied if _is_worth_listings(each)]
+        self._run_numbered_listings([each for each in relisted if _is_thorough(each.program.recipe)])
+        sampled = [each.first for each in relisted if not _is_thorough(each.program.recipe)]
+        self._run_jobs(cases, executor.sampled_listings(sampled))
         if self._lasts(self._task.seconds):
-            others += executor.observe_all(executor.orders(seen) + executor.orders(others, effort=0.5) + repeated)
-        by_case = defaultdict(list)
-        for each in firsts + others:
-            by_case[id(each.case)].append(each)
-        return [by_case[id(case)] for case in cases]
+            starts = [each.first for each in varied]
+            other_listings = [seen for each in relisted for seen in each.seen[1:]]
+            # One order with two outcomes shows a source that the engine does not control, such as the clock.
+            repeated = [(s.case, BASE) for s in starts if s.is_correct and dice(s.case, "repeat").random() < _REPEATED]
+            self._run_jobs(cases, executor.orders(starts) + executor.orders(other_listings, effort=0.5) + repeated)
+        return cases
+
+    def _run_jobs(self, cases: Sequence[_CaseRuns], jobs: Sequence[Job]) -> list[Observation]:
+        by_identity = {id(each.first.case): each for each in cases}
+        seen = self._executor.observe_all(jobs)
+        for each in seen:
+            by_identity[id(each.case)].seen.append(each)
+        return seen
+
+    def _run_numbered_listings(self, cases: Sequence[_CaseRuns]) -> None:
+        """Each case gets the first listings that no other turn has taken, for as long as this turn lasts."""
+        per_turn = self._target.effort.listings_per_turn
+        programs = self._executor.untransformed([each.first.case for each in cases])
+        free = [each.program.recipe.taken.first_free(case_key(each.first.case), per_turn) for each in cases]
+        start, end = 0, _FIRST_LISTINGS
+        stopped = [each.first.hung for each in cases]
+        while start < per_turn and (start == 0 or self._goes_on()):
+            chosen = [
+                (runs, number, listing)
+                for runs, program, numbers, is_stopped in zip(cases, programs, free, stopped, strict=True)
+                for number in numbers[start:end]
+                if not is_stopped and (listing := program.listings.numbered(number)) is not None
+            ]
+            seen = self._run_jobs(cases, [(runs.first.case, Variant(Order(), listing)) for runs, _, listing in chosen])
+            for (runs, number, _), each in zip(chosen, seen, strict=True):
+                if not each.result.skipped:
+                    runs.listing_numbers.append(number)
+            stopped = [any(each.failure for each in runs.seen) for runs in cases]  # A failing run can be slow.
+            start, end = end, end + min(end, _MOST_LISTINGS_AT_ONCE)
 
     def _misses(self, first: Observation) -> bool:
         return not (first.reached or first.run.died)
@@ -178,92 +236,84 @@ class Searcher:
             return True
         return dice(first.case, "miss").random() < share
 
-    def _look(self, seen: Sequence[Observation]) -> None:
+    def _look(self, program: ProgramRuns, seen: Sequence[Observation]) -> None:
+        """Keeps the failures that some runs of one case show."""
         if self._task.drops_misses and self._misses(seen[0]):
             return
-        judged = {each.variant.presentation for each in seen if not each.result.skipped}
-        for name in {name for each in seen for name in _applied(each)} if len(judged) > 1 else ():
-            self._tally.of(name).presented += 1
+        if len({each.variant.presentation for each in seen if not each.result.skipped}) > 1:
+            for name in {name for each in seen for name in applied_passes(each)}:
+                self._tally.of(name).presented += 1
+        self._keep_failures(program, seen)
+
+    def _keep_failures(self, program: ProgramRuns, seen: Sequence[Observation]) -> None:
         try:
             for found in failures_in(self._executor, seen):
                 if found.failure.signature == BY_PRESENTATION and not self._task.strict:
                     self._tally.counters[TWO_OUTPUTS] += 1
                 else:
-                    self._keep(found)
+                    self._keep(program, replace(found, traits=self._target.traits_of(found)))
         except Exception:  # Trouble in explaining a failure must not leave the campaign clean.
             for each in seen:
                 if each.failure is not None:
                     failure = replace(each.failure, pass_name=each.failure.pass_name or each.case.steps[-1].name)
-                    self._searched.failures.append(Evidence(each.case, failure, each.variant, None))
+                    self._keep(program, Evidence(each.case, failure, each.variant, None))
             raise
 
-    def _keep(self, found: Evidence) -> None:
-        self._searched.failures.append(
-            replace(found, traits=self._target.traits_of(found), result=Result(), position=None)
-        )
+    def _keep(self, program: ProgramRuns, found: Evidence) -> None:
+        self._result.failures.append(replace(found, result=Result(), position=None))
+        if found.failure.kind != "divergent":
+            steps, guilty = [step.name for step in found.case.steps], found.failure.pass_name
+            name = guilty if guilty in steps else steps[-1]
+            program.own.symptoms.setdefault(name, set()).add(found.failure.key)
 
-    def _count(self, recipe: Recipe, seen: Sequence[Observation]) -> None:
-        tally, visit = self._tally, self._visit(recipe)
-        tally.programs += recipe.entry is None
-        tally.dropped += recipe.subject is None and bool(seen) and all(each.result.skipped for each in seen)
-        for each in seen:
-            if each.reached:
-                self._searched.leads.setdefault(Lead(recipe.entry, each.case.steps[-1].name), []).extend(each.reached)
-            tally.variants += 1
-            tally.tested += bool(each.result.applications) and each.is_correct
-            visit.tested += bool(each.failure or _applied(each))
-            tally.sites.update(each.run.sites)
-            tally.counters.update(each.result.counters)
-            if compiled := each.result.counters.get("compiled"):
-                tally.of(each.case.steps[-1].name).compiled += compiled
-            if each.result.skipped:
-                tally.skip(each.result.skipped)
-            for name in _applied(each):
-                tally.of(name).applications += 1
-        for name in {name for each in seen for name in _applied(each)}:
-            tally.of(name).programs += 1
-        alone = [(each.case.steps[0].name, each) for each in seen if len(each.case.steps) == 1]
-        for name, each in alone:
-            tally.of(name).sites.update(each.run.sites)
-        if not recipe.is_near_miss:
-            visit.applied.update(each.case.steps[-1].name for each in seen if each.result.applications)
-            visit.hints.update(*(each.result.hints for each in seen))
-            for name in dict(alone):
-                tally.of(name).tried += 1
-                tally.of(name).hits += name in visit.applied
-        self._searched.reached.update(frozenset().union(*(each.result.coverage for each in seen)))
+    def _judge(self, program: ProgramRuns) -> None:
+        """Trouble that was met on the way stays in the verdict."""
+        with self._guarded(program):
+            verdict = judge_program(self._executor, tuple(program.seen), partial(self._take_rerun, program))
+            program.verdict = verdict.with_trouble(program.verdict)
+
+    def _take_rerun(self, program: ProgramRuns, seen: Observation) -> None:
+        program.seen.append(seen)
+        self._keep_failures(program, [seen])
 
     def _finish(self, rng: Random) -> None:
         """What is done once for all the programs: a new process, and compiling."""
-        executor, recipes = self._executor, self._task.recipes
-        made = [each for seen in self._seen.values() for each in seen]
-        if rng.random() < self._target.reimported_share() * sum(not recipes[at].is_near_miss for at in self._seen):
-            starts = [each for each in made if each.variant == BASE and each.is_correct]
-            for pair in zip(starts, executor.reimported([each.case for each in starts], rng), strict=False):
-                self._tally.variants += 1
-                self._look(pair)
-        outputs = (each for each in reversed(made) if each.is_correct and each.result.applications)
-        distinct = {each.result.fingerprint or each.result.program: each for each in outputs}
-        if not self._target.spec.compile or not distinct:
+        runs = [(program, seen) for program in self._programs for seen in program.seen]
+        originals = sum(program.is_made and not program.recipe.is_near_miss for program in self._programs)
+        with self._guarded(ProgramRuns(self._task.recipes[0])):
+            if rng.random() < self._target.reimported_share() * originals:
+                self._run_reimported([run for run in runs if run[1].variant == BASE and run[1].is_correct], rng)
+            if self._target.spec.compile:
+                self._audit([run for run in runs if run[1].is_correct_change], rng)
+
+    def _run_reimported(self, starts: Sequence[tuple[ProgramRuns, Observation]], rng: Random) -> None:
+        reruns = self._executor.reimported([seen.case for _, seen in starts], rng)
+        for (program, start), rerun in zip(starts, reruns, strict=False):
+            self._tally.variants += 1
+            self._look(program, [start, rerun])
+
+    def _audit(self, changes: Sequence[tuple[ProgramRuns, Observation]], rng: Random) -> None:
+        by_output = {seen.result.fingerprint or seen.result.program: (each, seen) for each, seen in reversed(changes)}
+        if not (distinct := list(by_output.values())):
             return
-        executor.show_life(AUDITING)
-        samples = [replace(executor.sample(each), is_optional=True) for each in distinct.values()]
+        self._executor.show_life(AUDITING)
+        samples = [replace(self._executor.sample(seen), is_optional=True) for _, seen in distinct]
         audit = self._target.audit(samples, rng)
         self._tally.counters.update(audit.counters)
-        self._searched.notes += audit.notes
+        self._result.notes += audit.notes
         for position, failure in audit.failures.items():
-            sample = samples[position]
-            failure = replace(failure, pass_name=failure.pass_name or sample.case.steps[-1].name)
-            self._keep(Evidence(sample.case, failure, sample.variant, None, sample.result, audited=True))
+            program, seen = distinct[position]
+            failure = replace(failure, pass_name=failure.pass_name or seen.case.steps[-1].name)
+            found = Evidence(seen.case, failure, seen.variant, None, seen.result, audited=True)
+            self._keep(program, replace(found, traits=self._target.traits_of(found)))
 
 
-def _is_active(start: Observation) -> bool:
-    return bool(start.result.applications or start.run.sites or start.failure)
+def _is_thorough(recipe: Recipe) -> bool:
+    return recipe.is_corpus_program or (recipe.entry is None and recipe.number % _THOROUGH_PROGRAMS == 0)
 
 
-def _applied(seen: Observation) -> list[str]:
-    """A pipeline applies whenever one of its passes does."""
-    whole = {step.name.rpartition(":")[2]: step.name for step in seen.case.steps}  # A user's class omits its module.
-    names = [whole.get(each.pass_name, each.pass_name) for each in seen.result.applications if not seen.result.skipped]
-    step = seen.case.steps[0].name
-    return names + [step] * len(names) if len(seen.case.steps) == 1 and step not in names else names
+def _is_worth_listings(runs: _CaseRuns) -> bool:
+    first = runs.first
+    if first.result.applications or first.run.sites or first.failure or runs.program.recipe.presents_idle:
+        return True
+    return dice(first.case, "present").random() < _IDLE_PRESENTED

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from anyorder.fuzz.campaign.folder import Folder, load_state
 from anyorder.fuzz.campaign.state import State
-from anyorder.fuzz.campaign.summary import in_triage, summarise
-from anyorder.fuzz.campaign.tasks import Visit
+from anyorder.fuzz.campaign.summary import summarise
+from anyorder.fuzz.campaign.tallies import ProgramTally
 from anyorder.fuzz.causes import file_under, merit
 from anyorder.fuzz.html import with_page
 from anyorder.harness.errors import UsageError
@@ -50,24 +50,28 @@ def _require_one_campaign(shards: dict[Path, State]) -> None:
 
 def _summed(shards: Sequence[State]) -> State:
     first = shards[0]
-    merged = State(replace(first.identity, shard=(0, 1)), first.description, is_merged=True)
+    named = tuple(dict.fromkeys(name for state in shards for name in state.identity.passes))
+    offered = tuple(dict.fromkeys(name for state in shards for name in state.description.passes))
+    identity = replace(first.identity, shard=(0, 1), passes=named)
+    merged = State(identity, replace(first.description, passes=offered), is_merged=True)
     for state in shards:
         merged.tally.add(state.tally)
         merged.feedback.hits.update(state.feedback.hits)
-        for name, visit in state.corpus.items():
-            merged.corpus.setdefault(name, Visit()).add(visit)
+        for name, program in state.corpus.items():
+            merged.corpus.setdefault(name, ProgramTally(program.group)).add(program)
         merged.seconds = max(merged.seconds, state.seconds)
         merged.compile = merged.compile and state.compile
         merged.inconclusive = merged.inconclusive or state.inconclusive or state.description.inconclusive
         merged.note(*state.notes, *state.verdict_notes)
         for key, symptom in state.symptoms.items():
             # One shard's dismissal must not hide what another has yet to confirm.
-            is_open = symptom.waiting is not None or key in in_triage(state) or not symptom.is_dismissed
+            is_open = symptom.waiting is not None or key in state.in_triage or not symptom.is_dismissed
             known = merged.symptoms.get(key)
-            if known is None or symptom.reported is not None or (known.reported is None and is_open):
+            is_in_doubt = is_open or bool(symptom.left_open)
+            if known is None or symptom.reported is not None or (known.reported is None and is_in_doubt):
                 merged.symptoms[key] = replace(symptom, is_dismissed=not is_open)
     if merged.corpus:
-        merged.tally.programs = sum(visit.visits > 0 and not visit.is_unusable for visit in merged.corpus.values())
+        merged.tally.programs = sum(each.visits > 0 and not each.is_unusable for each in merged.corpus.values())
     count = first.identity.shard[1]
     present = {state.identity.shard for state in shards}
     if missing := count - sum(shards_in_all == count for _, shards_in_all in present):

@@ -10,15 +10,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from anyorder.fuzz.campaign.cluster import DaskPool
 from anyorder.fuzz.campaign.folder import STATE_FILE, Folder, load_state
 from anyorder.fuzz.campaign.loop import Loop, Observer
 from anyorder.fuzz.campaign.planner import Planner
-from anyorder.fuzz.campaign.pool import LocalPool, Lost, Pool
 from anyorder.fuzz.campaign.settings import DEFAULT_SECONDS, Settings
 from anyorder.fuzz.campaign.state import Identity, State
-from anyorder.fuzz.campaign.summary import summarise
-from anyorder.fuzz.campaign.tasks import Conclude, Offer, Prepare
+from anyorder.fuzz.campaign.summary import summarise, unusable_notes
+from anyorder.fuzz.campaign.tasks import Conclude, Prepare, PrepareResult
+from anyorder.fuzz.campaign.workers.cluster import DaskPool
+from anyorder.fuzz.campaign.workers.pool import LocalPool, Lost, Pool
 from anyorder.fuzz.html import with_page
 from anyorder.fuzz.model import TargetSpec
 from anyorder.fuzz.records import with_recorded_passes
@@ -50,25 +50,26 @@ def run_campaign(settings: Settings, observer: Observer | None = None) -> Report
             observer.progress(state)
 
         local.warm(Prepare())
-        offer: Offer = _ask(local, Prepare(corpus), starting)
-        state.description = offer.description
-        state.note(*offer.description.notes, *offer.notes)
+        prepared: PrepareResult = _ask(local, Prepare(corpus), starting)
+        state.description = prepared.description
+        state.note(*prepared.description.notes)
+        state.corpus.update(prepared.corpus.unreadable)
         if not state.description.inconclusive:
-            _require_programs(state, bool(offer.subjects))
+            _require_programs(state, bool(prepared.corpus.subjects))
         if folder.has_state and not settings.resume:
             folder.set_state_aside()
         state.seconds = earlier + time.monotonic() - began
         folder.save_state(state)
         reached: Reached = {}
         if not state.description.inconclusive:
-            planner = Planner(state, settings, offer.subjects, offer.batch)
+            planner = Planner(state, settings, prepared.corpus, prepared.effort)
             reached = planner.aiming.reached
             Loop(state, planner, pool, folder, observer, spec).run()
-            _require_programs(state, not all(visit.is_unusable for visit in state.corpus.values()))
+            _require_programs(state, not all(program.is_unusable for program in state.corpus.values()))
             local.abandon(state.pending)
             state.verdict_notes, state.inconclusive = _ask(local, Conclude(dict(state.tally.counters)))
             folder.save_state(state)
-        report = summarise(state, settings.out, bool(settings.aim))
+        report = summarise(state, settings.out, is_aimed=bool(settings.aim), is_interrupted=observer.wants_stop())
         if settings.aim:
             report.details["reached"] = as_triples(reached)
         return with_page(state, report, settings.out)
@@ -76,7 +77,7 @@ def run_campaign(settings: Settings, observer: Observer | None = None) -> Report
 
 def _require_programs(state: State, has_any: bool) -> None:
     if state.identity.corpus and not has_any and not state.findings:
-        raise UsageError("; ".join(["--corpus holds no program that can be used", *state.notes]))
+        raise UsageError("; ".join(["--corpus holds no program that can be used", *unusable_notes(state)]))
 
 
 def _initial_state(settings: Settings, folder: Folder) -> State:
@@ -90,9 +91,8 @@ def _initial_state(settings: Settings, folder: Folder) -> State:
         if state.is_merged:
             raise UsageError(f"{folder.path}: it holds merged shards; resume each in its own folder, then merge again")
         _require_same(asked, state.identity, folder.path)
-        state.corpus = {
-            name: visit for name, visit in state.corpus.items() if not visit.is_unusable
-        }  # It may be mended.
+        # A file that could not be used may have been mended since.
+        state.corpus = {name: program for name, program in state.corpus.items() if not program.is_unusable}
         state.seconds_left = None if state.seconds_left is None else max(state.seconds_left, 0)
     else:
         state = State(replace(asked, seed=secrets.randbelow(10**6)) if settings.seed is None else asked)

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from anyorder.fuzz.campaign.feedback import Feedback
-from anyorder.fuzz.campaign.tasks import Search, Tally, Triage, Visit
+from anyorder.fuzz.campaign.tallies import ProgramTally, Tally
+from anyorder.fuzz.campaign.tasks import Search, Triage
 from anyorder.fuzz.model import Dependence, Description, Evidence, TargetSpec
 
-_MAX_NOTES = 2000
-"""Each corpus file that cannot be used has one."""
+_MAX_NOTES = 500
+"""The state is written every few seconds, so it must not grow without end."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Symptom:
     has_finer_causes: bool = False
     is_dismissed: bool = False
     """Whether triage last came to the verdict that this is no finding."""
+    left_open: str = ""
+    """What triage last said, if it could neither confirm nor refute one of them."""
     unreduced: str = ""
     """The id of the finding that holds one of them as it was found."""
     unexplained: list[Evidence] = field(default_factory=list)
@@ -86,7 +89,7 @@ class State:
     pending: dict[int, Pending] = field(default_factory=dict)
     tally: Tally = field(default_factory=Tally)
     feedback: Feedback = field(default_factory=Feedback)
-    corpus: dict[str, Visit] = field(default_factory=dict)
+    corpus: dict[str, ProgramTally] = field(default_factory=dict)
     symptoms: dict[str, Symptom] = field(default_factory=dict)
     findings: dict[str, Evidence] = field(default_factory=dict)
     """By id, in the order found. Each one's `reproducer` is a file name in the campaign's folder."""
@@ -102,6 +105,16 @@ class State:
         return TargetSpec(
             identity.target, identity.passes, identity.plants, self.python, self.compile, (), identity.options
         )
+
+    @property
+    def in_triage(self) -> set[str]:
+        """The keys of the symptoms that are being confirmed or reduced."""
+        return {each.triage.evidence.failure.key for each in self.pending.values() if each.triage}
+
+    @property
+    def unreduced(self) -> list[str]:
+        """The ids of the findings that still wait for their reduction."""
+        return [each.unreduced for each in self.symptoms.values() if each.unreduced in self.findings]
 
     def note(self, *texts: str) -> None:
         self.notes = list(dict.fromkeys([*self.notes, *filter(None, texts)]))[:_MAX_NOTES]

@@ -3,45 +3,95 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from anyorder.fuzz.campaign.backlog import key_of
-from anyorder.fuzz.campaign.search import TWO_OUTPUTS
+from anyorder.fuzz.campaign.accounting import CampaignAccount
 from anyorder.fuzz.campaign.state import State
-from anyorder.fuzz.campaign.tasks import OWN_FAULT, PassTally
+from anyorder.fuzz.campaign.tallies import TWO_OUTPUTS, PassTally
 from anyorder.harness.findings import Report
 from anyorder.harness.reports.diagnostic import plural
 
 _SHOWN_REASONS = 5
-_MOST_DROPPED = 0.1
-"""Programs are dropped for what they hold, so past this share whole features go untested."""
 
 
-def summarise(state: State, folder: Path, is_aimed: bool = False) -> Report:
-    """An aimed campaign is meant to leave most passes and programs alone, so it does not list them."""
-    tally = state.tally
+class PassColumn(NamedTuple):
+    """A column of the table of passes. It shows the count under `key`, as a share of that under `out_of` if any."""
+
+    heading: str
+    key: str
+    out_of: str = ""
+
+    def cell(self, row: Mapping[str, Any]) -> str:
+        if not self.out_of:
+            return f"{row[self.key]:,}"
+        return f"{row[self.key]}/{row[self.out_of]}" if row[self.out_of] else "-"
+
+
+_COLUMNS = (
+    PassColumn("applied", "applications"),
+    PassColumn("programs", "programs"),
+    PassColumn("only validated", "validated"),
+    PassColumn("no verdict", "unjudged"),
+    PassColumn("checks both ways", "checks_both_ways", "checks"),
+    PassColumn("branches", "branches_taken", "branches"),
+    PassColumn("sites", "sites"),
+)
+
+
+def summarise(state: State, folder: Path, *, is_aimed: bool = False, is_interrupted: bool = False) -> Report:
+    tally, rows = state.tally, CampaignAccount(state, is_aimed)
     findings = [found.reported for found in state.findings.values()]
-    return Report(
+    report = Report(
         findings=[replace(each, reproducer=os.path.join(folder, each.reproducer or "")) for each in findings],
-        notes=[*state.notes, *state.verdict_notes, *_remarks(state, is_aimed)],
+        notes=[*state.notes, *unusable_notes(state), *state.verdict_notes, *_remarks(state)],
         programs=tally.programs,
         variants=tally.variants,
         compiled=tally.counters["compiled"],
         sites=len(tally.sites),
-        inconclusive=None if findings else _why_inconclusive(state),
+        compared=rows.what_was_compared(),
         details={
             "seed": state.identity.seed,
             "seconds": round(state.seconds, 1),
             "passes": per_pass(state),
             "left_out": dict(state.description.left_out),
             "tested": tally.tested,
+            "listings": count_listings(state),
             "dropped": tally.dropped,
-            "corpus": {name: visit.tested for name, visit in state.corpus.items() if not visit.is_unusable},
+            "corpus": {name: program.tested for name, program in state.corpus.items() if not program.is_unusable},
             "counters": {name: count for name, count in sorted(tally.counters.items()) if not name.startswith("_")},
         },
     )
+    if is_interrupted:
+        report.account.leave_unjudged("campaign", "the campaign", _what_remains(state))
+    report.account.add(rows.account)
+    return report.settle()
+
+
+def count_listings(state: State) -> int:
+    """The distinct listings that each case was run in, with the written one, summed over the cases."""
+    of_corpus = sum(program.count_listings(key) for program in state.corpus.values() for key in program.listings)
+    return state.tally.listings + of_corpus
+
+
+def unusable_notes(state: State) -> list[str]:
+    return [f"skipped {name}: {program.why_unusable}" for name, program in state.corpus.items() if program.is_unusable]
+
+
+def _what_remains(state: State) -> str:
+    parts = []
+    if state.seconds_left is not None and state.seconds_left >= 1:
+        parts.append(f"{state.seconds_left:.0f} s of search")
+    if state.program_limit is not None:
+        shard, shards = state.identity.shard
+        running = sum(len(each.search.recipes) for each in state.pending.values() if each.search)
+        if programs := len(range(shard, state.program_limit, shards)) - state.planned + running:
+            parts.append(plural(programs, "program"))
+    if state.unreduced:
+        parts.append(f"{plural(len(state.unreduced), 'finding')} to reduce")
+    return f"interrupted with {' and '.join(parts) or 'its last tasks'} left; add --resume to go on"
 
 
 def per_pass(state: State) -> dict[str, dict[str, Any]]:
@@ -55,6 +105,9 @@ def per_pass(state: State) -> dict[str, dict[str, Any]]:
         table[name] = {
             "applications": tally.applications,
             "programs": tally.programs,
+            "compared": tally.compared,
+            "validated": tally.validated,
+            "unjudged": tally.unjudged.total(),
             "presented": tally.presented,
             "checks": len(checks),
             "checks_both_ways": len(both_ways),
@@ -66,51 +119,21 @@ def per_pass(state: State) -> dict[str, dict[str, Any]]:
     return table
 
 
-def in_triage(state: State) -> set[str]:
-    return {key_of(each.triage.evidence) for each in state.pending.values() if each.triage}
+def pass_columns(passes: Mapping[str, Mapping[str, Any]]) -> list[PassColumn]:
+    """The columns that say something of this target, for the rows that `per_pass` gives."""
+    first, *others = _COLUMNS
+    return [first, *(column for column in others if any(row[column.out_of or column.key] for row in passes.values()))]
 
 
-def _unreported(state: State) -> list[str]:
-    """Symptoms that were seen but neither reported nor dismissed."""
-    unsettled = {key: each for key, each in state.symptoms.items() if each.reported is None}
-    return [key.rstrip(" |") for key, each in unsettled.items() if key in in_triage(state) or not each.is_dismissed]
-
-
-def _remarks(state: State, is_aimed: bool) -> list[str]:
+def _remarks(state: State) -> list[str]:
     skipped = state.tally.skipped.most_common()
     remarks = [f"{plural(count, 'time')}: {reason}" for reason, count in skipped[:_SHOWN_REASONS]]
     if rest := sum(count for _, count in skipped[_SHOWN_REASONS:]):
         remarks.append(f"{plural(rest, 'time')}: something was left out for another reason; campaign.json lists them")
-    if unreported := _unreported(state):
-        remarks.append(f"seen but not yet confirmed, which --resume goes on to do: {'; '.join(unreported)}")
-    if unreduced := [each.unreduced for each in state.symptoms.values() if each.unreduced in state.findings]:
-        remarks.append(f"saved but not yet reduced, which --resume goes on to do: {', '.join(unreduced)}")
+    if state.unreduced:
+        remarks.append(f"saved but not yet reduced, which --resume goes on to do: {', '.join(state.unreduced)}")
     if count := state.tally.counters[TWO_OUTPUTS]:
-        remarks.append(f"{plural(count, 'case')} gave two correct outputs for two presentations; --strict reports them")
-    untested = [name for name, visit in state.corpus.items() if not visit.tested and not visit.is_unusable]
-    if untested and not is_aimed:
-        shown = ", ".join(untested[:_SHOWN_REASONS]) + ", ..." * (len(untested) > _SHOWN_REASONS)
-        remarks.append(f"no pass has applied yet to {plural(len(untested), 'corpus program')}: {shown}")
-    idle = [name for name, row in per_pass(state).items() if not row["applications"]]
-    if idle and state.tally.tested and not is_aimed:
-        remarks.append(f"never applied, so not tested: {', '.join(idle)}")
+        remarks.append(f"{plural(count, 'case')} gave different outputs for two listings; --strict reports them")
     if not state.compile:
-        remarks.append("nothing was compiled (--no-compile): every verdict is the interpreter's")
+        remarks.append("nothing was compiled, because of --no-compile")
     return remarks
-
-
-def _why_inconclusive(state: State) -> str | None:
-    if reason := state.description.inconclusive or state.inconclusive:
-        return reason
-    if not state.tally.programs and not state.tally.skipped and state.planned and state.seconds_left is not None:
-        return "the time ran out before one program was finished; raise --time"
-    if not state.tally.tested:
-        outcome = "gave an output that could be judged for" if state.symptoms or state.tally.dropped else "applied to"
-        return f"no pass {outcome} any of {plural(state.tally.programs, 'program')}"
-    if 2 * sum(count for reason, count in state.tally.skipped.items() if OWN_FAULT in reason) > state.tally.programs:
-        return f"{OWN_FAULT} on most programs; please report the notes"
-    if state.tally.dropped > _MOST_DROPPED * state.tally.programs:
-        return f"{plural(state.tally.dropped, 'generated program')} could not be run even untransformed; see the notes"
-    if _unreported(state):
-        return "failures were seen, but the campaign ended before one was confirmed"
-    return None

@@ -8,69 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from anyorder.fuzz.backend import Effort
+from anyorder.fuzz.campaign.tallies import ProgramTally, Tally
+from anyorder.fuzz.listings import TakenListings
 from anyorder.fuzz.model import Description, Evidence, Subject
-
-OWN_FAULT = "anyorder itself failed"
-_MAX_REASONS = 100
-"""A reason may hold a program's names, and the state must not grow with the programs."""
-
-
-def _add_up(ours: object, theirs: object, *names: str) -> None:
-    for name in names:
-        mine, yours = getattr(ours, name), getattr(theirs, name)
-        setattr(ours, name, mine | yours if isinstance(mine, set) else mine + yours)
-
-
-@dataclass
-class PassTally:
-    """What one pass did. `tried` counts the fresh programs that it ran on by itself, and `hits` those it applied to."""
-
-    applications: int = 0
-    programs: int = 0
-    tried: int = 0
-    hits: int = 0
-    presented: int = 0
-    """The cases in which it applied and was judged in more than one presentation."""
-    compiled: int = 0
-    """How often judging its outputs took a compiler."""
-    sites: set[str] = field(default_factory=set)
-
-
-@dataclass
-class Tally:
-    """The work done, by one task or by a whole campaign."""
-
-    programs: int = 0
-    dropped: int = 0
-    """Generated programs that could not be run even untransformed."""
-    variants: int = 0
-    tested: int = 0
-    """The variants in which a pass did something, and its output was found correct."""
-    seconds: float = 0.0
-    sites: set[str] = field(default_factory=set)
-    passes: dict[str, PassTally] = field(default_factory=dict)
-    counters: Counter[str] = field(default_factory=Counter)
-    skipped: Counter[str] = field(default_factory=Counter)
-
-    def of(self, pass_name: str) -> PassTally:
-        return self.passes.setdefault(pass_name, PassTally())
-
-    def add(self, other: Tally) -> None:
-        _add_up(self, other, "programs", "dropped", "variants", "tested", "seconds", "sites")
-        for name, theirs in other.passes.items():
-            _add_up(self.of(name), theirs, *vars(theirs))
-        self.counters.update(other.counters)
-        for reason, count in other.skipped.items():
-            self.skip(reason, count)
-
-    def skip(self, reason: str, count: int = 1) -> None:
-        is_listed = reason in self.skipped or len(self.skipped) < _MAX_REASONS
-        self.skipped[reason if is_listed else "other reasons"] += count
 
 
 def own_fault() -> str:
     """The exception being handled, as one line."""
-    return f"{OWN_FAULT}: {' '.join(traceback.format_exc(limit=-1).split())}"
+    return f"anyorder itself failed, which is worth reporting: {' '.join(traceback.format_exc(limit=-1).split())}"
 
 
 @dataclass(frozen=True)
@@ -80,14 +26,24 @@ class Prepare:
     corpus: tuple[Path, ...] = ()
 
 
+@dataclass
+class Corpus:
+    """The programs in what `--corpus` named."""
+
+    subjects: list[Subject] = field(default_factory=list)
+    groups: list[str] = field(default_factory=list)
+    """For each subject, its `ProgramTally.group`."""
+    unreadable: dict[str, ProgramTally] = field(default_factory=dict)
+    """By file name."""
+
+
 @dataclass(frozen=True)
-class Offer:
+class PrepareResult:
     """The answer to `Prepare`."""
 
     description: Description
-    subjects: tuple[Subject, ...]
-    notes: tuple[str, ...]
-    batch: int
+    corpus: Corpus
+    effort: Effort
 
 
 @dataclass(frozen=True)
@@ -111,11 +67,20 @@ class Recipe:
     """The passes to try on a `subject`, a few at a time for as long as the task lasts."""
     entry: int | None = None
     """The subject's position in the corpus."""
-    hints: tuple[str, ...] = ()
+    lessons: tuple[str, ...] = ()
+    """For the generator."""
+    edit_sites: tuple[str, ...] = ()
+    """For a near miss."""
     is_scouting: bool = False
     """Whether each pass just runs once, to see if it reaches the lines aimed at."""
     presents_idle: bool = False
-    """Whether a pass that does nothing to it is always tried on other presentations too."""
+    """Whether a pass that does nothing to it is always tried on other listings too."""
+    taken: TakenListings = field(default_factory=TakenListings)
+    """The listings of a corpus program that this task must leave out."""
+
+    @property
+    def is_corpus_program(self) -> bool:
+        return self.entry is not None and not self.is_near_miss
 
 
 @dataclass(frozen=True)
@@ -149,33 +114,15 @@ class Lead(NamedTuple):
 
 
 @dataclass
-class Visit:
-    """What is known of one corpus program: from one task, or summed over a campaign."""
-
-    visits: int = 0
-    seconds: float = 0.0
-    tested: int = 0
-    """The variants in which a pass applied or failed."""
-    tried: set[str] = field(default_factory=set)
-    applied: set[str] = field(default_factory=set)
-    hints: set[str] = field(default_factory=set)
-    is_unusable: bool = False
-
-    def add(self, new: Visit) -> None:
-        _add_up(self, new, "visits", "seconds", "tested", "tried", "applied", "hints")
-        # Inputs are made up anew for each turn, and some may not suit a program that others do.
-        self.is_unusable = (self.is_unusable or new.is_unusable) and not self.tested
-
-
-@dataclass
-class Searched:
+class SearchResult:
     """The answer to `Search`."""
 
     tally: Tally = field(default_factory=Tally)
     reached: Counter[str] = field(default_factory=Counter)
     failures: list[Evidence] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    visits: dict[int, Visit] = field(default_factory=dict)
+    programs: dict[int, ProgramTally] = field(default_factory=dict)
+    """By position in the corpus."""
     leads: dict[Lead, list[tuple[str, int, int]]] = field(default_factory=dict)
 
 

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from anyorder.fuzz.campaign.loop import Observer
 from anyorder.fuzz.campaign.state import State
-from anyorder.fuzz.campaign.summary import per_pass
+from anyorder.fuzz.campaign.summary import pass_columns, per_pass
 from anyorder.harness.findings import Finding
 from anyorder.harness.reports.diagnostic import format_finding, plural, printable
 
@@ -24,14 +24,12 @@ _LIVE_ROWS = 15
 
 
 def pass_table(passes: Mapping[str, Mapping[str, Any]]) -> Table:
+    columns = pass_columns(passes)
     table = Table("pass", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, safe_box=True)
-    for heading in ("applied", "programs", "checks both ways", "branches", "sites"):
-        table.add_column(heading, justify="right")
+    for column in columns:
+        table.add_column(column.heading, justify="right")
     for name, row in passes.items():
-        checks = f"{row['checks_both_ways']}/{row['checks']}" if row["checks"] else "-"
-        branches = f"{row['branches_taken']}/{row['branches']}" if row["branches"] else "-"
-        counts = f"{row['applications']:,}", f"{row['programs']:,}"
-        table.add_row(Text(printable(name)), *counts, checks, branches, str(row["sites"]))
+        table.add_row(Text(printable(name)), *(column.cell(row) for column in columns))
     return table
 
 
@@ -40,7 +38,9 @@ def _status(state: State) -> str:
         return f"[{state.seconds:5.0f} s] starting the target"
     tally = state.tally
     parts = [plural(tally.programs, "program"), plural(tally.variants, "variant")]
-    parts += [f"{tally.counters['compiled']:,} compiled", plural(len(state.findings), "finding")]
+    if compiled := tally.counters["compiled"]:
+        parts.append(f"{compiled:,} compiled")
+    parts.append(plural(len(state.findings), "finding"))
     if reducing := sum(each.triage is not None for each in state.pending.values()):
         parts.append(f"reducing {reducing}")
     return f"[{state.seconds:5.0f} s] {', '.join(parts)}"
@@ -95,5 +95,6 @@ class TerminalView(Observer):
         self._live.stop()
         self.shown.add(finding.id)
         if not is_new:
-            self._out.out(f"a reduced reproducer for {finding.id} has replaced the earlier one:")
+            better = "fuller" if finding.is_as_found else "reduced"
+            self._out.out(f"a {better} reproducer for {finding.id} has replaced the earlier one:")
         self._out.out(format_finding(finding, self._python), end="\n\n")

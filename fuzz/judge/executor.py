@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from random import Random
+from typing import NamedTuple
 
 from anyorder.fuzz.backend import Backend
-from anyorder.fuzz.model import Case, Failure, Result, Sample, Variant
+from anyorder.fuzz.listings import Listings
+from anyorder.fuzz.model import BASE, Case, Failure, Result, Sample, Variant
+from anyorder.harness.blame.swaps import Arrangement
 from anyorder.harness.engine.order import Order, Rule
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.search import orders
-from anyorder.harness.guest.graphs.presentation import REVERSED
 from anyorder.harness.guest.tracing.reach import Aim
 
 Job = tuple[Case, Variant]
@@ -20,6 +22,10 @@ Job = tuple[Case, Variant]
 _SECONDS_PER_RUN, _SECONDS_PER_CHARACTER = 0.05, 0.0005
 # What these cost in ordinary runs. Budgets count runs, not seconds, so that timing decides nothing.
 _HUNG_RUN_COST, _FRESH_RUN_COST, _AUDIT_COST = 40, 50, 15
+_SHUFFLES_PER_EFFORT = 1.5
+"""On top of the target's own, when a failure is known and only has to be found again."""
+_REMEMBERED_PROGRAMS = 64
+"""More than the programs of one batch."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +44,11 @@ class Observation:
         return self.failure is None and not self.result.skipped
 
     @property
+    def is_correct_change(self) -> bool:
+        """Whether a pass changed the program, and the oracle had no objection."""
+        return self.is_correct and bool(self.result.applications)
+
+    @property
     def reached(self) -> list[tuple[str, int, int]]:
         """Of the `lines` that it was traced for."""
         return list(self.run.facts.reached)
@@ -45,6 +56,13 @@ class Observation:
     @property
     def hung(self) -> bool:
         return self.failure is not None and self.failure.kind == "hang"
+
+
+class Untransformed(NamedTuple):
+    """What a run without the tested passes shows of a program."""
+
+    listings: Listings
+    why_unusable: str
 
 
 class Executor:
@@ -56,6 +74,7 @@ class Executor:
         self.cost = 0
         self.audits = False
         """Whether every correct output is also compiled, as it must be to see again a failure that an audit found."""
+        self._untransformed: dict[str, Untransformed] = {}
 
     def observe(self, case: Case, variant: Variant, *, trace: bool = False) -> Observation:
         return self.observe_all([(case, variant)], trace=trace)[0]
@@ -76,15 +95,22 @@ class Executor:
         """Runs that share one process, unless one needs another start. Those at `covered` report their branches."""
         if len({variant.order for _, variant in jobs}) > 1 and any(each.order.start != "warm" for _, each in jobs):
             return [self.observe(*job, trace=trace) for job in jobs]
+        runs = self._run_batch(jobs, trace, covered, lines)
+        return [replace(self.judge(*job, run), is_traced=trace) for job, run in zip(jobs, runs, strict=True)]
+
+    def _run_batch(
+        self, jobs: Sequence[Job], trace: bool = False, covered: Container[int] = (), lines: Aim | None = None
+    ) -> list[Run]:
+        if not jobs:
+            return []
         self.show_life()
         target = self.target
         requests = [
             (variant.order, target.adapter_argument(case, variant.presentation, trace=trace, cover=at in covered))
             for at, (case, variant) in enumerate(jobs)
         ]
-        longest = max((target.brief_limit(case) or self._limit(case) for case, _ in jobs), default=0)
-        runs = target.session.run_batch(requests, longest + _SECONDS_PER_RUN * len(jobs), lines)
-        return [replace(self.judge(*job, run), is_traced=trace) for job, run in zip(jobs, runs, strict=True)]
+        longest = max((target.brief_limit(case) or self._limit(case) for case, _ in jobs))
+        return target.session.run_batch(requests, longest + _SECONDS_PER_RUN * len(jobs), lines)
 
     def judge(self, case: Case, variant: Variant, run: Run) -> Observation:
         result = self.target.read(case, run)
@@ -92,7 +118,11 @@ class Executor:
         if failure is None and result.program is not None:
             failure = self.target.judge_output(case.subject, result.program)
         seen = Observation(case, variant, run, result, failure)
-        self.cost += 1 + _HUNG_RUN_COST * seen.hung + _FRESH_RUN_COST * (variant.order.start == "fresh")
+        self.cost += 1
+        if seen.hung:
+            self.cost += _HUNG_RUN_COST
+        if variant.order.start == "fresh":
+            self.cost += _FRESH_RUN_COST
         if self.audits and seen.is_correct:
             self.cost += _AUDIT_COST
             return replace(seen, failure=self.target.audit([self.sample(seen)], Random(0)).failures.get(0))
@@ -101,18 +131,41 @@ class Executor:
     def sample(self, seen: Observation) -> Sample:
         return Sample(seen.case, seen.variant, seen.result, self.target.oracle_for(seen.case.subject))
 
-    def presentations(self, starts: Sequence[Observation], effort: float = 1) -> list[Job]:
-        """A corpus program gets one more, since there is no other like it."""
-        count = round(self.target.presentations * effort) - 1
-        return [
-            (case, Variant(Order(), presentation))
-            for case in (start.case for start in starts if not start.hung)
-            for presentation in _presentations(count + bool(case.subject.origin), dice(case, f"presentations {effort}"))
-        ]
+    def untransformed(self, cases: Sequence[Case]) -> list[Untransformed]:
+        """One run for each program that was not met lately. It adds nothing to `cost`, which no cache may bear on."""
+        keys = [repr(case.untransformed) for case in cases]
+        known = self._untransformed
+        missing = {key: case.untransformed for key, case in zip(keys, cases, strict=True) if key not in known}
+        runs = self._run_batch([(case, BASE) for case in missing.values()])
+        for (key, case), run in zip(missing.items(), runs, strict=True):
+            result = self.target.read(case, run)
+            trouble = result.failure.message if result.failure else result.skipped
+            known[key] = Untransformed(Listings(result.listing), trouble)
+        answers = [known[key] for key in keys]
+        for key in list(known)[:-_REMEMBERED_PROGRAMS]:
+            del known[key]
+        return answers
+
+    def sampled_listings(self, starts: Sequence[Observation], effort: float = 1) -> list[Job]:
+        """For cases that are met only once: all other listings if they are few, or else the most telling."""
+        cases = [start.case for start in starts if not start.hung]
+        jobs = []
+        for case, program in zip(cases, self.untransformed(cases), strict=True):
+            rng = dice(case, f"listings {effort}")
+            shuffles = int(self.target.effort.shuffles * effort + _SHUFFLES_PER_EFFORT * (effort - 1) + rng.random())
+            jobs += [(case, Variant(Order(), each)) for each in program.listings.sample(shuffles, rng)]
+        return jobs
+
+    def carried(self, variant: Variant, source: Case, edited: Case) -> Variant:
+        """The variant of `edited` that lists what is left of `source` in the same order. A seed does so by itself."""
+        if not isinstance(variant.presentation, Arrangement) or source.untransformed == edited.untransformed:
+            return variant
+        before, after = self.untransformed([source, edited])
+        return replace(variant, presentation=after.listings.carried(variant.presentation, before.listings))
 
     def orders(self, starts: Sequence[Observation], effort: float = 1) -> list[Job]:
         """Other orders for the runs that met a real choice: all there are, if they are few."""
-        count = round(self.target.orders * effort)
+        count = round(self.target.effort.orders * effort)
         return [
             (start.case, Variant(order, start.variant.presentation))
             for start in starts
@@ -139,9 +192,3 @@ class Executor:
 def dice(case: Case, purpose: str) -> Random:
     """Chance that follows from the case alone, and so not from which others it is run with."""
     return Random(f"{purpose} {case.subject.inputs.get('seed')} {case.steps}")
-
-
-def _presentations(count: int, rng: Random) -> list[int]:
-    # Reversal swaps every pair, which no shuffle is sure to do, but it always swaps them the same way.
-    reverse = count > 0 and (count > 1 or rng.random() < 0.5)
-    return [REVERSED] * reverse + [-rng.randrange(2, 10_000) for _ in range(count - reverse)]

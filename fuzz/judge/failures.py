@@ -10,7 +10,7 @@ from anyorder.fuzz.judge.executor import Executor, Observation
 from anyorder.fuzz.model import Application, Evidence, Failure
 
 BY_PRESENTATION = "presentation"
-"""The signature of two correct outputs for two presentations, which only `--strict` reports."""
+"""The signature of two different outputs for two listings, which only `--strict` reports."""
 _SCANNED_APPLICATIONS = 24
 
 
@@ -35,7 +35,7 @@ def failures_in(executor: Executor, seen: Sequence[Observation], sought: Evidenc
     if failed:
         return
     if pair := _disagreeing(correct, lambda each: each.variant.presentation, lambda each: each.result.fingerprint):
-        yield replace(_parting(executor, *pair), met_choice=met_choice)
+        yield replace(_first_disagreement(executor, *pair), met_choice=met_choice)
     elif (pair := _two_outputs(executor, correct)) is not None:
         one, other = pair
         message = "the outputs differ in more than how they are listed"
@@ -59,7 +59,7 @@ def _two_outputs(executor: Executor, correct: Sequence[Observation]) -> tuple[Ob
     if pair is None or are_alike(*(each.result.program for each in pair)):
         return None
     if executor.target.may_rename:
-        inputs = (executor.observe(replace(each.case, steps=()), each.variant).result.program for each in pair)
+        inputs = (executor.observe(each.case.untransformed, each.variant).result.program for each in pair)
         return pair if are_alike(*inputs) else None
     return pair
 
@@ -110,7 +110,7 @@ def _guilty_step(executor: Executor, seen: Observation) -> str:
     return steps[-1].name
 
 
-def _parting(executor: Executor, one: Observation, other: Observation) -> Evidence:
+def _first_disagreement(executor: Executor, one: Observation, other: Observation) -> Evidence:
     """Finds the first application at which two correct runs of one presentation differ."""
     ours, theirs = (executor.observe(each.case, each.variant, trace=True).result for each in (one, other))
     failure = Failure("divergent", "the two outputs differ", pass_name=one.case.steps[-1].name)

@@ -26,20 +26,21 @@ def matching(executor: Executor, seen: Sequence[Observation], known: Evidence) -
 def widened(executor: Executor, case: Case, seen: Sequence[Observation], effort: int) -> list[Observation]:
     """Some runs of a case, and more in other presentations and orders."""
     base = next((each for each in seen if each.variant == BASE), None) or executor.observe(case, BASE)
-    more = executor.observe_all(executor.presentations([base], effort) + executor.orders([base], effort))
+    more = executor.observe_all(executor.sampled_listings([base], effort) + executor.orders([base], effort))
     presented = [each for each in more if each.variant.presentation]
     return [*seen, base, *more, *executor.observe_all(executor.orders(presented, effort / 2))]
 
 
 def seek(executor: Executor, case: Case, known: Evidence) -> Evidence | None:
     """The known symptom in another case, depending on order at least as much as it did."""
-    seen = executor.observe_all([(case, variant) for variant in known.variants], trace=True)
+    variants = [executor.carried(variant, known.case, case) for variant in known.variants]
+    seen = executor.observe_all([(case, variant) for variant in variants], trace=True)
     found = matching(executor, seen, known)
     if found is not None and found.dependence <= known.dependence:
         return found
     # An edit shifts what a recorded order means, so where the pass still had a choice, others deserve a try.
     by_listing = known.dependence is Dependence.PRESENTATION
-    by_sets = known.dependence is Dependence.ORDER or executor.target.orders > 1
+    by_sets = known.dependence is Dependence.ORDER or executor.target.effort.orders > 1
     if found or any(
         each.is_correct and ((by_sets and each.run.sites) or (by_listing and each.result.applications)) for each in seen
     ):

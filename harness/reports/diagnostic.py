@@ -101,7 +101,7 @@ def format_finding(finding: Finding, python: str | Path | None = None) -> str:
     for label, text in contrast(finding).items():
         lines += labelled(label, text)
     if finding.nodes is not None:
-        lines += labelled("reduced to", plural(finding.nodes, "node"))
+        lines += labelled("size" if finding.is_as_found else "reduced to", plural(finding.nodes, "node"))
     for hint in hints_for(finding):
         lines += labelled("hint", hint)
     if finding.reproducer:

@@ -93,7 +93,7 @@ def test_the_interpreter_agrees_with_compiled_code(tmp_path, dace_python, dace_t
     np.savez(tmp_path / "all.npz", ramp=np.arange(-100, 101), **given, **SYMBOLS)
 
     target = dace_target(release)
-    (subject,) = target.read_corpus(tmp_path / "all.sdfg")
+    (subject,) = target.load(tmp_path / "all.sdfg")
     oracle = target.oracle_for(replace(subject, origin="all.sdfg"))
     compiled = target._compiler.untransformed(Case(subject, ()), 0)
 

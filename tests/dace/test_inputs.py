@@ -22,7 +22,7 @@ def target(dace_target):
 
 @pytest.fixture(scope="module")
 def kernels(target):
-    return {subject.options["function"]: subject for subject in target.read_corpus(KERNELS)}
+    return {subject.options["function"]: subject for subject in target.load(KERNELS)}
 
 
 @pytest.fixture
@@ -69,14 +69,14 @@ def test_divisors_and_indices_that_count_from_one(target, kernels):
 
 def test_saved_arrays_are_used_and_give_the_symbols(target, sparse_file):
     np.savez(sparse_file.with_suffix(".npz"), **MATRIX)
-    (subject,) = target.read_corpus(sparse_file)
+    (subject,) = target.load(sparse_file)
     assert subject.inputs["symbols"] == {"ROWS": 3, "COLUMNS": 7, "ENTRIES": 3}
     assert ran(target, subject)[1]["y"].tolist() == [15.5, 0, -2]
 
 
 def test_saved_symbols_size_what_is_made_up(target, sparse_file):
     np.savez(sparse_file.with_suffix(".npz"), ROWS=9)
-    assert ran(target, *target.read_corpus(sparse_file))[1]["y"].shape == (9,)
+    assert ran(target, *target.load(sparse_file))[1]["y"].shape == (9,)
 
 
 @pytest.mark.parametrize(
@@ -95,12 +95,12 @@ def test_saved_symbols_size_what_is_made_up(target, sparse_file):
 def test_saved_values_that_do_not_fit_are_refused_and_never_replaced(target, sparse_file, change, reason):
     np.savez(sparse_file.with_suffix(".npz"), **{**MATRIX, **change})
     with pytest.raises(Unusable, match=reason):
-        target.oracle_for(*target.read_corpus(sparse_file))
+        target.oracle_for(*target.load(sparse_file))
 
 
 def test_one_file_serves_the_functions_that_take_its_names(target, tmp_path):
     np.savez(shutil.copy(KERNELS, tmp_path / "k.py").with_suffix(".npz"), **MATRIX)
-    given = {each.options["function"]: set(each.inputs["arrays"]) for each in target.read_corpus(tmp_path / "k.py")}
+    given = {each.options["function"]: set(each.inputs["arrays"]) for each in target.load(tmp_path / "k.py")}
     assert (given["sparse_product"], given["gather"]) == (set(MATRIX), set())
 
 

@@ -116,7 +116,7 @@ def test_a_hint_leads_a_near_miss_to_the_second_reader_that_a_function_drops(tar
     subject = Subject(ONE_READER, options={"passes": [KEEP]}, origin="one.air")
     seen = Executor(target).observe(Case(subject, (Step(KEEP),)), BASE)
     assert seen.failure is None
-    assert f"{KEEP} out 1 0" in seen.result.hints
+    assert f"{KEEP} out 1 0" in seen.result.edit_sites
     near_misses = [target.near_miss(subject, [f"{KEEP} out 1 0"], Random(seed)) for seed in range(6)]
     failures = [failure_of(target, each, KEEP) for each in near_misses]
     assert "wrong" in {failure.kind for failure in failures if failure}

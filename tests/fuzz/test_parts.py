@@ -10,12 +10,14 @@ import pytest
 from fuzz_helpers import ADD
 
 from anyorder import ir
+from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.campaign.feedback import Feedback
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import Identity, State
-from anyorder.fuzz.campaign.tasks import PassTally, Recipe, Search, Searched, Tally
+from anyorder.fuzz.campaign.tallies import PassTally, Tally
+from anyorder.fuzz.campaign.tasks import Corpus, Recipe, Search, SearchResult
 from anyorder.fuzz.generate import ALL_FEATURES, Feature, generate
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.model import BASE, LESSON, Evidence, TargetSpec
@@ -95,12 +97,12 @@ class TestPlanner:
     def planner(self):
         description = Description(("Broken", "Sound"), checks={"Broken": (), "Sound": ()})
         state = State(Identity("builtin", (), (), 0, (0, 1), ()), description)
-        return Planner(state, Settings(), (), batch=8)
+        return Planner(state, Settings(), Corpus(), Effort(batch=8))
 
     def see(self, planner, *, passing=None, kind="wrong", met_choice=False):
         failure = Failure(kind, "", pass_name="Broken")
         found = Evidence(Case(Subject(ADD), (Step("Broken"),)), failure, BASE, passing, met_choice=met_choice)
-        planner.take_search(Searched(Tally(programs=1), failures=[found]))
+        planner.take_search(SearchResult(Tally(programs=1), failures=[found]))
         return planner.backlog.next_triage(is_closing=False, may_reduce=True)
 
     def answer(self, planner, task):
@@ -124,7 +126,7 @@ class TestPlanner:
     def test_a_pass_that_seldom_applies_is_tried_most(self, planner):
         tally = Tally(programs=1000)
         tally.passes = {"Broken": PassTally(tried=1000, hits=10), "Sound": PassTally(tried=1000, hits=900)}
-        planner.take_search(Searched(tally))
+        planner.take_search(SearchResult(tally))
         weights = planner.next_search().weights
         assert weights["Broken"] > 4 * weights["Sound"] > 0
 
@@ -133,7 +135,7 @@ class TestPlanner:
             Identity("builtin", (), (), 0, (0, 1), ()), Description(("P", "Q"), checks={"P": ("a",), "Q": ("b",)})
         )
         state.feedback.hits.update({"P check a True": 99, "Q check b True": 50, "Q check b False": 50})
-        search = Planner(state, Settings(), (), batch=8).next_search()
+        search = Planner(state, Settings(), Corpus(), Effort(batch=8)).next_search()
         assert search.weights["P"] == search.weights["Q"] and not any(recipe.focus for recipe in search.recipes)
 
     def test_an_order_dependent_form_is_taken_up_even_so(self, planner):

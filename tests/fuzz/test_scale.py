@@ -12,8 +12,8 @@ import pytest
 from fuzz_helpers import TESTS, campaign, spec, wait_until
 
 from anyorder.fuzz.campaign import Observer, merge
-from anyorder.fuzz.campaign.pool import LocalPool
 from anyorder.fuzz.campaign.tasks import Recipe, Search
+from anyorder.fuzz.campaign.workers.pool import LocalPool
 from anyorder.harness.errors import UsageError
 
 PROGRAMS = 30
@@ -46,7 +46,7 @@ def test_a_frequent_crash_does_not_hide_a_miscompilation_in_the_same_pass(alone)
 
 
 def a_worker():
-    return next(child.pid for child in psutil.Process().children() if "campaign.worker" in " ".join(child.cmdline()))
+    return next(child.pid for child in psutil.Process().children() if "workers.worker" in " ".join(child.cmdline()))
 
 
 def test_a_frozen_worker_is_replaced_and_no_program_is_lost(tmp_path):
@@ -58,7 +58,7 @@ def test_a_worker_that_has_grown_is_replaced(monkeypatch):
     with closing(LocalPool(spec("Relabel"), 1)) as pool:
         pids = []
         for growth in (9, 9, 9, 9, 0.5, 9):
-            monkeypatch.setattr("anyorder.fuzz.campaign.pool.MOST_GROWTH", growth)
+            monkeypatch.setattr("anyorder.fuzz.campaign.workers.pool.MOST_GROWTH", growth)
             pool.submit(0, Search((Recipe(0, 0),), {"Relabel": 1.0}))
             pids.append(a_worker())
             wait_until(lambda: pool.wait(1))

@@ -4,11 +4,12 @@ from random import Random
 
 from gate_repos import BUGGY, CLEAN, project
 
+from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.campaign import Settings
 from anyorder.fuzz.campaign.aim import Aiming
-from anyorder.fuzz.campaign.corpus import Rota
+from anyorder.fuzz.campaign.corpus import CorpusSchedule
 from anyorder.fuzz.campaign.state import Identity, State
-from anyorder.fuzz.campaign.tasks import Lead
+from anyorder.fuzz.campaign.tasks import Corpus, Lead
 from anyorder.fuzz.model import Subject
 from anyorder.harness.guest.tracing.reach import MET_CHOICE, RAN
 
@@ -66,11 +67,13 @@ def test_a_campaign_says_which_changed_lines_of_a_pass_it_reached(new_repo):
 def test_most_turns_go_to_the_favoured_pass_and_then_to_the_program_that_met_a_choice():
     subjects = [Subject("x" * (size + 1), origin=f"{size}.air") for size in range(50)]
     subjects[30] = Subject("x" * 99, origin="own.air", options={"passes": ["Changed"]})
-    rota = Rota(State(Identity("builtin", (), (), 0, (0, 1), ())), subjects, mutates=True)
+    schedule = CorpusSchedule(
+        State(Identity("builtin", (), (), 0, (0, 1), ())), Corpus(subjects, [""] * len(subjects)), Effort(), True
+    )
     aiming, rng = Aiming(Settings(favour=("Helper", "Changed"), aim={"/a.py": [1]}), ["Other", "Changed"]), Random(0)
 
     def turns(count):
-        return [recipe for _ in range(count) for recipe in aiming.turn(rota, [0], rng)]
+        return [recipe for _ in range(count) for recipe in aiming.turn(schedule, [0], rng)]
 
     first = turns(10)
     assert (first[0].entry, {recipe.rounds for recipe in first}) == (30, {(("Changed",),)})
@@ -84,10 +87,12 @@ def test_most_turns_go_to_the_favoured_pass_and_then_to_the_program_that_met_a_c
 
 def test_a_line_that_one_program_reaches_is_followed_as_much_as_one_that_all_do():
     subjects = [Subject("x", origin=f"{number}.air") for number in range(20)]
-    rota = Rota(State(Identity("builtin", (), (), 0, (0, 1), ())), subjects, mutates=True)
+    schedule = CorpusSchedule(
+        State(Identity("builtin", (), (), 0, (0, 1), ())), Corpus(subjects, [""] * len(subjects)), Effort(), True
+    )
     aiming, rng = Aiming(Settings(aim={"/a.py": [1, 2]}), ["Changed"]), Random(0)
     aiming.take({Lead(entry, "Changed"): [("/a.py", 1 + (entry == 7), MET_CHOICE)] for entry in range(20)})
-    followed = [each.entry for _ in range(200) for each in aiming.turn(rota, [0], rng) if not each.is_scouting]
+    followed = [each.entry for _ in range(200) for each in aiming.turn(schedule, [0], rng) if not each.is_scouting]
     assert 0.4 < followed.count(7) / len(followed) < 0.6
 
 

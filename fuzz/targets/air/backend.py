@@ -12,6 +12,7 @@ from typing import ClassVar
 
 from anyorder import ir
 from anyorder.fuzz.backend import Backend, Sweep
+from anyorder.fuzz.controls import Control
 from anyorder.fuzz.generate import ALL_FEATURES, generate
 from anyorder.fuzz.model import IR, Case, Evidence, Failure, Subject, Unusable
 from anyorder.fuzz.targets.air.edits import EDITS, Edit
@@ -34,8 +35,6 @@ class IRBackend(Backend):
     text_suffix = ".air"
     costly_features: ClassVar[frozenset[str]] = frozenset()
     """The generator's features that make this target several times slower. Only one program in four may have them."""
-    takes_any_ir: ClassVar[bool] = False
-    """Has no effect. It stays for the subclasses that set or read it."""
     trusts_summaries: ClassVar[bool] = False
     """Whether outer memlets must cover the real accesses and carry their WCR, before and after every pass."""
     _known_oracles: Sequence[tuple[Subject, Oracle | None]] = ()
@@ -51,18 +50,18 @@ class IRBackend(Backend):
         """
         return subject if subject.format == IR else None
 
-    def make_program(self, seed: int) -> Subject:
+    def make_program(self, seed: int, lessons: Sequence[str] = ()) -> Subject:
         allowed = self.features()
         features = frozenset(feature for feature in ALL_FEATURES if allowed is None or feature in allowed)
         features -= self.costly_features if seed % 4 else frozenset()
         return Subject(ir.to_text(generate(seed, features).program), inputs={"seed": seed})
 
     def corpus_suffixes(self) -> tuple[str, ...]:
-        return self.text_suffix, *self.suffixes
+        return (self.text_suffix,)
 
-    def read_corpus(self, path: Path) -> list[Subject]:
+    def load(self, path: Path) -> list[Subject]:
         try:
-            return self.load(path) if path.suffix in self.suffixes else [Subject(ir.to_text(ir.load(path)))]
+            return [Subject(ir.to_text(ir.load(path)))]
         except ir.IRError as error:
             raise Unusable(str(error).removeprefix(f"{path}: ")) from error
 
@@ -91,6 +90,10 @@ class IRBackend(Backend):
         oracle = self.oracle_for(subject)
         return oracle.judge(program) if oracle else None
 
+    def controls(self, subject: Subject) -> Sequence[Control] | None:
+        oracle = self.oracle_for(subject)
+        return oracle.controls() if oracle else ()
+
     def original_text(self, subject: Subject) -> str | None:
         oracle = self.oracle_for(subject)
         return oracle.reference.text if oracle else None
@@ -109,7 +112,7 @@ class IRBackend(Backend):
         return []
 
     def traits_of(self, evidence: Evidence) -> frozenset[str]:
-        return traits(*evidence.texts_round(self.original_text(evidence.case.subject)), evidence.failure)
+        return traits(*evidence.texts_around(self.original_text(evidence.case.subject)), evidence.failure)
 
     def case_size(self, case: Case) -> tuple[int, ...]:
         if case.subject.format != IR:

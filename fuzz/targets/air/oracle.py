@@ -5,7 +5,9 @@ from __future__ import annotations
 from functools import lru_cache
 
 from anyorder import ir
+from anyorder.fuzz.controls import Control
 from anyorder.fuzz.model import Failure, Subject, Unusable
+from anyorder.fuzz.targets.air.controls import result_controls, written_arguments
 from anyorder.fuzz.targets.air.listing import unlisted
 
 TOLERANCE = 1e-4
@@ -51,6 +53,9 @@ class Oracle:
             raise Unusable("its arithmetic is not exact")
         self.tolerance = 0.0 if self.expected.exact else TOLERANCE
         self.budget = self.expected.steps * _SLOWDOWN + _SPARE_STEPS
+
+    def controls(self) -> list[Control]:
+        return result_controls(self.inputs.arrays, self.expected, self.tolerance, written_arguments(self.program))
 
     def judge(self, text: str) -> Failure | None:
         if text == self.reference.text:

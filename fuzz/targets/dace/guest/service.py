@@ -98,7 +98,7 @@ def mutate(request: Data) -> Data:
     for _ in range(_MUTATION_TRIES):
         sdfg = subjects.build(request)
         with contextlib.suppress(Exception):  # DaCe refuses an edit in many ways.
-            near_miss.mutate(sdfg, request["hints"], rng, is_interpreted=request["interpreted"])
+            near_miss.mutate(sdfg, request["edit_sites"], rng, is_interpreted=request["interpreted"])
             return {"sdfg": subjects.saved(sdfg)}
     return {}
 

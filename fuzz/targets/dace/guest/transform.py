@@ -8,7 +8,7 @@ from typing import Any
 from anyorder_guest import branches, paused
 
 from . import catalog, cutouts, faults, order, releases, steps, subjects
-from .mutation import hints
+from .mutation import edit_sites
 from .observe import Rewrite, RewriteLog, observing
 from .outline import outline
 from .subjects import Data
@@ -28,7 +28,7 @@ class StepRunner:
         self.observer = RewriteLog(self._after_rewrite)
         self.records: list[Data] = []
         self.coverage: list[str] = []
-        self.hints: list[str] = []
+        self.edit_sites: list[str] = []
         self.step = self.where = ""
         self.source: str | None = None
         self.breaker = ""
@@ -71,8 +71,8 @@ class StepRunner:
             if self.request.get("cover") and catalog.is_class(self.step):
                 stack.enter_context(branches.recording(dict.fromkeys(catalog.files_of(self.step), self.step), taken))
             stack.enter_context(order.viewing(self.arranger.view))
-            if self.request.get("hints") and catalog.is_class(self.step):
-                stack.enter_context(hints.collecting(self.sdfg, self.step, self.hints))
+            if self.request.get("edit_sites") and catalog.is_class(self.step):
+                stack.enter_context(edit_sites.collecting(self.sdfg, self.step, self.edit_sites))
             self._apply(key)
         for code, start, end in taken:
             self.coverage.append(f"{self.step} branch {code.co_name}:{code.co_firstlineno}:{start}:{end}")
@@ -154,7 +154,7 @@ def transform(request: Data) -> tuple[Any, Data]:
         "before": prepared.form.get("program"),
         "rewrites": done.records,
         "coverage": done.coverage,
-        "hints": done.hints,
+        "edit_sites": done.edit_sites,
         "failure": failure,
         "listing": done.arranger.report() if done.arranger.view.pair or not request["steps"] else {},
     }

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from anyorder import ir
-from anyorder.fuzz.model import Case, Failure, Variant
+from anyorder.fuzz.controls import Control
+from anyorder.fuzz.model import Case, Failure, Subject, Unusable, Variant
+from anyorder.fuzz.targets.air.controls import result_controls
 from anyorder.fuzz.targets.air.oracle import TOLERANCE
 from anyorder.fuzz.targets.dace.host.baseline import Baseline, Baselines, key_of
-from anyorder.fuzz.targets.dace.host.planning import SETUP
 from anyorder.fuzz.targets.dace.host.session import Data
 from anyorder.harness.blame.swaps import Presentation
 from anyorder.harness.engine.order import Order
@@ -78,8 +79,17 @@ class CompiledOracle:
         return not _difference(before, after, TOLERANCE)
 
     def untransformed(self, case: Case, presentation: Presentation) -> Execution:
-        setup = tuple(step for step in case.steps if step.match == SETUP)
-        return self.execute(replace(case, steps=setup), Variant(Order(), presentation))
+        return self.execute(case.untransformed, Variant(Order(), presentation))
+
+    def controls(self, subject: Subject) -> list[Control]:
+        """For a program that the interpreter cannot run."""
+        before = self.untransformed(Case(subject, ()), 0)
+        if before.failure is not None:
+            raise Unusable(before.failure.message)
+        given = self._baselines.of(subject).inputs["arrays"]
+        return result_controls(
+            {name: _given(given[name]) for name in before.arrays}, ir.Result(before.arrays), TOLERANCE
+        )
 
     def execute(self, case: Case, variant: Variant, fingerprint: str = "") -> Execution:
         key = f"{key_of(case.subject)} {fingerprint or (case.steps, variant)}"
@@ -91,8 +101,8 @@ class CompiledOracle:
         self.count += 1
         given = self._baselines.of(case.subject).inputs
         inputs = {"symbols": given["symbols"], "arrays": {name: a["values"] for name, a in given["arrays"].items()}}
-        # Hints and listings are for the search, and asking for them costs time.
-        outcome = self._run(case, variant, {"inputs": inputs, "hints": False, "lists": False}).outcome
+        # Edit sites and listings are for the search, and asking for them costs time.
+        outcome = self._run(case, variant, {"inputs": inputs, "edit_sites": False, "lists": False}).outcome
         if outcome.status != "returned":
             return Execution(failure=Failure("wrong", f"{DIES}: {outcome.failure()}"))
         reply = outcome.value
@@ -110,6 +120,12 @@ def _array(flat: list[float], like: Data) -> np.ndarray:
     if dtype.kind == "c":
         return np.array(flat, np.finfo(dtype).dtype).reshape(*shape, 2)
     return np.array(flat, dtype).reshape(shape)
+
+
+def _given(array: Data) -> np.ndarray:
+    """An input in the form that `_array` gives an output."""
+    values = np.array(array["values"], array["dtype"])
+    return np.stack([values.real, values.imag], -1) if values.dtype.kind == "c" else values
 
 
 def _difference(expected: Execution, actual: Execution, tolerance: float) -> str | None:

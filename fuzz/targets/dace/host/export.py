@@ -13,11 +13,10 @@ from functools import cached_property
 from pathlib import Path
 
 from anyorder.fuzz.judge.failures import BY_PRESENTATION
-from anyorder.fuzz.model import Dependence, Evidence, Failure, Unusable, Variant
+from anyorder.fuzz.model import SETUP, Dependence, Evidence, Failure, Unusable, Variant
 from anyorder.fuzz.targets.dace.host import corpus, script
 from anyorder.fuzz.targets.dace.host.baseline import Baseline
 from anyorder.fuzz.targets.dace.host.compiled import DIES, UNCOMPILABLE, tolerance_of
-from anyorder.fuzz.targets.dace.host.planning import SETUP
 from anyorder.fuzz.targets.dace.host.reading import BEFORE_ASKING, SWALLOWED, helpers_of, needs_compiler
 from anyorder.fuzz.targets.dace.host.session import Data
 from anyorder.harness.findings import Place

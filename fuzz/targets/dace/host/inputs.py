@@ -114,7 +114,7 @@ def _values(rng: np.random.Generator, name: str, array: Mapping[str, Any], draw:
 
 def file_beside(program: Path, function: str = "") -> Path | None:
     """`NAME.npz`, unless a function in a Python file has a `NAME.FUNCTION.npz` of its own."""
-    suffixes = [f".{function}.npz"] * bool(function) + [".npz"]
+    suffixes = [f".{function}.npz", ".npz"] if function else [".npz"]
     return next((file for file in map(program.with_suffix, suffixes) if file.exists()), None)
 
 

@@ -7,12 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from anyorder.fuzz.model import Step, Subject, Unusable
+from anyorder.fuzz.model import SETUP, Step, Subject, Unusable
 from anyorder.fuzz.targets.dace.host.corpus import PYTHON
 from anyorder.fuzz.targets.dace.host.session import Data
 
-SETUP = "setup"
-"""The match of a step that only brings a program into shape. It runs in the base order and is never charged."""
 RAISING = "ControlFlowRaising"
 
 Steps = tuple[Step, ...]

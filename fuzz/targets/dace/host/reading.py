@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from anyorder import ir
-from anyorder.fuzz.model import IR, Application, Case, Evidence, Failure, Result, Step, Variant
+from anyorder.fuzz.model import IR, SETUP, Application, Case, Evidence, Failure, Result, Step, Variant
 from anyorder.fuzz.targets.dace.host import corpus
 from anyorder.fuzz.targets.dace.host.baseline import Baselines, text_of
 from anyorder.fuzz.targets.dace.host.compiled import UNCOMPILABLE, CompiledOracle
-from anyorder.fuzz.targets.dace.host.planning import RAISING, SETUP
+from anyorder.fuzz.targets.dace.host.planning import RAISING
 from anyorder.fuzz.targets.dace.host.session import Data
 from anyorder.fuzz.targets.runs import failure_of
 from anyorder.harness.blame.swaps import presentation_from
@@ -65,22 +65,23 @@ class Reader:
         if "unusable" in reply:
             reason = re.sub(r"\d+", "N", reply["unusable"])  # So that programs are counted together.
             return Result(skipped=f"DaCe refuses the untransformed program: {textwrap.shorten(reason, _MAX_REASON)}")
-        is_idle = case.steps and not (reply["rewrites"] or reply["failure"] or "source" in reply)
+        is_idle = case.has_tested_steps and not (reply["rewrites"] or reply["failure"] or "source" in reply)
         oracle = None if is_idle else self.baselines.of(case.subject).oracle
         before = _text(reply["before"])
         if oracle is not None and (before is None or oracle.judge(before) is not None):
             return Result(skipped="the untransformed program does not mean the same as an SDFG")
-        if not case.steps:
+        if not case.has_tested_steps:
             return Result(program=before, listing=reply["listing"])
         result = DaceResult(
             listing=reply["listing"],
             applications=tuple(_application(case, rewrite) for rewrite in reply["rewrites"]),
             fingerprint=reply.get("fingerprint", ""),
             coverage=frozenset(reply["coverage"]),
-            hints=frozenset(reply["hints"]),
+            edit_sites=frozenset(reply["edit_sites"]),
             helpers=_helpers(reply),
             before=before,
             source=reply.get("source", ""),
+            is_only_validated="source" in reply,
         )
         if reply["failure"] is not None:
             fault = reply["failure"]
@@ -141,7 +142,8 @@ def _repeat(case: Case, rewrite: Data) -> Case | None:
         return Case(replace(case.subject, text=stage["sdfg"], format=corpus.SDFG), (step,))
     if (text := _text(stage.get("program"))) is None:
         return None
-    return Case(replace(case.subject, text=text, format=IR), (*[Step(RAISING, SETUP)] * stage["regions"], step))
+    steps = (Step(RAISING, SETUP), step) if stage["regions"] else (step,)
+    return Case(replace(case.subject, text=text, format=IR), steps)
 
 
 def _helpers(reply: Data) -> dict[str, tuple[str, ...]]:

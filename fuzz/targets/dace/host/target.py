@@ -12,9 +12,12 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from anyorder.fuzz.backend import Effort
+from anyorder.fuzz.controls import Control
 from anyorder.fuzz.generate import ALL_FEATURES, Feature
 from anyorder.fuzz.model import (
     IR,
+    SETUP,
     Audit,
     Case,
     Confirmation,
@@ -36,7 +39,7 @@ from anyorder.fuzz.targets.dace.host import corpus, reading, session
 from anyorder.fuzz.targets.dace.host.baseline import Baselines
 from anyorder.fuzz.targets.dace.host.compiled import CompiledOracle
 from anyorder.fuzz.targets.dace.host.export import Export
-from anyorder.fuzz.targets.dace.host.planning import RAISING, SETUP, CasePlanner, Steps, split
+from anyorder.fuzz.targets.dace.host.planning import RAISING, CasePlanner, Steps, split
 from anyorder.fuzz.targets.dace.host.reading import BEFORE_ASKING, DaceResult, Reader
 from anyorder.fuzz.targets.dace.host.session import Data
 from anyorder.fuzz.targets.sharing import ask
@@ -73,11 +76,15 @@ _SAMPLED, _DISAGREED, _CONFIRMING = "compiled as a sample", "samples not trusted
 class DaceTarget(IRBackend):
     """SDFGs are lifted to our IR and interpreted. DaCe's own compiler has the last word."""
 
-    suffixes = corpus.SUFFIXES
-    orders = 3
-    reduction_runs = 500
-    batch = 8
-    cases_per_fork = 1  # Its fork is kept anyway, and one case can take seconds.
+    effort = Effort(
+        orders=3,
+        shuffles=0.3,
+        listings_per_turn=3,  # Building an SDFG in a new listing costs ten times what a pass does.
+        own_pass_share=0,  # A graph that was written for one pass matches many others.
+        reduction_runs=500,
+        batch=8,
+        cases_per_fork=1,  # Its fork is kept anyway, and one case can take seconds.
+    )
     costly_features = frozenset({Feature.SYMBOLIC_SHAPE})  # DaCe then spends its time in SymPy.
 
     def __init__(self, spec: TargetSpec) -> None:
@@ -125,11 +132,16 @@ class DaceTarget(IRBackend):
     def features(self) -> frozenset[str]:
         return ALL_FEATURES - _NOT_DACES
 
-    def read_corpus(self, path: Path) -> list[Subject]:
-        return self._baselines.with_saved_inputs(super().read_corpus(path), path)
+    def corpus_suffixes(self) -> tuple[str, ...]:
+        return *super().corpus_suffixes(), *corpus.SUFFIXES
 
     def load(self, path: Path) -> list[Subject]:
-        if path.suffix != ".py":
+        return self._baselines.with_saved_inputs(self._programs_in(path), path)
+
+    def _programs_in(self, path: Path) -> list[Subject]:
+        if path.suffix.lower() not in corpus.SUFFIXES:
+            return super().load(path)
+        if path.suffix.lower() != ".py":
             return [corpus.read_sdfg(path)]
         source = corpus.read_python(path)
         functions = self._ask("programs", {"source": source, "folder": str(path.resolve().parent)})["programs"]
@@ -140,12 +152,16 @@ class DaceTarget(IRBackend):
     def oracle_for(self, subject: Subject, like: Subject | None = None) -> Oracle | None:
         return super().oracle_for(subject, like) if subject.format == IR else self._baselines.of(subject).oracle
 
-    def near_miss(self, subject: Subject, hints: Sequence[str], rng: Random) -> Subject | None:
+    def controls(self, subject: Subject) -> Sequence[Control] | None:
+        oracle = self.oracle_for(subject)
+        return oracle.controls() if oracle else self._compiler.controls(subject)
+
+    def near_miss(self, subject: Subject, edit_sites: Sequence[str], rng: Random) -> Subject | None:
         """The interpreter refuses one that races or reads unset memory. Without it, only sound edits are made."""
         # Under one seed, the near misses of a turn share one reading of their parent.
         is_interpreted = self.oracle_for(replace(subject, inputs={**subject.inputs, "seed": 0})) is not None
-        meant = [hint for hint in hints if hint.split()[0] in subject.options.get("passes", ())]
-        request = {**self._baselines.source(subject), "hints": meant, "interpreted": is_interpreted}
+        meant = [site for site in edit_sites if site.split()[0] in subject.options.get("passes", ())]
+        request = {**self._baselines.source(subject), "edit_sites": meant, "interpreted": is_interpreted}
         for _ in range(_MUTATION_TRIES):
             if not (made := self._ask("mutate", {**request, "seed": rng.getrandbits(32)})):
                 continue
@@ -169,10 +185,11 @@ class DaceTarget(IRBackend):
         self, case: Case, presentation: Presentation, *, trace: bool = False, cover: bool = False
     ) -> Data:
         source = self._baselines.source(case.subject, presentation)
-        # A hint names a node by its position in the corpus program as it was written.
+        # An edit site names a node by its position in the corpus program as it was written.
         is_written = not presentation and len(case.steps) == 1 and not case.subject.options.get("near_miss")
-        wanted = {"trace": trace, "cover": cover, "lists": not case.steps}
-        return {"op": "run", **source, **split(case.steps), **wanted, "hints": is_written and bool(case.subject.origin)}
+        wanted = {"trace": trace, "cover": cover, "lists": not case.has_tested_steps}
+        wanted["edit_sites"] = is_written and bool(case.subject.origin)
+        return {"op": "run", **source, **split(case.steps), **wanted}
 
     def _run(self, case: Case, variant: Variant, changes: Data) -> Run:
         """In a process of its own, with these changes to the usual request."""
@@ -231,7 +248,8 @@ class DaceTarget(IRBackend):
         if not reading.needs_compiler(failure):
             return self._fails_alone(evidence)
         if not self.spec.compile:
-            return Confirmation(failure.kind == "race", "DaCe's compiled code was not consulted, as compiling is off")
+            note = "DaCe's compiled code was not consulted; drop --no-compile for that"
+            return Confirmation(failure.kind == "race", note, is_left_open=True)
         earlier = self._compiler.count
         verdict = self._compiler.judge(case, evidence.failing)
         counters = self._compiled_since(earlier, _CONFIRMING)
@@ -278,7 +296,7 @@ class DaceTarget(IRBackend):
         result = evidence.result
         if not isinstance(result, DaceResult):
             return frozenset()
-        before, after = evidence.texts_round(result.before)
+        before, after = evidence.texts_around(result.before)
         return traits(before, after or result.left, evidence.failure)
 
     def export(self, evidence: Evidence) -> Mapping[str, str]:

@@ -15,6 +15,7 @@ from random import Random
 from typing import Any, ClassVar
 
 from anyorder.fuzz.backend import Backend
+from anyorder.fuzz.controls import Control
 from anyorder.fuzz.model import (
     LESSON,
     Application,
@@ -114,10 +115,7 @@ class DialectBackend(Backend):
     def describe(self) -> Description:
         return Description(tuple(self._offer["passes"]), notes=tuple(self.session.blind_spots))
 
-    def make_program(self, seed: int) -> Subject:
-        return self.steered_program(seed, ())
-
-    def steered_program(self, seed: int, lessons: Sequence[str]) -> Subject:
+    def make_program(self, seed: int, lessons: Sequence[str] = ()) -> Subject:
         if not self._offer["generates"]:
             raise UsageError(f"--target {self.spec.name} has neither generate nor strategy, so it needs a --corpus")
         return Subject(self._ask("generate", seed=seed, lessons=lessons)["text"], TEXT, inputs={"seed": seed})
@@ -138,6 +136,10 @@ class DialectBackend(Backend):
 
     def oracle_for(self, subject: Subject, like: Subject | None = None) -> None:
         self._admit(subject.text, subject.inputs.get("seed", 0))
+
+    def controls(self, subject: Subject) -> Sequence[Control] | None:
+        """No damage is made for a class yet, so its results do not count as compared."""
+        return None
 
     def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[Step, ...]]:
         heaviest = max(weights.values())
@@ -183,7 +185,7 @@ class DialectBackend(Backend):
             counters={counter: 1 for counter, counts in counters.items() if counts},
             coverage=frozenset(LESSON + each for each in reply.get("lessons", ())),
             listing=reply["listing"],
-            hints=frozenset(reply.get("traits", ())),
+            traits=frozenset(reply.get("traits", ())),
         )
 
     def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
@@ -211,7 +213,7 @@ class DialectBackend(Backend):
         if needed:
             places = [Place.from_data(rules[each]) for each in reversed(needed) if rules[each]]
             failure = replace(failure, pass_name=f"{name}:{needed[-1]}", places=(*failure.places, *places))
-        traits = result.hints | {f"fails by {failure.signature}"} if result.hints else frozenset()
+        traits = result.traits | {f"fails by {failure.signature}"} if result.traits else frozenset()
         return replace(found, failure=failure, rules=tuple(needed), traits=traits)
 
     def traits_of(self, evidence: Evidence) -> frozenset[str]:
@@ -230,7 +232,7 @@ class DialectBackend(Backend):
             return ["no line was seen to read this order; `accessors` names the methods that hand out the same items"]
         return []
 
-    def near_miss(self, subject: Subject, hints: Sequence[str], rng: Random) -> Subject | None:
+    def near_miss(self, subject: Subject, edit_sites: Sequence[str], rng: Random) -> Subject | None:
         with suppress(Unusable):  # Also if the dialect has no `mutate`.
             changed = replace(subject, text=self._ask("mutate", text=subject.text, seed=rng.getrandbits(31))["text"])
             self.oracle_for(changed)

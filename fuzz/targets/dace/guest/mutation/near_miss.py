@@ -11,7 +11,7 @@ from dace.sdfg.propagation import propagate_memlets_sdfg
 
 from .. import releases
 from . import control, dataflow, doubling, wiring
-from .hints import ENDS, IN, OUT, Hint
+from .edit_sites import ENDS, IN, OUT, EditSite
 
 Edit = Callable[[Any, Any, Random], None]
 
@@ -39,7 +39,7 @@ _IN_A_STATE_MACHINE: dict[str, tuple[Edit, ...]] = {
     IN: (control.second_path, control.second_assignment),
     ENDS: (control.second_state, control.second_branch),
 }
-"""For each kind of hint, the edits that put a second element there."""
+"""For each kind of edit site, the edits that put a second element there."""
 _ANYWHERE_IN_A_STATE = (
     *dict.fromkeys(edit for edits in _IN_A_STATE.values() for edit in edits),
     dataflow.later_reader,
@@ -66,7 +66,7 @@ _ALWAYS_SOUND = frozenset(
 """In a state that `_is_settled`, these add no race and read nothing unset. The rest need the interpreter's word."""
 _TRIES = 30
 """Most edits see at once that they do not fit, before they have changed anything."""
-_HINTED = 0.6
+_AT_A_SITE = 0.6
 """The other edits make the hazards that a choice needs before it matters: aliases, later readers, dependencies."""
 _DOUBLED = 0.2
 """Enough for every program to meet it soon. It is the same edit each time, and makes all that follows twice as slow."""
@@ -78,9 +78,9 @@ def mutate(sdfg: Any, given: Sequence[str], rng: Random, *, is_interpreted: bool
     wanted = rng.choice([0, 1] if is_doubled else [1, 2, 2, 3])
     done = 0
     graphs = releases.graphs(sdfg)
-    hinted = [(each.kind, graphs[each.graph], graphs[each.graph].node(each.node)) for each in map(Hint.parse, given)]
+    sites = [(each.kind, graphs[each.graph], graphs[each.graph].node(each.node)) for each in map(EditSite.parse, given)]
     for _ in range(_TRIES if wanted else 0):
-        edit, graph, node = _hinted(hinted, rng) if hinted and rng.random() < _HINTED else _anywhere(sdfg, rng)
+        edit, graph, node = _at_a_site(sites, rng) if sites and rng.random() < _AT_A_SITE else _anywhere(sdfg, rng)
         if not is_interpreted and not (edit in _ALWAYS_SOUND and _is_settled(graph)):
             continue
         before = _extent(sdfg)
@@ -101,8 +101,8 @@ def mutate(sdfg: Any, given: Sequence[str], rng: Random, *, is_interpreted: bool
     sdfg.validate()
 
 
-def _hinted(hinted: list[tuple[str, Any, Any]], rng: Random) -> tuple[Edit, Any, Any]:
-    kind, graph, node = rng.choice(hinted)
+def _at_a_site(sites: list[tuple[str, Any, Any]], rng: Random) -> tuple[Edit, Any, Any]:
+    kind, graph, node = rng.choice(sites)
     return rng.choice((_IN_A_STATE_MACHINE if wiring.is_state_machine(graph) else _IN_A_STATE)[kind]), graph, node
 
 

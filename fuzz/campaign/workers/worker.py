@@ -9,9 +9,9 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from anyorder.fuzz.campaign.corpus import load_corpus
-from anyorder.fuzz.campaign.pool import Lost, SignOfLife
 from anyorder.fuzz.campaign.search import Searcher
-from anyorder.fuzz.campaign.tasks import Conclude, Offer, Prepare, Search, Triage, own_fault
+from anyorder.fuzz.campaign.tasks import Conclude, Corpus, Prepare, PrepareResult, Search, Triage, own_fault
+from anyorder.fuzz.campaign.workers.pool import Lost, SignOfLife
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.triage import triage
@@ -63,5 +63,5 @@ def _perform(executor: Executor, task: Prepare | Conclude | Search | Triage) -> 
     description = executor.target.describe()
     if executor.target.spec.compile:
         executor.target.require_compiler()
-    subjects, notes = load_corpus(executor, task.corpus) if task.corpus and not description.inconclusive else ([], [])
-    return Offer(description, tuple(subjects), tuple(notes), executor.target.batch)
+    corpus = load_corpus(executor, task.corpus) if task.corpus and not description.inconclusive else Corpus()
+    return PrepareResult(description, corpus, executor.target.effort)

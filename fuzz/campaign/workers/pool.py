@@ -25,7 +25,7 @@ _STOPPED_LIMIT = 3.0
 _EXIT_GRACE = 3.0
 _BOOT = (
     "import os, sys; sys.path[:] = sys.argv[2].split(os.pathsep); "
-    "from anyorder.fuzz.campaign.worker import serve; serve(int(sys.argv[1]))"
+    "from anyorder.fuzz.campaign.workers.worker import serve; serve(int(sys.argv[1]))"
 )
 
 

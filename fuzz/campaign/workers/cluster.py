@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Collection
 from typing import Any
 
-from anyorder.fuzz.campaign.pool import LocalPool, Lost
+from anyorder.fuzz.campaign.workers.pool import LocalPool, Lost
 from anyorder.fuzz.model import TargetSpec
 from anyorder.harness.errors import UsageError
 
