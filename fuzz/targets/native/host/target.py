@@ -14,6 +14,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.model import (
     IR,
     Application,
@@ -57,7 +58,7 @@ class NativeTarget(IRBackend):
     """Outputs are interpreted, and the distinct ones compiled to C as well."""
 
     trusts_summaries = True
-    batch = 24
+    effort = Effort(listings_per_turn=16, batch=24)
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec)
