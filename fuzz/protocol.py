@@ -1,4 +1,4 @@
-"""What a campaign needs to know of an IR that is not ours."""
+"""The one class that describes an IR to `fuzz`, `record`, `--vary graphs`, replay and the gate."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ P = TypeVar("P")
 
 
 class Dialect(Protocol[P]):
-    """One IR and its passes, as a class that `--target MODULE:CLASS` names. It need not inherit from this one.
+    """One IR and its passes. It is found by an entry point or as `MODULE:CLASS`, and need not inherit from this class.
 
     It is built with no arguments in the interpreter of `--python`, which need not have anyorder, and `P` is the
-    library's own type of program. It needs `validate` or `run` or `compare`, and `generate` or `strategy` unless
-    there is a corpus. docs/targets.md lists the optional members.
+    library's own type of program. Fuzzing also needs `validate` or `run` or `compare`, and `generate` or `strategy`
+    unless there is a corpus. `record` and `--vary graphs` need `graph_of`. docs/targets.md lists every member.
     """
 
-    def passes(self) -> Mapping[str, Callable[[P], P | None]]:
-        """Each gives the transformed program, or None after changing it in place."""
+    def passes(self) -> Mapping[str, Callable[[P], object]]:
+        """Each gives the transformed program, or changes it in place."""
 
     def parse(self, text: str) -> P: ...
 

@@ -1,4 +1,4 @@
-"""`NAME.passes.json` beside a corpus file: the passes that the program was handed to, and their options."""
+"""`NAME.passes.json` beside a corpus file: the passes that its program is for, their options, and its inputs."""
 
 from __future__ import annotations
 
@@ -29,16 +29,27 @@ class RecordedPass:
     """From which a user's own pass was imported, relative to where it was recorded."""
 
 
-def _read(file: Path) -> list[RecordedPass]:
+@dataclass(frozen=True)
+class _Record:
+    """All that one file holds."""
+
+    passes: Sequence[RecordedPass] = ()
+    inputs: object = None
+    """Any JSON data, for a plug-in's `run` or `compare`."""
+
+
+def _read(file: Path) -> _Record:
     if not file.is_file():
-        return []
+        return _Record()
     try:
         if file.stat().st_size > _MAX_BYTES:
             raise ValueError(f"it holds more than {_MAX_BYTES >> 20} MiB")
         data = json.loads(file.read_bytes())
         if data["format"] != _FORMAT:
             raise ValueError(f"its format is {data['format']!r}, and this release reads {_FORMAT}")
-        passes = [RecordedPass(**each) for each in data["passes"]]
+        if unknown := data.keys() - {"format", "passes", "inputs"}:
+            raise ValueError(f"the key {min(unknown)!r} is none of format, passes and inputs")
+        passes = [RecordedPass(**each) for each in data.get("passes", ())]
         for each in passes:
             if not all(isinstance(text, str) for text in (each.name, each.folder, *each.options.values())):
                 raise ValueError("names, folders and options must be strings")
@@ -46,21 +57,27 @@ def _read(file: Path) -> list[RecordedPass]:
                 ast.literal_eval(text)
     except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError, MemoryError) as error:
         raise Unusable(f"{file.name} is no record of passes ({type(error).__name__}: {error})") from error
-    return passes
+    return _Record(passes, data.get("inputs"))
 
 
 def add_record(program: Path, passes: Iterable[RecordedPass]) -> None:
     """The file is sorted, so that it does not depend on the order in which tests ran."""
     file = program.with_suffix(SUFFIX)
-    entries = {json.dumps({k: v for k, v in asdict(each).items() if v}) for each in (*_read(file), *passes)}
-    listed = [json.loads(entry) for entry in sorted(entries)]
-    write_atomically(file, json.dumps({"format": _FORMAT, "passes": listed}, indent=1) + "\n")
+    record = _read(file)
+    entries = {json.dumps({k: v for k, v in asdict(each).items() if v}) for each in (*record.passes, *passes)}
+    data = {"format": _FORMAT, "passes": [json.loads(entry) for entry in sorted(entries)]}
+    if record.inputs is not None:
+        data["inputs"] = record.inputs
+    write_atomically(file, json.dumps(data, indent=1) + "\n")
 
 
 def with_record(subject: Subject, program: Path) -> list[Subject]:
     """The subject with its own passes. It is there once more for each further set of options that one pass had."""
+    record = _read(program.with_suffix(SUFFIX))
+    if record.inputs is not None:
+        subject = replace(subject, options={**subject.options, "inputs": json.dumps(record.inputs)})
     sets: list[dict[str, RecordedPass]] = [{}]
-    for each in _read(program.with_suffix(SUFFIX)):
+    for each in record.passes:
         if all(each.name in chosen for chosen in sets):
             sets.append({})
         next(chosen for chosen in sets if each.name not in chosen)[each.name] = each
@@ -83,4 +100,4 @@ def _all_passes(corpus: Sequence[Path]) -> Iterator[RecordedPass]:
     for path in corpus:
         for file in path.rglob(f"*{SUFFIX}") if path.is_dir() else [path.with_suffix(SUFFIX)]:
             with contextlib.suppress(Unusable, OSError):  # It is named when its program is read.
-                yield from _read(file)
+                yield from _read(file).passes
