@@ -19,6 +19,7 @@ COMMANDS = {
     "fuzz": "Fuzz graph passes with generated programs, in many orders.",
     "record": "Run a command, and save the graphs that it hands to passes.",
     "replay": "Run saved reproducers again.",
+    "fix": "Make a verified patch and a regression test for a finding.",
     "gate": "Fail only for the findings that a branch brings.",
     "merge": "Join the folders of a sharded campaign.",
     "reduce": "Shrink a program on which a pass fails.",

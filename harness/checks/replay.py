@@ -45,13 +45,13 @@ def _write_copy(source: str, copy: Path) -> None:
         raise UsageError(f"{copy.name} is not here, and the copy in the reproducer is not valid {encoding}") from None
 
 
-def _spec_of(reproducer: Reproducer, path: Path, python: str | Path | None, scratch: Path) -> CheckSpec:
-    """If the target's file is missing, the reproducer's copy of it is written to `scratch` and run there."""
+def spec_of(reproducer: Reproducer, path: Path, python: str | Path | None, scratch: Path | None = None) -> CheckSpec:
+    """If the target's file is missing, the reproducer's copy of it is written to `scratch`, if given, and run there."""
     table = read_table(reproducer.target, CheckTable, "target")
     file = table.target.rpartition("::")[0] or table.target
     found_under = root_with(file, path)
     root = found_under or project_root()
-    if found_under is None and "source" in reproducer.program:
+    if scratch and found_under is None and "source" in reproducer.program:
         _write_copy(str(reproducer.program["source"]), scratch / Path(file).name)
         target = Target.parse(Path(file).name + table.target.removeprefix(file), scratch)
     else:
@@ -168,7 +168,7 @@ def replay(path: str | Path, *, python: str | Path | None = None) -> Report:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name).resolve()
         try:
-            spec = _spec_of(reproducer, path, python, scratch)
+            spec = spec_of(reproducer, path, python, scratch)
             expected = read_table(reproducer.expected, ExpectedTable, "expected")
         except (BadTable, SyntaxError, UsageError) as error:
             raise UsageError(f"{path}: {error}") from None

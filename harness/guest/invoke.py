@@ -31,7 +31,7 @@ from .calls import Call, Calling
 from .core import control, evidence, loading, sites
 from .graphs import handover
 from .sources import rewrite, workers
-from .tracing import history, reach, trail, writes
+from .tracing import history, line_log, reach, trail, writes
 
 _MAX_FRAMES = 12
 _MAX_MESSAGE = 20_000
@@ -279,7 +279,8 @@ class Invoker:
             tracer.start()
         if handover.watcher:
             handover.watcher.begin(request, lasts=load_only or self.plain)
-        outcome = yield from self._attempt(request, load_only)
+        with line_log.LineLog(**request["line_log"]) if request.get("line_log") else contextlib.nullcontext():
+            outcome = yield from self._attempt(request, load_only)
         steps = self.trail.stop() if self.trail else None
         reached = tracer.stop() if tracer else []
         if profiler:

@@ -1,0 +1,106 @@
+"""A function, script or command that `anyorder check` ran, as the subject of a fix."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from anyorder.harness.checks.checking import explore, report_of, why_not_fixed
+from anyorder.harness.checks.replay import spec_of
+from anyorder.harness.checks.runner import Runner
+from anyorder.harness.checks.stored import ExpectedTable
+from anyorder.harness.compare.moved_code import likely_successors
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Finding
+from anyorder.harness.paths import portable
+from anyorder.harness.stored.tables import BadTable, read_table
+
+from .generated_code import NoTest
+from .plain_runs import Call, PlainRun
+from .subject import Saved, Subject, Unverified
+
+_SEARCH_SEED = 7  # Not the default of `check`, so that the search which verifies a patch takes new orders.
+_IMPORT_SECONDS = 120.0  # A plain process also imports, which `--timeout` does not count.
+
+
+class CheckSubject(Subject):
+    """All its reproducers have the same `[target]` table."""
+
+    def __init__(self, saved: Sequence[Saved], python: str | None) -> None:
+        super().__init__(saved, python)
+        path, reproducer = saved[0]
+        try:
+            self._spec = spec_of(reproducer, path, python)
+            self._expected = [read_table(each.reproducer.expected, ExpectedTable, "expected") for each in saved]
+        except (BadTable, UsageError) as error:
+            raise UsageError(f"{path}: {error}") from None
+        self.root = self._spec.root
+
+    def search(self) -> list[Finding]:
+        """One search serves all the reproducers, where replay would make one for each."""
+        orders = [order for _, each in self.saved for order in (each.failing, each.passing) if order is not None]
+        with Runner(self._spec.new_session) as runner:
+            exploration = explore(self._spec, runner, _SEARCH_SEED, None, None)
+            exploration.follow_up([new for old in orders for new in likely_successors(old, list(runner.known_sites))])
+            report = report_of(self._spec, exploration, None)
+            if report.findings:
+                return report.findings
+            doubt = why_not_fixed(self.saved[0].reproducer.finding, exploration, self._expected[0].set_aside)
+        if why := next((row.why_unjudged for row in report.account.unjudged), doubt):
+            raise Unverified(why)
+        return []
+
+    def other_findings(self) -> list[Finding]:
+        given = {each.reproducer.finding.id for each in self.saved}
+        if all(other in given for expected in self._expected for other in expected.other_findings):
+            return []
+        return [finding for finding in self.search() if finding.id not in given]
+
+    def run_both_orders(self, saved: Saved, failing: Mapping[str, Any], passing: Mapping[str, Any]) -> None:
+        assert saved.reproducer.passing is not None
+        with self._spec.new_session() as session:
+            session.run(saved.reproducer.failing, line_log=failing)
+            session.run(saved.reproducer.passing, line_log=passing)
+
+    def plain_run(self, saved: Saved | None) -> PlainRun:
+        spec, target = self._spec, self._spec.target
+        calls = saved.reproducer.failing.calls_before + 1 if saved else 1
+        is_about_ids = saved is not None and "id reuse" in saved.reproducer.finding.sources
+        expected = self._passing_result(saved) if saved and is_about_ids else None
+        call, command = None, spec.portable_arguments
+        if target.function is not None:
+            folder = os.path.relpath(target.import_root or spec.folder, self.root)
+            call = Call(target.module, target.function, folder, calls, expected)
+        elif target.program:
+            command = spec.portable_command
+        else:
+            command = [
+                "python",
+                *([portable(target.file, spec.folder)] if target.file else ["-m", target.module]),
+                *command,
+            ]
+        is_divergent = saved is None or saved.reproducer.finding.kind == "divergent"
+        return PlainRun(
+            landmark=portable(target.file, self.root) if target.file else "pyproject.toml",
+            folder=portable(spec.folder, self.root),
+            timeout=spec.timeout + _IMPORT_SECONDS if is_divergent else spec.timeout,
+            must_agree=is_divergent and calls == 1 and expected is None,
+            call=call,
+            command=tuple(command),
+            watch=spec.watch,
+            ignores_numbers=target.program is not None or any(each.set_aside for each in self._expected),
+        )
+
+    def _passing_result(self, saved: Saved) -> str | int | float | None:
+        """Where a dead object's id is taken for a new one's, the right result is that of a run which reuses no id."""
+        with self._spec.new_session() as session:
+            value = session.run(saved.reproducer.passing or saved.reproducer.failing).outcome.value
+        return value if isinstance(value, (str, int, float)) else None
+
+    def regression_test(self, saved: Saved, finding: Finding) -> dict[str, str | bytes]:
+        run = self.plain_run(saved)
+        if saved.reproducer.failing.calls_before and run.call is None:
+            raise NoTest("it takes several runs of a script in one process, which only a function can be given")
+        fails_always = run.call is not None and (run.call.times > 1 or run.call.expected is not None)
+        return self.plain_test(run, finding, fails_always)

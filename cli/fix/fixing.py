@@ -1,0 +1,187 @@
+"""The course of `fix`: for each reproducer a regression test, and either a verified patch or the reason for none."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from pkgutil import resolve_name
+
+from anyorder.cli.replaying import replay_file
+from anyorder.harness.errors import UsageError
+from anyorder.harness.findings import Finding
+from anyorder.harness.patching.diffs import unified_diff
+from anyorder.harness.reports.diagnostic import may_be_patched
+from anyorder.harness.stored.reproducer import Reproducer
+from anyorder.harness.stored.saving import save_files
+
+from .first_branch import describe_first_branch
+from .generated_code import NoTest
+from .patch_search import Patch, PatchSearch
+from .patched_code import Files, PatchedCode, import_folder
+from .subject import Saved, Subject, Unverified
+
+# By the `kind` of a reproducer's target. Each is imported when needed, since a campaign's imports are slow.
+_SUBJECTS = {"check": "checks:CheckSubject", "pytest": "suites:SuiteSubject", "fuzz": "campaigns:CampaignSubject"}
+TESTS_FOLDER = "regression"
+
+
+@dataclass(frozen=True)
+class VerifiedPatch:
+    """A patch that may be offered."""
+
+    files: Files
+    edits: tuple[str, ...]
+    diff: str
+    folder: Path  # In which `patch -p1` applies the diff.
+    root: Path
+
+
+@dataclass
+class Repair:
+    """What `fix` has for one reproducer."""
+
+    saved: Saved
+    finding: Finding
+    patch: VerifiedPatch | None = None
+    why_no_patch: list[str] = field(default_factory=list)
+    first_branch: str = ""
+    test: Path | None = None
+    why_no_test: str = ""
+    why_unjudged: str = ""  # Why it could not be replayed.
+
+
+class Fixer:
+    """Repairs the findings of some reproducers, without changing any file of the project."""
+
+    def __init__(self, saved: Sequence[Saved], python: str | None, progress: Callable[[str], None]) -> None:
+        self._saved, self._python, self._progress = saved, python, progress
+        self.originals: dict[Path, bytes] = {}  # Each blamed or patched file, as it was when it was first looked at.
+
+    def repairs(self, with_tests: bool = True) -> Iterator[Repair]:
+        groups: dict[str, list[Saved]] = {}
+        for each in self._saved:
+            identity = [each.reproducer.target, each.reproducer.program]
+            groups.setdefault(json.dumps(identity, sort_keys=True, default=str), []).append(each)
+        for subject in [self._subject_of(group) for group in groups.values()]:
+            yield from self._repair(subject, with_tests)
+
+    def _subject_of(self, group: list[Saved]) -> Subject:
+        path, reproducer = group[0]
+        if (kind := reproducer.target["kind"]) not in _SUBJECTS:
+            raise UsageError(f"{path}: target.kind is {kind!r}, which this anyorder cannot fix")
+        subject: Subject = resolve_name(f"{__package__}.{_SUBJECTS[kind]}")(group, self._python)
+        return subject
+
+    def _repair(self, subject: Subject, with_tests: bool) -> list[Repair]:
+        repairs = [self._replayed(each) for each in subject.saved]
+        failing = [repair for repair in repairs if not repair.why_no_patch]
+        self._remember(Path(place.file) for repair in failing for place in repair.finding.blame)
+        for repair in failing:
+            if with_tests:
+                self._add_test(subject, repair)
+            if repair.finding.kind != "divergent":
+                self._explain_failure(subject, repair)
+        if divergent := [repair for repair in failing if repair.finding.kind == "divergent"]:
+            self._add_patch(subject, divergent, [repair.finding for repair in failing])
+        return repairs
+
+    def _remember(self, paths: Iterator[Path]) -> None:
+        for path in paths:
+            if path not in self.originals and path.is_file():
+                self.originals[path] = path.read_bytes()
+
+    def _replayed(self, saved: Saved) -> Repair:
+        """With the finding as today's code gives it, since lines may have moved."""
+        self._progress(f"replaying {saved.path.name}")
+        report = replay_file(saved.path, self._python)
+        if report.findings:
+            return Repair(saved, report.findings[0])
+        finding = replace(saved.reproducer.finding, reproducer=str(saved.path))
+        why = next((row.why_unjudged for row in report.account.unjudged), report.inconclusive)
+        reason = f"it cannot be replayed: {why}" if why else "it no longer fails"
+        return Repair(saved, finding, why_no_patch=[reason], why_no_test=reason, why_unjudged=why or "")
+
+    def _add_test(self, subject: Subject, repair: Repair) -> None:
+        self._progress(f"making a regression test for {repair.finding.id}")
+        try:
+            files = subject.regression_test(repair.saved, repair.finding)
+            repair.test = _save_test(files, repair.saved.path.parent / TESTS_FOLDER)
+        except NoTest as why:
+            repair.why_no_test = str(why)
+        except OSError as error:
+            repair.why_no_test = f"it could not be saved beside the reproducer: {error.strerror}"
+
+    def _explain_failure(self, subject: Subject, repair: Repair) -> None:
+        if repair.finding.order == "any":
+            repair.why_no_patch = ["it fails in every order, so no choice of order can mend it"]
+            return
+        repair.why_no_patch = ["one order fails, so a fixed order would only hide the bug"]
+        self._progress(f"following both orders of {repair.finding.id}")
+        repair.first_branch = describe_first_branch(subject, repair.saved, repair.finding)
+
+    def _add_patch(self, subject: Subject, repairs: list[Repair], given: list[Finding]) -> None:
+        search = PatchSearch(subject, lambda files: self._why_hidden(subject, files), self._progress)
+        try:
+            patch = search.run([*given, *subject.other_findings()])
+        except Unverified as error:
+            patch, search.rejections = None, [f"a search of the unchanged code gave no verdict: {error}"]
+        verified = self._offered(patch, subject.root) if patch else None
+        for repair in repairs:
+            if patch and all(each.id != repair.finding.id for each in patch.remaining):
+                repair.patch = verified
+            elif search.has_no_edit(repair.finding) and not (search.rejections and len(repairs) == 1):
+                repair.why_no_patch = [_why_no_edit(repair.finding)]
+            else:
+                repair.why_no_patch = search.rejections
+
+    def _offered(self, patch: Patch, root: Path) -> VerifiedPatch:
+        self._remember(iter(patch.files))
+        folder = Path(os.path.commonpath([import_folder(path, root) for path in patch.files]))
+        return VerifiedPatch(patch.files, patch.edits, unified_diff(self.originals, patch.files, folder), folder, root)
+
+    def _why_hidden(self, subject: Subject, files: Files) -> str | None:
+        """A failure that was saved beside these reproducers, from another target, must survive the patch."""
+        for path, reproducer in self._failures_nearby(subject):
+            if any(file.as_posix().endswith(place.file) for file in files for place in reproducer.finding.blame):
+                with PatchedCode(files, subject.root):
+                    is_gone = replay_file(path, self._python).status == "clean"
+                if is_gone and replay_file(path, self._python).findings:
+                    return f"it would hide the {reproducer.finding.kind} finding of {path}; fix that first"
+        return None
+
+    def _failures_nearby(self, subject: Subject) -> Iterator[Saved]:
+        own = [each.path for each in subject.saved]
+        beside = sorted(file for folder in {path.parent for path in own} for file in folder.glob("*.toml"))
+        for path in dict.fromkeys([*(each.path for each in self._saved), *beside]):
+            try:
+                reproducer = Reproducer.load(path)
+            except UsageError:  # Other TOML files may lie there.
+                continue
+            if path not in own and reproducer.finding.kind != "divergent" and reproducer.finding.order != "any":
+                yield Saved(path, reproducer)
+
+
+def _save_test(files: Mapping[str, str | bytes], folder: Path) -> Path:
+    """The test finds its other files in the folder that has its own name."""
+    name, *others = files
+
+    def files_for(path: Path) -> dict[Path, str | bytes]:
+        return {path: files[name], **{path.with_suffix("") / other: files[other] for other in others}}
+
+    return save_files(folder / name, files_for)
+
+
+def _why_no_edit(finding: Finding) -> str:
+    if finding.swap:
+        return "it follows the order in which the graph was built, and there is no set to sort"
+    if not finding.blame:
+        return "the finding names no line"
+    if finding.sources and not may_be_patched(finding):
+        return f"it comes from {' and '.join(finding.sources)}, and only sets and directory listings are patched"
+    return (
+        "the blamed line walks no set that has a sort key or that can become a dict; "
+        "a key must tell all elements apart, and be the same in every run"
+    )

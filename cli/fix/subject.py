@@ -1,0 +1,85 @@
+"""What `fix` asks of the thing that gave a finding: a check, a test, or a pass on a program."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from anyorder.cli.replaying import replay_file
+from anyorder.harness.engine.process import find_python
+from anyorder.harness.findings import Finding, first_of_each
+from anyorder.harness.stored.reproducer import Reproducer
+
+from .generated_code import test_name
+from .plain_runs import PlainProcesses, PlainRun
+
+
+class Saved(NamedTuple):
+    """A reproducer and its file."""
+
+    path: Path
+    reproducer: Reproducer
+
+
+class Unverified(Exception):
+    """A search ended with no verdict, so it proves nothing of a patch. The message says why."""
+
+
+class Subject(ABC):
+    """One target with all the reproducers that were given for it. Their findings share one patch.
+
+    Each call starts new processes, so it sees the `PatchedCode` that is in force.
+    """
+
+    root: Path
+    """Of the project."""
+
+    def __init__(self, saved: Sequence[Saved], python: str | None) -> None:
+        self.saved, self.python = saved, python
+        self._plain_processes: dict[PlainRun, PlainProcesses] = {}
+
+    def search(self) -> list[Finding]:
+        """Every finding that the saved orders and a new search give. Raises `Unverified`."""
+        findings: list[Finding] = []
+        for each in self.saved:
+            report = replay_file(each.path, self.python)
+            if report.inconclusive:
+                raise Unverified(report.inconclusive.removeprefix(f"{each.path}: "))
+            findings += [*report.findings, *report.others]
+        return first_of_each(findings, lambda finding: finding.id)
+
+    def other_findings(self) -> list[Finding]:
+        """Those that the unchanged code is known to give too, for which no reproducer was given."""
+        return []
+
+    @abstractmethod
+    def plain_run(self, saved: Saved | None) -> PlainRun | None:
+        """How plain processes would show this finding, or for None any divergence. None if there is no such way."""
+
+    @abstractmethod
+    def regression_test(self, saved: Saved, finding: Finding) -> dict[str, str | bytes]:
+        """The files of a test that was seen to fail, by name, the test first. Raises `NoTest`."""
+
+    @abstractmethod
+    def run_both_orders(self, saved: Saved, failing: Mapping[str, Any], passing: Mapping[str, Any]) -> None:
+        """Runs the saved failing and passing order, each with its own value for the session's `line_log`."""
+
+    def _processes(self, run: PlainRun) -> PlainProcesses:
+        """Kept, since it remembers which hash seeds showed the fault."""
+        return self._plain_processes.setdefault(run, PlainProcesses(run, self.root, find_python(self.python)))
+
+    def plain_test(self, run: PlainRun, finding: Finding, fails_always: bool = False) -> dict[str, str | bytes]:
+        return {test_name(finding): self._processes(run).regression_test(finding, fails_always)}
+
+    def run_once(self, hash_seed: int) -> None:
+        """Runs the target for the sake of what it logs."""
+        if run := self.plain_run(None):
+            list(self._processes(run).outcomes([hash_seed]))
+        else:
+            replay_file(self.saved[0].path, self.python)
+
+    def why_plain_runs_differ(self, count: int) -> str | None:
+        run = self.plain_run(None)
+        return self._processes(run).why_unsteady(count) if run else None
