@@ -9,18 +9,22 @@ The names below are what plug-ins import from `anyorder_guest`. The modules amon
 PYTEST_DONT_REWRITE: without this mark, a pytest that runs in the guest warns that the module is already imported.
 """
 
-from . import meaning
-from .core import loading
-from .core.control import paused
-from .core.evidence import shown
-from .core.native import real_id
-from .core.sites import place_in
-from .graphs.libraries import Call, Role
-from .graphs.presentation import Arranger, lowest_first
-from .graphs.views import View, ViewedList, viewing
-from .record.literals import literal
-from .record.recorder import PassCall
-from .tracing import branches
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import meaning
+    from .core import loading
+    from .core.control import paused
+    from .core.evidence import shown
+    from .core.native import real_id
+    from .core.sites import place_in
+    from .graphs.libraries import Call, Role
+    from .graphs.presentation import Arranger, lowest_first
+    from .graphs.views import View, ViewedList, viewing
+    from .record.literals import literal
+    from .record.recorder import PassCall
+    from .tracing import branches
 
 
 class Declined(Exception):
@@ -46,3 +50,29 @@ __all__ = [
     "shown",
     "viewing",
 ]
+
+# Loaded on demand, since every Python that a target starts imports this package, and needs none of these.
+_MODULES = {"branches": "tracing.branches", "loading": "core.loading", "meaning": "meaning"}
+_HOMES = {
+    "Arranger": "graphs.presentation",
+    "Call": "graphs.libraries",
+    "PassCall": "record.recorder",
+    "Role": "graphs.libraries",
+    "View": "graphs.views",
+    "ViewedList": "graphs.views",
+    "literal": "record.literals",
+    "lowest_first": "graphs.presentation",
+    "paused": "core.control",
+    "place_in": "core.sites",
+    "real_id": "core.native",
+    "shown": "core.evidence",
+    "viewing": "graphs.views",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f".{_MODULES[name]}", __name__)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import inspect
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
@@ -93,7 +92,7 @@ def _intercept_method(base: Any, name: str, around: Around) -> None:
             earlier.__func__(subclass, **options)
         wrap_in(subclass, vars(subclass).get(name))
 
-    wrap_in(base, inspect.getattr_static(base, name, None))
+    wrap_in(base, next((vars(owner)[name] for owner in base.__mro__ if name in vars(owner)), None))
     for subclass in _descendants(base):
         wrap_in(subclass, vars(subclass).get(name))
     earlier = vars(base).get("__init_subclass__")

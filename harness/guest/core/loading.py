@@ -9,7 +9,6 @@ from __future__ import annotations
 import importlib.machinery
 import importlib.util
 import os
-import pkgutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
@@ -51,6 +50,8 @@ def mount(files: Mapping[str, str]) -> None:
 
 def resolve(reference: str, folders: Sequence[str] = ()) -> Any:
     """The object that `module:name` or `file.py:name` stands for. Both are looked for in `folders` first."""
+    import pkgutil  # Not at the top, since every Python that a target starts imports this module.
+
     module, _, attribute = reference.replace("::", ":").rpartition(":")
     if module.endswith(".py"):
         files = (os.path.join(folder, module) for folder in folders or [""])
