@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import ClassVar
 
 from .account import Account
 from .compare.difference import describe
@@ -23,7 +23,6 @@ Met = Iterable[tuple[Finding, bool]]
 """Findings as they are met, each with whether it behaves just as the recorded failure did."""
 
 _ROW = "reproducer"
-_T = TypeVar("_T")
 
 
 class Replay(ABC):
@@ -128,15 +127,3 @@ def root_with(file: str, path: Path) -> Path | None:
     """Where a reproducer's paths start: here first, so that a checkout replays its own code; then near `path`."""
     roots = [project_root(), Path.cwd().resolve(), project_root(path.parent), *path.resolve().parents[:2]]
     return next((root for root in roots if (root / file).is_file()), None)
-
-
-def stored(table: Mapping[str, Any], key: str, default: _T) -> _T:
-    """A value of a reproducer, which must have the type of `default`. A tuple stands for a list of strings."""
-    value = table.get(key, default)
-    if type(default) is tuple and isinstance(value, list) and all(isinstance(part, str) for part in value):
-        value = tuple(value)
-    value = float(value) if type(default) is float and type(value) is int else value
-    if type(value) is not type(default):
-        wanted = "a list of strings" if type(default) is tuple else f"of type {type(default).__name__}"
-        raise ValueError(f"{key} must be {wanted}")
-    return value

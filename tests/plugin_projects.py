@@ -28,6 +28,10 @@ LIBRARY = """
 """
 
 
+def first_line_of(finding):
+    return "{file}:{line}".format(**finding["blame"][0])
+
+
 @dataclass
 class Result:
     status: int
@@ -60,7 +64,7 @@ class Project:
         lines = (self.root / name).read_text(encoding="utf-8").splitlines()
         return f"{name}:{next(number for number, line in enumerate(lines, 1) if line.endswith(f'# {mark}'))}"
 
-    def _run(self, *command, **env):
+    def run(self, *command, **env):
         # Under tox, pytest would keep every project's cache in one folder outside it.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(("PYTEST_", "TOX_"))}
         return subprocess.run(
@@ -75,7 +79,7 @@ class Project:
     def pytest(self, *arguments, **env):
         junit = self.root / "junit.xml"
         junit.unlink(missing_ok=True)
-        done = self._run("pytest", "-q", f"--junitxml={junit}", *arguments, **env)
+        done = self.run("pytest", "-q", f"--junitxml={junit}", *arguments, **env)
         cases = list(ElementTree.parse(junit).iter("testcase")) if junit.exists() else []
         outcomes = {case.get("name"): next((part.tag for part in case), "passed") for case in cases}
         texts = {case.get("name"): "".join(case.itertext()) for case in cases}
@@ -88,8 +92,16 @@ class Project:
     def anyorder(self, command, *arguments, **env):
         report = self.root / "report.json"
         report.unlink(missing_ok=True)
-        done = self._run("anyorder.cli", command, "--json", report, *arguments, **env)
+        done = self.run("anyorder.cli", command, "--json", report, *arguments, **env)
         return done.returncode, json.loads(report.read_text()) if report.exists() else done.stderr
+
+    def suite(self, *arguments, **env):
+        """`anyorder pytest`, without the plugins that take most of the time to start, and with no pinned hash seed."""
+        env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "random", **env}
+        return self.anyorder("pytest", *arguments, **env)
+
+    def light_replay(self, *arguments, **env):
+        return self.replay(*arguments, **{"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONHASHSEED": "random", **env})
 
     def replay(self, *arguments, **env):
         return self.anyorder("replay", *arguments, **env)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
-import shlex
 from pathlib import Path
 
 import click
 
 from anyorder.cli.config import Config
-from anyorder.cli.output import finish, json_option, progress_bar, python_option
+from anyorder.cli.output import finish, json_option, progress_bar, python_option, say
 from anyorder.cli.suites import acceptance_in, suite_in
 from anyorder.harness.checks.checking import Interrupted
 from anyorder.harness.errors import UsageError
@@ -22,7 +20,12 @@ from anyorder.harness.suites.suite import DEFAULT_TIMEOUT
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[-- PYTEST_ARG...]")
 @click.option("--package", "packages", multiple=True, metavar="NAME", help="Permute this package; repeatable.")
 @python_option
-@click.option("--vary", multiple=True, metavar="graphs", help="Also vary the order of the graphs that tests hand over.")
+@click.option(
+    "--vary",
+    multiple=True,
+    metavar="[graphs|history]",
+    help="Also vary the order of the graphs that tests hand over, or that of the tests themselves; repeatable.",
+)
 @click.option("--orders", type=int, metavar="N", help="Orders for each test.  [default: 10; 32 for a marked one]")
 @click.option("--timeout", default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="Seconds for one test.")
 @click.option("--seed", default=0, show_default=True, help="Chooses the orders.")
@@ -53,19 +56,23 @@ def command(
         packages=packages,
         vary=vary,
         folder=Path.cwd().resolve(),
-        arguments=(*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *arguments),
+        arguments=arguments,
         folder_on_path=True,
         seed=seed,
         timeout=timeout_of(timeout),
         python=python,
     )
-    count, acceptance = None if orders is None else order_count(orders, 1), acceptance_in(config)
     try:
         with progress_bar() as bar:
-            report = check_suite(suite, orders=count, out=out, acceptance=acceptance, progress=lambda at: bar(at, 0, 0))
+            report = check_suite(
+                suite,
+                orders=None if orders is None else order_count(orders, 1),
+                out=out,
+                acceptance=acceptance_in(config),
+                progress=lambda stage: bar(stage, 0, 0),
+                announce=lambda news: say(f"anyorder: {news}"),
+            )
     except Interrupted as stop:
         finish(stop.report, json_file, python)
         raise
-    if "history" in config.options.get("vary", ()) and not vary:
-        report.notes.append("history was not varied, since a test has no result to compare; `anyorder check` varies it")
     return finish(report, json_file, python)

@@ -11,7 +11,7 @@ from .names import HAS_PATHLIB, MARKER, REPORT_FIELD, is_asked_for
 
 _MARKER_HELP = "anyorder(*packages, orders=32): run this test under many orders; orders=0 leaves it out"
 _PACKAGE_HELP = "Run the tests under several orders of this package, and fail those that pass in only some. Repeatable."
-_VARY_HELP = "Also hand the package its networkx graphs, SDFGs and ONNX models in other orders of nodes and edges."
+_VARY_HELP = "Also vary the order of the graphs that tests hand over (graphs), or of the tests themselves (history)."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -21,7 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--anyorder-seed", type=int, metavar="N", help="Chooses the orders (0).")
     group.addoption("--anyorder-out", metavar="DIR", help="Where to save reproducers (found).")
     group.addoption("--anyorder-timeout", type=float, metavar="S", help="Seconds for one test in one order (300).")
-    group.addoption("--anyorder-vary", action="append", default=[], metavar="graphs", help=_VARY_HELP)
+    group.addoption("--anyorder-vary", action="append", default=[], metavar="WHAT", help=_VARY_HELP)
 
 
 class _Dormant:

@@ -11,9 +11,9 @@ import pytest
 
 from anyorder.cli.config import load_config
 from anyorder.harness.errors import UsageError
+from anyorder.harness.guest.suites.items import path_of
 from anyorder.harness.reports.diagnostic import format_report
 from anyorder.harness.stored.reproducer import Reproducer
-from anyorder.harness.suites.guest import path_of
 
 from .names import HAS_PATHLIB, MARKER
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import shlex
 import sys
 from typing import Any, Self
 
@@ -12,11 +10,11 @@ import pytest
 from anyorder.cli.config import load_config
 from anyorder.cli.suites import suite_in
 from anyorder.harness.errors import UsageError
-from anyorder.harness.suites.arguments import Wish, order_count, shaping, timeout_of
-from anyorder.harness.suites.guest import places_of
+from anyorder.harness.guest.suites.items import declares_its_place, node_id_naming, places_of
+from anyorder.harness.suites.arguments import TestPlan, order_count, reusable_arguments, timeout_of
 from anyorder.harness.suites.suite import DEFAULT_TIMEOUT
 
-from .names import is_asked_for
+from .names import MARKER, is_asked_for
 
 
 class PluginSettings:
@@ -28,12 +26,12 @@ class PluginSettings:
         self.sweeps = is_asked_for(config)
         timeout = DEFAULT_TIMEOUT if option.anyorder_timeout is None else option.anyorder_timeout
         worker: dict[str, Any] = getattr(config, "workerinput", {})
-        given = [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *map(str, config.invocation_params.args)]
+        given = list(map(str, config.invocation_params.args))
         self.suite = suite_in(
             project,
             folder=folder,
             packages=option.anyorder,
-            arguments=shaping(given, places_of(config), project.root, folder),
+            arguments=reusable_arguments(given, places_of(config), project.root, folder),
             folder_on_path="" in sys.path or str(folder) in sys.path,
             seed=project.options.get("seed", 0) if option.anyorder_seed is None else option.anyorder_seed,
             timeout=timeout_of(timeout),
@@ -52,6 +50,10 @@ class PluginSettings:
         except UsageError as error:
             raise pytest.UsageError(f"anyorder: {error}") from None
 
-    def wish_for(self, marker: pytest.Mark | None) -> Wish | None:
-        wish = Wish.of(marker and (marker.args, marker.kwargs), self.suite.packages, self.orders)
-        return wish if wish.orders and (wish.is_marked or self.sweeps) else None
+    def plan_for(self, item: pytest.Item) -> TestPlan | None:
+        """None for a test that is not to be varied."""
+        marker = item.get_closest_marker(MARKER)
+        plan = TestPlan.of(marker and (marker.args, marker.kwargs), self.suite.packages, self.orders)
+        if not (plan.orders and (plan.is_marked or self.sweeps)):
+            return None
+        return plan._replace(node_id=node_id_naming(item), declares_its_place=declares_its_place(item))

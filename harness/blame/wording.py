@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from anyorder.harness.compare.difference import describe, first_difference
 from anyorder.harness.engine.outcome import Outcome, Run
@@ -100,14 +101,26 @@ def for_cause(cause: Cause, failing: Run, passing: Run) -> Explained:
     return explained_by(cause, failing, passing, summary, cause.key, _hints(cause))
 
 
-def told_apart(found: Sequence[Explained]) -> list[Explained]:
+class _HasFinding(Protocol):
+    """A dataclass such as `Explained`."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def finding(self) -> Finding: ...
+
+
+_Found = TypeVar("_Found", bound=_HasFinding)
+
+
+def told_apart(found: Sequence[_Found]) -> list[_Found]:
     """Gives each set on a line that has several to blame an id and a hint of its own. The leftmost keeps its id."""
     operands: dict[str, dict[str, None]] = {}
     for each in found:
         if each.finding.operand:
             operands.setdefault(each.finding.id, {})[each.finding.operand] = None
 
-    def renamed(explained: Explained) -> Explained:
+    def renamed(explained: _Found) -> _Found:
         finding = explained.finding
         if not finding.operand or len(operands[finding.id]) < 2:
             return explained

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from anyorder.harness.engine.order import VARIABLE
 from anyorder.harness.engine.target import is_dotted_name
 from anyorder.harness.errors import UsageError
 
@@ -25,21 +26,23 @@ _FLAGS = "--cache-clear --exitfirst --ff --lf --pdb --pyargs --quiet --sw --trac
 OWN_OPTIONS = [option for option in _WITH_VALUE if option.startswith("--anyorder")]
 
 
-class Wish(NamedTuple):
+class TestPlan(NamedTuple):
     """How one test is to be varied. No packages means all outside the standard library."""
 
     packages: tuple[str, ...]
     orders: int
     is_marked: bool = False
+    node_id: str = ""  # The argument that names the test, if one does.
+    declares_its_place: bool = False  # It is meant to follow other tests of its file.
 
     @classmethod
-    def of(cls, marker: Sequence[Any] | None, packages: tuple[str, ...], orders: int | None) -> Wish:
+    def of(cls, marker: Sequence[Any] | None, packages: tuple[str, ...], orders: int | None) -> TestPlan:
         """`marker` is the arguments and the keywords of the test's marker, which beat `packages` and `orders`."""
         if marker is None:
             return cls(packages, orders or SWEPT_ORDERS)
         given, keywords = marker
-        for keyword in keywords.keys() - {"orders"}:
-            raise UsageError(f"it takes packages and orders=N, not {keyword}=")
+        if unknown := sorted(keywords.keys() - {"orders"}):
+            raise UsageError(f"it takes packages and orders=N, not {unknown[0]}=")
         count = order_count(keywords.get("orders", orders or MARKED_ORDERS), 0)
         return cls(package_names(given) or packages, count, is_marked=True)
 
@@ -58,7 +61,7 @@ def order_count(given: object, least: int) -> int:
     return given
 
 
-def _without(arguments: Sequence[str], paths: Iterable[str]) -> list[str]:
+def _without_selection(arguments: Sequence[str], paths: Iterable[str]) -> list[str]:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     for option in _WITH_VALUE:
         parser.add_argument(option)
@@ -77,12 +80,15 @@ def _without(arguments: Sequence[str], paths: Iterable[str]) -> list[str]:
     return [word for word in kept if word != "--"]
 
 
-def shaping(given: Sequence[str], places: Mapping[str, Any], root: Path, folder: Path) -> tuple[str, ...]:
-    """Those of pytest's arguments that shape the tests, with no absolute path into the project.
+def reusable_arguments(given: Sequence[str], places: Mapping[str, Any], root: Path, folder: Path) -> tuple[str, ...]:
+    """pytest's arguments without those that select or report tests, and with no absolute path into the project.
 
-    `places` is what `guest.places_of` tells of the pytest that was given them.
+    `places` is what `places_of` tells of the pytest that was given them.
     """
-    kept = [word.replace(f"{root}/", f"{os.path.relpath(root, folder)}/") for word in _without(given, places["paths"])]
+    kept = [
+        word.replace(f"{root}/", f"{os.path.relpath(root, folder)}/")
+        for word in _without_selection(given, places["paths"])
+    ]
     inifile = ["-c", os.path.relpath(places["inifile"], folder)] if places["inifile"] else []
     return *kept, "--rootdir", os.path.relpath(places["rootdir"], folder), *inifile
 
@@ -94,9 +100,9 @@ def timeout_of(given: float) -> float:
 
 
 def varied(given: Iterable[str], configured: Iterable[str] = ()) -> tuple[str, ...]:
-    """History is a matter of results, which a test does not have; it may stand in the configuration for `check`."""
+    """What is varied besides the default sources. Flags beat the configuration."""
     names = [name.strip() for each in given for name in each.split(",")]
-    for name in set(names) - {"graphs"}:
-        advice = "; `anyorder check --vary history` compares the results of two calls" * (name == "history")
-        raise UsageError(f"{name!r} cannot be varied in a suite, only graphs{advice}")
-    return ("graphs",) * ("graphs" in (names or configured))
+    for name in names:
+        if name not in VARIABLE:
+            raise UsageError(f"{name!r} cannot be varied; give {' or '.join(VARIABLE)}")
+    return tuple(dict.fromkeys(names or configured))

@@ -2,30 +2,33 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+import itertools
+from collections import defaultdict
+from typing import NamedTuple
 
-from .suite import CannotCollect, Collected, Suite, Test
+from .collected import Collected
 
 _MAX_TRIED = 16  # Each costs a run of one test, and most of what a suite reads is its own data.
 
 
-def caches_among(
-    read: Mapping[str, Test | None], suite: Suite, test_files: Iterable[str], since: float
-) -> tuple[tuple[str, ...], list[str]]:
-    """The caches, and the files that only seem to be: by their names, or since a run wrote them after `since`."""
-    stamps = {file: path.stat().st_mtime for file in sorted(read) if (path := suite.root / file).is_file()}
-    likely = [file for file, stamp in stamps.items() if stamp >= since or "cache" in file.lower()]
-    # A test that reads many files reads data, so each reader gets its first turn before any gets a second.
-    turns = {reader: iter(range(len(read))) for reader in read.values()}
-    tried = sorted(stamps, key=lambda file: (file not in likely, next(turns[read[file]])))[:_MAX_TRIED]
-    made: list[str] = []
-    if tried:
-        readers = [reader.file for file in tried if (reader := read[file])]
-        files = readers if len(readers) == len(tried) else test_files
-        with contextlib.suppress(CannotCollect), Collected(replace(suite, caches=()), files) as copy:
-            made = [file for file in tried if copy.makes_again(file, read[file])]
+class Caches(NamedTuple):
+    """Paths from the project's root."""
+
+    confirmed: tuple[str, ...]
+    suspected: tuple[str, ...]  # They are named like caches, but could not be set aside or were not made again.
+
+
+def find_caches(collected: Collected) -> Caches:
+    """Among the files that the runs so far have read."""
+    readers = collected.files_read()
+    files = [file for file in sorted(readers) if (collected.suite.root / file).is_file()]
+    named_so = [file for file in files if "cache" in file.lower()]
+    # A test that reads many files reads data, so each reader has one file tried before any has a second.
+    turns: defaultdict[object, itertools.count[int]] = defaultdict(itertools.count)
+    tried = sorted(files, key=lambda file: ("cache" not in file.lower(), next(turns[readers[file]])))[:_MAX_TRIED]
+    # Those that collecting reads come last, since each takes a new session.
+    tried.sort(key=lambda file: readers[file] is None)
+    made = [file for file in tried if collected.makes_again(file, readers[file])]
     folders = {file.rpartition("/")[0] for file in made}
-    made += [file for file in likely if file not in tried and file.rpartition("/")[0] in folders]
-    return tuple(made), [file for file in likely if file not in made]
+    made += [file for file in named_so if file not in tried and file.rpartition("/")[0] in folders]
+    return Caches(tuple(made), tuple(file for file in named_so if file not in made))

@@ -2,80 +2,101 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from anyorder.harness.blame.graph_order import NO_GRAPHS
+from anyorder.harness.account import Account
 from anyorder.harness.checks.checking import Interrupted
 from anyorder.harness.engine.process import unenforced_memory_note
 from anyorder.harness.errors import UsageError
-from anyorder.harness.findings import WORST_FIRST, Finding, Report
+from anyorder.harness.findings import Finding, Report
 from anyorder.harness.paths import portable
-from anyorder.harness.reports.diagnostic import plural
+from anyorder.harness.reports.diagnostic import first_few
 
-from .arguments import Wish, shaping
-from .suite import CannotCollect, Collected, Suite, Test
-from .survey import Survey, TestVerdict
+from .arguments import TestPlan
+from .collected import CannotCollect, Collected, Selection
+from .results import SuiteResult, account_of
+from .search import SuiteSearch
+from .stored import save
+from .suite import Suite, Test
+from .sweeps import Listener
+from .wording import finding_of
 
-_NAMED_TESTS = 3  # On the terminal. The JSON report names them all.
-_ALWAYS_FAILS = "it fails in every order tried, so its orders were not tested"
+_WHOLE_SUITE = "the suite"
 
-
-def why_untested(verdicts: Collection[TestVerdict], needs_graphs: bool = True) -> str | None:
-    """`verdicts` are those of the tests that were not skipped."""
-    if not verdicts:
-        return "every test was skipped or is an expected failure"
-    if any(verdict.finding for verdict in verdicts):
-        return None
-    if not any(verdict.passed for verdict in verdicts):
-        return "no test passed under the engine"
-    wanted = {name for verdict in verdicts for name in verdict.packages}
-    if missing := sorted(wanted.difference(*(verdict.loaded for verdict in verdicts))):
-        return f"no test loaded the package {', '.join(missing)}, so none of its orders were tried"
-    return NO_GRAPHS if needs_graphs and all(verdict.lacks_graphs for verdict in verdicts) else None
+Acceptance = Callable[[Finding], str | None]
+"""Gives the reason for which the project lives with a finding, if it does."""
 
 
-def _wishes(selected: Mapping[str, Any], suite: Suite, orders: int | None) -> Iterator[tuple[Test, Wish]]:
-    for file, name, marker in selected["tests"]:
+@dataclass
+class Findings:
+    """One for each cause, by id."""
+
+    reported: dict[str, Finding] = field(default_factory=dict)
+    accepted: dict[str, str] = field(default_factory=dict)  # With a note that gives the reason.
+
+
+def save_findings(result: SuiteResult, out: Path | None, acceptance: Acceptance) -> Findings:
+    findings = Findings()
+    for cause, dependences in result.by_cause().items():
+        finding = finding_of(dependences)
+        if reason := acceptance(finding):
+            findings.accepted[cause] = f"its finding {cause} is accepted ({reason})"
+        else:
+            findings.reported[cause] = finding if out is None else save(dependences, result, out)
+    return findings
+
+
+def _plans(selection: Selection, suite: Suite, orders: int | None) -> dict[Test, TestPlan]:
+    plans = {}
+    for test, marker, node_id, declares_its_place in selection.tests:
         try:
-            wish = Wish.of(marker, suite.packages, orders)
+            plan = TestPlan.of(marker, suite.packages, orders)
         except UsageError as error:
-            raise UsageError(f"{portable(file, suite.root)}::{name}: @pytest.mark.anyorder: {error}") from None
-        if wish.orders:
-            yield Test(file, name), wish
+            raise UsageError(f"{test.shown(suite.root)}: @pytest.mark.anyorder: {error}") from None
+        plans[test] = plan._replace(node_id=node_id, declares_its_place=declares_its_place)
+    return plans
 
 
-def _some(tests: Sequence[str]) -> str:
-    rest = len(tests) - _NAMED_TESTS
-    return ", ".join(tests[:_NAMED_TESTS]) + f" and {rest:,} more" * (rest > 0)
+def _add_rows_for_what_never_ran(account: Account, selection: Selection, left_out: Sequence[Test], root: Path) -> None:
+    for file in selection.skipped_files:
+        account.ask("test", portable(file, root), "most")
+        account.leave_unjudged("test", portable(file, root), "the whole file was skipped")
+    for test in left_out:
+        account.ask("test", test.shown(root), "optional")
+        account.leave_unjudged("test", test.shown(root), "its marker says orders=0")
+    if not (selection.tests or selection.errors or selection.skipped_files):
+        account.leave_unjudged("suite", _WHOLE_SUITE, "pytest selected no test; check the arguments after --")
 
 
-def _report_of(verdicts: Mapping[Test, TestVerdict], root: Path) -> Report:
-    named = {f"{portable(file, root)}::{name}": verdict for (file, name), verdict in verdicts.items()}
-    ran = {test: verdict for test, verdict in named.items() if verdict.passed + verdict.failed or verdict.note}
+def _report_of(result: SuiteResult, findings: Findings, root: Path) -> Report:
+    verdicts = {test.shown(root): verdict for test, verdict in result.verdicts.items()}
     report = Report(
-        variants=sum(verdict.passed + verdict.failed for verdict in ran.values()),
-        sites=len({site for verdict in ran.values() for site in verdict.sites}),
-        inconclusive=why_untested(ran.values()),
+        findings=list(findings.reported.values()),
+        variants=sum(verdict.variants for verdict in verdicts.values()),
+        sites=len({site for verdict in verdicts.values() for site in verdict.sites}),
+        account=account_of(verdicts),
     )
-    dependent: dict[str, list[str]] = {}
-    noted: dict[str, list[str]] = {}
-    for test, verdict in ran.items():
-        if verdict.finding:
-            dependent.setdefault(verdict.finding, []).append(test)
-        elif note := verdict.note or verdict.unseen or _ALWAYS_FAILS * (not verdict.passed):
-            noted.setdefault(note, []).append(test)
-    for tests in dependent.values():
-        findings = (Finding.from_data(ran[test].fields) for test in tests)
-        worst = min(findings, key=lambda finding: WORST_FIRST.index(finding.kind))
-        report.add([replace(worst, hints=(*worst.hints, f"it fails {plural(len(tests), 'test')}: {_some(tests)}"))])
-    report.notes = [f"{_some(tests)}: {note}" for note, tests in noted.items()]
-    tested = sum(bool(verdict.passed or verdict.finding) for verdict in ran.values())
-    report.details = {"tests": tested, "dependent_tests": dependent, "noted_tests": noted}
+    tests_of = {cause: sorted(each.test.shown(root) for each in found) for cause, found in result.by_cause().items()}
+    noted = {note: tests_of[cause] for cause, note in findings.accepted.items()}
+    report.notes = [f"{first_few(tests)}: {note}" for note, tests in noted.items()]
+    report.notes += filter(None, [unenforced_memory_note()])
+    for name, verdict in verdicts.items():
+        if why := verdict.why_unjudged:
+            noted.setdefault(why, []).append(name)
+    report.details = {
+        "tests": sum(bool(verdict.passed or verdict.has_cause) for verdict in verdicts.values()),
+        "dependent_tests": {cause: tests_of[cause] for cause in findings.reported},
+        "noted_tests": noted,
+    }
     return report
+
+
+def _not_run(why: str) -> Report:
+    report = Report()
+    report.account.leave_unjudged("suite", _WHOLE_SUITE, why)
+    return report.settle()
 
 
 def check_suite(
@@ -83,38 +104,39 @@ def check_suite(
     *,
     orders: int | None = None,
     out: Path | None = None,
-    acceptance: Callable[[Finding], str | None] = lambda _: None,
+    acceptance: Acceptance = lambda _: None,
     progress: Callable[[str], None] = lambda _: None,
-    choose: Callable[[Suite, Sequence[Test]], Sequence[Test]] = lambda _, tests: tests,
+    announce: Callable[[str], None] = lambda _: None,
+    choose: Callable[[Suite, Sequence[Test]], Sequence[Test]] | None = None,
 ) -> Report:
     """`suite.arguments` are pytest's whole command line. The report has one finding for each cause.
 
-    Raises `Interrupted` on Ctrl-C.
+    `choose` picks the tests to run, and those that it leaves out get no row in the account. Raises `Interrupted` on
+    Ctrl-C.
     """
     progress("collecting")
+    search: SuiteSearch | None = None
     try:
-        with contextlib.closing(Collected(suite, ())) as collected:
-            selected = collected.selection()
+        with Collected(suite, None) as collected:
+            plans = _plans(collected.selection, suite, orders)
+            left_out = [test for test, plan in plans.items() if not plan.orders]
+            tests: Sequence[Test] = [test for test, plan in plans.items() if plan.orders]
+            offered = len(tests)
+            if choose:
+                collected.finish_session()
+                collected.expect_only(tests := choose(collected.suite, tests))
+            search = SuiteSearch(collected.suite, {test: plans[test] for test in tests}, Listener(progress, announce))
+            search.run(collected)
     except CannotCollect as error:
-        advice = "; --python names an interpreter that has pytest and your packages"
-        return Report(inconclusive=str(error) + advice * ("No module named" in str(error)))
-    if "refusal" in selected:
-        raise UsageError(f"pytest: {selected['refusal']}")
-    shaped = replace(suite, arguments=shaping(suite.arguments, selected["places"], suite.root, suite.folder))
-    wishes = dict(_wishes(selected, suite, orders))
-    chosen = choose(shaped, list(wishes))
-    if wishes and not chosen and not selected["errors"]:
-        return Report()
-    survey = Survey(shaped, out, acceptance, progress)
-    try:
-        verdicts = survey.of({test: wishes[test] for test in chosen})
+        return _not_run(str(error))
     except KeyboardInterrupt:
-        so_far = _report_of(survey.verdicts, suite.root)
-        raise Interrupted(replace(so_far, inconclusive="the run was interrupted")) from None
-    report = _report_of(verdicts, suite.root)
-    report.notes += filter(None, [unenforced_memory_note()])
-    broken = [f"{portable(file, suite.root)} cannot be collected: {why}" for file, why in selected["errors"].items()]
-    if broken or not verdicts:
-        report.inconclusive, *others = broken or ["pytest selected no test"]
-        report.notes += others
-    return report
+        result = search.result if search else SuiteResult()
+        report = _report_of(result, save_findings(result, out, acceptance), suite.root)
+        report.account.add(_not_run("the run was interrupted").account)
+        raise Interrupted(report.settle()) from None
+    report = _report_of(search.result, save_findings(search.result, out, acceptance), suite.root)
+    for file, why in collected.selection.errors.items():
+        report.account.leave_unjudged("file", portable(file, suite.root), f"it cannot be collected: {why}")
+    if len(tests) == offered:
+        _add_rows_for_what_never_ran(report.account, collected.selection, left_out, suite.root)
+    return report.settle() if list(report.account) else report  # With no row at all, `choose` has left out every test.

@@ -1,80 +1,190 @@
-"""Replaying what the plugin saved: that one test, in the recorded orders and then, if need be, in others."""
+"""Replaying a finding in a suite: all its tests, in the saved orders and then, if none of those fails, in new ones."""
 
 from __future__ import annotations
 
 import itertools
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from anyorder.harness.blame.bisection import Unsteady
+from anyorder.harness.blame.trials import Unsteady
 from anyorder.harness.compare.difference import describe
 from anyorder.harness.engine.order import Order
-from anyorder.harness.engine.outcome import Outcome
+from anyorder.harness.engine.outcome import Run
+from anyorder.harness.engine.search import sampled_orders
 from anyorder.harness.errors import UsageError
-from anyorder.harness.findings import Report
-from anyorder.harness.replaying import Met, Replay
+from anyorder.harness.findings import Finding, Report, finding_id
+from anyorder.harness.replaying import Met, Replay, cannot_replay
 from anyorder.harness.stored.reproducer import Reproducer
+from anyorder.harness.stored.tables import BadTable, read_table
 
-from .inquiry import Inquiry, fails
-from .stored import failure_of, suite_of
-from .suite import CannotCollect, Collected
+from .blaming import Blamer
+from .collected import CannotCollect, Collected
+from .history import HistorySearch
+from .results import FLAKY, Dependence, SuiteResult, TestVerdict, account_of
+from .single_test import SLOW_SECONDS, SingleTestSearch, can_pin, fails
+from .stored import OPTIONS_VARIABLE, ExpectedTable, SavedTest, read_target
+from .suite import Test
+from .sweeps import Listener, Sweeps, native_orders, other_hash_seeds
+from .wording import first_line_only
 
-_ORDERS = 64  # Twice what a marked test gets, since "fixed" is a stronger claim than "nothing found".
-_MAX_CAUSES = 5  # Each costs a blame of its own.
+# New orders. The most is twice what a marked test gets, since "fixed" is a stronger claim than "nothing found".
+_MOST_ORDERS, _FEWEST_ORDERS = 64, 5
+_SECONDS_FOR_ORDERS = 2.0  # Only tests that need longer than this for the most orders get fewer.
+_FRESH_ORDERS_FOR_IMPORT = 4  # Where the saved cause is on import. Any other cause gets one.
 
 
-class _TestReplay(Replay):
-    """One test, by itself in a new fork for each order."""
+class _SuiteReplay(Replay):
+    """Other findings of the same run stay pinned, so that they are not blamed again."""
 
-    def __init__(self, reproducer: Reproducer, inquiry: Inquiry) -> None:
+    def __init__(self, reproducer: Reproducer, collected: Collected, saved: Sequence[SavedTest]) -> None:
         super().__init__(reproducer)
-        self._inquiry, self._collected = inquiry, inquiry.collected
+        self._collected, self._saved = collected, saved
+        self._expected = read_table(reproducer.expected, ExpectedTable, "expected")
+        self.known_apart = self._expected.other_findings
+        self._searches = {each.test: SingleTestSearch(collected, each.tests, pins=each.pins) for each in saved}
+        every_test = dict.fromkeys(test for each in saved for test in each.tests)
+        self._result = SuiteResult({test: TestVerdict(list(collected.suite.packages)) for test in every_test})
+
+    def is_same_kind(self, finding: Finding) -> bool:
+        """One cause may fail an assertion in one test and raise in another."""
+        return True
+
+    def _met(self, dependences: Iterable[Dependence]) -> Met:
+        for each in dependences:
+            finding = each.finding
+            # A set that is not the leftmost on its line was saved under an id of its own.
+            if (own_id := finding_id(finding.id, finding.operand)) in (self.reproducer.finding.id, *self.known_apart):
+                finding = replace(finding, id=own_id)
+            if finding.kind == "divergent" and self._expected.only_order_differs is None:
+                finding = replace(finding, kind="wrong")  # As the file has it, so that it does not seem to be milder.
+            yield finding, each.failure == self._expected.failure
 
     def run_recorded(self) -> Met:
-        example = tuple(self.reproducer.target.get("example", ()))
-        if example:
-            yield from self._met(Inquiry(self._collected, self._inquiry.tests, example), self.orders)
-        yield from self._met(self._inquiry, self.orders)
+        for saved in self._saved:
+            # Orders in new processes are dear, so the search runs them for all the other tests together.
+            if saved.failing.start == "warm" or saved is self._saved[0]:
+                yield from self._met(self._in_saved_orders(saved))
+
+    def _in_saved_orders(self, saved: SavedTest) -> Iterator[Dependence]:
+        if saved.is_about_history:
+            yield from HistorySearch(self._collected, saved.test).explain(saved.tests[:-1])
+            return
+        searches = [self._searches[saved.test]]
+        if saved.example:
+            searches.insert(0, SingleTestSearch(self._collected, saved.tests, pins=saved.pins, example=saved.example))
+        for search in searches:
+            if saved.failing.start == "fresh" or search.base.cpu > SLOW_SECONDS:
+                search.known = [self._as_blamed(saved)]
+            yield from search.search([saved.failing, saved.passing])
+
+    def _as_blamed(self, saved: SavedTest) -> Dependence:
+        """The saved cause, to be recognised where a whole blame would take long."""
+        failing, passing = saved.failing, saved.passing
+        sites = [site for site, _ in (*failing.rules, *passing.rules) if failing.rule(site) != passing.rule(site)]
+        pins = {site: passing.rule(site) for site in sites}
+        return Dependence(self._collected.suite, saved.tests, self.reproducer.finding, "", failing, passing, pins=pins)
 
     def search(self) -> Met:
-        carried = self.carried_orders(self._collected.session.known_sites)
-        return self._met(self._inquiry, [*carried, *self._inquiry.usual_orders(_ORDERS)])
+        if self._saved[0].is_about_history:  # Its orders are those of the tests, and both have just been run.
+            return []
+        collected, verdicts = self._collected, self._result.verdicts
+        pins = {saved.test: saved.pins for saved in self._saved}
+        sweeps = Sweeps(collected, list(verdicts), verdicts, Listener(), pins)
+        sweeps.run_base("")
+        for order in self._new_orders(sweeps) if sweeps.met_a_choice else ():
+            sweeps.run_order(order, "")
+        for order in native_orders(collected) if sweeps.always_failed and sweeps.met_a_choice else ():
+            sweeps.run_order(order, "")
+        for order in other_hash_seeds(collected):
+            sweeps.run_order(order, "", only=[test for test in sweeps.tests if can_pin(order, pins.get(test, {}))])
+        Blamer(collected, sweeps, self._result, Listener(), pins).blame_choices()
+        sweeps.finish_verdicts()
+        return self._met(self._result.dependences)
 
-    def _met(self, inquiry: Inquiry, orders: list[Order]) -> Met:
-        recorded, root = self.reproducer.expected.get("failure"), self._collected.suite.root
-        for each in itertools.islice(inquiry.search(orders), _MAX_CAUSES):
-            yield each.finding, failure_of(each.failing.outcome, root) == recorded
+    def _new_orders(self, sweeps: Sweeps) -> list[Order]:
+        collected, sites = self._collected, self._collected.session.known_sites
+        seconds = sum(each.seconds for each in sweeps.first.values())
+        count = max(_FEWEST_ORDERS, min(_MOST_ORDERS, int(_SECONDS_FOR_ORDERS / max(seconds, 1e-6))))
+        met = {site: use for each in sweeps.first.values() for site, use in each.sites.items()}
+        sampled = itertools.islice(sampled_orders(Order(), met, collected.suite.seed), count if met else 0)
+        saved = [order for each in self._saved[1:] for order in (each.failing, each.passing) if order.start == "fresh"]
+        carried = [order for order in self.carried_orders(sites) if order not in self.orders and order.rules]
+        is_on_import = self._saved[0].failing.start == "fresh"
+        fresh = collected.fresh_orders(_FRESH_ORDERS_FOR_IMPORT if is_on_import else 1)
+        carried = carried[: _FRESH_ORDERS_FOR_IMPORT if is_on_import else count // 2]
+        orders = dict.fromkeys([*carried, *map(collected.as_fork, sampled), *saved, *fresh])
+        return sorted(orders, key=lambda order: order.start == "fresh")
 
     def effort(self) -> Report:
-        return Report(variants=max(len(self._inquiry.tried), 2), sites=len(self._collected.session.known_sites))
+        swept = sum(verdict.variants for verdict in self._result.verdicts.values())
+        return Report(variants=2 + swept, sites=len(self._collected.session.known_sites))
 
-    def steady_failure(self) -> Outcome | None:
-        return self._inquiry.base.outcome if all(map(fails, self._inquiry.tried.values())) else None
+    def _steady_failures(self) -> Iterator[tuple[Test, Run]]:
+        """The tests that no order lets pass, each with its run in the base order."""
+        for saved in self._saved:
+            if not self._result.verdicts[saved.test].passed and fails(base := self._searches[saved.test].base):
+                yield saved.test, base
+
+    @property
+    def _lacks_options(self) -> bool:
+        return self._expected.had_options_from_environment and not os.environ.get(OPTIONS_VARIABLE)
+
+    def in_every_order(self) -> Finding | None:
+        """A change that mends one test and makes another fail for good has only chosen one of the orders."""
+        old, root = self.reproducer.finding, self._collected.suite.root
+        for test, run in self._steady_failures():
+            if run.facts.adapter.get("is_collection_error") or self._lacks_options:
+                continue
+            error, order_only = run.outcome.error, run.facts.adapter.get("only_order_differs")
+            kind = old.kind if order_only else run.outcome.kind
+            summary = f"{test.shown(root)}: {describe(first_line_only(run).outcome)}, now in every order"
+            hints = ("if the new order is the right one, change the test to expect it",)
+            return replace(
+                old, kind=kind, order="any", summary=summary, error=error, hints=hints, passing_order="", swap=None
+            )
+        return None
 
     def why_untested(self) -> str | None:
-        inquiry, collected = self._inquiry, self._collected
-        if inquiry.base.outcome.value == "skipped":
-            return f"{inquiry.tests[-1]} was skipped"
-        if failure := self.steady_failure():
-            return f"the test fails in every order tried, in another way: {describe(failure)}"
-        if missing := sorted(set(collected.suite.packages) - collected.loaded):
-            return f"the test never loaded the package {', '.join(missing)}"
-        if inquiry.unexplained:
-            return "the test passes in some orders and fails in others, but no line accounts for it"
+        root = self._collected.suite.root
+        for test, run in self._steady_failures():
+            advice = f"; it was found with options in {OPTIONS_VARIABLE}, so set that" if self._lacks_options else ""
+            return f"{test.shown(root)} cannot be run: {describe(run.outcome)}{advice}"
+        for saved in self._saved:
+            outcome = self._searches[saved.test].base.outcome.value if self._needs_a_look(saved) else "passed"
+            if outcome == "absent":
+                return f"there is no test {saved.test.shown(root)}; if it was renamed, edit or delete this reproducer"
+            if outcome == "skipped":
+                return f"{saved.test.shown(root)} was skipped"
+        if self._saved[0].is_about_history:
+            return self._why_history_untested()
+        verdicts = {saved.test.shown(root): self._result.verdicts[saved.test] for saved in self._saved}
+        for verdict in verdicts.values():
+            verdict.loaded = sorted(self._collected.loaded)
+        return next(
+            (f"{row.name}: {row.why_unjudged}" for row in account_of(verdicts).unjudged if row.need != "optional"), None
+        )
+
+    def _needs_a_look(self, saved: SavedTest) -> bool:
+        return not self._result.verdicts[saved.test].passed
+
+    def _why_history_untested(self) -> str | None:
+        """An earlier test that no longer runs changes nothing, which proves no fix."""
+        for test in dict.fromkeys(test for saved in self._saved for test in saved.tests[:-1]):
+            if SingleTestSearch(self._collected, [test]).base.outcome.value in ("absent", "skipped"):
+                return f"{test.shown(self._collected.suite.root)} no longer runs; search again with --vary history"
         return None
 
 
 def replay(reproducer: Reproducer, path: Path, python: str | None) -> Report:
     try:
-        suite, tests = suite_of(reproducer.target, path, python)
-    except (ValueError, OverflowError) as error:
-        raise UsageError(f"{path}: target.{error}") from None
-    try:
-        with Collected(suite, [tests[-1].file]) as collected:
-            inquiry = Inquiry(collected, tests)
-            if inquiry.base.outcome.value == "absent":
-                return Report(inconclusive=f"there is no test {tests[-1]}")
-            return _TestReplay(reproducer, inquiry).verdict(path)
+        suite, saved = read_target(reproducer, path, python)
+        with Collected(suite, (test.file for each in saved for test in each.tests)) as collected:
+            return _SuiteReplay(reproducer, collected, saved).verdict(path)
+    except BadTable as error:
+        raise UsageError(f"{path}: {error}") from None
     except CannotCollect as error:
-        return Report(inconclusive=str(error))
+        return cannot_replay(path, str(error))
     except Unsteady:
-        return Report(inconclusive="the test passes and fails in one and the same order")
+        return cannot_replay(path, FLAKY)

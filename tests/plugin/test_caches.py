@@ -1,10 +1,12 @@
 """Orders whose result is kept on disk."""
 
+import re
+
 import pytest
 from plugin_projects import Project
 
 PLANNER = """
-    import contextlib, os, sqlite3
+    import contextlib, sqlite3
     from pathlib import Path
 
     HERE = Path(__file__).parent
@@ -29,7 +31,7 @@ PLANNER = """
             return base.execute("select plan from plans").fetchone()[0]
 
     def unreachable():
-        return kept(os.environ["PLAN_FILE"], lambda: " ".join({"a", "b"}))
+        return kept("real/plan.cache", lambda: " ".join({"a", "b"}))
 """
 TESTS = """
     import pytest
@@ -51,7 +53,9 @@ def cached(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("cached"), planner=PLANNER, test_plans=TESTS)
     project.write("plan.txt", "a b")
     project.write("names.txt", "a b")
-    return project, project.light_pytest("--anyorder=planner", "--anyorder-orders=2", PLAN_FILE=f"{project.root}/far")
+    project.write("real/plan.cache", "a b")
+    project.edit("pyproject.toml", "[tool.", '[tool.anyorder]\nreal-folders = ["real"]\n[tool.')
+    return project, project.light_pytest("--anyorder=planner", "--anyorder-orders=2")
 
 
 @pytest.mark.parametrize("way", ["stale", "new", "database"])
@@ -66,15 +70,15 @@ def test_so_does_one_behind_pytests_own_cache(cached):
 
 
 def test_a_cache_that_cannot_be_set_aside_is_named(cached):
-    note = "note: far seems to be a cache, and it could not be set aside, so an order behind it would not show:"
-    assert f"{note}\n  test_plans.py::test_plan[unreachable]\n" in cached[1].output
+    note = r"not compared: real/plan.cache seems to be a cache.*:\n  test_plans.py::test_plan\[unreachable]\n"
+    assert re.search(note, cached[1].output)
 
 
 def test_the_users_files_stay_and_a_replay_sets_them_aside_too(cached):
     project, _ = cached
     (file,) = (file for file in project.reproducers() if "test_plan[stale]" in file.read_text())
     assert project.replay(file, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")[0] == 1
-    assert [(project.root / name).read_text() for name in ("plan.txt", "names.txt", ".cache/plan")] == ["a b"] * 3
+    assert [(project.root / name).read_text() for name in ("plan.txt", "names.txt", "real/plan.cache")] == ["a b"] * 3
 
 
 def test_a_cache_that_an_import_reads(tmp_path):

@@ -60,7 +60,9 @@ def test_one_cause_is_one_finding_that_names_its_tests(checked):
     assert (status, "{file}:{line}".format(**finding["blame"][0])) == (1, project.line("shapes.py", "first"))
     assert report["dependent_tests"] == {finding["id"]: ["test_a.py::test_first[ab]", "test_a.py::test_first[cd]"]}
     assert report["tests"] == 3
-    assert report["notes"] == ["test_a.py::test_broken: it fails in every order tried, so its orders were not tested"]
+    unjudged = {each["what"]: each["why"] for each in report["unjudged"]}
+    assert list(unjudged) == ["test_a.py::test_broken", "test_a.py::test_left_out"]
+    assert "it fails in every order tried" in unjudged["test_a.py::test_broken"]
 
 
 def test_its_finding_replays_there(checked, old_python):
@@ -81,23 +83,27 @@ def test_an_interrupted_run_gives_what_it_has(tmp_path):
     project = Project(tmp_path, test_a=TESTS)
 
     def interrupt(stage):
-        if stage == "looking into test_first[cd]":
+        if stage == "blaming test 2 of 3: test_first[ab]":
             raise KeyboardInterrupt
 
     suite = Suite(project.root, project.root, ("shapes",), env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
     with pytest.raises(Interrupted) as stop:
-        check_suite(suite, orders=2, progress=interrupt)
-    assert list(stop.value.report.details["dependent_tests"].values()) == [["test_a.py::test_first[ab]"]]
+        check_suite(suite, orders=2, out=tmp_path / "found", progress=interrupt)
+    report = stop.value.report
+    assert list(report.details["dependent_tests"].values()) == [["test_a.py::test_deselected"]]
+    assert Path(report.findings[0].reproducer).name in os.listdir(tmp_path / "found")
+    unjudged = {row.name: row.why_unjudged for row in report.account.unjudged}
+    assert "passes in one order and fails in another" in unjudged["test_a.py::test_first[ab]"]
 
 
 @pytest.mark.parametrize(
     ("arguments", "status", "said"),
     [
         (["--", "test_a.py", "-k", "nothing"], 3, "pytest selected no test"),
-        (["--", "-k", "nothing"], 3, "test_b.py cannot be collected: ModuleNotFoundError"),
+        (["--", "-k", "nothing"], 3, "test_b.py: it cannot be collected: ModuleNotFoundError"),
         (["--", "--mistyped"], 2, "unrecognized arguments: --mistyped"),
         (["--", "test_c.py"], 2, "not found: test_c.py"),
-        (["--vary", "history"], 2, "anyorder check --vary history"),
+        (["--vary", "clocks"], 2, "give graphs or history"),
     ],
 )
 def test_a_run_that_cannot_test_everything_is_not_clean(tmp_path, old_python, arguments, status, said):

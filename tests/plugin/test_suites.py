@@ -71,15 +71,15 @@ INNOCENT = """
 
     @pytest.fixture(scope="session")
     def exclusive():
-        (HERE / "lock").touch(exist_ok=False)
+        HERE.with_name(f"{HERE.name} lock").touch(exist_ok=False)
         yield
-        (HERE / "lock").unlink()
+        HERE.with_name(f"{HERE.name} lock").unlink()
 
     def test_exclusive_resource(exclusive):
         assert shapes.ordered("ab")
 
     def test_alternates():
-        with (HERE / "runs").open("a") as runs:
+        with HERE.with_name(f"{HERE.name} runs").open("a") as runs:
             runs.write("x")
             count = runs.tell()
         assert shapes.ordered("abc")
@@ -126,7 +126,8 @@ def test_a_dependent_test_fails_and_names_the_line(swept, test, file, mark):
 
 def test_no_other_test_is_blamed(swept):
     project, result = swept
-    assert len(result.having("failure") - {"test_broken"}) == len(project.reproducers()) == 6
+    assert len(result.having("failure") - {"test_broken"}) == 6
+    assert len(project.reproducers()) == 4
     assert "4 findings in 6 tests" in result.output
     assert "anyorder" not in result.texts["test_broken"]
     assert result.status == 1
@@ -134,7 +135,7 @@ def test_no_other_test_is_blamed(swept):
 
 def test_what_could_not_be_judged_is_said(swept):
     _, result = swept
-    assert "flaky for some other reason:\n  test_innocent.py::test_alternates\n" in result.output
+    assert "look for clocks or threads:\n  test_innocent.py::test_alternates\n" in result.output
     assert "its orders were not tested:\n  test_innocent.py::test_only_without_the_engine\n" in result.output
 
 
@@ -145,7 +146,8 @@ def test_reproducers_hold_no_absolute_path(swept):
 
 def test_a_test_that_builds_on_others_replays_after_them(swept):
     project, _ = swept
-    (file,) = (file for file in project.reproducers() if 'test = "TestChain::test_builds_on_it"' in file.read_text())
+    (file,) = (file for file in project.reproducers() if "test_builds_on_it" in file.read_text())
+    assert '"TestChain::test_stores"' in file.read_text()
     assert project.replay(file)[0] == 1
 
 
@@ -156,18 +158,19 @@ def test_xdist_fails_the_dependent_test_alone(tmp_path):
     result = project.pytest("--anyorder=shapes", "--anyorder-orders=3", "-n", "2")
     assert result.outcomes == {"test_a": "passed", "test_bad": "failure", "test_c": "passed"}
     assert f"order taken at {project.line('shapes.py', 'first')}" in result.texts["test_bad"]
-    assert "1 finding in 1 test (3 tests, 9 variants" in result.output
+    assert "1 finding in 1 test (compared 3 tests; 12 variants" in result.output
 
 
 def test_hypothesis_gets_the_same_examples_in_every_order(tmp_path):
     tests = """
+        import os
         from hypothesis import given, settings, strategies as st
         import shapes
 
         @settings(max_examples=30)
         @given(st.lists(st.integers(0, 9), min_size=2, max_size=3, unique=True))
         def test_dependent(values):
-            with open("examples", "a") as examples:
+            with open(os.environ["EXAMPLES"], "a") as examples:
                 examples.write("x")
             assert shapes.distinct(values) == sorted(map(str, values))
 
@@ -176,15 +179,15 @@ def test_hypothesis_gets_the_same_examples_in_every_order(tmp_path):
         def test_fails_for_some_examples(value):
             assert shapes.ordered("ab") and value % 3 != 1
     """
-    project = Project(tmp_path, test_properties=tests)
-    result = project.pytest("--anyorder=shapes", "--anyorder-orders=4")
+    project, examples = Project(tmp_path / "project", test_properties=tests), str(tmp_path / "examples")
+    result = project.pytest("--anyorder=shapes", "--anyorder-orders=4", EXAMPLES=examples)
     assert f"test_dependent depends on the order taken at {project.line('shapes.py', 'distinct')}" in result.output
     assert "1 finding in 1 test" in result.output
     assert "flaky for some other reason" not in result.output
     assert "values=[0, 1]" in project.reproducers()[0].read_text()
     # Blame takes dozens of runs. If each were a search of its own, there would be thousands of examples.
     assert (tmp_path / "examples").stat().st_size < 250
-    assert project.replay("found")[1]["notes"] == []
+    assert project.replay("found", EXAMPLES=examples)[1]["notes"] == []
 
 
 def test_a_crash_in_one_order_costs_one_test(tmp_path):
@@ -204,7 +207,7 @@ def test_a_crash_in_one_order_costs_one_test(tmp_path):
     assert result.outcomes == {"test_dies": "failure", "test_after": "passed"}
     assert "exited with status 7" in result.texts["test_dies"]
     assert project.line("shapes.py", "first") in result.texts["test_dies"]
-    assert "(2 tests, 4 variants" in result.output
+    assert "(compared 2 tests; 6 variants" in result.output
 
 
 def test_tasks_workers_and_reused_ids_are_varied_too(tmp_path):
@@ -254,7 +257,7 @@ def test_a_failure_first_seen_in_a_new_process_is_blamed_in_forks_if_it_shows_th
     project = Project(tmp_path, early=library, test_early=test)
     result = project.light_pytest("--anyorder=early", "--anyorder-orders=2")
     assert "test_it depends on the order taken at early.py:2" in result.output
-    [saved] = tmp_path.rglob("wrong-*.toml")
+    [saved] = tmp_path.glob("found/*.toml")
     assert Reproducer.load(saved).failing.start == "warm"
 
 
@@ -262,13 +265,13 @@ def test_a_package_that_never_loads_is_not_clean(tmp_path):
     project = Project(tmp_path, test_a="import shapes\ndef test_a(): assert shapes.ordered('a')")
     result = project.light_pytest("--anyorder=shapse")
     assert result.status == 3
-    assert "inconclusive: no test loaded the package shapse" in result.output
+    assert "inconclusive: shapse: no test loaded the package shapse" in result.output
 
 
 def test_a_suite_that_is_all_skipped_is_not_clean_if_the_flag_asked_for_orders(tmp_path):
     project = Project(tmp_path, test_a="import pytest\n@pytest.mark.anyorder\n@pytest.mark.skip\ndef test_a(): pass")
     result = project.light_pytest("--anyorder=shapes")
-    assert (result.status, "inconclusive: every test was skipped" in result.output) == (3, True)
+    assert (result.status, "inconclusive: test_a.py::test_a: it was skipped" in result.output) == (3, True)
     assert project.pytest().status == 0
 
 
@@ -297,14 +300,14 @@ def test_strict_expected_failures_are_judged_and_sound_subtests_are_left_alone(t
     assert "1 finding in 3 tests" in result.output
     assert "SUBFAILED[a]" not in result.output
     _, report = project.replay("found")
-    assert [each["status"] for each in report["replayed"]] == ["findings"] * 3
+    assert [each["status"] for each in report["replayed"]] == ["findings"]
 
 
 def test_the_manuals_example_and_accepting_its_finding(tmp_path):
     manual = (Path(__file__).parents[2] / "docs/pytest.md").read_text()
     files = dict(re.findall(r"```python\n# (\w+)\.py\n(.*?)```", manual, re.DOTALL))
     project = Project(tmp_path, **files)
-    result = project.light_pytest("--anyorder=planner")
+    result = project.light_pytest("--anyorder=planner", PYTHONHASHSEED="random")
     shown = re.search(r"```text\n(.*?)```", manual, re.DOTALL)[1]
     assert [line for line in shown.splitlines() if line not in result.output] == []
     project.edit("planner.py", "pop()", "pop()  # anyorder: accept any will do")
