@@ -74,7 +74,7 @@ def why_unjudged(spec: CheckSpec, exploration: Exploration) -> str | None:
 
 def what_was_compared(exploration: Exploration) -> str:
     """For the last line of the report."""
-    outcome = exploration.base.outcome
+    outcome = exploration.runner.compared(exploration.base.outcome)
     if outcome.status != "returned" and not exploration.explained:
         return "compared only how the target fails"
     if exploration.spec.is_lit:

@@ -21,7 +21,7 @@ _LIGHT_IMPORT = 400  # Modules. Below this a fresh process costs a few tenths of
 FEW_ORDERS = 4  # So few are not worth the two runs that prove a warm fork sound.
 # Where native code may take an order, only fresh processes vary it. These miss one seed in ten, and one in four, 3% of
 # the time.
-_NATIVE_PROCESSES, _NATIVE_PROCESSES_IF_DEAR = 34, 12
+_NATIVE_PROCESSES, _NATIVE_PROCESSES_IF_SLOW = 34, 12
 
 
 def own_sites(run: Run) -> list[str]:
@@ -39,7 +39,7 @@ def is_mostly_cached(first: Run, warm: Run) -> bool:
 
 
 def is_slow(run: Run) -> bool:
-    """Is each further run worth saving?"""
+    """Whether runs cost enough that each one which can be skipped should be."""
     return run.cpu > _TOO_SLOW_TO_COUNT or run.seconds > _SLOW
 
 
@@ -66,7 +66,7 @@ def doubled_runs(main: int, base: Run, is_command: bool) -> int:
 
 
 def cold_orders(main: int, first: Run, warm: Run, has_findings: bool) -> int:
-    """Cold runs are dear. They get a real share only where they alone can see something, and "clean" is at stake."""
+    """Cold runs cost more. They get many orders only where a warm run misses sites, and nothing has been found."""
     alone = lost_to_caches(first, warm) or warm.facts.inherited
     if not alone and first.sites == warm.sites:
         return 0
@@ -78,10 +78,10 @@ def fresh_processes(main: int, first: Run, imported: Run | None, has_findings: b
         return 1
     is_light = first.facts.modules < _LIGHT_IMPORT
     takes_orders = imported is not None and bool(own_sites(imported))
-    if has_findings:  # Each is a whole plain run, and "clean" is no longer at stake.
+    if has_findings:  # Each costs a whole plain run, and the verdict is already known.
         return 2 if is_light and takes_orders else 1
     if first.facts.native or first.facts.children.started:  # Only the hash seed varies the code of `python -c`.
-        return min(main, _NATIVE_PROCESSES if is_light and not is_slow(first) else _NATIVE_PROCESSES_IF_DEAR)
+        return min(main, _NATIVE_PROCESSES if is_light and not is_slow(first) else _NATIVE_PROCESSES_IF_SLOW)
     if is_light:
         return max(2, main // (8 if takes_orders else 48))
     return 4 if takes_orders and main >= _FEWEST_ORDERS else 2

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from anyorder.harness.blame.bisection import Cause, causes_on_same_line, fewest_sites, find_causes
+from anyorder.harness.blame.look_alikes import without_mere_makers
 from anyorder.harness.blame.trials import Trials, Unsteady
 from anyorder.harness.blame.wording import (
     Explained,
@@ -22,16 +23,16 @@ from anyorder.harness.blame.wording import (
 )
 from anyorder.harness.compare.difference import first_difference
 from anyorder.harness.engine.order import BASE, MAX_HASH_SEED, STARTS, Order, Rule, Start
-from anyorder.harness.engine.outcome import STDERR, STDOUT, Run, file_named
+from anyorder.harness.engine.outcome import Run, file_named
 from anyorder.harness.engine.search import every_order, sampled_orders
 from anyorder.harness.engine.session import PastDeadline
-from anyorder.harness.engine.timings import without_timings
 from anyorder.harness.findings import WORST_FIRST, first_of_each
 from anyorder.harness.guest.sources.addresses import HASH, ID
 from anyorder.harness.reports.diagnostic import plural
 
 from . import effort, history
 from .divergence import located
+from .logs import MAX_NOISE_ROUNDS, LogFilter
 from .runner import Runner
 from .spec import CheckSpec
 
@@ -41,16 +42,19 @@ _CHUNK = 8  # Pins change between chunks only, so the findings do not depend on 
 _MAX_KEPT_DEVIANTS, _MAX_KEPT_ALIKE = 12, 6  # Each is run again after a cause is pinned, and most then agree.
 _MAX_ENUMERATED = 50_000  # All orders are listed in memory first.
 _SALTS_TO_CONFIRM = 3  # A colder process numbers its objects anew, so the same rule may not show the effect there.
-_UNDO_ATTEMPTS = 16  # Likely to meet any one order of three or four look-alikes.
 _HISTORY_ADVICE = "--vary history names the variable responsible"
-_MAX_LESSONS = 8  # Searches begun again with more set aside. A clock needs one or two; a race may never be done.
 _REPEAT_SECONDS, _REPEAT_SLOWDOWN = 3.0, 3  # A second call that takes longer than this is no faster to fork from.
 
 Progress = Callable[[str, int, int], None]
 
 
 class Exploration:
-    """One search of one target. What it has found stands in its fields at every moment, so it may be stopped."""
+    """One search of one target. Its fields hold what it has found at every moment, so it may be stopped at any time.
+
+    Each order is compared with a reference: the base order at the same start, with the pins. A pin holds a blamed site
+    in its passing order, so that a cause which is known neither shows again nor hides another. A deviant is a run whose
+    verdict is not the reference's.
+    """
 
     def __init__(
         self, runner: Runner, spec: CheckSpec, seed: int, orders: int | None, progress: Progress | None
@@ -59,7 +63,7 @@ class Exploration:
         self.progress: Progress = progress or (lambda *_: None)
         self.trials = Trials(runner.run, runner.verdict, runner.known_sites)
         self.explained: list[Explained] = []
-        self.notes: list[str] = []
+        self._notes: list[str] = []
         self.variants = 0
         self.hash_seeds = 1
         self.exhaustive = False
@@ -72,18 +76,23 @@ class Exploration:
         self.base: Run
         self.bare_numbers = False
         self._pins: dict[str, Rule] = {}
-        self._artefacts: dict[str, Rule] = {}  # Pinned in forks only.
+        self._pins_in_forks: dict[str, Rule] = {}  # For ids and hashes, which only a new process can vary soundly.
         self._unexplained: list[Run] = []  # Runs that differed from the reference, and await blame.
         self._later_call: Run | None = None  # In the base order, from a warm fork.
         self._last_unblamed: Explained | None = None
         self._is_base_confirmed = False
-        self._lessons = 0
+        self._has_tried_history = False
+        self._logs = LogFilter(runner)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(dict.fromkeys([*self._logs.notes, *self._notes]))
 
     def _blank(self, start: Start) -> Order:
         return Order(start=start, bare_numbers=self.bare_numbers)
 
     def _pinned(self, order: Order) -> Order:
-        return order.with_rules(self._pins if order.start == "fresh" else self._pins | self._artefacts)
+        return order.with_rules(self._pins if order.start == "fresh" else self._pins | self._pins_in_forks)
 
     def _reference(self, start: Start) -> Order:
         return self._pinned(self._blank(start))
@@ -109,10 +118,10 @@ class Exploration:
         warm = self._second_call(first) if can_warm else None
         if warm is None or session.server("warm", self.bare_numbers) is None:
             return "cold", first
-        self._overlook_logs(first, warm)
-        is_faithful = self.runner.verdict(warm) == self.runner.verdict(first)
+        self._logs.sets_aside(first, warm)
+        is_like_first = self.runner.verdict(warm) == self.runner.verdict(first)
         self._later_call = warm
-        return "warm" if is_faithful and not effort.is_mostly_cached(first, warm) else "cold", first
+        return "warm" if is_like_first and not effort.is_mostly_cached(first, warm) else "cold", first
 
     def _second_call(self, first: Run) -> Run:
         """A run in the base order, forked after a first call. It hangs if it needs a thread that the fork has lost."""
@@ -121,36 +130,6 @@ class Exploration:
             limit = min(self.runner.session.timeout, _REPEAT_SECONDS + _REPEAT_SLOWDOWN * first.seconds)
             self.trials.remember(self.runner.run(order, timeout=limit))
         return self.trials.run(order)
-
-    def _overlook_logs(self, one: Run, other: Run) -> bool:
-        """What a script prints to standard error, or a function at all, may be a log. Its timestamps are no finding."""
-        runner, is_script = self.runner, self.runner.session.target.function is None
-        left, right = (runner.compared(run.outcome) for run in (one, other))
-        if self._overlook_timings(one, other):
-            return True
-        log = STDERR if is_script else STDOUT
-        if left.outputs.get(log) == right.outputs.get(log) or left.status != right.status:
-            return False
-        kept = {name: text for name, text in one.outcome.outputs.items() if name != log}
-        kept |= {name: text for name, text in other.outcome.outputs.items() if name == log}
-        but_for_the_log = replace(one, outcome=replace(one.outcome, outputs=kept))
-        self._lessons += 1
-        may_learn = self._lessons <= _MAX_LESSONS and (is_script or one.order == other.order)
-        if may_learn and runner.set_aside(one, but_for_the_log, finely=is_script):
-            return True
-        if not is_script:
-            return False
-        self.runner.compares_stderr = False
-        self.notes.append("standard error differs between runs in one order (logs, warnings), so it was not compared")
-        return True
-
-    def _overlook_timings(self, one: Run, other: Run) -> bool:
-        """A command's standard output is its result, but a timing that is seen to vary there is no finding."""
-        left, right = (self.runner.compared(run.outcome).outputs.get(STDOUT, "") for run in (one, other))
-        if not self.spec.target.program or left == right or without_timings(left) != without_timings(right):
-            return False
-        self._lessons += 1
-        return self._lessons <= _MAX_LESSONS and self.runner.set_aside(one, other, finely=True)
 
     def run(self) -> None:
         """Leaves what it found in `explained`."""
@@ -163,65 +142,66 @@ class Exploration:
 
     def _search_past_noise(self) -> None:
         """Each time that runs in one order differ, that part is set aside and the search begins again."""
-        residue = self._attempt()
-        if residue is not None and not self.bare_numbers:
-            residue = self._retry_with_bare_numbers(residue)
-        if residue is None:
+        unblamed = self._attempt()
+        if unblamed is not None and not self.bare_numbers:
+            unblamed = self._retry_with_bare_numbers(unblamed)
+        if unblamed is None:
             return
-        self._add_unblamed(residue)
-        for _ in range(_MAX_LESSONS):
-            if residue.finding.order != "uncontrolled" or not self.runner.set_aside(residue.failing, residue.passing):
+        self._add_unblamed(unblamed)
+        for _ in range(MAX_NOISE_ROUNDS):
+            if unblamed.finding.order != "uncontrolled" or not self.runner.set_aside(
+                unblamed.failing, unblamed.passing
+            ):
                 break
-            if (residue := self._attempt()) is None:
+            if (unblamed := self._attempt()) is None:
                 return
-        self._add_unblamed(residue)
-        if residue.finding.order != "uncontrolled":
+        self._add_unblamed(unblamed)
+        if unblamed.finding.order != "uncontrolled":
             return
         self.compares_results = False
-        if residue.finding.kind == "divergent":
+        if unblamed.finding.kind == "divergent":
             # An order that makes the target fail can still be blamed.
             self.runner.failures_only = True
             self._attempt()
             self.runner.failures_only = False
 
-    def _add_unblamed(self, residue: Explained) -> None:
+    def _add_unblamed(self, unblamed: Explained) -> None:
         """Adds a difference that no site accounts for. One with a line replaces an earlier one of its kind without."""
-        if residue is self._last_unblamed:
+        if unblamed is self._last_unblamed:
             return
-        self._last_unblamed = residue
-        earlier = [each for each in self.explained if residue.finding.id in each.finding.aliases]
-        self.explained.append(residue)  # In case the time runs out.
-        found = self.explained[-1] = located(residue, self.runner, self.spec.portable_arguments)
+        self._last_unblamed = unblamed
+        earlier = [each for each in self.explained if unblamed.finding.id in each.finding.aliases]
+        self.explained.append(unblamed)  # In case the time runs out.
+        found = self.explained[-1] = located(unblamed, self.runner, self.spec.portable_arguments)
         same_kind = [each for each in earlier if each.finding.kind == found.finding.kind]
         if not found.finding.blame and same_kind:
             self.explained.pop()
-        for each in same_kind if found.finding.blame else ():
-            if not each.finding.blame:
-                self.explained.remove(each)
+        elif found.finding.blame:
+            self.explained = [each for each in self.explained if each.finding.blame or each not in same_kind]
 
     def _attempt(self) -> Explained | None:
         """Search, and return the difference that no site accounts for, if there is one."""
         try:
             return self._search()
         except Unsteady as unsteady:
-            if self._overlook_logs(*unsteady.runs):
+            if self._logs.sets_aside(*unsteady.runs):
                 return self._attempt()
             return for_unsteady(self.name, *unsteady.runs)
 
-    def _retry_with_bare_numbers(self, residue: Explained) -> Explained | None:
+    def _retry_with_bare_numbers(self, unblamed: Explained) -> Explained | None:
         """`hex()`, `%d` and native code read the real number out of an id() or hash(). Try giving them stand-ins."""
         before = len(self.explained), self.base, dict(self._pins), self.variants
         self.bare_numbers = True
         bare = self.trials.run(self._blank("fresh"))
         takes_numbers = ID in bare.sites or HASH in bare.sites
-        ends_alike = bare.outcome.error in (residue.failing.outcome.error, residue.passing.outcome.error)
+        ends_alike = bare.outcome.error in (unblamed.failing.outcome.error, unblamed.passing.outcome.error)
         self._pins = {site: rule for site, rule in self._pins.items() if site not in (ID, HASH)}
         if takes_numbers and ends_alike and self._attempt() is None and len(self.explained) > before[0]:
             return None
         self.bare_numbers = False
         del self.explained[before[0] :]
         _, self.base, self._pins, self.variants = before
-        return residue
+        return unblamed
 
     def _search(self) -> Explained | None:
         self.progress("starting", 0, 0)
@@ -240,16 +220,16 @@ class Exploration:
         if self.spec.target.program:  # Where there were few orders to try, hash seeds get the runs that are left.
             count = 1 if self._has_findings else max(doubled, main - self.variants)
         self.exhaustive &= start == "fresh" or imported is None or not imported.sites
-        residue = self._fresh_processes(first, count, start == "fresh", reorders=doubled > 0)
-        self._demote_feeders()
-        if residue is None or residue.finding.order != "uncontrolled":
+        unblamed = self._fresh_processes(first, count, start == "fresh", reorders=doubled > 0)
+        self.explained = without_mere_makers(self.trials, self.explained)
+        if unblamed is None or unblamed.finding.order != "uncontrolled":
             self._look_at_history(first, main)
-        return residue
+        return unblamed
 
     def _confirm_base(self) -> None:
         if not self._is_base_confirmed:
-            is_dear = self.base.died or self.base.order.start == "fresh" or effort.is_slow(self.base)
-            self.trials.confirm(self.base.order, times=1 if is_dear else 2)
+            is_costly = self.base.died or self.base.order.start == "fresh" or effort.is_slow(self.base)
+            self.trials.confirm(self.base.order, times=1 if is_costly else 2)
             self._is_base_confirmed = True
 
     def _look_at_history(self, first: Run, count: int) -> None:
@@ -258,7 +238,8 @@ class Exploration:
             self.progress("later calls", 0, 0)
             self.variants += 1
             self.explained += history.findings(self.trials, self.runner, self.name, self._reference(start))
-            self._vary_later_call(count)
+            self._vary_later_call(first, count)
+            self._has_tried_history = True
             return
         # Random numbers and addresses are new in each call, and have their own finding.
         draws_anew = any(self.runner.known_sites[site].source in (ID, "random") for site in self._pins)
@@ -266,15 +247,16 @@ class Exploration:
         is_suspect = later is not None and self.runner.verdict(first) != self.runner.verdict(later)
         if later and is_suspect and history.differs_in_second_call(self.trials, first.order):
             where = self._where(first, later)
-            self.notes.append(f"a second call in one process differs from the first ({where}); {_HISTORY_ADVICE}")
+            self._notes.append(f"a second call in one process differs from the first ({where}); {_HISTORY_ADVICE}")
 
-    def _vary_later_call(self, count: int) -> None:
+    def _vary_later_call(self, first: Run, count: int) -> None:
         """What a first call leaves behind may give a second one ties, or sets, that the first never met."""
         if self.base.order.start == "warm":  # Every order so far was a second call.
             return
-        later = self._later_call
-        if later is None or later.died:
-            self.notes.append("the target cannot be forked after a call, so later calls ran in the base order only")
+        can_fork = self.runner.session.server("warm", self.bare_numbers) is not None
+        later = self._second_call(first) if can_fork else None
+        if later is None or later.died or self.runner.session.server("warm", self.bare_numbers) is None:
+            self._notes.append("the target cannot be forked after a call, so later calls ran in the base order only")
             return
         self.trials.confirm(later.order, times=1)
         self._sweep(later, count - 1)
@@ -288,12 +270,15 @@ class Exploration:
         self.runner.close()
         self.runner.limit_time(math.inf)
         self.stopped, self.exhaustive = why, False
-        self.notes.append(f"{why} after {plural(self.variants, 'order')}; the search was not finished")
+        self._notes.append(f"{why} after {plural(self.variants, 'order')}; the search was not finished")
         if self.variants == 1 and self.hash_seeds == 1:
             self.unsettled = f"{why} before a second order had run"
+        elif "history" in self.spec.vary and not self._has_tried_history:
+            self.unsettled = f"{why} before later calls were compared with the first"
         if self.runner.cut_a_hang:
             self.unsettled = f"{why} during an order that ran far longer than the others, and may never end"
-        for run in self._unexplained[:1] if not self._has_findings else ():
+        if self._unexplained and not self._has_findings:
+            run = self._unexplained[0]
             reference = self.trials.runs.get(self._reference(run.order.start)) or self.base
             may_be_latent = any(use.source == "steady set" and use.changed for use in run.sites.values())
             if self._is_base_confirmed and not (may_be_latent and _ending(run) == _ending(reference)):
@@ -305,28 +290,6 @@ class Exploration:
     @property
     def _has_findings(self) -> bool:
         return any(each.finding.order != "latent" for each in self.explained)
-
-    def _demote_feeders(self) -> None:
-        """Look-alike objects are ranked by when they were made, so the site that makes them seems to matter as well.
-
-        It does not if the site that walks those objects can undo its effect.
-        """
-        for walker in [each for each in self.explained if each.cause.ranks_by_age]:
-            for other in list(self.explained):
-                if walker in self.explained and self._can_undo(walker.cause, other.cause):
-                    self.explained.remove(other)
-
-    def _can_undo(self, walker: Cause, feeder: Cause) -> bool:
-        if set(walker.sites) & set(feeder.sites) or not feeder.sites:
-            return False
-        met = list(self.trials.run(feeder.failing).sites)
-        if not all(site in met for site in (walker.sites[0], feeder.sites[0])):
-            return False
-        if met.index(feeder.sites[0]) > met.index(walker.sites[0]):
-            return False
-        rules = (Rule("reverse"), *(Rule("shuffle", value) for value in range(1, _UNDO_ATTEMPTS)))
-        undone = (feeder.failing.with_rules(dict.fromkeys(walker.sites, rule)) for rule in rules)
-        return any(self.trials.verdict(order) == self.trials.verdict(feeder.passing) for order in undone)
 
     def follow_up(self, orders: Iterable[Order]) -> None:
         """Also try these, after the search."""
@@ -418,7 +381,7 @@ class Exploration:
             if not sites:
                 raise Unsteady(run, self.trials.run(reference))
             smallest = reference.following(order, sites)
-            start = self._honest_start(sites)
+            start = self._warmest_start_for(sites)
             if STARTS.index(start) > STARTS.index(order.start):
                 self._explain_colder(smallest, sites, start)
             else:
@@ -451,8 +414,11 @@ class Exploration:
         if not is_base_worse:
             self.explained += [self._explained(each) for each in causes_on_same_line(self.trials, cause) if each.key]
 
-    def _honest_start(self, sites: Iterable[str]) -> Start:
-        """A fork changes ids and hashes in mid-life, which breaks any table that was filled from them before it."""
+    def _warmest_start_for(self, sites: Iterable[str]) -> Start:
+        """The warmest start at which these sites can be varied.
+
+        In a fork, other ids and hashes would break any table that was filled from them before the fork.
+        """
         sources = [site for site in sites if site in (ID, HASH)]
         if not sources:
             return "warm"
@@ -460,6 +426,7 @@ class Exploration:
         return "fresh" if any(source in imported.sites for source in sources) else "cold"
 
     def _explain_colder(self, order: Order, sites: Sequence[str], start: Start) -> None:
+        """Blames a difference in ids or hashes only if it shows at `start` too, and then keeps them fixed in forks."""
         sources = [site for site in sites if site in (ID, HASH)]
         moved = replace(order, start=start)
         salts = (Rule("reverse"), *(Rule("shuffle", value) for value in range(1, _SALTS_TO_CONFIRM)))
@@ -467,10 +434,10 @@ class Exploration:
             if self._deviates(self.trials.run(self._pinned(trial))):
                 self._explain(trial)
                 break
-        self._artefacts |= dict.fromkeys(sources, BASE)
+        self._pins_in_forks |= dict.fromkeys(sources, BASE)
 
     def _fresh_processes(self, first: Run, count: int, already_swept: bool, reorders: bool) -> Explained | None:
-        """Orders taken on import, and other hash seeds. One run tries both; only a difference is taken apart."""
+        """Varies the orders taken on import, and the hash seed. Each run does both, until one differs."""
         blank = self._blank("fresh")
         imported = self.runner.session.first_runs.get("fresh")
         sites: Mapping[str, object] = {} if already_swept or imported is None else imported.sites
@@ -478,7 +445,9 @@ class Exploration:
             self.trials.remember(replace(first, order=blank, sites={**imported.sites, **first.sites}))
         rng = random.Random(self.seed)
         sample: Iterable[Order] = (
-            sampled_orders(blank, {}, self.seed) if sites or self._artefacts or reorders else itertools.repeat(blank)
+            sampled_orders(blank, {}, self.seed)
+            if sites or self._pins_in_forks or reorders
+            else itertools.repeat(blank)
         )
         swept = self.variants - 1 if reorders else 0  # The sample begins with the orders that have been run.
         for done, order in enumerate(itertools.islice(sample, swept, swept + count), 1):
@@ -498,7 +467,7 @@ class Exploration:
                     self._unexplained = []
                     continue
             reference = self._reference("fresh")
-            self.trials.runs.pop(blank, None)  # The first run only stood in for it.
+            self.trials.runs.pop(blank, None)  # What was remembered for it is really the first cold run.
             self.trials.confirm(reference, times=1)
             seeded = replace(reference, hash_seed=seed)
             if self._deviates(self.trials.run(seeded)):

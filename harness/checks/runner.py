@@ -127,6 +127,7 @@ class Runner:
             raise PastDeadline
 
     def _value_name(self, outcome: Outcome) -> str:
+        """A digest of the result, which is shared by results that their own `==` finds equal."""
         digest = outcome.value_digest
         if outcome.pickled is None:
             return digest

@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import pytest
-from engine_helpers import blamed, check_source, marked, write
+from engine_helpers import anyorder, blamed, check_source, marked, write
+
+from anyorder.harness import format_report
 
 PRELUDE = """
 import collections, dataclasses
@@ -233,3 +235,40 @@ def test_what_differs_and_is_not_compared_is_named(tmp_path):
     assert report.status == "clean"
     assert all(name in note for name in ("standard output", "--watch kernel.c", "far.c", "Plan.scratch", "dict's keys"))
     assert "steady.c" not in note
+
+
+@pytest.mark.parametrize(
+    ("body", "compared"),
+    [
+        ("return sorted({1, 2})", "compared the result"),
+        ("print('a')", "compared standard output"),
+        ("assert True", "compared only whether the target fails"),
+    ],
+)
+def test_the_last_line_says_what_was_compared(body, compared):
+    last = format_report(check_source(f"def run():\n    {body}\n")).splitlines()[-1]
+    assert last.startswith(f"clean ({compared}; ")
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("return threading.Lock()", "nothing could be read from the result"),
+        ("return [threading.Lock(), threading.Lock()]", "nothing could be read from the result"),
+        ("print(time.time())", "all that the target gives differs between runs"),
+    ],
+)
+def test_a_check_that_could_not_have_failed_is_unjudged(body, reason):
+    data = check_source(f"import threading, time\ndef run():\n    {body}\n", arguments=["a b"]).to_data()
+    (row,) = data["unjudged"]
+    assert (data["status"], row["what"]) == ("inconclusive", "target.py::run -- 'a b'")
+    assert reason in row["why"]
+
+
+def test_a_configured_check_with_no_verdict_is_not_covered_by_another_of_the_same_target():
+    write("def run():\n    return 1\n")
+    checks = '[{ target = "target.py::run", watch = ["*.c"] }, { target = "target.py::run" }]'
+    write(f"[tool.anyorder]\nchecks = {checks}\n", "pyproject.toml")
+    done = anyorder("check")
+    assert done.returncode == 3
+    assert "(check 1): the target wrote no file that matches --watch *.c (compared 1 of 2 checks;" in done.stdout

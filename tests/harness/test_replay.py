@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from engine_helpers import anyorder, check_source, write
 
-from anyorder.harness import UsageError, replay
+from anyorder.harness import UsageError, check, replay
 from anyorder.harness.stored.reproducer import Reproducer
 
 BUGGY = """
@@ -162,3 +162,16 @@ def test_bad_usage_is_one_line_and_exit_2(words, message):
     assert done.returncode == 2
     assert message in done.stderr
     assert len(done.stderr.splitlines()) == 1
+
+
+def test_a_reproducer_that_got_no_verdict_is_listed_beside_one_that_fails():
+    for name in ("kept.py", "broken.py"):
+        write(BUGGY, name)
+        check(f"{name}::run", orders=4, out=f"found/{name}")
+    write("def run():\n    import not_installed\n", "broken.py")
+    done = anyorder("replay", "found", "--json", "report.json")
+    (row,) = json.loads(Path("report.json").read_text())["unjudged"]
+    assert done.returncode == 1
+    assert row["what"].startswith("found/broken.py/")
+    assert f"not compared: {row['what']}: the target fails the same way" in done.stdout
+    assert "1 finding (compared 1 of 2 reproducers;" in done.stdout
