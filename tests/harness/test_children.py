@@ -27,6 +27,9 @@ def shell(command):
     subprocess.run(command, shell=True, check=True)
 async def with_asyncio():
     await (await asyncio.create_subprocess_exec(PYTHON, "tool.py")).wait()
+import multiprocessing.util, _posixsubprocess
+spawn = multiprocessing.util.spawnv_passfds
+as_joblib = type(spawn)(spawn.__code__, {**spawn.__globals__, "__name__": "loky"})
 def in_pool(pool):
     with pool:
         pool.submit(subprocess.call, [PYTHON, "tool.py"]).result()
@@ -49,6 +52,7 @@ WAYS = {
 WAYS_PAST_THE_ENVIRONMENT = {
     "env -i": 'shell(f"env -i {PYTHON} tool.py | cat")',
     "its own PYTHONPATH": 'shell(f"PYTHONPATH=src {PYTHON} tool.py")',
+    "a library's own fork_exec": 'wait(as_joblib(os.fsencode(PYTHON), [PYTHON, "tool.py"], ()))',
     "isolated mode": 'subprocess.run([PYTHON, "-IB", "tool.py"])',
 }
 FORBID_PTRACE = 'sys.modules["anyorder_guest.children.spawning"].follower._start_watcher = lambda: 0'
@@ -118,6 +122,17 @@ except ChildProcessError:
     print("no other child")
 """
     assert printed(statements, ["base"]) == ["True\n-15 3\nno other child\n"]
+
+
+def test_the_watcher_keeps_no_pipe_of_the_targets_open():
+    statements = """
+reader, writer = os.pipe()
+os.set_inheritable(writer, True)
+subprocess.run(["true"])
+os.close(writer)
+print(os.read(reader, 1))
+"""
+    assert printed(statements, ["base"]) == ["b''\n"]
 
 
 def test_a_program_that_uses_ptrace_itself_still_can():

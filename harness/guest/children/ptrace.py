@@ -56,6 +56,11 @@ def keep_stopped(thread: int) -> None:
     _request(_LISTEN, thread)
 
 
+def check_stopped(thread: int) -> None:
+    """Raises `ProcessLookupError` if the thread has been killed since it stopped."""
+    started_by(thread)
+
+
 def started_by(thread: int) -> int:
     """The thread or process that a thread has just started."""
     started = ctypes.c_ulong()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _posixsubprocess
 import contextlib
 import functools
 import os
@@ -147,6 +148,18 @@ def _follow_subprocess(subprocess: ModuleType) -> None:
     subprocess.Popen._execute_child = execute_child
 
 
+def _following_fork_exec(fork_exec: Callable[..., int]) -> Callable[..., int]:
+    """For libraries that go round `subprocess`, as joblib does. `workers` looks after those of `multiprocessing`."""
+
+    def start(*arguments: Any) -> int:
+        caller = next(frame for frame in sites.stack(sys._getframe()) if sites.kind_of(frame) != sites.ENGINE)
+        if caller.f_globals.get("__name__") not in ("subprocess", "multiprocessing.util"):
+            _before_start(None)
+        return fork_exec(*arguments)
+
+    return start
+
+
 def _following_spawn(spawn: Callable[..., int]) -> Callable[..., int]:
     return lambda path, argv, env, /, **options: spawn(path, argv, _before_start(env), **options)
 
@@ -178,6 +191,7 @@ def install(settings: Mapping[str, Any]) -> None:
     hooks.after_import("subprocess", _follow_subprocess)
     for name in ("posix_spawn", "posix_spawnp"):
         replace_builtin(os, name, _following_spawn(getattr(os, name)))
+    vars(_posixsubprocess)["fork_exec"] = _following_fork_exec(_posixsubprocess.fork_exec)
     replace_builtin(os, "system", _following_system(os.system))
     # The rest of `os.exec*` and `os.spawn*` is built on these two.
     replace_builtin(os, "execv", lambda path, argv, /: execve(path, argv, None))

@@ -11,14 +11,16 @@ import functools
 import os
 import re
 import signal
+import struct
 import sys
 import zlib
+from collections.abc import Iterable
 
 from . import lit, ptrace
 from .python_options import PythonOptions
 from .ticket import Lineage, Ticket
 
-_PYTHON = re.compile(r"(python|pypy|platform-python)[\d.]*[dmt]*")
+_PYTHON = re.compile(r"\.?(python|pypy|platform-python)[\d.]*[dmt]*(-dbg|-wrapped)?")
 _SHELLS = ("sh", "ash", "bash", "dash", "ksh", "zsh", "busybox")
 _STOPPING_SIGNALS = (signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 # A debugger, or a program built with a leak checker, uses ptrace itself. These are names in its dynamic symbols.
@@ -54,11 +56,26 @@ class _Thread:
         return _Thread(lineage, is_in_sequence, is_in_sequence)
 
 
+def _program_of(pid: int) -> str:
+    try:
+        return os.readlink(f"/proc/{pid}/exe")
+    except OSError:  # A program that may be run but not read is no Python installation.
+        return ""
+
+
 @functools.cache
 def _uses_ptrace(program: str) -> bool:
-    with open(program, "rb") as stream:
-        start = stream.read(_SYMBOLS_END)
+    try:
+        with open(program, "rb") as stream:
+            start = stream.read(_SYMBOLS_END)
+    except OSError:
+        return False
     return any(symbol in start for symbol in _USES_PTRACE)
+
+
+def _can_reach(pid: int, paths: Iterable[str]) -> bool:
+    is_same_user = os.stat(f"/proc/{pid}").st_uid == os.geteuid()
+    return is_same_user and all(os.path.exists(f"/proc/{pid}/root{path}") for path in paths)
 
 
 def _environment_of(program: ptrace.NewProgram) -> dict[str, str]:
@@ -96,7 +113,7 @@ class Watcher:
             self._early[thread] = status
             return
         event, received = status >> 16, os.WSTOPSIG(status)
-        with contextlib.suppress(ProcessLookupError, FileNotFoundError):  # It may be killed at any moment.
+        with contextlib.suppress(ProcessLookupError):  # It may be killed at any moment.
             if event in (ptrace.FORK, ptrace.VFORK, ptrace.CLONE):
                 self._on_start(thread, is_thread=event == ptrace.CLONE)
                 ptrace.resume(thread)
@@ -117,46 +134,45 @@ class Watcher:
             self._handle(child, self._early.pop(child))
 
     def _on_exec(self, pid: int) -> None:
-        thread = self._threads[pid]
-        try:
-            program = os.readlink(f"/proc/{pid}/exe")
-            name = os.path.basename(program)
-            thread.starts_in_sequence = thread.forks_do_too = name in _SHELLS
-            if _PYTHON.fullmatch(name):
-                self._invite(pid, program, thread)
-            elif _uses_ptrace(program):
-                why = "it is a debugger or has a leak checker, so any Python that it starts is not seen"
-                Ticket.read(self._ticket_path).report_unfollowed(program, why, is_python=False)
-                del self._threads[pid]
-                ptrace.detach(pid)
-                return
-        except (PermissionError, FileNotFoundError):
-            pass  # A program that may be run but not read, or that has been deleted, is no Python installation.
+        thread, program = self._threads[pid], _program_of(pid)
+        name = os.path.basename(program)
+        thread.starts_in_sequence = thread.forks_do_too = name in _SHELLS
+        if _PYTHON.fullmatch(name):
+            ticket = Ticket.read(self._ticket_path)
+            try:
+                why_not = self._invite(ptrace.NewProgram(pid), ticket, thread)
+            except (OSError, struct.error) as error:
+                why_not = f"its environment could not be changed: {error}"
+            if why_not:
+                ptrace.check_stopped(pid)  # Reading a process that has just been killed fails in many ways.
+                ticket.report_unfollowed(program, why_not, is_python=True)
+        elif _uses_ptrace(program):
+            why = "it is a debugger or has a leak checker, so any Python that it starts is not seen"
+            Ticket.read(self._ticket_path).report_unfollowed(program, why, is_python=False)
+            del self._threads[pid]
+            ptrace.detach(pid)
+            return
         ptrace.resume(pid)
 
-    def _invite(self, pid: int, program: str, thread: _Thread) -> None:
-        started, ticket = ptrace.NewProgram(pid), Ticket.read(self._ticket_path)
-        arguments, original = list(map(os.fsdecode, started.arguments)), _environment_of(started)
+    def _invite(self, python: ptrace.NewProgram, ticket: Ticket, thread: _Thread) -> str | None:
+        """Make a Python join the run, if it should. Returns why that cannot be done, if it cannot."""
+        arguments, original = list(map(os.fsdecode, python.arguments)), _environment_of(python)
         if any(word.startswith(_GUEST_FOLDER) for word in arguments):
-            return  # The target runs anyorder, whose guests take their orders from that.
+            return None  # The target runs anyorder, whose guests take their orders from that.
         thread.starts_in_sequence = "--multiprocessing-fork" not in arguments
         options = PythonOptions(arguments)
         if lit.is_tool(options.program) and not {"lit", "filecheck"} & set(ticket.settings["packages"]):
             thread.forks_do_too = lit.ONE_WORKER in (*arguments, *original.get("LIT_OPTS", "").split())
-            return  # They run much faster without the engine, and what they start is still seen.
+            return None  # They run much faster without the engine, and what they start is still seen.
         if options.skips_site:
-            why = "it was started with -S, which keeps anyorder out of it; start it without -S"
-            ticket.report_unfollowed(program, why, is_python=True)
-            return
+            return "it was started with -S, which keeps anyorder out of it; start it without -S"
+        if not _can_reach(python.pid, (self._ticket_path, _GUEST_FOLDER)):
+            return "it runs in a sandbox or as another user, where it cannot read anyorder's files"
         arguments, env = options.heeding_environment(original)
         env = ticket.environment(self._ticket_path, env, original, lineage=thread.lineage, watcher=os.getpid())
         variables = [os.fsencode(f"{name}={value}") for name, value in env.items()]
-        try:
-            started.start_with(list(map(os.fsencode, arguments)), variables)
-        except ProcessLookupError:
-            raise
-        except OSError as error:
-            ticket.report_unfollowed(program, f"its environment could not be changed: {error.strerror}", is_python=True)
+        python.start_with(list(map(os.fsencode, arguments)), variables)
+        return None
 
 
 def main(root: int, ticket_path: str, is_worker: bool) -> None:
@@ -164,6 +180,7 @@ def main(root: int, ticket_path: str, is_worker: bool) -> None:
     if os.fork():  # The target must not find a child that it did not start.
         os._exit(0)
     os.setsid()
+    os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # The target may be waiting for the last copy of a pipe to close.
     print(os.getpid(), flush=True)
     sys.stdin.readline()
     watcher = Watcher(root, ticket_path, is_worker)
