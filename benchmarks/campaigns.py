@@ -23,7 +23,7 @@ from feedback import breaks
 from meters import cpu_seconds, megabytes
 
 from anyorder import ir
-from anyorder.fuzz.campaign.folder import load_state
+from anyorder.fuzz.campaign.storage.folder import load_state
 from anyorder.fuzz.generate import generate
 from anyorder.fuzz.targets import Subject
 from anyorder.harness.stored.reproducer import Reproducer

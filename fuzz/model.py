@@ -111,6 +111,13 @@ class Failure:
     """The guilty pass, where known. Otherwise the campaign finds it from a traced run."""
     places: tuple[Place, ...] = ()
     """Where it was raised, best first."""
+    # What the message was made from. Code reads these, and never the message.
+    error: str = ""
+    """The type of the exception, if there was one."""
+    container: str = ""
+    """The one that a race is on."""
+    marks: frozenset[str] = frozenset()
+    """Whatever else its target needs to know of it later, as that target's own constants."""
 
     def __post_init__(self) -> None:
         # The message goes into the campaign's state, its page and the exported scripts.

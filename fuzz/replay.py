@@ -13,6 +13,7 @@ from anyorder.fuzz.diagnosis import diagnose
 from anyorder.fuzz.judge.executor import Executor, Observation
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
 from anyorder.fuzz.judge.seek import again, widened
+from anyorder.fuzz.judge.verdicts import ProgramVerdict, judge_program
 from anyorder.fuzz.model import Evidence, Unusable
 from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.stored import from_reproducer, require_subject
@@ -53,7 +54,7 @@ class _PassReplay(Replay):
         executor.audits = recorded.audited
         executor.target.oracle_for(recorded.case.subject)
         self._seen = [executor.observe_alone(recorded.case, variant) for variant in reversed(recorded.variants)]
-        self._first = self._seen[-1]
+        self._first, self._verdict = self._seen[-1], ProgramVerdict()
         self._failures = list(failures_in(executor, self._seen))
 
     def run_recorded(self) -> Met:
@@ -65,6 +66,9 @@ class _PassReplay(Replay):
         for runs in self._further_runs(list(self._seen)):
             self._seen += runs
             yield from self._met(failures_in(self._executor, runs), confirm=True)
+        reruns: list[Observation] = []
+        self._verdict = judge_program(self._executor, self._seen, reruns.append)
+        yield from self._met((found for each in reruns for found in failures_in(self._executor, [each])), confirm=True)
 
     def _further_runs(self, first: list[Observation]) -> Iterator[list[Observation]]:
         executor, case, failing = self._executor, self._recorded.case, self._recorded.failing
@@ -81,7 +85,9 @@ class _PassReplay(Replay):
             failure = each.failure
             if same_symptom(failure, self._recorded.failure):
                 if found := again(self._executor, each) if confirm else each:
-                    yield diagnose(self._executor, found).reported, True
+                    old = self.reproducer.finding
+                    is_as_found = old.is_as_found or old.nodes is None
+                    yield replace(diagnose(self._executor, found).reported, is_as_found=is_as_found), True
             elif failure.signature != BY_PRESENTATION:
                 summary = f"{failure.pass_name}: {failure.message}"
                 yield Finding("", failure.kind, "any", summary, failure.places, pass_name=failure.pass_name), False
@@ -95,5 +101,12 @@ class _PassReplay(Replay):
         return f"no longer applies ({unmet[0]} is not reached)" if unmet else super().why_stale()
 
     def why_untested(self) -> str | None:
-        is_idle = all(each.result.skipped for each in self._seen)
-        return f"nothing was tested: {self._first.result.skipped}" if is_idle else None
+        """A pass that now leaves the program alone is fixed. One that changes it must be seen to do so rightly."""
+        if self._first.result.skipped:
+            return f"its recorded order gets no verdict: {self._first.result.skipped}"
+        verdict = self._verdict
+        if verdict.unjudged:
+            return f"its output gets no verdict: {next(iter(verdict.unjudged.values()))}"
+        if verdict.validated and self._recorded.failure.kind in ("wrong", "race"):
+            return "it was a wrong result, but the target now only validates outputs"
+        return None

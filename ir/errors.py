@@ -46,3 +46,14 @@ class ExecutionError(IRError):
 
     def __str__(self) -> str:
         return f"{self.reason} [{self.kind}]"
+
+
+class RaceError(ExecutionError):
+    """Two conflicting accesses that nothing orders."""
+
+    #: Whose element it is. Empty for two side effects.
+    container: str = ""
+    #: Whether one of the two is a read.
+    has_read: bool = False
+    #: Whether they are in one scope, with no path between them, and not in two iterations or on two edges of a node.
+    lacks_path: bool = False

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from anyorder.fuzz.campaign.folder import Folder
+from anyorder.fuzz.campaign.storage.folder import Folder
 from anyorder.fuzz.judge.executor import Executor, Observation
 from anyorder.fuzz.judge.seek import widened
 from anyorder.fuzz.model import Evidence, TargetSpec, Unusable

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from anyorder.fuzz.campaign.folder import Folder
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.state import Pending, State
+from anyorder.fuzz.campaign.storage.folder import Folder
 from anyorder.fuzz.campaign.tallies import ProgramTally
 from anyorder.fuzz.campaign.tasks import Recipe, SearchResult, Triage
 from anyorder.fuzz.campaign.workers.pool import Lost, Pool

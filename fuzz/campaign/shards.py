@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from anyorder.fuzz.campaign.folder import Folder, load_state
 from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.storage.folder import Folder, load_state
 from anyorder.fuzz.campaign.summary import summarise
 from anyorder.fuzz.campaign.tallies import ProgramTally
 from anyorder.fuzz.causes import file_under, merit

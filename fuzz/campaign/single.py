@@ -10,9 +10,9 @@ from pathlib import Path
 from anyorder.fuzz.campaign.accounting import CampaignAccount
 from anyorder.fuzz.campaign.backlog import best_first
 from anyorder.fuzz.campaign.corpus import CorpusSchedule, load_corpus
-from anyorder.fuzz.campaign.folder import Folder
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.storage.folder import Folder
 from anyorder.fuzz.campaign.tasks import Recipe, Search
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.model import Evidence, TargetSpec, Unusable

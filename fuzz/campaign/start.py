@@ -10,11 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from anyorder.fuzz.campaign.folder import STATE_FILE, Folder, load_state
 from anyorder.fuzz.campaign.loop import Loop, Observer
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.settings import DEFAULT_SECONDS, Settings
 from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.storage.folder import STATE_FILE, Folder, load_state
 from anyorder.fuzz.campaign.summary import summarise, unusable_notes
 from anyorder.fuzz.campaign.tasks import Conclude, Prepare, PrepareResult
 from anyorder.fuzz.campaign.workers.cluster import DaskPool

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from anyorder.fuzz.campaign.accounting import CampaignAccount
 from anyorder.fuzz.campaign.state import State
@@ -15,30 +14,6 @@ from anyorder.harness.findings import Report
 from anyorder.harness.reports.diagnostic import plural
 
 _SHOWN_REASONS = 5
-
-
-class PassColumn(NamedTuple):
-    """A column of the table of passes. It shows the count under `key`, as a share of that under `out_of` if any."""
-
-    heading: str
-    key: str
-    out_of: str = ""
-
-    def cell(self, row: Mapping[str, Any]) -> str:
-        if not self.out_of:
-            return f"{row[self.key]:,}"
-        return f"{row[self.key]}/{row[self.out_of]}" if row[self.out_of] else "-"
-
-
-_COLUMNS = (
-    PassColumn("applied", "applications"),
-    PassColumn("programs", "programs"),
-    PassColumn("only validated", "validated"),
-    PassColumn("no verdict", "unjudged"),
-    PassColumn("checks both ways", "checks_both_ways", "checks"),
-    PassColumn("branches", "branches_taken", "branches"),
-    PassColumn("sites", "sites"),
-)
 
 
 def summarise(state: State, folder: Path, *, is_aimed: bool = False, is_interrupted: bool = False) -> Report:
@@ -117,12 +92,6 @@ def per_pass(state: State) -> dict[str, dict[str, Any]]:
             "sites": len(tally.sites),
         }
     return table
-
-
-def pass_columns(passes: Mapping[str, Mapping[str, Any]]) -> list[PassColumn]:
-    """The columns that say something of this target, for the rows that `per_pass` gives."""
-    first, *others = _COLUMNS
-    return [first, *(column for column in others if any(row[column.out_of or column.key] for row in passes.values()))]
 
 
 def _remarks(state: State) -> list[str]:

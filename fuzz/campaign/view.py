@@ -15,7 +15,8 @@ from rich.text import Text
 
 from anyorder.fuzz.campaign.loop import Observer
 from anyorder.fuzz.campaign.state import State
-from anyorder.fuzz.campaign.summary import pass_columns, per_pass
+from anyorder.fuzz.campaign.summary import per_pass
+from anyorder.fuzz.pass_columns import pass_columns
 from anyorder.harness.findings import Finding
 from anyorder.harness.reports.diagnostic import format_finding, plural, printable
 

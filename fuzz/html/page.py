@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from anyorder.fuzz.html import timeline
 from anyorder.fuzz.model import Evidence
+from anyorder.fuzz.pass_columns import pass_columns
 from anyorder.fuzz.registry import draw
 from anyorder.harness.findings import WORST_FIRST, Report
 from anyorder.harness.paths import portable, project_root, write_atomically
@@ -67,6 +68,7 @@ def render(state: State, report: Report) -> str:
         findings=worst_first,
         sides=lambda found: [_side(found, name) for name in _LABELS if name in found.texts],
         chart=timeline.timeline([state.findings[finding.id].seconds for finding in worst_first], state.seconds),
+        columns=pass_columns(report.details.get("passes", {})),
         frame=timeline,
         words=diagnostic,
     )

@@ -19,4 +19,4 @@ def failure_of(run: Run, pass_name: str = "") -> Failure | None:
         return Failure("crash", outcome.failure(), outcome.error, pass_name)
     places = (run.facts.chosen_frames or outcome.frames)[:_MAX_PLACES]
     signature = f"{outcome.error} in {places[0].function}" if places else str(outcome.error)
-    return Failure("crash", outcome.failure(), signature, pass_name, places)
+    return Failure("crash", outcome.failure(), signature, pass_name, places, outcome.error)

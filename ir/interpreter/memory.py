@@ -19,6 +19,8 @@ from anyorder.ir.nodes import Edge, Node
 from anyorder.ir.subsets import Subset
 
 READ, WRITE = "read", "write"
+#: The name of the memory that side effects write to.
+OUTSIDE = "the outside world"
 Actor = Node | Edge | State | Transition
 #: An address that is unique in the run; READ, WRITE or a WCR; who did it; and the memory that holds the address.
 Record = tuple[int, str, Actor, "Memory"]
@@ -57,7 +59,7 @@ class RunState:
         self.actor: Actor | None = None
         #: A read that comes too early is one face of a race, so it waits until the state's races have been looked for.
         self.uninitialised: ExecutionError | None = None
-        self.outside = Memory(self, "the outside world", "int64", 1)
+        self.outside = Memory(self, OUTSIDE, "int64", 1)
 
     def spend(self, steps: int) -> None:
         self.steps += steps

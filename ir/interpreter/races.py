@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from anyorder.ir.errors import ExecutionError
-from anyorder.ir.interpreter.memory import READ, WRITE, Record, actor_id, describe
+from anyorder.ir.errors import RaceError
+from anyorder.ir.interpreter.memory import OUTSIDE, READ, WRITE, Record, actor_id, describe
 
 Conflict = tuple[int, Record, int, Record]
+NO_PATH = "have no path between them"
 
 
 def find_conflict(log: list[Record], marks: list[int], before: list[int] | None = None) -> Conflict | None:
@@ -41,14 +42,17 @@ def find_conflict(log: list[Record], marks: list[int], before: list[int] | None 
     return None
 
 
-def race(conflict: Conflict, why: str, locate: Callable[[int], str] = lambda part: "") -> ExecutionError:
+def race(conflict: Conflict, why: str, locate: Callable[[int], str] = lambda part: "") -> RaceError:
     """The error for a conflict. `locate` says more about a part, such as its iteration."""
     first_part, first, second_part, second = conflict
     sides = sorted([(first, first_part), (second, second_part)], key=lambda side: (actor_id(side[0][2]), side[1]))
     accesses = [f"{_action(record[1])} by {describe(record[2])}{locate(part)}" for record, part in sides]
     memory = first[3]
     reason = f"race on {memory.element(first[0] - memory.base)}: {accesses[0]} and {accesses[1]} {why}"
-    return ExecutionError("race", reason, tuple(actor_id(record[2]) for record, _ in sides))
+    error = RaceError("race", reason, tuple(actor_id(record[2]) for record, _ in sides))
+    error.container = "" if memory.name == OUTSIDE else memory.name
+    error.has_read, error.lacks_path = READ in (first[1], second[1]), why == NO_PATH
+    return error
 
 
 def _action(mode: str) -> str:

@@ -11,7 +11,7 @@ from anyorder.ir.evaluate import Env
 from anyorder.ir.graph import State
 from anyorder.ir.interpreter.frame import Frame, PathEnd, check_kept
 from anyorder.ir.interpreter.memory import READ, WRITE, Actor, Promise, Window, allocate, count, layout_of, spans_of
-from anyorder.ir.interpreter.races import find_conflict, race
+from anyorder.ir.interpreter.races import NO_PATH, find_conflict, race
 from anyorder.ir.interpreter.tasklets import TaskletStep
 from anyorder.ir.memory import Container
 from anyorder.ir.nodes import VIEWS, Access, Edge, MapEntry, MapExit, Nested, Node, Tasklet
@@ -69,7 +69,7 @@ class Scope:
             action(frame, env)
             marks.append(len(run.log))
         if not self.is_chain and (conflict := find_conflict(run.log, marks, self.before)):
-            raise race(conflict, "have no path between them")
+            raise race(conflict, NO_PATH)
 
 
 def _bind_view(frame: Frame, node: Access, port: PathEnd, env: Env) -> None:

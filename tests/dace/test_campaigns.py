@@ -16,6 +16,7 @@ from anyorder.fuzz.targets import Case, Evidence, Failure, Result, Step, Subject
 from anyorder.fuzz.targets.dace import DaceTarget
 from anyorder.fuzz.targets.dace.host import reading
 from anyorder.fuzz.targets.dace.host.compiled import CompiledOracle, CompiledVerdict
+from anyorder.fuzz.targets.dace.host.marks import UNSOUND
 from anyorder.fuzz.targets.sharing import ask
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Place
@@ -139,7 +140,7 @@ def test_a_wrong_result_that_the_compiler_does_not_show_is_not_reported(dace_tar
 @pytest.mark.parametrize("compiled", ["wrong", "invalid"])
 def test_a_confirmed_finding_keeps_the_symptom_that_replay_looks_for(dace_target, monkeypatch, seen, compiled):
     monkeypatch.setattr(CompiledOracle, "judge", lambda *_: CompiledVerdict(Failure(compiled, "as compiled")))
-    failure = Failure(seen, "as interpreted", reading.UNSOUND if seen == "invalid" else "")
+    failure = Failure(seen, "as interpreted", marks=frozenset({UNSOUND} if seen == "invalid" else ()))
     confirmation = dace_target("2.0.0b2").confirm(Evidence(Case(Subject(CHAIN), IDLE), failure, BASE, None, Result()))
     assert confirmation.confirmed
     assert confirmation.kind == ("wrong" if (seen, compiled) == ("race", "wrong") else None)

@@ -8,8 +8,8 @@ import pytest
 from anyorder import ir
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.backlog import Backlog
-from anyorder.fuzz.campaign.folder import load_state
 from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.storage.folder import load_state
 from anyorder.fuzz.causes import file_under
 from anyorder.fuzz.model import BASE, Case, Evidence, Failure, Step, Subject, TargetSpec, Variant
 from anyorder.fuzz.targets.air.oracle import Oracle

@@ -10,7 +10,7 @@ import pytest
 from fuzz_helpers import ADD, ANYORDER, TESTS, campaign, corpus
 
 from anyorder.fuzz.campaign import Observer
-from anyorder.fuzz.campaign.folder import FORMAT, Folder, load_state
+from anyorder.fuzz.campaign.storage.folder import FORMAT, Folder, load_state
 from anyorder.fuzz.replay import replay
 from anyorder.harness.errors import UsageError
 from anyorder.harness.stored.reproducer import Reproducer

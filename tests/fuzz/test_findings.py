@@ -8,8 +8,8 @@ from random import Random
 import pytest
 from fuzz_helpers import ADD, campaign, corpus, spec
 
-from anyorder.fuzz.campaign.folder import load_state
 from anyorder.fuzz.campaign.single import reduce_file
+from anyorder.fuzz.campaign.storage.folder import load_state
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.model import BASE
 from anyorder.fuzz.registry import open_target

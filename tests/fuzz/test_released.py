@@ -8,7 +8,7 @@ import pytest
 from fuzz_helpers import TESTS, anyorder, campaign, corpus
 
 from anyorder.fuzz.campaign import Settings, merge, run_campaign
-from anyorder.fuzz.campaign.folder import load_state
+from anyorder.fuzz.campaign.storage.folder import load_state
 from anyorder.fuzz.replay import replay
 from anyorder.harness.stored.reproducer import Reproducer
 

@@ -9,10 +9,13 @@ from anyorder.fuzz.controls import Control
 from anyorder.fuzz.model import Failure, Subject, Unusable
 from anyorder.fuzz.targets.air.controls import result_controls, written_arguments
 from anyorder.fuzz.targets.air.listing import unlisted
+from anyorder.ir.errors import RaceError
 
 TOLERANCE = 1e-4
 """Relative, for a corpus program whose own arithmetic rounds. Every other comparison is exact."""
 STEP_BUDGET = 1_000_000
+RACE_WITH_READ, RACE_WITHOUT_PATH = "race with a read", "race without a path"
+"""For `Failure.marks`."""
 _SLOWDOWN, _SPARE_STEPS = 20, 10_000
 """An output that takes so many more steps than its input counts as endless. No sound rewrite comes near it."""
 
@@ -82,8 +85,9 @@ class Oracle:
 
 
 def _failure_in_run(error: ir.ExecutionError) -> Failure:
-    if error.kind == "race":
-        return Failure("race", error.reason)
+    if isinstance(error, RaceError):
+        marks = {RACE_WITH_READ: error.has_read, RACE_WITHOUT_PATH: error.lacks_path}
+        return Failure("race", error.reason, container=error.container, marks=frozenset(filter(marks.get, marks)))
     if error.kind == "summary":
         return Failure("invalid", str(error), error.kind)
     # One miscompilation reads unset memory in this program and gives a wrong number in that, so all are one symptom.

@@ -6,7 +6,6 @@ name or a number, and none asks the pass anything, so they serve a pass whose ch
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
@@ -14,13 +13,12 @@ from typing import Any, TypeVar
 
 from anyorder import ir
 from anyorder.fuzz.model import Failure
-from anyorder.fuzz.targets.air.oracle import parsed
+from anyorder.fuzz.targets.air.oracle import RACE_WITH_READ, RACE_WITHOUT_PATH, parsed
 from anyorder.ir.memory import row_major
 
 T = TypeVar("T")
 _Traits = Iterator[tuple[str, object]]
 """Each with whether it holds."""
-_RACE = re.compile(r"race on (\w+)")
 
 
 def traits(before: str | None, after: str | dict[str, Any] | None, failure: Failure) -> frozenset[str]:
@@ -112,17 +110,18 @@ class _BeforeAndAfter:
 
 
 def _race(before: ir.Graph, failure: Failure) -> _Traits:
-    """The dependence that no longer holds, from the interpreter's words."""
-    raced = _RACE.match(failure.message)
-    if failure.kind != "race" or raced is None:
+    """The dependence that no longer holds."""
+    if failure.kind != "race":
         return
-    if "the read by" not in failure.message:
-        yield f"a race of {'side effects' if 'the outside world' in failure.message else 'two writes'}", True
+    if RACE_WITH_READ not in failure.marks:
+        yield "a race of two writes" if failure.container else "a race of side effects", True
         return
     yield "a race of a read and a write", True
-    nodes = [node for graph in before.all_graphs() for node in graph.accesses(raced[1])]
+    if RACE_WITHOUT_PATH not in failure.marks:
+        return
+    nodes = [node for graph in before.all_graphs() for node in graph.accesses(failure.container)]
     writers = {node.state for node in nodes if node.state.in_degree(node)}
-    for reader in (node.state for node in nodes if node.state.out_degree(node) and "no path" in failure.message):
+    for reader in (node.state for node in nodes if node.state.out_degree(node)):
         yield "a read after a write", writers.intersection(reader.graph.predecessors(reader))
         yield "a write after a read", writers.intersection(reader.graph.successors(reader))
 

@@ -51,7 +51,7 @@ def _sources(roots: set[Path]) -> dict[str, str]:
     files = {}
     for name, module in list(sys.modules.items()):
         file = Path(getattr(module, "__file__", None) or "")
-        parts = [*name.split("."), *["__init__"] * (file.stem == "__init__")]
+        parts = [*name.split("."), "__init__"] if file.stem == "__init__" else name.split(".")
         if parts[0] != "dace" and any(Path(f"{root.joinpath(*parts)}.py") == file for root in roots):
             files[".".join(parts)] = file
     if sum(file.stat().st_size for file in files.values()) > _MAX_CARRIED_BYTES:

@@ -48,7 +48,7 @@ def describe(error: BaseException, pass_name: str) -> dict[str, Any]:
         "kind": kind,
         "pass": pass_name,
         "error": type(error).__name__,
-        "message": summary(error),
+        "message": str(error) if kind == "hang" else summary(error),
         "rule": _rule(error),
         "frames": [_place(frame, line) for frame, line in _frames(error)[:_MAX_FRAMES]],
     }

@@ -12,8 +12,9 @@ import dace
 
 from anyorder_guest import paused
 
-from . import catalog, cutouts, execute, exports, faults, frontend, health, observe, options, signature, steps, subjects
+from . import catalog, exports, faults, health, observe, options, steps, subjects
 from .mutation import near_miss
+from .programs import cutouts, execute, frontend, signature
 from .subjects import Data
 from .survey import SURVEY_SECONDS, MatchSurvey
 from .transform import transform
@@ -124,7 +125,8 @@ def run(request: Data) -> Data:
         try:
             return {"outputs": execute.compile_and_run(sdfg, request["inputs"])}
         except Exception as error:
-            return {"rejected": faults.summary(error), "detail": execute.first_diagnostic(str(error))}
+            detail = execute.first_diagnostic(str(error))
+            return {"rejected": faults.summary(error), "error": type(error).__name__, "detail": detail}
 
 
 def warm_up(request: Data) -> Data:

@@ -15,7 +15,7 @@ import dace
 from anyorder_guest import Arranger
 
 from . import faults, order, releases, steps
-from .completion import completed
+from .programs.completion import completed
 from .saving import saved as saved
 from .translation.arithmetic import Unliftable
 from .translation.lift import lift

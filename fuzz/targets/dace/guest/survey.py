@@ -27,7 +27,8 @@ class MatchSurvey:
         try:
             with faults.time_limit(SURVEY_SECONDS), observing(observer):
                 if catalog.needs_match(name):
-                    return [*steps.matches(self._sdfg, name), *[None] * self._raised_anew(observer)]
+                    matches: list[str | None] = [*steps.matches(self._sdfg, name)]
+                    return [*matches, None] if self._raised_anew(observer) else matches
                 return [None] if ":" in name or self._does_something(name, observer) else []
         except (Exception, faults.OutOfTime):
             return [None]

@@ -7,10 +7,11 @@ from typing import Any
 
 from anyorder_guest import branches, paused
 
-from . import catalog, cutouts, faults, order, releases, steps, subjects
+from . import catalog, faults, order, releases, steps, subjects
 from .mutation import edit_sites
 from .observe import Rewrite, RewriteLog, observing
-from .outline import outline
+from .programs import cutouts
+from .programs.outline import outline
 from .subjects import Data
 
 _LEAST_SECONDS, _SECONDS_PER_NODE = 5, 0.4

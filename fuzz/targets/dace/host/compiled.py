@@ -13,14 +13,11 @@ from anyorder.fuzz.model import Case, Failure, Subject, Unusable, Variant
 from anyorder.fuzz.targets.air.controls import result_controls
 from anyorder.fuzz.targets.air.oracle import TOLERANCE
 from anyorder.fuzz.targets.dace.host.baseline import Baseline, Baselines, key_of
+from anyorder.fuzz.targets.dace.host.marks import DIES, UNCOMPILABLE
 from anyorder.fuzz.targets.dace.host.session import Data
 from anyorder.harness.blame.swaps import Presentation
 from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.outcome import Run
-
-UNCOMPILABLE = "uncompilable"
-"""Starts the signature of a valid SDFG from which DaCe makes no callable code."""
-DIES = "the compiled code dies"
 
 _REMEMBERED = 64
 """The inputs and outputs of one batch, so that a finding is not compiled again to be confirmed and exported."""
@@ -104,14 +101,13 @@ class CompiledOracle:
         # Edit sites and listings are for the search, and asking for them costs time.
         outcome = self._run(case, variant, {"inputs": inputs, "edit_sites": False, "lists": False}).outcome
         if outcome.status != "returned":
-            return Execution(failure=Failure("wrong", f"{DIES}: {outcome.failure()}"))
+            message = f"the compiled code dies: {outcome.failure()}"
+            return Execution(failure=Failure("wrong", message, marks=frozenset({DIES})))
         reply = outcome.value
         if "outputs" not in reply:
             said = reply.get("detail") or reply.get("rejected") or reply.get("unusable") or reply["failure"]["message"]
-            error = reply.get("rejected", "").partition(":")[0]
-            return Execution(
-                failure=Failure("invalid", f"DaCe cannot compile and call it: {said}", f"{UNCOMPILABLE} {error}")
-            )
+            message, signature = f"DaCe cannot compile and call it: {said}", f"{UNCOMPILABLE} {reply.get('error', '')}"
+            return Execution(failure=Failure("invalid", message, signature, marks=frozenset({UNCOMPILABLE})))
         return Execution({name: _array(values, given["arrays"][name]) for name, values in reply["outputs"].items()})
 
 

@@ -16,8 +16,9 @@ from anyorder.fuzz.judge.failures import BY_PRESENTATION
 from anyorder.fuzz.model import SETUP, Dependence, Evidence, Failure, Unusable, Variant
 from anyorder.fuzz.targets.dace.host import corpus, script
 from anyorder.fuzz.targets.dace.host.baseline import Baseline
-from anyorder.fuzz.targets.dace.host.compiled import DIES, UNCOMPILABLE, tolerance_of
-from anyorder.fuzz.targets.dace.host.reading import BEFORE_ASKING, SWALLOWED, helpers_of, needs_compiler
+from anyorder.fuzz.targets.dace.host.compiled import tolerance_of
+from anyorder.fuzz.targets.dace.host.marks import DIES, IN_THE_MATCHER, SWALLOWED, UNCOMPILABLE, needs_compiler
+from anyorder.fuzz.targets.dace.host.reading import helpers_of
 from anyorder.fuzz.targets.dace.host.session import Data
 from anyorder.harness.findings import Place
 from anyorder.harness.reports.bug_report import Block, BugReport, CodeBlock
@@ -29,11 +30,13 @@ _HANG_SECONDS = 120
 _EXPECTED = {
     "crash": "No exception. A pass that cannot handle a valid SDFG leaves it as it is.",
     "hang": "The pass ends.",
-    "invalid": "A valid SDFG that compiles, as the input does.",
+    "invalid": "A valid SDFG, as the input is.",
     "wrong": "The same results as from the untransformed SDFG.",
     "race": "Accesses to one element, one of them a write, stay in the order that they had.",
     "divergent": "The same output in every process.",
 }
+_COMPILES = "A valid SDFG that compiles and runs, as the input does."
+"""Said only where DaCe was seen to compile the input."""
 _EFFECTS = {
     "hang": "does not terminate",
     "invalid": "turns a valid SDFG into an invalid one",
@@ -63,6 +66,8 @@ class Export:
     versions: Mapping[str, str]
     compiled: Failure | None
     """How the output fails when DaCe compiles and runs it, if it does."""
+    difference: str = ""
+    """Where two outputs first differ."""
 
     def files(self) -> dict[str, str]:
         files = {script.SDFG_FILE: _indented(self._built), SCRIPT_FILE: self._script(), REPORT_FILE: self._report()}
@@ -101,8 +106,8 @@ class Export:
     def _title(self) -> str:
         failure, finding = self.evidence.failure, self.evidence.reported
         steps = [step.name for step in self.evidence.case.steps if step.match != SETUP]
-        error = failure.message.partition(":")[0]
-        if BEFORE_ASKING in failure.message and len(steps) > 1:
+        error = failure.error or failure.signature  # A process that died raised nothing.
+        if IN_THE_MATCHER in failure.marks and len(steps) > 1:
             return f"{steps[-2]} leaves an SDFG on which pattern matching raises {error}"
         culprit = self._culprit()
         driver = "generate_code" if steps[-1] == "codegen" else steps[-1].rpartition(":")[2]
@@ -110,15 +115,15 @@ class Export:
         if finding.kind == "crash" and driver == "generate_code" and name != driver:
             name, effect = culprit, f"makes generate_code raise {error} on a valid SDFG"
         elif finding.kind == "crash":
-            where = " in can_be_applied" * (SWALLOWED in failure.message and BEFORE_ASKING not in failure.message)
+            where = " in can_be_applied" if SWALLOWED in failure.marks and IN_THE_MATCHER not in failure.marks else ""
             effect = f"raises {error}{where} on a valid SDFG"
-        elif self.compiled is not None and self.compiled.signature.startswith(UNCOMPILABLE):
+        elif self.compiled is not None and UNCOMPILABLE in self.compiled.marks:
             effect = "leaves an SDFG that cannot be compiled and called as before"
         else:
             effect = _EFFECTS["wrong" if self.compiled is not None else finding.kind]
         if failure.signature == BY_PRESENTATION:
             effect = "gives different SDFGs"
-        condition = ", depending on the order in which the graph was built" * (self._other is not None)
+        condition = ", depending on the order in which the graph was built" if self._other is not None else ""
         return f"{name} {effect}{condition}"
 
     def _culprit(self) -> str:
@@ -146,7 +151,7 @@ class Export:
             rerun = "" if self._is_steady else "until it differs"
         elif self.evidence.reported.order not in ("any", "latent"):
             rerun = "until it fails"
-        elif self.compiled is not None and self.compiled.message.startswith(DIES):
+        elif self.compiled is not None and DIES in self.compiled.marks:
             rerun = "in a child"
         folders = [os.path.relpath(folder) for folder in self._built["folders"]]
         return script.write(
@@ -154,7 +159,7 @@ class Export:
             self._built,
             self._assertion(),
             rerun=rerun,
-            unmasks=SWALLOWED in failure.message,
+            unmasks=SWALLOWED in failure.marks,
             other=None if is_comparison else self._other,
             folders=["." if folder.startswith("..") else folder for folder in folders],
         )
@@ -170,16 +175,16 @@ class Export:
         if failure.kind == "hang":
             return script.hangs(_HANG_SECONDS)
         if failure.kind == "race" and self.compiled is None:
-            if not (containers := sorted(self._races["races"], key=lambda name: f" {name}[" not in failure.message)):
+            if not (containers := sorted(self._races["races"], key=lambda name: name != failure.container)):
                 return script.cannot_tell("DaCe alone cannot show this race. Look for it in output.sdfg.")
             return script.races(containers[0], self.baseline.inputs["symbols"], self._races["source"])
         if needs_compiler(failure):
             return script.differs(self.baseline.inputs, tolerance_of(self.baseline))
-        return script.raises(failure.message.partition(":")[0], generates_code)
+        return script.raises(failure.error, generates_code)
 
     def _report(self) -> str:
         finding, subject, other = self.evidence.reported, self.evidence.case.subject, self._other
-        actual = self._actual() + [hint for hint in finding.hints if hint.startswith("the outputs first differ")]
+        actual = [*self._actual(), self.difference] if self.difference else self._actual()
         orders = f"fails with:  {finding.failing_order}\npasses with: {finding.passing_order}"
         if other is not None:
             orders = f"{other.failing}: fails\n{other.passing}: passes ({script.SWAPPED_FILE})"
@@ -196,7 +201,7 @@ class Export:
         report = BugReport(
             title=self._title(),
             steps=steps,
-            expected=[_EXPECTED[finding.kind]],
+            expected=[_COMPILES if finding.kind == "invalid" and self.compiled else _EXPECTED[finding.kind]],
             actual=[CodeBlock("\n".join(actual))],
             when=when,
             places=finding.blame,

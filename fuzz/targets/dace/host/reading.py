@@ -11,7 +11,8 @@ from anyorder import ir
 from anyorder.fuzz.model import IR, SETUP, Application, Case, Evidence, Failure, Result, Step, Variant
 from anyorder.fuzz.targets.dace.host import corpus
 from anyorder.fuzz.targets.dace.host.baseline import Baselines, text_of
-from anyorder.fuzz.targets.dace.host.compiled import UNCOMPILABLE, CompiledOracle
+from anyorder.fuzz.targets.dace.host.compiled import CompiledOracle
+from anyorder.fuzz.targets.dace.host.marks import IN_A_PASS, IN_THE_MATCHER, SWALLOWED, UNSOUND
 from anyorder.fuzz.targets.dace.host.planning import RAISING
 from anyorder.fuzz.targets.dace.host.session import Data
 from anyorder.fuzz.targets.runs import failure_of
@@ -19,11 +20,7 @@ from anyorder.harness.blame.swaps import presentation_from
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.findings import Place
 
-LIFTED, UNLIFTED = "lifted", "not lifted"
-SWALLOWED = "DaCe's matcher prints this as a warning, and reports no match"
-BEFORE_ASKING = "it raises before it asks the transformation"
-UNSOUND = "unsound"
-"""Starts the signature of an output that DaCe's validation lets through and the IR's does not."""
+LIFTED, UNLIFTED, COMPILED_UNLIFTED = "lifted", "not lifted", "compiled for want of lifting"
 
 # The IR's rules that no meaningful SDFG breaks. Under its other rules it is merely narrower than DaCe.
 _RULES_OF_SENSE = frozenset(
@@ -100,6 +97,7 @@ class Reader:
             return replace(result, program=after, counters={LIFTED: 1})
         if interprets and isinstance(after, ir.ValidationError) and after.rule in _RULES_OF_SENSE:
             failure = Failure("invalid", f"it passes validation, but {after.reason}", f"{UNSOUND} {after.rule}", only)
+            failure = replace(failure, marks=frozenset({UNSOUND}))
             return replace(result, failure=failure, counters={LIFTED: 1}, left=reply["program"])
         obstacle = getattr(after, "rule", None) or (str(after)[:60] if interprets else "the input")
         counters = {UNLIFTED: 1, f"{UNLIFTED}: {obstacle}": 1}
@@ -107,7 +105,7 @@ class Reader:
             return replace(result, skipped="it cannot be lifted, and compiling is off", counters=counters)
         compiled_before = self.compiler.count
         verdict = self.compiler.judge(case, variant, result.fingerprint, trusting=interprets)
-        counters["compiled"] = counters["compiled for want of lifting"] = self.compiler.count - compiled_before
+        counters["compiled"] = counters[COMPILED_UNLIFTED] = self.compiler.count - compiled_before
         skipped = "the untransformed program does not compile and run as it should" if verdict.doubt else ""
         charged = None if verdict.failure is None else replace(verdict.failure, pass_name=only)
         return replace(result, failure=charged, skipped=skipped, counters=counters)
@@ -117,11 +115,6 @@ def helpers_of(evidence: Evidence) -> tuple[str, ...]:
     """The transformations that the guilty pass applied."""
     result = evidence.result
     return result.helpers.get(evidence.failure.pass_name, ()) if isinstance(result, DaceResult) else ()
-
-
-def needs_compiler(failure: Failure) -> bool:
-    """Whether the verdict is the interpreter's or the compiler's, and not DaCe's own."""
-    return failure.kind in ("wrong", "race") or failure.signature.startswith((UNSOUND, UNCOMPILABLE))
 
 
 def _application(case: Case, rewrite: Data) -> Application:
@@ -155,10 +148,12 @@ def _helpers(reply: Data) -> dict[str, tuple[str, ...]]:
 
 def _failure(fault: Data) -> Failure:
     if fault["kind"] == "hang":
-        return Failure("hang", fault["message"].partition(": ")[2], pass_name=fault["pass"])
+        return Failure("hang", fault["message"], pass_name=fault["pass"])
     if fault["kind"] == "invalid":
         # Where validation raises says nothing of where the graph was broken.
-        return Failure("invalid", fault["message"], fault["rule"] or fault["error"], fault["pass"])
+        return Failure(
+            "invalid", fault["message"], fault["rule"] or fault["error"], fault["pass"], error=fault["error"]
+        )
     frames = fault["frames"]
     own = [frame for frame in frames if _belongs_to_a_pass(frame["module"])]
     chosen = [*own[:1], *(frame for frame in frames[:1] if frame not in own[:1]), *own[1:]] or frames
@@ -170,8 +165,15 @@ def _failure(fault: Data) -> Failure:
     )
     where = f" in {chosen[0]['module']}.{chosen[0]['function']}" if chosen else ""
     is_asked = any(frame["function"] == "can_be_applied" for frame in frames) or own
-    hidden = f" ({SWALLOWED}{'' if is_asked else f'; {BEFORE_ASKING}'})" if fault.get("swallowed") else ""
-    return Failure("crash", fault["message"] + hidden, fault["error"] + where, fault["pass"], places)
+    message, marks = fault["message"], set()
+    if chosen and chosen[0]["module"].startswith("dace.transformation."):
+        marks.add(IN_A_PASS)
+    if fault.get("swallowed"):
+        marks.update({SWALLOWED} if is_asked else {SWALLOWED, IN_THE_MATCHER})
+        when = "" if is_asked else "; it raises before it asks the transformation"
+        message += f" (DaCe's matcher prints this as a warning, and reports no match{when})"
+    error = fault["error"]
+    return Failure("crash", message, error + where, fault["pass"], places, error, marks=frozenset(marks))
 
 
 def _belongs_to_a_pass(module: str) -> bool:

@@ -145,7 +145,8 @@ class OtherOrder:
 
 def raises(error: str, generates_code: bool) -> Assertion:
     step = f"with not_the_bug(unless=ERROR):\n    sdfg = transform(sdfg, {_SWAPPED})"
-    return Assertion(_BUILT + step + "\nsdfg.validate()" * (not generates_code), constants={"ERROR": _quoted(error)})
+    validation = "" if generates_code else "\nsdfg.validate()"
+    return Assertion(_BUILT + step + validation, constants={"ERROR": _quoted(error)})
 
 
 def hangs(seconds: int) -> Assertion:
@@ -170,7 +171,7 @@ def races(container: str, symbols: Data, finder: str) -> Assertion:
 def cannot_tell(advice: str, generates_code: bool = False) -> Assertion:
     """For a finding that DaCe alone does not show."""
     said = f"print({_quoted(advice)}, file=sys.stderr)"
-    saving = '    sdfg.save("output.sdfg")\n' * (not generates_code)
+    saving = "" if generates_code else '    sdfg.save("output.sdfg")\n'
     return Assertion(f"{_TRANSFORMED}{saving}{said}\nsys.exit(2)")
 
 
@@ -210,7 +211,7 @@ def _step(call: Data) -> tuple[list[str], list[str]]:
         return [], ['return "".join(code.clean_code for code in sdfg.generate_code())']
     if kind in _DRIVERS:
         template, usual = _DRIVERS[kind]
-        imports = [f"from dace.transformation.auto.auto_optimize import {kind}"] * (kind != "simplify")
+        imports = [] if kind == "simplify" else [f"from dace.transformation.auto.auto_optimize import {kind}"]
         return imports, [template.format(_keywords({**usual, **options}))]
     own = f"from {call['module']} import {call['name'].partition('.')[0]}"
     if kind == "function":
@@ -297,9 +298,10 @@ def write(
     def passed_on(code: str) -> str:
         return code.replace(_SWAPPED, "swapped") if other else code.replace(f", {_SWAPPED}", "").replace(_SWAPPED, "")
 
-    statements = ['dace.Config.set("optimizer", "match_exception", value=True)'] * unmasks
+    statements = ['dace.Config.set("optimizer", "match_exception", value=True)'] if unmasks else []
     statements += _merged(_statements(built), _statements(other.built)) if other else _statements(built)
-    statements += ["return sdfg"] * (built["calls"][-1]["kind"] != "codegen")
+    if built["calls"][-1]["kind"] != "codegen":
+        statements.append("return sdfg")
     main = [_block("def main():", passed_on(assertion.body))]
     if other and not assertion.compares_orders:
         said = [f"print({_quoted(text)}, file=sys.stderr)" for text in (f"{other.passing}:", f"{other.failing}:")]

@@ -39,8 +39,9 @@ from anyorder.fuzz.targets.dace.host import corpus, reading, session
 from anyorder.fuzz.targets.dace.host.baseline import Baselines
 from anyorder.fuzz.targets.dace.host.compiled import CompiledOracle
 from anyorder.fuzz.targets.dace.host.export import Export
+from anyorder.fuzz.targets.dace.host.marks import IN_A_PASS, IN_THE_MATCHER, needs_compiler
 from anyorder.fuzz.targets.dace.host.planning import RAISING, CasePlanner, Steps, split
-from anyorder.fuzz.targets.dace.host.reading import BEFORE_ASKING, DaceResult, Reader
+from anyorder.fuzz.targets.dace.host.reading import DaceResult, Reader
 from anyorder.fuzz.targets.dace.host.session import Data
 from anyorder.fuzz.targets.sharing import ask
 from anyorder.harness.blame.swaps import Presentation
@@ -245,7 +246,7 @@ class DaceTarget(IRBackend):
             return self._differs_alone(case, evidence.failing, evidence.passing)
         if _is_refusal(evidence):
             return Confirmation(False, f"DaCe's code generator refuses the program as given: {failure.message}")
-        if not reading.needs_compiler(failure):
+        if not needs_compiler(failure):
             return self._fails_alone(evidence)
         if not self.spec.compile:
             note = "DaCe's compiled code was not consulted; drop --no-compile for that"
@@ -285,8 +286,7 @@ class DaceTarget(IRBackend):
 
     def cause(self, evidence: Evidence) -> tuple[str, ...]:
         failure = evidence.failure
-        is_in_a_pass = failure.kind == "crash" and failure.places and " in dace.transformation." in failure.signature
-        if is_in_a_pass or _is_matchers(failure):
+        if IN_A_PASS in failure.marks or _is_matchers(failure):
             return ("crash", failure.signature, failure.places[0].source)  # Whichever pass led there.
         # A pass that applies one transformation, as FuseStates does, has that transformation's faults.
         return ("+".join(reading.helpers_of(evidence)) or failure.pass_name, *failure.symptom[1:])
@@ -302,7 +302,7 @@ class DaceTarget(IRBackend):
     def export(self, evidence: Evidence) -> Mapping[str, str]:
         case, failure = evidence.case, evidence.failure
         compiled = None
-        if reading.needs_compiler(failure) and self.spec.compile:
+        if needs_compiler(failure) and self.spec.compile:
             compiled = self._compiler.judge(case, evidence.failing).failure  # Remembered from `confirm`.
 
         def query(variant: Variant, request: Data) -> Data:
@@ -311,15 +311,21 @@ class DaceTarget(IRBackend):
                 raise Unusable("DaCe cannot write the finding out")
             return dict(outcome.value)
 
-        return Export(evidence, query, self._baselines.of(case.subject), self._offer["versions"], compiled).files()
+        difference = ""
+        if failure.kind == "divergent" and evidence.passing is not None:
+            difference = self._differs_alone(case, evidence.failing, evidence.passing).note
+        baseline = self._baselines.of(case.subject)
+        return Export(evidence, query, baseline, self._offer["versions"], compiled, difference).files()
 
     def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
         count = Counter(counters)
         outputs = count[reading.LIFTED] + count[reading.UNLIFTED]
         notes = []
         if outputs:
-            uses = (_CONFIRMING, _SAMPLED, "compiled for want of lifting")
-            compiled = ", ".join(f"{count[use]} {use.removeprefix('compiled ')}" for use in uses)
+            compiled = (
+                f"{count[_CONFIRMING]} to confirm, {count[_SAMPLED]} as a sample, "
+                f"{count[reading.COMPILED_UNLIFTED]} for want of lifting"
+            )
             share = f"{count[reading.LIFTED]} of {outputs} outputs ({count[reading.LIFTED] / outputs:.1%})"
             notes.append(f"{share} were lifted and interpreted; compiled by DaCe: {compiled}")
         if count[_DISAGREED]:
@@ -340,4 +346,4 @@ def _is_refusal(evidence: Evidence) -> bool:
 
 def _is_matchers(failure: Failure) -> bool:
     """Whether DaCe's matcher raised before any code of the transformation ran."""
-    return BEFORE_ASKING in failure.message and bool(failure.places)
+    return IN_THE_MATCHER in failure.marks and bool(failure.places)

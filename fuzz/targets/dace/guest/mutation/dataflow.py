@@ -136,7 +136,9 @@ def alias(state: Any, node: Any, rng: Random) -> None:
     """Makes a node name another container of its shape, so that two accesses meet that did not."""
     _require_container(state, node)
     sdfg, desc = state.parent, state.parent.arrays[node.data]
-    needs = [wiring.may_write] * bool(state.in_degree(node)) + [wiring.may_read] * bool(state.out_degree(node))
+    needs = [wiring.may_write] if state.in_degree(node) else []
+    if state.out_degree(node):
+        needs.append(wiring.may_read)
     like = [
         name
         for name, other in sdfg.arrays.items()

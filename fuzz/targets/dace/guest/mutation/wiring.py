@@ -128,7 +128,7 @@ def add_map(state: Any, part: Any, source: Any, sink: Any, code: str) -> None:
     """Computes that part of the sink from the same part of the source, if there is one."""
     ranges = {f"_m{dimension}": Range([bounds]) for dimension, bounds in enumerate(part.ranges)}
     entry, exit_ = state.add_map(fresh_label(state.parent, "each"), {name: str(r) for name, r in ranges.items()})
-    tasklet, index = add_tasklet(state, "element", ["_from"] * (source is not None), code), ", ".join(ranges)
+    tasklet, index = add_tasklet(state, "element", [] if source is None else ["_from"], code), ", ".join(ranges)
     if source is None:
         state.add_nedge(entry, tasklet, dace.Memlet())
     else:

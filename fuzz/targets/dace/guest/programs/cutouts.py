@@ -15,7 +15,7 @@ import dace
 import networkx as nx
 from dace.sdfg import nodes
 
-from . import releases
+from .. import releases
 
 T = TypeVar("T")
 Cut = Callable[[Any], Any]

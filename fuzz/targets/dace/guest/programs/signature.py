@@ -11,7 +11,7 @@ import dace
 import sympy
 from dace.symbolic import SymExpr, issymbolic
 
-from . import releases
+from .. import releases
 
 Values = dict[str, Any]
 

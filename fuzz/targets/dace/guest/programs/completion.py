@@ -8,7 +8,7 @@ from typing import Any
 
 import dace
 
-from . import releases
+from .. import releases
 
 
 def completed(sdfg: Any) -> Any:

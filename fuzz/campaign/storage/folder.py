@@ -16,8 +16,8 @@ from typing import Self
 import cattrs
 from cattrs.preconf.json import make_converter
 
-from anyorder.fuzz.campaign.migration import up_to_date
 from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.storage.migration import up_to_date
 from anyorder.harness.blame.swaps import Arrangement, presentation_data, presentation_from
 from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError

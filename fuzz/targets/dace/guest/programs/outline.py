@@ -7,7 +7,7 @@ from typing import Any
 
 from dace.sdfg import nodes
 
-from . import releases
+from .. import releases
 
 Data = dict[str, Any]
 

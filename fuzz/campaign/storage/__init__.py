@@ -1,0 +1,1 @@
+"""A campaign on disk: its folder, and the migration of earlier formats."""
