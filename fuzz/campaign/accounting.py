@@ -73,6 +73,8 @@ class CampaignAccount:
             self._leave("program", name, _commonest(tally.unjudged), "required" if is_most else "optional")
         if judged:
             self.account.judge("program", plural(judged, "generated program"))
+        elif not self._state.planned and self._state.identity.shard[1] > 1:
+            self._leave("program", "generated programs", "none fell to this shard; raise --programs", "required")
         elif not tally.programs and not tally.unusable:
             self._leave(
                 "program", "generated programs", "the time ran out before one was run; raise --time", "required"

@@ -12,10 +12,12 @@ from anyorder.fuzz.model import Subject
 WEIGHTS = dict.fromkeys(["Common", "Own", "Rare"], 1.0)
 
 
-def schedule_of(count, *, mutates=True, seconds=60.0):
+def schedule_of(count, *, mutates=True, seconds=60.0, own_pass_share=0):
     state = State(Identity("dace", (), (), 1, (0, 1), ()), seconds_left=seconds)
     subjects = [Subject("", options={"passes": ["Own", "AnAnalysis"]}, origin=str(each)) for each in range(count)]
-    return state, CorpusSchedule(state, Corpus(subjects, [""] * len(subjects)), Effort(), mutates)
+    return state, CorpusSchedule(
+        state, Corpus(subjects, [""] * len(subjects)), Effort(own_pass_share=own_pass_share), mutates
+    )
 
 
 def test_a_program_meets_its_own_pass_first_and_then_the_rarest():
@@ -69,3 +71,12 @@ def test_a_first_turn_in_a_large_corpus_leaves_out_the_passes_that_were_tested()
         state.tally.of("Common").presented = state.tally.of("Own").presented = 1
         [recipe] = schedule.turn(range(8), weights, Random(0))
         assert weights.keys() - {name for names in recipe.rounds for name in names} == left_out
+
+
+def test_of_many_passes_a_file_meets_its_own_alone_first_and_most():
+    weights = {**WEIGHTS, **dict.fromkeys("abcdef", 1.0)}
+    _, schedule = schedule_of(1, mutates=False, own_pass_share=0.75)
+    assert schedule.turn(range(8), weights, Random(0))[0].rounds == (("Own",),)
+    schedule.take({0: ProgramTally(visits=1, tried={"Own"})}, 1)
+    turns = [schedule.turn(range(8), weights, Random(seed))[0] for seed in range(100)]
+    assert 60 < sum(each.rounds == (("Own",),) for each in turns) < 90

@@ -41,7 +41,9 @@ def test_a_clean_campaign_says_what_it_exercised(tmp_path):
     assert report["variants"] > report["compiled"] > 0
     row = report["passes"]["FuseStates"]
     assert row["applications"] and 0 < row["branches_taken"] <= row["branches"] and row["checks"]
-    assert "\x1b" not in done.stdout + done.stderr and done.stdout.splitlines()[-1].startswith("clean (6 programs")
+    last_line = done.stdout.splitlines()[-1]
+    assert "\x1b" not in done.stdout + done.stderr
+    assert last_line.startswith("clean (compared ") and " 10 passes on " in last_line and " 6 programs; " in last_line
 
 
 def test_the_example_target_runs(tmp_path):

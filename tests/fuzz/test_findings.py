@@ -125,5 +125,6 @@ def test_a_corpus_goes_on_past_a_bad_file_and_reads_files_as_people_save_them(tm
     (folder / "racy.air").write_text(ADD.replace("A[1]", "A[9]"))
     (folder / "good one.air").write_bytes(b"\xef\xbb\xbf" + ADD.replace("\n", "\r\n\r\n").encode())
     report = campaign("Relabel", tmp_path / "out", programs=2, corpus=(folder,))
-    assert (report.status, report.programs) == ("clean", 1)
+    assert (report.status, report.programs, report.details["passes"]["Relabel"]["compared"]) == ("inconclusive", 1, 1)
+    assert report.inconclusive.startswith("2 of 3 programs")
     assert "bad.air: line 1" in report.notes[0] and "racy.air" in report.notes[1]
