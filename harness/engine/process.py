@@ -22,7 +22,7 @@ from anyorder.harness.errors import GuestError, UsageError
 from anyorder.harness.findings import Place
 from anyorder.harness.guest import wire
 from anyorder.harness.isolation.view import Snapshot, View
-from anyorder.harness.paths import cache_folder as cache_folder
+from anyorder.harness.paths import cache_folder
 
 from .outcome import Outcome
 
@@ -157,7 +157,7 @@ class Process:
             raise UsageError(answer["refused"].replace(self.view.root, ""))
         if isinstance(answer, dict) and "broken" in answer:
             raise GuestError(answer["broken"])
-        return answer
+        return self.view.with_real_paths(answer)
 
     def _enforce_limits(self, deadline: float, memory: int) -> None:
         if time.monotonic() > deadline:

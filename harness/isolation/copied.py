@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import json
 import os
+import re
 import shutil
 import stat
 import subprocess
@@ -27,9 +29,13 @@ _ALWAYS_COPIED_BYTES = 4096  # A link to a smaller file would take as much room.
 _LEVELS_ABOVE, _MAX_NEIGHBOURS = 3, 300
 # A name in angle brackets tells the engine that these frames are nobody's to blame.
 _STARTER = """\
-_scope = {{"__name__": "anyorder_relocation"}}
-exec(compile({source!r}, "<anyorder view>", "exec"), _scope)
-_scope["Relocation"](**{settings!r}).install({folder!r})
+import _imp, importlib.machinery
+_loader = importlib.machinery.SourceFileLoader("anyorder_relocation", {file!a})
+_loader.set_data = lambda *_, **__: None
+_code, _scope = _loader.get_code(_loader.name), {{"__name__": _loader.name}}
+_imp._fix_co_filename(_code, "<anyorder view>")
+exec(_code, _scope)
+_scope["Relocation"](**{settings!a}).install({folder!a})
 """
 
 
@@ -129,8 +135,7 @@ class CopiedView(View):
         self._relocation = relocation.Relocation(**settings)
         self._startup = self.private / "startup"
         self._startup.mkdir()
-        source = Path(relocation.__file__).read_text(encoding="utf-8")
-        starter = _STARTER.format(source=source, settings=settings, folder=str(self._startup))
+        starter = _STARTER.format(file=relocation.__file__, settings=settings, folder=str(self._startup))
         (self._startup / "sitecustomize.py").write_text(starter, encoding="utf-8")
         try:
             self.start(["/bin/sh", "-c", ""], self.private).wait()
@@ -152,6 +157,10 @@ class CopiedView(View):
 
     def path(self, real: Path) -> Path:
         return Path(self._relocation.moved(str(real)))
+
+    def with_real_paths(self, data: Any) -> Any:
+        root, own = (re.escape(json.dumps(text)[1:-1]) for text in (self.root, f"/{self.private.name}"))
+        return json.loads(re.sub(f"{root}(?!{own})", "", json.dumps(data)))
 
     def words(self, command: Sequence[str]) -> list[str]:
         return [self._relocation.moved_text(word) for word in command]

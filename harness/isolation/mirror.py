@@ -16,7 +16,7 @@ from typing import NamedTuple
 from .changes import ChangeWatcher
 from .extent import listing
 
-_FEW_ENTRIES = 200  # Searching as many is quicker than setting up and closing a watcher.
+_FEW_ENTRIES = 20  # Searching as many is quicker than setting up and closing a watcher.
 _RECENT_NS = 3_000_000_000
 
 
@@ -48,7 +48,8 @@ def _status(path: str) -> os.stat_result | None:
         return None
 
 
-def _stamp(status: os.stat_result | None) -> tuple[int, ...] | None:
+def stamp_of(status: os.stat_result | None) -> tuple[int, ...] | None:
+    """Differs once a file has been changed, or a folder's mode."""
     if status is None:
         return None
     if stat.S_ISDIR(status.st_mode):
@@ -56,7 +57,7 @@ def _stamp(status: os.stat_result | None) -> tuple[int, ...] | None:
     return status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _set_times(path: str, status: os.stat_result) -> None:
+def set_times(path: str, status: os.stat_result) -> None:
     """A file system's clock moves in ticks, and a write within the same tick must still show in the time."""
     is_recent = time.time_ns() - status.st_mtime_ns < _RECENT_NS
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns - 1 if is_recent else status.st_mtime_ns))
@@ -73,7 +74,7 @@ def _copy(source: str, path: str, mode: int) -> None:
                 raise
             shutil.copyfileobj(old, new)
     os.chmod(path, stat.S_IMODE(mode))
-    _set_times(path, status)
+    set_times(path, status)
 
 
 def remove(path: str) -> None:
@@ -138,7 +139,7 @@ class Mirror:
                 continue
             seen.add(path)
             status = _status(path) if is_in_folder else None
-            if _stamp(status) != self._stamps.get(path):
+            if stamp_of(status) != self._stamps.get(path):
                 differences[path] = status
             children = self._children.get(path, set())
             is_folder = status is not None and stat.S_ISDIR(status.st_mode)
@@ -168,12 +169,12 @@ class Mirror:
             if entry is not None and _is_folder(entry):
                 modes[path] = entry.mode
             else:
-                self._stamps[path] = _stamp(_status(path))
+                self._stamps[path] = stamp_of(_status(path))
         for folder, mode in sorted(modes.items(), reverse=True):
             if self._watcher:
                 self._watcher.watch(folder)
             os.chmod(folder, stat.S_IMODE(mode))
-            self._stamps[folder] = _stamp(_status(folder))
+            self._stamps[folder] = stamp_of(_status(folder))
         self._forget_changes()
 
     def _make(self, path: str, entry: Entry | None) -> None:
@@ -210,7 +211,7 @@ class Mirror:
         os.chmod(path, 0o600)
         _copy(path, saved, 0o600)
         os.chmod(path, stat.S_IMODE(status.st_mode))
-        _set_times(path, status)
+        set_times(path, status)
         return Entry(status.st_mode, saved)
 
     def snapshot(self) -> Edits:
@@ -219,7 +220,7 @@ class Mirror:
         for path, status in self._differences().items():
             edits[path] = self._saved(path, status)
             self._children[os.path.dirname(path)].add(path)
-            self._stamps[path] = _stamp(status and _status(path))
+            self._stamps[path] = stamp_of(status and _status(path))
         self._edits = edits
         self._forget_changes()
         return edits

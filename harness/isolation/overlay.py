@@ -16,11 +16,12 @@ from typing import Any
 
 from .extent import is_within, listing
 from .linux import checked, libc
-from .mirror import Entry
+from .mirror import Entry, remove, set_times, stamp_of
 from .view import Snapshot, Unavailable, View, write_replacement
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _MAX_LINKED_BYTES = 256 << 20  # Single files outside the project are copied up to here, and read-only past it.
+_MAX_UNDONE, _MAX_BYTES_UNDONE = 24, 1 << 20  # Past either, a new mount is the quicker way to undo a run.
 _FIRST_LAYER = "first"
 
 
@@ -54,8 +55,16 @@ def _make_like(path: Path, original: str) -> None:
         os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
+def _is_replaced(path: str) -> bool:
+    """Whether this is a folder of a layer that hides what the layers below have in it."""
+    try:
+        return "user.overlay.opaque" in os.listxattr(path)
+    except PermissionError:
+        return True
+
+
 class OverlayView(View):
-    """What runs write goes to the top layer. A reset mounts a new one, so it costs what was written."""
+    """What runs write goes to the top layer. A reset looks at that alone, so it costs what was written."""
 
     _keeper: subprocess.Popen[bytes] | None = None
 
@@ -111,11 +120,12 @@ class OverlayView(View):
         self._make_mirror({copy: Entry(os.stat(file).st_mode, file) for file, copy in copies.items()})
         self._ask("protect", list(self.extent.folders), list(self.extent.real), copies, read_only)
 
-    def _in_layer(self, layer: str, real: str) -> Path | None:
-        for number, folder in enumerate(self.extent.folders):
-            if is_within(real, [folder]):
-                return Path(f"{self._layers}/{layer}/{number}{real[len(folder) :]}")
-        return None
+    def _number_of(self, real: str) -> int:
+        return next(number for number, folder in enumerate(self.extent.folders) if is_within(real, [folder]))
+
+    def _in_layer(self, layer: str, real: str) -> str:
+        number = self._number_of(real)
+        return f"{self._layers}/{layer}/{number}{real.removeprefix(self.extent.folders[number])}"
 
     def _new_layer(self, name: str) -> str:
         for number in range(len(self.extent.folders)):
@@ -126,8 +136,7 @@ class OverlayView(View):
         self._new_layer(_FIRST_LAYER)
         parents: dict[Path, str] = {}
         for real, content in self.extent.replaced.items():
-            path = self._in_layer(_FIRST_LAYER, real)
-            assert path is not None
+            path = Path(self._in_layer(_FIRST_LAYER, real))
             path.parent.mkdir(parents=True, exist_ok=True)
             if content is None:
                 os.mknod(path, stat.S_IFCHR, 0)  # An overlay's mark for a deleted file.
@@ -157,11 +166,55 @@ class OverlayView(View):
             (self._layers / self._top / f"work-{number}").mkdir()
             _make_like(self._layers / self._top / str(number), folder)
         self._ask("mount", self._top, [*layers, _FIRST_LAYER])
-        self._clean = self._top_state()
+        self._unchanged = {path: stamp_of(status) for path, status in self._top_entries().items()}
 
-    def _top_state(self) -> list[object]:
-        tops = [f"{self._layers}/{self._top}/{number}" for number in range(len(self.extent.folders))]
-        return [(os.stat(top).st_mode, bool(listing(top))) for top in tops]
+    def _top_entries(self) -> dict[str, os.stat_result]:
+        """All that the top layer holds, by real path, parents first."""
+        entries = {}
+        waiting = [(folder, self._in_layer(self._top, folder)) for folder in self.extent.folders]
+        for real, path in waiting:
+            with contextlib.suppress(PermissionError, FileNotFoundError):  # Its folder is locked, or a run goes on.
+                entries[real] = status = os.lstat(path)
+                if stat.S_ISDIR(status.st_mode):
+                    waiting += [(f"{real}/{entry.name}", entry.path) for entry in listing(path)]
+        return entries
+
+    def _changes(self) -> dict[str, os.stat_result | None]:
+        entries = self._top_entries()
+        changed = {path: status for path, status in entries.items() if not self._is_unchanged(path, status)}
+        return {**changed, **{path: None for path in self._unchanged if path not in entries}}
+
+    def _is_unchanged(self, path: str, status: os.stat_result) -> bool:
+        if stamp_of(status) != self._unchanged.get(path):
+            return False
+        return path in self.extent.folders or not _is_replaced(self._in_layer(self._top, path))
+
+    def _undo_in_place(self, path: str, status: os.stat_result | None) -> bool:
+        """Undo one change through the overlay, if it is a simple one. That is several times as quick as a new mount."""
+        assert self._keeper is not None
+        shown, in_top = f"/proc/{self._keeper.pid}/root{path}", self._in_layer(self._top, path)
+        if status is None or self._is_shadowed(path):
+            return False
+        if not os.path.lexists(path):
+            remove(shown)
+            return True
+        original = os.lstat(path)
+        if (status.st_mode, status.st_uid, status.st_gid) != (original.st_mode, original.st_uid, original.st_gid):
+            return False
+        if stat.S_ISREG(status.st_mode) and status.st_nlink == 1 and original.st_size <= _MAX_BYTES_UNDONE:
+            with open(shown, "r+b") as file:
+                file.truncate(file.write(Path(path).read_bytes()))
+            set_times(shown, original)
+        elif not stat.S_ISDIR(status.st_mode) or _is_replaced(in_top):
+            return False
+        self._unchanged[path] = stamp_of(os.lstat(in_top))
+        return True
+
+    def _is_shadowed(self, path: str) -> bool:
+        """Whether a layer has something on the way to this path, so that the real file may not be the one to show."""
+        folder = self.extent.folders[self._number_of(path)]
+        branch = os.path.join(folder, path[len(folder) + 1 :].partition("/")[0])
+        return any(os.path.lexists(self._in_layer(layer, branch)) for layer in (*self._shown, _FIRST_LAYER))
 
     @contextlib.contextmanager
     def _entrance(self) -> Iterator[Callable[[], None]]:
@@ -183,7 +236,10 @@ class OverlayView(View):
         return {**super().to_data(), "is_overlay": True}
 
     def snapshot(self) -> Snapshot:
-        if self._top_state() != self._clean:
+        if changes := self._changes():
+            for path in self._unchanged.keys() - changes.keys():  # What was put back must not pass for a run's work.
+                with contextlib.suppress(IsADirectoryError, PermissionError):
+                    os.unlink(self._in_layer(self._top, path))
             layer = self._new_layer(f"kept-{next(self._serials)}")
             self._ask("move_top", layer)
             self._mount((layer, *self._shown))
@@ -191,27 +247,26 @@ class OverlayView(View):
 
     def reset(self, snapshot: Snapshot) -> None:
         super().reset(snapshot)
-        if snapshot.layers != self._shown or self._top_state() != self._clean:
-            self._mount(snapshot.layers)
+        if snapshot.layers == self._shown:
+            changes = self._changes()
+            with contextlib.suppress(OSError):
+                is_small = len(changes) + len(self._unchanged) <= _MAX_UNDONE + len(self.extent.folders)
+                if is_small and all(self._undo_in_place(*change) for change in changes.items()):
+                    return
+        self._mount(snapshot.layers)
 
     @property
     def is_changed(self) -> bool:
-        return super().is_changed or self._top_state() != self._clean
+        return super().is_changed or bool(self._changes())
 
     def written(self) -> dict[str, Path]:
-        written = super().written()
-        waiting = [(real, str(self._in_layer(self._top, real))) for real in self.extent.folders]
-        for real, folder in waiting:
-            for entry in listing(folder):
-                if entry.is_dir(follow_symlinks=False):
-                    waiting.append((f"{real}/{entry.name}", entry.path))
-                elif entry.is_file(follow_symlinks=False):
-                    written[f"{real}/{entry.name}"] = Path(entry.path)
-        return written
+        files = (path for path, status in self._changes().items() if status and stat.S_ISREG(status.st_mode))
+        return super().written() | {path: Path(self._in_layer(self._top, path)) for path in files}
 
     def written_earlier(self, real: str) -> Path | None:
-        places = (self._in_layer(layer, real) for layer in self._shown)
-        return next((path for path in places if path and path.is_file()), super().written_earlier(real))
+        if real in self.extent.files:
+            return super().written_earlier(real)
+        return next(filter(Path.is_file, (Path(self._in_layer(layer, real)) for layer in self._shown)), None)
 
     def close(self) -> None:
         if self._keeper is not None:

@@ -95,6 +95,10 @@ class View:
         """The path by which runs know this file or folder."""
         return real
 
+    def with_real_paths(self, data: Any) -> Any:
+        """JSON data from a run, with the project's files under the paths that they really have."""
+        return data
+
     def covers(self, path: str) -> bool:
         """Whether this is the path of a file that `written` would list, real or as runs know it."""
         is_in_copy = is_within(path, [self.root]) and not is_within(path, [str(self.private)])

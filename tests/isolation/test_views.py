@@ -149,6 +149,19 @@ def test_a_database_that_the_import_opened_starts_each_run_afresh(way, journal):
     assert outcomes(source, ["warm"] * 3) == [1] * 3
 
 
+@pytest.mark.parametrize(
+    "last",
+    ["echo more >> data/a", "rm -r data; mkdir data", "chmod 600 data/a", "mkdir -p data/x/y", "mv data/a data/b"],
+)
+def test_small_changes_are_undone_one_after_another(way, last, project):
+    write("a", "data/a")
+    write("b", "data/b")
+    scripts = ["touch data/new", last, "echo other > data/a", last, ""]
+    with open_view(find_extent(project)) as view:
+        said = [view.run(["sh", "-ec", f"stat -c '%n %a %Y' data/*; cat data/*; {each}"], project) for each in scripts]
+    assert {(done.returncode, done.stdout) for done in said} == {(0, said[0].stdout)}
+
+
 def test_folders_can_be_renamed_and_files_moved_in_from_the_temporary_folder(way):
     write("old", "build/deep/file")
     source = """

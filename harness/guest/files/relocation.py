@@ -1,6 +1,6 @@
 """Makes a Python process take every path of the real project to mean the same path in a copy of it.
 
-A copied view puts this text in a `sitecustomize` module, so it reaches every guest and every Python that a guest
+A copied view runs this file from a `sitecustomize` module, so it reaches every guest and every Python that a guest
 starts. It keeps nothing safe, which is the kernel's job: it keeps code working that would else be denied. It iterates
 no set, since it runs under the order engine.
 """

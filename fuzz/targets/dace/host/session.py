@@ -9,7 +9,7 @@ from typing import Any
 from anyorder.fuzz.model import TargetSpec
 from anyorder.fuzz.targets.sharing import SharingSession
 from anyorder.harness.engine.plugins import guest_function
-from anyorder.harness.engine.process import cache_folder
+from anyorder.harness.paths import cache_folder
 
 Data = dict[str, Any]
 
