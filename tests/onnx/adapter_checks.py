@@ -8,16 +8,16 @@ from random import Random
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.path.insert(0, str(Path(__file__).parents[2] / "fuzz" / "targets" / "onnx"))
 
-import numpy as np
-import onnx
 import pytest
-from guest import corpus, generator, graphs, lessons, mutation, reduction, weights
-from guest.oracle import Original
-from onnx import numpy_helper
+from guest import changes, graphs
+from guest.editing import mutation, reduction
+from guest.generating import generator
+from guest.judging.oracle import Original
+from guest.storage import forms
 
 
 def model(text, opset=18):
-    return corpus.parsed(f'<ir_version: 9, opset_import: ["" : {opset}]> g {text}')
+    return forms.parsed(f'<ir_version: 9, opset_import: ["" : {opset}]> g {text}')
 
 
 def verdict(before, after):
@@ -26,7 +26,7 @@ def verdict(before, after):
 
 
 def runs(proto):
-    return Original(corpus.parsed(onnx.printer.to_text(proto)), Random(0))
+    return Original(proto, Random(0))
 
 
 @pytest.fixture(scope="module")
@@ -62,14 +62,14 @@ def test_lessons_steer_the_generator(generated):
 def test_a_lesson_is_the_chain_that_was_rewritten():
     before = model("(float[2] x) => (float[2] y) { a = Exp(x) b = Neg(a) c = Abs(b) y = Sin(c) }")
     after = model("(float[2] x) => (float[2] y) { p = Exp(x) q = Relu(p) y = Sin(q) }")
-    assert "Neg: Neg Abs" in set(lessons.lessons(before, after))
-    assert not set(lessons.lessons(before, before))
+    assert "Neg: Neg Abs" in set(changes.lessons(before, after))
+    assert not set(changes.lessons(before, before))
 
 
 def test_what_folding_or_dead_code_removes_is_no_lesson():
     before = model("(float[2] x) => (int64[1] y) { a = Exp(x) b = Neg(a) s = Shape(b) y = Abs(s) }")
     after = model("(float[2] x) => (int64[1] y) { y = Constant<value_ints = [2]>() }")
-    assert not set(lessons.lessons(before, after))
+    assert not set(changes.lessons(before, after))
 
 
 V = "(float[64] x) => (float[64] y) "
@@ -90,7 +90,14 @@ BATCH = "(float[N,2] x) => (float[N,2] y) { y = Abs(x) }"
             "(float[2] x) => (float[2] y) { y = Abs(x) }",
             "invalid",
         ),
-        (BATCH, BATCH.replace("N", "2"), "invalid"),
+        (BATCH, BATCH.replace("N", "2"), "wrong"),
+        # Nothing could have differed, so there is no verdict.
+        (
+            V + "<float c = {-1}> { r = Sqrt(c) y = Mul(x, r) }",
+            V + "<float c = {-1}> { r = Sqrt(c) y = Add(x, r) }",
+            "undecided",
+        ),
+        (V + "<float c = {1e-9}> { y = Mul(x, c) }", V + "<float c = {-1e-9}> { y = Mul(x, c) }", "undecided"),
         (BATCH, BATCH.replace("N", "M"), None),
         # An exact tie is a fair test of a comparison.
         (
@@ -164,23 +171,13 @@ def test_reduction_ends_at_the_one_node_that_matters(generated):
         assert reduction.size(best)[0] == 1
 
 
-def test_large_weights_leave_the_text_and_come_back_alike(tmp_path):
-    values = np.random.default_rng(0).uniform(1, 2, (300, 300)).astype("float32")
-    proto = model("(float[1,300] x) => (float[1,300] y) { a = MatMul(x, u) y = MatMul(a, w) }")
-    proto.graph.initializer.extend(numpy_helper.from_array(values, name) for name in "uw")
-    onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=True, location="m.data")
-    text = onnx.printer.to_text(corpus.read(str(tmp_path / "m.onnx"), None))
-    one, other = map(numpy_helper.to_array, weights.filled(corpus.parsed(text)).graph.initializer)
-    assert len(text) < 1000 and np.array_equal(one, other)
-    assert 1 <= one.min() < one.max() <= 2 and abs(one.mean() - 1.5) < 0.05
-    os.truncate(tmp_path / "m.data", 1000)
-    with pytest.raises(ValueError, match=r"m\.data is missing or truncated"):
-        corpus.read(str(tmp_path / "m.onnx"), None)
+def test_both_forms_give_the_same_model_back(generated):
+    for each in generated[:60]:
+        assert forms.parsed(forms.packed(each)) == forms.parsed(forms.shown(each)) == each
 
 
-def test_every_truncation_of_a_file_is_refused(tmp_path, generated):
-    whole = generated[0].SerializeToString()
-    for length in range(0, whole.index(generated[0].opset_import[0].SerializeToString(), len(whole) - 60), 7):
-        (tmp_path / "m.onnx").write_bytes(whole[:length])
-        with pytest.raises(ValueError, match="truncated"):
-            corpus.read(str(tmp_path / "m.onnx"), None)
+def test_a_damaged_packed_model_is_refused(generated):
+    text, rng = forms.packed(generated[0]), Random(0)
+    for length in rng.sample(range(30, len(text) - 4), 40):
+        with pytest.raises(ValueError, match="damaged"):
+            forms.parsed(text[:length])

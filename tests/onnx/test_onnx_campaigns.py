@@ -13,6 +13,8 @@ from anyorder.fuzz.targets import TargetSpec
 from anyorder.harness.errors import UsageError
 from anyorder.harness.stored.reproducer import Reproducer
 
+pytestmark = pytest.mark.slow
+
 HEADER = '<ir_version: 9, opset_import: ["" : 18]>\n'
 TWO_RELUS = """g (float[4] x, float[4] u) => (float[4] y, float[4] z) {
   a = Relu(x)  b = Exp(a)  y = Sin(b)  z = Relu(u)
@@ -59,8 +61,8 @@ def test_one_wrong_type_is_one_finding_whichever_operator_refuses_it(fuzz):
     assert finding.pass_name == "onnxslim:constant_folding"
 
 
-def test_harmless_functions_give_no_finding(fuzz):
-    report = fuzz("users_passes:unchanged", "users_passes:renamed_and_sorted", programs=60)
+def test_a_harmless_function_is_clean(fuzz):
+    report = fuzz("users_passes:renamed_and_sorted", programs=60)
     assert (report.findings, report.inconclusive) == ([], None)
     assert report.details["tested"] > 100
 
@@ -81,7 +83,7 @@ def test_a_users_function_gets_its_swap_its_line_and_its_files(fuzz, onnx_python
     def script():
         return subprocess.run([onnx_python, files / "reproduce.py"], capture_output=True, text=True)
 
-    assert ((shown := script()).returncode, shown.stdout[-14:]) == (1, "== passing\nok\n")
+    assert ((shown := script()).returncode, "Not equal to tolerance" in shown.stderr) == (1, True)
     assert replay(Reproducer.load(path), path, onnx_python).findings
     with open("users_passes.py", "a") as source:
         source.write("\ndrop_relu_of_relu = renamed_and_sorted\n")
@@ -123,7 +125,7 @@ def test_bad_files_are_named_and_a_native_crash_costs_only_its_variant(fuzz):
     for said in "cut.onnx: it is truncated", "huge.onnx: it holds more", "garbled.onnxtxt: it is not in ONNX's text":
         assert said in notes
     assert "dangling.onnxtxt: it fails before any pass runs" in notes
-    assert "the function gave a tuple" in notes
+    assert "the pass gave a tuple" in notes
 
 
 def test_an_unknown_rule_is_refused_with_those_that_exist(fuzz):

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import onnx
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, ValueInfoProto
 
 FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
 _GRAPH, _TENSOR = onnx.AttributeProto.GRAPH, onnx.AttributeProto.TENSOR
+_USUAL_SIZE = 2
 
 
 def copied(proto: Any) -> Any:
@@ -55,18 +58,51 @@ def opset_of(model: ModelProto) -> int:
     return next((int(each.version) for each in model.opset_import if each.domain in ("", "ai.onnx")), 0)
 
 
+def is_random(node: NodeProto) -> bool:
+    """A Dropout with a third input may be in training mode."""
+    is_drawing = node.op_type.startswith("Random") or node.op_type in ("Bernoulli", "Multinomial")
+    return not node.domain and (is_drawing or (node.op_type == "Dropout" and len(node.input) > 2))
+
+
 def fed_inputs(model: ModelProto) -> list[ValueInfoProto]:
     """An input that has an initialiser need not be given."""
     defaults = {tensor.name for tensor in model.graph.initializer}
+    defaults.update(sparse.values.name for sparse in model.graph.sparse_initializer)
     return [value for value in model.graph.input if value.name not in defaults]
 
 
-def dims_of(value: ValueInfoProto) -> list[int | str] | None:
+def tensor_type_of(declared: TypeProto) -> Any:
+    """Of a tensor, or of the tensors in a sequence, an optional or a map."""
+    kind = declared.WhichOneof("value")
+    if kind in ("sequence_type", "optional_type"):
+        return tensor_type_of(getattr(declared, kind).elem_type)
+    return tensor_type_of(declared.map_type.value_type) if kind == "map_type" else declared.tensor_type
+
+
+def dims_in(tensor_type: Any) -> list[int | str] | None:
     """An unknown dimension is the empty string, and an unknown rank is None."""
-    tensor = value.type.tensor_type
-    if not tensor.HasField("shape"):
+    if not tensor_type.HasField("shape"):
         return None
-    return [dim.dim_value if dim.HasField("dim_value") else dim.dim_param for dim in tensor.shape.dim]
+    return [dim.dim_value if dim.HasField("dim_value") else dim.dim_param for dim in tensor_type.shape.dim]
+
+
+def dims_of(value: ValueInfoProto) -> list[int | str] | None:
+    return dims_in(value.type.tensor_type)
+
+
+def usual_size(dim: int | str) -> int:
+    """The generator names a symbolic dimension after the size at which it built the model, as in N3."""
+    if isinstance(dim, int):
+        return dim if dim >= 0 else _USUAL_SIZE
+    return int(dim[1:]) if re.fullmatch(r"[A-Z]\d", dim) else _USUAL_SIZE
+
+
+def fits(declared: ValueInfoProto, value: Any) -> bool:
+    dims = dims_of(declared)
+    if dims is None or not isinstance(value, np.ndarray):
+        return True
+    pairs = zip(dims, value.shape, strict=False)
+    return len(dims) == value.ndim and all(isinstance(dim, str) or dim in (size, -1) for dim, size in pairs)
 
 
 def keep_only(field: Any, names: Collection[str]) -> None:
@@ -93,6 +129,8 @@ def prune(graph: GraphProto, spared: Iterable[str] = ()) -> None:
             prune(inner, spared)
         needed.update(reads(node))
     keep_only(graph.initializer, needed)
+    for sparse in [each for each in graph.sparse_initializer if each.values.name not in needed]:
+        graph.sparse_initializer.remove(sparse)
     keep_only(graph.value_info, {name for node in graph.node for name in node.output})
 
 

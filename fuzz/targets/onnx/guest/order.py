@@ -40,9 +40,15 @@ def _present(graph: Any, where: str, arrange: Arranger) -> None:
             for inner in _graphs_of(attribute):
                 _present(inner, f"the {attribute.name} of {node_label(node)}", arrange)
     makers = {name: node_label(node) for node in nodes for name in node.output if name}
+    inner_users: dict[str, list[str]] = {}
+    for node in nodes:
+        for name in _defined_within(node):
+            inner_users.setdefault(name, []).append(node_label(node))
 
     def needs(node: Any) -> list[str]:
-        return [makers[name] for name in _reads(node) if name in makers]
+        """A subgraph may define a name only while the graph around it has not, so that node must stay earlier."""
+        earlier = [makers[name] for name in (*_reads(node), *_defined_within(node)) if name in makers]
+        return earlier + [label for name in node.output for label in inner_users.get(name, ())]
 
     _sort_like(graph.node, arrange("nodes", nodes, where=where, label=node_label, needs=needs))
     for kind, field in ("initialisers", "initializer"), ("value infos", "value_info"):
@@ -71,6 +77,15 @@ def _reads(node: Any) -> Iterator[str]:
         yield from (value.name for value in inner.output)
         for each in inner.node:
             yield from _reads(each)
+
+
+def _defined_within(node: Any) -> Iterator[str]:
+    """The names that its subgraphs define, at any depth."""
+    for inner in (inner for attribute in node.attribute for inner in _graphs_of(attribute)):
+        yield from (value.name for value in (*inner.input, *inner.initializer))
+        for each in inner.node:
+            yield from filter(None, each.output)
+            yield from _defined_within(each)
 
 
 def _identity(item: Any) -> Any:

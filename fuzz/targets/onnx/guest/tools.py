@@ -127,16 +127,19 @@ def onnxruntime_rules() -> dict[str, Any]:
     return dict.fromkeys(names.split())
 
 
-def onnxruntime_with(model: Any, chosen: list[str] | None, saved: str = "") -> Any:
-    """Gives a session, and leaves the graph that it runs in the file `saved`."""
+def onnxruntime_with(model: Any, chosen: list[str] | None, saved: str = "", weights_file: str = "") -> Any:
+    """Gives a session. The graph that it runs goes to the file `saved`, and its weights to `weights_file`."""
     import onnxruntime
 
     off = [name for name in onnxruntime_rules() if chosen is not None and name not in chosen]
-    off += ["TransposeOptimizer_CPUExecutionProvider"] * ("TransposeOptimizer" in off)
+    if "TransposeOptimizer" in off:
+        off.append("TransposeOptimizer_CPUExecutionProvider")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level, options.optimized_model_filepath = 1, 4, saved
     for lossy in "session.disable_quant_qdq", "session.disable_double_qdq_remover":  # They round anew, by design.
         options.add_session_config_entry(lossy, "1")
+    if weights_file:
+        options.add_session_config_entry("session.optimized_model_external_initializers_file_name", weights_file)
     return onnxruntime.InferenceSession(
         model.SerializeToString(), options, ["CPUExecutionProvider"], disabled_optimizers=off, enable_fallback=False
     )
@@ -173,5 +176,7 @@ TOOLS = {
         "onnxoptimizer", "onnxoptimizer.optimize(model)", onnxoptimizer_rules, onnxoptimizer_with, onnxoptimizer_extras
     ),
     "onnxsim": Tool("onnxsim", "onnxsim.simplify(model)[0]", onnxsim_rules, onnxsim_with),
-    "onnxruntime": Tool("onnxruntime", "onnxruntime_with(model, None)", onnxruntime_rules, onnxruntime_with),
+    "onnxruntime": Tool(
+        "onnxruntime", "onnxruntime.InferenceSession(model.SerializeToString())", onnxruntime_rules, onnxruntime_with
+    ),
 }

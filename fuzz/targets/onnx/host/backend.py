@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import base64
+import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from anyorder.fuzz.backend import Effort
+from anyorder.fuzz.controls import Control
 from anyorder.fuzz.model import Case, Description, Evidence, Result, Subject, TargetSpec, Unusable
 from anyorder.fuzz.targets.dialect.host.backend import TEXT, DialectBackend
 from anyorder.fuzz.targets.onnx.host.report import report
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.plugins import guest_class
+from anyorder.harness.findings import Place
 
 _DIALECT = guest_class("anyorder.fuzz.targets.onnx.guest:dialect_for_campaigns")
 _TOOLS = ("onnxscript", "onnxslim", "onnxoptimizer", "onnxsim", "onnxruntime")
@@ -23,18 +28,24 @@ _TOOL_WIDE = {
     "lost default": "a rule that drops an initialiser must drop its input, or keep both",
 }
 """By signature: the conventions that all of a tool's rules share, so that one fault would be charged to dozens."""
+_EFFORT = Effort(
+    orders=1,  # These tools iterate sets in most runs, and the order of one has seldom mattered.
+    batch=60,
+    cases_per_fork=1,  # One run of a real network can take seconds, and a native crash has its whole batch run again.
+    listings_per_turn=8,
+)
 _GENERATED_SECONDS = 3.0
 """Thirty times what the slowest tool needs for a generated model. Naming one failure's rules can meet many hangs."""
-MAX_FILE_BYTES = 520 << 20
-"""The adapter's limit on weights, and room for the graph."""
+
+
+def _is_ours(place: Place) -> bool:
+    """A native tool has no frame of its own, so the innermost is the one that called it."""
+    return place.file.startswith(("<", str(Path(__file__).parents[2])))
 
 
 class OnnxBackend(DialectBackend):
     """Fuzzes the optimisers of ONNX models."""
 
-    orders = 1  # These tools iterate sets in most runs, and the order of one has seldom mattered.
-    batch = 60
-    cases_per_fork = 1  # One run of a real network can take seconds, and a native crash has its whole batch run again.
     timeout = 30.0
     may_rename = is_users = False
 
@@ -45,7 +56,7 @@ class OnnxBackend(DialectBackend):
         self.packages = (*_PYTHON_PACKAGES, *own)
         # Making a model and learning from it costs as much as four runs of a fast tool, or one of the others.
         is_fast = spec.passes and not any(name.startswith(_PYTHON_PACKAGES) for name in spec.passes)
-        self.presentations = 8 if is_fast else 2
+        self.effort = replace(_EFFORT, shuffles=6 if is_fast else 0.5)
 
     @cached_property
     def _versions(self) -> dict[str, str]:
@@ -60,8 +71,23 @@ class OnnxBackend(DialectBackend):
     def read(self, case: Case, run: Run) -> Result:
         """A session's rewritten graph is no output that anyone keeps, and its listing changes from run to run."""
         result = super().read(case, run)
+        if result.failure and result.failure.places:
+            places = tuple(each for each in result.failure.places if not _is_ours(each))
+            result = replace(result, failure=replace(result.failure, places=places))
         is_session = any(step.name.partition(":")[0] == "onnxruntime" for step in case.steps)
         return replace(result, fingerprint="") if is_session else result
+
+    def controls(self, subject: Subject) -> Sequence[Control]:
+        """The guest damages each output of each model itself, and gives no verdict where that goes unnoticed."""
+        return [Control("a damaged output", is_noticed=True)]
+
+    def shown(self, program: str) -> str:
+        with suppress(Unusable):
+            return str(self.call("shown", program))
+        return program
+
+    def with_inputs(self, subject: Subject) -> Subject:
+        return replace(subject, text=self.shown(subject.text))
 
     def brief_limit(self, case: Case) -> float | None:
         is_known = not case.subject.origin and all(step.name.startswith(_TOOLS) for step in case.steps)
@@ -78,11 +104,8 @@ class OnnxBackend(DialectBackend):
         return ".onnx", ".onnxtxt"
 
     def load(self, path: Path) -> list[Subject]:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise Unusable(f"it holds more than {MAX_FILE_BYTES >> 20} MiB")
-        written = None if path.suffix == ".onnx" else super().load(path)[0].text
         try:
-            text, is_large = self.call("read_file", str(path.resolve()), written)
+            text, is_large = self.call("read_file", os.path.abspath(path))
         except Unusable as reason:
             raise Unusable(str(reason).removeprefix("ValueError: ")) from None
         # The one fast tool that changes most networks comes first, so that each large model soon has a result.
@@ -99,7 +122,8 @@ class OnnxBackend(DialectBackend):
         subject, step = evidence.case.subject, evidence.case.steps[-1].name
         listings = {name: evidence.texts[name] for name in ("failing", "passing") if name in evidence.texts}
         listings = listings or {"failing": self.listed(subject, evidence.failing.presentation)}
-        made = self.call("exported", subject.text, subject.inputs.get("seed", 0), listings, step, evidence.failure.kind)
+        failure = evidence.failure.kind, evidence.failure.signature
+        made = self.call("exported", subject.text, subject.inputs.get("seed", 0), listings, step, failure)
         models = {f"{name}.onnx": base64.b64decode(data) for name, data in made["models"].items()}
         if evidence.failure.kind == "divergent":  # A plain script cannot choose the order of a set.
             return models
@@ -108,5 +132,5 @@ class OnnxBackend(DialectBackend):
         return {
             **models,
             "reproduce.py": made["script"],
-            "report.md": report(evidence, listings, made["script"], versions),
+            "report.md": report(evidence, made["script"], versions),
         }

@@ -13,16 +13,16 @@ _EFFECTS = {
     "invalid": "turns a valid model into an invalid one",
     "wrong": "changes what a model computes",
 }
+_MOST_SHOWN_LINES = 25
 
 
-def report(evidence: Evidence, listings: Mapping[str, str], script: str, versions: Mapping[str, str]) -> str:
+def report(evidence: Evidence, script: str, versions: Mapping[str, str]) -> str:
     finding, failure = evidence.reported, evidence.failure
     condition = ", depending on how it is listed" if finding.swap else ""
-    expected = ["A valid model that computes the same values."]
-    if failure.kind == "wrong":
-        expected.append("onnx.reference and onnxruntime with no optimisation agree about the expected values.")
+    expected = "The script exits with 0: the result is valid, takes the same inputs and computes the same outputs."
     actual: list[Block] = [f"With {evidence.case.steps[-1].name}:", CodeBlock(failure.message)]
-    if after := evidence.texts.get("after"):
+    after = evidence.texts.get("after", "")
+    if 0 < len(after.splitlines()) <= _MOST_SHOWN_LINES and not after.startswith("#"):
         actual += ["The output:", CodeBlock(after)]
     when: list[Block] = []
     if swap := finding.swap:
@@ -34,12 +34,9 @@ def report(evidence: Evidence, listings: Mapping[str, str], script: str, version
         when.append(f"It needs only these rules: {', '.join(evidence.rules)}.")
     bug = BugReport(
         title=f"{failure.pass_name} {_EFFECTS[failure.kind]}{condition}",
-        summary=[
-            "This model passes onnx.checker with full shape inference, and runs in onnxruntime:",
-            CodeBlock(listings["failing"]),
-        ],
+        summary=["The model in this script runs in onnxruntime before it is optimised."],
         steps=[CodeBlock(script, "python")],
-        expected=expected,
+        expected=[expected],
         actual=actual,
         when=when,
         places=finding.blame,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
+from ..graphs import FLOATS
 from .builder import BOOL, FLOAT, INT64, TYPES, Draft, Shape, Term, parameters_of, require, types_of
-from .graphs import FLOATS
 from .recipes import rare, recipe
 
 _FLAGS = ("keepdims", "select_last_index", "exclusive", "reverse", "upper", "detect_negative", "detect_positive")
@@ -106,7 +106,7 @@ def _quotient(b: Draft, operator: str, x: Term) -> Term:
 
 @recipe(Pow=1)
 def _power(b: Draft, operator: str, x: Term) -> Term:
-    power = b.pick(0, 1, 1, 2, 2, 3, *(0.5, -1) * (x.type in FLOATS))
+    power = b.pick(0, 1, 1, 2, 2, 3, *((0.5, -1) if x.type in FLOATS else ()))
     exponent = b.constant(np.full(broadcasting(b, x.shape), power), INT64 if power >= 1 and b.chance(0.2) else x.type)
     return b.emit(operator, positive(b, x) if power in (0.5, -1) else x, exponent)
 

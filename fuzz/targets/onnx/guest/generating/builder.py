@@ -15,7 +15,7 @@ import onnx
 import onnxruntime
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from .graphs import FLOATS
+from ..graphs import FLOATS
 
 Shape = tuple[int, ...]
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, ValueInfoProto, helper
 
-from . import running
-from .builder import Term
-from .graphs import all_graphs, all_nodes, copied, dims_of, inferred, keep_only, prune, read_in, reads
-from .weights import filled
+from ..generating.builder import Term
+from ..graphs import all_graphs, all_nodes, copied, dims_of, inferred, keep_only, prune, read_in, reads, usual_size
+from ..judging import inputs, running
+from ..storage.weights import filled
 
 FEW_NODES = 48
 """A larger model is first cut down to a part, since trying an edit at each node would take too long."""
@@ -24,7 +24,7 @@ def concrete(model: ModelProto) -> ModelProto:
     fixed = copied(model)
     for value in fixed.graph.input:
         for dim, stated in zip(value.type.tensor_type.shape.dim, dims_of(value) or (), strict=True):
-            dim.dim_value = running.usual_size(stated)
+            dim.dim_value = usual_size(stated)
     return fixed
 
 
@@ -45,10 +45,10 @@ def operands_of(model: ModelProto) -> dict[str, Term]:
 
 
 def _by_running(model: ModelProto) -> dict[str, Term]:
-    opened, names = copied(filled(model)), [name for node in model.graph.node for name in node.output if name]
+    opened, names = copied(model), [name for node in model.graph.node for name in node.output if name]
     del opened.graph.output[:]
     opened.graph.output.extend(ValueInfoProto(name=name) for name in names)
-    trial = next(running.trials(opened, running.plain_session(opened.SerializeToString()), Random(0)))
+    trial = inputs.first_trial(opened, running.plain_session(filled(opened).SerializeToString()), Random(0))
     return {
         name: Term(name, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape, value)
         for name, value in zip(names, trial.outputs, strict=True)
@@ -101,12 +101,12 @@ def part_of(model: ModelProto, kept: Collection[int], operands: dict[str, Term])
     inner = [name for position in sorted(kept) for name in nodes[position].output if name]
     read = {name for position in kept for name in reads(nodes[position])}
     made = {name for node in nodes for name in node.output}
-    inputs = sorted(name for name in read & made if name not in inner and name not in constants)
+    fed = sorted(name for name in read & made if name not in inner and name not in constants)
     outputs = {value.name for value in model.graph.output}
     ends = [name for name in inner if name in operands and (name in outputs or name not in read)]
-    if not ends or any(name not in operands for name in inputs):
+    if not ends or any(name not in operands for name in fed):
         return None
-    graph.input.extend(operands[name].declared() for name in inputs)
+    graph.input.extend(operands[name].declared() for name in fed)
     del graph.output[:]
     graph.output.extend(operands[name].declared() for name in ends)
     return settle(part)

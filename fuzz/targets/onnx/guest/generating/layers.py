@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from ..graphs import FLOATS
 from .arithmetic import broadcasting, drawn_settings
 from .builder import Draft, Term, require
-from .graphs import FLOATS
 from .recipes import rare, recipe
 
 _IMAGES = range(3, 6)
@@ -23,7 +23,7 @@ def _sliding(b: Draft, operator: str, x: Term) -> tuple[list[int], dict[str, Any
     if style < 0.35:
         settings["pads"] = [b.rng.randrange(min(size, 2)) for size in kernel * 2]
     elif style < 0.5:
-        same = ("SAME_UPPER", "SAME_LOWER") * (not settings["strides"] or operator == "Conv")
+        same = ("SAME_UPPER", "SAME_LOWER") if not settings["strides"] or operator == "Conv" else ()
         settings["auto_pad"] = b.pick("VALID", "NOTSET", *same)
     if style >= 0.5 and b.chance(0.2) and b.opset >= {"AveragePool": 19, "LpPool": 18}.get(operator, 10):
         settings["dilations"] = [
@@ -94,7 +94,7 @@ def _by_axis(b: Draft, operator: str, x: Term) -> Term:
 @recipe(range(1, 6), MatMul=6)
 def _product(b: Draft, operator: str, x: Term) -> Term:
     require(x.size)
-    batch = b.pick((), (), (), x.shape[:-2], (b.size(),) * (x.rank < 3))
+    batch = b.pick((), (), (), x.shape[:-2], (b.size(),) if x.rank < 3 else ())
     if b.chance(0.2):
         return b.emit(operator, b.operand(x.type, (*batch, b.size(), x.shape[-2:][0]), constant=0.5), x)
     shape = (*batch, x.shape[-1], b.pick(b.size(), x.shape[-1])) if b.chance(0.92) else x.shape[-1:]

@@ -8,12 +8,12 @@ from random import Random
 import onnx
 from onnx import ModelProto, helper
 
+from ..graphs import FLOATS, all_graphs, all_nodes, dims_of, inferred, keep_only, prune, read_in, subgraphs
+from ..storage.forms import store_as_raw_data
 from . import arithmetic, layers, layout  # noqa: F401  They fill the table of recipes.
 from .builder import Draft, Term
-from .graphs import FLOATS, all_graphs, all_nodes, dims_of, inferred, keep_only, prune, read_in, subgraphs
 from .growth import add_reader, add_twin, grow, random_chain, random_operator, sequel, sibling_operator
 from .recipes import RECIPES
-from .weights import RAW
 
 OPSETS = (9, 11, 11, 12, 13, 13, 13, 14, 15, 16, 17, 17, 18, 18, 18, 18, 19, 20, 21, 21, 22, 23)
 _CHAINS = (1, 2, 3, 3, 4, 5)
@@ -103,7 +103,7 @@ def _finished(b: Draft) -> ModelProto:
         for number, node in enumerate(all_nodes(graph)):
             node.name = f"{node.op_type}_{number}"
     if b.chance(0.35):
-        model.metadata_props.add(key=RAW, value="yes")
+        store_as_raw_data(model)
     if version >= 8 and b.chance(0.04):
         _outline(b, model)
     onnx.checker.check_model(model, full_check=True)
@@ -111,7 +111,7 @@ def _finished(b: Draft) -> ModelProto:
 
 
 def _make_symbolic(b: Draft, model: ModelProto) -> None:
-    """The names tell `running.usual_size` at which sizes the model is sure to run."""
+    """The names tell `usual_size` at which sizes the model is sure to run."""
     letters, share = b.pick("N", "N", "NMK"), b.pick(0, 0.2, 0.6)
     for inner in list(all_graphs(model.graph))[1:]:
         for dim in (dim for value in (*inner.input, *inner.output) for dim in value.type.tensor_type.shape.dim):

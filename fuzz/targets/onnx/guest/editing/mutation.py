@@ -9,12 +9,12 @@ from random import Random
 import onnx
 from onnx import ModelProto, helper, numpy_helper
 
-from .builder import TYPES, Draft, Misfit, Term, require
-from .editing import FEW_NODES, operands_of, part_of, settle, unread
-from .graphs import FLOATS, copied, fed_inputs, opset_of, read_in, reads
-from .growth import add_reader, grow, random_chain, random_operator
-from .recipes import RECIPES
-from .weights import is_large, lightened
+from ..generating.builder import TYPES, Draft, Misfit, Term, require
+from ..generating.growth import add_reader, grow, random_chain, random_operator
+from ..generating.recipes import RECIPES
+from ..graphs import FLOATS, copied, fed_inputs, opset_of, read_in, reads
+from ..storage import provenance, weights
+from .consistency import FEW_NODES, operands_of, part_of, settle, unread
 
 _TRIES = 12
 _PART_NODES = 8
@@ -110,7 +110,7 @@ def _rewire(site: _Focus) -> None:
 
 
 def _edge_values(site: _Focus) -> None:
-    require((tensor := site.weight()).data_type in FLOATS and not is_large(tensor))
+    require((tensor := site.weight()).data_type in FLOATS and not weights.is_stub(tensor))
     values = site.b.numbers(tensor.data_type, tuple(tensor.dims), edge=0.7)
     dtype = helper.tensor_dtype_to_np_dtype(tensor.data_type)
     tensor.CopyFrom(numpy_helper.from_array(values.astype(dtype), tensor.name))
@@ -156,6 +156,10 @@ def _excerpt(model: ModelProto, rng: Random) -> ModelProto:
 
 
 def mutate(model: ModelProto, rng: Random) -> ModelProto:
+    """The result is nobody's model, so it is judged as strictly as a generated one, on made-up inputs."""
+    model = copied(model)
+    for key in (provenance.FROM_FILE, provenance.INPUTS):
+        provenance.forget(model, key)
     if len(model.graph.node) > FEW_NODES or (len(model.graph.node) > _PART_NODES and rng.random() < 0.7):
         model = _excerpt(model, rng)
     wanted, operands = rng.choice((1, 1, 2, 3)), operands_of(model)
@@ -163,7 +167,8 @@ def mutate(model: ModelProto, rng: Random) -> ModelProto:
         with contextlib.suppress(Misfit, onnx.shape_inference.InferenceError):
             rng.choice(_EDITS)(site := _Focus(copied(model), operands, rng))
             site.commit()
-            changed = settle(lightened(site.model), unread(model))
+            weights.describe_large(site.model)
+            changed = settle(site.model, unread(model))
             onnx.shape_inference.infer_shapes(changed, check_type=True, strict_mode=True)
             model, wanted = changed, wanted - 1
             if not wanted:

@@ -1,13 +1,14 @@
-"""How far rounding alone can move a model's outputs, by running onnx.reference with noise where it rounds.
+"""Runs onnx.reference: as a second opinion, and with noise where it rounds, to see how far that moves the outputs.
 
 An optimiser may round differently, and a later Floor, Equal or ArgMax turns the last bit into a whole unit.
 """
 
 from __future__ import annotations
 
+import copy
 import functools
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,17 @@ _NEVER_ROUND = """
 _EXACT_ON_SHORT_NUMBERS = "Add Cast CastLike Conv ConvTranspose CumSum Einsum Gemm MatMul Mul PRelu ReduceSum Sub Sum"
 _NOISE = {"float16": 2.0**-9, "float32": 2.0**-20, "float64": 2.0**-20}
 """A few units in the last place. Attributes are float32, so a fusion may round a double to that."""
+_SUMS = ("Add", "Sub", "Sum", "Mean")
+_MASKED = -1e4
+"""Attention masks add this or less. One such element says nothing about the error of the others."""
 
 
-class NotFinite(ArithmeticError):
-    """A NaN or an overflow arose. The specification seldom says what becomes of those."""
+class MetNan(ArithmeticError):
+    """A NaN arose. The specification seldom says what becomes of one."""
+
+
+class Overflowed(ArithmeticError):
+    """An operator made an infinity out of finite operands."""
 
 
 def _is_float(value: Any) -> bool:
@@ -38,31 +46,41 @@ def _is_short(value: Any) -> bool:
     return bool(np.all(np.abs(value) <= limit) and np.all(value * grain % 1 == 0))
 
 
+def _are_finite(values: Iterable[Any]) -> bool:
+    return all(np.isfinite(each).all() for each in values if _is_float(each))
+
+
+def _magnitude(value: Any) -> Any:
+    return np.nan_to_num(np.abs(value.astype(np.float64)), posinf=0)
+
+
 def _noisy(node: Any, signs: Callable[[Any], Any], run: Callable[..., Any], *inputs: Any, **options: Any) -> Any:
-    outputs = run(*inputs, **options)
+    outputs, operator = run(*inputs, **options), node.op_type
     floats = [each for each in (*inputs, *outputs) if _is_float(each)]
     if any(np.isnan(each).any() for each in floats):
-        raise NotFinite
-    if node.op_type in _NEVER_ROUND.split():
+        raise MetNan
+    if operator in _NEVER_ROUND.split():
         return outputs
-    if not all(np.isfinite(each).all() for each in floats):
-        raise NotFinite
-    if node.op_type in _EXACT_ON_SHORT_NUMBERS.split() and all(map(_is_short, floats)):
+    if _are_finite(inputs) and not _are_finite(outputs):
+        raise Overflowed
+    if operator in _EXACT_ON_SHORT_NUMBERS.split() and all(map(_is_short, floats)):
         return outputs
     # A sum may cancel, so its error follows its largest term and not its result.
-    terms = floats if node.op_type in ("Add", "Sub", "Sum", "Mean", "ReduceSum", "ReduceMean") else outputs
-    scale = max((float(np.abs(each).max()) for each in terms if _is_float(each)), default=0.0)
-    scale = scale if node.op_type in ("Mul", "Div", "Cast", "Sqrt", "Exp", "Pow") else max(scale, 1.0)
-    return tuple(
-        np.asarray(each + signs(each.shape) * _NOISE[each.dtype.name] * scale, each.dtype) if _is_float(each) else each
-        for each in outputs
-    )
+    terms = floats if operator in (*_SUMS, "ReduceSum", "ReduceMean") else [*filter(_is_float, outputs)]
+    scale = max((_magnitude(each[each > _MASKED]).max(initial=0) for each in terms), default=0.0)
+    scale = scale if operator in ("Mul", "Div", "Cast", "Sqrt", "Exp", "Pow") else max(scale, 1.0)
+
+    def shaken(value: Any) -> Any:
+        error = functools.reduce(np.maximum, map(_magnitude, floats if operator in _SUMS else [value]), scale)
+        return np.asarray(value + signs(value.shape) * _NOISE[value.dtype.name] * error, value.dtype)
+
+    return tuple(shaken(each) if _is_float(each) else each for each in outputs)
 
 
 def reference_outputs(
     model: ModelProto, inputs: Mapping[str, Any], signs: Callable[[Any], Any] | None = None, **options: bool
 ) -> Any:
-    """`signs` gives the noise for a shape, from -1 to 1. With it, this raises `NotFinite`."""
+    """`signs` gives the noise for a shape, from -1 to 1. With it, this raises `MetNan` or `Overflowed`."""
 
     class Evaluator(ReferenceEvaluator):  # type: ignore[misc]
         """It makes the evaluators of subgraphs from its own class."""
@@ -74,7 +92,7 @@ def reference_outputs(
 
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         warnings.simplefilter("ignore")
-        return Evaluator(model).run(None, {name: value.copy() for name, value in inputs.items()}, **options)
+        return Evaluator(model).run(None, copy.deepcopy(dict(inputs)), **options)
 
 
 def shaken_outputs(model: ModelProto, inputs: Mapping[str, Any], runs: int) -> list[Any]:

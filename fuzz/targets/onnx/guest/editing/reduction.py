@@ -11,10 +11,10 @@ import onnx
 import onnx.inliner
 from onnx import GraphProto, ModelProto, NodeProto, helper, numpy_helper
 
-from .builder import FLOAT, Term
-from .editing import FEW_NODES, concrete, operands_of, part_of, settle, unread
-from .graphs import all_graphs, all_nodes, all_tensors, copied, dims_of, fed_inputs, keep_only, rename_reads, subgraphs
-from .weights import MOST_ELEMENTS
+from ..generating.builder import FLOAT, Term
+from ..graphs import all_graphs, all_nodes, all_tensors, copied, dims_of, fed_inputs, keep_only, rename_reads, subgraphs
+from ..storage import forms, provenance, weights
+from .consistency import FEW_NODES, concrete, operands_of, part_of, settle, unread
 
 Terms = dict[str, Term]
 Edit = Callable[[ModelProto], object]
@@ -32,8 +32,10 @@ def size(model: ModelProto) -> tuple[int, ...]:
     extras = len(graph.value_info) + len(model.metadata_props) + symbolic + len(graph.input) - len(fed_inputs(model))
     details = sum(len(node.attribute) + len(node.input) + bool(node.name) for node in nodes)
     odd = sum(value.type.tensor_type.elem_type != FLOAT for value in graph.input)
-    extras += _names_used_twice(graph)
-    return len(nodes), len(graph.output), sum(node.op_type != PLAIN for node in nodes), details + extras + odd
+    extras += _names_used_twice(graph) + int(weights.needs_file(model))
+    is_readable = len(nodes) <= FEW_NODES and forms.exact_text(model) is not None
+    operators = sum(node.op_type != PLAIN for node in nodes)
+    return len(nodes), len(graph.output), operators, details + extras + odd, 0 if is_readable else 1
 
 
 def _defined(graph: GraphProto) -> set[str]:
@@ -54,10 +56,12 @@ def _shadows(graph: GraphProto) -> bool:
 def smaller(model: ModelProto) -> Iterator[Maker]:
     """Most are never tried, so each is a function that makes one, or None."""
     operands, is_small = operands_of(model), len(model.graph.node) <= FEW_NODES
-    renamed: list[Maker] = [functools.partial(_with_short_names, model)]
-    makers: list[Maker] = [*renamed * bool(_names_used_twice(model.graph)), *_parts(model, operands)]
+    renamed = functools.partial(_with_short_names, model)
+    makers: list[Maker] = [renamed] if _names_used_twice(model.graph) else []
+    makers += _parts(model, operands)
     if is_small:
-        makers += [*(functools.partial(_edited, model, edit) for edit in _edits(model, operands)), *renamed]
+        makers += [functools.partial(_edited, model, edit) for edit in _edits(model, operands)]
+        makers += [renamed, lambda: forms.parsed(forms.as_text(model))]
     return (functools.partial(_checked, model, make) for make in makers)
 
 
@@ -79,18 +83,22 @@ def _parts(model: ModelProto, operands: Terms) -> Iterator[Maker]:
     count = len(model.graph.node)
     yield lambda: settle(copied(model))
     yield lambda: settle(concrete(model), unread(model))
-    lengths = (
-        (count // 8, count // 2, count * 3 // 4, count * 7 // 8) if count > FEW_NODES else (count // 2,) * (count > 7)
-    )
-    for length in lengths:
-        for first in dict.fromkeys([*range(0, count - length, length // 2), count - length]):
+    lengths = [count // 2] if count > 7 else []
+    if count > FEW_NODES:
+        lengths = [min(count // 8, FEW_NODES), count // 8, count // 2, count * 3 // 4, count * 7 // 8]
+    for number, length in enumerate(lengths):
+        # Many faults sit at one end of a network, and one small part there saves a dozen runs of large ones.
+        between = range(0, count - length, length // 2) if number or count <= FEW_NODES else [0]
+        for first in dict.fromkeys([*between, count - length]):
             yield functools.partial(part_of, model, range(first, first + length), operands)
 
 
 def _edits(model: ModelProto, operands: Terms) -> Iterator[Edit]:
     graph, bind = model.graph, functools.partial
     outputs, nodes = [value.name for value in graph.output], all_nodes(model.graph)
-    for kept in [[name] for name in outputs] * (len(outputs) > 2) + [{*outputs} - {name} for name in outputs]:
+    alone = [{name} for name in outputs] if len(outputs) > 2 else []
+    most_elements = weights.MOST_PRIVATE_ELEMENTS if provenance.is_private(model) else weights.MOST_ELEMENTS
+    for kept in [*alone, *({*outputs} - {name} for name in outputs)]:
         if kept:
             yield bind(lambda kept, m: keep_only(m.graph.output, kept), kept)
     yield _undecorate
@@ -101,7 +109,7 @@ def _edits(model: ModelProto, operands: Terms) -> Iterator[Edit]:
         sources = [each for each in dict.fromkeys(node.input) if each in operands]
         if known is not None:
             yield bind(_make_input, known)
-            if known.data is not None and known.size <= MOST_ELEMENTS:
+            if known.data is not None and known.size <= most_elements:
                 yield bind(_make_constant, known)
         for source in sources[: 1 if node.op_type in _ONE_OPERAND else None]:
             if known is None or name in outputs or operands[source].type == known.type or node.op_type == "Cast":
@@ -118,13 +126,18 @@ def _edits(model: ModelProto, operands: Terms) -> Iterator[Edit]:
 def _simplifications(model: ModelProto, operands: Terms) -> Iterator[Edit]:
     """These leave as many nodes."""
     bind, outer = functools.partial, [value.name for value in fed_inputs(model) if value.name in operands]
-    yield lambda m: m.ClearField("metadata_props")
+    yield provenance.forget_other_metadata
+    if provenance.has(model, provenance.WEIGHTS):
+        yield weights.make_up_weights
+    for key in (provenance.INPUTS, provenance.UNCHECKED, provenance.FROM_FILE):
+        if provenance.has(model, key):
+            yield bind(lambda key, m: provenance.forget(m, key), key)
     yield lambda m: m.graph.ClearField("value_info")
     yield lambda m: keep_only(m.graph.input, {value.name for value in fed_inputs(m)})
     yield _as_floats
     for node in all_nodes(model.graph):
         name = node.output[0]
-        sources = [each for each in node.input if each in operands] + outer[:1] * bool(subgraphs(node))
+        sources = [each for each in node.input if each in operands] + (outer[:1] if subgraphs(node) else [])
         for source in (
             list(dict.fromkeys(sources))[: 1 if node.op_type in _ONE_OPERAND else 2] if node.op_type != PLAIN else ()
         ):

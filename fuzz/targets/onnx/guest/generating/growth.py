@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 from onnx import GraphProto, helper
 
+from ..graphs import copied
 from . import arithmetic
 from .builder import BOOL, FLOAT, INT64, TYPES, Body, Draft, Misfit, Term, require, types_of
-from .graphs import copied
 from .recipes import RECIPES, recipe
 
 _TRIES = 5
@@ -163,7 +163,7 @@ def _inner(b: Draft, x: Term) -> Term:
 def _branch(b: Draft, _: str, x: Term) -> Term:
     condition, shares_names = arithmetic.condition(b, b.pick((), (), (), (1,))), b.chance(0.3)
     _enter(b, shares_names)
-    results = [_inner(b, x), *b.rng.sample(b.visible, b.chance(0.15) * bool(b.visible))]
+    results = [_inner(b, x), *b.rng.sample(b.visible, 1 if b.chance(0.15) and b.visible else 0)]
     first = _leave(b, results)
     _enter(b, shares_names)
     others = []

@@ -1,4 +1,4 @@
-"""The table of ways to apply an operator to a value. `arithmetic`, `layout`, `layers` and `control` fill it."""
+"""The table of ways to apply an operator to a value. `arithmetic`, `layout`, `layers` and `growth` fill it."""
 
 from __future__ import annotations
 

@@ -23,7 +23,7 @@ def _dimension(b: Draft, size: int, near: Term) -> Term:
     if not holders or b.chance(0.35):
         return b.constant([size])
     value, axis = b.rng.choice(holders)
-    style = b.pick("scalar", "scalar", "vector", "slice", *["part"] * (b.opset >= 15))
+    style = b.pick("scalar", "scalar", "vector", "slice", *(["part"] if b.opset >= 15 else []))
     if style == "part":
         return b.emit("Shape", value, start=axis, end=axis + 1)
     whole, index = b.emit("Shape", value), b.signed(axis, value.rank)
@@ -237,8 +237,10 @@ def _pad(b: Draft, operator: str, x: Term) -> Term:
     padded = list(range(2 if x.rank > 2 and b.chance(0.8) else 0, x.rank))
     amounts = b.pick((0,), (1,), (0, 1), (0, 1), (0, 1), (0, 1, 2), (0, 1, 2), (0, 0, 1, -1))
     axes = padded if b.opset >= 18 and b.chance(0.2) else None
-    pads = [b.rng.choice(amounts) * (axis in padded) for _ in range(2) for axis in axes or range(x.rank)]
-    mode = b.pick(None, None, None, "constant", "constant", "constant", "edge", "reflect", *["wrap"] * (b.opset >= 19))
+    pads = [b.rng.choice(amounts) if axis in padded else 0 for _ in range(2) for axis in axes or range(x.rank)]
+    mode = b.pick(
+        None, None, None, "constant", "constant", "constant", "edge", "reflect", *(["wrap"] if b.opset >= 19 else [])
+    )
     require(mode in (None, "constant") or 0 <= min(pads) <= max(pads) < min(x.shape[axis] for axis in padded))
     require(min(pads) >= 0 or min(x.shape[axis] for axis in padded) > 2)
     value = b.maybe(b.constant(b.pick(0, 0, b.numbers(x.type, ())), x.type), 0.4)

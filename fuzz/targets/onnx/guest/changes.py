@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, helper
 
-from .builder import schema_of
+from .editing.reduction import PLAIN
+from .generating.builder import schema_of
+from .generating.recipes import RECIPES
 from .graphs import all_graphs, all_nodes, dims_of, opset_of, read_in, subgraphs
-from .recipes import RECIPES
-from .reduction import PLAIN
-from .weights import sample
+from .storage.weights import sample
 
 Constants = dict[str, "tuple[Any, ...] | None"]
 
@@ -72,6 +72,15 @@ def _touched(before: ModelProto, constants: Constants, after: ModelProto) -> tup
     kept = {(node.output[0], content) for node, content in others}
     touched = [node for node, content in nodes if gone[content] and (node.output[0], content) not in kept]
     return touched, [node for node, _ in nodes]
+
+
+def contents(model: ModelProto) -> object:
+    """Equal for models that differ only in their declarations, or in how they store tensors."""
+    nodes = [node for body in (model.graph, *model.functions) for node in all_nodes(body)]
+    wiring = [(node.op_type, list(node.input), list(node.output), settings_of(node)) for node in nodes]
+    stated = [(each.name, sample(each)) for graph in all_graphs(model.graph) for each in graph.initializer]
+    stated += [(node.output[0], sample(each.t)) for node in nodes for each in node.attribute if each.HasField("t")]
+    return wiring, sorted(stated, key=lambda each: each[0])
 
 
 def traits(before: ModelProto, after: ModelProto) -> set[str]:

@@ -1,0 +1,1 @@
+"""Changes a model: to make it smaller, or to give its operators new company."""

@@ -1,0 +1,1 @@
+"""Makes small valid models from a random source."""

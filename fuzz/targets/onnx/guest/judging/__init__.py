@@ -1,0 +1,1 @@
+"""Decides whether an optimised model is right: inputs, runs, and what rounding can explain."""

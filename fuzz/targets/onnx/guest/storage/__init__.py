@@ -1,0 +1,1 @@
+"""Reads models from files, and carries them between processes without their weights."""
