@@ -22,7 +22,8 @@ _ORDINARY_NAME = re.compile(
     r"(CI|GITHUB|GITLAB|RUNNER|XDG|LC|LS|PYTHON|PYENV|CONDA|TOX|VIRTUAL|PYTEST_XDIST|PYTEST_CURRENT|TERM|ANYORDER).*"
     r"|.*PATH|LANG(UAGE)?|COLORTERM|USER|LOGNAME|HOSTNAME|EDITOR|PAGER|PS\d|BASH_FUNC.*"
 )
-_SWITCHES = ("true", "false", "none", "null")
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{,15}|[A-Z]{,15}")  # Such as "production", which is in other texts by chance.
+_SETTING = re.compile(r"true|false|none|null|\d{,5}", re.I)  # No secret, whatever its name, as in MAX_TOKENS=4096.
 _SHORTEST_SECRET, _SHORTEST_VALUE = 4, 8  # Characters. A shorter value shows in a text by chance too often.
 
 _KEYS_THAT_NAME_CODE = frozenset(
@@ -51,9 +52,9 @@ def _private_parts(value: str, has_secret_name: bool) -> Iterator[tuple[int, str
 def _private_values(name: str, value: str) -> Iterator[tuple[str, str]]:
     """The texts to hide for one variable, each with its placeholder."""
     has_secret_name = bool(_SECRET_NAME.search(name))
-    is_ordinary = not has_secret_name and _ORDINARY_NAME.fullmatch(name)
+    is_ordinary = not has_secret_name and (_ORDINARY_NAME.fullmatch(name) or _PLAIN_WORD.fullmatch(value))
     is_path = os.path.isabs(value) and os.path.exists(value)
-    if is_ordinary or is_path or value.lower() in _SWITCHES or not re.fullmatch(r"\w+", name):
+    if is_ordinary or is_path or _SETTING.fullmatch(value) or not re.fullmatch(r"\w+", name):
         return
     if len(value.strip()) >= (_SHORTEST_SECRET if has_secret_name else _SHORTEST_VALUE):
         yield value, f"${{{name}}}"

@@ -20,7 +20,7 @@ SET_ASIDE = "\N{HORIZONTAL ELLIPSIS}"
 
 # Finest first: numbers (with dates, times and digests), words, lines.
 _GRAINS = (
-    re.compile(r"(?<![0-9a-f])(?=[a-f]*\d)[0-9a-f]{8,}(?![.:]\d)|\d+(?:(?:[.:T-]|e[-+]?)\d+)*"),
+    re.compile(r"(?<![0-9a-f])(?=[a-f]*\d)[0-9a-f]{8,}(?![0-9a-f]|[.:]\d)|\d+(?:(?:[.:T-]|e[-+]?)\d+)*"),
     re.compile(r"\w+"),
     re.compile(r".+"),
 )

@@ -29,8 +29,10 @@ LONG = "".join(f"k{number}Z" for number in range(60))
         ("API_TOKEN", LONG, f"...{LONG[9:99]}...", "...${API_TOKEN}..."),
         ("API_TOKEN", LONG, f"'{LONG[:12]}...{LONG[-13:]}'", "'${API_TOKEN}...${API_TOKEN}'"),
         ("CI_PROJECT_NAME", "networkx", "--package networkx", "--package networkx"),
+        ("MAX_TOKENS", "4096", "--size 4096", "--size 4096"),
         ("USE_AUTH", "true", "it is true", "it is true"),
-        ("STAGE", "assemble", "assembler", "assembler"),
+        ("STAGE", "campaign", "the campaign ran", "the campaign ran"),
+        ("DB_PASSWORD", "word", "word, not password", "${DB_PASSWORD}, not password"),
     ],
 )
 def test_a_value_from_the_environment_is_hidden_whole_in_part_or_clipped(monkeypatch, name, value, text, hidden):

@@ -72,3 +72,6 @@ def install() -> None:
     replace_builtin(os, "listdir", listdir)
     replace_builtin(os, "scandir", scandir)
     os.supports_fd.update((os.listdir, os.scandir))
+    # Python 3.10's pathlib keeps references of its own, and may have been imported already.
+    if accessor := getattr(sys.modules.get("pathlib"), "_NormalAccessor", None):
+        accessor.listdir, accessor.scandir = os.listdir, os.scandir
