@@ -63,8 +63,13 @@ PLANTS = {
     "csl_stencil_to_csl_wrapper": loop_over_set(219, "args", "csl-stencil-to-csl-wrapper"),
     "memref_stream_interleave": loop_over_set(167, "old_block.ops", "memref_stream_interleave"),
     "scf_for_loop_unroll": loop_over_set(46, "op.body.block.ops", "scf.for.loop.unroll"),
-    "riscv_lower_parallel_mov": loop_over_set(85, "op.free_registers", "riscv-lower-parallel-mov.mlir"),
+    "riscv_lower_parallel_mov": loop_over_set(85, "op.free_registers", "riscv_lower_parallel_mov"),
     "loop_hoist_memref": loop_over_set(112, "loads", "loop.hoist.memref"),
+    "csl_stencil_set_global_coeffs": Plant(88, "cmap.items()", "set(cmap.items())", "set-global-coeffs"),
+    "convert_stencil_to_csl_stencil": loop_over_set(506, "chunk_region_ops", "convert-stencil-to-csl-stencil"),
+    "stencil_inlining": loop_over_set(233, "consumer.operands", "stencil-inlining"),
+    "eqsat_serialize_egraph": loop_over_set(51, "op.operands", "eqsat-serialize-egraph.mlir"),
+    "convert_pdl_to_pdl_interp/conversion": loop_over_set(1985, "node.children.items()", "pdl-interp-matcher"),
 }
 START = """
 import resource, subprocess, sys

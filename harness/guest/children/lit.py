@@ -16,7 +16,8 @@ _LIT = re.compile(r"lit|lit\.py|llvm-lit")
 _TOOL = re.compile(rf"(.*/)?({_LIT.pattern}|filecheck|lit/builtin_commands/\w+\.py)")
 _RUNS_THE_NEXT_WORD = re.compile(r"-m|run|python[\d.]*")  # As in `python -m lit` and `uv run lit`.
 _FAILURES = ("FAIL", "XPASS", "TIMEOUT", "UNRESOLVED")
-_SHELL_OUTPUT = re.compile(r"^# \| (.*)", re.MULTILINE)  # How lit's own shell quotes what a command printed.
+# The log of lit's own shell is all comments: the commands, what each printed, and how it ended.
+_EXECUTED, _PRINTED = re.compile(r"^# executed command: (.*)", re.MULTILINE), "# | "
 _ERROR = re.compile(r"\berror:|^[\w.]+(Error|Exception)\b|command not found")
 
 
@@ -42,9 +43,10 @@ def with_options(command: Sequence[str], results: str) -> list[str]:
 
 
 def _why_failed(test: Mapping[str, str]) -> str:
-    lines = _SHELL_OUTPUT.findall(test["output"]) or test["output"].splitlines()
-    errors = [line.strip() for line in lines if _ERROR.search(line)]
-    return ": ".join([f"lit says {test['code']}", *errors[:1]])
+    """The first error that a tool printed, or else the last command that ran."""
+    printed = (line.removeprefix(_PRINTED) for line in test["output"].splitlines())
+    errors = [line.strip() for line in printed if _ERROR.search(line) and not line.startswith("#")]
+    return ": ".join([f"lit says {test['code']}", *(errors[:1] or _EXECUTED.findall(test["output"])[-1:])])
 
 
 def report(results: str, lits_errors: str) -> None:
