@@ -107,8 +107,9 @@ def test_a_corpus_is_read_as_people_save_it_and_a_bad_file_is_named():
     Path("mes données/latin.expr").write_bytes(b"\xe9")
     Path("mes données/open.expr").write_text("t add x y\n")
     report = fuzz("variations:Sound", programs=2, corpus=(Path("mes données"),))
-    assert (report.status, report.programs) == ("clean", 1)
-    assert "latin.expr: it is not UTF-8" in report.notes[0] and "open.expr: it fails before" in report.notes[1]
+    why = {Path(row.name).name: row.why_unjudged for row in report.account if row.kind == "program"}
+    assert why["good one.expr"] is None
+    assert "it is not UTF-8" in why["latin.expr"] and "KeyError: 'out'" in why["open.expr"]
 
 
 def test_a_presentation_that_changes_the_program_is_not_charged_to_a_pass():

@@ -174,7 +174,12 @@ def fuzz(name, programs=16, **options):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("Listed", "must give a dict"), ("NeedsContext", "of the program alone"), ("Misspelt", "no method or property")],
+    [
+        ("Listed", "must give a dict"),
+        ("NeedsContext", "of the program alone"),
+        ("Misspelt", "no method or property"),
+        ("Prints", r"print\(\) must return the text"),
+    ],
 )
 def test_a_member_that_cannot_serve_is_refused(name, message):
     with pytest.raises(UsageError, match=message):
@@ -189,7 +194,6 @@ def test_a_member_that_cannot_serve_is_refused(name, message):
         ("Opaque", "nothing to compare"),
         ("OwnChance", "run() gives two results"),
         ("Stamps", "print() gives two texts"),
-        ("Prints", "print() must return the text"),
         ("Raises", "KeyError: 'out', in run() at slips.py:"),
         ("Forgets", "present() must use what `arrange` returns"),
         ("NeverArranges", "no order was varied"),
@@ -205,7 +209,7 @@ def test_a_campaign_that_could_show_nothing_says_why(name, reason):
 @pytest.mark.parametrize("name", ["Counts", "Schedules", "Numbers"])
 def test_a_correct_pass_is_clean_even_under_strict(name):
     report = fuzz(name, strict=True)
-    assert report.status == "clean" and report.details["counters"]["runs in another listing"]
+    assert report.status == "clean" and all(row["presented"] for row in report.details["passes"].values())
 
 
 @pytest.mark.parametrize(

@@ -1,25 +1,24 @@
-"""The campaign's side of a `Dialect`. Programs are text here, and every question goes to the guest."""
+"""The campaign's side of a plug-in's class. Programs are opaque text here, and every question goes to the guest."""
 
 from __future__ import annotations
 
-import math
+import base64
+import json
 import os
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from random import Random
-from typing import Any, ClassVar
+from typing import Any
 
 from anyorder.fuzz.backend import Backend
 from anyorder.fuzz.controls import Control
 from anyorder.fuzz.model import (
-    LESSON,
-    Application,
     Case,
+    Confirmation,
     Dependence,
     Description,
     Evidence,
@@ -30,41 +29,38 @@ from anyorder.fuzz.model import (
     TargetSpec,
     Unusable,
 )
+from anyorder.fuzz.targets.dialect.host import replies
+from anyorder.fuzz.targets.dialect.host.corpus import TEXT as TEXT
+from anyorder.fuzz.targets.dialect.host.corpus import read_text, subject_of, without_setup
+from anyorder.fuzz.targets.dialect.host.report import bug_report
 from anyorder.fuzz.targets.dialect.host.rules import RuleSets
 from anyorder.fuzz.targets.runs import failure_of
 from anyorder.fuzz.targets.sharing import SharingSession, ask
 from anyorder.harness.blame.swaps import Presentation, presentation_data
-from anyorder.harness.compare.difference import value_difference
 from anyorder.harness.engine.order import Order
-from anyorder.harness.engine.outcome import Outcome, Run
+from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.plugins import find_plugin, guest_function, plugin_names
 from anyorder.harness.engine.session import Session
 from anyorder.harness.errors import UsageError, unloadable
 from anyorder.harness.findings import Place
 from anyorder.harness.guest.core.loading import Plugin
+from anyorder.harness.paths import project_root
 
-_GUEST = Path(__file__).parents[1] / "guest" / "adapter.py"
 _ADAPTER = guest_function("anyorder.fuzz.targets.dialect.guest.adapter:serve")
-TEXT = "text"
+_GUEST_FOLDER = ("targets", "dialect", "guest")
 _IN_EVERY_LISTING = "fails in every listing"
-MAX_BYTES = 64 << 20
-_RELISTED, _ONLY_RELISTED = "runs in another listing", "outputs that only put their input's lines in another order"
-_PRESENTED, _PERMUTED, _MISREPRESENTED, _CHOSE = "_presented", "_permuted", "_misrepresented", "_met a set"
-_BLANK = "_blank"
-_ENOUGH_PRESENTED = 5
-"""Fewer may all be the program as written, by chance."""
-_TOLERATED = 0.1
-"""Of the presentations, as for programs that are dropped."""
-_ROUNDING = 1e-6
-"""A few steps of single precision."""
+_UNRUNNABLE = "its check ends the process"
+_CONTROL_ATTEMPTS = 3
+_FAR_SLOWER = 10
+"""An output whose check outlasts the time limit is wrong only if its input's check takes this small a part of that."""
 
 
 class DialectBackend(Backend):
     """Every package outside the standard library has its sets permuted, while a pass runs."""
 
-    timeout: ClassVar[float] = 10.0
+    timeout = 10.0
     may_rename = True
-    is_users: ClassVar[bool] = True
+    is_users = True
     packages: tuple[str, ...] = ()
     """If any, only these have their sets permuted."""
 
@@ -72,9 +68,9 @@ class DialectBackend(Backend):
         super().__init__(spec)
         if (plugin := plugin or find_plugin(spec.name, spec.path)) is None:
             raise UsageError(f"--target {spec.name}: expected builtin, {', '.join(plugin_names())} or MODULE:ATTR")
-        self._dialect = {"dialect": plugin, "path": [*spec.path, os.getcwd()]}
-        self._size_of = lru_cache(maxsize=256)(lambda text: self._ask("size", text=text)["size"])
-        self._admit = lru_cache(maxsize=256)(lambda text, seed: self._ask("admit", text=text, seed=seed))
+        settings = {"folders": [*spec.path, os.getcwd()], "root": str(project_root()), "options": dict(spec.options)}
+        self._settings = json.dumps({"plugin": plugin, **settings})
+        self._recall = lru_cache(maxsize=1024)(lambda question: self._ask(**json.loads(question)))
         self._rule_sets, self._last_candidate = RuleSets(), 0
 
     def begin_task(self) -> None:
@@ -82,64 +78,117 @@ class DialectBackend(Backend):
         self._rule_sets, self._last_candidate = RuleSets(), 0
 
     def new_session(self) -> Session:
-        warm_up = {**self._dialect, "op": "describe", "passes": self.spec.passes}
+        warm_up = {"settings": self._settings, **self._describe_request()}
         settings: dict[str, Any] = {"python": self.spec.python, "timeout": self.timeout, "packages": self.packages}
         # In our own interpreter, the guest must find whatever we found, also through a path added at run time.
         path = [] if self.spec.python else [Path(entry).resolve() for entry in sys.path]
         return SharingSession(_ADAPTER, plain=True, warm_up=warm_up, path=path, **settings)
 
-    def is_dialect(self) -> bool:
-        try:
-            return bool(self._ask("kind")["is_dialect"])
-        except Unusable as reason:
-            raise unloadable(self.spec.name, str(reason).removeprefix("LookupError: ")) from None
+    def _ask(self, op: str, **arguments: Any) -> dict[str, Any]:
+        return self._checked(ask(self.session, op, {"settings": self._settings, **arguments}))
 
-    def _ask(self, op: str, **request: Any) -> dict[str, Any]:
-        return ask(self.session, op, {**self._dialect, **request})
+    def _ask_once(self, op: str, **arguments: Any) -> dict[str, Any]:
+        """For a question that comes up again and again."""
+        return self._recall(json.dumps({"op": op, **arguments}))
+
+    def _checked(self, reply: dict[str, Any]) -> dict[str, Any]:
+        if "protocol_error" in reply:
+            raise UsageError(f"--target {self.spec.name}: {reply['protocol_error']}")
+        return reply
 
     def call(self, method: str, *arguments: Any) -> Any:
-        """A method of the dialect's own, which takes and gives plain data."""
+        """A method of the class's own, which takes and gives plain data."""
         return self._ask("call", method=method, arguments=arguments)["value"]
+
+    def _describe_request(self) -> dict[str, Any]:
+        options: dict[str, dict[str, str]] = {}
+        for key, text in self.spec.options:
+            pass_name, _, name = key.rpartition(".")
+            options.setdefault(pass_name, {})[name] = text
+        return {"op": "describe", "passes": self.spec.passes, "recorded": self.spec.recorded, "options": options}
 
     @cached_property
     def _offer(self) -> dict[str, Any]:
-        if self.spec.plants or self.spec.options:
-            raise UsageError(f"--target {self.spec.name} takes no {'--plant' if self.spec.plants else '--option'}")
+        """Empty if the target's name stands for passes on anyorder's own IR."""
         try:
-            offer = self._ask("describe", passes=self.spec.passes)
+            offer = self._ask(**self._describe_request())
         except Unusable as reason:
             raise unloadable(self.spec.name, str(reason).removeprefix("LookupError: ")) from None
-        self.text_suffix = offer["suffix"]
+        if offer and self.spec.plants:
+            raise UsageError(f"--target {self.spec.name} takes no --plant")
+        if offer:
+            self.text_suffix = offer["suffix"]
+            self._set_effort(dict(offer["effort"]))
         return offer
 
+    def _set_effort(self, wanted: dict[str, Any]) -> None:
+        known = ["timeout", *(each.name for each in fields(self.effort))]
+        if unknown := [key for key, value in wanted.items() if key not in known or not isinstance(value, int | float)]:
+            raise UsageError(f"--target {self.spec.name}: effort: {unknown[0]} is no number of {', '.join(known)}")
+        self.session.timeout = self.timeout = wanted.pop("timeout", self.timeout)
+        self.effort = replace(self.effort, **wanted)
+
+    def is_dialect(self) -> bool:
+        return bool(self._offer)
+
+    def _has(self, member: str) -> bool:
+        return member in self._offer["members"]
+
     def describe(self) -> Description:
-        return Description(tuple(self._offer["passes"]), notes=tuple(self.session.blind_spots))
+        offer = self._offer
+        versions = self.session.versions([offer["package"]]) if offer["package"] else {}
+        return Description(
+            tuple(offer["passes"]), versions, tuple(self.session.blind_spots), left_out=offer["left_out"]
+        )
 
     def make_program(self, seed: int, lessons: Sequence[str] = ()) -> Subject:
-        if not self._offer["generates"]:
+        if not (self._has("generate") or self._has("strategy")):
             raise UsageError(f"--target {self.spec.name} has neither generate nor strategy, so it needs a --corpus")
         return Subject(self._ask("generate", seed=seed, lessons=lessons)["text"], TEXT, inputs={"seed": seed})
 
     def corpus_suffixes(self) -> tuple[str, ...]:
-        return (self._offer["suffix"],)
+        return tuple(self._offer["suffixes"])
 
     def load(self, path: Path) -> list[Subject]:
-        if path.stat().st_size > MAX_BYTES:
-            raise Unusable(f"it holds more than {MAX_BYTES >> 20} MiB")
-        try:
-            return [Subject(path.read_text(encoding="utf-8-sig"), TEXT)]
-        except UnicodeDecodeError as error:
-            raise Unusable(f"it is not UTF-8 text (byte {error.start})") from None
+        if not self._has("read"):
+            return [Subject(read_text(path), TEXT)]
+        examples = self._ask("read", path=str(path.resolve()))["examples"]
+        if not examples:
+            raise Unusable("it holds no program")
+        return [subject_of(example, path) for example in examples]
+
+    def original_text(self, subject: Subject) -> str:
+        """As the earlier passes of its file's pipeline leave it."""
+        if not (setup := subject.options.get("setup")):
+            return subject.text
+        return str(self._ask_once("set_up", text=subject.text, steps=json.loads(setup))["text"])
+
+    def with_inputs(self, subject: Subject) -> Subject:
+        return without_setup(subject, self.original_text(subject))
+
+    def _source(self, subject: Subject) -> list[Any]:
+        return [self.original_text(subject), subject.inputs.get("seed", 0), subject.options.get("inputs")]
+
+    def _options(self, subject: Subject, pass_name: str) -> dict[str, str]:
+        """Those of the command come before those of the program's file. A rule has the options of its pass."""
+        given = {**subject.options.get("options", {}), **dict(self.spec.options)}
+        whole = pass_name.partition(":")[0]
+        owners = (pass_name, whole) if whole in self._offer["rules"] else (pass_name,)
+        return {key.rpartition(".")[2]: text for key, text in given.items() if key.rpartition(".")[0] in owners}
 
     def size(self, subject: Subject) -> tuple[int, ...]:
-        return *self._size_of(subject.text), len(subject.text)
+        text = self.original_text(subject)
+        return *self._ask_once("size", text=text)["size"], len(text)
 
     def oracle_for(self, subject: Subject, like: Subject | None = None) -> None:
-        self._admit(subject.text, subject.inputs.get("seed", 0))
+        self._ask_once("admit", source=self._source(subject))
 
     def controls(self, subject: Subject) -> Sequence[Control] | None:
-        """No damage is made for a class yet, so its results do not count as compared."""
-        return None
+        for attempt in range(_CONTROL_ATTEMPTS):
+            with suppress(Unusable):  # A damaged program may end the process.
+                control = self._ask_once("control", source=self._source(subject), attempt=attempt)["control"]
+                return control and [Control(**control)]
+        return [Control("damage to the program", False, explanation="each damaged program ended the process")]
 
     def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[Step, ...]]:
         heaviest = max(weights.values())
@@ -148,60 +197,59 @@ class DialectBackend(Backend):
     def adapter_argument(
         self, case: Case, presentation: Presentation, *, trace: bool = False, cover: bool = False
     ) -> Any:
-        program = {"text": case.subject.text, "seed": case.subject.inputs.get("seed", 0)}
-        steps = [step.name for step in case.steps]
         return {
-            **self._dialect,
-            **program,
+            "settings": self._settings,
             "op": "run",
-            "steps": steps,
+            "source": self._source(case.subject),
+            "steps": [(step.name, self._options(case.subject, step.name)) for step in case.steps],
             "presentation": presentation_data(presentation),
         }
 
     def read(self, case: Case, run: Run) -> Result:
-        name, outcome = case.steps[-1].name if case.steps else "", run.outcome
-        if failure := failure_of(run, name):
-            excuse = self._excuse(case.subject, name, outcome)
-            return Result(skipped=excuse) if excuse else Result(failure=failure)
-        reply = outcome.value
-        if "unusable" in reply:
-            return Result(skipped=f"a program fails before any pass runs: {reply['unusable']}")
-        if kind := reply.get("misrepresented"):
-            advice = "does `needs` give the labels of all that must come earlier?"
-            return Result(skipped=f"present() changed its meaning ({kind}); {advice}", counters={_MISREPRESENTED: 1})
-        if (verdict := reply["failure"]) and verdict["kind"] == "undecided":
-            return Result(skipped=f"no verdict, since {verdict['message']}")
-        if verdict and "results" in verdict:
-            verdict = {"kind": "wrong", "message": _difference(*verdict["results"])}
-        counters = {_ONLY_RELISTED: reply.get("only_relisted", False)}
-        if "is_permuted" in reply:
-            counters |= {_PRESENTED: True, _PERMUTED: reply["is_permuted"], _CHOSE: bool(run.sites)}
-            counters |= {_RELISTED: reply["is_relisted"], _BLANK: reply["is_blank"]}
-        return Result(
-            (Application(name),) * reply["changed"],
-            reply["text"],
-            reply["text"] or "",
-            Failure(**verdict, pass_name=name) if verdict else None,
-            counters={counter: 1 for counter, counts in counters.items() if counts},
-            coverage=frozenset(LESSON + each for each in reply.get("lessons", ())),
-            listing=reply["listing"],
-            traits=frozenset(reply.get("traits", ())),
+        name = case.steps[-1].name if case.steps else ""
+        if (failure := failure_of(run, name)) is None:
+            return replies.result_of(self._checked(run.outcome.value), name, met_a_set=bool(run.sites))
+        return Result(failure=failure) if run.outcome.status == "raised" else self._after_death(case, run, failure)
+
+    def _after_death(self, case: Case, run: Run, failure: Failure) -> Result:
+        """The process died or hung. That is the pass's fault if it was running, or if only its output does that."""
+        outcome, program = run.outcome, case.subject.origin or "a generated program"
+        if outcome.status in ("hung", "exhausted") and case.subject.options.get("large"):
+            return Result(skipped=f"{program} is too large to try {failure.pass_name} on: {outcome.failure()}")
+        own = [frame.function for frame in outcome.frames if Path(frame.file).parts[-4:-1] == _GUEST_FOLDER]
+        if "apply_passes" in own:
+            return Result(failure=failure)
+        unfinished = (
+            f"no verdict on {failure.pass_name} for {program}, since its check did not finish: {outcome.failure()}"
         )
+        if own and "check_output" not in own:
+            return Result(skipped=unfinished)
+        try:
+            seconds = self._ask_once("admit", source=self._source(case.subject))["seconds"]
+        except Unusable:
+            return Result(skipped=unfinished)
+        if not own:  # It left no stack, as after `os._exit`.
+            return Result(failure=failure)
+        if outcome.status == "hung" and seconds * _FAR_SLOWER > self.timeout:
+            return Result(skipped=unfinished)
+        message = f"its input can be checked, but not its output: {outcome.failure()}"
+        return Result(failure=Failure("wrong", message, _UNRUNNABLE, failure.pass_name))
+
+    def confirm(self, evidence: Evidence) -> Confirmation:
+        """A listing that itself ends the process is a slip in `present`."""
+        if evidence.failure.signature != _UNRUNNABLE:
+            return Confirmation()
+        presentation = presentation_data(evidence.failing.presentation)
+        try:
+            self._ask("check_listing", source=self._source(evidence.case.subject), presentation=presentation)
+        except Unusable as reason:
+            return Confirmation(
+                False, f"the listing that present() made fails with no pass: {reason}", is_left_open=True
+            )
+        return Confirmation()
 
     def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
-        count = Counter(counters)
-        notes = ["an output with its input's lines in another order is no application, unless is_rewritten() says so"]
-        return notes * bool(count[_ONLY_RELISTED]), _why_untested(count) if self.is_users else ""
-
-    def _excuse(self, subject: Subject, name: str, outcome: Outcome) -> str:
-        """Why a run that did not return is not the pass's fault, if it is not."""
-        program = subject.origin or "a generated program"
-        own = [frame.function for frame in outcome.frames if Path(frame.file).name == _GUEST.name]
-        if outcome.status != "raised" and own and "_apply" not in own:
-            return f"no verdict on {name} for {program}, since its check did not finish: {outcome.failure()}"
-        if outcome.status in ("hung", "exhausted") and subject.options.get("large"):
-            return f"{program} is too large to try {name} on: {outcome.failure()}"
-        return ""
+        return replies.notes(counters), replies.why_untested(counters) if self.is_users else ""
 
     def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], Result]) -> Evidence:
         name, failure = found.case.steps[-1].name, found.failure
@@ -229,55 +277,67 @@ class DialectBackend(Backend):
         if is_narrowed:
             return [f"it also fails with every rule off that {name} lets one turn off"]
         if self.is_users and "failing" in evidence.texts and not evidence.blamed:
-            return ["no line was seen to read this order; `accessors` names the methods that hand out the same items"]
+            return ["no line was seen to read this order; name what hands out these items in `accessors` or `links`"]
         return []
 
     def near_miss(self, subject: Subject, edit_sites: Sequence[str], rng: Random) -> Subject | None:
-        with suppress(Unusable):  # Also if the dialect has no `mutate`.
-            changed = replace(subject, text=self._ask("mutate", text=subject.text, seed=rng.getrandbits(31))["text"])
-            self.oracle_for(changed)
-            return changed
+        if self._has("mutate"):
+            with suppress(Unusable):
+                text = self._ask("mutate", text=self.original_text(subject), seed=rng.getrandbits(31))["text"]
+                self.oracle_for(changed := without_setup(subject, text))
+                return changed
         return None
 
     def smaller(self, case: Case, result: Result) -> Iterator[Case]:
         """It goes on from the place of the last one that was accepted, since those before it were just refused."""
         with suppress(Unusable):
-            count, first = self._ask("smaller", text=case.subject.text)["count"], self._last_candidate
+            text = self.original_text(case.subject)
+            count, first = self._ask("smaller", text=text)["count"], self._last_candidate
             for position in sorted(range(count), key=lambda each: each < first):
                 self._last_candidate = position
-                if text := self._ask("candidate", text=case.subject.text, position=position)["text"]:
-                    yield replace(case, subject=replace(case.subject, text=text))
+                with suppress(Unusable):
+                    if candidate := self._ask("candidate", text=text, position=position)["text"]:
+                        yield replace(case, subject=without_setup(case.subject, candidate))
+
+    def shown(self, program: str) -> str:
+        if self._has("show"):
+            with suppress(Unusable):  # A pass may have left what cannot be parsed.
+                return str(self._ask_once("show", text=program)["text"])
+        return program
+
+    def listing_free(self, program: str) -> object:
+        return super().listing_free(self.shown(program))
 
     def graph_of(self, program: str) -> Any:
-        with suppress(Unusable):  # A pass may have left what cannot be parsed.
-            return self._ask("picture", text=program)
+        if self._has("picture"):
+            with suppress(Unusable):
+                return self._ask("picture", text=program)
+        return None
 
     def listed(self, subject: Subject, presentation: Presentation) -> str:
         case = Case(subject, ())
         [run] = self.session.run_batch([(Order(), self.adapter_argument(case, presentation))])
-        return self.read(case, run).program or subject.text
+        return self.read(case, run).program or self.original_text(subject)
 
     def export(self, evidence: Evidence) -> Mapping[str, str | bytes]:
-        text = evidence.texts.get("failing", evidence.case.subject.text)
-        return self._ask("export", text=text, name=evidence.failure.pass_name)
-
-
-def _difference(new: Any, old: Any) -> str:
-    where, ours, theirs = value_difference(new, old)
-    said = f"{where} is {ours} in place of {theirs}"
-    with suppress(ValueError, OverflowError):
-        if "." in ours + theirs and math.isclose(float(ours), float(theirs), rel_tol=_ROUNDING, abs_tol=_ROUNDING):
-            return f"{said}; if that is only rounding, judge with compare() in place of run()"
-    return said
-
-
-def _why_untested(count: Counter[str]) -> str:
-    if count[_MISREPRESENTED] > _TOLERATED * max(count[_PRESENTED], _ENOUGH_PRESENTED):
-        return "present() often changed what a program computes, so few other orders were tested"
-    if count[_BLANK] > (1 - _TOLERATED) * count[_PRESENTED]:
-        return "run() gave None, or objects that show nothing of what they hold, so there was nothing to compare"
-    if count[_RELISTED] or count[_PRESENTED] < _ENOUGH_PRESENTED:
-        return ""
-    if count[_PERMUTED]:
-        return "no other listing was seen: present() must use what `arrange` returns, and print() must show it"
-    return "" if count[_CHOSE] else "no order was varied: no set was walked, and no case had a second listing"
+        """The class's own files, and a report that quotes the one named `reproduce`."""
+        if not self._has("export"):
+            return {}
+        subject, failure, step = evidence.case.subject, evidence.failure, evidence.case.steps[-1].name
+        failing, given = self.listed(subject, evidence.failing.presentation), subject.options.get("inputs")
+        passing = evidence.passing if evidence.dependence is Dependence.PRESENTATION else None
+        finding = {
+            "kind": failure.kind,
+            "message": failure.message,
+            "options": self._options(subject, step),
+            "seed": subject.inputs.get("seed", 0),
+            "inputs": given and json.loads(given),
+            "passing": passing and self.listed(subject, passing.presentation),
+        }
+        made = self._ask("export", text=failing, pass_name=failure.pass_name, finding=finding)
+        report = bug_report(evidence, self.shown(failing), made["texts"], self.describe().versions)
+        return {
+            "report.md": report,
+            **made["texts"],
+            **{name: base64.b64decode(data) for name, data in made["data"].items()},
+        }

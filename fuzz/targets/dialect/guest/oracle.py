@@ -1,0 +1,139 @@
+"""What a program computes by a plug-in's `validate`, `run` and `compare`, and their verdict on an output."""
+
+from __future__ import annotations
+
+import functools
+import json
+import math
+import time
+from collections.abc import Iterator, Mapping
+from random import Random
+from typing import Any, NamedTuple
+
+from anyorder_guest import Declined, meaning
+
+from .members import CheckedDialect, Data, Unfit, summary
+
+_INPUT_SETS = 3
+"""One set of inputs may hide a difference by luck, as 2 + 2 and 2 * 2 do."""
+
+
+class Source(NamedTuple):
+    """A program as the host sends it."""
+
+    text: str
+    seed: int
+    inputs: str | None = None
+    """Those that its corpus file gives, as JSON."""
+
+
+class Judgement(NamedTuple):
+    """An oracle's answer on one output."""
+
+    failure: Data | None = None
+    is_only_validated: bool = False
+
+
+class DialectOracle:
+    """Knows one program. Its constructor raises if nothing could be judged on that."""
+
+    def __init__(self, dialect: CheckedDialect, source: Source) -> None:
+        began = time.monotonic()
+        self.dialect, self.source = dialect, source
+        self._inputs = source.inputs
+        program = dialect.fresh(source.text)
+        self.as_written = dialect.print(program)
+        dialect.validate(program)
+        self.uses_compare = dialect.has("compare") and self._can_compare(program)
+        try:
+            results = list(self._results(program))
+        except Declined:
+            results = []
+        self.expected = list(map(_encoded, results))
+        self.is_blank = bool(results) and all(map(_shows_nothing, results))
+        """Whether `run` gave only what no fault could change, such as NaN."""
+        self.seconds = time.monotonic() - began
+        if not dialect.is_built_in:  # A built-in class has its own tests, and need not pay for this.
+            self._require_steady()
+
+    def _given_inputs(self) -> object:
+        """Read anew for each call, which may change them."""
+        return None if self._inputs is None else json.loads(self._inputs)
+
+    def _can_compare(self, program: Any) -> bool:
+        try:
+            fault = self.dialect.compare(program, program, Random(self.source.seed), self._given_inputs())
+        except Declined:
+            return False
+        if fault:
+            raise Unfit(f"compare() must give None for a program and itself, not {fault['message']}")
+        return True
+
+    def _results(self, program: Any) -> Iterator[Any]:
+        for number in range(_INPUT_SETS) if self.dialect.has("run") else ():
+            rng = Random(f"{self.source.seed} {number}")
+            yield meaning.drained(self.dialect.run(program, rng, self._given_inputs()))
+
+    def _require_steady(self) -> None:
+        again = self.dialect.fresh(self.source.text)
+        if self.dialect.print(again) != self.as_written:
+            raise Unfit("print() gives two texts for one program, so every pass would seem to change it")
+        if self.expected and self.expected != list(map(_encoded, self._results(again))):
+            raise Unfit("run() gives two results for one program and one rng; use no other source of chance")
+
+    @property
+    def compares(self) -> bool:
+        return bool(self.expected) or self.uses_compare
+
+    def difference(self, output: Any) -> Data | None:
+        """Raises what `run` or `compare` raises."""
+        for expected, result in zip(self.expected, self._results(output), strict=False):
+            if (actual := _encoded(result)) != expected:
+                return {"kind": "wrong", "results": [actual, expected]}
+        if not self.uses_compare:
+            return None
+        before = self.dialect.fresh(self.source.text)
+        return self.dialect.compare(before, output, Random(self.source.seed), self._given_inputs())
+
+    def judge(self, output: Any) -> Judgement:
+        try:
+            self.dialect.validate(output)
+        except (Exception, SystemExit) as error:
+            return Judgement({"kind": "invalid", "message": summary(error), "signature": type(error).__name__})
+        try:
+            return Judgement(self.difference(output), is_only_validated=not self.compares)
+        except Declined:
+            return Judgement(is_only_validated=True)
+        except (Exception, SystemExit) as error:
+            return Judgement({"kind": "wrong", "message": f"it can no longer be run: {summary(error)}"})
+
+    @functools.lru_cache(maxsize=256)  # noqa: B019 - `oracle_for` keeps as many alive.
+    def fault_of_listing(self, listed: str) -> str | None:
+        """How `present` changed what the program computes, if it did. That must not be charged to a pass."""
+        try:
+            program = self.dialect.parse(listed)
+        except Exception:
+            return "invalid"
+        failure = self.judge(program).failure
+        return failure["kind"] if failure else None
+
+
+oracle_for = functools.lru_cache(maxsize=256)(DialectOracle)
+
+
+def _encoded(result: object) -> Any:
+    """In a form that compares by what the result holds."""
+    try:
+        return meaning.canonical(meaning.Encoder().encode(result))
+    except meaning.TooLarge as error:
+        raise Unfit(f"run() gave too much to compare ({error}); judge with compare() instead") from None
+
+
+def _shows_nothing(result: Any) -> bool:
+    if hasattr(result, "tolist"):  # An array or a tensor.
+        result = result.tolist()
+    if isinstance(result, (list, tuple, Mapping)):
+        return all(map(_shows_nothing, result.values() if isinstance(result, Mapping) else result))
+    if isinstance(result, float):
+        return math.isnan(result)
+    return result is None or meaning.is_opaque(_encoded(result))

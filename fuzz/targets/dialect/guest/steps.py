@@ -1,0 +1,111 @@
+"""A pass of a plug-in: finding it by name, giving it its options, and telling its output from what else it returns."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from anyorder_guest import loading
+
+from .members import CheckedDialect, ProtocolError, Unfit
+
+_PROGRAM, _IN_PLACE = "program", "in place"
+_GENERAL_BASES = ("builtins", "abc", "typing", "collections.abc")
+"""The modules whose classes are a base of things that have nothing else in common."""
+
+
+class PassFunction:
+    """For a name in `passes()`, for `PASS:RULE+RULE`, or for the user's `module:function`."""
+
+    def __init__(self, dialect: CheckedDialect, name: str, folders: Sequence[str]) -> None:
+        self._dialect, self.name = dialect, name
+        self._function = _find(dialect, name, folders)
+        declared = getattr(dialect.raw, "returns", None)
+        if isinstance(declared, Mapping):
+            declared = declared.get(name, declared.get(name.partition(":")[0]))
+        if declared not in (None, _PROGRAM, _IN_PLACE) and not callable(declared):
+            raise ProtocolError(
+                f"returns: {name} must have {_PROGRAM!r}, {_IN_PLACE!r} or a function, not {declared!r}"
+            )
+        self.returns = declared
+        self._signature: inspect.Signature | None = None
+        with contextlib.suppress(ValueError):  # Native code need not tell its parameters.
+            self._signature = inspect.signature(self._function, follow_wrapped=False)
+
+    def require_callable(self, options: Mapping[str, str]) -> None:
+        """A keyword-only option that has no default may yet come from a corpus file."""
+        parameters = self._signature.parameters.values() if self._signature else ()
+        keywords = {each.name: "None" for each in parameters if each.kind is each.KEYWORD_ONLY}
+        if mismatch := self._mismatch({**keywords, **options}):
+            must = "does not take these options" if options else "must be a function of the program alone"
+            raise ProtocolError(f"the pass {self.name} {must}: {mismatch}")
+
+    def _mismatch(self, options: Mapping[str, object]) -> str | None:
+        try:
+            if self._signature is not None:
+                self._signature.bind("program", **options)
+        except TypeError as error:
+            return str(error)
+        return None
+
+    def with_options(self, options: Mapping[str, str]) -> Callable[[Any], Any]:
+        """`options` hold Python literals."""
+        if mismatch := self._mismatch(options):
+            raise Unfit(f"the options for {self.name} do not fit it: {mismatch}")
+        return functools.partial(self._function, **{name: ast.literal_eval(text) for name, text in options.items()})
+
+    def output(self, given: Any, returned: Any) -> Any:
+        """The transformed program. Raises `Unfit` where a guess might be wrong."""
+        if callable(self.returns):
+            return self.returns(returned)
+        if self.returns == _IN_PLACE or (self.returns is None and returned is None):
+            return given
+        if returned is not None and (self.returns == _PROGRAM or self._is_program(given, returned)):
+            return returned
+        if self.returns is None and (isinstance(returned, int) or getattr(returned, "shape", None) == ()):
+            return given  # Many passes work in place, and return whether or how often they did.
+        raise self.unclear(returned)
+
+    def unclear(self, returned: object) -> Unfit:
+        what = "None" if returned is None else f"a {type(returned).__name__}"
+        return Unfit(f"the pass gave {what}, which may not be its output; say what {self.name} returns in `returns`")
+
+    def _is_program(self, given: Any, returned: Any) -> bool:
+        shared = [base for base in type(given).__mro__ if isinstance(returned, base)]
+        if type(given) in shared or any(base.__module__ not in _GENERAL_BASES for base in shared):
+            return not isinstance(returned, bool) or isinstance(given, bool)
+        is_pair = isinstance(returned, tuple) and len(returned) == 2
+        if isinstance(returned, bool) or (is_pair and any(isinstance(each, type(given)) for each in returned)):
+            return False
+        # The root of an expression may change its class, and may even become a number.
+        try:
+            text = self._dialect.print(returned)
+            parsed = self._dialect.parse(text)
+            is_plain = type(returned).__module__ == "builtins" and not isinstance(returned, (list, tuple))
+            return type(parsed) is type(returned) if is_plain else self._dialect.print(parsed) == text
+        except (Exception, ProtocolError):
+            return False
+
+
+def _find(dialect: CheckedDialect, name: str, folders: Sequence[str]) -> Any:
+    whole, colon, rest = name.partition(":")
+    if name in dialect.passes:
+        function = dialect.passes[name]
+    elif whole in dialect.passes and dialect.has("with_rules"):
+        function = dialect.raw.with_rules(whole, rest.split("+") if rest else [])
+    elif not colon:
+        raise ProtocolError(f"there is no pass {name}; the target has {', '.join(dialect.passes) or 'none'}")
+    else:
+        function = loading.resolve(name, folders)
+        if callable(function) and dialect.has("as_pass"):
+            function = dialect.raw.as_pass(function)
+    if not callable(function):
+        raise ProtocolError(f"the pass {name} is no function")
+    return function
+
+
+pass_named = functools.lru_cache(maxsize=512)(PassFunction)

@@ -1,0 +1,150 @@
+"""One variant: a program in one listing, through one pass, under the order in force. Only the pass sees that order."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from anyorder_guest import Arranger, Declined, View, paused, viewing
+
+from .members import CheckedDialect, Data, Unfit, summary
+from .oracle import DialectOracle, Source, oracle_for
+from .steps import PassFunction, pass_named
+
+Steps = tuple[tuple[str, tuple[tuple[str, str], ...]], ...]
+"""Each pass's name, with its options as Python literals."""
+
+
+class Pipeline:
+    """The steps of a case, ready to run."""
+
+    def __init__(self, dialect: CheckedDialect, steps: Steps, folders: tuple[str, ...]) -> None:
+        self._dialect = dialect
+        passes = [(pass_named(dialect, name, folders), dict(options)) for name, options in steps]
+        self._steps: Sequence[tuple[PassFunction, Callable[[Any], Any]]] = [
+            (each, each.with_options(options)) for each, options in passes
+        ]
+        self.guessed: tuple[PassFunction, Any] | None = None
+        """The last pass and its input, if its output is a guess: a plain list, say, may be a report instead."""
+
+    def apply_passes(self, program: Any, view: View) -> Any:
+        """The host looks for this method in the stack of a run that died, to tell whether a pass was running."""
+        with viewing(self._dialect.raw, program, view):
+            for step, function in self._steps:
+                try:
+                    given, returned = program, function(program)
+                except SystemExit as leave:  # The engine would take a status of 0 for success.
+                    raise RuntimeError(f"it called sys.exit({leave.code!r})").with_traceback(
+                        leave.__traceback__
+                    ) from None
+                with paused():
+                    program = step.output(given, returned)
+                is_guess = step.returns is None and program is not given and type(program).__module__ == "builtins"
+                self.guessed = (step, given) if is_guess else None
+        return program
+
+
+def run_variant(
+    dialect: CheckedDialect, source: Source, steps: Steps, folders: tuple[str, ...], presentation: Any
+) -> Data:
+    """What a pass raises goes to the engine, which knows the lines."""
+    arrange = Arranger(presentation)
+    with paused():
+        try:
+            oracle = oracle_for(dialect, source)
+            program = dialect.present(dialect.fresh(source.text), arrange)
+            before = dialect.print(program)
+        except (Exception, SystemExit) as error:
+            return {"unusable": dialect.describe_error(error)}
+        try:
+            pipeline = Pipeline(dialect, steps, folders)
+        except Unfit as reason:
+            return _undecided(reason)
+    try:
+        output = pipeline.apply_passes(program, arrange.view)
+    except Declined:
+        reply: Data = {"declined": True}
+    except Unfit as reason:
+        reply = _undecided(reason)
+    except Exception as error:
+        with paused():
+            if _is_declined(oracle, steps, folders, error):
+                reply = {"declined": True}
+            elif presentation and (fault := oracle.fault_of_listing(before)):
+                return {"misrepresented": fault}
+            else:
+                raise
+    else:
+        with paused():
+            reply = check_output(oracle, pipeline, before, output, learns=not presentation)
+            if reply.get("failure") and presentation and (fault := oracle.fault_of_listing(before)):
+                return {"misrepresented": fault}
+    if presentation and not dialect.is_built_in:
+        listings = ((each["labels"], each["order"]) for each in arrange.sequences.values())
+        reply["is_permuted"] = any(labels != [labels[at] for at in order] for labels, order in listings)
+        reply["is_relisted"] = before != oracle.as_written
+    return {**reply, "listing": arrange.report() if arrange.view.pair or not steps else {}}
+
+
+def _undecided(reason: Unfit | str) -> Data:
+    return {"undecided": str(reason)}
+
+
+def _is_declined(oracle: DialectOracle, steps: Steps, folders: tuple[str, ...], error: Exception) -> bool:
+    """A pass that takes a program as written must take it in every listing."""
+    return isinstance(error, getattr(oracle.dialect.raw, "declines", ())) and _declines_as_written(
+        oracle, steps, folders
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _declines_as_written(oracle: DialectOracle, steps: Steps, folders: tuple[str, ...]) -> bool:
+    dialect = oracle.dialect
+    try:
+        program = dialect.present(dialect.fresh(oracle.source.text), Arranger())
+        Pipeline(dialect, steps, folders).apply_passes(program, View(None))
+    except Exception as error:
+        return isinstance(error, (Declined, dialect.raw.declines))
+    return False
+
+
+def check_output(oracle: DialectOracle, pipeline: Pipeline, before: str, output: Any, learns: bool) -> Data:
+    """The host looks for this function in the stack of a run that died, to tell whether an output was being checked."""
+    reply = _verdict(oracle, before, output)
+    if reply["failure"] and reply["failure"]["kind"] == "undecided":
+        return _undecided(reply["failure"]["message"])
+    if reply["failure"] and pipeline.guessed:
+        step, given = pipeline.guessed
+        in_place = _verdict(oracle, before, given)
+        if in_place["changed"] and not in_place["failure"]:
+            return _undecided(step.unclear(output))
+    if reply["text"] not in (None, before):
+        # What is learnt from an output is never worth a verdict, and the output may be malformed.
+        with contextlib.suppress(Exception):
+            reply.update(_learnt(oracle.dialect, reply, before, output, learns))
+    return reply
+
+
+def _verdict(oracle: DialectOracle, before: str, output: Any) -> Data:
+    try:
+        after = oracle.dialect.print(output)
+    except Exception as error:
+        failure = {"kind": "invalid", "message": summary(error), "signature": "print"}
+        return {"text": None, "changed": True, "failure": failure}
+    if after == before:
+        return {"text": after, "changed": False, "failure": None}
+    judgement = oracle.judge(output)
+    changed = bool(judgement.failure) or sorted(after.splitlines()) != sorted(before.splitlines())
+    only_relisted = not (changed or oracle.dialect.has("is_rewritten"))
+    return {"text": after, "changed": changed, "only_relisted": only_relisted, **judgement._asdict()}
+
+
+def _learnt(dialect: CheckedDialect, verdict: Data, before: str, output: Any, learns: bool) -> Data:
+    given = functools.cache(lambda: dialect.parse(before))
+    if verdict["failure"]:
+        return {"traits": dialect.strings("traits", given(), output)} if dialect.has("traits") else {}
+    changed = dialect.is_rewritten(given(), output) if dialect.has("is_rewritten") else verdict["changed"]
+    teaches = learns and changed and dialect.has("lessons")
+    return {"changed": changed, "lessons": dialect.strings("lessons", given(), output) if teaches else []}

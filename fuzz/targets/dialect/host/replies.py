@@ -1,0 +1,82 @@
+"""From the guest's reply on one variant to a `Result`, and from a campaign's counters to what they say of the class."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from anyorder.fuzz.model import LESSON, Application, Failure, Result
+from anyorder.harness.compare.difference import value_difference
+
+_DECLINED = "runs in which the pass declined its input"
+_ONLY_RELISTED = "outputs that only put their input's lines in another order"
+# What was seen in the runs, and in those that asked for another listing. The report does not show these.
+_PRESENTED, _PERMUTED, _RELISTED = "_presented", "_permuted", "_relisted"
+_RUNS, _MISREPRESENTED, _MET_A_SET = "_runs", "_misrepresented", "_met a set"
+_ENOUGH_RUNS = 5
+"""Fewer may all be the program as written, by chance."""
+_TOLERATED = 0.1
+"""The share of the listings that may change a program's meaning, as for programs that are dropped."""
+_ROUNDING = 1e-6
+"""A few steps of single precision."""
+
+
+def result_of(reply: Mapping[str, Any], pass_name: str, met_a_set: bool) -> Result:
+    if "unusable" in reply:
+        return Result(skipped=f"a program fails before any pass runs: {reply['unusable']}")
+    if kind := reply.get("misrepresented"):
+        advice = "does `needs` give the labels of all that must come earlier?"
+        return Result(skipped=f"present() changed its meaning ({kind}); {advice}", counters={_MISREPRESENTED: 1})
+    if "undecided" in reply:
+        return Result(skipped=f"no verdict, since {reply['undecided']}")
+    seen = {_DECLINED: "declined" in reply, _ONLY_RELISTED: reply.get("only_relisted")}
+    seen |= {_RUNS: True, _MET_A_SET: met_a_set}
+    if "is_permuted" in reply:
+        seen |= {_PRESENTED: True, _PERMUTED: reply["is_permuted"], _RELISTED: reply["is_relisted"]}
+    counters = {name: 1 for name, is_so in seen.items() if is_so}
+    if "declined" in reply:  # To decline in one order of a set and not in another is to give two outputs.
+        return Result(fingerprint="declined", counters=counters, listing=reply["listing"])
+    verdict = reply["failure"]
+    if verdict and "results" in verdict:
+        verdict = {"kind": "wrong", "message": _difference(*verdict["results"])}
+    return Result(
+        applications=(Application(pass_name),) if reply["changed"] else (),
+        program=reply["text"],
+        fingerprint=reply["text"] or "",
+        failure=Failure(**verdict, pass_name=pass_name) if verdict else None,
+        is_only_validated=reply.get("is_only_validated", False),
+        counters=counters,
+        coverage=frozenset(LESSON + each for each in reply.get("lessons", ())),
+        listing=reply["listing"],
+        traits=frozenset(reply.get("traits", ())),
+    )
+
+
+def _difference(new: Any, old: Any) -> str:
+    where, ours, theirs = value_difference(new, old)
+    message = f"{where} is {ours} in place of {theirs}"
+    with suppress(ValueError, OverflowError):
+        if "." in ours + theirs and math.isclose(float(ours), float(theirs), rel_tol=_ROUNDING, abs_tol=_ROUNDING):
+            return f"{message}; if that is only rounding, judge with compare() in place of run()"
+    return message
+
+
+def notes(counters: Mapping[str, int]) -> list[str]:
+    if counters.get(_ONLY_RELISTED):
+        return ["an output with its input's lines in another order is no application, unless is_rewritten() says so"]
+    return []
+
+
+def why_untested(counters: Mapping[str, int]) -> str:
+    """A slip in `present` that leaves a campaign with no other order to test, if there is one."""
+    count = Counter(counters)
+    if count[_MISREPRESENTED] > _TOLERATED * max(count[_PRESENTED], _ENOUGH_RUNS):
+        return "present() often changed what a program computes, so few other orders were tested"
+    if count[_RELISTED] or count[_RUNS] < _ENOUGH_RUNS:
+        return ""
+    if count[_PERMUTED]:
+        return "no other listing was seen: present() must use what `arrange` returns, and print() must show it"
+    return "" if count[_MET_A_SET] else "no order was varied: no set was walked, and no case had a second listing"
