@@ -115,3 +115,20 @@ class NamesFirstOperand(Renames):
 
     def apply(self, editor, match):
         editor.update_node(match, label=f"seen {match.state.in_edges(match)[0].dst_conn}")
+
+
+class NegatesResult(Relabel):
+    def apply(self, editor, match):
+        negations = "\n".join(f"{name} = -{name}" for name in match.outputs)
+        editor.update_node(match, code=match.code + parse_code(negations))
+        super().apply(editor, match)
+
+
+class WrongWhenWarm(NegatesResult):
+    """Is right only the first time that it applies in a process."""
+
+    has_applied = False
+
+    def apply(self, editor, match):
+        (NegatesResult if WrongWhenWarm.has_applied else Relabel).apply(self, editor, match)
+        WrongWhenWarm.has_applied = True

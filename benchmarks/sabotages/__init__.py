@@ -1,0 +1,1 @@
+"""For each target, passes that are wrong on purpose."""
