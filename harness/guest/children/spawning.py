@@ -30,14 +30,16 @@ watcher.main(int(sys.argv[2]), sys.argv[3], sys.argv[4] == "worker")
 _NO_PTRACE = "this system does not allow ptrace, so a Python is not seen if another program clears its environment"
 _ENV_IN_EXECUTE_CHILD = 7  # The position of `env` among the arguments of `Popen._execute_child`.
 
-_posix_spawn, _execv, _execve = os.posix_spawn, os.execv, os.execve
+# As they were before the target ran, since a test may have replaced any of them when it starts a child.
+_posix_spawn, _execv, _execve, _open, _PYTHON = os.posix_spawn, os.execv, os.execve, open, sys.executable
+_LOADER_VARIABLES = {name: value for name, value in os.environ.items() if name.startswith("LD_")}
 
 Environment = Mapping[Any, Any]  # Of text or bytes.
 
 
 def _tracer() -> int:
     """The process that watches this thread, or 0."""
-    with contextlib.suppress(OSError), open("/proc/thread-self/status", "rb") as status:
+    with contextlib.suppress(OSError), _open("/proc/thread-self/status", "rb") as status:
         return next(int(line.split()[1]) for line in status if line.startswith(b"TracerPid:"))
     return 0
 
@@ -73,25 +75,24 @@ class Follower:
 
     def _start_watcher(self) -> int:
         """Returns its process id, or 0 if it could not attach."""
-        import socket  # Not at the top, since every child imports this module and few start a watcher.
-
         role = "run" if state.variant.post is None else "worker"
         options = ["-I", "-S", "-X", f"pycache_prefix={self._settings['bytecode']}", "-c", _RUN_WATCHER]
-        command = [sys.executable, *options, sites.ENGINE_FOLDER, str(os.getpid()), self._ticket_path, role]
-        ours, theirs = socket.socketpair()
-        with ours, ours.makefile("rb") as answers:
-            with theirs:
-                streams = [(os.POSIX_SPAWN_DUP2, theirs.fileno(), number) for number in (0, 1, 2)]
-                # Python finds its own library through these, in some installations.
-                env = {name: value for name, value in os.environ.items() if name.startswith("LD_")}
-                launcher = _posix_spawn(sys.executable, command, env, file_actions=streams)
+        command = [_PYTHON, *options, sites.ENGINE_FOLDER, str(os.getpid()), self._ticket_path, role]
+        (its_input, to_watcher), (from_watcher, its_output) = os.pipe(), os.pipe()
+        streams = [(os.POSIX_SPAWN_DUP2, end, number) for number, end in enumerate((its_input, its_output, its_output))]
+        with _open(to_watcher, "wb", buffering=0) as requests, _open(from_watcher, "rb") as answers:
+            try:
+                launcher = _posix_spawn(_PYTHON, command, _LOADER_VARIABLES, file_actions=streams)
+            finally:
+                os.close(its_input)
+                os.close(its_output)
             with contextlib.suppress(ChildProcessError):  # The target may ignore SIGCHLD.
                 os.waitpid(launcher, 0)
             watcher = answers.readline().strip()
             if not watcher.isdigit():
                 return 0
             ptrace.permit(int(watcher))
-            ours.sendall(b"\n")
+            requests.write(b"\n")
             return int(watcher) if answers.readline() == b"watching\n" else 0
 
     def _is_watched(self) -> bool:

@@ -66,5 +66,8 @@ def unfollowed_log(mailbox: str) -> str:
 
 def append_line(path: str, data: object) -> None:
     """By descriptor, or the engine would take the file for one that the target writes."""
-    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as stream:
-        stream.write(json.dumps(data).encode() + b"\n")
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    try:
+        os.write(descriptor, json.dumps(data).encode() + b"\n")
+    finally:
+        os.close(descriptor)
