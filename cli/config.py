@@ -7,6 +7,7 @@ import difflib
 import glob
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -40,7 +41,8 @@ class Interpreter:
         wanted = str(self.key.root / os.path.expanduser(self.text)) if is_path else self.text
         found = shutil.which(wanted)
         if found is None:
-            self.key.refuse(f"no such executable: {self.text}{_nearest_path(self.key.root, self.text) * is_path}")
+            advice = _nearest_path(self.key.root, self.text) if is_path else ""
+            self.key.refuse(f"no such executable: {self.text}{advice}")
         return os.path.abspath(found)
 
 
@@ -50,6 +52,14 @@ class Check:
 
     target: str
     options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """As reports show it. For a command, that is all its words."""
+        arguments = self.options.get("arguments", ())
+        if self.target.startswith(EXEC):
+            return shlex.join([self.target.removeprefix(EXEC), *arguments])
+        return f"{self.target} -- {shlex.join(arguments)}" if arguments else self.target
 
 
 @dataclass(frozen=True)

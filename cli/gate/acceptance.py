@@ -37,7 +37,7 @@ def _comments(file: Path) -> Iterator[tokenize.TokenInfo]:
     try:
         with tokenize.open(file) as stream:
             yield from (token for token in tokenize.generate_tokens(stream.readline) if token.type == tokenize.COMMENT)
-    except (SyntaxError, UnicodeDecodeError, tokenize.TokenError):  # What Python cannot read is never blamed.
+    except (SyntaxError, UnicodeDecodeError, tokenize.TokenError):  # No line of such a file can be blamed.
         return
 
 
@@ -74,6 +74,8 @@ def _covers(acceptance: Acceptance, finding: Finding, verdict: Verdict) -> bool:
 def _is_unforeseen(acceptance: Acceptance, now: ComparedFinding, all_compared: Sequence[ComparedFinding]) -> bool:
     """For an acceptance that the base has too: whether the branch has brought more than its author can have seen."""
     finding = now.finding
+    if now.is_beside_old_set:
+        return True
     if now.relation is BaseRelation.BREAKS_PROGRAM:
         return acceptance.id is not None or finding.kind != "divergent"
     if now.relation is not BaseRelation.NEW:

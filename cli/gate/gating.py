@@ -14,7 +14,7 @@ from pathlib import Path
 from anyorder.cli.config import TABLE, Config, load_config
 from anyorder.cli.defaults import project_python, python_for
 from anyorder.cli.gate.acceptance import Acceptance, apply_acceptances, read_acceptances
-from anyorder.cli.gate.checks import dropped_checks, gate_check, name_of
+from anyorder.cli.gate.checks import dropped_checks, gate_check
 from anyorder.cli.gate.diff.changes import Changes
 from anyorder.cli.gate.git import Repository
 from anyorder.cli.gate.reproducers import gate_reproducer
@@ -51,7 +51,7 @@ def _tasks(config: Config, trees: Trees) -> Iterator[GateTask]:
     """Listing them reads every reproducer, so a bad file is refused before anything has run."""
     dropped = dropped_checks(config, trees)
     for check in config.checks:
-        yield GateTask("check", name_of(check), config.file, run=partial(gate_check, check, dropped), owner=check)
+        yield GateTask("check", check.name, config.file, run=partial(gate_check, check, dropped), owner=check)
     for file in reproducer_files(config.reproducers):
         Reproducer.load(file)
         name = os.path.relpath(file, config.root)
@@ -92,8 +92,8 @@ def _earlier_acceptances(trees: Trees) -> list[Acceptance]:
 def _notes_on_the_branch(config: Config, trees: Trees) -> Iterator[str]:
     if not (trees.added or trees.modified or trees.removed):
         yield "no file differs from the base, so nothing can be new"
-    for target in dropped_checks(config, trees):
-        yield f"this branch no longer runs the check {target}"
+    for check in dropped_checks(config, trees):
+        yield f"this branch no longer runs the check {check.name}"
     for name in trees.removed:
         if name.endswith(".toml") and any((trees.head.top / name).is_relative_to(each) for each in config.reproducers):
             yield f"this branch removes the reproducer {name}"
@@ -106,6 +106,7 @@ def _add_tasks(tasks: Sequence[GateTask], verdict: Verdict) -> None:
         verdict.add_task(task)
         verdict.add_effort(task.head, task.name)
         verdict.remarks += task.remarks
+        verdict.details |= task.details
     verdict.details["dropped"] = sum(task.head.details.get("dropped", 0) for task in tasks)
     if all(task.is_skipped for task in tasks):
         why = "nothing could be run; list a check, suite, campaign or reproducer that runs here"

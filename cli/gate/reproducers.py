@@ -1,4 +1,4 @@
-"""One saved reproducer, replayed at the head and held against the base."""
+"""One saved reproducer, replayed at the head and compared with the base."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from anyorder.cli.gate.side_process import call_in
-from anyorder.cli.gate.tasks import BaseRelation, ComparedFinding, GateContext, GateTask, worsened
+from anyorder.cli.gate.tasks import BaseRelation, ComparedFinding, GateContext, GateTask, new_beside, worsened
 from anyorder.cli.gate.trees import Tree, Trees
 from anyorder.cli.replaying import replay_file
 from anyorder.harness.compare.sameness import is_same_cause, is_worse
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import WORST_FIRST, Finding, Report, finding_id
+from anyorder.harness.replaying import cannot_replay, note_on_other
 from anyorder.harness.reports.verdict import Remark
 from anyorder.harness.stored.reproducer import Reproducer
 
@@ -36,31 +37,38 @@ def replay_on_base(
     try:
         return replay_in(tree or trees.base, copy, trees, python, plant)
     except UsageError as error:
-        return Report(inconclusive=str(error).replace(f"{copy}: ", ""))
+        return cannot_replay(Path(file.name), str(error).replace(f"{copy}: ", ""))
+
+
+def _obstacle(replay: Report) -> str | None:
+    """Why a replay gave no answer, if it gave none."""
+    if replay.status != "inconclusive":
+        return None
+    return next((row.why_unjudged for row in replay.account.unjudged), replay.inconclusive)
 
 
 def against(base: Report, finding: Finding, trees: Trees, by_line: bool = True) -> ComparedFinding:
-    """How a finding of the head stands against the base's replay of its reproducer."""
-    if base.inconclusive:
-        why = f"counted as new, since the base cannot run it: {base.inconclusive}"
+    """Compares a finding of the head with the base's replay of its reproducer."""
+    if obstacle := _obstacle(base):
+        why = f"counted as new, since the base cannot run it: {obstacle}"
         return ComparedFinding(finding, BaseRelation.BASE_CANNOT_RUN).with_hint(why)
     for old in base.findings:
         if not by_line or trees.shares_cause(finding, old, trees.base):
             return (
                 worsened(finding, old) if is_worse(finding, old) else ComparedFinding(finding, BaseRelation.ON_THE_BASE)
             )
-    return ComparedFinding(finding, BaseRelation.NEW)
+    return new_beside(finding, (*base.findings, *base.others))
 
 
 def is_uncovered(file: Path, finding: Finding, trees: Trees, python: str | None) -> bool:
-    """Whether the branch has only sharpened a test or check, so that it meets a bug of the base."""
+    """Whether the base's code has this bug too when it is run with the head's tests and checks."""
     report = replay_on_base(file, trees, python, tree=trees.mixed) if trees.new_checks else Report()
     as_bad = (old for old in report.findings if trees.is_in_old_code(old) and not is_worse(finding, old))
     return any(trees.shares_cause(finding, old, trees.mixed) for old in as_bad)
 
 
-class _Replay:
-    """The replays of one file."""
+class _ReproducerComparison:
+    """The replays of one file, at the head and on the base."""
 
     def __init__(self, task: GateTask, trees: Trees) -> None:
         self.task, self.trees, self.file, self.python = task, trees, task.file, task.python
@@ -70,8 +78,7 @@ class _Replay:
     def _at_head(self, plant: bool = True) -> Report:
         report = replay_in(self.trees.head, Path(self.task.name), self.trees, self.python, plant)
         report.findings = [replace(finding, reproducer=os.path.relpath(self.file)) for finding in report.findings]
-        # Every fixed reproducer says that it searched again; what else it met is worth telling.
-        report.notes = [note for note in report.notes if "recorded order" not in note]
+        report.notes = list(map(note_on_other, report.others))  # Not the note that every fixed reproducer gets.
         return report
 
     def _on_base(self, plant: bool = True) -> Report:
@@ -83,7 +90,7 @@ class _Replay:
         except UsageError:
             return None
 
-    def _see(self, finding: Finding, relation: BaseRelation, hint: str = "") -> None:
+    def _record(self, finding: Finding, relation: BaseRelation, hint: str = "") -> None:
         self.task.compared.append(ComparedFinding(finding, relation).with_hint(hint))
 
     def _remark(self, text: str) -> None:
@@ -97,25 +104,25 @@ class _Replay:
     def _fails_while_open(self, finding: Finding) -> None:
         base = self._on_base()
         compared, is_test = self._against(base, finding), self.reproducer.target["kind"] != "fuzz"
-        if base.inconclusive:
-            self._see(finding, BaseRelation.UNDECIDED, f"recorded as open; the base cannot run it: {base.inconclusive}")
+        if obstacle := _obstacle(base):
+            self._record(finding, BaseRelation.UNDECIDED, f"recorded as open; the base cannot run it: {obstacle}")
         elif compared.is_new and is_test and is_uncovered(self.file, finding, self.trees, self.python):
-            self._see(finding, BaseRelation.ON_THE_BASE)
+            self._record(finding, BaseRelation.ON_THE_BASE)
         else:
             self.task.compared.append(compared)
 
     def _fails_though_fixed(self, finding: Finding) -> None:
         if self._status_on_base() == "fixed" and not self._against(self._on_base(), finding).is_new:
-            self._see(finding, BaseRelation.ON_THE_BASE)
+            self._record(finding, BaseRelation.ON_THE_BASE)
             self._remark('it fails, also on the base, but says status = "fixed"')
         else:
-            self._see(finding, BaseRelation.NOT_FIXED, 'its reproducer says status = "fixed"')
+            self._record(finding, BaseRelation.NOT_FIXED, 'its reproducer says status = "fixed"')
 
     def _worse_forms(self) -> list[Finding]:
         """A replay looks for its own kind only, so a bug that has grown worse is among the others that it met."""
         old, is_pass = self.reproducer.finding, self.reproducer.target["kind"] == "fuzz"
-        kin = (each for each in self.head.others if is_pass or is_same_cause(old, each, False))
-        return [each for each in kin if WORST_FIRST.index(each.kind) < WORST_FIRST.index(old.kind)]
+        related = (each for each in self.head.others if is_pass or is_same_cause(old, each, False))
+        return [each for each in related if WORST_FIRST.index(each.kind) < WORST_FIRST.index(old.kind)]
 
     def _passes(self) -> None:
         is_open, worse = self.reproducer.status == "open", self._worse_forms()
@@ -124,11 +131,11 @@ class _Replay:
         base, old = self._on_base(), self.reproducer.finding
         if brought := [each for each in worse if all(each.kind != other.kind for other in base.others)]:
             finding = replace(brought[0], id=brought[0].id or old.id)
-            if not base.inconclusive:
+            if not _obstacle(base):
                 self.task.compared.append(worsened(finding, old))
             return
         for finding in base.findings:
-            self._see(replace(finding, reproducer=os.path.relpath(self.file)), BaseRelation.FIXED)
+            self._record(replace(finding, reproducer=os.path.relpath(self.file)), BaseRelation.FIXED)
         if is_open:
             self._remark('it no longer fails; set status = "fixed" so that it guards against a relapse')
 
@@ -139,23 +146,23 @@ class _Replay:
         for finding in report.findings:
             unplanted = replace(finding, id=finding_id("unplanted", finding.id))
             relation = BaseRelation.ON_THE_BASE if self._on_base(plant=False).findings else BaseRelation.NEW
-            self._see(unplanted, relation, "it fails without its plant too; replay it with --no-plant")
+            self._record(unplanted, relation, "it fails without its plant too; replay it with --no-plant")
 
     def run(self) -> None:
         is_planted = bool(self.reproducer.target.get("plants"))
-        if self.head.inconclusive:
+        if obstacle := _obstacle(self.head):
             # Needing a package that is not here is no fault of the branch; breaking what the base could run is.
-            if self._on_base().inconclusive:
-                self.task.skip(f"skipped, since neither side can run it: {self.head.inconclusive}")
+            if _obstacle(self._on_base()):
+                self.task.skip(f"skipped, since neither side can run it: {obstacle}")
             else:
-                self.task.leave_unjudged(self.head.inconclusive)
+                self.task.leave_unjudged(obstacle)
             return
         self.task.account.judge(self.task.kind, self.task.name)
         if not self.head.findings:
             self._passes()
         for finding in self.head.findings:
             if is_planted:
-                self._see(finding, BaseRelation.UNDECIDED, "a planted fault")
+                self._record(finding, BaseRelation.UNDECIDED, "a planted fault")
             elif self.reproducer.status == "open":
                 self._fails_while_open(finding)
             else:
@@ -165,4 +172,4 @@ class _Replay:
 
 
 def gate_reproducer(context: GateContext, task: GateTask) -> None:
-    _Replay(task, context.trees).run()
+    _ReproducerComparison(task, context.trees).run()

@@ -10,7 +10,7 @@ from anyorder.cli.config import Check, Config
 from anyorder.cli.gate.diff.changes import Changes
 from anyorder.cli.gate.trees import Trees
 from anyorder.harness.checks.explore import Progress
-from anyorder.harness.compare.sameness import severity_of
+from anyorder.harness.compare.sameness import are_two_sets_on_a_line, severity_of
 from anyorder.harness.findings import Finding, Report, first_of_each
 from anyorder.harness.reports.verdict import Remark, TaskResult
 
@@ -48,6 +48,7 @@ class ComparedFinding:
     finding: Finding
     relation: BaseRelation
     doubt: str = ""  # Why it cannot be told whether the branch has fixed it.
+    is_beside_old_set: bool = False  # The base has a finding for another set on its line.
     may_hide: str = ""  # Why a new cause could be hidden behind it.
 
     @property
@@ -61,6 +62,11 @@ class ComparedFinding:
         if self.relation is BaseRelation.FIXED:
             return replace(self.finding, state="fixed")
         return replace(self.finding, state="new" if self.is_new else "known")
+
+
+def new_beside(finding: Finding, of_the_base: Iterable[Finding]) -> ComparedFinding:
+    is_beside_old_set = any(are_two_sets_on_a_line(finding, old) for old in of_the_base)
+    return ComparedFinding(finding, BaseRelation.NEW, is_beside_old_set=is_beside_old_set)
 
 
 def worsened(finding: Finding, before: Finding) -> ComparedFinding:
@@ -78,6 +84,7 @@ class GateTask(TaskResult):
     compared: list[ComparedFinding] = field(default_factory=list)
     not_yet_compared: list[Finding] = field(default_factory=list)  # Found at the head.
     remarks: list[Remark] = field(default_factory=list)
+    details: dict[str, object] = field(default_factory=dict)  # Further fields of the gate's JSON report.
 
     def take(self, head: Report) -> None:
         """Take over the report of the head. What it left unjudged counts even beside findings, which may be known."""

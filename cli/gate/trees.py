@@ -1,4 +1,4 @@
-"""The two sides of a gate, each a checkout that its runs import from, and the proof that they did."""
+"""The two sides of a gate. Each is a checkout, and its runs are made to import the project from there."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from anyorder.cli.gate import layout
 from anyorder.cli.gate.git import Repository
 from anyorder.cli.gate.lending import lend
 from anyorder.harness import guest
-from anyorder.harness.compare.sameness import is_same_cause
+from anyorder.harness.account import Account
+from anyorder.harness.compare.sameness import are_two_lines, are_two_sets_on_a_line, is_same_cause
 from anyorder.harness.engine.process import find_python
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding, Place, Report
@@ -212,21 +213,27 @@ class Trees:
 
     def report_at_head(self, report: Report, tree: Tree) -> Report:
         findings, notes = [self.at_head(each, tree) for each in report.findings], list(map(self.plain, report.notes))
-        untested = self.plain(report.inconclusive) if report.inconclusive and not findings else None
-        others = tuple(self.at_head(each, tree) for each in report.others)
-        return replace(report, others=others, findings=findings, notes=notes, inconclusive=untested)
+        others, account = tuple(self.at_head(each, tree) for each in report.others), Account()
+        account.add(report.account)
+        for row in account.unjudged:
+            account.leave_unjudged(row.kind, row.name, self.plain(row.why_unjudged or ""))
+        untested = self.plain(report.inconclusive) if report.inconclusive else None
+        return replace(report, others=others, findings=findings, notes=notes, account=account, inconclusive=untested)
 
     def plain(self, text: str) -> str:
+        """`text` without the paths of the temporary checkouts."""
         for tree in self._copies:
             text = text.replace(f"{tree.top}/", "")
         return text
 
     def require_redirect(self, python: str | Path | None) -> None:
+        """Raises `UsageError` if this interpreter would not import from the side that it is started for."""
         executable = find_python(python)
         if executable in self._probed:
             return
         env = {**os.environ, **self.base.env}
-        done = subprocess.run([executable, "-c", _PROBE], env=env, stdin=subprocess.DEVNULL, capture_output=True)
+        command = [executable, "-c", _PROBE]
+        done = subprocess.run(command, cwd=self.scratch, env=env, stdin=subprocess.DEVNULL, capture_output=True)
         if done.returncode:
             raise UsageError(
                 f"{executable} cannot be used: it does not load sitecustomize from PYTHONPATH, so it cannot be made to "
@@ -234,7 +241,7 @@ class Trees:
             )
         self._probed.add(executable)
 
-    def _stray(self, tree: Tree, other: Tree, only_there: Sequence[str]) -> tuple[Path, str] | None:
+    def _foreign_file(self, tree: Tree, other: Tree, only_there: Sequence[str]) -> tuple[Path, str] | None:
         """A file that was loaded for `tree` but is the other side's version, and its name in the repository."""
         changed = {other.top / name: name for name in (*self.modified, *only_there)}
         namesakes: dict[str, list[str]] = {}
@@ -253,12 +260,12 @@ class Trees:
 
     def verify(self) -> None:
         """Refuse if either side has run the other's version of any file that differs between them."""
-        sides = [("head", "base", self._stray(self.head, self.base, self.removed))]
-        sides += [("base", "head", self._stray(tree, self.head, self.added)) for tree in self._copies]
-        for side, other, stray in sides:
-            if stray is not None:
+        sides = [("head", "base", self._foreign_file(self.head, self.base, self.removed))]
+        sides += [("base", "head", self._foreign_file(tree, self.head, self.added)) for tree in self._copies]
+        for side, other, loaded in sides:
+            if loaded is not None:
                 raise UsageError(
-                    f"the {side}'s run loaded {stray[0]}, which is the {other}'s version of {stray[1]}, so comparing "
+                    f"the {side}'s run loaded {loaded[0]}, which is the {other}'s version of {loaded[1]}, so comparing "
                     f"them would prove nothing; add the folder that holds its package to `source-roots` in [{TABLE}], "
                     "and import it by name, not by a path of its own"
                 )
@@ -269,9 +276,12 @@ class Trees:
             return True
         at_base = (replace(at, file=at.file.replace(f"{self.head.top}/", f"{tree.top}/", 1)) for at in base.blame)
         earlier = replace(base, id="", aliases=(), blame=tuple(at_base))
-        alike = (head.difference, head.failing_order) == (base.difference, base.failing_order)
-        return is_same_cause(head, earlier, alike, (self.head.top, tree.top))
+        tops = self.head.top, tree.top
+        # A test shows only whether it fails, so two causes often behave alike.
+        is_alike = (head.differing, set(head.elements)) == (base.differing, set(base.elements))
+        is_alike = is_alike and not (are_two_lines(head, earlier, tops) or are_two_sets_on_a_line(head, earlier))
+        return is_same_cause(head, earlier, is_alike, tops)
 
     def base_modules(self) -> int:
-        """The engine loads a lone file from copies of its own, whose paths end in the real one."""
+        """How many of the base's source files were loaded. The path of a private copy ends in the real one."""
         return len({str(file).partition(f"{self.base.top}/")[2] for file in self.base.loaded()} - {""})

@@ -13,9 +13,16 @@ from anyorder.harness.blame.bisection import Unsteady, find_causes
 from anyorder.harness.blame.evidence import evidence_of
 from anyorder.harness.blame.wording import Explained, for_cause
 from anyorder.harness.compare.moved_code import carried_pairs
-from anyorder.harness.compare.sameness import is_same_cause, is_worse, shared_elements
+from anyorder.harness.compare.sameness import (
+    are_two_lines,
+    are_two_sets_on_a_line,
+    is_same_cause,
+    is_worse,
+    shared_elements,
+)
 from anyorder.harness.engine.order import BASE, Order, Rule
 from anyorder.harness.engine.search import orders
+from anyorder.harness.findings import Finding
 from anyorder.harness.guest.core.sites import salt_of
 
 from .checking import CheckSpec, is_note
@@ -57,8 +64,8 @@ class Side:
         return verdicts, sorted((found.finding.failing_order, found.finding.passing_order))
 
 
-def _unsalted(order: Order, source: Exploration) -> Order:
-    """A shuffle depends on its site's key, so it is spelled out before it moves to a site with another."""
+def _with_exact_shuffles(order: Order, source: Exploration) -> Order:
+    """A shuffle depends on its site's key, so it is written out as permutations before it moves to another site."""
     shuffles = {site: rule for site, rule in order.rules if rule.kind == "shuffle"}
     if not shuffles:
         return order
@@ -72,14 +79,14 @@ def _unsalted(order: Order, source: Exploration) -> Order:
 
 
 def _pairs(found: Explained, source: Exploration, other: Exploration) -> Iterator[tuple[Order, Order]]:
-    """Deviant orders with their references: first the very order, then ever looser copies of it."""
+    """The finding's two orders for the other side: first as they are, then in ever looser copies."""
     cause = found.cause
     deviant, reference = cause.failing, cause.passing
     if all(deviant.rule(site) == BASE for site in cause.sites):
         deviant, reference = reference, deviant
     start = other.base.order.start if deviant.start == source.base.order.start else deviant.start
     yield replace(deviant, start=start, seen_by=None), replace(reference, start=start)
-    deviant, reference = (replace(_unsalted(order, source), start=start) for order in (deviant, reference))
+    deviant, reference = (replace(_with_exact_shuffles(order, source), start=start) for order in (deviant, reference))
     sites = other.runner.known_sites, source.runner.known_sites, cause.consumers
     pairs = carried_pairs(deviant, reference, *sites)
     pairs = (pair for pair in pairs if any(pair[0].rule(site) != pair[1].rule(site) for site in sites[0]))
@@ -114,8 +121,11 @@ def _carried(found: Explained, source: Exploration, other: Exploration) -> Itera
             yield from _blamed(other, deviant, reference)
 
 
-def shows_again(found: Explained, other: Exploration, effort: float = 1.0) -> bool:
-    """For a finding that no site accounts for: whether its two orders, run often, disagree here in the same way."""
+def shows_again(found: Explained, other: Exploration, effort: float = 1.0, past_noise: bool = False) -> bool:
+    """For a finding that no site accounts for: whether its two orders, run often, disagree here in the same way.
+
+    With `past_noise`, what this search has already seen to differ between runs does not count.
+    """
     runner, both = other.runner, (found.cause.passing, found.cause.failing)
     is_unsteady, kind = found.finding.order == "uncontrolled", found.finding.kind
     runner.failures_only = kind != "divergent"
@@ -124,8 +134,9 @@ def shows_again(found: Explained, other: Exploration, effort: float = 1.0) -> bo
         return False  # Where any two runs differ, these two orders show nothing by differing.
     repeats = max(_FEWEST_REPEATS, min(_MOST_REPEATS, _REPEAT_SECONDS / max(first.seconds, 1e-3)))
     again = map(runner.run, itertools.islice(itertools.cycle(both), int(effort * repeats) if is_unsteady else 1))
-    verdict = runner.verdict(first, exact=is_unsteady)
-    differing = (run for run in again if runner.verdict(run, exact=is_unsteady) != verdict)
+    is_exact = is_unsteady and not past_noise
+    verdict = runner.verdict(first, exact=is_exact)
+    differing = (run for run in again if runner.verdict(run, exact=is_exact) != verdict)
     return any(kind in ("divergent", first.outcome.kind, run.outcome.kind) for run in differing)
 
 
@@ -141,10 +152,18 @@ def _is_renumbered(found: Explained, other: Side) -> bool:
     return bool(ids) and found.finding.id not in ids
 
 
+def _may_be_reworded(one: Finding, other: Finding, tops: tuple[Path, Path]) -> bool:
+    """For two findings that no site accounts for, such as two timestamps."""
+    is_alike = (one.order, one.error, bool(one.blame)) == (other.order, other.error, bool(other.blame))
+    return is_alike and not are_two_lines(one, other, tops)
+
+
 def _is_same(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
     """Each bug is matched once, so a copy of an old one is still new."""
     name = twin.finding.id
-    is_reserved = any(name == each.finding.id and not _is_renumbered(each, other) for each in own.found)
+    # The leftmost set on a line has the line's id, so a new set can take the id of an old one to its right.
+    namesakes = (each for each in own.found if each.finding.id == name and not _is_renumbered(each, other))
+    is_reserved = any(not are_two_sets_on_a_line(each.finding, twin.finding) for each in namesakes)
     is_free = not (name in other.claimed or is_reserved)
     if not other.counts(twin) or (_is_renumbered(found, other) if name == found.finding.id else not is_free):
         return False
@@ -153,7 +172,7 @@ def _is_same(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
         is_renamed = here == there or own.behaviour(found) == other.behaviour(twin)
         return name == found.finding.id or (_is_about_history(found) == _is_about_history(twin) and is_renamed)
     if not (found.cause.sites and twin.cause.sites):
-        is_same_source = name == found.finding.id or found.finding.summary == twin.finding.summary
+        is_same_source = name == found.finding.id or _may_be_reworded(found.finding, twin.finding, (own.top, other.top))
         return found.cause.sites == twin.cause.sites and is_same_source
     is_traded = _is_renumbered(found, other) and found.finding.id in [each.finding.id for each in other.found]
     alike = own.behaviour(found) == other.behaviour(twin)
@@ -174,7 +193,8 @@ def counterpart(found: Explained, own: Side, other: Side) -> Explained | None:
             break
     else:
         is_unblamed = not (found.cause.sites or _is_about_history(found))
-        if is_unblamed and other.is_own(found) and shows_again(found, other.exploration):
+        has_other_noise = any(each.finding.order == "uncontrolled" for each in other.found)
+        if is_unblamed and other.is_own(found) and shows_again(found, other.exploration, past_noise=has_other_noise):
             best = found
     if best is not None:
         own.claimed.add(found.finding.id)

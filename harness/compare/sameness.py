@@ -110,7 +110,7 @@ def _is_successor(one: _Sighted, other: _Sighted, shares_id: bool) -> bool:
     return bool(one.finding.blame and other.finding.blame)
 
 
-def _are_two_sets_on_a_line(one: Finding, other: Finding) -> bool:
+def are_two_sets_on_a_line(one: Finding, other: Finding) -> bool:
     """Whether each blames a set that the other's line has too, and does not blame."""
 
     def names(finding: Finding, operand: str) -> bool:
@@ -122,6 +122,13 @@ def _are_two_sets_on_a_line(one: Finding, other: Finding) -> bool:
     return names(one, other.operand) and names(other, one.operand)
 
 
+def are_two_lines(one: Finding, other: Finding, tops: tuple[Path, Path]) -> bool:
+    """Whether one version has both blamed lines, side by side. Then neither has become the other."""
+    ours, theirs = _Sighted(one, tops[0]), _Sighted(other, tops[1])
+    pairs = zip(one.blame[:1], other.blame[:1], strict=False)
+    return any(_lives_on(here, ours, there, theirs) or _lives_on(there, theirs, here, ours) for here, there in pairs)
+
+
 def is_same_cause(one: Finding, other: Finding, behave_alike: bool, tops: tuple[Path, Path] | None = None) -> bool:
     """The same behaviour, the same id, or the same place in the code.
 
@@ -131,7 +138,7 @@ def is_same_cause(one: Finding, other: Finding, behave_alike: bool, tops: tuple[
     shares_id = not {one.id, *one.aliases}.isdisjoint((other.id, *other.aliases))
     if behave_alike:
         return True
-    if _are_two_sets_on_a_line(one, other):
+    if are_two_sets_on_a_line(one, other):
         return False
     if tops is not None:
         return _is_successor(_Sighted(one, tops[0]), _Sighted(other, tops[1]), shares_id)

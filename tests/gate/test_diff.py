@@ -117,3 +117,12 @@ def test_the_work_grows_with_the_size_of_a_file_and_no_faster(diff_of):
         return len(steps)
 
     assert steps_for(100) < 11 * steps_for(10)
+
+
+@pytest.mark.parametrize(
+    ("after", "is_in_place"),
+    [("if a:|  g()| h(2)| i()", True), ("if a:|  g()|  h()| i()", False), ("if a:|  g()| i()", False)],
+    ids=["edited", "indented", "deleted"],
+)
+def test_a_campaign_may_pass_over_a_program_only_if_it_would_have_met_an_added_line(diff_of, after, is_in_place):
+    assert diff_of("def f(a):| if a:|  g()| h()| i()", f"def f(a):| {after}").edits_in_place == is_in_place

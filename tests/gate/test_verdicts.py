@@ -72,7 +72,7 @@ def sighted(top, source, elements):
     marked = ((at, role, text) for mark, role in roles.items() for at, text in lines if text.endswith(f"# {mark}"))
     blame = tuple(Place(str(top / "m.py"), "f", at, role, text.strip()) for at, role, text in marked)
     name = str([place.source for place in blame if place.role != "created"])
-    return Finding(name, "divergent", "varies", blame=blame, failing_order=elements)
+    return Finding(name, "divergent", "varies", blame=blame, elements=tuple(elements.split(", ")))
 
 
 @pytest.mark.parametrize(
@@ -103,3 +103,98 @@ def test_mending_one_counter_that_outlives_a_call_excuses_no_other(new_repo):
     repo = new_repo(project(source % "labels", CONFIG + 'vary = ["history"]\n'))
     repo.write({LOWERING: source % "temps"})
     assert repo.gate().states == ["new", "fixed"]
+
+
+TWO_SETS = """
+def lower(names):
+    reads, writes = {"a", "b"}, {"x", "y"}
+    return %s(reads) + %s(writes)%s
+"""
+
+
+def operands(ran):
+    return [(each["state"], each["operand"]) for each in ran.report["findings"]]
+
+
+@pytest.mark.parametrize("comment", ["", "  # anyorder: accept any order will do"], ids=["known", "accepted"])
+@pytest.mark.parametrize(
+    ("base", "new", "old"), [(("list", "sorted"), "writes", "reads"), (("sorted", "list"), "reads", "writes")]
+)
+def test_an_old_set_on_a_line_excuses_no_second_one(new_repo, base, new, old, comment):
+    repo = new_repo(project(TWO_SETS % (*base, comment), CONFIG.replace("orders = 2", "orders = 4")))
+    repo.write({LOWERING: TWO_SETS % ("list", "list", comment)})
+    assert operands(repo.gate()) == [("new", new), ("known", old)]
+
+
+def test_a_new_set_that_takes_an_accepted_id_is_not_accepted(new_repo):
+    repo = new_repo(project(TWO_SETS % ("list", "list", ""), CONFIG.replace("orders = 2", "orders = 4")))
+    [accepted] = (each["id"] for each in repo.gate().report["findings"] if each["operand"] == "reads")
+    config = f'{CONFIG}accept = [{{ id = "{accepted}", reason = "later" }}]\n'
+    source = TWO_SETS.replace("    return", "    reads = %s(reads)\n    return")
+    repo.commit({"pyproject.toml": config, LOWERING: source % ("sorted", "list", "list", "")})
+    repo.make_base()
+    assert repo.gate().report["findings"][0]["accepted"] == "later", "the id has passed to `writes`"
+    repo.write({LOWERING: source % ("set", "list", "list", "")})
+    assert operands(repo.gate())[0] == ("new", "reads")
+
+
+def test_one_timestamp_excuses_no_second_one(new_repo):
+    source = "import time\ndef lower(names):\n    first = time.time_ns()\n    then = %s\n    return first, then\n"
+    repo = new_repo(project(source % "0"))
+    repo.write({LOWERING: source % "time.time_ns()"})
+    assert repo.gate().states == ["new", "known"]
+
+
+SUITE = '[tool.anyorder]\npackages = ["comp"]\npytest = { orders = 8 }\n'
+TWO_LINES = """
+def lower(names):
+    loads = %s(set(names))
+    stores = %s(set(names))
+    return loads, stores
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [(TWO_LINES, 3), ("def lower(names):\n    a, b = set(names), set(names)\n    return %s(a), %s(b)\n", 3)],
+    ids=["two lines", "one line"],
+)
+def test_a_tests_old_cause_excuses_no_new_one_that_fails_it_in_the_same_way(new_repo, source, line):
+    test = "from comp import lower\ndef test_lower():\n    assert lower('ab') == (['a', 'b'], ['a', 'b']), 'unsorted'\n"
+    repo = new_repo({**project(source % ("list", "sorted"), SUITE), "test_it.py": test})
+    repo.write({LOWERING: source % ("list", "list")})
+    ran = repo.gate()
+    assert (ran.states, ran.blamed[0]) == (["new", "known"], ("new", LOWERING, line)), ran.out
+
+
+SUMS = """
+def drop(numbers):
+    return %s
+
+class Sums:
+    def passes(self): return {"drop": drop}
+    def parse(self, text): return [int(word) for word in text.split()]
+    def print(self, numbers): return "".join(f"{each}\\n" for each in numbers)
+    def present(self, numbers, arrange): return numbers
+    def generate(self, rng): return rng.sample(range(1, 99), 4)
+    def run(self, numbers, rng): return sum(numbers)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("base", "head", "code", "states"),
+    [
+        ("[n for n in numbers if n % 3]", "[n for n in numbers if n % 3 and n % 5]", 1, ["new"]),
+        ("[n for n in numbers if n % 3]", "[each for each in numbers if each % 3 != 0]", 0, ["known"]),
+        ("numbers[1:]", "numbers[2:]", 3, ["known"]),
+    ],
+    ids=["breaks more programs", "is reworded", "was wrong on all"],
+)
+def test_an_old_wrong_result_of_a_pass_hides_no_new_one(new_repo, base, head, code, states):
+    config = '[tool.anyorder]\nfuzz = { target = "sums.py:Sums" }\ncampaign = { programs = 20 }\n'
+    repo = new_repo({"pyproject.toml": config, "sums.py": SUMS % base})
+    repo.write({"sums.py": SUMS % head})
+    ran = repo.gate()
+    assert (ran.code, ran.states) == (code, states), ran.out + ran.err

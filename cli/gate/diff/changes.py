@@ -83,11 +83,12 @@ class Changes:
 
     @property
     def affects_only_traced_lines(self) -> bool:
-        """Whether a campaign's case that reaches no line of `aim` does just what it does on the base."""
+        """Whether a check or a program that reaches no line of `aim` does just what it does on the base."""
         tests = {diff.file for name, diff in self.diffs.items() if self._trees.is_test(name)}
-        are_all_aimed_at = all(str(diff.file) in self.aim for diff in self.diffs.values() if diff.file not in tests)
-        # The lines next to a deletion may be skipped on a path that used to run the deleted ones.
-        return are_all_aimed_at and all(each.lines for each in self.statements) and not self.why_untraceable(tests)
+        others = (diff for diff in self.diffs.values() if diff.file not in tests)
+        return all(str(diff.file) in self.aim and diff.edits_in_place for diff in others) and not self.why_untraceable(
+            tests
+        )
 
     def _level(self, change: ChangedStatement) -> int:
         return max(self.reached.get((str(change.file), line), -1) for line in change.statement.span)

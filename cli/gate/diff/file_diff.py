@@ -49,6 +49,18 @@ class FileDiff:
     def differs(self) -> bool:
         return bool(self._hunks) or not self.is_readable
 
+    @property
+    def edits_in_place(self) -> bool:
+        """Whether every path that ran a removed statement now runs an added one. A deletion or an indent fails this."""
+        for old, new in self._hunks:
+            removed = [self.before[at] for at in old if self.before[at].runs_code]
+            first = next((self.now[at] for at in new if self.now[at].runs_code), None)
+            if removed and (first is None or first.nesting != removed[0].nesting):
+                return False
+            if first and any(each.nesting[: len(first.nesting)] != first.nesting for each in removed):
+                return False
+        return True
+
     def changed_functions(self) -> dict[_Function, list[int]]:
         """The lines of each outermost function or method whose body differs from the base's."""
         now, before = _keys_by_function(self.now), _keys_by_function(self.before)
