@@ -47,9 +47,15 @@ def _obstacle(replay: Report) -> str | None:
     return next((row.why_unjudged for row in replay.account.unjudged), replay.inconclusive)
 
 
+def _fails_for_no_cause(old: Finding, finding: Finding) -> bool:
+    """A test or check that the base fails in every order does not show that the base has this finding's cause."""
+    return not finding.pass_name and old.order == "any" and finding.order != "any"
+
+
 def against(base: Report, finding: Finding, trees: Trees, by_line: bool = True) -> ComparedFinding:
     """Compares a finding of the head with the base's replay of its reproducer."""
-    if obstacle := _obstacle(base):
+    always_failing = (old.summary for old in base.findings if _fails_for_no_cause(old, finding))
+    if obstacle := _obstacle(base) or next(always_failing, None):
         why = f"counted as new, since the base cannot run it: {obstacle}"
         return ComparedFinding(finding, BaseRelation.BASE_CANNOT_RUN).with_hint(why)
     for old in base.findings:
@@ -64,7 +70,9 @@ def is_uncovered(file: Path, finding: Finding, trees: Trees, python: str | None)
     """Whether the base's code has this bug too when it is run with the head's tests and checks."""
     report = replay_on_base(file, trees, python, tree=trees.mixed) if trees.new_checks else Report()
     as_bad = (old for old in report.findings if trees.is_in_old_code(old) and not is_worse(finding, old))
-    return any(trees.shares_cause(finding, old, trees.mixed) for old in as_bad)
+    return any(
+        not _fails_for_no_cause(old, finding) and trees.shares_cause(finding, old, trees.mixed) for old in as_bad
+    )
 
 
 class _ReproducerComparison:

@@ -15,7 +15,6 @@ from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.search import sampled_orders
 from anyorder.harness.findings import Report
 from anyorder.harness.guest.tracing.reach import note_all
-from anyorder.harness.paths import portable
 from anyorder.harness.suites.checking import check_suite
 from anyorder.harness.suites.suite import DEFAULT_TIMEOUT, Suite, Test
 
@@ -68,12 +67,13 @@ class _TestChooser:
         if suite is None or trace is None:
             return
         judged = {row.name for row in report.account.judged}
-        unjudged = {test for test in self.chosen if f"{portable(test.file, suite.root)}::{test.name}" not in judged}
+        unjudged = {test for test in self.chosen if test.shown(suite.root) not in judged}
         unjudged -= {test for test, record in trace.tests.items() if record.has_passed}
         changes.is_traced = True
         note_all(changes.reached, trace.reached_without(unjudged))
         orders = sampled_orders(Order(start="fresh"), {}, suite.seed) if trace.met_choice and tries_other_orders else ()
-        for order in itertools.islice(orders, _TRACED_ORDERS):
+        searched = (self._context.config.pytest or {}).get("orders", _TRACED_ORDERS)
+        for order in itertools.islice(orders, min(_TRACED_ORDERS, searched - 1)):
             if changes.has_unreached_order:
                 note_all(changes.reached, self._trace(suite, self.chosen, order).reached_without(unjudged))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import tempfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -12,7 +13,8 @@ from anyorder.harness.engine.order import Order
 from anyorder.harness.guest.tracing.per_test import SETTINGS
 from anyorder.harness.guest.tracing.reach import SLOWDOWN, Aim, Reached, note_all
 from anyorder.harness.isolation.settings import exchange_folder
-from anyorder.harness.suites.suite import CannotCollect, Collected, Suite, Test
+from anyorder.harness.suites.collected import Collected
+from anyorder.harness.suites.suite import Suite, Test
 
 _PLUGIN = "anyorder_guest.tracing.per_test"
 _Code = tuple[str, int]  # A file's name in the repository, and the first line of a function there.
@@ -72,11 +74,8 @@ def trace_suite(suite: Suite, tests: Sequence[Test], order: Order, aim: Aim, top
             settings = {"log": log.name, "top": str(top), "timeout": SLOWDOWN * suite.timeout}
             env = {**suite.env, SETTINGS: json.dumps(settings)}
             traced = replace(suite, arguments=("-p", _PLUGIN, *suite.arguments), env=env)
-            try:
-                with Collected(traced, (test.file for test in left)) as collected:
-                    run = collected.run(order, left, suite.timeout * (len(left) + 1), {}, lines=aim)
-            except CannotCollect:
-                break
+            with contextlib.closing(Collected(traced, (test.file for test in left))) as collected:
+                run = collected.run(order, left, suite.timeout * (len(left) + 1), {}, lines=aim)
             records = [TraceRecord(**json.loads(line)) for line in log if line.endswith("\n")]
         note_all(trace.reached, [*run.facts.reached, *(each for record in records for each in record.reached)])
         trace.met_choice |= bool(run.sites) or run.died

@@ -66,11 +66,3 @@ class Suite:
     def limit_after(self, seconds: float) -> float:
         """How long to wait for a test that has once taken `seconds`."""
         return min(self.timeout, _SHORTEST_LIMIT + _SLOWDOWN_ALLOWED * seconds)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in ("CannotCollect", "Collected"):
-        raise AttributeError(name)
-    from . import collected
-
-    return getattr(collected, name)

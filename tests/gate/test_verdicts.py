@@ -138,11 +138,19 @@ def test_a_new_set_that_takes_an_accepted_id_is_not_accepted(new_repo):
     assert operands(repo.gate())[0] == ("new", "reads")
 
 
-def test_one_timestamp_excuses_no_second_one(new_repo):
-    source = "import time\ndef lower(names):\n    first = time.time_ns()\n    then = %s\n    return first, then\n"
-    repo = new_repo(project(source % "0"))
-    repo.write({LOWERING: source % "time.time_ns()"})
-    assert repo.gate().states == ["new", "known"]
+@pytest.mark.slow
+def test_an_unsteady_line_excuses_no_other_one(new_repo):
+    source = """
+        from os import getpid, getuid
+        FIRST, SECOND = %s
+        def lower(names):
+            first = FIRST()
+            second = SECOND()
+            return first, second
+    """
+    repo = new_repo(project(source % "getpid, getuid"))
+    repo.write({LOWERING: source % "getuid, getpid"})
+    assert repo.gate().blamed == [("new", LOWERING, 5), ("fixed", LOWERING, 4)]
 
 
 SUITE = '[tool.anyorder]\npackages = ["comp"]\npytest = { orders = 8 }\n'
@@ -166,6 +174,15 @@ def test_a_tests_old_cause_excuses_no_new_one_that_fails_it_in_the_same_way(new_
     repo.write({LOWERING: source % ("list", "list")})
     ran = repo.gate()
     assert (ran.states, ran.blamed[0]) == (["new", "known"], ("new", LOWERING, line)), ran.out
+
+
+@pytest.mark.slow
+def test_a_new_test_that_the_base_always_fails_excuses_nothing(new_repo):
+    source = "def lower(names):\n    return list(%s)\n"
+    repo = new_repo({**project(source % "names", SUITE), "test_it.py": "def test_nothing(): pass\n"})
+    test = "from comp import lower\ndef test_lower():\n    assert lower('aba') == ['a', 'b']\n"
+    repo.write({LOWERING: source % "set(names)", "test_it.py": test})
+    assert repo.gate().blamed == [("new", LOWERING, 2)]
 
 
 SUMS = """
