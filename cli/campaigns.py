@@ -13,18 +13,18 @@ import click
 from rich.console import Console
 
 from anyorder.cli.output import option_group, python_option
-from anyorder.fuzz.campaign.view import pass_table
+from anyorder.fuzz.campaign.view import model_lines, pass_table
 from anyorder.fuzz.model import TargetSpec
 from anyorder.harness.findings import Report
 from anyorder.harness.reports.diagnostic import format_finding, format_summary
 
 
-class _Seconds(click.FloatRange):
+class FiniteRange(click.FloatRange):
     """A range of floats that also refuses `inf` and `nan`."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        seconds = super().convert(value, param, ctx)
-        return seconds if math.isfinite(seconds) else self.fail(f"{value} is not a number of seconds", param, ctx)
+        number = super().convert(value, param, ctx)
+        return number if math.isfinite(number) else self.fail(f"{value} is not a finite number", param, ctx)
 
 
 def parse_options(texts: Iterable[str]) -> tuple[tuple[str, str], ...]:
@@ -49,7 +49,7 @@ def _options(context: click.Context, parameter: click.Parameter, texts: tuple[st
         raise click.BadParameter(str(error)) from None
 
 
-SECONDS = _Seconds(0, min_open=True)
+SECONDS = FiniteRange(0, min_open=True)
 _PIPED_WIDTH = 160
 
 
@@ -97,6 +97,8 @@ def finish(report: Report, json_file: Path | None, python: str | None = None, sh
     if report.variants and report.details.get("passes"):
         console.width = console.width if console.is_terminal else _PIPED_WIDTH
         console.print(pass_table(report.details["passes"]))
+    if rows := report.details.get("models"):
+        console.out("\n".join(["", *model_lines(rows), ""]))
     counters = {name: count for name, count in report.details.get("counters", {}).items() if name != "compiled"}
     if listings := report.details.get("listings"):
         counters = {"distinct listings": listings, **counters}

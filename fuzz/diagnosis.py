@@ -6,8 +6,8 @@ from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from anyorder.fuzz.judge.differences import content
 from anyorder.fuzz.judge.executor import Executor, Observation
-from anyorder.fuzz.judge.failures import content
 from anyorder.fuzz.judge.seek import again, matching, widened
 from anyorder.fuzz.model import Dependence, Evidence, Result, Variant
 from anyorder.harness.blame.bisection import Cause, explain

@@ -173,6 +173,8 @@ class Result:
 
     The report counts those of the forms "PASS branch ANYTHING" and "PASS check NAME True" (or False).
     """
+    summary: Mapping[str, int] | None = None
+    """How many of each operator the output has, if the target tells. Outputs then differ only where these do."""
     listing: Mapping[str, Any] = field(default_factory=dict)
     """The `Arranger`'s report. It is needed from an `untransformed` case, and from a presentation with a `pair`."""
     traits: frozenset[str] = frozenset()

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from anyorder.cli.campaigns import SECONDS, finish, target_options
+from anyorder.cli.campaigns import SECONDS, FiniteRange, finish, target_options
 from anyorder.cli.output import INTERRUPTED_STATUS, json_option
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.view import TerminalView
@@ -18,6 +18,9 @@ from anyorder.fuzz.model import TargetSpec
 from anyorder.harness.interrupts import stopping_gently
 
 _MOST_DEFAULT_JOBS = 8
+
+
+_SHARE = FiniteRange(0, 1, max_open=True)
 
 
 def _cores() -> int:
@@ -32,9 +35,22 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str | None)
     return int(match[1]) % int(match[2]), int(match[2])
 
 
+def _sizes(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, int]:
+    sizes = {}
+    for text in texts:
+        if (match := re.fullmatch(r"\s*(\S.*?)\s*=\s*([0-9]{1,9})\s*", text)) is None:
+            raise click.BadParameter(f"{text!r} is not NAME=N, with N a whole number")
+        sizes[match[1]] = int(match[2])
+    return sizes
+
+
 @click.command()
 @target_options
 @click.option("--corpus", multiple=True, type=Path, help="Use these programs (files or folders), not generated ones.")
+@click.option(
+    "--dim", "sizes", multiple=True, metavar="NAME=N", callback=_sizes, help="Fix a symbolic dimension (ONNX)."
+)
+@click.option("--tolerance", metavar="RELATIVE", type=_SHARE, help="Let floats differ by this share (ONNX).")
 @click.option("--favour", multiple=True, metavar="PASS", help="Spend most time on this pass; may be repeated.")
 @click.option("--time", "seconds", type=SECONDS, help="Seconds to search.  [default: 60]")
 @click.option(
@@ -56,9 +72,21 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str | None)
 @click.option("--no-compile", is_flag=True, help="Use the interpreter alone.")
 @click.option("--out", type=Path, default="found", show_default=True, help="The campaign's folder.")
 @json_option
-def command(spec: TargetSpec, no_compile: bool, json_file: Path | None, **rest: Any) -> int:
+def command(
+    spec: TargetSpec,
+    sizes: dict[str, int],
+    tolerance: float | None,
+    no_compile: bool,
+    json_file: Path | None,
+    **rest: Any,
+) -> int:
     """Fuzz graph passes with generated programs, in many orders."""
-    settings = Settings(replace(spec, compile=not no_compile), **rest)
+    options = [(f"dim.{name}", str(size)) for name, size in sizes.items()]
+    if tolerance is not None:
+        options.append(("tolerance", repr(tolerance)))
+    if options and spec.name != "onnx":
+        raise click.UsageError("--dim and --tolerance are for --target onnx")
+    settings = Settings(replace(spec, compile=not no_compile, options=(*spec.options, *options)), **rest)
     with TerminalView() as view:
 
         def end_campaign() -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from random import Random
 
 from anyorder.fuzz.backend import Effort, ProgramSource
+from anyorder.fuzz.campaign.model_rows import FEW_PASSES
 from anyorder.fuzz.campaign.state import State
 from anyorder.fuzz.campaign.tallies import NEAR_MISSES, NO_NEAR_MISS, ProgramTally
 from anyorder.fuzz.campaign.tasks import Corpus, Recipe
@@ -25,13 +26,15 @@ _SHORTEST_TURN, _LONGEST_TURN, _TURNS_EACH = 0.3, 1.5, 4
 """In seconds. Turns get shorter until each program can have that many; below the shortest, loading takes it all."""
 _NEAR_MISSES_AT_FIRST, _NEAR_MISSES_LATER = 0.03, 0.7
 """Their share of the turns before and after every program has had one. Near misses find bugs, but add no reach."""
+_SWAP_SEARCHES = 0.03
+"""Their share of the turns, where passes are many. They explain correct outputs, and find no bug."""
 _PROGRAMS_PER_COMPILATION = 5
 """One compilation costs about as much as checking this many programs."""
 _MOST_TIMES_THE_MEAN = 3
 """A program that has had this many times the mean time gets no turns of near misses, however rare its passes."""
 _PASSES_PER_ROUND = 6
 """A target may look for the matches of a whole round before it runs one, and the turn cannot end meanwhile."""
-_FEW_PASSES = 20
+_MANY_PASSES = 20
 """With more, most do nothing to any one program, and presenting it to all of them would take most of the time."""
 
 
@@ -103,9 +106,8 @@ class CorpusSchedule:
 
     def with_free_listings(self, recipes: Sequence[Recipe]) -> list[Recipe]:
         """Tells each recipe for a corpus program which listings have run, and which other turns may be running."""
-        searches = [pending.search for pending in self._state.pending.values() if pending.search]
         running: defaultdict[int | None, list[TakenListings]] = defaultdict(list)
-        for recipe in (each for search in searches for each in search.recipes if each.is_corpus_program):
+        for recipe in self._running():
             running[recipe.entry].append(recipe.taken)
         told = list(recipes)
         for position, recipe in enumerate(recipes):
@@ -118,6 +120,8 @@ class CorpusSchedule:
     def turn(self, numbers: Sequence[int], weights: Mapping[str, float], rng: Random) -> list[Recipe]:
         """What to do next in a timed campaign."""
         entries = self._least_served_first()
+        if recipe := self._first_meeting(numbers[0], entries, weights) or self._swap_search(numbers[0], entries, rng):
+            return [recipe]
         share = _NEAR_MISSES_LATER if self._programs[entries[0]].visits else _NEAR_MISSES_AT_FIRST
         limit = (
             _MOST_TIMES_THE_MEAN * sum(self._programs[entry].seconds for entry in entries) / len(entries)
@@ -129,7 +133,8 @@ class CorpusSchedule:
             if self._programs[entry].seconds <= limit
             for name in self._programs[entry].applied & weights.keys()
         }
-        if self._is_owed_a_pass(entries[0], weights) or not (self.makes_near_misses and homes and rng.random() < share):
+        is_too_early = any(self._unmet_passes(entry, weights) for entry in entries)
+        if is_too_early or not (self.makes_near_misses and homes and rng.random() < share):
             return [self._whole_program(numbers[0], entries[0], weights, rng)]
         name = min(sorted(homes), key=lambda name: self._delay(name, weights, rng))
         return [self.near_miss(number, homes[name], [name], rng) for number in numbers]
@@ -165,16 +170,50 @@ class CorpusSchedule:
         names.sort(key=lambda name: self._delay(name, weights, rng))
         rounds = (own, *(tuple(names[first : first + size]) for first in range(0, len(names), size)))
         recipe = Recipe(number, rng.getrandbits(31), subject, rounds=tuple(filter(None, rounds)), entry=entry)
-        few = _FEW_PASSES if program.tried >= weights.keys() else _PASSES_PER_ROUND
+        few = _MANY_PASSES if program.tried >= weights.keys() else _PASSES_PER_ROUND
         return replace(recipe, presents_idle=len(self._state.description.passes) <= few)
 
-    def _is_owed_a_pass(self, entry: int, weights: Mapping[str, float]) -> bool:
-        """A slow program's turn holds one case. If the passes are few, it meets each before any near miss is made.
+    def _running(self) -> list[Recipe]:
+        searches = [pending.search for pending in self._state.pending.values() if pending.search]
+        return [recipe for search in searches for recipe in search.recipes if recipe.is_corpus_program]
+
+    def _unmet_passes(self, entry: int, weights: Mapping[str, float]) -> list[str]:
+        """If the passes are few, a program meets each before any near miss is made.
 
         The turns are bounded, since a pass that is never planned never counts as tried."""
         program = self._programs[entry]
-        is_early = 0 < program.visits < 2 * len(weights)
-        return is_early and len(weights) <= _PASSES_PER_ROUND and not program.tried >= weights.keys()
+        if len(weights) > FEW_PASSES or program.visits >= 2 * len(weights):
+            return []
+        own = self.subjects[entry].options.get("passes", ())
+        return sorted((name for name in weights if name not in program.tried), key=lambda name: name not in own)
+
+    def _first_meeting(self, number: int, entries: Sequence[int], weights: Mapping[str, float]) -> Recipe | None:
+        """All of a program's first turns have one seed, so that a worker makes up its inputs only once."""
+        running = {(each.entry, name) for each in self._running() for names in each.rounds for name in names}
+        for entry in entries:
+            if names := [name for name in self._unmet_passes(entry, weights) if (entry, name) not in running]:
+                subject, seed = self.subjects[entry], Random(f"{self._state.identity.seed} {entry}").getrandbits(31)
+                if subject.options.get("large"):  # Its turn holds one case, so other workers may take the rest.
+                    names = names[:1]
+                return Recipe(number, seed, subject, rounds=(tuple(names),), entry=entry, presents_idle=True)
+        return None
+
+    def _swap_search(self, number: int, entries: Sequence[int], rng: Random) -> Recipe | None:
+        """For a difference between two listings' outputs. Each pass has its first explained before any has a second."""
+        running = [(each.entry, each.explains) for each in self._running()]
+        waiting = [
+            (position, entry, name, difference)
+            for entry in entries
+            for name, differences in self._programs[entry].differences.items()
+            for position, difference in enumerate(differences)
+            if difference.other is not None and (entry, difference) not in running
+        ]
+        if not waiting or (len(self._state.description.passes) > FEW_PASSES and rng.random() > _SWAP_SEARCHES):
+            return None
+        _, entry, name, difference = min(waiting, key=lambda each: each[0])
+        return Recipe(
+            number, rng.getrandbits(31), self.subjects[entry], rounds=((name,),), entry=entry, explains=difference
+        )
 
     def _wanted(self, entry: int, weights: Mapping[str, float]) -> Mapping[str, float]:
         """In a large corpus, a first turn only looks for the passes that nothing has tested yet, and so ends early."""

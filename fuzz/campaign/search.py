@@ -13,10 +13,11 @@ from random import Random
 from anyorder.fuzz.campaign.counting import ProgramRuns, count_program
 from anyorder.fuzz.campaign.tallies import NEAR_MISSES, NO_NEAR_MISS, TWO_OUTPUTS
 from anyorder.fuzz.campaign.tasks import Recipe, Search, SearchResult, own_fault
+from anyorder.fuzz.judge.differences import OutputDifference, differences_in, with_swap
 from anyorder.fuzz.judge.executor import Executor, Job, Observation, dice
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
 from anyorder.fuzz.judge.verdicts import applied_passes, judge_program
-from anyorder.fuzz.listings import as_bits, case_key
+from anyorder.fuzz.listings import TakenListings, as_bits, case_key
 from anyorder.fuzz.model import BASE, Case, Evidence, Result, Step, Subject, Unusable, Variant
 from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError
@@ -138,6 +139,9 @@ class Searcher:
         recipe = program.recipe
         rng = Random(recipe.seed)
         subject = self._subject(recipe, rng)
+        if recipe.explains is not None:
+            self._explain(program, Case(subject, (Step(recipe.rounds[0][0]),)), recipe.explains)
+            return
         if recipe.is_near_miss and recipe.subject is not None and subject.text == recipe.subject.text:
             self._tally.counters[NO_NEAR_MISS] += 1
             return
@@ -248,6 +252,8 @@ class Searcher:
     def _keep_failures(self, program: ProgramRuns, seen: Sequence[Observation]) -> None:
         try:
             for found in failures_in(self._executor, seen):
+                if found.failure.signature == BY_PRESENTATION and program.recipe.is_corpus_program:
+                    self._keep_differences(program, found.case, differences_in(seen, found.failing))
                 if found.failure.signature == BY_PRESENTATION and not self._task.strict:
                     self._tally.counters[TWO_OUTPUTS] += 1
                 else:
@@ -258,6 +264,24 @@ class Searcher:
                     failure = replace(each.failure, pass_name=each.failure.pass_name or each.case.steps[-1].name)
                     self._keep(program, Evidence(each.case, failure, each.variant, None))
             raise
+
+    def _keep_differences(self, program: ProgramRuns, case: Case, differences: Sequence[OutputDifference]) -> None:
+        """By the clock, their swaps wait for a turn of their own, after every program has met every pass."""
+        name = case.steps[-1].name
+        if case.steps != (Step(name),):  # Another listing may number the matches differently.
+            return
+        for each in differences:
+            program.own.add_difference(name, each)
+        is_first_visit = program.recipe.taken == TakenListings()
+        if self._task.turn is None and is_first_visit and not self._task.aim:
+            for each in program.own.differences.get(name, ()):
+                if each.other is not None:
+                    self._explain(program, case, each)
+
+    def _explain(self, program: ProgramRuns, case: Case, difference: OutputDifference) -> None:
+        name = case.steps[-1].name
+        program.own.add_difference(name, replace(difference, other=None))  # It is tried once, whatever goes wrong.
+        program.own.add_difference(name, with_swap(self._executor, case, difference))
 
     def _keep(self, program: ProgramRuns, found: Evidence) -> None:
         self._result.failures.append(replace(found, result=Result(), position=None))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from anyorder.fuzz.campaign.accounting import CampaignAccount
+from anyorder.fuzz.campaign.model_rows import model_rows
 from anyorder.fuzz.campaign.state import State
 from anyorder.fuzz.campaign.tallies import TWO_OUTPUTS, PassTally
 from anyorder.harness.findings import Report
@@ -39,6 +40,8 @@ def summarise(state: State, folder: Path, *, is_aimed: bool = False, is_interrup
             "counters": {name: count for name, count in sorted(tally.counters.items()) if not name.startswith("_")},
         },
     )
+    if state.corpus:
+        report.details["models"] = model_rows(state)
     if is_interrupted:
         report.account.leave_unjudged("campaign", "the campaign", _what_remains(state))
     report.account.add(rows.account)

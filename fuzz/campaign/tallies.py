@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 
+from anyorder.fuzz.judge.differences import OutputDifference
+
 # The core's own `Tally.counters`. The report leaves out those whose names start with "_".
 TWO_OUTPUTS = "cases with different outputs for two listings"
 NEAR_MISSES, NO_NEAR_MISS = "_near misses", "_near misses that the target could not make"
@@ -12,6 +14,8 @@ NEAR_MISSES, NO_NEAR_MISS = "_near misses", "_near misses that the target could 
 _MAX_REASONS = 100
 """A reason may hold a program's names, and the state must not grow with the programs."""
 _MAX_REASONS_PER_PASS = 10
+_MOST_DIFFERENCES = 3
+"""For one pass on one program. Finding the swap of each takes about twenty runs."""
 
 
 def _add_up(ours: object, theirs: object, *names: str) -> None:
@@ -125,6 +129,8 @@ class ProgramTally:
 
     The key of a case of one whole pass is that pass's name.
     """
+    differences: dict[str, list[OutputDifference]] = field(default_factory=dict)
+    """For each pass, the ways in which its correct outputs for other listings differ from the written one's."""
     edit_sites: set[str] = field(default_factory=set)
     why_unusable: str = ""
 
@@ -136,7 +142,19 @@ class ProgramTally:
         """How many distinct listings of a case have run, with the written one."""
         return 1 + self.listings[case_key].bit_count() if case_key in self.listings else 0
 
+    def add_difference(self, pass_name: str, new: OutputDifference) -> None:
+        """One whose swap has been looked for replaces the same one without."""
+        known = self.differences.setdefault(pass_name, [])
+        position = next((at for at, each in enumerate(known) if each.counts == new.counts), None)
+        if position is None and len(known) < _MOST_DIFFERENCES:
+            known.append(new)
+        elif position is not None and new.other is None:
+            known[position] = new
+
     def add(self, new: ProgramTally) -> None:
+        for name, differences in new.differences.items():
+            for each in differences:
+                self.add_difference(name, each)
         _add_up(self, new, "visits", "seconds", "tested", "tried", "applied", "compared", "validated", "edit_sites")
         judged = self.compared | self.validated
         self.unjudged = {name: why for name, why in (self.unjudged | new.unjudged).items() if name not in judged}

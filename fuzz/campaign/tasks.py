@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.campaign.tallies import ProgramTally, Tally
+from anyorder.fuzz.judge.differences import OutputDifference
 from anyorder.fuzz.listings import TakenListings
 from anyorder.fuzz.model import Description, Evidence, Subject
 
@@ -77,6 +78,8 @@ class Recipe:
     """Whether a pass that does nothing to it is always tried on other listings too."""
     taken: TakenListings = field(default_factory=TakenListings)
     """The listings of a corpus program that this task must leave out."""
+    explains: OutputDifference | None = None
+    """If given, the task only looks for the swap that decides this, for the one pass in `rounds`."""
 
     @property
     def is_corpus_program(self) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from rich import box
@@ -14,14 +14,16 @@ from rich.table import Table
 from rich.text import Text
 
 from anyorder.fuzz.campaign.loop import Observer
+from anyorder.fuzz.campaign.model_rows import WORST_VERDICT_FIRST
 from anyorder.fuzz.campaign.state import State
 from anyorder.fuzz.campaign.summary import per_pass
 from anyorder.fuzz.pass_columns import pass_columns
 from anyorder.harness.findings import Finding
 from anyorder.harness.reports.diagnostic import format_finding, plural, printable
+from anyorder.harness.reports.verdict import one_line
 
 _LIVE_SECONDS, _PLAIN_SECONDS = 0.5, 5.0
-_LIVE_ROWS = 15
+_LIVE_ROWS, _MODEL_ROWS = 15, 30
 
 
 def pass_table(passes: Mapping[str, Mapping[str, Any]]) -> Table:
@@ -32,6 +34,25 @@ def pass_table(passes: Mapping[str, Mapping[str, Any]]) -> Table:
     for name, row in passes.items():
         table.add_row(Text(printable(name)), *(column.cell(row) for column in columns))
     return table
+
+
+def model_lines(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Of many rows, the worst. What a row has to add follows it on lines of its own, since that may be long."""
+    shown = rows
+    if len(rows) > _MODEL_ROWS:
+        shown = sorted(rows, key=lambda row: WORST_VERDICT_FIRST.index(row["verdict"]))[:_MODEL_ROWS]
+    heading = {"model": "model", "pass": "pass", "listings": "listings", "verdict": "verdict"}
+    width = {key: max(len(str(row[key])) for row in (heading, *shown)) for key in heading}
+    lines = []
+    for row in (heading, *shown):
+        cells = (
+            f"{row['model']:{width['model']}}  {row['pass']:{width['pass']}}  {row['listings']:>8}  {row['verdict']}"
+        )
+        lines.append(f"{cells} ({one_line(row['note'])})" if row.get("note") else cells)
+        lines += [f"    {each}" for each in row.get("differences", ())]
+    if len(shown) < len(rows):
+        lines.append(f"and {plural(len(rows) - len(shown), 'more row')}, which the HTML and JSON reports have")
+    return [printable(line) for line in lines]
 
 
 def _status(state: State) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
+from anyorder.fuzz.judge.differences import IN_MORE_THAN_LISTING, changed_counts, content, describe_counts
 from anyorder.fuzz.judge.executor import Executor, Observation
 from anyorder.fuzz.model import Application, Evidence, Failure
 
@@ -38,15 +39,10 @@ def failures_in(executor: Executor, seen: Sequence[Observation], sought: Evidenc
         yield replace(_first_disagreement(executor, *pair), met_choice=met_choice)
     elif (pair := _two_outputs(executor, correct)) is not None:
         one, other = pair
-        message = "the outputs differ in more than how they are listed"
+        counts = changed_counts(other.result.summary or {}, one.result.summary or {})
+        message = f"one listing's output has {describe_counts(counts)}" if counts else IN_MORE_THAN_LISTING
         failure = Failure("divergent", message, BY_PRESENTATION, one.case.steps[-1].name)
         yield Evidence(one.case, failure, one.variant, other.variant, one.result)
-
-
-def content(executor: Executor, seen: Observation) -> object:
-    """What is left of an output when its listing is set aside, or None if that is not known."""
-    result = seen.result
-    return result.program and executor.target.listing_free(result.program) if result.applications else "unchanged"
 
 
 def _two_outputs(executor: Executor, correct: Sequence[Observation]) -> tuple[Observation, Observation] | None:
@@ -56,7 +52,9 @@ def _two_outputs(executor: Executor, correct: Sequence[Observation]) -> tuple[Ob
         return bool(one and other and executor.target.listing_free(one) == executor.target.listing_free(other))
 
     pair = _disagreeing(correct, lambda each: each.variant.order, lambda each: content(executor, each))
-    if pair is None or are_alike(*(each.result.program for each in pair)):
+    if pair is None or pair[0].result.summary is not None:
+        return pair
+    if are_alike(*(each.result.program for each in pair)):
         return None
     if executor.target.may_rename:
         inputs = (executor.observe(each.case.untransformed, each.variant).result.program for each in pair)

@@ -14,6 +14,11 @@ def case_key(case: Case) -> str:
     return ", ".join(step.name if step.match is None else f"{step.name} at {step.match}" for step in case.steps)
 
 
+def is_case_of(key: str, pass_name: str) -> bool:
+    """Whether the case with this key runs just that pass, whole or at one match."""
+    return key == pass_name or key.startswith(f"{pass_name} at ")
+
+
 def as_bits(numbers: Iterable[int]) -> int:
     return sum(1 << number for number in numbers)
 
