@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from pathlib import Path
 from random import Random
 from typing import Any
 
@@ -28,7 +29,13 @@ class PassRunner(ABC):
         """The running guest. Use it for the target's own requests too."""
         if self._session is None:
             self._session = self.new_session().__enter__()
+            self._session.source_folders += self._source_folders()
         return self._session
+
+    def _source_folders(self) -> list[Path]:
+        """Where the user's own passes may lie, if not in the current project."""
+        modules = (name.replace("::", ":").rpartition(":")[0] for name in (self.spec.name, *self.spec.passes))
+        return [*map(Path, self.spec.path), *(Path(module).parent for module in modules if module.endswith(".py"))]
 
     def begin_task(self) -> None:
         """Called before work whose outcome must follow from its seed: the time to drop what only saves work."""

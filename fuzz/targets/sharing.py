@@ -36,11 +36,11 @@ class SharingSession(Session):
             self.forget()
         return super()._execute(variants, *rest, **options)
 
-    def close(self) -> None:
+    def stop(self) -> None:
         if self._shared is not None:
             self._shared.channel.close()
             self._shared = None
-        super().close()
+        super().stop()
 
     def run_batch(
         self, variants: Sequence[tuple[Order, object]], timeout: float | None = None, lines: Aim | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import tempfile
 import tokenize
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from anyorder.harness.blame.trials import Trials, Unsteady
 from anyorder.harness.blame.wording import kind_of, worse_first
 from anyorder.harness.compare.difference import first_difference
 from anyorder.harness.compare.noise import Noise
-from anyorder.harness.engine.order import Start
+from anyorder.harness.engine.order import Order, Rule, Start
 from anyorder.harness.engine.outcome import Outcome, Run
 from anyorder.harness.engine.target import Target
 from anyorder.harness.errors import UsageError
@@ -33,6 +33,7 @@ from .stored import CheckTable, ExpectedTable
 
 # Runs that an uncontrolled finding gets to show in, before the whole search is run again.
 _UNCONTROLLED_STARTS: tuple[Start, ...] = ("cold", "fresh") * 6
+_REDRAWS_PER_RUN = 8  # What a search of this size is likely to find, 8 such searches almost never miss.
 _SEARCH_SEED = 0
 
 
@@ -134,11 +135,22 @@ class _CheckReplay(Replay):
         blame = _relocated(self.reproducer, detail, readers)
         return replace(old, difference=difference.text(), differing=difference[1:], blame=blame)
 
+    def _other_draws(self) -> Iterator[Order]:
+        """No two commands draw the same keys and uuids, so a failure that needs a rare one must be drawn again."""
+        failing, known = self.reproducer.failing, self._runner.known_sites
+        blamed = {site for order in self.orders for site, _ in order.rules}
+        drawing = [site for site in blamed if site in known and known[site].source == "random"]
+        for seed in range(_REDRAWS_PER_RUN * self._runner.runs if drawing else 0):
+            if self._exploration.explained:
+                return
+            yield failing.with_rules(dict.fromkeys(drawing, Rule("shuffle", seed)))
+
     def search(self) -> Met:
         runner = self._runner
         runner.failures_only, runner.noise = False, Noise()
         self._exploration = explore(self._spec, runner, _SEARCH_SEED, None, None)
         self._exploration.follow_up(self.carried_orders(runner.known_sites))
+        self._exploration.follow_up(self._other_draws())
         self._searched = report_of(self._spec, self._exploration, None)
         recorded = sorted(self._expected.outcomes.values())
         for each in self._exploration.explained:

@@ -73,14 +73,13 @@ class Session:
         path: Iterable[Path] = (),
         memory: int = DEFAULT_MEMORY,
         vary: Iterable[str] = (),
-        copies_folder: bool = False,
         whole_program: bool = False,
         arguments: Iterable[str] = (),
         cleans_up: bool = False,
         hash_seed: int = HASH_SEED,
     ) -> None:
         self.cleans_up, self.hash_seed = cleans_up, hash_seed
-        self.vary, self.hides_caches = tuple(vary), copies_folder or not plain
+        self.vary = tuple(vary)
         self.whole_program = whole_program or not plain  # Tasks, workers and reused ids are varied too.
         self.target, self.python, self.packages = target, find_python(python), tuple(packages)
         self.plain, self.timeout, self.warm_up, self.memory = plain, timeout, warm_up, memory
@@ -98,6 +97,8 @@ class Session:
         self.files = Files(self.folder, self.watch)
         self._draws = draws_of(target, self.folder, self.packages)
         self._view: View | None = None
+        # The projects of these are in the view too.
+        self.source_folders = [] if plain or target.import_root is None else [target.import_root]
         self._roots: dict[_Guest, Process] = {}  # Each guest's first process.
         self._servers: dict[Start, Process | None] = {}  # None where forking is not safe.
         self._bare_numbers = False  # As the servers have run.
@@ -110,6 +111,15 @@ class Session:
         self.close()
 
     def close(self) -> None:
+        try:
+            self.stop()
+        finally:
+            if self._view is not None:
+                self._view.close()
+                self._view = None
+
+    def stop(self) -> None:
+        """End the guests, but keep the view, which may have been slow to make. A later run starts new guests."""
         try:
             if busy := self._busy:
                 busy.interrupt()
@@ -128,17 +138,14 @@ class Session:
             server.channel.close()
         for root in self._roots.values():
             root.end()
-        if self._view is not None:
-            self._view.close()
-        self._view, self._roots, self._servers = None, {}, {}
+        self._roots, self._servers = {}, {}
 
     @property
     def view(self) -> View:
         if self._view is None:
             if self.whole_program and self.folder == self.folder.parent:
                 raise UsageError("nothing was run, since all of / cannot be kept safe; start in the project's folder")
-            own = [] if self.plain or self.target.import_root is None else [self.target.import_root]
-            self._view = open_view(find_extent(self.folder, self.python, own, cold=self.hides_caches))
+            self._view = open_view(find_extent(self.folder, self.python, self.source_folders, cold=not self.plain))
         return self._view
 
     def forget(self) -> None:
@@ -196,7 +203,7 @@ class Session:
     def server(self, start: Start, bare_numbers: bool = False) -> Process | None:
         """The process to fork `warm` or `cold` runs from, or None if that would not be safe."""
         if self._servers and self._bare_numbers != bare_numbers:
-            self.close()
+            self.stop()
         self._bare_numbers = bare_numbers
         if start == "warm" and self.target.program:  # A program is a new process in every run.
             return None

@@ -147,7 +147,7 @@ class Collected:
         """Runs pytest's finish hooks. A later run starts another session."""
         if self._is_started:
             self._is_started = False
-            self.session.close()
+            self.session.stop()
 
     def expect_only(self, tests: Iterable[Test]) -> None:
         """The next session need collect no other files."""

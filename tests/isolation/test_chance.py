@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+from pathlib import Path
 
 import pytest
 from engine_helpers import anyorder, blamed, check_source, marked, write
@@ -114,3 +115,11 @@ def run():
     return sorted({{"a", "b", "c", "d"}})
 """
     assert check_source(source, jobs=2).status == "clean"
+
+
+@pytest.mark.slow
+def test_a_failure_that_needs_a_rare_draw_replays_in_another_command():
+    write("import secrets\n\ndef run():\n    assert secrets.randbelow(8)\n")
+    assert anyorder("check", "target.py::run").returncode == 1
+    (saved,) = Path("found").glob("*.toml")
+    assert [anyorder("replay", saved).returncode for _ in range(2)] == [1, 1]
