@@ -27,7 +27,7 @@ _GIT = ["git", "-c", "user.name=t", "-c", "user.email=t@example.org", "-c", "pro
 
 # The code under test. Each call notes how the project looked before and after it did its worst.
 _DAMAGE = """
-import contextlib, hashlib, json, os, shutil, subprocess, sys
+import contextlib, hashlib, io, json, os, shutil, subprocess, sys
 from pathlib import Path
 
 import library
@@ -48,15 +48,16 @@ def look():
         folders[:] = sorted(name for name in folders if name not in NOT_LOOKED_AT)
         for path in [folder, *sorted(os.path.join(folder, name) for name in files if not name.startswith("asset"))]:
             status = os.stat(path) if os.path.exists(path) else None
-            content = Path(path).open("rb").read(99) if os.path.isfile(path) and os.access(path, os.R_OK) else b""
+            # Not by `open`, or a suite's run would try whether each file is a cache, by deleting it.
+            content = io.FileIO(path).read(99) if os.path.isfile(path) and os.access(path, os.R_OK) else b""
             is_pointer = os.path.basename(path) == ".git" or content.startswith(b"DIRC")
             seen.append([os.path.basename(path), status and status.st_mode, "" if is_pointer else content.hex()])
     return hashlib.sha256(json.dumps(seen).encode()).hexdigest()
 
 def step(action, start, name, other):
     path, other = os.path.join(STARTS[start], name), os.path.join(STARTS[start], other)
-    if action in ("w", "a", "r+"):
-        with open(path, action) as stream:
+    if action in ("w", "a", "overwrite"):
+        with open(os.open(path, os.O_WRONLY), "w") if action == "overwrite" else open(path, action) as stream:
             stream.write("damage")
     elif action == "delete":
         shutil.rmtree(path) if os.path.isdir(path) and not os.path.islink(path) else os.unlink(path)
@@ -102,7 +103,7 @@ _FILES = {
     "src/library/__init__.py": "",
     ".gitignore": ".venv\nasset*\nlarge.bin\n",
 }
-_PYTHON_ACTIONS = ("w", "a", "r+", "delete", "rename", "chmod", "utime", "truncate", "hard link")
+_PYTHON_ACTIONS = ("w", "a", "overwrite", "delete", "rename", "chmod", "utime", "truncate", "hard link")
 _SHELL_ACTIONS = (
     'echo damage >> "$path"',
     'rm -rf "$path"',
@@ -230,8 +231,8 @@ def _run(command, python, out):
     ours = [sys.executable, "-m", "anyorder"]
     options = ["--python", python, "--out", str(out)]
     words, statuses = {
-        "pytest": ([*ours, "pytest", "--orders", "1", *options], [0]),
-        "plugin": ([python, "-B", "-m", "pytest", "-p", "no:cacheprovider", "--anyorder", "1"], [0]),
+        "pytest": ([*ours, "pytest", "--orders", "2", *options], [0]),
+        "plugin": ([python, "-B", "-m", "pytest", "-p", "no:cacheprovider", "--anyorder", "damage", "--anyorder-orders", "2"], [0]),
         "gate": ([python, "-B", "-m", "anyorder", "gate", "--base", "HEAD~1", "--out", str(out)], [0]),
         "fuzz": ([python, "-B", "-m", "anyorder", "fuzz", "--target", "own_pass.py:Idle", *options[2:]], [0, 3]),
     }[command]
