@@ -44,7 +44,7 @@ STARTS = {{
 
 def look():
     seen = []
-    for folder, folders, files in os.walk(REAL):
+    for folder, folders, files in os.walk(STARTS["__file__"]):
         folders[:] = sorted(name for name in folders if name not in NOT_LOOKED_AT)
         for path in [folder, *sorted(os.path.join(folder, name) for name in files if not name.startswith("asset"))]:
             status = os.stat(path) if os.path.exists(path) else None
@@ -229,10 +229,11 @@ def _run(command, python, out):
         reports = [replay(file, python=python) for file in out.glob("*.toml")]
         return None if [len(report.findings) for report in reports] == [1] else f"the replay gave {reports}"
     ours = [sys.executable, "-m", "anyorder"]
+    ordinary_pytest = [python, "-B", "-m", "pytest", "-p", "no:cacheprovider", "-p", "no:benchmark"]
     options = ["--python", python, "--out", str(out)]
     words, statuses = {
         "pytest": ([*ours, "pytest", "--orders", "2", *options], [0]),
-        "plugin": ([python, "-B", "-m", "pytest", "-p", "no:cacheprovider", "--anyorder", "damage", "--anyorder-orders", "2"], [0]),
+        "plugin": ([*ordinary_pytest, "--anyorder", "damage", "--anyorder-orders", "2"], [0]),
         "gate": ([python, "-B", "-m", "anyorder", "gate", "--base", "HEAD~1", "--out", str(out)], [0]),
         "fuzz": ([python, "-B", "-m", "anyorder", "fuzz", "--target", "own_pass.py:Idle", *options[2:]], [0, 3]),
     }[command]
