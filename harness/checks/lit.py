@@ -93,7 +93,8 @@ class LitReport:
     def _account_for(self, name: str, exploration: Exploration, part: Report) -> None:
         account = self._report.account
         verdict = _verdicts(exploration.base.outcome).get(name, "") if exploration.variants else ""
-        if why := _NOT_A_TEST.get(verdict) or part.inconclusive:
+        own_row = next(row for row in part.account if row.kind == "check")
+        if why := _NOT_A_TEST.get(verdict) or own_row.why_unjudged:
             account.leave_unjudged("test", name, why)
         else:
             account.judge("test", name)
