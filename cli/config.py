@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from anyorder.harness.engine.order import VARIABLE
+from anyorder.harness.engine.plugins import VARY_CHOICES, can_vary
 from anyorder.harness.engine.target import EXEC, Target, is_dotted_name
 from anyorder.harness.errors import UsageError
 from anyorder.harness.isolation.settings import REAL_FOLDERS_KEY
@@ -254,7 +254,7 @@ _RUN_OPTIONS: Mapping[str, _Reader] = {
     "timeout": _seconds,
     "memory": _whole(1, 1 << 30),
     "strict": _flag,
-    "vary": _list_of(_text_that(lambda name: name in VARIABLE, f"cannot be varied; give {' or '.join(VARIABLE)}")),
+    "vary": _list_of(_text_that(can_vary, f"cannot be varied; give {VARY_CHOICES}")),
 }
 _OPTIONS: Mapping[str, _Reader] = {**_RUN_OPTIONS, "seed": _whole(0, 2**63 - 1), "jobs": _whole(1, 256), "out": _out}
 

@@ -12,7 +12,6 @@ from anyorder.cli.config import TABLE, Check, Config
 from anyorder.cli.defaults import check_spec, given_flags
 from anyorder.cli.output import finish, json_option, progress_bar, python_option
 from anyorder.harness.checks.checking import Interrupted, run_check
-from anyorder.harness.engine.order import VARIABLE
 from anyorder.harness.engine.process import DEFAULT_MEMORY
 from anyorder.harness.engine.session import DEFAULT_TIMEOUT
 from anyorder.harness.engine.target import EXEC, Target
@@ -92,7 +91,7 @@ def _run_configured(context: click.Context, seconds: float | None, **options: An
 )
 @click.option(
     "--vary",
-    type=click.Choice(VARIABLE),
+    metavar="[graphs|history|MODULE:CLASS]",
     multiple=True,
     help="Also vary the order of input graphs, or what ran before in the process; repeatable.",
 )

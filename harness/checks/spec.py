@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from anyorder.harness.engine.order import VARIABLE
+from anyorder.harness.engine.plugins import checked_vary
 from anyorder.harness.engine.process import DEFAULT_MEMORY
 from anyorder.harness.engine.session import DEFAULT_TIMEOUT, Session
 from anyorder.harness.engine.target import Target, is_dotted_name
@@ -37,9 +37,7 @@ class CheckSpec:
         for name in self.packages:
             if not is_dotted_name(name):
                 raise UsageError(f"--package {name}: not an import name; give one package for each --package")
-        for name in self.vary:
-            if name not in VARIABLE:
-                raise UsageError(f"--vary {name}: must be {' or '.join(VARIABLE)}")
+        object.__setattr__(self, "vary", checked_vary(self.vary))
         if self.vary and self.target.program:
             raise UsageError(f"--vary {self.vary[0]}: it does not reach into a command; check a function or a script")
         if not self.timeout > 0:

@@ -9,10 +9,13 @@ from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from anyorder.harness.errors import UsageError
 from anyorder.harness.guest.core.loading import OWN_PREFIX, Plugin
 
+from .order import VARIABLE
 from .target import Target
 
+VARY_CHOICES = f"{', '.join(VARIABLE)} or a plug-in's MODULE:CLASS"
 _GROUP = "anyorder.targets"
 
 
@@ -71,3 +74,16 @@ def graph_plugins(vary: Iterable[str], folder: Path) -> list[Plugin]:
     """The plug-ins whose graphs `--vary graphs` reorders: those that are installed, and each `--vary MODULE:CLASS`."""
     named = [Plugin(reference=name, names=[], folders=[str(folder)], mounts={}) for name in vary if ":" in name]
     return [*named, *installed_plugins()] if "graphs" in vary else []
+
+
+def can_vary(name: str) -> bool:
+    return name in VARIABLE or ":" in name
+
+
+def checked_vary(names: Iterable[str]) -> tuple[str, ...]:
+    """What `--vary` was given, once each. To name a class is to ask for graphs."""
+    given = list(names)
+    for name in given:
+        if not can_vary(name):
+            raise UsageError(f"{name!r} cannot be varied; give {VARY_CHOICES}")
+    return tuple(dict.fromkeys(each for name in given for each in (("graphs", name) if ":" in name else (name,))))

@@ -39,6 +39,8 @@ _PROGRAM_PARTS = (type, types.FunctionType, types.BuiltinFunctionType, types.Met
 _ATOMS = (str, bytes, int, float, bool, type(None))
 # The other special names of a class or module are the interpreter's bookkeeping, or follow from these.
 _TELLING_NAMES = ("__annotations__", "__slots__", "__all__", "__match_args__")
+_GRAPH_MEMBERS = ("adjacency", "is_directed", "is_multigraph", "nodes", "edges")
+"""A class that has these is a graph with attributes, which is compared whatever the order of its nodes and edges."""
 
 
 class TooLarge(Exception):
@@ -167,10 +169,10 @@ class Encoder:
         return ["fields", type(graph).__name__, parts]
 
     def _compound(self, value: Any) -> Any:
-        name, numpy, networkx = type(value).__qualname__, sys.modules.get("numpy"), sys.modules.get("networkx")
+        name, numpy = type(value).__qualname__, sys.modules.get("numpy")
         if numpy is not None and isinstance(value, numpy.ndarray):
             return self._array(value, numpy)
-        if networkx is not None and isinstance(value, networkx.Graph):
+        if all(hasattr(type(value), member) for member in _GRAPH_MEMBERS):
             return self._graph(value)
         if isinstance(value, (str, list, tuple, dict, set, BaseException)) and type(value).__flags__ & HEAP_TYPE:
             attributes = [getattr(type(value), "_fields", None), *ranking.fields(value)]

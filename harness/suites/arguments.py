@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from anyorder.harness.engine.order import VARIABLE
+from anyorder.harness.engine.plugins import checked_vary
 from anyorder.harness.engine.target import is_dotted_name
 from anyorder.harness.errors import UsageError
 
@@ -102,7 +102,4 @@ def timeout_of(given: float) -> float:
 def varied(given: Iterable[str], configured: Iterable[str] = ()) -> tuple[str, ...]:
     """What is varied besides the default sources. Flags beat the configuration."""
     names = [name.strip() for each in given for name in each.split(",")]
-    for name in names:
-        if name not in VARIABLE:
-            raise UsageError(f"{name!r} cannot be varied; give {' or '.join(VARIABLE)}")
-    return tuple(dict.fromkeys(names or configured))
+    return checked_vary(names or configured)

@@ -219,9 +219,11 @@ class View:
         To show the list with two items exchanged, a link is followed from the other item, and leads to the other.
         """
         result = read(owner, *arguments, **options)
+        if control.state.paused or not any(each is owner or each is result for each in self.pair):
+            return result
         direct = next(each for each in sites.stack(sys._getframe()) if sites.kind_of(each) != sites.ENGINE)
         is_editor = real_id(direct.f_code) in self._editors or direct.f_globals["__name__"].startswith(self._plumbing)
-        if control.state.paused or is_editor or not any(each is owner or each is result for each in self.pair):
+        if is_editor or sites.kind_of(direct) == sites.STANDARD:  # The latter copies or pickles the list.
             return result
         # The lines of one loop must all see the same list, so the first of them that meets the pair stands for all.
         spots = self._caller()

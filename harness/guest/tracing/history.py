@@ -22,7 +22,7 @@ from ..core.control import paused
 from ..core.native import HEAP_TYPE, real_id
 
 _MAX_DEPTH = 6  # Steps from a variable. A counter in a closure in a decorator's object is four away.
-_MAX_STORES = 400_000  # About a second. DaCe with sympy has a third as many.
+_MAX_STORES = 400_000  # About a second. A large compiler with sympy has a third as many.
 _MAX_CALLERS = 4
 _WATCH_SECONDS = 5.0  # Watching for the line that changes a variable slows the call some thirty times.
 _ATOMS = (str, bytes, int, float, bool, type(None))
