@@ -64,6 +64,12 @@ def formula_differs(executor: Executor, case: Case) -> bool:
     return any(repr(formulas.run(before, Random(n))) != repr(formulas.run(after, Random(n))) for n in FRESH_SEEDS)
 
 
+def onnx_differs(executor: Executor, case: Case) -> bool:
+    """Only the target's interpreter has ONNX, so the exact comparison runs there, as a pass that raises."""
+    step = Step(case.steps[0].name.replace(":", ":EXACTLY."))
+    return executor.observe(Case(case.subject, (step,)), BASE).run.outcome.status != "returned"
+
+
 def _with_seed(subject: Subject, seed: int) -> Subject:
     return replace(subject, inputs={**subject.inputs, "seed": seed})
 
@@ -80,11 +86,23 @@ class Suite:
 
 
 _NAMES = ("negate_output", "drop_store", "swap_subtraction", "harmless")
+_ONNX_NAMES = ("negate_output", "drop_activation", "swap_subtraction", "harmless")
+_EXPORT_NAMES = (
+    "negate_output",
+    "ignore_mask",
+    "bake_batch_size",
+    "swap_weights",
+    "drop_bias",
+    "wrong_axis",
+    "harmless",
+)
 SUITES = {
     "builtin": Suite(
         "air_passes:PASSES", ("NegateOutput", "DropStore", "SwapSubtraction", "Harmless"), differs_when_interpreted
     ),
     "dace": Suite("dace", tuple(f"dace_passes:{name}" for name in _NAMES), differs_when_interpreted, compiles=True),
+    "onnx": Suite("onnx", tuple(f"onnx_passes:{name}" for name in _ONNX_NAMES), onnx_differs),
+    "onnx-exports": Suite("onnx", tuple(f"onnx_passes:{name}" for name in _EXPORT_NAMES), onnx_differs),
     "class": Suite("formulas:Formulas", _NAMES, formula_differs),
 }
 

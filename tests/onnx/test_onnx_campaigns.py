@@ -1,13 +1,16 @@
 """Campaigns on real ONNX optimisers, and on a user's functions."""
 
+import json
 import shutil
+import struct
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from anyorder.fuzz.campaign import Settings, run_campaign
+from anyorder.fuzz.campaign import Observer, Settings, run_campaign
+from anyorder.fuzz.campaign.tallies import NEAR_MISSES
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import TargetSpec
 from anyorder.harness.errors import UsageError
@@ -26,9 +29,9 @@ def fuzz(tmp_path, monkeypatch, onnx_python):
     shutil.copy(Path(__file__).with_name("users_passes.py"), tmp_path)
     monkeypatch.chdir(tmp_path)
 
-    def run(*passes, **settings):
-        spec = TargetSpec("onnx", passes, python=onnx_python)
-        return run_campaign(Settings(spec, **{"seed": 1, "jobs": 1, "out": Path("found"), **settings}))
+    def run(*passes, options=(), observer=None, **settings):
+        spec = TargetSpec("onnx", passes, python=onnx_python, options=options)
+        return run_campaign(Settings(spec, **{"seed": 1, "jobs": 1, "out": Path("found"), **settings}), observer)
 
     return run
 
@@ -125,7 +128,7 @@ def test_bad_files_are_named_and_a_native_crash_costs_only_its_variant(fuzz):
     for said in "cut.onnx: it is truncated", "huge.onnx: it holds more", "garbled.onnxtxt: it is not in ONNX's text":
         assert said in notes
     assert "dangling.onnxtxt: it fails before any pass runs" in notes
-    assert "the pass gave a tuple" in notes
+    assert "the function gave a tuple" in notes
 
 
 def test_an_unknown_rule_is_refused_with_those_that_exist(fuzz):
@@ -137,3 +140,96 @@ def test_an_interpreter_without_onnx_is_told_what_to_install(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
     with pytest.raises(UsageError, match=r"install anyorder\[onnx\]"):
         run_campaign(Settings(TargetSpec("onnx", python=str(tmp_path / "bare/bin/python")), out=tmp_path / "found"))
+
+
+NEGATIONS = "g (float[N] x) => (float[N] y, float[N] z) { a = Neg(x)  y = Neg(a)  z = Exp(x) }"
+
+
+def test_each_whole_model_gets_a_row_for_each_pass(fuzz, onnx_python):
+    nan = "g (float[2] x) => (float[2] y) <float c = {-1}> { r = Sqrt(c)  y = Mul(x, r) }"
+    corpus(negations=NEGATIONS, relus=TWO_RELUS, nan=nan)
+    passes = "users_passes:fuse_neighbouring_negations,users_passes:drop_relu_of_relu,users_passes:renamed_and_sorted"
+    words = ["--target", "onnx", "--python", onnx_python, "--passes", passes, "--corpus", "my models", "--jobs", "1"]
+    command = [sys.executable, "-m", "anyorder", "fuzz", *words, "--programs", "3", "--json", "report.json"]
+    said = subprocess.run(command, capture_output=True, text=True).stdout
+    models = json.loads(Path("report.json").read_text())["models"]
+    rows = {(Path(row["model"]).stem, row["pass"].partition(":")[2]): row for row in models}
+    assert len(rows) == 9 and {row["verdict"] for (model, _), row in rows.items() if model == "nan"} == {"unjudged"}
+    assert rows["relus", "drop_relu_of_relu"]["verdict"] == "fails"
+    renamed, fused = rows["negations", "renamed_and_sorted"], rows["negations", "fuse_neighbouring_negations"]
+    assert (renamed["verdict"], renamed["listings"], renamed["differences"]) == ("same", 3, [])
+    difference = "the output has 0 Identity in place of 1, 2 Neg in place of 1"
+    difference += "; it changes once z = Exp is listed before y = Neg"
+    assert (fused["verdict"], fused["differences"]) == ("differs", [f"listed another way, {difference}"])
+    assert difference in said and difference in Path("found/report.html").read_text()
+
+
+def test_by_the_clock_a_swap_is_found_before_any_near_miss(fuzz):
+    class Stopper(Observer):
+        is_done = False
+
+        def progress(self, state):
+            [program] = state.corpus.values() or [None]
+            if program and any(each.swap for found in program.differences.values() for each in found):
+                self.is_done = True
+                assert not state.tally.counters[NEAR_MISSES]
+
+        def wants_stop(self):
+            return self.is_done
+
+    passes = "users_passes:fuse_neighbouring_negations", "users_passes:renamed_and_sorted"
+    report = fuzz(*passes, corpus=corpus(negations=NEGATIONS), seconds=60, observer=Stopper())
+    assert [row["verdict"] for row in report.details["models"]] == ["differs", "same"]
+    assert report.details["models"][0]["counts"][0]["swap"]["first"] == "z = Exp"
+
+
+def test_strict_reports_other_counts_of_operators_but_not_other_names(fuzz):
+    passes = "users_passes:fuse_neighbouring_negations", "users_passes:renamed_and_sorted"
+    [finding] = fuzz(*passes, corpus=corpus(negations=NEGATIONS), programs=1, strict=True).findings
+    assert (finding.kind, finding.pass_name) == ("divergent", passes[0]) and "Neg in place of" in finding.difference
+
+
+def test_a_dimension_that_no_model_has_is_not_passed_over(fuzz):
+    def run(name):
+        options, out = ((f"dim.{name}", "5"),), Path(f"found {name}")
+        return fuzz("users_passes:renamed_and_sorted", corpus=corpus(m=NEGATIONS), programs=1, options=options, out=out)
+
+    assert run("N").status == "clean"
+    assert "--dim batch had no effect" in run("batch").inconclusive
+
+
+def test_no_saved_file_holds_the_weights(fuzz, onnx_python):
+    numbers = [f"{1000 + n * 7919 % 8000}" for n in range(64)]
+    text = f"g (float[2,8] x) => (float[2,8] y) <float[8,8] w = {{{','.join(numbers)}}}> {{ y = MatMul(x, w) }}"
+    [finding] = fuzz("users_passes:transpose_weights", corpus=corpus(m=text), programs=1).findings
+    saved = b"".join(file.read_bytes() for file in Path("found").rglob("*") if file.is_file())
+    assert struct.pack("<3f", *map(float, numbers[:3])) not in saved
+    assert ",".join(numbers[:3]).encode() not in saved
+    shutil.rmtree("my models")
+    assert replay(Reproducer.load(path := Path(finding.reproducer)), path, onnx_python).findings
+
+
+BRANCH = """<ir_version: 8, opset_import: ["": 17]> g (float[4] x, bool c) => (float[4] y, float[4] t, float[4] u) {
+    y = If (c) <then_branch = a () => (float[4] p) { t = Neg(x)  p = Abs(t) },
+        else_branch = b () => (float[4] q) { q = Relu(x) }>
+    t = Abs(x)  u = Exp(x) }"""
+
+
+@pytest.mark.parametrize("handed", ["model.SerializeToString()", "'m.onnx'"])
+def test_a_session_is_given_other_valid_listings_of_bytes_and_of_a_file(tmp_path, onnx_python, handed):
+    (tmp_path / "t.py").write_text(f"""
+import os
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnx, onnxruntime
+
+def run():
+    onnx.save(model := onnx.parser.parse_model({BRANCH!r}), "m.onnx")
+    session = onnxruntime.InferenceSession({handed})
+    got = onnx.load(session._model_path) if session._model_path else onnx.load_from_string(session._model_bytes)
+    onnx.checker.check_model(got, full_check=True)
+    return got.graph.node[0].op_type
+""")
+    words = ["check", "t.py::run", "--vary", "graphs", "--package", "onnxruntime", "--python", onnx_python]
+    subprocess.run([sys.executable, "-m", "anyorder", *words, "--json", "r.json"], cwd=tmp_path, capture_output=True)
+    [finding] = json.loads((tmp_path / "r.json").read_text())["findings"]
+    assert finding["kind"] == "divergent" and any("InferenceSession" in each["source"] for each in finding["blame"])

@@ -8,11 +8,11 @@ from random import Random
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.path.insert(0, str(Path(__file__).parents[2] / "fuzz" / "targets" / "onnx"))
-sys.path.insert(0, str(Path(__file__).parents[2] / "benchmarks"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "benchmarks" / "sabotages"))
 
 import numpy as np
 import onnx
-import onnx_saboteurs as saboteurs
+import onnx_passes as saboteurs
 import pytest
 from guest import script
 from guest.judging.oracle import DEFAULT_OPTIONS, OracleOptions, Original
@@ -163,7 +163,7 @@ def test_weights_stay_out_of_a_model_and_of_what_a_tool_makes_of_it(name):
 def test_a_script_shows_the_fault_and_passes_once_it_is_fixed(name):
     original = Original(light := read((WITH_WEIGHTS | OTHERS)[name]), Random(1))
     text = script.script(script.Fault(light, "mine:change", "wrong", "values", original.trials, original.comparison))
-    for source, status in (("from onnx_saboteurs import negate_output as change", 1), ("change = id", 0)):
+    for source, status in (("from onnx_passes import negate_output as change", 1), ("change = id", 0)):
         Path("mine.py").write_text(f"import sys\nsys.path.append({os.path.dirname(saboteurs.__file__)!r})\n{source}")
         done = subprocess.run([sys.executable, "-B", "-c", text], capture_output=True, text=True)
         assert (done.returncode, "Not equal to tolerance" in done.stderr) == (status, bool(status)), done.stderr

@@ -67,3 +67,16 @@ def refuse_packed_tensors(model):
 
 def hoard_memory(model):
     return bytes(1 << 60)
+
+
+def fuse_neighbouring_negations(model):
+    """Right, but it only sees a Neg of a Neg where the two are listed one after the other."""
+    for first, second in zip(model.graph.node, model.graph.node[1:], strict=False):
+        if first.op_type == second.op_type == "Neg" and second.input[0] == first.output[0]:
+            second.op_type, second.input[0] = "Identity", first.input[0]
+    model.graph.node[0].name = "first"
+
+
+def transpose_weights(model):
+    for each in model.graph.initializer:
+        each.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(each).T.copy(), each.name))

@@ -120,6 +120,8 @@ def check_output(oracle: DialectOracle, pipeline: Pipeline, before: str, output:
         in_place = _verdict(oracle, before, given)
         if in_place["changed"] and not in_place["failure"]:
             return _undecided(step.unclear(output))
+    if oracle.dialect.has("summary") and not reply["failure"]:
+        reply["summary"] = dict(oracle.dialect.raw.summary(output))
     if reply["text"] not in (None, before):
         # What is learnt from an output is never worth a verdict, and the output may be malformed.
         with contextlib.suppress(Exception):

@@ -30,8 +30,7 @@ from anyorder.fuzz.model import (
     Unusable,
 )
 from anyorder.fuzz.targets.dialect.host import replies
-from anyorder.fuzz.targets.dialect.host.corpus import TEXT as TEXT
-from anyorder.fuzz.targets.dialect.host.corpus import read_text, subject_of, without_setup
+from anyorder.fuzz.targets.dialect.host.corpus import TEXT, read_text, subject_of, without_setup
 from anyorder.fuzz.targets.dialect.host.report import bug_report
 from anyorder.fuzz.targets.dialect.host.rules import RuleSets
 from anyorder.fuzz.targets.runs import failure_of

@@ -50,6 +50,7 @@ def result_of(reply: Mapping[str, Any], pass_name: str, met_a_set: bool) -> Resu
         is_only_validated=reply.get("is_only_validated", False),
         counters=counters,
         coverage=frozenset(LESSON + each for each in reply.get("lessons", ())),
+        summary=reply.get("summary"),
         listing=reply["listing"],
         traits=frozenset(reply.get("traits", ())),
     )

@@ -17,9 +17,10 @@ from . import changes, order, picture, script, tools
 from .editing import mutation, reduction
 from .generating import generator
 from .graphs import all_nodes, copied
+from .judging.inputs import symbolic_dimensions
 from .judging.oracle import OracleOptions, Original
 from .judging.values import Objection
-from .optimising import Model, Output, optimised
+from .optimising import Model, Output, no_output, optimised
 from .storage import corpus, forms, provenance, weights
 
 _WARM_UP = """<ir_version: 8, opset_import: ["" : 13]>
@@ -45,7 +46,7 @@ class Onnx:
     """The members of `Dialect`, and what `OnnxBackend` calls."""
 
     suffix = ".onnxtxt"
-    is_built_in = True
+    suffixes = (".onnx", ".onnxtxt")
     viewing = staticmethod(order.viewing)
 
     def __init__(self) -> None:
@@ -74,12 +75,14 @@ class Onnx:
             raise LookupError(f"{name} has no rule {unknown[0]}; it has {', '.join(known)}")
         return functools.partial(optimised, name, rules)
 
-    def as_pass(self, function: Callable[[ModelProto], object]) -> Callable[[Model], object]:
-        def apply(model: Model) -> object:
+    def as_pass(self, function: Callable[[ModelProto], object]) -> Pass:
+        def apply(model: Model) -> Model:
             returned = function(given := weights.filled(model.proto))
             if returned is None or isinstance(returned, int):  # Many say whether, or how often, they changed it.
                 return Output(given, model)
-            return Output(returned, model) if isinstance(returned, ModelProto) else returned
+            if isinstance(returned, ModelProto):
+                return Output(returned, model)
+            return no_output(model, f"the function gave a {type(returned).__name__}; it must give a ModelProto or None")
 
         return apply
 
@@ -92,13 +95,12 @@ class Onnx:
     def show(self, model: Model) -> str:
         return forms.shown(model.proto)
 
-    def shown(self, text: str) -> str:
-        return self.show(self.parse(text))
-
     def present(self, model: Model, arrange: Any) -> None:
         order.present(model.proto, arrange)
 
     def _objection(self, original: Original, after: Model) -> Objection | None:
+        if isinstance(after, Output) and after.refusal:
+            return Objection("undecided", after.refusal)
         if not isinstance(after, Output):
             return original.judge(after.proto)
         return (
@@ -147,10 +149,10 @@ class Onnx:
     def picture(self, model: Model) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
         return picture.picture(model.proto)
 
-    def read_file(self, path: str) -> tuple[str, bool]:
-        """Its text, and whether it is large."""
+    def read_file(self, path: str) -> tuple[str, bool, list[str]]:
+        """Its text, whether it is large, and the names of its inputs' free dimensions."""
         model = corpus.read(path)
-        return self.print(Model(model)), corpus.is_large(model)
+        return self.print(Model(model)), corpus.is_large(model), symbolic_dimensions(model)
 
     def extra_rules(self, names: Sequence[str]) -> list[str]:
         return [f"{name}:{rule}" for name in names if name in tools.TOOLS for rule in tools.TOOLS[name].extras()]

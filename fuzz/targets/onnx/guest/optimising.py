@@ -37,11 +37,13 @@ class Model:
 class Output(Model):
     """What a tool made. Nothing is done with it until it is judged, so that no fault of ours is charged to the tool."""
 
-    def __init__(self, whole: ModelProto, source: Model, session: Any = None) -> None:
+    def __init__(self, whole: ModelProto, source: Model, session: Any = None, refusal: str = "") -> None:
         super().__init__(whole)
         self._source = source
         self.session = session
         """Of onnxruntime, whose optimised graph is for that session alone. `proto` then only shows what it did."""
+        self.refusal = refusal
+        """Why there is nothing to judge, if so."""
 
     @functools.cached_property
     def data(self) -> bytes:
@@ -55,6 +57,10 @@ class Output(Model):
         return self._proto if len(self.data) < _SMALL_BYTES else weights.stripped(self._proto, weights.MOST_ELEMENTS)
 
 
+def no_output(model: Model, why: str) -> Output:
+    return Output(ModelProto(), model, refusal=why)
+
+
 def optimised(name: str, rules: list[str] | None, model: Model) -> Output:
     """`rules` are the only ones to run. None stands for the tool's default call."""
     tool, whole = tools.TOOLS[name], weights.filled(model.proto)
@@ -64,6 +70,9 @@ def optimised(name: str, rules: list[str] | None, model: Model) -> Output:
     try:
         output = _default_call(name)(whole) if rules is None else tool.run_with(whole, rules)
     except Exception as error:  # onnxscript wraps each in errors that only say which pass manager was running.
+        if provenance.has(model.proto, provenance.UNCHECKED):
+            said = str(_root_of(error)).strip().partition("\n")[0][:200]
+            return no_output(model, f"{name} refuses the model, as onnx.checker does: {said}")
         raise _root_of(error) from None
     _restore_unread_inputs(inputs, output)
     return Output(output, model)

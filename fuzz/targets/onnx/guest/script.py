@@ -100,7 +100,7 @@ _FROM_FILE = """\
 try:
     SOURCE = {load}  # SHA-256 {sha256}
 except OSError as error:
-    print("cannot run; start it in the project's folder:", error)
+    print("cannot run; start it in the folder in which the campaign ran:", error)
     sys.exit(2)
 WEIGHTS = {{digest_of(each): each for each in holders(SOURCE)}}
 for each in holders(MODEL):
@@ -203,9 +203,11 @@ class _Script:
         if weights.needs_file(model) and (file := provenance.file_of(self._fault.model, provenance.WEIGHTS)):
             self._quote(weights.holders, weights.location_of, weights.restore, weights.digest_of, standard=["hashlib"])
             is_text = file.path.lower().endswith(".onnxtxt")
-            load = f"onnx.parser.parse_model(open({file.path!r}, encoding='utf-8-sig').read())"
+            load = f"onnx.parser.parse_model(open({file.path_from_here!r}, encoding='utf-8-sig').read())"
             lines.append(
-                _FROM_FILE.format(load=load if is_text else f"onnx.load({file.path!r}, 'protobuf')", sha256=file.sha256)
+                _FROM_FILE.format(
+                    load=load if is_text else f"onnx.load({file.path_from_here!r}, 'protobuf')", sha256=file.sha256
+                )
             )
         if weights.has_made_up(model):
             self._quote(weights.holders, weights.location_of, weights.restore, weights.made_up, standard=["math"])
@@ -290,7 +292,7 @@ def _tidied(text: str) -> str:
 
 def _given(file: provenance.FileReference, name: str, value: Any, given: Any) -> str:
     """The user's inputs stay in their file."""
-    loaded = f"np.load({file.path!r})[{name!r}]"
+    loaded = f"np.load({file.path_from_here!r})[{name!r}]"
     if isinstance(value, list):
         return f"list({loaded}.astype({value[0].dtype.name!r}))" if value else "[]"
     converted = f"{loaded}.astype({value.dtype.name!r})"

@@ -6,18 +6,20 @@ import base64
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.controls import Control
 from anyorder.fuzz.model import Case, Description, Evidence, Result, Subject, TargetSpec, Unusable
-from anyorder.fuzz.targets.dialect.host.backend import TEXT, DialectBackend
+from anyorder.fuzz.targets.dialect.host.backend import DialectBackend
+from anyorder.fuzz.targets.dialect.host.corpus import TEXT
 from anyorder.fuzz.targets.onnx.host.report import report
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.plugins import guest_class
+from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Place
 
 _DIALECT = guest_class("anyorder.fuzz.targets.onnx.guest:dialect_for_campaigns")
@@ -34,6 +36,8 @@ _EFFORT = Effort(
     cases_per_fork=1,  # One run of a real network can take seconds, and a native crash has its whole batch run again.
     listings_per_turn=8,
 )
+_HAS_DIMENSION = "_has the dimension "
+"""Starts the counter of the runs on corpus models that have one which --dim names. Alone, it counts all their runs."""
 _GENERATED_SECONDS = 3.0
 """Thirty times what the slowest tool needs for a generated model. Naming one failure's rules can meet many hangs."""
 
@@ -51,6 +55,10 @@ class OnnxBackend(DialectBackend):
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec, _DIALECT)
+        keys = [key for key, _ in spec.options if key != "tolerance"]
+        if unknown := [key for key in keys if not key.startswith("dim.")]:
+            raise UsageError(f"--option {unknown[0]}: the passes of --target onnx take no options")
+        self._fixed_dimensions = [key.removeprefix("dim.") for key in keys]
         modules = [name.replace("::", ":").rpartition(":")[0] for name in spec.passes if not name.startswith(_TOOLS)]
         own = [Path(each).stem if each.endswith(".py") else each.partition(".")[0] for each in modules if each]
         self.packages = (*_PYTHON_PACKAGES, *own)
@@ -74,17 +82,15 @@ class OnnxBackend(DialectBackend):
         if result.failure and result.failure.places:
             places = tuple(each for each in result.failure.places if not _is_ours(each))
             result = replace(result, failure=replace(result.failure, places=places))
+        if (dimensions := case.subject.options.get("dimensions")) is not None:
+            counted = dict.fromkeys((_HAS_DIMENSION + name for name in ("", *dimensions)), 1)
+            result = replace(result, counters={**result.counters, **counted})
         is_session = any(step.name.partition(":")[0] == "onnxruntime" for step in case.steps)
         return replace(result, fingerprint="") if is_session else result
 
     def controls(self, subject: Subject) -> Sequence[Control]:
         """The guest damages each output of each model itself, and gives no verdict where that goes unnoticed."""
         return [Control("a damaged output", is_noticed=True)]
-
-    def shown(self, program: str) -> str:
-        with suppress(Unusable):
-            return str(self.call("shown", program))
-        return program
 
     def with_inputs(self, subject: Subject) -> Subject:
         return replace(subject, text=self.shown(subject.text))
@@ -100,16 +106,24 @@ class OnnxBackend(DialectBackend):
         convention = _TOOL_WIDE.get(evidence.failure.signature)
         return [convention] if convention else super().finding_hints(evidence)
 
-    def corpus_suffixes(self) -> tuple[str, ...]:
-        return ".onnx", ".onnxtxt"
-
     def load(self, path: Path) -> list[Subject]:
+        """A link is not followed, since the inputs lie beside the link."""
         try:
-            text, is_large = self.call("read_file", os.path.abspath(path))
+            text, is_large, dimensions = self.call("read_file", os.path.abspath(path))
         except Unusable as reason:
             raise Unusable(str(reason).removeprefix("ValueError: ")) from None
         # The one fast tool that changes most networks comes first, so that each large model soon has a result.
-        return [Subject(text, TEXT, {"large": True, "passes": ["onnxruntime"]} if is_large else {})]
+        options: dict[str, Any] = {"large": True, "passes": ["onnxruntime"]} if is_large else {}
+        if self._fixed_dimensions:
+            options["dimensions"] = [name for name in dimensions if name in self._fixed_dimensions]
+        return [Subject(text, TEXT, options)]
+
+    def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
+        notes, reason = super().conclude(counters)
+        unused = [name for name in self._fixed_dimensions if not counters.get(_HAS_DIMENSION + name)]
+        if unused and counters.get(_HAS_DIMENSION):
+            return notes, f"--dim {unused[0]} had no effect: no model that ran has an input dimension of that name"
+        return notes, reason
 
     def check_stored(self, subject: Subject) -> None:
         self.describe()

@@ -17,7 +17,7 @@ WEIGHTS, INPUTS = _PREFIX + "weights", _PREFIX + "inputs"
 """Each names a file of the user's."""
 
 folders = [os.getcwd()]
-"""Where the user's files are looked for. Paths are stored relative to the first."""
+"""Where the user's files are looked for. Paths are stored relative to the first, and the last is the current one."""
 
 
 class FileReference(NamedTuple):
@@ -29,6 +29,10 @@ class FileReference(NamedTuple):
     @classmethod
     def to(cls, path: str) -> FileReference:
         return cls(os.path.relpath(path, folders[0]), _digest(path))
+
+    @property
+    def path_from_here(self) -> str:
+        return os.path.relpath(self.find(), folders[-1])
 
     def find(self) -> str:
         """The path of a file with this content."""

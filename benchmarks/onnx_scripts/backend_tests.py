@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-sys.path.insert(0, str(Path(__file__).parents[1] / "fuzz" / "targets" / "onnx"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "fuzz" / "targets" / "onnx"))
 
 import numpy as np
 import onnx

@@ -1,7 +1,11 @@
 """Passes that are wrong wherever they change a model. Each works in place, and leaves a model alone if it cannot."""
 
+import functools
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import helper, numpy_helper
 
 _SIGNED = ("FLOAT", "DOUBLE", "FLOAT16", "INT8", "INT32", "INT64")
@@ -101,3 +105,58 @@ def wrong_axis(model):
         axis = _axis_of(node, -1) - 1
         del node.attribute[:]
         node.attribute.append(helper.make_attribute("axis", axis))
+
+
+def harmless(model):
+    """Reads the first input through an Identity."""
+    for value in [each for each in model.graph.input if each.name not in _weights(model)][:1]:
+        _rename(model.graph.node, "input", value.name, "copy of an input")
+        model.graph.node.insert(0, helper.make_node("Identity", [value.name], ["copy of an input"]))
+
+
+def _session(model):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def _fresh_inputs(model, rng):
+    """The generator names a free dimension after its size, as in N3."""
+    inputs = {}
+    for value in (each for each in model.graph.input if each.name not in _weights(model)):
+        tensor = value.type.tensor_type
+        sizes = [dim.dim_param[1:] if len(dim.dim_param) == 2 else "2" for dim in tensor.shape.dim]
+        shape = [dim.dim_value or int(size) for dim, size in zip(tensor.shape.dim, sizes, strict=True)]
+        dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+        numbers = rng.normal(0, 2, shape) if dtype.kind == "f" else rng.integers(0, rng.choice([2, 6]), shape)
+        inputs[value.name] = np.asarray(numbers).astype(dtype)
+    return inputs
+
+
+def _raise_if_changed(sabotage, model):
+    before, rng = _session(model), np.random.default_rng(9)
+    sabotage(model)
+    after = _session(model)
+    for _ in range(8 if len(model.graph.node) < 60 else 1):
+        inputs = _fresh_inputs(model, rng)
+        try:
+            expected = before.run(None, inputs)
+        except Exception:
+            continue
+        for got, wanted in zip(after.run(None, inputs), expected, strict=True):
+            np.testing.assert_array_equal(got, wanted)
+
+
+_SABOTAGES = (
+    negate_output,
+    swap_subtraction,
+    drop_activation,
+    ignore_mask,
+    bake_batch_size,
+    swap_weights,
+    drop_bias,
+    wrong_axis,
+)
+EXACTLY = SimpleNamespace(**{each.__name__: functools.partial(_raise_if_changed, each) for each in _SABOTAGES})
+"""Each raises if its sabotage changes any result on fresh inputs. It shares nothing with anyorder's oracle."""
