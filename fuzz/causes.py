@@ -1,9 +1,4 @@
-"""When two failures have one cause. Campaigns, merges and replays all ask here.
-
-A target gives each failure traits: what the guilty application did and met. Reduction leaves only those that the
-failure needs. So a reduced failure explains each failure of its pass that has all of its traits, whatever the
-symptom, and one that lacks any has another cause. Where a target gives none, the symptom alone decides.
-"""
+"""Keeping one finding for each cause in a campaign. `harness.compare.sameness` says when two failures have one."""
 
 from __future__ import annotations
 
@@ -11,28 +6,29 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from anyorder.fuzz.model import Dependence, Evidence, Failure
+from anyorder.harness.compare import sameness
+from anyorder.harness.compare.sameness import PassFault
 from anyorder.harness.findings import finding_id
 
 SMALL_ENOUGH = 12
 """Nodes. A larger reproducer is worth another try from another program."""
 
 
+def _fault(failure: Failure) -> PassFault:
+    return PassFault(failure.pass_name, failure.kind, failure.symptom, failure.message)
+
+
+def _fault_in(found: Evidence) -> PassFault:
+    fault = _fault(found.failure)
+    return replace(fault, cause=found.cause, traits=found.traits, is_reduced=found.is_reduced, blamed=found.blamed)
+
+
 def same_symptom(one: Failure, other: Failure) -> bool:
-    """For two failures of one case. Renaming a function or a pass changes a signature, but not what goes wrong."""
-    return one.symptom == other.symptom or (one.kind, one.message) == (other.kind, other.message)
+    return sameness.have_same_symptom(_fault(one), _fault(other))
 
 
 def explains(finding: Evidence, other: Evidence) -> bool:
-    """Whether a confirmed failure's cause is enough for another failure, which may be as the search met it."""
-    if not (finding.is_reduced and finding.traits and other.traits):
-        return finding.cause == other.cause if other.cause else finding.failure.symptom == other.failure.symptom
-    is_same_code = finding.failure.pass_name == other.failure.pass_name or finding.cause == other.cause
-    return is_same_code and finding.traits <= other.traits
-
-
-def _same_line(one: Evidence, other: Evidence) -> bool:
-    """Two outputs from one line are a mere sign of whatever else goes wrong there."""
-    return "divergent" in (one.failure.kind, other.failure.kind) and bool(one.blamed) and one.blamed == other.blamed
+    return sameness.explains(_fault_in(finding), _fault_in(other))
 
 
 def kin_of(found: Evidence, findings: Iterable[Evidence]) -> list[Evidence]:
@@ -42,7 +38,7 @@ def kin_of(found: Evidence, findings: Iterable[Evidence]) -> list[Evidence]:
     known = list(findings)
     special = [each for each in known if found.traits and each.is_reduced and explains(found, each)]
     general = special or [each for each in known if explains(each, found)][:1]
-    return [each for each in known if each in general or _same_line(each, found)]
+    return [each for each in known if each in general or sameness.blame_one_line(_fault_in(each), _fault_in(found))]
 
 
 def novelty(found: Evidence, examined: Iterable[frozenset[str]]) -> int:

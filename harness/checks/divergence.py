@@ -29,6 +29,7 @@ class _Executed(NamedTuple):
     read: list[_Pair]
     made: list[_Pair]
     reads_clock: bool
+    calls_extension: bool
 
 
 def _differing(ours: Sequence[int], theirs: Sequence[int]) -> list[_Pair]:
@@ -42,10 +43,11 @@ def _side_by_side(one: TrailFacts, other: TrailFacts) -> Iterator[_Executed]:
             return
         read = _differing(ours.read, theirs.read)
         assigned = [pair for pair in _differing(ours.left, theirs.left) if pair not in read]
-        yield _Executed(ours.place, read, assigned + _differing(ours.given, theirs.given), ours.reads_clock)
+        made = assigned + _differing(ours.given, theirs.given)
+        yield _Executed(ours.place, read, made, ours.reads_clock, ours.calls_extension)
 
 
-def _origins(steps: Sequence[_Executed], have_branched: bool) -> Iterator[_Executed]:
+def _traced_back(steps: Sequence[_Executed], have_branched: bool) -> Iterator[_Executed]:
     """The steps that made a difference out of equal values, and that the last difference goes back to."""
     makers: dict[_Pair, int] = {}
     for at, step in enumerate(steps):
@@ -60,6 +62,19 @@ def _origins(steps: Sequence[_Executed], have_branched: bool) -> Iterator[_Execu
         earlier = {makers[pair] for pair in step.read if pair in makers} - seen
         seen |= earlier
         pending += sorted(earlier)
+
+
+def _origins(steps: Sequence[_Executed], have_branched: bool) -> list[_Executed]:
+    """The steps at which the last difference may have begun, the likeliest first.
+
+    A checksum sees only so far into an object, so the way back can end at a line that merely reads what differs. If it
+    ends at no call of an extension, the latest such call that made a difference is put first.
+    """
+    found = sorted(_traced_back(steps, have_branched), key=lambda step: not step.calls_extension)
+    if any(step.calls_extension or step.reads_clock for step in found):
+        return found
+    calls = [step for step in steps if step.calls_extension and step.made and not (step.read or step.reads_clock)]
+    return [calls[-1], *(step for step in found if step.made)] if calls else found
 
 
 def _own_id(finding: Finding, *origin: str) -> Finding:
@@ -96,7 +111,7 @@ def located(explained: Explained, runner: Runner, arguments: Sequence[str]) -> E
     finding, is_unsteady = explained.finding, explained.finding.order == "uncontrolled"
     one, other = _trails(explained, runner) or (TrailFacts(), TrailFacts())
     steps = list(_side_by_side(one, other))
-    origins = list(_origins(steps, have_branched=len(steps) < max(len(one.steps), len(other.steps))))
+    origins = _origins(steps, have_branched=len(steps) < max(len(one.steps), len(other.steps)))
     native = [step for step in origins if not step.reads_clock and not (is_unsteady and one.has_threads)]
     places = list(dict.fromkeys(step.place for step in native or origins))
     if native:

@@ -14,15 +14,14 @@ from anyorder.harness.blame.evidence import evidence_of
 from anyorder.harness.blame.wording import Explained, for_cause
 from anyorder.harness.compare.moved_code import carried_pairs
 from anyorder.harness.compare.sameness import (
-    are_two_lines,
+    Blamed,
     are_two_sets_on_a_line,
-    is_same_cause,
+    is_counterpart,
     is_worse,
     shared_elements,
 )
 from anyorder.harness.engine.order import BASE, Order, Rule
 from anyorder.harness.engine.search import orders
-from anyorder.harness.findings import Finding
 from anyorder.harness.guest.core.sites import salt_of
 
 from .checking import CheckSpec, is_note
@@ -140,8 +139,10 @@ def shows_again(found: Explained, other: Exploration, effort: float = 1.0, past_
     return any(kind in ("divergent", first.outcome.kind, run.outcome.kind) for run in differing)
 
 
-def _is_about_history(found: Explained) -> bool:
-    return bool(found.cause.failing.calls_before or found.cause.passing.calls_before)
+def _blamed_on(found: Explained) -> Blamed:
+    if found.cause.failing.calls_before or found.cause.passing.calls_before:
+        return "variable"
+    return "site" if found.cause.sites else "nothing"
 
 
 def _is_renumbered(found: Explained, other: Side) -> bool:
@@ -150,12 +151,6 @@ def _is_renumbered(found: Explained, other: Side) -> bool:
     alike = (each.finding for each in other.found if [place.source for place in each.finding.blame[:1]] == source)
     ids = [each.id for each in alike if shared_elements(each, found.finding)]
     return bool(ids) and found.finding.id not in ids
-
-
-def _may_be_reworded(one: Finding, other: Finding, tops: tuple[Path, Path]) -> bool:
-    """For two findings that no site accounts for, such as two timestamps."""
-    is_alike = (one.order, one.error, bool(one.blame)) == (other.order, other.error, bool(other.blame))
-    return is_alike and not are_two_lines(one, other, tops)
 
 
 def _is_same(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
@@ -167,17 +162,11 @@ def _is_same(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
     is_free = not (name in other.claimed or is_reserved)
     if not other.counts(twin) or (_is_renumbered(found, other) if name == found.finding.id else not is_free):
         return False
-    if _is_about_history(found) or _is_about_history(twin):  # Each variable that outlives a call is a cause.
-        here, there = ([place.source for place in each.finding.blame[:1]] for each in (found, twin))
-        is_renamed = here == there or own.behaviour(found) == other.behaviour(twin)
-        return name == found.finding.id or (_is_about_history(found) == _is_about_history(twin) and is_renamed)
-    if not (found.cause.sites and twin.cause.sites):
-        is_same_source = name == found.finding.id or _may_be_reworded(found.finding, twin.finding, (own.top, other.top))
-        return found.cause.sites == twin.cause.sites and is_same_source
     is_traded = _is_renumbered(found, other) and found.finding.id in [each.finding.id for each in other.found]
     alike = own.behaviour(found) == other.behaviour(twin)
     alike = alike or (is_traded and shared_elements(found.finding, twin.finding) == 1)
-    return is_same_cause(found.finding, twin.finding, alike, (own.top, other.top))
+    blamed = _blamed_on(found), _blamed_on(twin)
+    return is_counterpart(found.finding, twin.finding, blamed, alike, (own.top, other.top))
 
 
 def counterpart(found: Explained, own: Side, other: Side) -> Explained | None:
@@ -192,7 +181,7 @@ def counterpart(found: Explained, own: Side, other: Side) -> Explained | None:
             best = twin
             break
     else:
-        is_unblamed = not (found.cause.sites or _is_about_history(found))
+        is_unblamed = _blamed_on(found) == "nothing"
         has_other_noise = any(each.finding.order == "uncontrolled" for each in other.found)
         if is_unblamed and other.is_own(found) and shows_again(found, other.exploration, past_noise=has_other_noise):
             best = found

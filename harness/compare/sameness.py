@@ -1,113 +1,41 @@
-"""When two findings, from two versions of the code, have one cause. Replays and the gate both ask here."""
+"""When two findings have one cause. Replay, the gate and campaigns all ask here, and nowhere else.
+
+What there is to go by differs, and so does the side on which a doubt must fall:
+
+- `is_same_cause`: a saved or known finding against one that was just made. A replay takes a doubt for the same bug, so
+  that nothing passes for fixed. The gate takes it for a new one, so that nothing is excused.
+- `is_counterpart`: the same for two searches of one check, which also find causes that have no site.
+- `explains`: two failures of passes within one campaign, where programs differ but the code does not.
+"""
 
 from __future__ import annotations
 
-import ast
-import difflib
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from anyorder.harness.findings import WORST_FIRST, Finding, Place
+from anyorder.harness.findings import WORST_FIRST, Finding, Kind
 
-from .moved_code import similarity
+from .edited_lines import InCheckout, has_become, is_elsewhere, shared_elements
 
-_SIMILAR_TEXT = 0.6  # difflib's own threshold for a close match.
-_SAME_WORDS = 0.8  # Above that of two short loops over two sets, which is 0.75.
-_WORD, _SORTED = re.compile(r"\w+"), re.compile(r"\bsorted\(\s*([\w.]*)")
-# Mending a line, or breaking it, changes these words and leaves it the same line.
-_ORDERING = frozenset("sorted list tuple set frozenset dict fromkeys OrderedSet OrderedDict iter".split())  # noqa: SIM905
+__all__ = [
+    "Blamed",
+    "PassFault",
+    "are_two_lines",
+    "are_two_sets_on_a_line",
+    "blame_one_line",
+    "explains",
+    "have_same_symptom",
+    "is_counterpart",
+    "is_same_cause",
+    "is_worse",
+    "severity_of",
+    "shared_elements",
+]
 
-
-@dataclass(frozen=True)
-class _Sighted:
-    """A finding, and the top folder of the checkout in which it was made."""
-
-    finding: Finding
-    top: Path
-
-
-def _words(source: str) -> tuple[str, ...]:
-    return tuple(word for word in _WORD.findall(source.partition("  #")[0]) if word not in _ORDERING)
-
-
-def _function(file: Path, name: str) -> dict[int, tuple[str, ...]]:
-    """The words of each line of the function with this qualified name. Empty if there is none."""
-    try:
-        source = file.read_bytes()
-        scopes: list[ast.AST] = [ast.parse(source)]
-    except (OSError, SyntaxError, ValueError, RecursionError):
-        return {}
-    for part in (part for part in name.split(".") if part.isidentifier()):
-        inside = (node for scope in scopes for node in ast.walk(scope) if node is not scope and hasattr(node, "body"))
-        scopes = [node for node in inside if getattr(node, "name", None) == part]
-    lines = source.decode(errors="replace").split("\n")
-    spans = (range(getattr(each, "lineno", 1), getattr(each, "end_lineno", len(lines)) + 1) for each in scopes)
-    return {at: words for span in spans for at in span if at <= len(lines) and (words := _words(lines[at - 1]))}
-
-
-def _aligned(line: int, ours: dict[int, tuple[str, ...]], theirs: dict[int, tuple[str, ...]]) -> int | None:
-    matcher = difflib.SequenceMatcher(None, list(ours.values()), list(theirs.values()), autojunk=False)
-    numbers, others = list(ours), list(theirs)
-    pairs = ((at + step, to + step) for at, to, size in matcher.get_matching_blocks() for step in range(size))
-    return next((others[to] for at, to in pairs if numbers[at] == line), None)
-
-
-def _name(place: Place, top: Path) -> Path:
-    """A library's file keeps its absolute path, which is the same for both versions."""
-    file = Path(place.file)
-    return file.relative_to(top) if file.is_relative_to(top) else file
-
-
-def _lives_on(place: Place, own: _Sighted, rival: Place, other: _Sighted) -> bool:
-    """Whether the other version has this line, mended or not, somewhere else than at `rival`."""
-    name, rivals = _name(place, own.top), (_name(rival, other.top), rival.function)
-    ours = _function(own.top / name, place.function)
-    for home in dict.fromkeys([(name, place.function), rivals]) if ours.get(place.line) == _words(place.source) else ():
-        if line := _aligned(place.line, ours, _function(other.top / home[0], home[1])):
-            return (home, line) != (rivals, rival.line)
-    return False
-
-
-def shared_elements(one: Finding, other: Finding) -> float:
-    """The share of the elements in their orders that both have."""
-    ours, theirs = set(one.elements), set(other.elements)
-    return len(ours & theirs) / max(len(ours | theirs), 1)
-
-
-def _is_edit(here: Place, one: _Sighted, there: Place, other: _Sighted) -> bool:
-    """Whether one line became the other, by rewording it or by moving it to another function."""
-    if _lives_on(here, one, there, other) or _lives_on(there, other, here, one):
-        return False
-    if shared_elements(one.finding, other.finding):
-        return similarity(*(place.source.partition("  #")[0] for place in (here, there))) >= _SIMILAR_TEXT
-    sorts_alike = _SORTED.findall(here.source) == _SORTED.findall(there.source)
-    is_alike = similarity(_words(here.source), _words(there.source)) >= _SAME_WORDS
-    return here.function == there.function and sorts_alike and is_alike
-
-
-def _have_traded(one: _Sighted, other: _Sighted, role: str) -> bool:
-    """Whether each blames a line that the other version has too, and has mended."""
-    here, there = (next((at for at in each.finding.blame if at.role == role), None) for each in (one, other))
-    if here is None or there is None:
-        return False
-    return _lives_on(here, one, there, other) and _lives_on(there, other, here, one)
-
-
-def _is_successor(one: _Sighted, other: _Sighted, shares_id: bool) -> bool:
-    is_other_set = not shared_elements(one.finding, other.finding) and _have_traded(one, other, "created")
-    if shares_id or is_other_set:  # Two lines that read alike, in one function, take the same id in turn.
-        return not (is_other_set or _have_traded(one, other, "iterated"))
-    # A helper that walks its argument has a cause for each caller, so the first line that differs decides.
-    for here, there in zip(one.finding.blame, other.finding.blame, strict=False):
-        if here is not one.finding.blame[0] and not here.role == there.role == "caller":
-            break
-        if not _is_edit(here, one, there, other):
-            return False
-        ours, theirs = ((_name(at, its.top), at.function, at.source) for at, its in ((here, one), (there, other)))
-        if ours != theirs:
-            break
-    return bool(one.finding.blame and other.finding.blame)
+Blamed = Literal["site", "variable", "nothing"]
+"""What a check blamed a finding on: a site, a variable that outlives a call, or neither."""
 
 
 def are_two_sets_on_a_line(one: Finding, other: Finding) -> bool:
@@ -124,34 +52,95 @@ def are_two_sets_on_a_line(one: Finding, other: Finding) -> bool:
 
 def are_two_lines(one: Finding, other: Finding, tops: tuple[Path, Path]) -> bool:
     """Whether one version has both blamed lines, side by side. Then neither has become the other."""
-    ours, theirs = _Sighted(one, tops[0]), _Sighted(other, tops[1])
+    ours, theirs = InCheckout(one, tops[0]), InCheckout(other, tops[1])
     pairs = zip(one.blame[:1], other.blame[:1], strict=False)
-    return any(_lives_on(here, ours, there, theirs) or _lives_on(there, theirs, here, ours) for here, there in pairs)
+    return any(
+        is_elsewhere(here, ours, there, theirs) or is_elsewhere(there, theirs, here, ours) for here, there in pairs
+    )
 
 
 def is_same_cause(one: Finding, other: Finding, behave_alike: bool, tops: tuple[Path, Path] | None = None) -> bool:
     """The same behaviour, the same id, or the same place in the code.
 
-    Doubt counts against the code. A replay has one version, and takes any line of the function. The gate gives the
-    `tops` of both, and lets a bug excuse only what its own line has become.
+    A replay has one version of the code, and takes any line of the function. The gate gives the `tops` of both
+    checkouts, and lets a bug excuse only what its own line has become.
     """
-    shares_id = not {one.id, *one.aliases}.isdisjoint((other.id, *other.aliases))
+    shares_id = one.id in (other.id, *other.aliases) or other.id in one.aliases
+    if one.pass_name:  # Which of a campaign's causes gets which of their ids is chance.
+        shares_id |= not set(one.aliases).isdisjoint(other.aliases)
     if behave_alike:
         return True
     if are_two_sets_on_a_line(one, other):
         return False
     if tops is not None:
-        return _is_successor(_Sighted(one, tops[0]), _Sighted(other, tops[1]), shares_id)
+        return has_become(InCheckout(one, tops[0]), InCheckout(other, tops[1]), shares_id)
     # Many faults of a pass end in one line of the validator, so there only the behaviour tells.
     pairs = () if one.pass_name else zip(one.blame[:1], other.blame[:1], strict=False)
     return shares_id or any(a.function == b.function or (a.source and a.source == b.source) for a, b in pairs)
 
 
+def is_counterpart(
+    one: Finding, other: Finding, blamed: tuple[Blamed, Blamed], behave_alike: bool, tops: tuple[Path, Path]
+) -> bool:
+    """For findings of one check in two checkouts. `behave_alike` says that their orders give the same two outcomes."""
+    if blamed[0] != blamed[1]:
+        return False
+    if blamed[0] == "site":
+        return is_same_cause(one, other, behave_alike, tops)
+    if one.id == other.id:
+        return True
+    if blamed[0] == "variable":  # It may have been renamed.
+        here, there = ([place.source for place in each.blame[:1]] for each in (one, other))
+        return behave_alike or here == there
+    is_alike = (one.order, one.error, bool(one.blame)) == (other.order, other.error, bool(other.blame))
+    return is_alike and not are_two_lines(one, other, tops)
+
+
+@dataclass(frozen=True)
+class PassFault:
+    """What tells one failure of a pass from another.
+
+    Its traits are what the guilty rewrite did and met, as its target sees them. Reduction leaves only those that the
+    failure needs.
+    """
+
+    pass_name: str
+    kind: Kind
+    symptom: tuple[str, ...]
+    message: str = ""
+    cause: str = ""  # The id that its symptom gives it, once it is confirmed.
+    traits: frozenset[str] = frozenset()
+    is_reduced: bool = False
+    blamed: tuple[str, ...] = ()  # The code that took the order, without line numbers.
+
+
+def have_same_symptom(one: PassFault, other: PassFault) -> bool:
+    """For two failures on one program. Renaming a function or a pass changes a symptom, but not what goes wrong."""
+    return one.symptom == other.symptom or (one.kind, one.message) == (other.kind, other.message)
+
+
+def explains(known: PassFault, other: PassFault) -> bool:
+    """Whether the cause of a confirmed failure is enough for another, which may be as the search met it.
+
+    A reduced failure explains each failure of its pass that has all of its traits, whatever the symptom. One that lacks
+    any has another cause. Without traits, the symptom alone decides.
+    """
+    if not (known.is_reduced and known.traits and other.traits):
+        return known.cause == other.cause if other.cause else known.symptom == other.symptom
+    is_same_code = known.pass_name == other.pass_name or known.cause == other.cause
+    return is_same_code and known.traits <= other.traits
+
+
+def blame_one_line(one: PassFault, other: PassFault) -> bool:
+    """A line that gives two different outputs, and also fails in a worse way, has one cause for both."""
+    return "divergent" in (one.kind, other.kind) and bool(one.blamed) and one.blamed == other.blamed
+
+
 def severity_of(finding: Finding) -> tuple[int, bool]:
-    """The worst is least: by kind, and then a failure in every order before one in some."""
+    """A sort key that puts the worst first: by kind, and then a failure in every order before one in some."""
     return WORST_FIRST.index(finding.kind), finding.order != "any"
 
 
 def is_worse(finding: Finding, than: Finding) -> bool:
-    """A milder kind is worse too, once no order escapes it."""
+    """A failure in every order is worse than one in some, even if it is of a milder kind."""
     return severity_of(finding) < severity_of(than) or (finding.order == "any" and than.order != "any")

@@ -117,6 +117,7 @@ class TrailStep(NamedTuple):
     left: Sequence[int]
     given: Sequence[int]
     reads_clock: bool
+    calls_extension: bool  # Native code from outside the standard library.
 
 
 @dataclass(frozen=True)

@@ -220,3 +220,15 @@ def test_unrelated_uncontrolled_findings_have_different_ids():
     )
     assert clock.id == again.id != process.id
     assert clock.aliases == process.aliases == ("abce17c714fe",)  # The id that both had in release 0.1.0.
+
+
+def test_native_code_is_blamed_and_not_the_line_that_reads_what_it_left():
+    report = check_source("""
+        import numpy
+
+        def run():
+            drawn = numpy.fromfile("/dev/urandom", "uint8", 16)  # blame
+            table = [[[[[[[drawn.tolist()]]]]]]]
+            return table[0][0][0][0][0][0][0]
+    """)
+    assert blamed(report) == marked()

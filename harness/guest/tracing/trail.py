@@ -17,11 +17,13 @@ from typing import Any
 
 from ..core import ranking, sites
 from ..core.control import paused
+from ..core.native import HEAP_TYPE
 
 _MAX_STEPS, _MAX_SECONDS = 200_000, 10.0  # A step costs some tens of microseconds, and all are sent to the host.
 _CLOCKS = frozenset({"now", "utcnow", "today", "getpid", "getppid", "get_ident", "getrusage", "times"})
 _WAITERS = ("subprocess", "selectors")  # They read the clock only to give up in time.
-_INNER = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>", "<lambda>")
+# The first five are parts of a statement, whose names they do not all see. A hash differs in any two processes.
+_NOT_TRACED = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>", "<lambda>", "__hash__")
 _NOTHING = object()
 
 
@@ -50,11 +52,26 @@ def _values(frame: FrameType, names: tuple[str, ...]) -> list[int]:
         return [_checksum(local.get(name, module.get(name, _NOTHING))) for name in names]
 
 
+def _is_in_extension(function: Any) -> bool:
+    """Whether a native function or method is of a package outside the standard library."""
+    if module := getattr(function, "__module__", None):
+        return module.partition(".")[0] not in sys.stdlib_module_names
+    owner: Any = getattr(function, "__self__", None)
+    if owner is None:  # Some bindings give a function neither a module nor an owner.
+        return True
+    classes = owner.__mro__ if issubclass(type(owner), type) else type(owner).__mro__
+    defining = next((each for each in classes if function.__name__ in vars(each)), object)
+    if defining.__module__ == "builtins":  # Also what a binding gives a class that names no module.
+        return bool(defining.__flags__ & HEAP_TYPE)
+    return defining.__module__.partition(".")[0] not in sys.stdlib_module_names
+
+
 class _OpenStatement:
-    """One that has begun: checksums of what it has read, and of what it has returned, raised or printed."""
+    """A statement that has begun, with checksums of what it has read and of what it has returned, raised or printed."""
 
     def __init__(self, frame: FrameType, line: int, names: tuple[str, ...]) -> None:
-        self.line, self.names, self.reads_clock = line, names, False
+        self.line, self.names = line, names
+        self.reads_clock = self.calls_extension = False
         self.read, self.given = _values(frame, names), list[int]()
 
 
@@ -65,7 +82,7 @@ class Trail:
         self._output, self._printed = os.open(output, os.O_RDONLY), 0
         self._open: dict[FrameType, _OpenStatement] = {}
         self._places: dict[tuple[str, int, str], int] = {}
-        self._steps: list[tuple[int, list[int], list[int], list[int], bool]] = []
+        self._steps: list[tuple[int, list[int], list[int], list[int], bool, bool]] = []
         self._import: FrameType | None = None
         self._deadline = time.monotonic() + _MAX_SECONDS
         self._is_whole, self._has_threads = True, False
@@ -79,18 +96,20 @@ class Trail:
         sys.setprofile(None)
         os.close(self._output)
         places = [sites.place_in(*place, "iterated") for place in self._places]
-        return {"places": places, "steps": self._steps * self._is_whole, "threads": self._has_threads}
+        return {"places": places, "steps": self._steps if self._is_whole else [], "threads": self._has_threads}
 
     def _running(self, frame: FrameType | None) -> _OpenStatement | None:
         return next((self._open[each] for each in sites.stack(frame) if each in self._open), None)
 
     def _on_native_call(self, frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_call":
+        if event == "c_call" and sites.kind_of(frame) != sites.ENGINE:
             name = getattr(function, "__name__", "")
             self._has_threads |= name in ("start_new_thread", "start_joinable_thread")
             is_clock = name in _CLOCKS or (getattr(function, "__module__", "") == "time" and name != "sleep")
             if is_clock and frame.f_globals.get("__name__") not in _WAITERS and (step := self._running(frame)):
                 step.reads_clock = True
+            elif _is_in_extension(function) and (step := self._running(frame)):
+                step.calls_extension = True
 
     def _on_call(self, frame: FrameType, *_: object) -> Any:
         if self._import is not None:
@@ -98,8 +117,8 @@ class Trail:
         if frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") != "__main__":
             self._import = frame  # A package's import would use up all the steps.
             return self._on_import
-        is_inner = frame.f_code.co_name in _INNER  # Part of a statement, whose names it does not all see.
-        return self._on_event if sites.kind_of(frame) == sites.CHOSEN and not is_inner else None
+        is_traced = sites.kind_of(frame) == sites.CHOSEN and frame.f_code.co_name not in _NOT_TRACED
+        return self._on_event if is_traced else None
 
     def _on_import(self, frame: FrameType, event: str, _: object) -> Any:
         if event == "return":
@@ -132,7 +151,8 @@ class Trail:
             step.given.append(zlib.crc32(printed))
         place = frame.f_code.co_filename, step.line, sites.spot_of(frame).function
         number = self._places.setdefault(place, len(self._places))
-        self._steps.append((number, step.read, _values(frame, step.names), step.given, step.reads_clock))
+        left = _values(frame, step.names)
+        self._steps.append((number, step.read, left, step.given, step.reads_clock, step.calls_extension))
         if len(self._steps) > _MAX_STEPS or time.monotonic() > self._deadline:
             self._is_whole = False
             sys.settrace(None)
