@@ -23,6 +23,10 @@ LESSON = "lesson "
 class Unusable(Exception):
     """A subject cannot be loaded or run even untransformed. The message says why; no pass is charged."""
 
+    def __init__(self, reason: str, missing_module: str | None = None) -> None:
+        super().__init__(reason)
+        self.missing_module = missing_module
+
 
 @dataclass(frozen=True)
 class TargetSpec:

@@ -11,10 +11,10 @@ class MissingPackage(UsageError):
     """A user's target needs a package that this interpreter lacks. To a replay, that is no fault of the file."""
 
 
-def unloadable(target: str, reason: str) -> UsageError:
-    """`reason` starts with the type of what loading the target raised."""
-    own = re.split(r"[.:]", target.rpartition("/")[2])[0]
-    if reason.startswith("ModuleNotFoundError") and not re.search(rf"named '{re.escape(own)}[.']", reason):
+def unloadable(target: str, reason: str, missing_module: str | None) -> UsageError:
+    """`reason` says what loading the target raised, and `missing_module` which module it could not find, if any."""
+    own_module = re.split(r"[.:]", target.rpartition("/")[2])[0]
+    if missing_module and missing_module.partition(".")[0] != own_module:
         return MissingPackage(f"--target {target}: {reason}; --python names an interpreter that has it")
     return UsageError(f"--target {target}: {reason}")
 

@@ -206,6 +206,12 @@ class Report:
         return self
 
     @property
+    def why_unjudged(self) -> str | None:
+        """For the report on one check or one reproducer: `inconclusive`, without the name in front."""
+        required = (row.why_unjudged for row in self.account.unjudged if row.need == "required")
+        return self.inconclusive and next(required, self.inconclusive)
+
+    @property
     def status(self) -> ReportStatus:
         if any(finding.state in (None, "new") for finding in self.findings):
             return "findings"

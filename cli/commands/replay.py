@@ -30,10 +30,6 @@ def _replay_commit(file: Path, python: str | None, plant: bool) -> Report:
     return report
 
 
-def _reason(part: Report) -> str:
-    return str(next((row.why_unjudged for row in part.account.unjudged), part.inconclusive))
-
-
 @click.command("replay")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @python_option
@@ -66,7 +62,7 @@ def command(paths: tuple[Path, ...], python: str | None, no_plant: bool, bisect:
             total.add(part.findings)
             total.add_effort(part, str(file))
             if part.status == "inconclusive":
-                total.account.leave_unjudged("reproducer", str(file), _reason(part))
+                total.account.leave_unjudged("reproducer", str(file), str(part.why_unjudged))
             else:
                 total.account.judge("reproducer", str(file))
             total.details["replayed"].append({"reproducer": str(file), "status": part.status})

@@ -47,7 +47,7 @@ class CheckSubject(Subject):
             if report.findings:
                 return report.findings
             doubt = why_not_fixed(self.saved[0].reproducer.finding, exploration, self._expected[0].set_aside)
-        if why := next((row.why_unjudged for row in report.account.unjudged), doubt):
+        if why := report.why_unjudged or doubt:
             raise Unverified(why)
         return []
 

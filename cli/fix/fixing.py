@@ -100,7 +100,7 @@ class Fixer:
         if report.findings:
             return Repair(saved, report.findings[0])
         finding = replace(saved.reproducer.finding, reproducer=str(saved.path))
-        why = next((row.why_unjudged for row in report.account.unjudged), report.inconclusive)
+        why = report.why_unjudged
         reason = f"it cannot be replayed: {why}" if why else "it no longer fails"
         return Repair(saved, finding, why_no_patch=[reason], why_no_test=reason, why_unjudged=why or "")
 

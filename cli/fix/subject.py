@@ -45,8 +45,8 @@ class Subject(ABC):
         findings: list[Finding] = []
         for each in self.saved:
             report = replay_file(each.path, self.python)
-            if report.inconclusive:
-                raise Unverified(report.inconclusive.removeprefix(f"{each.path}: "))
+            if why := report.why_unjudged:
+                raise Unverified(why)
             findings += [*report.findings, *report.others]
         return first_of_each(findings, lambda finding: finding.id)
 

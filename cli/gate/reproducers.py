@@ -42,9 +42,7 @@ def replay_on_base(
 
 def _obstacle(replay: Report) -> str | None:
     """Why a replay gave no answer, if it gave none."""
-    if replay.status != "inconclusive":
-        return None
-    return next((row.why_unjudged for row in replay.account.unjudged), replay.inconclusive)
+    return replay.why_unjudged if replay.status == "inconclusive" else None
 
 
 def _fails_for_no_cause(old: Finding, finding: Finding) -> bool:

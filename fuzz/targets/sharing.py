@@ -71,7 +71,7 @@ def ask(session: Session, op: str, request: dict[str, Any], *, alone: bool = Fal
     question = (Order(), {**request, "op": op})
     outcome = (session.run(*question) if alone else session.run_batch([question])[0]).outcome
     if outcome.status != "returned":
-        raise Unusable(outcome.failure())
+        raise Unusable(outcome.failure(), outcome.missing_module)
     if "unusable" in outcome.value:
-        raise Unusable(outcome.value["unusable"])
+        raise Unusable(outcome.value["unusable"], outcome.value.get("missing_module"))
     return dict(outcome.value)

@@ -165,8 +165,8 @@ class _CheckReplay(Replay):
         return base if self.effort().inconclusive and base.status != "returned" else None
 
     def why_untested(self) -> str | None:
-        if unjudged := self.effort().account.unjudged:
-            return unjudged[0].why_unjudged
+        if why := self.effort().why_unjudged:
+            return why
         doubt = why_not_fixed(self.reproducer.finding, self._exploration, self._expected.set_aside)
         return doubt and f"it cannot be told whether this is fixed: {doubt}"
 

@@ -42,6 +42,7 @@ class Outcome:
     message: str = ""
     frames: tuple[Place, ...] = ()  # Innermost first.
     is_assertion: bool = False
+    missing_module: str | None = None  # For a `ModuleNotFoundError`.
     exit_status: int | None = None  # Of a process that ended without answering. Negative for a signal.
     outputs: Mapping[str, str] = field(default_factory=dict)  # A script's output and the watched files, by name.
     pickled: str | None = None  # The value, if it has an `==` of its own that only the guest can call.

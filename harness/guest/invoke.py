@@ -29,6 +29,7 @@ from typing import Any
 from . import meaning
 from .calls import Call, Calling
 from .core import control, evidence, loading, sites
+from .core.loading import missing_module
 from .graphs import handover
 from .sources import rewrite, workers
 from .tracing import history, line_log, reach, trail, writes
@@ -63,6 +64,7 @@ def _failure(error: BaseException) -> dict[str, Any]:
         "status": "exhausted" if isinstance(error, MemoryError) else "raised",
         "error": type(error).__name__,
         "is_assertion": isinstance(error, AssertionError),
+        "missing_module": missing_module(error),
         "message": message,
         "frames": frames[::-1][:_MAX_FRAMES],
     }

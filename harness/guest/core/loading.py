@@ -92,3 +92,8 @@ def when_needed(plugin: Plugin, load: Callable[[], None]) -> None:
 
 def _can_import(name: str) -> bool:
     return name in sys.modules or importlib.util.find_spec(name) is not None
+
+
+def missing_module(error: BaseException) -> str | None:
+    """The name of the module that an import could not find, if that is what `error` is."""
+    return error.name if isinstance(error, ModuleNotFoundError) else None

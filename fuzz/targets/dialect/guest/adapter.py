@@ -206,5 +206,6 @@ def _answer(settings: str, op: str, **arguments: Any) -> Data:
                 answer: Data = getattr(service, op)(**arguments)
             return answer
     except (Exception, SystemExit) as error:
-        return {"unusable": service.describe_error(error) if service else summary(error)}
+        reason = service.describe_error(error) if service else summary(error)
+        return {"unusable": reason, "missing_module": error.name if isinstance(error, ModuleNotFoundError) else None}
     return service.run(**arguments)

@@ -112,7 +112,7 @@ class DialectBackend(Backend):
         try:
             offer = self._ask(**self._describe_request())
         except Unusable as reason:
-            raise unloadable(self.spec.name, str(reason).removeprefix("LookupError: ")) from None
+            raise unloadable(self.spec.name, str(reason).removeprefix("LookupError: "), reason.missing_module) from None
         if offer and self.spec.plants:
             raise UsageError(f"--target {self.spec.name} takes no --plant")
         if offer:

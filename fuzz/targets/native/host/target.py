@@ -81,7 +81,7 @@ class NativeTarget(IRBackend):
         self._packages.append(Path(module).stem if module.endswith(".py") else module.partition(".")[0])
         run = self.session.run(Order(), {**self._settings, "wanted": self.spec.passes})
         if trouble := failure_of(run):
-            raise unloadable(self.spec.name, trouble.message)
+            raise unloadable(self.spec.name, trouble.message, run.outcome.missing_module)
         offer: dict[str, Any] = run.outcome.value
         if others := [name for name in offer.get("packages", ()) if name not in self._packages]:
             self._packages += others

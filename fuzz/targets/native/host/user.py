@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from anyorder.harness.errors import UsageError, unloadable
-from anyorder.harness.guest.core.loading import resolve
+from anyorder.harness.guest.core.loading import missing_module, resolve
 from anyorder.passes import Pass
 
 
@@ -19,7 +19,7 @@ def load_passes(name: str, folders: Sequence[str]) -> list[type[Pass[Any]]]:
     try:
         named = resolve(name, [*folders, os.getcwd()])
     except Exception as error:  # Importing runs the user's code, which may raise anything.
-        raise unloadable(name, f"{type(error).__name__}: {error}") from None
+        raise unloadable(name, f"{type(error).__name__}: {error}", missing_module(error)) from None
     listed = list(named) if isinstance(named, list | tuple) else [named]
     if not listed or not all(isinstance(each, type) and issubclass(each, Pass) for each in listed):
         raise UsageError(f"--target {name}: expected a subclass of Pass, a list of them, or a class with `passes()`")
