@@ -82,7 +82,7 @@ def _report(repairs: list[Repair]) -> Report:
         hints += [repair.first_branch] if repair.first_branch else []
         hints += [f"no test: {repair.why_no_test}"] if repair.why_no_test else []
         patch, test = repair.patch.diff if repair.patch else None, str(repair.test) if repair.test else None
-        report.add([replace(repair.finding, patch=patch, test=test, hints=tuple(hints))])
+        report.findings.append(replace(repair.finding, patch=patch, test=test, hints=tuple(hints)))
         if repair.why_unjudged:
             report.account.leave_unjudged("reproducer", str(repair.saved.path), repair.why_unjudged)
         else:

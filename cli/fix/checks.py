@@ -16,7 +16,8 @@ from anyorder.harness.findings import Finding
 from anyorder.harness.paths import portable
 from anyorder.harness.stored.tables import BadTable, read_table
 
-from .generated_code import NoTest
+from .generated_code import NoTest, TestFiles
+from .graph_tests import UsersCode, graph_test
 from .plain_runs import Call, PlainRun
 from .subject import Saved, Subject, Unverified
 
@@ -60,8 +61,8 @@ class CheckSubject(Subject):
     def run_both_orders(self, saved: Saved, failing: Mapping[str, Any], passing: Mapping[str, Any]) -> None:
         assert saved.reproducer.passing is not None
         with self._spec.new_session() as session:
-            session.run(saved.reproducer.failing, line_log=failing)
-            session.run(saved.reproducer.passing, line_log=passing)
+            session.run(saved.reproducer.failing, **failing)
+            session.run(saved.reproducer.passing, **passing)
 
     def plain_run(self, saved: Saved | None) -> PlainRun:
         spec, target = self._spec, self._spec.target
@@ -98,7 +99,12 @@ class CheckSubject(Subject):
             value = session.run(saved.reproducer.passing or saved.reproducer.failing).outcome.value
         return value if isinstance(value, (str, int, float)) else None
 
-    def regression_test(self, saved: Saved, finding: Finding) -> dict[str, str | bytes]:
+    def regression_test(self, saved: Saved, finding: Finding) -> TestFiles:
+        target = self._spec.target
+        if finding.swap and (target.file is None or target.function is None):
+            raise NoTest("a test for a graph's own order is made from a target of the form file.py::function")
+        if finding.swap and target.file:
+            return graph_test(self, saved, finding, UsersCode(target.file, self._spec.folder, target.function))
         run = self.plain_run(saved)
         if saved.reproducer.failing.calls_before and run.call is None:
             raise NoTest("it takes several runs of a script in one process, which only a function can be given")

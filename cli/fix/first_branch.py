@@ -36,7 +36,8 @@ def describe_first_branch(subject: Subject, saved: Saved, finding: Finding) -> s
         logs = Path(scratch, "failing"), Path(scratch, "passing")
         for log in logs:
             log.touch()
-        subject.run_both_orders(saved, *({"file": blamed.file, "line": blamed.line, "log": str(log)} for log in logs))
+        start = {"file": blamed.file, "line": blamed.line}
+        subject.run_both_orders(saved, *({"line_log": {**start, "log": str(log)}} for log in logs))
         if not all(log.stat().st_size for log in logs):
             return "there is no branch to show, since the blamed line runs in a child process or only on import"
         return _describe(_steps(logs[0]), _steps(logs[1]), subject.root)

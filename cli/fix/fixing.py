@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from pkgutil import resolve_name
@@ -18,9 +18,10 @@ from anyorder.harness.stored.reproducer import Reproducer
 from anyorder.harness.stored.saving import save_files
 
 from .first_branch import describe_first_branch
-from .generated_code import NoTest
+from .generated_code import NoTest, TestFiles
 from .patch_search import Patch, PatchSearch
 from .patched_code import Files, PatchedCode, import_folder
+from .places import with_current_places
 from .subject import Saved, Subject, Unverified
 
 # By the `kind` of a reproducer's target. Each is imported when needed, since a campaign's imports are slow.
@@ -76,7 +77,7 @@ class Fixer:
         return subject
 
     def _repair(self, subject: Subject, with_tests: bool) -> list[Repair]:
-        repairs = [self._replayed(each) for each in subject.saved]
+        repairs = [self._replayed(each, subject.root) for each in subject.saved]
         failing = [repair for repair in repairs if not repair.why_no_patch]
         self._remember(Path(place.file) for repair in failing for place in repair.finding.blame)
         for repair in failing:
@@ -93,12 +94,12 @@ class Fixer:
             if path not in self.originals and path.is_file():
                 self.originals[path] = path.read_bytes()
 
-    def _replayed(self, saved: Saved) -> Repair:
+    def _replayed(self, saved: Saved, root: Path) -> Repair:
         """With the finding as today's code gives it, since lines may have moved."""
         self._progress(f"replaying {saved.path.name}")
         report = replay_file(saved.path, self._python)
         if report.findings:
-            return Repair(saved, report.findings[0])
+            return Repair(saved, with_current_places(report.findings[0], root))
         finding = replace(saved.reproducer.finding, reproducer=str(saved.path))
         why = report.why_unjudged
         reason = f"it cannot be replayed: {why}" if why else "it no longer fails"
@@ -164,8 +165,7 @@ class Fixer:
                 yield Saved(path, reproducer)
 
 
-def _save_test(files: Mapping[str, str | bytes], folder: Path) -> Path:
-    """The test finds its other files in the folder that has its own name."""
+def _save_test(files: TestFiles, folder: Path) -> Path:
     name, *others = files
 
     def files_for(path: Path) -> dict[Path, str | bytes]:

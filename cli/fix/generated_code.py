@@ -19,6 +19,9 @@ from anyorder.harness.reports.diagnostic import place_heading, printable
 
 _COMMENT_WIDTH = 110
 
+TestFiles = dict[str, str | bytes]
+"""By name: the test first, and then the files that it reads from the folder that has its own name."""
+
 
 class NoTest(Exception):
     """No regression test can be made. The message says why."""

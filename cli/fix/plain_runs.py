@@ -18,6 +18,8 @@ from anyorder.harness.isolation.settings import exchange_folder
 
 from .generated_code import NoTest, about, command_code, rendered
 
+SCRIPT = "reproduce.py"
+
 _MOST_SEEDS, _MOST_SECONDS = 64, 90.0  # For finding a plain run that shows the fault.
 _SEEDS_IF_REPEATABLE = 20
 _FEWEST_SEEDS_BY_CHANCE, _MOST_SEEDS_BY_CHANCE = 40, 300
@@ -48,6 +50,9 @@ class PlainRun:
     command: tuple[str, ...] = ()  # With `call`, only the arguments. A first word "python" is the interpreter in use.
     watch: tuple[str, ...] = ()
     ignores_numbers: bool = False
+    files: tuple[tuple[str, bytes], ...] = ()  # Saved with the test. If there are any, the one named SCRIPT is run.
+    failing_status: int | None = None  # If given, any other failure means that the script could not run.
+    repeats_itself: bool = False  # The script tries hash seeds by itself, so one run is enough.
 
 
 class PlainOutcome(NamedTuple):
@@ -66,6 +71,8 @@ def _test_text(run: PlainRun, comments: Sequence[str], seeds: str, seeds_comment
     modules += ["glob"] if run.watch else []
     modules += ["re"] if run.ignores_numbers else []
     words = ["sys.executable", "os.path.abspath(__file__)"] if run.call else []
+    if run.files:
+        words = ["sys.executable", f'str(Path(__file__).resolve().with_suffix("") / "{SCRIPT}")']
     command = f"[{', '.join([*words, *command_code(run.command, is_whole=not run.call)])}]"
     imports = sorted(set(modules) if "sys." in command or run.call else set(modules) - {"sys"})
     values = {"about": comments, "seeds": seeds, "seeds_comment": seeds_comment}
@@ -86,6 +93,9 @@ class PlainProcesses:
         ):
             test = Path(scratch, "plain_run.py")
             test.write_text(_test_text(self._run, (), "[]", ""), encoding="utf-8")
+            test.with_suffix("").mkdir()
+            for name, content in self._run.files:
+                (test.with_suffix("") / name).write_bytes(content)
             for seed in seeds:
                 # With no site packages, this starts in a few milliseconds. The process that it starts has them.
                 command = [self._python, "-S", "-c", _ASK_OUTCOME, str(test), str(seed)]
@@ -105,6 +115,7 @@ class PlainProcesses:
     def why_unsteady(self, count: int) -> str | None:
         """Why the regression test would fail within `count` runs, those that showed the fault before among them."""
         seeds = list(dict.fromkeys([*self.telling_seeds, *range(1, count + 1)]))[:count]
+        seeds = seeds[:1] if self._run.repeats_itself else seeds
         first = None
         for seed, outcome in zip(seeds, self.outcomes(seeds), strict=True):
             first = first or outcome
@@ -124,16 +135,21 @@ class PlainProcesses:
         for seed, seen[seed] in zip(seeds, self.outcomes(seeds), strict=True):
             good = next((each for each, outcome in seen.items() if outcome.status == 0), None)
             bad = next((each for each in seen if self._shows_fault(seen[each], seen[good or seed])), None)
+            if seen[seed].status and self._run.failing_status not in (None, seen[seed].status):
+                raise NoTest(f"its script does not run: {_last_line(seen[seed])}")
             if bad is not None and (good is not None or fails_always):
                 self.telling_seeds = [good, bad] if good is not None else [bad]
                 return self._test_with_seeds(finding, seen[bad], len(seen))
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline or self._run.repeats_itself:
                 break
         if seen[1].status != 0:
             raise NoTest(f"all {len(seen)} plain processes fail, so a fix would not show: {_last_line(seen[1])}")
         raise NoTest(f"none of {len(seen)} plain processes shows it, since it takes an order that they seldom meet")
 
     def _test_with_seeds(self, finding: Finding, fault: PlainOutcome, runs_needed: int) -> str:
+        if self._run.repeats_itself:
+            comment = "The script tries other hash seeds by itself, where they matter."
+            return _test_text(self._run, about(finding, self._root), "[1]", comment)
         again = self.outcomes(self.telling_seeds[-1:] * 2)
         is_repeatable = all(self._is_alike(outcome, fault) for outcome in again)
         if is_repeatable:

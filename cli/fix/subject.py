@@ -12,7 +12,7 @@ from anyorder.harness.engine.process import find_python
 from anyorder.harness.findings import Finding, first_of_each
 from anyorder.harness.stored.reproducer import Reproducer
 
-from .generated_code import test_name
+from .generated_code import TestFiles, test_name
 from .plain_runs import PlainProcesses, PlainRun
 
 
@@ -59,26 +59,28 @@ class Subject(ABC):
         """How plain processes would show this finding, or for None any divergence. None if there is no such way."""
 
     @abstractmethod
-    def regression_test(self, saved: Saved, finding: Finding) -> dict[str, str | bytes]:
-        """The files of a test that was seen to fail, by name, the test first. Raises `NoTest`."""
+    def regression_test(self, saved: Saved, finding: Finding) -> TestFiles:
+        """A test that was seen to fail. Raises `NoTest`."""
 
     @abstractmethod
     def run_both_orders(self, saved: Saved, failing: Mapping[str, Any], passing: Mapping[str, Any]) -> None:
-        """Runs the saved failing and passing order, each with its own value for the session's `line_log`."""
+        """Runs the saved failing and passing order, each with its own options for `Session.run`."""
 
     def _processes(self, run: PlainRun) -> PlainProcesses:
         """Kept, since it remembers which hash seeds showed the fault."""
         return self._plain_processes.setdefault(run, PlainProcesses(run, self.root, find_python(self.python)))
 
-    def plain_test(self, run: PlainRun, finding: Finding, fails_always: bool = False) -> dict[str, str | bytes]:
-        return {test_name(finding): self._processes(run).regression_test(finding, fails_always)}
+    def plain_test(self, run: PlainRun, finding: Finding, fails_always: bool = False) -> TestFiles:
+        return {test_name(finding): self._processes(run).regression_test(finding, fails_always), **dict(run.files)}
+
+    @property
+    def has_plain_test(self) -> bool:
+        return any(processes.telling_seeds for processes in self._plain_processes.values())
 
     def run_once(self, hash_seed: int) -> None:
         """Runs the target for the sake of what it logs."""
         if run := self.plain_run(None):
             list(self._processes(run).outcomes([hash_seed]))
-        else:
-            replay_file(self.saved[0].path, self.python)
 
     def why_plain_runs_differ(self, count: int) -> str | None:
         run = self.plain_run(None)

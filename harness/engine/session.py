@@ -405,16 +405,17 @@ class Session:
         lines: Aim | None = None,
         trail: bool = False,
         line_log: Mapping[str, Any] | None = None,
+        save_graph: Mapping[str, Any] | None = None,
         heartbeat: Heartbeat | None = None,
     ) -> Run:
         """`detail` gathers evidence on the sites that `order` names, and `origins` adds where their sets were made.
 
         `origins` is the number of frames to keep of each allocation. Those of `lines` that the run reaches are listed
         in its facts. With `trail`, its facts hold the values that each statement of chosen code read and left.
-        `line_log` holds the arguments of the guest's `LineLog`.
+        `line_log` and `save_graph` hold the arguments of the guest's `LineLog` and `GraphSaver`.
         """
         options: dict[str, Any] = {"detail": detail, "origins": origins, "count_calls": count_calls}
-        options |= {"lines": lines, "trail": trail, "line_log": line_log}
+        options |= {"lines": lines, "trail": trail, "line_log": line_log, "save_graph": save_graph}
         while True:
             run = self._execute([(order, argument)], timeout, heartbeat, **options)[0]
             if run.outcome.status == "hung" and not any(options.values()) and self._drops_threaded_server(order.start):

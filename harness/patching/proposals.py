@@ -69,7 +69,9 @@ class Proposer:
         changes = [_observed(source, node, number) for number, (source, node) in enumerate(self._suspects)]
         observer = f"__import__('runpy').run_path({str(_OBSERVER)!a})['Observer']({str(log)!a})"
         for source in dict.fromkeys(source for source, _ in self._suspects):
-            changes.append(insert_statement(source, source.import_position(), f"{_NOTE} = {observer}.note"))
+            changes.append(
+                insert_statement(source, source.import_position(only_future=True), f"{_NOTE} = {observer}.note")
+            )
         return apply_changes(changes)
 
     def learn(self, logs: Sequence[Path]) -> None:

@@ -13,6 +13,7 @@ import libcst as cst
 from libcst.metadata import MetadataWrapper, PositionProvider
 
 from .ranks import Rank
+from .syntax import is_name
 
 MAX_BYTES = 2 << 20
 
@@ -102,12 +103,13 @@ class SourceFile:
         statements = [self.statement_of(node) for node in expressions if self.spans(node, line)]
         return [node for node in expressions if self.statement_of(node) in statements]
 
-    def import_position(self) -> int:
-        """The index in the module's body that follows its docstring and the imports that it starts with."""
+    def import_position(self, only_future: bool = False) -> int:
+        """The index in the module's body after its docstring and first imports, or only those from `__future__`."""
         start = 0 if self.module.get_docstring() is None else 1
         for index, statement in enumerate(self.module.body[start:], start):
             first = statement.body[0] if isinstance(statement, cst.SimpleStatementLine) else None
-            if not isinstance(first, (cst.Import, cst.ImportFrom)):
+            is_future = isinstance(first, cst.ImportFrom) and first.module and is_name(first.module, "__future__")
+            if not (is_future if only_future else isinstance(first, (cst.Import, cst.ImportFrom))):
                 return index
         return len(self.module.body)
 

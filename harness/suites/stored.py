@@ -138,15 +138,20 @@ def _reproducer_of(dependences: Sequence[Dependence], result: SuiteResult) -> Re
     return Reproducer(finding, target, first.failing, first.passing, expected=expected, versions=result.versions)
 
 
-def _plain_command(suite: Suite, tests: Sequence[Test]) -> str:
-    words = ["python", "-m", "pytest", *suite.arguments]
+def plain_arguments(suite: Suite, tests: Sequence[Test]) -> list[str]:
+    """What makes a plain pytest, in the suite's folder, run these tests."""
+    words = list(suite.arguments)
     for test in tests:
         if "-packages/" in test.file:
             module = portable(test.file, suite.root).removesuffix(".py").replace("/", ".")
             words += ["--pyargs", f"{module}::{test.name}"]
         else:
             words.append(f"{os.path.relpath(test.file, suite.folder)}::{test.name}")
-    return shell_command(words)
+    return words
+
+
+def _plain_command(suite: Suite, tests: Sequence[Test]) -> str:
+    return shell_command(["python", "-m", "pytest", *plain_arguments(suite, tests)])
 
 
 def _steps_without_anyorder(dependence: Dependence) -> list[Block]:

@@ -24,6 +24,7 @@ from ..core.native import real_id, reference
 from .arguments import FoundGraph, arguments_of, graphs_among
 from .libraries import Call, GraphLibrary, Role
 from .presentation import Arranger
+from .saving import GraphSaver
 from .views import viewing
 
 T = TypeVar("T")
@@ -73,6 +74,7 @@ class _SiteArranger(Arranger):
         self._watcher, self._spot, self._is_read = watcher, spot, is_read
         self.view = watcher.arranger.view
         self.has_arranged = self.has_moved = self.is_viewed = False
+        self.site_keys: list[str] = []
 
     def __call__(self, kind: str, items: Iterable[T], **options: Any) -> list[T]:
         variant, listed = control.state.variant, list(items)
@@ -82,6 +84,7 @@ class _SiteArranger(Arranger):
         if not (variant.detail or self._watcher.viewed or options.get("needs")):
             options["label"] = lambda _: ""
         self._site = _site_of(self._spot, kind, self._is_read)
+        self.site_keys.append(self._site.key)
         self._occurrence, self._order = variant.permutation(self._site, len(listed))
         self.has_moved = self.has_moved or self._order is not None
         arranged = super().__call__(kind, listed, **options)
@@ -149,6 +152,7 @@ class Watcher:
         self._read_first = {key.rpartition(" [")[0]: None for key in named if key.endswith(READ_FIRST)}
         self.viewed: Sequence[Any] | None = order.get("view", {}).get("pair")
         self.arranger = Arranger(order.get("view", 0))
+        self._saver = GraphSaver(**request["save_graph"]) if request.get("save_graph") else None
         self.sequences: dict[tuple[str, int], dict[str, Any]] = {}
         self.failure = ""
         self.resume()
@@ -322,6 +326,8 @@ class Watcher:
         arranger = _SiteArranger(self, spot, role is not Role.HANDS_OVER)
         if rebuilds:
             self._rebuild(library, graph, arranger, spot)
+            if self._saver and self._saver.wants(arranger.site_keys):
+                self._saver.save(library, graph, graph, spot)
         if not rebuilds or arranger.has_arranged:  # With nothing to arrange, it is yet to be built.
             size = library.size_of(graph) if role is Role.COPIES else None
             read_at = None if rebuilds else spot
@@ -365,6 +371,8 @@ class Watcher:
                 if (graph := library.unpack(value)) is not None:
                     self._rebuild(library, graph, arranger, spot)
                     values[place] = library.dialect.repack(graph, value) if arranger.has_moved else value
+                    if self._saver and self._saver.wants(arranger.site_keys):
+                        self._saver.save(library, graph, values[place], spot)
                     break
         except Exception as error:
             self._note_failure(error, spot)

@@ -74,7 +74,7 @@ def _distinct_values(key: str, items: list[Any]) -> list[Any] | None:
 
 
 def _possible_keys(items: list[Any]) -> list[str]:
-    """Best first: the element, its attributes, its text, attributes of those, and then pairs."""
+    """Best first. An attribute that is no name may be distinct in these sets by luck, so the text comes before it."""
     near = [f"item{step}" for step in _steps(items[0])]
     far = []
     for key in near:
@@ -83,11 +83,31 @@ def _possible_keys(items: list[Any]) -> list[str]:
         except Exception:
             continue
     whole = ["sorted(item)"] if isinstance(items[0], frozenset) else ["type(item).__name__"]
-    keys = ["item", *near, "str(item)", "repr(item)", *whole, *far[:_MOST_PATHS]]
+    names = [key for key in near if key.removeprefix("item.") in _USUAL_NAMES or key.endswith("name")]
+    keys = list(dict.fromkeys(["item", *names, "str(item)", *near, "repr(item)", *whole, *far[:_MOST_PATHS]]))
     usable = [key for key in keys if _values(key, items)]
     telling = [key for key in usable if (values := _values(key, items)) and values[0] != values[-1]]
     pairs = itertools.combinations(telling[:_MOST_PAIRED], 2)
     return [*usable, *(f"({first}, {second})" for first, second in pairs)]
+
+
+def _possible_keys_in_fork(items: list[Any]) -> list[str]:
+    """Trying every property and `<` may change the program: in some libraries, `a < b` adds a node to a graph."""
+    if all(map(_is_plain, items)):
+        return _possible_keys(items)
+    reading, writing = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            with open(writing, "w", encoding="utf-8") as stream:
+                stream.write("\n".join(key for key in _possible_keys(items) if _distinct_values(key, items)))
+        finally:
+            os._exit(0)
+    os.close(writing)
+    with open(reading, encoding="utf-8") as stream:
+        keys = stream.read().splitlines()
+    os.waitpid(child, 0)
+    return keys
 
 
 def _checksum(value: object) -> int:
@@ -119,7 +139,7 @@ class Observer:
 
     def _note_set(self, number: int, value: Any, count: int) -> None:
         items = list(itertools.islice(value, _MOST_ELEMENTS))
-        before = self._keys[number] if number in self._keys else _possible_keys(items)
+        before = self._keys[number] if number in self._keys else _possible_keys_in_fork(items)
         found = {key: values for key in before if (values := _distinct_values(key, items))}
         self._keys[number] = list(found)
         if count <= _MOST_LOGGED or len(found) < len(before):

@@ -54,6 +54,11 @@ class OnnxGraphs:
     def save(self, model: Any) -> bytes:
         return bytes(model.SerializeToString(deterministic=True))
 
+    def holds_private_data(self, model: Any) -> bool:
+        from .storage import weights  # It needs a recent onnx, and only `anyorder fix` asks.
+
+        return any(weights.elements_in(each) > weights.MOST_PRIVATE_ELEMENTS for each in weights.holders(model))
+
     def unpack(self, value: Any) -> Any:
         """A tool takes a model as bytes or as a path too. What is no model is left for the tool to refuse."""
         try:
