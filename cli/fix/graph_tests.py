@@ -118,7 +118,11 @@ def _test_text(source: SourceFile, loading: Change, code: UsersCode, finding: Fi
         body = [*module.body[:start], *heading.body, *module.body[start:]]
         return module.with_changes(header=heading.header, body=body, encoding="utf-8")
 
-    changes = [loading, *_other_tests(source, code.test or code.function or ""), Change(source, source.module, with_heading)]
+    changes = [
+        loading,
+        *_other_tests(source, code.test or code.function or ""),
+        Change(source, source.module, with_heading),
+    ]
     copy = apply_changes(changes)[source.path].decode().replace("\r\n", "\n")
     return copy.rstrip("\n") + "\n" + rendered("graph_test_ending.py.jinja", **values)
 
