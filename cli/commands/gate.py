@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def _tell_github(verdict: Verdict) -> None:
 
 @click.command("gate")
 @click.option("--base", required=True, metavar="REF", help="The branch or commit that this one will be merged into.")
-@click.option("--markdown", type=FILE, help="Write a Markdown summary.")
+@click.option("--markdown", type=FILE, help="Write a Markdown summary, with a patch for new findings that have one.")
 @click.option("--junit", type=FILE, help="Write JUnit XML.")
 @click.option("--sarif", type=FILE, help="Write SARIF 2.1.0.")
 @click.option("--code-quality", type=FILE, help="Write GitLab's code quality report.")
@@ -66,6 +67,11 @@ def command(
     saves_known = context.get_parameter_source("out") is not ParameterSource.DEFAULT
     with progress_bar() as progress:
         verdict = run_gate(context.obj, GateOptions(base, seed, jobs, out, saves_known, all_tests), progress)
+        if (on_github or files["markdown"]) and verdict.in_state("new") and not verdict.is_interrupted:
+            from anyorder.cli.gate.patches import add_patches  # Slow to import, and most gates pass.
+
+            with contextlib.suppress(KeyboardInterrupt):  # The verdict stands, and must still be reported.
+                add_patches(verdict, context.obj, lambda stage: progress(stage, 0, 0))
     if on_github:
         _tell_github(verdict)
     else:

@@ -46,6 +46,9 @@ def _parts(verdict: Verdict) -> Iterator[str]:
         yield from (_row(verdict, finding) for finding in verdict.ranked())
     for finding in verdict.in_state("new"):
         yield f"\n### New: {finding.kind} {_code(finding.id)}\n" + _block(verdict.diagnosis(finding))
+        if finding.patch and len(finding.patch) <= _LONGEST_BLOCK:
+            diff = printable(finding.patch.replace("\r\n", "\n"))
+            yield f"\nThis patch was verified to mend it:\n\n{fenced(diff, 'diff')}\n"
     if unjudged := verdict.unjudged():
         yield "\n### Not compared\n" + _block("\n".join(why_unjudged(row) for row, _ in unjudged))
     if coverage := verdict.coverage():
