@@ -38,10 +38,17 @@ class Unchecked:
     def print(self, numbers): return "".join(f"{each}\\n" for each in numbers)
     def present(self, numbers, arrange): return arrange("items", numbers)
     def generate(self, rng): return rng.sample(range(1, 99), 4)
-    def validate(self, numbers): return True
+    def validate(self, numbers): return all(each >= 0 for each in numbers) and len(set(numbers)) == len(numbers)
 
 class Sums(Unchecked):
     def run(self, numbers, rng): return sum(numbers)
+
+class HalfBlind(Sums):
+    def run(self, numbers, rng): return [sum(numbers), float("nan")]
+
+class MostlyZero(Sums):
+    def passes(self): return {"grow": lambda numbers: [*numbers, 100]}
+    def run(self, numbers, rng): return [min(numbers), sum(numbers) if rng.random() < 0.25 else 0]
 """
 
 
@@ -143,6 +150,13 @@ def test_a_pass_that_never_applied_is_inconclusive_if_it_was_named(sums):
 def test_outputs_that_were_only_validated_are_not_said_to_be_compared(sums):
     last_line = format_summary(sums("Unchecked", programs=3)).splitlines()[-1]
     assert last_line.startswith("clean (validated the outputs of 1 of 2 passes on 3 programs, but compared no results")
+
+
+def test_each_output_of_a_class_must_show_something(sums, tmp_path):
+    assert "item 1 of what run() gives is NaN" in sums("HalfBlind", programs=2).inconclusive
+    sums("MostlyZero", programs=40)
+    tally = json.loads((tmp_path / "out" / "campaign.json").read_text())["tally"]
+    assert tally["compared"] <= 2 < tally["failed"]  # With three sets of inputs, about 17 would be taken for right.
 
 
 @pytest.mark.parametrize(("items", "turns", "listings"), [(3, 4, 6), (4, 1, 24), (7, 3, 1 + 3 * 48)])

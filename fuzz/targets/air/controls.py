@@ -12,8 +12,18 @@ from anyorder.fuzz.controls import Control
 from anyorder.ir.results import Array
 
 
-def written_arguments(program: ir.Graph) -> set[str]:
-    """Those that the program may write, whether or not it does so with some inputs."""
+def program_controls(program: ir.Graph, inputs: ir.Inputs, expected: ir.Result, tolerance: float) -> list[Control]:
+    """For every output that the program may have, whether or not it has that with these inputs."""
+    controls = result_controls(inputs.arrays, expected, tolerance, _written_arguments(program))
+    nodes = (node for state in program.all_states() for node in state.nodes())
+    if any(isinstance(node, ir.Tasklet) and node.side_effects for node in nodes):
+        is_noticed = ir.first_difference(expected, replace(expected, effects=[]), tolerance) is not None
+        why = "the program has none with the inputs that were tried"
+        controls.append(Control("dropping the side effects", is_noticed, explanation=why))
+    return controls
+
+
+def _written_arguments(program: ir.Graph) -> set[str]:
     names = {each.name for each in program.arguments()}
     edges = (edge for state in program.states() for edge in state.edges() if not edge.memlet.is_empty)
     writes = (edge for edge in edges if edge.dst_conn != ir.VIEWS)
@@ -49,8 +59,6 @@ def result_controls(
     if floats:
         why = _why_hidden(floats[0], arrays[floats[0]][changed[floats[0]]])
         controls.append(Control("doubling the results", is_noticed(damaged(floats, lambda x: x + x)), True, why))
-    if expected.effects:
-        controls.append(Control("dropping the side effects", is_noticed(replace(expected, effects=[]))))
     return controls
 
 

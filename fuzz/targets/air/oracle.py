@@ -7,7 +7,7 @@ from functools import lru_cache
 from anyorder import ir
 from anyorder.fuzz.controls import Control
 from anyorder.fuzz.model import Failure, Subject, Unusable
-from anyorder.fuzz.targets.air.controls import result_controls, written_arguments
+from anyorder.fuzz.targets.air.controls import program_controls
 from anyorder.fuzz.targets.air.listing import unlisted
 from anyorder.ir.errors import RaceError
 
@@ -58,7 +58,7 @@ class Oracle:
         self.budget = self.expected.steps * _SLOWDOWN + _SPARE_STEPS
 
     def controls(self) -> list[Control]:
-        return result_controls(self.inputs.arrays, self.expected, self.tolerance, written_arguments(self.program))
+        return program_controls(self.program, self.inputs, self.expected, self.tolerance)
 
     def judge(self, text: str) -> Failure | None:
         if text == self.reference.text:

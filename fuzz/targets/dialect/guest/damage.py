@@ -40,6 +40,9 @@ def control(oracle: DialectOracle, attempt: int) -> Data | None:
             "run() gave only None, NaN, empty collections or objects that show nothing, so there was nothing to compare"
         )
         return {"damage": _DAMAGE, "is_noticed": False, "explanation": why}
+    if oracle.nan_output is not None and not oracle.uses_compare:
+        why = f"item {oracle.nan_output!r} of what run() gives is NaN for all the inputs that were tried"
+        return {"damage": _DAMAGE, "is_noticed": False, "explanation": why}
     if oracle.compares:
         member = "compare()" if oracle.uses_compare else "run()"
         is_noticed = _any_noticed(oracle, _makers(dialect, oracle.source.text, rng), _computes_otherwise)

@@ -6,7 +6,7 @@ import functools
 import json
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from random import Random
 from typing import Any, NamedTuple
 
@@ -16,6 +16,10 @@ from .members import CheckedDialect, Data, Unfit, summary
 
 _INPUT_SETS = 3
 """One set of inputs may hide a difference by luck, as 2 + 2 and 2 * 2 do."""
+_MOST_INPUT_SETS = 12
+"""More are tried while one of a program's outputs has only been zero or NaN, which hides most damage to it."""
+_MOST_OUTPUTS = 16
+"""A longer collection is one output, and not one for each item."""
 
 
 class Source(NamedTuple):
@@ -46,12 +50,14 @@ class DialectOracle:
         dialect.validate(program)
         self.uses_compare = dialect.has("compare") and self._can_compare(program)
         try:
-            results = list(self._results(program))
+            results = self._telling_results(program)
         except Declined:
             results = []
         self.expected = list(map(_encoded, results))
         self.is_blank = bool(results) and all(map(_shows_nothing, results))
         """Whether `run` gave only what no fault could change, such as NaN."""
+        self.nan_output = next((name for name, values in _outputs(results).items() if all(map(_is_nan, values))), None)
+        """The index or key of an output that was NaN for all inputs."""
         self.seconds = time.monotonic() - began
         if not dialect.is_built_in:  # A built-in class has its own tests, and need not pay for this.
             self._require_steady()
@@ -69,8 +75,16 @@ class DialectOracle:
             raise Unfit(f"compare() must give None for a program and itself, not {fault['message']}")
         return True
 
-    def _results(self, program: Any) -> Iterator[Any]:
-        for number in range(_INPUT_SETS) if self.dialect.has("run") else ():
+    def _telling_results(self, program: Any) -> list[Any]:
+        results = []
+        for result in self._results(program, _MOST_INPUT_SETS):
+            results.append(result)
+            if len(results) >= _INPUT_SETS and not any(map(_is_zero_or_nan, _outputs(results).values())):
+                break
+        return results
+
+    def _results(self, program: Any, count: int) -> Iterator[Any]:
+        for number in range(count) if self.dialect.has("run") else ():
             rng = Random(f"{self.source.seed} {number}")
             yield meaning.drained(self.dialect.run(program, rng, self._given_inputs()))
 
@@ -78,7 +92,7 @@ class DialectOracle:
         again = self.dialect.fresh(self.source.text)
         if self.dialect.print(again) != self.as_written:
             raise Unfit("print() gives two texts for one program, so every pass would seem to change it")
-        if self.expected and self.expected != list(map(_encoded, self._results(again))):
+        if self.expected and self.expected != list(map(_encoded, self._results(again, len(self.expected)))):
             raise Unfit("run() gives two results for one program and one rng; use no other source of chance")
 
     @property
@@ -87,7 +101,7 @@ class DialectOracle:
 
     def difference(self, output: Any) -> Data | None:
         """Raises what `run` or `compare` raises."""
-        for expected, result in zip(self.expected, self._results(output), strict=False):
+        for expected, result in zip(self.expected, self._results(output, len(self.expected)), strict=True):
             if (actual := _encoded(result)) != expected:
                 return {"kind": "wrong", "results": [actual, expected]}
         if not self.uses_compare:
@@ -127,6 +141,35 @@ def _encoded(result: object) -> Any:
         return meaning.canonical(meaning.Encoder().encode(result))
     except meaning.TooLarge as error:
         raise Unfit(f"run() gave too much to compare ({error}); judge with compare() instead") from None
+
+
+def _outputs(results: list[Any]) -> dict[object, list[Any]]:
+    """The values that each output had, if `run` gives a few in a list, a tuple or a dict. Otherwise there is one."""
+    outputs: dict[object, list[Any]] = {}
+    for result in results:
+        parts: dict[object, Any] = {"": result}
+        if isinstance(result, (list, tuple, Mapping)) and len(result) <= _MOST_OUTPUTS:
+            parts = dict(result) if isinstance(result, Mapping) else dict(enumerate(result))
+        for name, value in parts.items():
+            outputs.setdefault(name, []).append(value)
+    return outputs
+
+
+def _all_numbers(value: Any, holds: Callable[[float], bool]) -> bool:
+    """Whether it is a number or a collection of them, and each one passes the test."""
+    if hasattr(value, "tolist"):  # An array or a tensor.
+        value = value.tolist()
+    if isinstance(value, (list, tuple)):
+        return bool(value) and all(_all_numbers(each, holds) for each in value)
+    return isinstance(value, (int, float)) and holds(value)
+
+
+def _is_nan(value: Any) -> bool:
+    return _all_numbers(value, lambda number: number != number)
+
+
+def _is_zero_or_nan(value: Any) -> bool:
+    return _all_numbers(value, lambda number: number == 0 or number != number)
 
 
 def _shows_nothing(result: Any) -> bool:
