@@ -29,7 +29,8 @@ _SHORTEST_SECRET, _SHORTEST_VALUE = 4, 8  # Characters. A shorter value shows in
 _KEYS_THAT_NAME_CODE = frozenset(
     """
     aliases base error file folder format function html id inputs kind leaks_at name operand order other_findings
-    outcomes packages pass patch plants reproducer role rule source sources state status steps target text vary versions
+    outcomes packages pass patch plants reproducer role rule site source sources state status steps target text vary
+    versions
     """.split()  # noqa: SIM905
 )
 """In a reproducer or a JSON report, these hold what came from the user's files or from anyorder itself."""

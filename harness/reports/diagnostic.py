@@ -66,7 +66,8 @@ def labelled(label: str, text: str) -> Iterator[str]:
 
 
 def hints_for(finding: Finding) -> list[str]:
-    if finding.order in ("varies", "latent") and finding.kind in ("wrong", "race", "invalid"):
+    is_about_an_order = finding.order in ("varies", "latent") and "history" not in finding.sources
+    if is_about_an_order and finding.kind in ("wrong", "race", "invalid"):
         return [*finding.hints, "one order gives a wrong result, so sorting here would only hide the bug"]
     return list(finding.hints)
 

@@ -10,7 +10,7 @@ from anyorder.harness.engine.order import HASH_SEED, Order, Rule
 
 from .collected import Collected
 from .history import HistorySearch, fewest_tests
-from .results import FLAKY, UNEXPLAINED, Dependence, SuiteResult, Varied
+from .results import FLAKY, TOO_MANY, UNEXPLAINED, Dependence, SuiteResult, Varied
 from .single_test import SingleTestSearch, fails
 from .suite import Test
 from .sweep_log import Swept
@@ -19,6 +19,7 @@ from .sweeps import Listener, Sweeps
 _ORDERS_ALONE = 24  # By itself a test meets its sites at other counts, so the sweep's order may no longer fail.
 _MAX_AFTER_ALL_OTHERS = 3  # Tests that are tried after all those before them. Each try may cost a whole sweep.
 _ORDERS_AFTER_ALL_OTHERS = 2
+_MAX_IN_NEW_PROCESSES = 12  # Tests that are blamed one by one, each at the cost of up to twenty starts of pytest.
 _FOLLOW_EARLIER_TESTS = ("random", "id()", "id reuse")  # The engine's numbers for these change with what ran before.
 
 
@@ -142,10 +143,12 @@ class Blamer:
 
     def _blame_in_new_processes(self, outcomes: dict[Test, str]) -> None:
         """For causes on import. New processes are dear, so each runs all the tests that it concerns."""
+        blames_left = _MAX_IN_NEW_PROCESSES
         for order in dict.fromkeys(order for test in outcomes for order in self._fresh_orders(test)):
             waiting = self._still_flipping(order, [test for test in outcomes if order in self._fresh_orders(test)])
-            while waiting:
+            while waiting and blames_left:
                 test, *waiting = waiting
+                blames_left -= 1
                 self._listener.progress(f"blaming in new processes: {test.name}")
                 known = len(self._result.dependences)
                 try:
@@ -156,6 +159,7 @@ class Blamer:
                     shared = self._share(dependence, order, waiting)
                     outcomes |= dict.fromkeys(shared, "")
                     waiting = [each for each in waiting if each not in shared] + self._still_flipping(order, shared)
+            outcomes |= dict.fromkeys(waiting, TOO_MANY)
         for test, why_unexplained in outcomes.items():
             self._settle(test, "choices", why_unexplained)
 

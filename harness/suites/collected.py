@@ -212,12 +212,12 @@ class Collected:
             log = SweepLog(Path(self._logs.name, "sweep"), left, seconds, note)
             log.path.unlink(missing_ok=True)
             details = {"log": str(log.path), "orders": [each.to_data() for each in numbers], "order_of": order_of}
-            self._ask(for_import, "sweep", left, details, timeout=self.suite.timeout, heartbeat=log.read_on)
-            log.read_on()
-            if log.ended < len(left):
-                note(left[log.ended], DIED)
-            if not log.has_started:  # This order breaks the start of pytest itself, and one test has answered for it.
-                break
+            run = self._ask(for_import, "sweep", left, details, timeout=self.suite.timeout, heartbeat=log.read_on)
+            if run.outcome.status != "hung":  # A test that was interrupted for that may have carried on regardless.
+                log.read_on()
+            # An order that breaks the start of pytest itself fails every test.
+            for test in left[log.ended : log.ended + 1] if log.has_started else left:
+                note(test, DIED)
         return results
 
     def files_read(self) -> dict[str, Test | None]:

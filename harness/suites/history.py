@@ -153,6 +153,7 @@ class HistorySearch:
             failing_order=together if fails(after) else alone,
             passing_order=alone if fails(after) else together,
             error=failing.outcome.error,
+            sources=("history",),
             hints=tuple(_hints(variable, variables, is_polluted=fails(after))),
         )
         dependence = Dependence(suite, (*earlier, self._test), finding, "", Order(), Order(), passing.cpu)

@@ -30,9 +30,16 @@ from .sweeps import Listener, Sweeps, native_orders, other_hash_seeds
 from .wording import first_line_only
 
 # New orders. The most is twice what a marked test gets, since "fixed" is a stronger claim than "nothing found".
-_MOST_ORDERS, _FEWEST_ORDERS = 64, 5
+_MOST_ORDERS, _FEWEST_ORDERS = 64, 6
 _SECONDS_FOR_ORDERS = 2.0  # Only tests that need longer than this for the most orders get fewer.
 _FRESH_ORDERS_FOR_IMPORT = 4  # Where the saved cause is on import. Any other cause gets one.
+
+
+def _may_matter(order: Order, search: SingleTestSearch) -> bool:
+    """After a fix, a saved order usually names only sites that are gone, and would just repeat the base order."""
+    if order.start == "fresh" or "graphs" in search.collected.suite.vary or search.base.died:
+        return True
+    return any(site in search.base.sites and site not in search.pins for site, _ in order.rules)
 
 
 class _SuiteReplay(Replay):
@@ -59,7 +66,8 @@ class _SuiteReplay(Replay):
                 finding = replace(finding, id=own_id)
             if finding.kind == "divergent" and self._expected.only_order_differs is None:
                 finding = replace(finding, kind="wrong")  # As the file has it, so that it does not seem to be milder.
-            yield finding, each.failure == self._expected.failure
+            # A test that still depends on the same earlier tests is not mended, whichever variable it is now.
+            yield finding, each.history is not None or each.failure == self._expected.failure
 
     def run_recorded(self) -> Met:
         for saved in self._saved:
@@ -77,7 +85,7 @@ class _SuiteReplay(Replay):
         for search in searches:
             if saved.failing.start == "fresh" or search.base.cpu > SLOW_SECONDS:
                 search.known = [self._as_blamed(saved)]
-            yield from search.search([saved.failing, saved.passing])
+            yield from search.search([order for order in (saved.failing, saved.passing) if _may_matter(order, search)])
 
     def _as_blamed(self, saved: SavedTest) -> Dependence:
         """The saved cause, to be recognised where a whole blame would take long."""
@@ -108,13 +116,13 @@ class _SuiteReplay(Replay):
         seconds = sum(each.seconds for each in sweeps.first.values())
         count = max(_FEWEST_ORDERS, min(_MOST_ORDERS, int(_SECONDS_FOR_ORDERS / max(seconds, 1e-6))))
         met = {site: use for each in sweeps.first.values() for site, use in each.sites.items()}
-        sampled = itertools.islice(sampled_orders(Order(), met, collected.suite.seed), count if met else 0)
         saved = [order for each in self._saved[1:] for order in (each.failing, each.passing) if order.start == "fresh"]
         carried = [order for order in self.carried_orders(sites) if order not in self.orders and order.rules]
         is_on_import = self._saved[0].failing.start == "fresh"
         fresh = collected.fresh_orders(_FRESH_ORDERS_FOR_IMPORT if is_on_import else 1)
-        carried = carried[: _FRESH_ORDERS_FOR_IMPORT if is_on_import else count // 2]
-        orders = dict.fromkeys([*carried, *map(collected.as_fork, sampled), *saved, *fresh])
+        carried = carried[: _FRESH_ORDERS_FOR_IMPORT if is_on_import else count // 3]
+        sampled = itertools.islice(sampled_orders(Order(), met, collected.suite.seed), count - len(carried))
+        orders = dict.fromkeys([*carried, *map(collected.as_fork, sampled if met else ()), *saved, *fresh])
         return sorted(orders, key=lambda order: order.start == "fresh")
 
     def effort(self) -> Report:
@@ -152,7 +160,9 @@ class _SuiteReplay(Replay):
             advice = f"; it was found with options in {OPTIONS_VARIABLE}, so set that" if self._lacks_options else ""
             return f"{test.shown(root)} cannot be run: {describe(run.outcome)}{advice}"
         for saved in self._saved:
-            outcome = self._searches[saved.test].base.outcome.value if self._needs_a_look(saved) else "passed"
+            if self._result.verdicts[saved.test].passed:
+                continue
+            outcome = self._searches[saved.test].base.outcome.value
             if outcome == "absent":
                 return f"there is no test {saved.test.shown(root)}; if it was renamed, edit or delete this reproducer"
             if outcome == "skipped":
@@ -165,9 +175,6 @@ class _SuiteReplay(Replay):
         return next(
             (f"{row.name}: {row.why_unjudged}" for row in account_of(verdicts).unjudged if row.need != "optional"), None
         )
-
-    def _needs_a_look(self, saved: SavedTest) -> bool:
-        return not self._result.verdicts[saved.test].passed
 
     def _why_history_untested(self) -> str | None:
         """An earlier test that no longer runs changes nothing, which proves no fix."""

@@ -28,6 +28,8 @@ UNEXPLAINED = (
     "it passed in one order and failed in another, but no line accounts for that; try it alone, with more orders"
 )
 
+TOO_MANY = "it passes in one order and fails in another, but too many tests do to blame each; fix those first"
+
 Varied = Literal["choices", "history"]  # The orders that the engine decides, or the order of the tests.
 
 

@@ -11,7 +11,7 @@ from anyorder.harness.blame.evidence import MAX_PLACES
 from anyorder.harness.engine.outcome import Outcome, Run
 from anyorder.harness.findings import WORST_FIRST, Finding
 from anyorder.harness.paths import portable
-from anyorder.harness.reports.diagnostic import first_few, plural, printable
+from anyorder.harness.reports.diagnostic import first_few, may_be_patched, plural, printable
 
 from .results import Dependence
 
@@ -34,15 +34,16 @@ def as_test_finding(finding: Finding, only_order_differs: bool) -> Finding:
     finding = replace(finding, difference="")
     if not only_order_differs or finding.kind != "wrong":
         return finding
+    divergent = replace(finding, kind="divergent")
+    cure = "`anyorder fix` proposes a patch" if may_be_patched(divergent) else "make it steady at the blamed line"
     hints = (
         "if that order does not matter, the test is too strict: compare sorted(...) of both sides, or use "
         "assertCountEqual; for text, compare the sorted lines",
-        "if it should be steady, `anyorder fix` on the reproducer proposes a patch; if it carries meaning, as the "
-        "order of operands does, the result is wrong",
+        f"if it should never change, {cure}; if it carries meaning, as the order of operands does, the result is wrong",
         "to live with it, give this finding's id and a reason under [[tool.anyorder.accept]] in pyproject.toml",
     )
     summary = f"{finding.summary}; the two sides hold the same values in another order"
-    return replace(finding, kind="divergent", summary=summary, hints=(*finding.hints, *hints))
+    return replace(divergent, summary=summary, hints=(*finding.hints, *hints))
 
 
 def with_origin_of(blamed: Finding, finding: Finding) -> Finding:

@@ -137,8 +137,8 @@ class CollectedTests:
         """Fixtures that `following` needs stay set up. `shrinks` and `example` are for Hypothesis."""
         self.observer.begin_test()
         item = self._item(test)
-        if item is None:  # Only a file's first test answers for an error in collecting it.
-            self.observer.error = self.observer.collection_errors.pop(self._files.get(test[0], Path()), None)
+        if item is None:
+            self.observer.error = self.observer.collection_errors.get(self._files.get(test[0], Path()))
             return ABSENT if self.observer.error is None else FAILED
         if handover.watcher:
             handover.watcher.resume()

@@ -11,9 +11,11 @@ from types import FrameType
 from typing import Any
 
 from ..core import control, sites
+from ..core.native import real_id
 
 _MAX_COMPARISONS = 200_000  # Unhashable values are matched pair by pair. Past this, the answer is no.
 _COLLECTIONS = (list, tuple, collections.deque, set, frozenset)
+_REWRITTEN = "@pytest_ar"  # A global of each module whose assertions pytest has rewritten.
 _WORD_OR_SIGN = re.compile(r"\w+|[^\w\s]")
 # unittest's `assertEqual` and `assertListEqual`, and helpers such as `assert_equal`; but not `assertNotEqual`.
 _ASSERTS_EQUALITY = re.compile(r"_?assert(?!.*not).*equals?", re.IGNORECASE)
@@ -37,7 +39,7 @@ class _Matcher:
             return self._pair_off(list(left.items()), list(right.items()), are_entries=True)
         if any(isinstance(left, kind) and isinstance(right, kind) for kind in _COLLECTIONS):
             return self._pair_off(list(left), list(right))
-        return (left == right) is True
+        return bool(left == right)
 
     def _pair_off(self, left: list[Any], right: list[Any], are_entries: bool = False) -> bool:
         if len(left) != len(right):
@@ -70,7 +72,7 @@ def _is_reordered_text(left: str, right: str) -> bool:
 def differ_only_in_order(left: object, right: object) -> bool:
     with control.paused():
         try:
-            return (left == right) is False and _Matcher().alike(left, right)
+            return not bool(left == right) and _Matcher().alike(left, right)
         except Exception:  # Their own `==` failed, or they hold themselves.
             return False
 
@@ -82,16 +84,17 @@ class FailedComparisons:
         self._reordered_at: tuple[int, int] | None = None  # The frame and line of the last, if only the order differed.
 
     def pytest_assertrepr_compare(self, op: str, left: object, right: object) -> None:
-        frame = next(each for each in sites.stack(sys._getframe()) if "@pytest_ar" in each.f_globals)
-        is_reordered = op == "==" and differ_only_in_order(left, right)
-        self._reordered_at = (id(frame), frame.f_lineno) if is_reordered else None
+        self._reordered_at = None
+        asserting = next((frame for frame in sites.stack(sys._getframe()) if _REWRITTEN in frame.f_globals), None)
+        if asserting and op == "==" and differ_only_in_order(left, right):
+            self._reordered_at = real_id(asserting), asserting.f_lineno
 
     def is_about_order_only(self, error: BaseException) -> bool:
         frames = list(traceback.walk_tb(error.__traceback__))
         if not isinstance(error, AssertionError) or not frames:
             return False
         last_frame, last_line = frames[-1]
-        if "@pytest_ar" in last_frame.f_globals and self._reordered_at == (id(last_frame), last_line):
+        if self._reordered_at == (real_id(last_frame), last_line):
             return True
         helper = next((frame for frame, _ in frames if _ASSERTS_EQUALITY.fullmatch(frame.f_code.co_name)), None)
         sides = _first_arguments(helper) if helper else []
