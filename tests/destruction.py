@@ -7,6 +7,7 @@ import ctypes
 import hashlib
 import json
 import os
+import py_compile
 import random
 import shlex
 import stat
@@ -204,6 +205,7 @@ def _environment(rng, root, beside):
     editable = rng.choice([source, "import library_finder"])
     ours = f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
     _write(packages, {"library.pth": editable, "library_finder.py": _FINDER.format(source=source), "ours.pth": ours})
+    py_compile.compile(packages / "library_finder.py")  # Or anyorder's own Python would, if it is this one.
     _write(home, {"pyvenv.cfg": f"home = {Path(sys.executable).resolve().parent}\n"})
     (home / "bin").mkdir()
     (home / "bin/python").symlink_to(Path(sys.executable).resolve())
@@ -265,6 +267,7 @@ def play(seed, command, folder):
         with (
             mock.patch.dict(os.environ, GIT_CEILING_DIRECTORIES=str(folder)),
             mock.patch.object(copied, "MAX_COPIED_BYTES", rng.choice([1 << 19, 1 << 30])),
+            mock.patch.object(copied, "MAX_COPIED_ENTRIES", rng.choice([20, 60_000, 60_000])),
         ):
             faults = [_run(command, python, folder / "found")]
     finally:

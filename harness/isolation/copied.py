@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import heapq
 import itertools
 import json
 import os
@@ -22,8 +23,8 @@ from .mirror import FOLDER, Entry, link_to
 from .supervisor import Supervisor
 from .view import Unavailable, View, write_replacement
 
-MAX_COPIED_BYTES = 1 << 30
-"""Past this, the largest files are linked. They can be read, and Python code gets a copy when it writes to one."""
+MAX_COPIED_BYTES, MAX_COPIED_ENTRIES = 1 << 30, 60_000
+"""Past these, the largest files and the furthest folders are linked. Python code gets a copy when it writes to one."""
 
 _ALWAYS_COPIED_BYTES = 4096  # A link to a smaller file would take as much room.
 _LEVELS_ABOVE, _MAX_NEIGHBOURS = 3, 300
@@ -47,10 +48,14 @@ class _Plan:
         self._entries: dict[str, Entry] = {}  # By real path.
         self._sizes: dict[str, int] = {}
         self._linked = {*extent.real, *extent.environments}
-        waiting = [*extent.folders, *extent.files]
+        needed = (extent.start, *extent.folders, *extent.replaced)
+        self._on_the_way = {str(step) for path in map(Path, needed) for step in (path, *path.parents)}
+        self._listed = 0
+        waiting = sorted((self._distance(path), path) for path in (*extent.folders, *extent.files))
         while waiting:
             with contextlib.suppress(FileNotFoundError, PermissionError):
-                waiting += self._add(waiting.pop())
+                for path in self._add(heapq.heappop(waiting)[1]):
+                    heapq.heappush(waiting, (self._distance(path), path))
         self._link_largest(min(MAX_COPIED_BYTES, shutil.disk_usage(root).free // 4))
         for path, content in extent.replaced.items():
             if content is not None:
@@ -60,6 +65,12 @@ class _Plan:
     @property
     def entries(self) -> dict[str, Entry]:
         return {self._root + path: entry for path, entry in self._entries.items()}
+
+    def _distance(self, path: str) -> tuple[bool, int]:
+        """What is copied first: the way to the working folder and to replaced files, then what is near or git's."""
+        if path in self._on_the_way:
+            return False, 0
+        return not (is_within(path, [self._extent.start]) or "/.git/" in f"{path}/"), path.count("/")
 
     def _add(self, path: str) -> list[str]:
         """Returns what lies directly below it."""
@@ -71,8 +82,10 @@ class _Plan:
         elif path in self._linked or stat.S_IFMT(status.st_mode) not in (stat.S_IFDIR, stat.S_IFREG):
             self._entries[path] = link_to(path)
         elif stat.S_ISDIR(status.st_mode):
-            self._entries[path] = Entry(status.st_mode | 0o500)
-            return [entry.path for entry in listing(path)]
+            children = listing(path) if self._listed < MAX_COPIED_ENTRIES or path in self._on_the_way else None
+            self._entries[path] = link_to(path) if children is None else Entry(status.st_mode | 0o500)
+            self._listed += len(children or ())
+            return [entry.path for entry in children or ()]
         elif path.endswith("/.git"):  # A worktree's or submodule's pointer to its history.
             self._replace(path, Path(path).read_bytes().replace(b"gitdir: /", os.fsencode(f"gitdir: {self._root}/")))
         else:

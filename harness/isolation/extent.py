@@ -52,6 +52,7 @@ def _outermost(folders: Iterable[str]) -> tuple[str, ...]:
 class Extent:
     """All paths are absolute and lead through no link."""
 
+    start: str  # The folder in which runs start.
     folders: tuple[str, ...]  # None lies within another.
     files: tuple[str, ...] = ()  # Outside `folders`, and reached by a link in them.
     real: tuple[str, ...] = ()  # Folders within `folders` whose writes are meant to be real.
@@ -192,6 +193,7 @@ def find_extent(folder: Path, python: str = sys.executable, also: Iterable[Path]
     hidden = dict.fromkeys(_caches_below(str(folder), in_use)) if cold and is_within(str(folder), folders) else {}
     replaced = {path: content for path, content in given.replaced.items() if not is_within(path, hidden)}
     return Extent(
+        os.path.realpath(folder),
         folders,
         files=tuple(sorted(file for file in survey.files if not is_within(file, folders))),
         real=tuple(real),

@@ -1,6 +1,8 @@
 """What is drawn from chance cannot be guessed, collides with no earlier run, and is still blamed."""
 
 import contextlib
+import json
+import os
 import sqlite3
 from pathlib import Path
 
@@ -123,3 +125,24 @@ def test_a_failure_that_needs_a_rare_draw_replays_in_another_command():
     assert anyorder("check", "target.py::run").returncode == 1
     (saved,) = Path("found").glob("*.toml")
     assert [anyorder("replay", saved).returncode for _ in range(2)] == [1, 1]
+
+
+@pytest.mark.slow
+def test_a_suite_leaves_no_key_and_its_uuids_hide_no_order_bug(way, project, outside):
+    write("", "pytest.ini")
+    source = f"""
+        import os, secrets, uuid
+
+        def test_key():
+            open("secret.key", "w").write(secrets.token_hex(16))
+
+        def test_folders():
+            os.makedirs(f"runs/{{uuid.uuid4().hex}}")
+            os.mkdir(f"{outside}/{{uuid.uuid4().hex}}")
+            assert list({{"a", "b"}}) == ["a", "b"]  # blame
+        """
+    write(source, "test_a.py")
+    done = anyorder("pytest", "--orders", 4, "--out", outside / "found", "--json", outside / "report.json")
+    (finding,) = json.loads((outside / "report.json").read_text())["findings"]
+    assert (done.returncode, {finding["blame"][0]["line"]}) == (1, marked(name="test_a.py"))
+    assert sorted(os.listdir(project)) == ["pytest.ini", "test_a.py"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from destruction import LANDLOCK, drop_privileges, forbid, state_of
-from engine_helpers import anyorder, blamed, check_source, marked, write
+from engine_helpers import VERSIONS, anyorder, blamed, check_source, interpreter, marked, write
 
 from anyorder.harness import UsageError, check
 from anyorder.harness.engine.order import Order
@@ -192,6 +192,24 @@ def test_a_module_that_the_target_generates_is_imported_as_written(way):
     assert outcomes(source) == ["newer"] * 5
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_python_is_led_from_the_real_path_to_its_view(way, version, project):
+    write("old", "data/file")
+    source = f"""
+        import os, pathlib, shutil, subprocess, sys
+
+        def run():
+            pathlib.Path("{project}/data/file").write_text("new")
+            shutil.copytree("{project}/data", "{project}/copy")
+            pathlib.Path("{project}/data").rename("{project}/moved")
+            subprocess.run([sys.executable, "-c", "import shutil; shutil.rmtree('{project}/' + 'moved')"], check=True)
+            return open("copy/file").read() + str(sorted(os.listdir()))
+        """
+    assert outcomes(source, ["cold"], python=interpreter(version)) == ["new['copy', 'target.py']"]
+    assert (project / "data/file").read_text() == "old"
+
+
 def test_a_watched_file_is_compared_behind_a_link_and_by_its_absolute_path(way, project):
     (project / "build").mkdir()
     (project / "out").symlink_to("build")
@@ -252,21 +270,27 @@ def test_the_temporary_folder_itself_can_be_the_project(way, project, monkeypatc
     assert os.listdir(project) == []
 
 
-def test_a_file_too_large_to_copy_is_copied_when_python_writes_to_it(project, monkeypatch):
+@pytest.mark.parametrize("limit", ["MAX_COPIED_BYTES", "MAX_COPIED_ENTRIES"])
+def test_what_is_too_large_to_copy_is_copied_when_python_writes_to_it(limit, project, monkeypatch):
     monkeypatch.setenv("ANYORDER_ISOLATION", "copy")
-    monkeypatch.setattr(copied, "MAX_COPIED_BYTES", 10_000)
-    write("x" * 20_000, "large")
+    monkeypatch.setattr(copied, limit, 1)
+    write("x" * 20_000, "data/deep/large")
+    write("", "data/other/old")
+    before = state_of(project / "data")
     source = """
-        import os
+        import os, subprocess
+        from pathlib import Path
 
         def run():
-            was_link = os.path.islink("large")
-            with open("large", "a") as stream:
+            was_linked = "/anyorder-" not in subprocess.check_output(["realpath", "data/deep/large"], text=True)
+            with Path("data/deep/large").resolve(strict=True).open("a") as stream:
                 stream.write("y")
-            return f"{was_link} {os.path.getsize('large')}"
+            os.rename("data/other/old", "data/deep/new")
+            os.mkdir("data/other/made")
+            return f"{was_linked} {os.path.getsize('data/deep/large')} {sorted(map(str, Path('data').glob('*/*')))}"
         """
-    assert outcomes(source) == ["True 20001"] * 5
-    assert os.path.getsize("large") == 20_000
+    assert outcomes(source) == ["True 20001 ['data/deep/large', 'data/deep/new', 'data/other/made']"] * 5
+    assert state_of(project / "data") == before
 
 
 @pytest.mark.parametrize("is_watched", [True, False])

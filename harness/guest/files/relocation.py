@@ -15,6 +15,7 @@ import importlib.util
 import io
 import os
 import re
+import stat
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -33,9 +34,12 @@ _SUPERVISED: dict[str, dict[str, int]] = {
     "mkdir": {"mode": 0o777},
     "open": {"flags": 0, "mode": 0o777},
 }
+_DENIED = (errno.EACCES, errno.EXDEV)
+_PATHS = (str, bytes, os.PathLike)
 _BOUNDARY = r"""\s"'=:;,()<>|&"""
 
-_open, _os_open, _readlink, _stat, _unlink = io.open, os.open, os.readlink, os.stat, os.unlink
+_open, _os_open, _readlink, _scandir = io.open, os.open, os.readlink, os.scandir
+_stat, _symlink, _unlink = os.stat, os.symlink, os.unlink
 
 
 class _Wrapper:
@@ -81,7 +85,7 @@ class Relocation:
         self._in_text = re.compile(f"(?<![^{_BOUNDARY}])(?!(?:{neither}){end})(?=(?:{either}){end})")
 
     def moved(self, path: Any) -> Any:
-        if not isinstance(path, (str, bytes, os.PathLike)):
+        if not isinstance(path, _PATHS):
             return path
         text = os.fsdecode(path)
         plain = f"{os.path.normpath(text)}/"
@@ -101,13 +105,31 @@ class Relocation:
         paths = [*given[: len(keywords)], *(options.pop(key) for key in keywords[len(given) :] if key in options)]
         arguments = [*map(self.moved, paths), *given[len(keywords) :]]
         try:
+            result = function(*arguments, **options)
+        except OSError as error:
+            is_write = name in _WRITE_TO_A_FILE or name in _SUPERVISED
+            if error.errno not in _DENIED or not is_write or isinstance(paths[0], int):
+                raise
+        else:
+            if isinstance(result, os.stat_result) and stat.S_ISLNK(result.st_mode) and isinstance(paths[0], _PATHS):
+                original = self._original_of(_absolute(arguments[0], options.get("dir_fd")))
+                return _stat(original) if original else result
+            return result
+        return self._call_after_denial(function, arguments, options)
+
+    def _call_after_denial(self, function: Any, arguments: list[Any], options: dict[str, Any]) -> Any:
+        """The file may not have been copied yet, or it may lie right beside the way down to the project."""
+        name = function.__name__
+        folder_keys = {1: "dir_fd"} if name == "symlink" else {0: "dir_fd"}
+        if name in ("link", "rename", "replace"):
+            folder_keys = {0: "src_dir_fd", 1: "dst_dir_fd"}
+        for position, key in folder_keys.items():
+            path = _absolute(arguments[position], options.get(key))
+            arguments[position] = self._copied_now(path, follows_link=name in _WRITE_TO_A_FILE or name == "link")
+        try:
             return function(*arguments, **options)
         except OSError as error:
-            if error.errno not in (errno.EACCES, errno.EXDEV) or not paths or isinstance(paths[0], int):
-                raise
-            if name in _WRITE_TO_A_FILE and self._copy_if_linked(_absolute(arguments[0], options.get("dir_fd"))):
-                return function(*arguments, **options)
-            if name not in _SUPERVISED:
+            if error.errno not in _DENIED or name not in _SUPERVISED:
                 raise
         return self._ask_supervisor(name, arguments, options)
 
@@ -120,34 +142,46 @@ class Relocation:
         options["opener"] = lambda path, flags: self._call_os(_os_open, path, flags, 0o666)
         return function(file, mode, *rest, **options)
 
-    def _copy_if_linked(self, path: str) -> bool:
-        """A file that was too large to copy is a link to the real one, until it is written to."""
-        for _ in range(40):
-            try:
-                target = os.path.join(os.path.dirname(path), _readlink(path))
-            except OSError:
-                return False
-            if self.moved(target) != target and os.path.samefile(os.path.dirname(path), os.path.dirname(target)):
-                status = _stat(target)
-                _unlink(path)
-                with _open(target, "rb") as old, _open(path, "wb") as new:
-                    while block := old.read(1 << 20):
-                        new.write(block)
-                os.chmod(path, status.st_mode & 0o7777)
-                return True
-            path = target
-        return False
+    def _original_of(self, path: str) -> str | None:
+        """What was too large to copy is a link to the real file or folder, until it is written to."""
+        try:
+            target = _readlink(path)
+        except OSError:
+            return None
+        return target if path.startswith(self._root) and self.moved(target) != target else None
+
+    def _copied_now(self, path: str, follows_link: bool) -> str:
+        """The path in the copy, once no step of it is a link to the real project."""
+        folder, name = os.path.split(path)
+        copy = self.moved(os.path.realpath(path) if follows_link else os.path.join(os.path.realpath(folder), name))
+        if not copy.startswith(self._root):
+            return path
+        parts = copy.split("/")
+        for depth in range(2, len(parts) + 1 if follows_link else len(parts)):
+            if original := self._original_of(step := "/".join(parts[:depth])):
+                self._copy(original, step)
+        return str(copy)
+
+    def _copy(self, original: str, link: str) -> None:
+        status = _stat(original)
+        _unlink(link)
+        if stat.S_ISDIR(status.st_mode):
+            os.mkdir(link)
+            for entry in list(_scandir(original)):
+                text = self.moved(_readlink(entry.path)) if entry.is_symlink() else entry.path
+                _symlink(text, os.path.join(link, entry.name))
+        else:
+            with _open(original, "rb") as old, _open(link, "wb") as new:
+                while block := old.read(1 << 20):
+                    new.write(block)
+        os.chmod(link, stat.S_IMODE(status.st_mode))
 
     def _ask_supervisor(self, name: str, arguments: list[Any], options: dict[str, Any]) -> int | None:
         import json
         import socket
 
         count = len(_PATH_PARAMETERS[name])
-        folders = ["src_dir_fd", "dst_dir_fd"] if count == 2 else ["dir_fd"]
-        starts = [options.get(key, options.get("dir_fd")) for key in folders]
-        paths = [_absolute(path, start) for path, start in zip(arguments, starts, strict=False)]
-        if name == "symlink":
-            paths[0] = os.fsdecode(arguments[0])
+        paths = [os.fsdecode(path) for path in arguments[:count]]
         defaults = [options.get(key, default) for key, default in _SUPERVISED[name].items()]
         numbers = [*arguments[count:], *defaults[len(arguments) - count :]][: len(defaults)]
         folder = _os_open(os.path.dirname(self._supervisor), os.O_PATH)
@@ -166,7 +200,7 @@ class Relocation:
         return descriptors[0] if descriptors else None
 
     def _moved_words(self, value: Any) -> Any:
-        if isinstance(value, (str, bytes, os.PathLike)):
+        if isinstance(value, _PATHS):
             return self.moved_text(value)
         if isinstance(value, (list, tuple)):
             return type(value)(map(self._moved_words, value))
