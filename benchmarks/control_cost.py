@@ -14,7 +14,7 @@ from anyorder.fuzz.campaign.corpus import load_corpus
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
-from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.state import CampaignState, Identity
 from anyorder.fuzz.controls import Control
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.model import TargetSpec
@@ -36,7 +36,7 @@ def main(name: str, passes: str, python: str | None, corpus: tuple[Path, ...], s
         controlled, bare = (Executor(stack.enter_context(closing(open_target(spec)))) for _ in range(2))
         stack.enter_context(mock.patch.object(bare.target, "controls", lambda _: [Control("nothing", True)]))
         bare.target.describe()
-        state = State(Identity(name, (), (), 1, (0, 1), ()), controlled.target.describe(), program_limit=10**9)
+        state = CampaignState(Identity(name, (), (), 1, (0, 1), ()), controlled.target.describe(), program_limit=10**9)
         planner = Planner(state, Settings(), load_corpus(controlled, corpus), controlled.target.effort)
         spent = {controlled: 0.0, bare: 0.0}
         while sum(spent.values()) < seconds and (task := planner.next_search()):

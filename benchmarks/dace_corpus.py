@@ -24,7 +24,7 @@ from anyorder.fuzz.campaign.corpus import load_corpus
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
-from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.state import CampaignState, Identity
 from anyorder.fuzz.campaign.tasks import Corpus
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.model import Evidence, Subject, TargetSpec
@@ -63,12 +63,12 @@ def started(python: str, corpus: Path, *, compiles: bool) -> Iterator[tuple[Exec
         yield Executor(target), load_corpus(Executor(target), [corpus]).subjects
 
 
-def new_state(executor: Executor, seed: int) -> State:
-    return State(Identity("dace", (), (), seed, (0, 1), ()), executor.target.describe(), seconds_left=1)
+def new_state(executor: Executor, seed: int) -> CampaignState:
+    return CampaignState(Identity("dace", (), (), seed, (0, 1), ()), executor.target.describe(), seconds_left=1)
 
 
 def search(
-    executor: Executor, state: State, subjects: Sequence[Subject], seconds: float, arm: str = "hinted"
+    executor: Executor, state: CampaignState, subjects: Sequence[Subject], seconds: float, arm: str = "hinted"
 ) -> list[Evidence]:
     corpus = Corpus(list(subjects), [""] * len(subjects))
     planner = Planner(state, Settings(feedback=arm != "unchanged"), corpus, executor.target.effort)

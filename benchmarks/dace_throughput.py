@@ -16,8 +16,7 @@ from meters import cpu_seconds
 from anyorder import ir
 from anyorder.fuzz.generate import generate
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.model import BASE
-from anyorder.fuzz.targets import Case, Evidence, Failure, Step, Subject, TargetSpec
+from anyorder.fuzz.model import BASE, Case, Evidence, Failure, PassStep, Subject, TargetSpec
 from anyorder.fuzz.targets.dace import DaceTarget
 from anyorder.harness.findings import Finding
 
@@ -41,7 +40,7 @@ def write_scripts(python: str, folder: Path, count: int) -> tuple[str, list[Path
     with closing(DaceTarget(TargetSpec("dace", PASSES, python=python, compile=False))) as target:
         for seed in range(count):
             program = generate(seed, target.features() - target.costly_features).program
-            case = Case(Subject(ir.to_text(program)), (Step("RemoveUnusedSymbols"),))
+            case = Case(Subject(ir.to_text(program)), (PassStep("RemoveUnusedSymbols"),))
             result = Executor(target).observe(case, BASE).result
             evidence = Evidence(case, Failure("wrong", ""), BASE, None, result, Finding("", "wrong", "any"))
             (folder / str(seed)).mkdir()

@@ -21,11 +21,11 @@ from anyorder import ir
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
-from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.state import CampaignState, Identity
 from anyorder.fuzz.campaign.tasks import Corpus
 from anyorder.fuzz.generate import programs
 from anyorder.fuzz.judge.executor import Executor, Observation
-from anyorder.fuzz.model import BASE, Case, Step, Subject, TargetSpec, Unusable
+from anyorder.fuzz.model import BASE, Case, PassStep, Subject, TargetSpec, Unusable
 from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.targets.air.oracle import Oracle, parsed
 from anyorder.passes import NAMED_PLANTS, Registry, transform
@@ -64,13 +64,15 @@ def breaks(step: Any, subject: Subject) -> bool:
 
 def exposed(seen: Sequence[Observation], plant: str) -> bool:
     name, _, check = plant.partition(".")
-    alone = (each for each in seen if each.variant == BASE and each.case.steps == (Step(name),))
+    alone = (each for each in seen if each.variant == BASE and each.case.steps == (PassStep(name),))
     refused = (each for each in alone if f"{name} check {check} False" in each.result.coverage)
     return any(breaks(FAULTY[plant], each.case.subject) for each in refused)
 
 
 def campaign_batches(executor: Executor, arm: str, seed: int) -> Iterator[None]:
-    state = State(Identity("builtin", (), (), seed, (0, 1), ()), executor.target.describe(), program_limit=10**9)
+    state = CampaignState(
+        Identity("builtin", (), (), seed, (0, 1), ()), executor.target.describe(), program_limit=10**9
+    )
     planner = type("Lacking", (Planner,), ARMS[arm])(state, Settings(), Corpus(), executor.target.effort)
     while True:
         yield planner.take_search(Searcher(executor, planner.next_search()).run())
@@ -91,7 +93,9 @@ def hypothesis_batches(executor: Executor, seed: int) -> Iterator[None]:
         if not drawn:
             hypothesis.seed(rng.getrandbits(31))(draw)()
         subjects, drawn[:] = drawn[:batch], drawn[batch:]
-        seen = executor.observe_all([(Case(each, (Step(name),)), BASE) for each in subjects for name in SOUND.passes])
+        seen = executor.observe_all(
+            [(Case(each, (PassStep(name),)), BASE) for each in subjects for name in SOUND.passes]
+        )
         executor.target.audit(
             [executor.sample(each) for each in seen if each.is_correct and each.result.applications], rng
         )

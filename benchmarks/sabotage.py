@@ -23,7 +23,7 @@ from anyorder.fuzz.campaign.corpus import load_corpus
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.tasks import Recipe, Search
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.model import BASE, Case, Step, Subject, TargetSpec, Unusable
+from anyorder.fuzz.model import BASE, Case, PassStep, Subject, TargetSpec, Unusable
 from anyorder.fuzz.registry import open_target
 
 FOLDER = Path(__file__).with_name("sabotages")
@@ -66,7 +66,7 @@ def formula_differs(executor: Executor, case: Case) -> bool:
 
 def onnx_differs(executor: Executor, case: Case) -> bool:
     """Only the target's interpreter has ONNX, so the exact comparison runs there, as a pass that raises."""
-    step = Step(case.steps[0].name.replace(":", ":EXACTLY."))
+    step = PassStep(case.steps[0].name.replace(":", ":EXACTLY."))
     return executor.observe(Case(case.subject, (step,)), BASE).run.outcome.status != "returned"
 
 
@@ -117,7 +117,7 @@ def outcomes(executor: Executor, suite: Suite, subject: Subject, number: int) ->
             failure = next(each.failure for each in result.failures if each.case.steps[-1].name == name)
             yield name, "wrong" if failure.kind == "wrong" else "other failure", failure.message
         elif name in program.compared:
-            is_missed = name != suite.passes[-1] and suite.differs(executor, Case(subject, (Step(name),)))
+            is_missed = name != suite.passes[-1] and suite.differs(executor, Case(subject, (PassStep(name),)))
             yield name, "missed" if is_missed else "right", ""
         elif why := program.unjudged.get(name) or program.why_unusable:
             yield name, "no verdict", why

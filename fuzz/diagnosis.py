@@ -9,7 +9,7 @@ from typing import Any
 from anyorder.fuzz.judge.differences import content
 from anyorder.fuzz.judge.executor import Executor, Observation
 from anyorder.fuzz.judge.seek import again, matching, widened
-from anyorder.fuzz.model import Dependence, Evidence, Result, Variant
+from anyorder.fuzz.model import CaseVariant, Dependence, Evidence, RunResult
 from anyorder.harness.blame.bisection import Cause, explain
 from anyorder.harness.blame.swaps import DEPENDS, Presentation, explain_order
 from anyorder.harness.engine.order import Order
@@ -43,7 +43,7 @@ def _by_order(executor: Executor, evidence: Evidence) -> Evidence:
 
     def verdict(run: Run) -> Hashable:
         executor.show_life()
-        seen = executor.judge(case, Variant(run.order, presentation), run)
+        seen = executor.judge(case, CaseVariant(run.order, presentation), run)
         return seen.result.fingerprint if evidence.failure.kind == "divergent" else seen.failure is None
 
     argument = executor.target.adapter_argument(case, presentation)
@@ -57,7 +57,7 @@ def _by_order(executor: Executor, evidence: Evidence) -> Evidence:
         failing, passing = (failing, base) if is_like_passing else (base, passing)
     cause = explain(session, argument, verdict, failing, passing) or Cause(failing, passing, "uncontrolled")
     narrowed = replace(
-        evidence, failing=Variant(cause.failing, presentation), passing=Variant(cause.passing, presentation)
+        evidence, failing=CaseVariant(cause.failing, presentation), passing=CaseVariant(cause.passing, presentation)
     )
     confirmed = again(executor, narrowed)
     evidence = confirmed if confirmed and confirmed.dependence is Dependence.ORDER else evidence
@@ -73,17 +73,17 @@ def _by_presentation(executor: Executor, evidence: Evidence) -> Evidence:
         return _by_order(executor, pair) if pair.passing else described(executor, evidence)
     order, ends = pair.failing.order, [variant.presentation for variant in pair.variants]
 
-    def listed(presentation: Presentation) -> Result:
-        return executor.observe(case.untransformed, Variant(Order(), presentation)).result
+    def listed(presentation: Presentation) -> RunResult:
+        return executor.observe(case.untransformed, CaseVariant(Order(), presentation)).result
 
     def run(presentation: Presentation) -> tuple[Hashable, Mapping[str, Any]]:
-        seen = executor.observe(case, Variant(order, presentation))
+        seen = executor.observe(case, CaseVariant(order, presentation))
         is_end = presentation in ends
         return _verdict(executor, seen, evidence), (listed(presentation) if is_end else seen.result).listing
 
     if (cause := explain_order(run, *ends)) is None:
         return described(executor, evidence)
-    swapped = replace(pair, failing=Variant(order, cause.failing), passing=Variant(order, cause.passing))
+    swapped = replace(pair, failing=CaseVariant(order, cause.failing), passing=CaseVariant(order, cause.passing))
     if (narrowed := again(executor, swapped)) is None:
         return described(executor, evidence)
     listings = {"failing": listed(cause.failing).program, "passing": listed(cause.passing).program}

@@ -17,7 +17,7 @@ IR = "ir"
 SETUP = "setup"
 """The match of a step that only brings a program into shape. It runs in the base order and is never charged."""
 LESSON = "lesson "
-"""Starts an item of `Result.coverage` that goes on with "TOPIC: ANYTHING", and is to steer the generator."""
+"""Starts an item of `RunResult.coverage` that goes on with "TOPIC: ANYTHING", and is to steer the generator."""
 
 
 class Unusable(Exception):
@@ -63,7 +63,7 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Step:
+class PassStep:
     """One pass to run: whole, or at one match. What `match` means is up to the target."""
 
     name: str
@@ -75,7 +75,7 @@ class Case:
     """A subject and the steps to run on it in turn. It is tried in many variants."""
 
     subject: Subject
-    steps: tuple[Step, ...]
+    steps: tuple[PassStep, ...]
 
     @property
     def untransformed(self) -> Case:
@@ -88,7 +88,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Variant:
+class CaseVariant:
     """One way to run a case. Presentation 0 is the subject as written, and a negative number seeds an `Arranger`.
 
     A positive one is a seed of the target's own, as reproducers may hold.
@@ -98,7 +98,7 @@ class Variant:
     presentation: Presentation = 0
 
 
-BASE = Variant(Order())
+BASE = CaseVariant(Order())
 
 
 @dataclass(frozen=True)
@@ -139,7 +139,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Application:
+class AppliedRewrite:
     """One rewrite. All but the first field are needed from traced runs only."""
 
     pass_name: str
@@ -153,10 +153,10 @@ class Application:
 
 
 @dataclass(frozen=True)
-class Result:
+class RunResult:
     """What one run made of a case."""
 
-    applications: tuple[Application, ...] = ()
+    applications: tuple[AppliedRewrite, ...] = ()
     program: str | None = None
     """The output, as text for the target's oracle."""
     fingerprint: str = ""
@@ -212,16 +212,15 @@ class Audit:
     failures: Mapping[int, Failure] = field(default_factory=dict)
     """By position among the samples."""
     counters: Mapping[str, int] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Sample:
+class AuditSample:
     """A distinct output that the interpreter found correct."""
 
     case: Case
-    variant: Variant
-    result: Result
+    variant: CaseVariant
+    result: RunResult
     oracle: Any = None
     """With the reference's `inputs` and `expected` results."""
     is_optional: bool = False
@@ -242,10 +241,10 @@ class Evidence:
 
     case: Case
     failure: Failure
-    failing: Variant
-    passing: Variant | None
+    failing: CaseVariant
+    passing: CaseVariant | None
     """None if it fails in every order. For a divergence, the variant with the other output."""
-    result: Result = field(default_factory=Result)
+    result: RunResult = field(default_factory=RunResult)
     """Of the failing variant, traced. It stays in the worker."""
     finding: Finding | None = None
     """Set once it is confirmed."""
@@ -281,11 +280,11 @@ class Evidence:
         return Dependence.ORDER if self.passing.presentation == self.failing.presentation else Dependence.PRESENTATION
 
     @property
-    def variants(self) -> list[Variant]:
+    def variants(self) -> list[CaseVariant]:
         return [self.failing] if self.passing is None else [self.failing, self.passing]
 
     @property
-    def application(self) -> Application | None:
+    def application(self) -> AppliedRewrite | None:
         return None if self.position is None else self.result.applications[self.position]
 
     def texts_around(self, original: str | None) -> tuple[str | None, str | None]:

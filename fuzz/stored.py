@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from anyorder.fuzz.backend import Backend
-from anyorder.fuzz.model import IR, Case, Evidence, Failure, Step, Subject, TargetSpec, Variant
+from anyorder.fuzz.model import IR, Case, CaseVariant, Evidence, Failure, PassStep, Subject, TargetSpec
 from anyorder.harness.blame.swaps import presentation_data, presentation_from
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import portable, project_root
@@ -102,7 +102,7 @@ def from_reproducer(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Evi
 def _read(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Evidence]:
     target = read_table(reproducer.target, _TargetTable, "target")
     program = read_table(reproducer.program, _ProgramTable, "program")
-    steps = tuple(Step(str(step["pass"]), step.get("match")) for step in program.steps)
+    steps = tuple(PassStep(str(step["pass"]), step.get("match")) for step in program.steps)
     if not steps:
         raise ValueError("steps is empty")
     inputs = _with_arrays(program.inputs, json.loads)
@@ -113,8 +113,10 @@ def _read(reproducer: Reproducer, path: Path) -> tuple[TargetSpec, Evidence]:
     evidence = Evidence(
         Case(subject, steps),
         Failure(finding.kind, finding.difference, signature, finding.pass_name or steps[-1].name),
-        Variant(reproducer.failing, presentation_from(program.failing_presentation)),
-        Variant(reproducer.passing, presentation_from(program.passing_presentation)) if reproducer.passing else None,
+        CaseVariant(reproducer.failing, presentation_from(program.failing_presentation)),
+        CaseVariant(reproducer.passing, presentation_from(program.passing_presentation))
+        if reproducer.passing
+        else None,
         audited=program.needs_compiler,
     )
     roots = dict.fromkeys([project_root(), project_root(path.resolve().parent)])

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from anyorder.fuzz.diagnosis import described, diagnose
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.judge.seek import again, matching, widened
-from anyorder.fuzz.model import Dependence, Evidence, Result, Unusable
+from anyorder.fuzz.model import Dependence, Evidence, RunResult, Unusable
 from anyorder.fuzz.reducer import Reducer
 from anyorder.harness.findings import finding_id
 
@@ -95,7 +95,7 @@ def _concluded(executor: Executor, evidence: Evidence) -> Triaged:
         files.update(target.export(evidence))
     if not evidence.is_reduced:
         finding = replace(finding, nodes=None, hints=(*hints, UNREDUCED))
-    saved = replace(evidence, finding=finding.portable(), result=Result(), position=None)
+    saved = replace(evidence, finding=finding.portable(), result=RunResult(), position=None)
     return Triaged(saved, files, counters=confirmation.counters)
 
 

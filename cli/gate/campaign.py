@@ -15,7 +15,7 @@ from anyorder.cli.gate.reproducers import against, replay_in, replay_on_base
 from anyorder.cli.gate.tasks import BaseRelation, ComparedFinding, GateContext, GateTask
 from anyorder.cli.gate.trees import Trees
 from anyorder.fuzz.campaign import Observer, Settings, run_campaign
-from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.state import CampaignState
 from anyorder.fuzz.model import Evidence
 from anyorder.fuzz.records import with_recorded_passes
 from anyorder.harness.findings import Finding
@@ -31,7 +31,7 @@ class _GateObserver(Observer):
         self._texts: dict[str, str] = {}
         self.failures: list[Evidence] = []
 
-    def progress(self, state: State) -> None:
+    def progress(self, state: CampaignState) -> None:
         stage = f"campaign, {plural(state.tally.programs, 'program')} and {plural(len(state.findings), 'finding')}"
         total, left = int(self._context.config.campaign.get("time", 0)), int(state.seconds_left or 0)
         if left < 0:

@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from anyorder.fuzz.model import Case, Evidence, Result, Subject
+from anyorder.fuzz.model import Case, Evidence, RunResult, Subject
 
 
 class Explainer:
     """What a target adds to a finding. By default the symptom names the cause, and nothing is drawn or exported."""
 
     text_suffix: str = ".txt"
-    """Of files that hold a `Result.program`."""
+    """Of files that hold a `RunResult.program`."""
 
-    def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], Result]) -> Evidence:
+    def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], RunResult]) -> Evidence:
         """For a pass that is made of rules: the failure, charged to one.
 
         `observe` runs a case in the same variant. Any `rules` that `found` has are a guess.
@@ -34,11 +34,11 @@ class Explainer:
         return []
 
     def original_text(self, subject: Subject) -> str | None:
-        """The subject in the form of a `Result.program`."""
+        """The subject in the form of a `RunResult.program`."""
         return subject.text
 
     def shown(self, program: str) -> str:
-        """A `Result.program` as a person reads it, for a target that carries programs in another form."""
+        """A `RunResult.program` as a person reads it, for a target that carries programs in another form."""
         return program
 
     def graph_of(self, program: str) -> Any:

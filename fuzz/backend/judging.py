@@ -10,7 +10,7 @@ from random import Random
 from typing import Any, ClassVar
 
 from anyorder.fuzz.controls import Control
-from anyorder.fuzz.model import Audit, Confirmation, Evidence, Failure, Sample, Subject
+from anyorder.fuzz.model import Audit, AuditSample, Confirmation, Evidence, Failure, Subject
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 
@@ -48,7 +48,7 @@ class OutputJudge(ABC):
     def require_compiler(self) -> None:  # noqa: B027
         """Raises `UsageError` if `audit` cannot compile here. It is called before a campaign that compiles."""
 
-    def audit(self, samples: Sequence[Sample], rng: Random) -> Audit:
+    def audit(self, samples: Sequence[AuditSample], rng: Random) -> Audit:
         """Compiles and runs a batch of distinct outputs, or as many as is affordable, but always a batch of one."""
         return Audit()
 

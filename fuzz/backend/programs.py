@@ -26,7 +26,7 @@ class ProgramSource(ABC):
         """The programs in a corpus file. Raises `Unusable` with the reason."""
 
     def near_miss(self, subject: Subject, edit_sites: Sequence[str], rng: Random) -> Subject | None:
-        """A usable program a few small changes away, if there is one. `edit_sites` are from its earlier `Result`s."""
+        """A usable program a few small changes away, if there is one. `edit_sites` are from its earlier runs."""
         return None
 
     def check_stored(self, subject: Subject) -> None:  # noqa: B027

@@ -9,7 +9,7 @@ from random import Random
 from typing import Any
 
 from anyorder.fuzz.backend.effort import Effort
-from anyorder.fuzz.model import Case, Description, Result, Step, Subject, TargetSpec
+from anyorder.fuzz.model import Case, Description, PassStep, RunResult, Subject, TargetSpec
 from anyorder.harness.blame.swaps import Presentation
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.session import Session
@@ -56,7 +56,7 @@ class PassRunner(ABC):
         """Raises `UsageError` for a pass or a plant that does not exist."""
 
     @abstractmethod
-    def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[Step, ...]]:
+    def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[PassStep, ...]]:
         """The sequences of steps to try on a subject; each makes one case. May raise `Unusable`.
 
         `weights` has the passes to choose from. 1 is normal; a favoured pass has more, and one that keeps
@@ -67,10 +67,13 @@ class PassRunner(ABC):
     def adapter_argument(
         self, case: Case, presentation: Presentation, *, trace: bool = False, cover: bool = False
     ) -> Any:
-        """`trace` asks for whole `Application`s and `cover` for `Result.coverage`. Without steps, it only presents."""
+        """The request for one run. Without steps, it only lists the program.
+
+        `trace` asks for every field of each `AppliedRewrite`, and `cover` for `RunResult.coverage`.
+        """
 
     @abstractmethod
-    def read(self, case: Case, run: Run) -> Result:
+    def read(self, case: Case, run: Run) -> RunResult:
         """What a run gave. For a run that did not return, see `failure_of`."""
 
     def brief_limit(self, case: Case) -> float | None:

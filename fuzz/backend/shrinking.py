@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from anyorder.fuzz.model import Case, Result, Subject
+from anyorder.fuzz.model import Case, RunResult, Subject
 
 
 class Sweep(NamedTuple):
@@ -31,7 +31,7 @@ class Shrinker:
         """The parts of a case round what the guilty application changed."""
         return ()
 
-    def smaller(self, case: Case, result: Result) -> Iterator[Case]:
+    def smaller(self, case: Case, result: RunResult) -> Iterator[Case]:
         """Cases to try in place of a failing one, boldest first; `result` is its traced failing run.
 
         The reducer asks again after each one that it accepts. It drops steps itself. A target on our IR has

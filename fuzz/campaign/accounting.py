@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
-from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.state import CampaignState
 from anyorder.fuzz.campaign.tallies import PassTally, ProgramTally
 from anyorder.harness.account import Account, Need
 from anyorder.harness.reports.diagnostic import plural
@@ -25,7 +25,7 @@ class CampaignAccount:
     by one that can do no more, or if it led to a finding.
     """
 
-    def __init__(self, state: State, is_aimed: bool = False) -> None:
+    def __init__(self, state: CampaignState, is_aimed: bool = False) -> None:
         self._state, self._tally = state, state.tally
         self._is_aimed = is_aimed
         """Such a campaign is meant to leave most passes and programs alone, so those get no rows."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from anyorder.fuzz.campaign.settings import Settings
-from anyorder.fuzz.campaign.state import State, Symptom
+from anyorder.fuzz.campaign.state import CampaignState, Symptom
 from anyorder.fuzz.campaign.tasks import Triage
 from anyorder.fuzz.causes import SMALL_ENOUGH, explains, file_under, kin_of, novelty
 from anyorder.fuzz.judge.failures import BY_PRESENTATION
@@ -36,7 +36,7 @@ def _next_best(symptom: Symptom) -> Dependence:
 class Backlog:
     """A new symptom is confirmed and saved first. Reducing it is a second task, which improves the same file."""
 
-    def __init__(self, state: State, settings: Settings) -> None:
+    def __init__(self, state: CampaignState, settings: Settings) -> None:
         self._reduces_last = bool(settings.aim)
         """For an aimed campaign: most of what it meets is old, and reducing that must not take its search time."""
         self._state, self._limit, self._prefers_swaps = state, settings.max_findings, settings.prefers_swaps

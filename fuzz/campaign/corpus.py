@@ -11,7 +11,7 @@ from random import Random
 
 from anyorder.fuzz.backend import Effort, ProgramSource
 from anyorder.fuzz.campaign.model_rows import FEW_PASSES
-from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.state import CampaignState
 from anyorder.fuzz.campaign.tallies import NEAR_MISSES, NO_NEAR_MISS, ProgramTally
 from anyorder.fuzz.campaign.tasks import Corpus, Recipe
 from anyorder.fuzz.judge.executor import Executor
@@ -85,7 +85,7 @@ class CorpusSchedule:
     that has had few programs, and to a program on which it applied.
     """
 
-    def __init__(self, state: State, corpus: Corpus, effort: Effort, wants_near_misses: bool) -> None:
+    def __init__(self, state: CampaignState, corpus: Corpus, effort: Effort, wants_near_misses: bool) -> None:
         self._state, self.subjects = state, corpus.subjects
         self._effort, self._wants_near_misses = effort, wants_near_misses
         self._programs = [state.corpus.setdefault(name, ProgramTally()) for name in _names(self.subjects)]

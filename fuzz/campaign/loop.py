@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from anyorder.fuzz.campaign.planner import Planner
-from anyorder.fuzz.campaign.state import Pending, State
+from anyorder.fuzz.campaign.state import CampaignState, Pending
 from anyorder.fuzz.campaign.storage.folder import Folder
 from anyorder.fuzz.campaign.tallies import ProgramTally
 from anyorder.fuzz.campaign.tasks import Recipe, SearchResult, Triage
@@ -35,7 +35,7 @@ _LEAST_LAG, _MOST_LAG = 6, 512
 class Observer:
     """Is told how a campaign goes. This one does nothing with it."""
 
-    def progress(self, state: State) -> None:
+    def progress(self, state: CampaignState) -> None:
         """Called a few times a second."""
 
     def found(self, finding: Finding, is_new: bool) -> None:
@@ -53,7 +53,7 @@ class Loop:
     when a fixed number of earlier ones is still out. Otherwise they are taken as they come."""
 
     def __init__(
-        self, state: State, planner: Planner, pool: Pool, folder: Folder, observer: Observer, spec: TargetSpec
+        self, state: CampaignState, planner: Planner, pool: Pool, folder: Folder, observer: Observer, spec: TargetSpec
     ) -> None:
         self._spec = spec
         self._state, self._planner, self._backlog = state, planner, planner.backlog

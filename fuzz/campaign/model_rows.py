@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.state import CampaignState
 from anyorder.fuzz.campaign.tallies import ProgramTally
 from anyorder.fuzz.judge.differences import OutputDifference
 from anyorder.fuzz.listings import is_case_of
@@ -15,7 +15,7 @@ FEW_PASSES = 6
 WORST_VERDICT_FIRST = ("fails", "unjudged", "differs", "same")
 
 
-def model_rows(state: State) -> list[dict[str, Any]]:
+def model_rows(state: CampaignState) -> list[dict[str, Any]]:
     passes = state.description.passes
     return [
         _row(state, model, program, name)
@@ -25,7 +25,7 @@ def model_rows(state: State) -> list[dict[str, Any]]:
     ]
 
 
-def _row(state: State, model: str, program: ProgramTally, name: str) -> dict[str, Any]:
+def _row(state: CampaignState, model: str, program: ProgramTally, name: str) -> dict[str, Any]:
     verdict, note = _verdict(state, program, name)
     differences = program.differences.get(name, [])
     return {
@@ -44,7 +44,7 @@ def _as_data(difference: OutputDifference) -> dict[str, Any]:
     return {"operators": operators, "swap": difference.swap and vars(difference.swap)}
 
 
-def _verdict(state: State, program: ProgramTally, name: str) -> tuple[str, str]:
+def _verdict(state: CampaignState, program: ProgramTally, name: str) -> tuple[str, str]:
     """With what a reader needs to know besides."""
     keys = program.symptoms.get(name, set())
     if reported := sorted(key for key in keys if key in state.symptoms and state.symptoms[key].reported is not None):

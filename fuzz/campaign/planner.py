@@ -12,7 +12,7 @@ from anyorder.fuzz.campaign.aim import TURN_SECONDS, Aiming
 from anyorder.fuzz.campaign.backlog import Backlog
 from anyorder.fuzz.campaign.corpus import NEAR_MISSES_PER_TURN, CorpusSchedule
 from anyorder.fuzz.campaign.settings import Settings
-from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.state import CampaignState
 from anyorder.fuzz.campaign.tasks import Corpus, Recipe, Search, SearchResult
 from anyorder.fuzz.model import Subject
 
@@ -37,7 +37,7 @@ _FUTILE_DROPS, _FUTILE_SHARE = 50, 0.9
 class Planner:
     """Shares the search out among passes and programs, and takes in what it found."""
 
-    def __init__(self, state: State, settings: Settings, corpus: Corpus, effort: Effort) -> None:
+    def __init__(self, state: CampaignState, settings: Settings, corpus: Corpus, effort: Effort) -> None:
         self._state, self._settings, self._batch = state, settings, effort.batch
         self.backlog = Backlog(state, settings)
         self._schedule = CorpusSchedule(state, corpus, effort, settings.feedback) if corpus.subjects else None
@@ -122,7 +122,6 @@ class Planner:
         state.searches += 1
         self.take_counts(searched)
         state.feedback.hits.update(searched.reached)
-        state.note(*searched.notes)
         self.aiming.take(searched.leads)
         for found in searched.failures:
             self.backlog.add(found)

@@ -18,7 +18,7 @@ from anyorder.fuzz.judge.executor import Executor, Job, Observation, dice
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
 from anyorder.fuzz.judge.verdicts import applied_passes, judge_program
 from anyorder.fuzz.listings import TakenListings, as_bits, case_key
-from anyorder.fuzz.model import BASE, Case, Evidence, Result, Step, Subject, Unusable, Variant
+from anyorder.fuzz.model import BASE, Case, CaseVariant, Evidence, PassStep, RunResult, Subject, Unusable
 from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError
 from anyorder.harness.guest.tracing.reach import MET_ONE, TOOK_ORDER
@@ -140,7 +140,7 @@ class Searcher:
         rng = Random(recipe.seed)
         subject = self._subject(recipe, rng)
         if recipe.explains is not None:
-            self._explain(program, Case(subject, (Step(recipe.rounds[0][0]),)), recipe.explains)
+            self._explain(program, Case(subject, (PassStep(recipe.rounds[0][0]),)), recipe.explains)
             return
         if recipe.is_near_miss and recipe.subject is not None and subject.text == recipe.subject.text:
             self._tally.counters[NO_NEAR_MISS] += 1
@@ -152,7 +152,7 @@ class Searcher:
             is_scouted = recipe.is_scouting and names
             plans = [] if is_scouted else self._target.plan(subject, dict.fromkeys(names, 1.0) or weights, rng)
             if self._task.aim and not plans:  # A changed line may be why a pass finds no match.
-                plans = [(Step(name),) for name in names]
+                plans = [(PassStep(name),) for name in names]
             program.is_made = True
             program.own.tried.update(set(names) - {steps[-1].name for steps in plans})
             for steps in plans:
@@ -219,7 +219,9 @@ class Searcher:
                 for number in numbers[start:end]
                 if not is_stopped and (listing := program.listings.numbered(number)) is not None
             ]
-            seen = self._run_jobs(cases, [(runs.first.case, Variant(Order(), listing)) for runs, _, listing in chosen])
+            seen = self._run_jobs(
+                cases, [(runs.first.case, CaseVariant(Order(), listing)) for runs, _, listing in chosen]
+            )
             for (runs, number, _), each in zip(chosen, seen, strict=True):
                 if not each.result.skipped:
                     runs.listing_numbers.append(number)
@@ -268,7 +270,7 @@ class Searcher:
     def _keep_differences(self, program: ProgramRuns, case: Case, differences: Sequence[OutputDifference]) -> None:
         """By the clock, their swaps wait for a turn of their own, after every program has met every pass."""
         name = case.steps[-1].name
-        if case.steps != (Step(name),):  # Another listing may number the matches differently.
+        if case.steps != (PassStep(name),):  # Another listing may number the matches differently.
             return
         for each in differences:
             program.own.add_difference(name, each)
@@ -284,7 +286,7 @@ class Searcher:
         program.own.add_difference(name, with_swap(self._executor, case, difference))
 
     def _keep(self, program: ProgramRuns, found: Evidence) -> None:
-        self._result.failures.append(replace(found, result=Result(), position=None))
+        self._result.failures.append(replace(found, result=RunResult(), position=None))
         if found.failure.kind != "divergent":
             steps, guilty = [step.name for step in found.case.steps], found.failure.pass_name
             name = guilty if guilty in steps else steps[-1]
@@ -324,7 +326,6 @@ class Searcher:
         samples = [replace(self._executor.sample(seen), is_optional=True) for _, seen in distinct]
         audit = self._target.audit(samples, rng)
         self._tally.counters.update(audit.counters)
-        self._result.notes += audit.notes
         for position, failure in audit.failures.items():
             program, seen = distinct[position]
             failure = replace(failure, pass_name=failure.pass_name or seen.case.steps[-1].name)

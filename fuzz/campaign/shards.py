@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.state import CampaignState
 from anyorder.fuzz.campaign.storage.folder import Folder, load_state
 from anyorder.fuzz.campaign.summary import summarise
 from anyorder.fuzz.campaign.tallies import ProgramTally
@@ -37,7 +37,7 @@ def merge(folders: Sequence[Path], out: Path) -> Report:
         return with_page(merged, summarise(merged, out), out)
 
 
-def _require_one_campaign(shards: dict[Path, State]) -> None:
+def _require_one_campaign(shards: dict[Path, CampaignState]) -> None:
     first, *_ = shards
     seen: dict[object, Path] = {}
     for folder, state in shards.items():
@@ -48,12 +48,12 @@ def _require_one_campaign(shards: dict[Path, State]) -> None:
             raise UsageError(f"{folder}: it is the same shard as {seen[theirs]}")
 
 
-def _summed(shards: Sequence[State]) -> State:
+def _summed(shards: Sequence[CampaignState]) -> CampaignState:
     first = shards[0]
     named = tuple(dict.fromkeys(name for state in shards for name in state.identity.passes))
     offered = tuple(dict.fromkeys(name for state in shards for name in state.description.passes))
     identity = replace(first.identity, shard=(0, 1), passes=named)
-    merged = State(identity, replace(first.description, passes=offered), is_merged=True)
+    merged = CampaignState(identity, replace(first.description, passes=offered), is_merged=True)
     for state in shards:
         merged.tally.add(state.tally)
         merged.feedback.hits.update(state.feedback.hits)

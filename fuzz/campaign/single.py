@@ -11,7 +11,7 @@ from anyorder.fuzz.campaign.accounting import CampaignAccount
 from anyorder.fuzz.campaign.backlog import best_first
 from anyorder.fuzz.campaign.corpus import CorpusSchedule, load_corpus
 from anyorder.fuzz.campaign.search import Searcher
-from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.state import CampaignState, Identity
 from anyorder.fuzz.campaign.storage.folder import Folder
 from anyorder.fuzz.campaign.tasks import Recipe, Search
 from anyorder.fuzz.judge.executor import Executor
@@ -81,7 +81,9 @@ def _search(executor: Executor, file: Path, seed: int, report: Report) -> Sequen
     target, corpus = executor.target, load_corpus(executor, [file])
     if not corpus.subjects:
         raise UsageError("; ".join(f"{name}: {each.why_unusable}" for name, each in corpus.unreadable.items()))
-    state = State(Identity(target.spec.name, target.spec.passes, (), seed, (0, 1), (str(file),)), target.describe())
+    state = CampaignState(
+        Identity(target.spec.name, target.spec.passes, (), seed, (0, 1), (str(file),)), target.describe()
+    )
     schedule = CorpusSchedule(state, corpus, target.effort, wants_near_misses=False)
     weights = dict.fromkeys(state.description.passes, 1.0)
     failures: list[Evidence] = []

@@ -13,7 +13,7 @@ from typing import Any
 from anyorder.fuzz.campaign.loop import Loop, Observer
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.settings import DEFAULT_SECONDS, Settings
-from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.state import CampaignState, Identity
 from anyorder.fuzz.campaign.storage.folder import STATE_FILE, Folder, load_state
 from anyorder.fuzz.campaign.summary import summarise, unusable_notes
 from anyorder.fuzz.campaign.tasks import Conclude, Prepare, PrepareResult
@@ -75,12 +75,12 @@ def run_campaign(settings: Settings, observer: Observer | None = None) -> Report
         return with_page(state, report, settings.out)
 
 
-def _require_programs(state: State, has_any: bool) -> None:
+def _require_programs(state: CampaignState, has_any: bool) -> None:
     if state.identity.corpus and not has_any and not state.findings:
         raise UsageError("; ".join(["--corpus holds no program that can be used", *unusable_notes(state)]))
 
 
-def _initial_state(settings: Settings, folder: Folder) -> State:
+def _initial_state(settings: Settings, folder: Folder) -> CampaignState:
     spec = settings.target
     seed = _UNSET.seed if settings.seed is None else settings.seed
     asked = Identity(
@@ -95,7 +95,7 @@ def _initial_state(settings: Settings, folder: Folder) -> State:
         state.corpus = {name: program for name, program in state.corpus.items() if not program.is_unusable}
         state.seconds_left = None if state.seconds_left is None else max(state.seconds_left, 0)
     else:
-        state = State(replace(asked, seed=secrets.randbelow(10**6)) if settings.seed is None else asked)
+        state = CampaignState(replace(asked, seed=secrets.randbelow(10**6)) if settings.seed is None else asked)
         state.seconds_left = DEFAULT_SECONDS
     if settings.seconds is not None or settings.programs is not None:
         state.seconds_left = settings.seconds

@@ -69,7 +69,7 @@ class Pending:
 
 
 @dataclass
-class State:
+class CampaignState:
     """A campaign, as an `Observer` is shown it."""
 
     identity: Identity

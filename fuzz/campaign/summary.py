@@ -9,7 +9,7 @@ from typing import Any
 
 from anyorder.fuzz.campaign.accounting import CampaignAccount
 from anyorder.fuzz.campaign.model_rows import model_rows
-from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.state import CampaignState
 from anyorder.fuzz.campaign.tallies import TWO_OUTPUTS, PassTally
 from anyorder.harness.findings import Report
 from anyorder.harness.reports.diagnostic import plural
@@ -17,7 +17,7 @@ from anyorder.harness.reports.diagnostic import plural
 _SHOWN_REASONS = 5
 
 
-def summarise(state: State, folder: Path, *, is_aimed: bool = False, is_interrupted: bool = False) -> Report:
+def summarise(state: CampaignState, folder: Path, *, is_aimed: bool = False, is_interrupted: bool = False) -> Report:
     tally, rows = state.tally, CampaignAccount(state, is_aimed)
     findings = [found.reported for found in state.findings.values()]
     report = Report(
@@ -48,17 +48,17 @@ def summarise(state: State, folder: Path, *, is_aimed: bool = False, is_interrup
     return report.settle()
 
 
-def count_listings(state: State) -> int:
+def count_listings(state: CampaignState) -> int:
     """The distinct listings that each case was run in, with the written one, summed over the cases."""
     of_corpus = sum(program.count_listings(key) for program in state.corpus.values() for key in program.listings)
     return state.tally.listings + of_corpus
 
 
-def unusable_notes(state: State) -> list[str]:
+def unusable_notes(state: CampaignState) -> list[str]:
     return [f"skipped {name}: {program.why_unusable}" for name, program in state.corpus.items() if program.is_unusable]
 
 
-def _what_remains(state: State) -> str:
+def _what_remains(state: CampaignState) -> str:
     parts = []
     if state.seconds_left is not None and state.seconds_left >= 1:
         parts.append(f"{state.seconds_left:.0f} s of search")
@@ -72,7 +72,7 @@ def _what_remains(state: State) -> str:
     return f"interrupted with {' and '.join(parts) or 'its last tasks'} left; add --resume to go on"
 
 
-def per_pass(state: State) -> dict[str, dict[str, Any]]:
+def per_pass(state: CampaignState) -> dict[str, dict[str, Any]]:
     """For each pass that could or did run: how often it applied, and how much of it was exercised."""
     description, reached = state.description, state.feedback.hits
     applied_within_others = [name for name in state.tally.passes if name not in description.passes]
@@ -97,7 +97,7 @@ def per_pass(state: State) -> dict[str, dict[str, Any]]:
     return table
 
 
-def _remarks(state: State) -> list[str]:
+def _remarks(state: CampaignState) -> list[str]:
     skipped = state.tally.skipped.most_common()
     remarks = [f"{plural(count, 'time')}: {reason}" for reason, count in skipped[:_SHOWN_REASONS]]
     if rest := sum(count for _, count in skipped[_SHOWN_REASONS:]):

@@ -123,7 +123,6 @@ class SearchResult:
     tally: Tally = field(default_factory=Tally)
     reached: Counter[str] = field(default_factory=Counter)
     failures: list[Evidence] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
     programs: dict[int, ProgramTally] = field(default_factory=dict)
     """By position in the corpus."""
     leads: dict[Lead, list[tuple[str, int, int]]] = field(default_factory=dict)

@@ -15,7 +15,7 @@ from rich.text import Text
 
 from anyorder.fuzz.campaign.loop import Observer
 from anyorder.fuzz.campaign.model_rows import WORST_VERDICT_FIRST
-from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.state import CampaignState
 from anyorder.fuzz.campaign.summary import per_pass
 from anyorder.fuzz.pass_columns import pass_columns
 from anyorder.harness.findings import Finding
@@ -55,7 +55,7 @@ def model_lines(rows: Sequence[Mapping[str, Any]]) -> list[str]:
     return [printable(line) for line in lines]
 
 
-def _status(state: State) -> str:
+def _status(state: CampaignState) -> str:
     if not state.description.passes:
         return f"[{state.seconds:5.0f} s] starting the target"
     tally = state.tally
@@ -68,7 +68,7 @@ def _status(state: State) -> str:
     return f"[{state.seconds:5.0f} s] {', '.join(parts)}"
 
 
-def _share_done(state: State) -> float:
+def _share_done(state: CampaignState) -> float:
     by_time = (
         0.0 if state.seconds_left is None else state.seconds / max(state.seconds + max(state.seconds_left, 0), 1e-9)
     )
@@ -96,7 +96,7 @@ class TerminalView(Observer):
     def wants_stop(self) -> bool:
         return self.is_interrupted
 
-    def progress(self, state: State) -> None:
+    def progress(self, state: CampaignState) -> None:
         now, is_live = time.monotonic(), self._errors.is_interactive
         if self._updated is None:
             self._python, self._updated = state.python, now

@@ -15,7 +15,7 @@ from anyorder.harness.paths import portable, project_root, write_atomically
 from anyorder.harness.reports import diagnostic
 
 if TYPE_CHECKING:
-    from anyorder.fuzz.campaign.state import State
+    from anyorder.fuzz.campaign.state import CampaignState
 
 _LABELS = {"before": "Before", "after": "After", "failing": "Failing listing", "passing": "Passing listing"}
 FILE_NAME = "report.html"
@@ -43,7 +43,7 @@ def _readable(value: object) -> object:
     return diagnostic.printable(value) if type(value) is str else value
 
 
-def render(state: State, report: Report) -> str:
+def render(state: CampaignState, report: Report) -> str:
     import jinja2  # Only the end of a campaign needs it.
 
     environment = jinja2.Environment(
@@ -74,7 +74,7 @@ def render(state: State, report: Report) -> str:
     )
 
 
-def with_page(state: State, report: Report, folder: Path) -> Report:
+def with_page(state: CampaignState, report: Report, folder: Path) -> Report:
     """Writes the page and names it in `report`. The findings are saved already, so failing to is only a note."""
     try:
         write_atomically(folder / FILE_NAME, render(state, report))

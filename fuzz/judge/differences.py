@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from anyorder.fuzz.judge.executor import Executor, Observation
-from anyorder.fuzz.model import Case, Variant
+from anyorder.fuzz.model import Case, CaseVariant
 from anyorder.harness.blame.swaps import Arrangement, Presentation, explain_order
 from anyorder.harness.engine.order import Order
 from anyorder.harness.findings import SwappedPair
@@ -22,7 +22,7 @@ class OutputDifference:
 
     counts: dict[str, tuple[int, int]] = field(default_factory=dict)
     """For each operator whose number differs: as written, and in the other listing. Empty if the target counts none."""
-    other: Variant | None = None
+    other: CaseVariant | None = None
     """The other listing, until its swap has been looked for."""
     swap: SwappedPair | None = None
 
@@ -59,7 +59,7 @@ def content(executor: Executor, seen: Observation) -> object:
     return result.program and executor.target.listing_free(result.program) if result.applications else "unchanged"
 
 
-def differences_in(seen: Sequence[Observation], other: Variant) -> list[OutputDifference]:
+def differences_in(seen: Sequence[Observation], other: CaseVariant) -> list[OutputDifference]:
     """`seen` are the runs of one case, the written listing first. `other` is known to give another output."""
     written = seen[0].result.summary
     if written is None:
@@ -73,17 +73,17 @@ def with_swap(executor: Executor, case: Case, difference: OutputDifference) -> O
     """Finds one swap of neighbours after which the output is no longer the written listing's."""
     assert difference.other is not None
     order, ends = difference.other.order, (difference.other.presentation, 0)
-    written = content(executor, executor.observe(case, Variant(order)))
+    written = content(executor, executor.observe(case, CaseVariant(order)))
 
     def run(presentation: Presentation) -> tuple[Hashable, Mapping[str, Any]]:
         if isinstance(presentation, Arrangement) and presentation.pair:
             return None, {}  # No line is at fault, so none is looked for.
         is_as_written = (
-            presentation == 0 or content(executor, executor.observe(case, Variant(order, presentation))) == written
+            presentation == 0 or content(executor, executor.observe(case, CaseVariant(order, presentation))) == written
         )
         if presentation not in ends:
             return is_as_written, {}
-        return is_as_written, executor.observe(case.untransformed, Variant(Order(), presentation)).result.listing
+        return is_as_written, executor.observe(case.untransformed, CaseVariant(Order(), presentation)).result.listing
 
     cause = explain_order(run, *ends)
     return replace(difference, other=None, swap=cause.swap if cause else None)

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 from anyorder.fuzz.backend import Backend
 from anyorder.fuzz.listings import Listings
-from anyorder.fuzz.model import BASE, Case, Failure, Result, Sample, Variant
+from anyorder.fuzz.model import BASE, AuditSample, Case, CaseVariant, Failure, RunResult
 from anyorder.harness.blame.swaps import Arrangement
 from anyorder.harness.engine.order import Order, Rule
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.search import orders
 from anyorder.harness.guest.tracing.reach import Aim
 
-Job = tuple[Case, Variant]
+Job = tuple[Case, CaseVariant]
 
 # On top of the session's timeout, so that neither a long batch nor a large program passes for a hang.
 _SECONDS_PER_RUN, _SECONDS_PER_CHARACTER = 0.05, 0.0005
@@ -33,9 +33,9 @@ class Observation:
     """One run of one variant, with the verdict on it."""
 
     case: Case
-    variant: Variant
+    variant: CaseVariant
     run: Run
-    result: Result
+    result: RunResult
     failure: Failure | None
     is_traced: bool = False
 
@@ -76,10 +76,10 @@ class Executor:
         """Whether every correct output is also compiled, as it must be to see again a failure that an audit found."""
         self._untransformed: dict[str, Untransformed] = {}
 
-    def observe(self, case: Case, variant: Variant, *, trace: bool = False) -> Observation:
+    def observe(self, case: Case, variant: CaseVariant, *, trace: bool = False) -> Observation:
         return self.observe_all([(case, variant)], trace=trace)[0]
 
-    def observe_alone(self, case: Case, variant: Variant) -> Observation:
+    def observe_alone(self, case: Case, variant: CaseVariant) -> Observation:
         """A traced run in a process of its own, even if the session shares one among its batches."""
         self.show_life()
         argument = self.target.adapter_argument(case, variant.presentation, trace=True)
@@ -112,7 +112,7 @@ class Executor:
         longest = max((target.brief_limit(case) or self._limit(case) for case, _ in jobs))
         return target.session.run_batch(requests, longest + _SECONDS_PER_RUN * len(jobs), lines)
 
-    def judge(self, case: Case, variant: Variant, run: Run) -> Observation:
+    def judge(self, case: Case, variant: CaseVariant, run: Run) -> Observation:
         result = self.target.read(case, run)
         failure = result.failure
         if failure is None and result.program is not None:
@@ -128,8 +128,8 @@ class Executor:
             return replace(seen, failure=self.target.audit([self.sample(seen)], Random(0)).failures.get(0))
         return seen
 
-    def sample(self, seen: Observation) -> Sample:
-        return Sample(seen.case, seen.variant, seen.result, self.target.oracle_for(seen.case.subject))
+    def sample(self, seen: Observation) -> AuditSample:
+        return AuditSample(seen.case, seen.variant, seen.result, self.target.oracle_for(seen.case.subject))
 
     def untransformed(self, cases: Sequence[Case]) -> list[Untransformed]:
         """One run for each program that was not met lately. It adds nothing to `cost`, which no cache may bear on."""
@@ -153,10 +153,10 @@ class Executor:
         for case, program in zip(cases, self.untransformed(cases), strict=True):
             rng = dice(case, f"listings {effort}")
             shuffles = int(self.target.effort.shuffles * effort + _SHUFFLES_PER_EFFORT * (effort - 1) + rng.random())
-            jobs += [(case, Variant(Order(), each)) for each in program.listings.sample(shuffles, rng)]
+            jobs += [(case, CaseVariant(Order(), each)) for each in program.listings.sample(shuffles, rng)]
         return jobs
 
-    def carried(self, variant: Variant, source: Case, edited: Case) -> Variant:
+    def carried(self, variant: CaseVariant, source: Case, edited: Case) -> CaseVariant:
         """The variant of `edited` that lists what is left of `source` in the same order. A seed does so by itself."""
         if not isinstance(variant.presentation, Arrangement) or source.untransformed == edited.untransformed:
             return variant
@@ -167,7 +167,7 @@ class Executor:
         """Other orders for the runs that met a real choice: all there are, if they are few."""
         count = round(self.target.effort.orders * effort)
         return [
-            (start.case, Variant(order, start.variant.presentation))
+            (start.case, CaseVariant(order, start.variant.presentation))
             for start in starts
             if start.run.sites or start.run.died
             for order in orders(
@@ -179,14 +179,14 @@ class Executor:
         """Orders that move only the sets of the `lines` traced for, so that no older fault can hide theirs."""
         sites = start.run.facts.choosing
         rules = (Rule("reverse"), Rule("shuffle", dice(start.case, "aimed").randrange(1, 1 << 31))) if sites else ()
-        return [(start.case, Variant(Order().with_rules(dict.fromkeys(sites, rule)))) for rule in rules]
+        return [(start.case, CaseVariant(Order().with_rules(dict.fromkeys(sites, rule)))) for rule in rules]
 
     def reimported(self, cases: Sequence[Case], rng: Random) -> list[Observation]:
         """Runs in one new process, if the target took an order as it was loaded, which no fork can change."""
         if not any(run.sites for run in self.target.session.first_runs.values()):
             return []
         order = Order(default=Rule("shuffle", rng.randrange(1, 1 << 31)), start="fresh")
-        return self.observe_all([(case, Variant(order)) for case in cases])
+        return self.observe_all([(case, CaseVariant(order)) for case in cases])
 
 
 def dice(case: Case, purpose: str) -> Random:

@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from anyorder.fuzz.judge.differences import IN_MORE_THAN_LISTING, changed_counts, content, describe_counts
 from anyorder.fuzz.judge.executor import Executor, Observation
-from anyorder.fuzz.model import Application, Evidence, Failure
+from anyorder.fuzz.model import AppliedRewrite, Evidence, Failure
 
 BY_PRESENTATION = "presentation"
 """The signature of two different outputs for two listings, which only `--strict` reports."""
@@ -125,7 +125,7 @@ def _first_disagreement(executor: Executor, one: Observation, other: Observation
     return found
 
 
-def _title(application: Application | None) -> str:
+def _title(application: AppliedRewrite | None) -> str:
     if application is None:
         return "missing"
     return f"{application.pass_name} at {application.where}" if application.where else application.pass_name

@@ -2,20 +2,15 @@
 
 from anyorder.fuzz.model import (
     IR,
-    Application,
     Audit,
     Case,
     Confirmation,
     Description,
     Evidence,
     Failure,
-    Result,
-    Sample,
-    Step,
     Subject,
     TargetSpec,
     Unusable,
-    Variant,
 )
 from anyorder.fuzz.protocol import Dialect
 from anyorder.fuzz.targets.air.dialect import AirDialect
@@ -27,7 +22,6 @@ from anyorder.harness.engine.target import Target
 __all__ = [
     "IR",
     "AirDialect",
-    "Application",
     "Audit",
     "Case",
     "Confirmation",
@@ -35,15 +29,11 @@ __all__ = [
     "Dialect",
     "Evidence",
     "Failure",
-    "Result",
     "Run",
-    "Sample",
     "Session",
-    "Step",
     "Subject",
     "Target",
     "TargetSpec",
     "Unusable",
-    "Variant",
     "failure_of",
 ]

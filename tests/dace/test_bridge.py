@@ -9,15 +9,14 @@ import pytest
 from anyorder import ir
 from anyorder.fuzz.generate import generate
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.model import BASE
-from anyorder.fuzz.targets import Case, Step, Subject, Unusable, Variant
+from anyorder.fuzz.model import BASE, Case, CaseVariant, PassStep, Subject, Unusable
 from anyorder.fuzz.targets.dace.host import corpus
 from anyorder.fuzz.targets.sharing import ask
 from anyorder.harness.engine.order import Order
 
 LINES = ("0.16.1", "1.0.2", "2.0.0b2")
 KERNELS = Path(__file__).parent / "kernels"
-IDLE = (Step("RemoveUnusedSymbols"),)
+IDLE = (PassStep("RemoveUnusedSymbols"),)
 
 
 def generated(target, seed):
@@ -42,7 +41,9 @@ def test_passes_are_discovered(dace_target, release):
 @pytest.mark.parametrize("release", LINES)
 def test_a_generated_program_comes_back_with_its_meaning_in_every_presentation(dace_target, release):
     target = dace_target(release)
-    jobs = [(Case(generated(target, seed), IDLE), Variant(Order(), shown)) for seed in range(10) for shown in (0, 7)]
+    jobs = [
+        (Case(generated(target, seed), IDLE), CaseVariant(Order(), shown)) for seed in range(10) for shown in (0, 7)
+    ]
     seen = Executor(target).observe_all(jobs)
     # A run is skipped unless its input, lowered and lifted again, computes what the generated program does.
     assert sum(each.is_correct for each in seen) >= 18

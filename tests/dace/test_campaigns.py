@@ -11,8 +11,7 @@ import pytest
 from engine_helpers import anyorder
 
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.model import BASE
-from anyorder.fuzz.targets import Case, Evidence, Failure, Result, Step, Subject, TargetSpec
+from anyorder.fuzz.model import BASE, Case, Evidence, Failure, PassStep, RunResult, Subject, TargetSpec
 from anyorder.fuzz.targets.dace import DaceTarget
 from anyorder.fuzz.targets.dace.host import reading
 from anyorder.fuzz.targets.dace.host.compiled import CompiledOracle, CompiledVerdict
@@ -40,7 +39,7 @@ graph main {
   }
 }
 """
-IDLE = (Step("RemoveUnusedSymbols"),)
+IDLE = (PassStep("RemoveUnusedSymbols"),)
 
 
 def fuzz(folder, python, *words):
@@ -141,7 +140,9 @@ def test_a_wrong_result_that_the_compiler_does_not_show_is_not_reported(dace_tar
 def test_a_confirmed_finding_keeps_the_symptom_that_replay_looks_for(dace_target, monkeypatch, seen, compiled):
     monkeypatch.setattr(CompiledOracle, "judge", lambda *_: CompiledVerdict(Failure(compiled, "as compiled")))
     failure = Failure(seen, "as interpreted", marks=frozenset({UNSOUND} if seen == "invalid" else ()))
-    confirmation = dace_target("2.0.0b2").confirm(Evidence(Case(Subject(CHAIN), IDLE), failure, BASE, None, Result()))
+    confirmation = dace_target("2.0.0b2").confirm(
+        Evidence(Case(Subject(CHAIN), IDLE), failure, BASE, None, RunResult())
+    )
     assert confirmation.confirmed
     assert confirmation.kind == ("wrong" if (seen, compiled) == ("race", "wrong") else None)
 
@@ -171,7 +172,7 @@ def test_a_disagreement_on_the_untransformed_program_is_not_charged(dace_target)
 
 def test_a_program_that_code_generation_refuses_as_given_is_no_finding(dace_target):
     target = dace_target("2.0.0b2")
-    case = Case(Subject(CHAIN), (Step("codegen"),))
+    case = Case(Subject(CHAIN), (PassStep("codegen"),))
     place = Place("dace/codegen/common.py", "emit", 1, "raised", "raise NotImplementedError('no such copy')")
     failure = Failure("crash", "NotImplementedError: no such copy", pass_name="codegen", places=(place,))
     result = Executor(target).observe(case, BASE).result
@@ -186,7 +187,7 @@ def test_a_fault_of_the_matcher_has_one_cause_for_all_transformations(dace_targe
     fault = {"kind": "crash", "error": "KeyError", "message": "KeyError: y", "frames": [frame], "swallowed": True}
     failures = [reading._failure({**fault, "pass": name}) for name in ("MapFission", "MapUnroll")]
     case = Case(Subject(CHAIN), IDLE)
-    assert len({target.cause(Evidence(case, failure, BASE, None, Result())) for failure in failures}) == causes
+    assert len({target.cause(Evidence(case, failure, BASE, None, RunResult())) for failure in failures}) == causes
 
 
 def test_plants_are_refused():

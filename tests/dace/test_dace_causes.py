@@ -6,7 +6,7 @@ from pathlib import Path
 
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.judge.failures import failures_in
-from anyorder.fuzz.model import Case, Step, Subject
+from anyorder.fuzz.model import Case, PassStep, Subject
 from anyorder.fuzz.stored import from_reproducer
 from anyorder.harness.stored.reproducer import Reproducer
 
@@ -60,6 +60,6 @@ def test_three_defects_of_one_transformation_stay_apart(dace_target):
 def test_a_race_of_map_unroll_explains_its_invalid_graphs(dace_target):
     target, recorded = dace_target("2.0.0b2"), saved("map-unroll-copies-component")
     race = failure(target, recorded)
-    invalid = failure(target, replace(recorded, case=Case(Subject(TWO_MAPS), (Step("MapUnroll", "s0: map1"),))))
+    invalid = failure(target, replace(recorded, case=Case(Subject(TWO_MAPS), (PassStep("MapUnroll", "s0: map1"),))))
     assert (race.failure.kind, invalid.failure.kind) == ("race", "invalid")
     assert race.traits and race.traits <= invalid.traits

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from anyorder.fuzz.targets import Step, Subject, Unusable
+from anyorder.fuzz.model import PassStep, Subject, Unusable
 from anyorder.fuzz.targets.dace.host import corpus, inputs, script
 from anyorder.fuzz.targets.dace.host.planning import SETUP, CasePlanner
 
@@ -113,8 +113,8 @@ def test_a_corpus_program_is_tried_at_every_match_as_given_and_simplified():
         return {"Tile": ["c"] if first else ["a", "b"]}
 
     planned = CasePlanner(survey, {"Tile": 1, "simplify": 1}, Random(0), {"Tile": 1}, 2).for_corpus(Subject(""))
-    simplified = (Step("simplify", SETUP), Step("Tile", "c"))
-    assert set(planned) == {(Step("Tile", "a"),), (Step("Tile", "b"),), (Step("simplify"),), simplified}
+    simplified = (PassStep("simplify", SETUP), PassStep("Tile", "c"))
+    assert set(planned) == {(PassStep("Tile", "a"),), (PassStep("Tile", "b"),), (PassStep("simplify"),), simplified}
 
 
 def test_a_pass_with_many_matches_does_not_crowd_out_a_rare_one():

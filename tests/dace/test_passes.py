@@ -10,7 +10,7 @@ import pytest
 
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.judge.failures import BY_PRESENTATION
-from anyorder.fuzz.model import BASE, Case, Evidence, Failure, Step, Subject, TargetSpec, Variant
+from anyorder.fuzz.model import BASE, Case, CaseVariant, Evidence, Failure, PassStep, Subject, TargetSpec
 from anyorder.fuzz.targets.dace import DaceTarget
 from anyorder.fuzz.targets.dace.host import export
 from anyorder.fuzz.targets.sharing import ask
@@ -88,7 +88,7 @@ def test_every_class_is_tried_or_left_out_with_a_reason(target):
 def test_a_pass_that_needs_a_subgraph_or_a_parameter_changes_the_graph(target, maps, name):
     steps = max(target.plan(maps, {name: 1}, Random(0)), key=len)
     for presentation in 0, REVERSED:
-        seen = Executor(target).observe(Case(maps, steps), Variant(Order(), presentation))
+        seen = Executor(target).observe(Case(maps, steps), CaseVariant(Order(), presentation))
         assert seen.is_correct
         assert seen.result.program != seen.result.before
     assert name != "MapTiling" or ":3" in seen.result.program.partition("tile_i")[2].partition("\n")[0]
@@ -107,14 +107,14 @@ def test_a_pass_that_cannot_be_constructed_is_refused_and_never_charged(target):
     assert "--option names MapTiling" in problems[1]
     typo = {"passes": ["MapTiling"], "options": {"MapTiling.size": "1"}}
     assert "no property or constructor argument size" in ask(target.session, "describe", typo)["problems"][0]
-    seen = Executor(target).observe(Case(Subject(ONE_READER), (Step(SCALE),)), BASE)
+    seen = Executor(target).observe(Case(Subject(ONE_READER), (PassStep(SCALE),)), BASE)
     assert seen.failure is None
     assert seen.result.skipped
 
 
 def test_a_hint_leads_a_near_miss_to_the_second_reader_that_a_function_drops(target):
     subject = Subject(ONE_READER, options={"passes": [KEEP]}, origin="one.air")
-    seen = Executor(target).observe(Case(subject, (Step(KEEP),)), BASE)
+    seen = Executor(target).observe(Case(subject, (PassStep(KEEP),)), BASE)
     assert seen.failure is None
     assert f"{KEEP} out 1 0" in seen.result.edit_sites
     near_misses = [target.near_miss(subject, [f"{KEEP} out 1 0"], Random(seed)) for seed in range(6)]
@@ -123,13 +123,15 @@ def test_a_hint_leads_a_near_miss_to_the_second_reader_that_a_function_drops(tar
 
 
 def test_the_branches_of_a_users_pass_are_counted_under_the_name_that_it_was_given(target):
-    run = target.session.run(Order(), target.adapter_argument(Case(Subject(ONE_READER), (Step(KEEP),)), 0, cover=True))
+    run = target.session.run(
+        Order(), target.adapter_argument(Case(Subject(ONE_READER), (PassStep(KEEP),)), 0, cover=True)
+    )
     assert {feature.split()[0] for feature in run.outcome.value["coverage"]} == {KEEP}
 
 
 def script_for(target, folder, name, failure, passing):
     second = "    n4 = tasklet () -> (y) { y = 2 }\n    n4.y -> n3: B[1]\n"
-    case = Case(Subject(ONE_READER.replace("  }\n", second + "  }\n")), (Step(f"users_passes:{name}"),))
+    case = Case(Subject(ONE_READER.replace("  }\n", second + "  }\n")), (PassStep(f"users_passes:{name}"),))
     finding = Finding("", failure.kind, "latent" if passing else "any")
     for file, text in target.export(Evidence(case, failure, BASE, passing, finding=finding)).items():
         (folder / file).write_text(text)
@@ -146,7 +148,7 @@ def test_the_script_of_a_hang_ends_a_pass_that_swallows_exceptions(target, tmp_p
 @pytest.mark.parametrize(
     ("signature", "passing", "status", "said"),
     [
-        (BY_PRESENTATION, Variant(Order(), REVERSED), 1, "+Tasklet y = (2 + 0)"),
+        (BY_PRESENTATION, CaseVariant(Order(), REVERSED), 1, "+Tasklet y = (2 + 0)"),
         ("", BASE, 2, "the same in every process today"),
     ],
     ids=["presentation", "steady set"],
@@ -175,7 +177,9 @@ def test_near_misses_differ_and_are_defined(target, maps):
 
 def test_a_graph_that_cannot_be_lifted_has_near_misses_too(dace_target):
     target = dace_target("2.0.0b2")
-    saved = ask(target.session, "export", target.adapter_argument(Case(Subject(ONE_READER), (Step("simplify"),)), 0))
+    saved = ask(
+        target.session, "export", target.adapter_argument(Case(Subject(ONE_READER), (PassStep("simplify"),)), 0)
+    )
     text = saved["sdfg"].replace(
         '"y = (x + 1)","language":"Python"', '"for (int n = 0; n < 1; n++) y = x + 1;","language":"CPP"'
     )

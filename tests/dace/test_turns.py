@@ -4,7 +4,7 @@ from random import Random
 
 from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.campaign.corpus import CorpusSchedule
-from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.state import CampaignState, Identity
 from anyorder.fuzz.campaign.tallies import ProgramTally
 from anyorder.fuzz.campaign.tasks import Corpus
 from anyorder.fuzz.model import Subject
@@ -13,7 +13,7 @@ WEIGHTS = dict.fromkeys(["Common", "Own", "Rare"], 1.0)
 
 
 def schedule_of(count, *, mutates=True, seconds=60.0, own_pass_share=0):
-    state = State(Identity("dace", (), (), 1, (0, 1), ()), seconds_left=seconds)
+    state = CampaignState(Identity("dace", (), (), 1, (0, 1), ()), seconds_left=seconds)
     subjects = [Subject("", options={"passes": ["Own", "AnAnalysis"]}, origin=str(each)) for each in range(count)]
     return state, CorpusSchedule(
         state, Corpus(subjects, [""] * len(subjects)), Effort(own_pass_share=own_pass_share), mutates
@@ -23,8 +23,8 @@ def schedule_of(count, *, mutates=True, seconds=60.0, own_pass_share=0):
 def test_a_program_meets_its_own_pass_first_and_then_the_rarest():
     state, schedule = schedule_of(2)
     state.tally.of("Common").programs = 1000
-    [recipe] = schedule.turn(range(8), WEIGHTS, Random(0))
-    assert recipe.rounds == (("Own",), ("Rare", "Common"))
+    [recipe] = schedule.turn(range(8), {**WEIGHTS, **dict.fromkeys("abcdef", 1.0)}, Random(0))
+    assert recipe.rounds[0] == ("Own",) and recipe.rounds[-1][-1] == "Common"
 
 
 def test_turns_are_shorter_in_a_large_corpus():

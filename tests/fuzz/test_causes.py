@@ -8,10 +8,10 @@ import pytest
 from anyorder import ir
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.backlog import Backlog
-from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.state import CampaignState, Identity
 from anyorder.fuzz.campaign.storage.folder import load_state
 from anyorder.fuzz.causes import file_under
-from anyorder.fuzz.model import BASE, Case, Evidence, Failure, Step, Subject, TargetSpec, Variant
+from anyorder.fuzz.model import BASE, Case, CaseVariant, Evidence, Failure, PassStep, Subject, TargetSpec
 from anyorder.fuzz.targets.air.oracle import Oracle
 from anyorder.fuzz.targets.air.traits import traits
 from anyorder.fuzz.triage import Triaged
@@ -96,7 +96,7 @@ def test_two_symptoms_of_one_cause_are_one_finding_with_both_ids(tmp_path):
 
 def seen(letters, kind="wrong", name="Broken"):
     return Evidence(
-        Case(Subject(""), (Step(name),)), Failure(kind, "", "", name), BASE, None, traits=frozenset(letters)
+        Case(Subject(""), (PassStep(name),)), Failure(kind, "", "", name), BASE, None, traits=frozenset(letters)
     )
 
 
@@ -136,7 +136,7 @@ def test_a_cause_keeps_its_ids_whichever_is_met_first():
 
 
 def test_a_rare_failure_is_reduced_however_common_the_known_one_is():
-    backlog, reduced = Backlog(State(Identity("builtin", (), (), 0, (0, 1), ())), Settings()), []
+    backlog, reduced = Backlog(CampaignState(Identity("builtin", (), (), 0, (0, 1), ())), Settings()), []
     for found in [seen("a"), *(seen({"a", str(noise)}) for noise in range(200)), seen("bc"), seen("bc")]:
         backlog.add(found)
         while task := backlog.next_triage(is_closing=False, may_reduce=True):
@@ -147,9 +147,9 @@ def test_a_rare_failure_is_reduced_however_common_the_known_one_is():
 
 @pytest.mark.parametrize(("listed", "prefers_swaps", "is_kept"), [(3, True, True), (1, True, False), (3, False, False)])
 def test_the_form_with_a_swap_is_kept_if_it_is_the_usual_one_and_no_gate_is_asking(listed, prefers_swaps, is_kept):
-    state = State(Identity("mine:Dialect", (), (), 0, (0, 1), ()))
+    state = CampaignState(Identity("mine:Dialect", (), (), 0, (0, 1), ()))
     backlog = Backlog(state, Settings(prefers_swaps=prefers_swaps))
-    always = Evidence(Case(Subject(""), (Step("P"),)), Failure("wrong", "", pass_name="P"), BASE, None)
-    for found in (always, *[replace(always, passing=Variant(BASE.order, -1))] * listed):
+    always = Evidence(Case(Subject(""), (PassStep("P"),)), Failure("wrong", "", pass_name="P"), BASE, None)
+    for found in (always, *[replace(always, passing=CaseVariant(BASE.order, -1))] * listed):
         backlog.add(found)
     assert (backlog.next_triage(is_closing=True, may_reduce=True).evidence.passing is not None) == is_kept

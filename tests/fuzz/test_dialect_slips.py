@@ -11,7 +11,7 @@ from fuzz_helpers import TESTS
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.single import reduce_file
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.model import BASE, Case, Step
+from anyorder.fuzz.model import BASE, Case, PassStep
 from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import TargetSpec
@@ -227,7 +227,7 @@ def test_a_fault_of_a_pass_is_not_taken_for_a_slip(name, kind):
 
 def test_a_run_alone_does_not_meet_the_files_of_earlier_runs():
     with closing(open_target(spec("Dumps"))) as target:
-        executor, case = Executor(target), Case(target.make_program(1), (Step("dumps"),))
+        executor, case = Executor(target), Case(target.make_program(1), (PassStep("dumps"),))
         ways = executor.observe, executor.observe_alone, executor.observe
         assert [observe(case, BASE).failure for observe in ways] == [None] * 3
 

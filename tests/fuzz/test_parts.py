@@ -15,14 +15,24 @@ from anyorder.fuzz.campaign.feedback import Feedback
 from anyorder.fuzz.campaign.planner import Planner
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.settings import Settings
-from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.state import CampaignState, Identity
 from anyorder.fuzz.campaign.tallies import PassTally, Tally
 from anyorder.fuzz.campaign.tasks import Corpus, Recipe, Search, SearchResult
 from anyorder.fuzz.generate import ALL_FEATURES, Feature, generate
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.model import BASE, LESSON, Evidence, TargetSpec
+from anyorder.fuzz.model import (
+    BASE,
+    LESSON,
+    Case,
+    CaseVariant,
+    Description,
+    Evidence,
+    Failure,
+    PassStep,
+    Subject,
+    TargetSpec,
+)
 from anyorder.fuzz.registry import open_target
-from anyorder.fuzz.targets import Case, Description, Failure, Step, Subject, Variant
 from anyorder.fuzz.targets.air.edits import EDITS
 from anyorder.fuzz.targets.air.listing import unlisted
 from anyorder.fuzz.targets.air.oracle import Oracle
@@ -91,17 +101,17 @@ def test_each_arm_of_a_condition_is_a_branch(tmp_path):
 
 
 class TestPlanner:
-    OTHER = Variant(Order(default=Rule("reverse")))
+    OTHER = CaseVariant(Order(default=Rule("reverse")))
 
     @pytest.fixture
     def planner(self):
         description = Description(("Broken", "Sound"), checks={"Broken": (), "Sound": ()})
-        state = State(Identity("builtin", (), (), 0, (0, 1), ()), description)
+        state = CampaignState(Identity("builtin", (), (), 0, (0, 1), ()), description)
         return Planner(state, Settings(), Corpus(), Effort(batch=8))
 
     def see(self, planner, *, passing=None, kind="wrong", met_choice=False):
         failure = Failure(kind, "", pass_name="Broken")
-        found = Evidence(Case(Subject(ADD), (Step("Broken"),)), failure, BASE, passing, met_choice=met_choice)
+        found = Evidence(Case(Subject(ADD), (PassStep("Broken"),)), failure, BASE, passing, met_choice=met_choice)
         planner.take_search(SearchResult(Tally(programs=1), failures=[found]))
         return planner.backlog.next_triage(is_closing=False, may_reduce=True)
 
@@ -131,7 +141,7 @@ class TestPlanner:
         assert weights["Broken"] > 4 * weights["Sound"] > 0
 
     def test_what_the_checks_said_does_not_steer(self):
-        state = State(
+        state = CampaignState(
             Identity("builtin", (), (), 0, (0, 1), ()), Description(("P", "Q"), checks={"P": ("a",), "Q": ("b",)})
         )
         state.feedback.hits.update({"P check a True": 99, "Q check b True": 50, "Q check b False": 50})

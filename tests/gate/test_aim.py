@@ -8,7 +8,7 @@ from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.campaign import Settings
 from anyorder.fuzz.campaign.aim import Aiming
 from anyorder.fuzz.campaign.corpus import CorpusSchedule
-from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.state import CampaignState, Identity
 from anyorder.fuzz.campaign.tasks import Corpus, Lead
 from anyorder.fuzz.model import Subject
 from anyorder.harness.guest.tracing.reach import MET_CHOICE, RAN
@@ -68,7 +68,10 @@ def test_most_turns_go_to_the_favoured_pass_and_then_to_the_program_that_met_a_c
     subjects = [Subject("x" * (size + 1), origin=f"{size}.air") for size in range(50)]
     subjects[30] = Subject("x" * 99, origin="own.air", options={"passes": ["Changed"]})
     schedule = CorpusSchedule(
-        State(Identity("builtin", (), (), 0, (0, 1), ())), Corpus(subjects, [""] * len(subjects)), Effort(), True
+        CampaignState(Identity("builtin", (), (), 0, (0, 1), ())),
+        Corpus(subjects, [""] * len(subjects)),
+        Effort(),
+        True,
     )
     aiming, rng = Aiming(Settings(favour=("Helper", "Changed"), aim={"/a.py": [1]}), ["Other", "Changed"]), Random(0)
 
@@ -88,7 +91,10 @@ def test_most_turns_go_to_the_favoured_pass_and_then_to_the_program_that_met_a_c
 def test_a_line_that_one_program_reaches_is_followed_as_much_as_one_that_all_do():
     subjects = [Subject("x", origin=f"{number}.air") for number in range(20)]
     schedule = CorpusSchedule(
-        State(Identity("builtin", (), (), 0, (0, 1), ())), Corpus(subjects, [""] * len(subjects)), Effort(), True
+        CampaignState(Identity("builtin", (), (), 0, (0, 1), ())),
+        Corpus(subjects, [""] * len(subjects)),
+        Effort(),
+        True,
     )
     aiming, rng = Aiming(Settings(aim={"/a.py": [1, 2]}), ["Changed"]), Random(0)
     aiming.take({Lead(entry, "Changed"): [("/a.py", 1 + (entry == 7), MET_CHOICE)] for entry in range(20)})

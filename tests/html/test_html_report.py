@@ -13,7 +13,7 @@ import pytest
 from anyorder import ir
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.shards import merge
-from anyorder.fuzz.campaign.state import Identity, State
+from anyorder.fuzz.campaign.state import CampaignState, Identity
 from anyorder.fuzz.campaign.summary import summarise
 from anyorder.fuzz.html import FILE_NAME, with_page
 from anyorder.fuzz.html.timeline import BOTTOM, LEFT, RIGHT, TOP, duration, timeline
@@ -64,7 +64,7 @@ def campaign():
     orders = {"failing_order": f"b, a {HOSTILE}", "passing_order": "a, b", "difference": f"\x1b\0\ud800\n{'w' * 900}"}
     wrong = Finding("1" * 12, "wrong", "varies", blame=(place,), nodes=3, **texts, **orders)
     crash = Finding("2" * 12, "crash", "any", reproducer="c.toml")
-    state = State(Identity(HOSTILE, (), (HOSTILE,), 7, (0, 1), ()), seconds=100, notes=[HOSTILE])
+    state = CampaignState(Identity(HOSTILE, (), (HOSTILE,), 7, (0, 1), ()), seconds=100, notes=[HOSTILE])
     state.description = Description(
         (HOSTILE, "Idle"), {HOSTILE: HOSTILE}, checks={HOSTILE: ("seen", HOSTILE)}, branches={HOSTILE: 4}
     )
@@ -134,7 +134,7 @@ def test_a_narrow_window_needs_no_sideways_scrolling(seen):
 
 def test_a_campaign_that_tested_nothing_is_not_shown_as_clean(tmp_path):
     page = page_of(replace(campaign(), findings={}), tmp_path)
-    assert ">Inconclusive</h1>" in page and "no pass applied" in page
+    assert ">Inconclusive</h1>" in page and "it applied to no program" in page and "compared nothing" in page
 
 
 def test_changes_that_no_one_recorded_are_found_by_comparing(tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.controls import why_blind
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.model import BASE, Case, Step, Subject, TargetSpec, Variant
+from anyorder.fuzz.model import BASE, Case, CaseVariant, PassStep, Subject, TargetSpec
 from anyorder.fuzz.replay import replay
 from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError
@@ -35,7 +35,7 @@ class Sums:
 class Target(Sums):
 """
 PROGRAM = Subject("1\n2\n3\n", "text")
-REVERSAL = Variant(Order(), REVERSED)
+REVERSAL = CaseVariant(Order(), REVERSED)
 
 
 def sums(*members):
@@ -47,7 +47,7 @@ def only_pass(function):
 
 
 def observe(target, name="it", variant=BASE):
-    return Executor(target).observe(Case(PROGRAM, (Step(name),)), variant)
+    return Executor(target).observe(Case(PROGRAM, (PassStep(name),)), variant)
 
 
 @pytest.mark.parametrize(

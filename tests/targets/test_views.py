@@ -5,7 +5,7 @@ import pytest
 from anyorder.fuzz.diagnosis import diagnose
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.judge.failures import failures_in
-from anyorder.fuzz.model import BASE, Case, Step, Subject, Variant
+from anyorder.fuzz.model import BASE, Case, CaseVariant, PassStep, Subject
 from anyorder.harness.engine.order import Order
 from anyorder.harness.guest.graphs.presentation import REVERSED
 
@@ -95,8 +95,8 @@ class Target:
 
 @pytest.mark.parametrize("name", ["generator", "view", "backwards", "dictionary", "copies", "edits", "links"])
 def test_the_line_is_found(opened, name):
-    executor, case = Executor(opened(SOURCE)), Case(Subject("a\nb\nc\n", "text"), (Step(name),))
-    [found] = failures_in(executor, executor.observe_all([(case, BASE), (case, Variant(Order(), REVERSED))]))
+    executor, case = Executor(opened(SOURCE)), Case(Subject("a\nb\nc\n", "text"), (PassStep(name),))
+    [found] = failures_in(executor, executor.observe_all([(case, BASE), (case, CaseVariant(Order(), REVERSED))]))
     finding = diagnose(executor, found).finding
     assert (finding.swap.first, finding.swap.second) == ("b", "a")
     assert [place.source.rpartition("# ")[2] for place in finding.blame if place.function == name] == [name]

@@ -16,7 +16,7 @@ from typing import Self
 import cattrs
 from cattrs.preconf.json import make_converter
 
-from anyorder.fuzz.campaign.state import State
+from anyorder.fuzz.campaign.state import CampaignState
 from anyorder.fuzz.campaign.storage.migration import up_to_date
 from anyorder.harness.blame.swaps import Arrangement, presentation_data, presentation_from
 from anyorder.harness.engine.order import Order
@@ -35,7 +35,7 @@ _converter.register_unstructure_hook(Arrangement, presentation_data)
 _converter.register_structure_hook(Arrangement, lambda data, _: presentation_from(data))
 
 
-def load_state(folder: Path) -> State:
+def load_state(folder: Path) -> CampaignState:
     """The saved state of a finished or a running campaign."""
     path = folder / STATE_FILE
     try:
@@ -44,7 +44,7 @@ def load_state(folder: Path) -> State:
             raise UsageError(
                 f"{path}: format {data['format']} is newer than this anyorder reads ({FORMAT}); upgrade it"
             )
-        return _converter.structure(up_to_date(data), State)
+        return _converter.structure(up_to_date(data), CampaignState)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except cattrs.BaseValidationError as error:
@@ -90,7 +90,7 @@ class Folder:
         yield self.path / f"{stem}{suffix}"
         yield from (self.path / f"{stem}-{number}{suffix}" for number in itertools.count(2))
 
-    def save_state(self, state: State) -> None:
+    def save_state(self, state: CampaignState) -> None:
         with self._writing():
             write_atomically(self.path / STATE_FILE, json.dumps({"format": FORMAT, **_converter.unstructure(state)}))
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from anyorder import ir
 from anyorder.fuzz.controls import Control
-from anyorder.fuzz.model import Case, Failure, Subject, Unusable, Variant
+from anyorder.fuzz.model import Case, CaseVariant, Failure, Subject, Unusable
 from anyorder.fuzz.targets.air.controls import result_controls
 from anyorder.fuzz.targets.air.oracle import TOLERANCE
 from anyorder.fuzz.targets.dace.host.baseline import Baseline, Baselines, key_of
@@ -46,12 +46,14 @@ class CompiledVerdict:
 class CompiledOracle:
     """Has the guest compile and call SDFGs, and counts how often."""
 
-    def __init__(self, run: Callable[[Case, Variant, Data], Run], baselines: Baselines) -> None:
+    def __init__(self, run: Callable[[Case, CaseVariant, Data], Run], baselines: Baselines) -> None:
         self._run, self._baselines = run, baselines
         self._known: dict[str, Execution] = {}
         self.count = 0
 
-    def judge(self, case: Case, variant: Variant, fingerprint: str = "", *, trusting: bool = False) -> CompiledVerdict:
+    def judge(
+        self, case: Case, variant: CaseVariant, fingerprint: str = "", *, trusting: bool = False
+    ) -> CompiledVerdict:
         """Holds the compiled output against the compiled input, and that against the interpreter.
 
         With `trusting`, an output that agrees with the interpreter spares the input its compilation.
@@ -68,7 +70,7 @@ class CompiledOracle:
         difference = after.failure is None and _difference(before, after, tolerance_of(baseline))
         return CompiledVerdict(Failure("wrong", difference) if difference else after.failure)
 
-    def _agrees_as_written(self, case: Case, variant: Variant, fingerprint: str) -> bool:
+    def _agrees_as_written(self, case: Case, variant: CaseVariant, fingerprint: str) -> bool:
         """The input as written is compiled already, so each presentation of it is compiled only to charge a pass."""
         before = self.untransformed(case, 0)
         if before.failure or (after := self.execute(case, variant, fingerprint)).failure:
@@ -76,7 +78,7 @@ class CompiledOracle:
         return not _difference(before, after, TOLERANCE)
 
     def untransformed(self, case: Case, presentation: Presentation) -> Execution:
-        return self.execute(case.untransformed, Variant(Order(), presentation))
+        return self.execute(case.untransformed, CaseVariant(Order(), presentation))
 
     def controls(self, subject: Subject) -> list[Control]:
         """For a program that the interpreter cannot run."""
@@ -88,13 +90,13 @@ class CompiledOracle:
             {name: _given(given[name]) for name in before.arrays}, ir.Result(before.arrays), TOLERANCE
         )
 
-    def execute(self, case: Case, variant: Variant, fingerprint: str = "") -> Execution:
+    def execute(self, case: Case, variant: CaseVariant, fingerprint: str = "") -> Execution:
         key = f"{key_of(case.subject)} {fingerprint or (case.steps, variant)}"
         if key not in self._known:
             self._known = {**dict(list(self._known.items())[-_REMEMBERED:]), key: self._execute(case, variant)}
         return self._known[key]
 
-    def _execute(self, case: Case, variant: Variant) -> Execution:
+    def _execute(self, case: Case, variant: CaseVariant) -> Execution:
         self.count += 1
         given = self._baselines.of(case.subject).inputs
         inputs = {"symbols": given["symbols"], "arrays": {name: a["values"] for name, a in given["arrays"].items()}}

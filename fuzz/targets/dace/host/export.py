@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from anyorder.fuzz.judge.failures import BY_PRESENTATION
-from anyorder.fuzz.model import SETUP, Dependence, Evidence, Failure, Unusable, Variant
+from anyorder.fuzz.model import SETUP, CaseVariant, Dependence, Evidence, Failure, Unusable
 from anyorder.fuzz.targets.dace.host import corpus, script
 from anyorder.fuzz.targets.dace.host.baseline import Baseline
 from anyorder.fuzz.targets.dace.host.compiled import tolerance_of
@@ -60,7 +60,7 @@ class Export:
     """Writes one finding's files."""
 
     evidence: Evidence
-    query: Callable[[Variant, Data], Data]
+    query: Callable[[CaseVariant, Data], Data]
     """Asks the guest about the finding's case in a variant."""
     baseline: Baseline
     versions: Mapping[str, str]

@@ -7,13 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
 
-from anyorder.fuzz.model import SETUP, Step, Subject, Unusable
+from anyorder.fuzz.model import SETUP, PassStep, Subject, Unusable
 from anyorder.fuzz.targets.dace.host.corpus import PYTHON
 from anyorder.fuzz.targets.dace.host.session import Data
 
 RAISING = "ControlFlowRaising"
 
-Steps = tuple[Step, ...]
+Steps = tuple[PassStep, ...]
 Survey = Callable[[Steps, Sequence[str]], Mapping[str, Sequence[str | None]]]
 
 _CASES_GENERATED = 8
@@ -56,7 +56,7 @@ class CasePlanner:
         is_simplified = Random(subject.inputs.get("seed", 0)).random() < _SIMPLIFIED
         is_worth_it = is_simplified or self._has_few_passes or subject.format == PYTHON
         if is_worth_it and (matched := [name for name in names if name in self.pattern_sizes]):
-            found += self._further((Step("simplify", SETUP),), matched)
+            found += self._further((PassStep("simplify", SETUP),), matched)
         each = max(_CASES_CORPUS // self.campaign_passes, _FEWEST_CASES)
         return self._shared_out(found, _FEWEST_CASES if subject.options.get("near_miss") else each)
 
@@ -82,8 +82,8 @@ class CasePlanner:
     def _setup(self, has_regions: bool) -> Steps:
         draw = self.rng.random()
         if draw < _SIMPLIFIED and self.pattern_sizes:
-            return (Step("simplify", SETUP),)
-        return (Step(RAISING, SETUP),) if draw > 1 - _RAISED and has_regions else ()
+            return (PassStep("simplify", SETUP),)
+        return (PassStep(RAISING, SETUP),) if draw > 1 - _RAISED and has_regions else ()
 
     def _further(self, first: Steps, names: Sequence[str]) -> list[Steps]:
         try:
@@ -98,7 +98,7 @@ class CasePlanner:
         unasked = [name for name in whole if name in _ALWAYS_APPLY or len(names) == 1 or self._has_few_passes]
         asked = [name for name in names if name in self.pattern_sizes or (name in whole and name not in unasked)]
         matches = {**{name: [None] for name in unasked}, **(self.survey(first, asked) if asked else {})}
-        return [(*first, Step(name, match)) for name, keys in matches.items() for match in keys]
+        return [(*first, PassStep(name, match)) for name, keys in matches.items() for match in keys]
 
     def _shared_out(self, cases: list[Steps], each: int) -> list[Steps]:
         """One case of each pass in turn. A larger pattern matches more rarely, so it tends to come first."""

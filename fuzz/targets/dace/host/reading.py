@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from anyorder import ir
-from anyorder.fuzz.model import IR, SETUP, Application, Case, Evidence, Failure, Result, Step, Variant
+from anyorder.fuzz.model import IR, SETUP, AppliedRewrite, Case, CaseVariant, Evidence, Failure, PassStep, RunResult
 from anyorder.fuzz.targets.dace.host import corpus
 from anyorder.fuzz.targets.dace.host.baseline import Baselines, text_of
 from anyorder.fuzz.targets.dace.host.compiled import CompiledOracle
@@ -33,7 +33,7 @@ _MAX_PLACES = 4
 
 
 @dataclass(frozen=True)
-class DaceResult(Result):
+class DaceResult(RunResult):
     """With what reduction and the telling of causes need of a DaCe run."""
 
     helpers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -50,25 +50,25 @@ class DaceResult(Result):
 
 @dataclass(frozen=True)
 class Reader:
-    """Turns the guest's reply into a `Result`, and compiles the output if the interpreter cannot judge it."""
+    """Turns the guest's reply into a `RunResult`, and compiles the output if the interpreter cannot judge it."""
 
     baselines: Baselines
     compiler: CompiledOracle | None
 
-    def read(self, case: Case, run: Run) -> Result:
+    def read(self, case: Case, run: Run) -> RunResult:
         if (death := failure_of(run, case.steps[-1].name if case.steps else "")) is not None:
-            return Result(failure=death)
+            return RunResult(failure=death)
         reply = run.outcome.value
         if "unusable" in reply:
             reason = re.sub(r"\d+", "N", reply["unusable"])  # So that programs are counted together.
-            return Result(skipped=f"DaCe refuses the untransformed program: {textwrap.shorten(reason, _MAX_REASON)}")
+            return RunResult(skipped=f"DaCe refuses the untransformed program: {textwrap.shorten(reason, _MAX_REASON)}")
         is_idle = case.has_tested_steps and not (reply["rewrites"] or reply["failure"] or "source" in reply)
         oracle = None if is_idle else self.baselines.of(case.subject).oracle
         before = _text(reply["before"])
         if oracle is not None and (before is None or oracle.judge(before) is not None):
-            return Result(skipped="the untransformed program does not mean the same as an SDFG")
+            return RunResult(skipped="the untransformed program does not mean the same as an SDFG")
         if not case.has_tested_steps:
-            return Result(program=before, listing=reply["listing"])
+            return RunResult(program=before, listing=reply["listing"])
         result = DaceResult(
             listing=reply["listing"],
             applications=tuple(_application(case, rewrite) for rewrite in reply["rewrites"]),
@@ -86,10 +86,12 @@ class Reader:
             return replace(result, failure=_failure(fault), last=last, left=fault.get("left"))
         if "source" in reply or not reply["rewrites"]:
             return result
-        variant = Variant(run.order, presentation_from(reply["presentation"]))
+        variant = CaseVariant(run.order, presentation_from(reply["presentation"]))
         return self._with_output(result, case, variant, reply, interprets=oracle is not None)
 
-    def _with_output(self, result: DaceResult, case: Case, variant: Variant, reply: Data, interprets: bool) -> Result:
+    def _with_output(
+        self, result: DaceResult, case: Case, variant: CaseVariant, reply: Data, interprets: bool
+    ) -> RunResult:
         after = text_of(reply["program"]) if "program" in reply else ir.IRError(reply["unliftable"])
         names = {each.pass_name for each in result.applications}
         only = names.pop() if len(names) == 1 else ""
@@ -117,8 +119,8 @@ def helpers_of(evidence: Evidence) -> tuple[str, ...]:
     return result.helpers.get(evidence.failure.pass_name, ()) if isinstance(result, DaceResult) else ()
 
 
-def _application(case: Case, rewrite: Data) -> Application:
-    return Application(rewrite["name"], rewrite["where"], _text(rewrite.get("program")), _repeat(case, rewrite))
+def _application(case: Case, rewrite: Data) -> AppliedRewrite:
+    return AppliedRewrite(rewrite["name"], rewrite["where"], _text(rewrite.get("program")), _repeat(case, rewrite))
 
 
 def _text(lifted: Data | None) -> str | None:
@@ -128,14 +130,14 @@ def _text(lifted: Data | None) -> str | None:
 
 def _repeat(case: Case, rewrite: Data) -> Case | None:
     """A case that has only this rewrite, and starts from the SDFG that it met."""
-    stage, step = rewrite.get("stage", {}), Step(rewrite["name"], rewrite.get("where") or None)
+    stage, step = rewrite.get("stage", {}), PassStep(rewrite["name"], rewrite.get("where") or None)
     if case.subject.format == corpus.PYTHON:
         return None
     if "sdfg" in stage:
         return Case(replace(case.subject, text=stage["sdfg"], format=corpus.SDFG), (step,))
     if (text := _text(stage.get("program"))) is None:
         return None
-    steps = (Step(RAISING, SETUP), step) if stage["regions"] else (step,)
+    steps = (PassStep(RAISING, SETUP), step) if stage["regions"] else (step,)
     return Case(replace(case.subject, text=text, format=IR), steps)
 
 

@@ -19,18 +19,18 @@ from anyorder.fuzz.model import (
     IR,
     SETUP,
     Audit,
+    AuditSample,
     Case,
+    CaseVariant,
     Confirmation,
     Description,
     Evidence,
     Failure,
-    Result,
-    Sample,
-    Step,
+    PassStep,
+    RunResult,
     Subject,
     TargetSpec,
     Unusable,
-    Variant,
 )
 from anyorder.fuzz.targets.air.backend import IRBackend
 from anyorder.fuzz.targets.air.oracle import Oracle
@@ -192,18 +192,18 @@ class DaceTarget(IRBackend):
         wanted["edit_sites"] = is_written and bool(case.subject.origin)
         return {"op": "run", **source, **split(case.steps), **wanted}
 
-    def _run(self, case: Case, variant: Variant, changes: Data) -> Run:
+    def _run(self, case: Case, variant: CaseVariant, changes: Data) -> Run:
         """In a process of its own, with these changes to the usual request."""
         return self.session.run(variant.order, self.adapter_argument(case, variant.presentation) | changes)
 
-    def read(self, case: Case, run: Run) -> Result:
+    def read(self, case: Case, run: Run) -> RunResult:
         return self._reader.read(case, run)
 
     def size(self, subject: Subject) -> tuple[int, ...]:
         written = corpus.source_size(subject.text) if subject.format == corpus.PYTHON else 0
         return (*self._baselines.of(subject).size, written)
 
-    def smaller(self, case: Case, result: Result) -> Iterator[Case]:
+    def smaller(self, case: Case, result: RunResult) -> Iterator[Case]:
         subject, tested = case.subject, tuple(step for step in case.steps if step.match != SETUP)
         if subject.format == corpus.PYTHON:  # It stays source, as another release's front end may leave no bug.
             sources = corpus.smaller_sources(subject.text, subject.options["function"])
@@ -215,7 +215,7 @@ class DaceTarget(IRBackend):
             as_ir = replace(subject, text=result.before, format=IR)
             yield Case(as_ir, tested)
             if RAISING in self._offer["installed"]:
-                yield Case(as_ir, (Step(RAISING, SETUP), *tested))
+                yield Case(as_ir, (PassStep(RAISING, SETUP), *tested))
         if subject.format == corpus.SDFG:
             yield from (Case(replace(subject, text=text), tested) for text in self._cutouts(case))
 
@@ -226,7 +226,7 @@ class DaceTarget(IRBackend):
                 request["start"] = cutout["next"]
                 yield cutout["sdfg"]
 
-    def audit(self, samples: Sequence[Sample], rng: Random) -> Audit:
+    def audit(self, samples: Sequence[AuditSample], rng: Random) -> Audit:
         lifted = [position for position, sample in enumerate(samples) if sample.result.program is not None]
         may_pass_over = len(samples) > 1 or any(sample.is_optional for sample in samples)
         if not lifted or (may_pass_over and rng.random() > len(lifted) / _OUTPUTS_PER_AUDIT):
@@ -265,7 +265,7 @@ class DaceTarget(IRBackend):
             return Confirmation(True, "DaCe's compiled code, run on one thread, happens to hide the race", counters)
         return Confirmation(False, f"DaCe's compiled code gives the right result, though {failure.message}", counters)
 
-    def _differs_alone(self, case: Case, *variants: Variant) -> Confirmation:
+    def _differs_alone(self, case: Case, *variants: CaseVariant) -> Confirmation:
         one, other = results = [self.read(case, self._run(case, each, {"trace": True})) for each in variants]
         if one.fingerprint == other.fingerprint:
             return Confirmation(False, "the outputs are the same in processes of their own")
@@ -305,7 +305,7 @@ class DaceTarget(IRBackend):
         if needs_compiler(failure) and self.spec.compile:
             compiled = self._compiler.judge(case, evidence.failing).failure  # Remembered from `confirm`.
 
-        def query(variant: Variant, request: Data) -> Data:
+        def query(variant: CaseVariant, request: Data) -> Data:
             outcome = self._run(case, variant, request).outcome
             if outcome.status != "returned" or "unusable" in outcome.value:
                 raise Unusable("DaCe cannot write the finding out")

@@ -23,8 +23,8 @@ from anyorder.fuzz.model import (
     Description,
     Evidence,
     Failure,
-    Result,
-    Step,
+    PassStep,
+    RunResult,
     Subject,
     TargetSpec,
     Unusable,
@@ -189,9 +189,9 @@ class DialectBackend(Backend):
                 return control and [Control(**control)]
         return [Control("damage to the program", False, explanation="each damaged program ended the process")]
 
-    def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[Step, ...]]:
+    def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[PassStep, ...]]:
         heaviest = max(weights.values())
-        return [(Step(name),) for name, weight in weights.items() if rng.random() * heaviest < weight]
+        return [(PassStep(name),) for name, weight in weights.items() if rng.random() * heaviest < weight]
 
     def adapter_argument(
         self, case: Case, presentation: Presentation, *, trace: bool = False, cover: bool = False
@@ -204,35 +204,35 @@ class DialectBackend(Backend):
             "presentation": presentation_data(presentation),
         }
 
-    def read(self, case: Case, run: Run) -> Result:
+    def read(self, case: Case, run: Run) -> RunResult:
         name = case.steps[-1].name if case.steps else ""
         if (failure := failure_of(run, name)) is None:
             return replies.result_of(self._checked(run.outcome.value), name, met_a_set=bool(run.sites))
-        return Result(failure=failure) if run.outcome.status == "raised" else self._after_death(case, run, failure)
+        return RunResult(failure=failure) if run.outcome.status == "raised" else self._after_death(case, run, failure)
 
-    def _after_death(self, case: Case, run: Run, failure: Failure) -> Result:
+    def _after_death(self, case: Case, run: Run, failure: Failure) -> RunResult:
         """The process died or hung. That is the pass's fault if it was running, or if only its output does that."""
         outcome, program = run.outcome, case.subject.origin or "a generated program"
         if outcome.status in ("hung", "exhausted") and case.subject.options.get("large"):
-            return Result(skipped=f"{program} is too large to try {failure.pass_name} on: {outcome.failure()}")
+            return RunResult(skipped=f"{program} is too large to try {failure.pass_name} on: {outcome.failure()}")
         own = [frame.function for frame in outcome.frames if Path(frame.file).parts[-4:-1] == _GUEST_FOLDER]
         if "apply_passes" in own:
-            return Result(failure=failure)
+            return RunResult(failure=failure)
         unfinished = (
             f"no verdict on {failure.pass_name} for {program}, since its check did not finish: {outcome.failure()}"
         )
         if own and "check_output" not in own:
-            return Result(skipped=unfinished)
+            return RunResult(skipped=unfinished)
         try:
             seconds = self._ask_once("admit", source=self._source(case.subject))["seconds"]
         except Unusable:
-            return Result(skipped=unfinished)
+            return RunResult(skipped=unfinished)
         if not own:  # It left no stack, as after `os._exit`.
-            return Result(failure=failure)
+            return RunResult(failure=failure)
         if outcome.status == "hung" and seconds * _FAR_SLOWER > self.timeout:
-            return Result(skipped=unfinished)
+            return RunResult(skipped=unfinished)
         message = f"its input can be checked, but not its output: {outcome.failure()}"
-        return Result(failure=Failure("wrong", message, _UNRUNNABLE, failure.pass_name))
+        return RunResult(failure=Failure("wrong", message, _UNRUNNABLE, failure.pass_name))
 
     def confirm(self, evidence: Evidence) -> Confirmation:
         """A listing that itself ends the process is a slip in `present`."""
@@ -250,7 +250,7 @@ class DialectBackend(Backend):
     def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
         return replies.notes(counters), replies.why_untested(counters) if self.is_users else ""
 
-    def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], Result]) -> Evidence:
+    def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], RunResult]) -> Evidence:
         name, failure = found.case.steps[-1].name, found.failure
         rules, result = self._offer["rules"].get(name, {}), found.result
         needed: list[str] = []
@@ -287,7 +287,7 @@ class DialectBackend(Backend):
                 return changed
         return None
 
-    def smaller(self, case: Case, result: Result) -> Iterator[Case]:
+    def smaller(self, case: Case, result: RunResult) -> Iterator[Case]:
         """It goes on from the place of the last one that was accepted, since those before it were just refused."""
         with suppress(Unusable):
             text = self.original_text(case.subject)

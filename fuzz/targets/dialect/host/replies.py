@@ -1,4 +1,4 @@
-"""From the guest's reply on one variant to a `Result`, and from a campaign's counters to what they say of the class."""
+"""Turns the guest's replies into results, and a campaign's counters into notes and a verdict on the class."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from anyorder.fuzz.model import LESSON, Application, Failure, Result
+from anyorder.fuzz.model import LESSON, AppliedRewrite, Failure, RunResult
 from anyorder.harness.compare.difference import value_difference
 
 _DECLINED = "runs in which the pass declined its input"
@@ -24,26 +24,26 @@ _ROUNDING = 1e-6
 """A few steps of single precision."""
 
 
-def result_of(reply: Mapping[str, Any], pass_name: str, met_a_set: bool) -> Result:
+def result_of(reply: Mapping[str, Any], pass_name: str, met_a_set: bool) -> RunResult:
     if "unusable" in reply:
-        return Result(skipped=f"a program fails before any pass runs: {reply['unusable']}")
+        return RunResult(skipped=f"a program fails before any pass runs: {reply['unusable']}")
     if kind := reply.get("misrepresented"):
         advice = "does `needs` give the labels of all that must come earlier?"
-        return Result(skipped=f"present() changed its meaning ({kind}); {advice}", counters={_MISREPRESENTED: 1})
+        return RunResult(skipped=f"present() changed its meaning ({kind}); {advice}", counters={_MISREPRESENTED: 1})
     if "undecided" in reply:
-        return Result(skipped=f"no verdict, since {reply['undecided']}")
+        return RunResult(skipped=f"no verdict, since {reply['undecided']}")
     seen = {_DECLINED: "declined" in reply, _ONLY_RELISTED: reply.get("only_relisted")}
     seen |= {_RUNS: True, _MET_A_SET: met_a_set}
     if "is_permuted" in reply:
         seen |= {_PRESENTED: True, _PERMUTED: reply["is_permuted"], _RELISTED: reply["is_relisted"]}
     counters = {name: 1 for name, is_so in seen.items() if is_so}
     if "declined" in reply:  # To decline in one order of a set and not in another is to give two outputs.
-        return Result(fingerprint="declined", counters=counters, listing=reply["listing"])
+        return RunResult(fingerprint="declined", counters=counters, listing=reply["listing"])
     verdict = reply["failure"]
     if verdict and "results" in verdict:
         verdict = {"kind": "wrong", "message": _difference(*verdict["results"])}
-    return Result(
-        applications=(Application(pass_name),) if reply["changed"] else (),
+    return RunResult(
+        applications=(AppliedRewrite(pass_name),) if reply["changed"] else (),
         program=reply["text"],
         fingerprint=reply["text"] or "",
         failure=Failure(**verdict, pass_name=pass_name) if verdict else None,

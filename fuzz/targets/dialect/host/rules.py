@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
-from anyorder.fuzz.model import Case, Evidence, Result, Step
+from anyorder.fuzz.model import Case, Evidence, PassStep, RunResult
 from anyorder.harness.blame.minimise import smallest_subset
 
 _GUESSES = 4
@@ -21,14 +21,14 @@ class RuleSets:
         self._found: defaultdict[tuple[str, ...], Counter[tuple[str, ...]]] = defaultdict(Counter)
 
     def smallest(
-        self, found: Evidence, rules: Sequence[str], observe: Callable[[Case], Result]
-    ) -> tuple[list[str], Result | None]:
+        self, found: Evidence, rules: Sequence[str], observe: Callable[[Case], RunResult]
+    ) -> tuple[list[str], RunResult | None]:
         """With what they give. There are none if it fails with all of them off."""
         *earlier, last = found.case.steps
 
         @cache
-        def failing(chosen: tuple[str, ...]) -> Result | None:
-            result = observe(replace(found.case, steps=(*earlier, Step(f"{last.name}:{'+'.join(chosen)}"))))
+        def failing(chosen: tuple[str, ...]) -> RunResult | None:
+            result = observe(replace(found.case, steps=(*earlier, PassStep(f"{last.name}:{'+'.join(chosen)}"))))
             return result if result.failure and result.failure.symptom[1:] == found.failure.symptom[1:] else None
 
         def suffices(chosen: Sequence[str]) -> bool:

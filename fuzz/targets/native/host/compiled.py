@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from anyorder import ir
-from anyorder.fuzz.model import Audit, Failure, Sample
+from anyorder.fuzz.model import Audit, AuditSample, Failure
 from anyorder.fuzz.targets.air.listing import unlisted
 from anyorder.fuzz.targets.air.oracle import Oracle, parsed
 from anyorder.harness.errors import UsageError
@@ -24,7 +24,7 @@ def find_compiler() -> c.Compiler:
         raise UsageError(f"{error}; or add --no-compile to go on with the interpreter alone") from None
 
 
-def compare_compiled(samples: Sequence[Sample]) -> Audit:
+def compare_compiled(samples: Sequence[AuditSample]) -> Audit:
     # Two presentations mostly give one graph listed in two ways, and the schedule is varied anyway.
     distinct = {_unlisted(sample): position for position, sample in reversed(list(enumerate(samples)))}
     positions = sorted(distinct.values())
@@ -37,11 +37,11 @@ def compare_compiled(samples: Sequence[Sample]) -> Audit:
     return Audit({position: failure for position, failure in verdicts.items() if failure}, {"compiled": len(runs)})
 
 
-def _unlisted(sample: Sample) -> tuple[str, ...]:
+def _unlisted(sample: AuditSample) -> tuple[str, ...]:
     return sample.case.subject.text, unlisted(sample.result.program or "")
 
 
-def _schedule(sample: Sample) -> int:
+def _schedule(sample: AuditSample) -> int:
     """Follows from the variant and the inputs' seed, both of which a reproducer keeps."""
     return zlib.crc32(repr((sample.variant, sample.case.subject.inputs.get("seed"))).encode())
 

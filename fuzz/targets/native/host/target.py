@@ -17,16 +17,16 @@ from typing import Any
 from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.model import (
     IR,
-    Application,
+    AppliedRewrite,
     Audit,
+    AuditSample,
     Case,
     Confirmation,
     Description,
     Evidence,
     Failure,
-    Result,
-    Sample,
-    Step,
+    PassStep,
+    RunResult,
     Subject,
     TargetSpec,
     Unusable,
@@ -121,14 +121,14 @@ class NativeTarget(IRBackend):
             branches=dict(branches),
         )
 
-    def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[Step, ...]]:
+    def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[PassStep, ...]]:
         """Each pass alone, and at times a few in a row: many matches exist only in what another pass has left."""
         names, heaviest = list(weights), max(weights.values())
         plans: list[tuple[str, ...]] = [(name,) for name in names if rng.random() * heaviest < weights[name]]
         if rng.random() < (_SEQUENCE_SHARE if len(plans) > 1 else _FOCUSED_SEQUENCE_SHARE):
             sequence = [*rng.choices(names, k=rng.choice((1, 2))), *rng.choices(names, list(weights.values()))]
             plans.append(tuple(dict.fromkeys(sequence)))
-        return [tuple(map(Step, plan)) for plan in dict.fromkeys(plans)]
+        return [tuple(map(PassStep, plan)) for plan in dict.fromkeys(plans)]
 
     def reimported_share(self) -> float:
         # A user's module is imported in the warm-up.
@@ -148,13 +148,13 @@ class NativeTarget(IRBackend):
         seconds = CPU_SECONDS + (case.subject.text.count("\n") / _LINES_PER_ROOT_SECOND) ** 2
         return {**self._settings, **asked, "steps": steps, "cpu_seconds": seconds}
 
-    def read(self, case: Case, run: Run) -> Result:
+    def read(self, case: Case, run: Run) -> RunResult:
         if failure := failure_of(run):
-            return Result(failure=failure)
+            return RunResult(failure=failure)
         reply = run.outcome.value
         program = reply.get("program")
         places = tuple(Place(*fields) for fields in reply.get("places", ()))
-        return Result(
+        return RunResult(
             applications=_applications(case, reply["applications"]),
             program=program,
             fingerprint=hashlib.sha256(program.encode()).hexdigest() if program else "",
@@ -183,18 +183,18 @@ class NativeTarget(IRBackend):
     def require_compiler(self) -> None:
         find_compiler()
 
-    def audit(self, samples: Sequence[Sample], rng: Random) -> Audit:
+    def audit(self, samples: Sequence[AuditSample], rng: Random) -> Audit:
         return compare_compiled(samples)
 
 
-def _applications(case: Case, listed: list[list[Any]]) -> tuple[Application, ...]:
+def _applications(case: Case, listed: list[list[Any]]) -> tuple[AppliedRewrite, ...]:
     applications = []
     subject = case.subject
     for name, *traced in listed:
         if not traced:
-            applications.append(Application(name))
+            applications.append(AppliedRewrite(name))
             continue
         where, text, changes = traced
-        applications.append(Application(name, where, text, Case(subject, (Step(name),)), changes))
+        applications.append(AppliedRewrite(name, where, text, Case(subject, (PassStep(name),)), changes))
         subject = Subject(text, inputs=subject.inputs, origin=subject.origin)
     return tuple(applications)

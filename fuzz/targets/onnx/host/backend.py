@@ -13,7 +13,7 @@ from typing import Any
 
 from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.controls import Control
-from anyorder.fuzz.model import Case, Description, Evidence, Result, Subject, TargetSpec, Unusable
+from anyorder.fuzz.model import Case, Description, Evidence, RunResult, Subject, TargetSpec, Unusable
 from anyorder.fuzz.targets.dialect.host.backend import DialectBackend
 from anyorder.fuzz.targets.dialect.host.corpus import TEXT
 from anyorder.fuzz.targets.onnx.host.report import report
@@ -76,7 +76,7 @@ class OnnxBackend(DialectBackend):
         left_out = dict.fromkeys(extras, "the tool's default call does not run it; name it in --passes")
         return replace(described, versions=self._versions, left_out=left_out)
 
-    def read(self, case: Case, run: Run) -> Result:
+    def read(self, case: Case, run: Run) -> RunResult:
         """A session's rewritten graph is no output that anyone keeps, and its listing changes from run to run."""
         result = super().read(case, run)
         if result.failure and result.failure.places:
@@ -99,7 +99,7 @@ class OnnxBackend(DialectBackend):
         is_known = not case.subject.origin and all(step.name.startswith(_TOOLS) for step in case.steps)
         return _GENERATED_SECONDS if is_known else None
 
-    def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], Result]) -> Evidence:
+    def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], RunResult]) -> Evidence:
         return found if found.failure.signature in _TOOL_WIDE else super().narrowed_to_rules(found, observe)
 
     def finding_hints(self, evidence: Evidence) -> list[str]:
