@@ -6,7 +6,6 @@ import importlib.util
 import os
 from collections.abc import Iterable, Sequence
 from functools import cache
-from importlib.metadata import entry_points
 from pathlib import Path
 
 from anyorder.harness.errors import UsageError
@@ -51,6 +50,8 @@ def guest_class(reference: str) -> Plugin:
 
 @cache
 def installed_plugins() -> tuple[Plugin, ...]:
+    from importlib.metadata import entry_points  # It is slow to import, and most checks never ask.
+
     names_by_class: dict[str, list[str]] = {}
     for entry in entry_points(group=_GROUP):
         names_by_class.setdefault(f"{entry.module}:{entry.attr}", []).append(entry.name)
