@@ -70,7 +70,7 @@ def target_spec(
 target_options = option_group(
     "spec",
     target_spec,
-    click.option("--target", default="builtin", show_default=True, help="builtin, dace, onnx or MODULE:ATTR."),
+    click.option("--target", default="builtin", show_default=True, help="builtin, a plug-in's name, or MODULE:ATTR."),
     click.option("--passes", multiple=True, metavar="A,B", help="Only these passes."),
     click.option("--plant", "plants", multiple=True, metavar="FAULT", help="Plant a fault; may be repeated."),
     click.option(

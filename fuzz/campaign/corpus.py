@@ -17,7 +17,7 @@ from anyorder.fuzz.campaign.tasks import Corpus, Recipe
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.listings import TakenListings
 from anyorder.fuzz.model import Subject, Unusable
-from anyorder.fuzz.records import with_record
+from anyorder.fuzz.records import SUFFIX, with_record
 from anyorder.harness.errors import UsageError
 
 NEAR_MISSES_PER_TURN = 8
@@ -71,6 +71,7 @@ def _files(paths: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Path, str]:
             files[path] = ""
             continue
         found = sorted(file for file in path.rglob("*") if file.suffix.lower() in map(str.lower, suffixes))
+        found = [file for file in found if not file.name.endswith(SUFFIX)]  # Programs may be JSON too.
         if not found:
             raise UsageError(f"{path}: it holds no {' or '.join(suffixes)} file")
         for file in found:

@@ -54,8 +54,8 @@ class Recorder:
         search_path = list(sys.path)
         with self._noting_errors("unloadable"):
             self._library = GraphLibrary(dialect := loading.class_of(plugin)())
-            if not hasattr(dialect, "graph_of"):
-                raise TypeError(f"{type(dialect).__name__} needs the method graph_of to be recorded")
+            if not (hasattr(dialect, "graph_of") and (hasattr(dialect, "entries") or hasattr(dialect, "passes"))):
+                raise TypeError(f"to be recorded, {type(dialect).__name__} needs graph_of(), and passes() or `entries`")
             for reference, passes_of in _entries(dialect):
                 hooks.intercept(reference, functools.partial(self._call, passes_of))
         sys.path[:] = search_path

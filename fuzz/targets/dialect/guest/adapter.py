@@ -178,11 +178,12 @@ def _places(rules: Mapping[str, Any]) -> Data:
 
 @functools.cache
 def _service(settings_json: str) -> Service | None:
-    """None if the name stands for passes on anyorder's own IR."""
+    """None if the name stands for no such class. It may then be passes on anyorder's own IR."""
     settings = json.loads(settings_json)
     named = loading.class_of(settings["plugin"])
     is_pass = any(base.__module__.startswith("anyorder.passes.") for base in getattr(named, "__mro__", ()))
-    if is_pass or isinstance(named, (list, tuple)):
+    is_own_factory = settings["plugin"]["reference"].startswith(loading.OWN_PREFIX)
+    if is_pass or not (isinstance(named, type) or is_own_factory):
         return None
     return Service(CheckedDialect(named()), settings)
 

@@ -66,7 +66,10 @@ class CheckedDialect:
     def __init__(self, raw: Any) -> None:
         self.raw = raw
         self.is_built_in = type(raw).__module__.startswith(loading.OWN_PREFIX)
-        self.compares = self.has("run") or self.has("compare")
+        declines = getattr(raw, "declines", ())
+        self.declines = tuple(declines) if isinstance(declines, Iterable) else (declines,)
+        if not all(isinstance(each, type) and issubclass(each, Exception) for each in self.declines):
+            raise ProtocolError("declines must list classes of exceptions")
         for choices in (["passes"], ["parse"], ["print"], ["present"], ["validate", "run", "compare"]):
             if not any(map(self.has, choices)):
                 raise ProtocolError(
@@ -93,7 +96,7 @@ class CheckedDialect:
     def parse(self, text: str) -> Any:
         program = self.raw.parse(base64.b64decode(text[len(_BYTES) :]) if text.startswith(_BYTES) else text)
         if program is None or isinstance(program, Iterator):
-            raise _unexpected("parse", "the program", program)
+            raise Unfit(str(_unexpected("parse", "the program", program)))  # It may be how it refuses a text.
         return program
 
     def fresh(self, text: str) -> Any:

@@ -44,16 +44,14 @@ class DialectOracle:
     def __init__(self, dialect: CheckedDialect, source: Source) -> None:
         began = time.monotonic()
         self.dialect, self.source = dialect, source
-        self._inputs = source.inputs
         program = dialect.fresh(source.text)
         self.as_written = dialect.print(program)
         dialect.validate(program)
         self.uses_compare = dialect.has("compare") and self._can_compare(program)
         try:
-            results = self._telling_results(program)
+            results, self.expected = self._telling_results(program)
         except Declined:
-            results = []
-        self.expected = list(map(_encoded, results))
+            results, self.expected = [], []
         self.is_blank = bool(results) and all(map(_shows_nothing, results))
         """Whether `run` gave only what no fault could change, such as NaN."""
         self.nan_output = next((name for name, values in _outputs(results).items() if all(map(_is_nan, values))), None)
@@ -64,7 +62,7 @@ class DialectOracle:
 
     def _given_inputs(self) -> object:
         """Read anew for each call, which may change them."""
-        return None if self._inputs is None else json.loads(self._inputs)
+        return None if self.source.inputs is None else json.loads(self.source.inputs)
 
     def _can_compare(self, program: Any) -> bool:
         try:
@@ -75,13 +73,15 @@ class DialectOracle:
             raise Unfit(f"compare() must give None for a program and itself, not {fault['message']}")
         return True
 
-    def _telling_results(self, program: Any) -> list[Any]:
-        results = []
+    def _telling_results(self, program: Any) -> tuple[list[Any], list[Any]]:
+        """As they are, and encoded. Each is encoded at once, since `run` may fill the same buffer every time."""
+        results, encoded = [], []
         for result in self._results(program, _MOST_INPUT_SETS):
             results.append(result)
+            encoded.append(_encoded(result))
             if len(results) >= _INPUT_SETS and not any(map(_is_zero_or_nan, _outputs(results).values())):
                 break
-        return results
+        return results, encoded
 
     def _results(self, program: Any, count: int) -> Iterator[Any]:
         for number in range(count) if self.dialect.has("run") else ():

@@ -11,7 +11,7 @@ from typing import Any
 
 from anyorder_guest import loading
 
-from .members import CheckedDialect, ProtocolError, Unfit
+from .members import CheckedDialect, ProtocolError, Unfit, summary
 
 _PROGRAM, _IN_PLACE = "program", "in place"
 _GENERAL_BASES = ("builtins", "abc", "typing", "collections.abc")
@@ -25,6 +25,8 @@ class PassFunction:
         self._dialect, self.name = dialect, name
         self._function = _find(dialect, name, folders)
         declared = getattr(dialect.raw, "returns", None)
+        if inspect.ismethod(declared) and not inspect.signature(declared).parameters:
+            declared = declared.__func__  # A lambda in the body of the class, which has no `self`.
         if isinstance(declared, Mapping):
             declared = declared.get(name, declared.get(name.partition(":")[0]))
         if declared not in (None, _PROGRAM, _IN_PLACE) and not callable(declared):
@@ -61,7 +63,10 @@ class PassFunction:
     def output(self, given: Any, returned: Any) -> Any:
         """The transformed program. Raises `Unfit` where a guess might be wrong."""
         if callable(self.returns):
-            return self.returns(returned)
+            try:
+                return self.returns(returned)
+            except Exception as error:
+                raise Unfit(f"`returns` fails on what {self.name} gave: {summary(error)}") from None
         if self.returns == _IN_PLACE or (self.returns is None and returned is None):
             return given
         if returned is not None and (self.returns == _PROGRAM or self._is_program(given, returned)):

@@ -94,9 +94,7 @@ def _undecided(reason: Unfit | str) -> Data:
 
 def _is_declined(oracle: DialectOracle, steps: Steps, folders: tuple[str, ...], error: Exception) -> bool:
     """A pass that takes a program as written must take it in every listing."""
-    return isinstance(error, getattr(oracle.dialect.raw, "declines", ())) and _declines_as_written(
-        oracle, steps, folders
-    )
+    return isinstance(error, oracle.dialect.declines) and _declines_as_written(oracle, steps, folders)
 
 
 @functools.lru_cache(maxsize=256)
@@ -106,7 +104,7 @@ def _declines_as_written(oracle: DialectOracle, steps: Steps, folders: tuple[str
         program = dialect.present(dialect.fresh(oracle.source.text), Arranger())
         Pipeline(dialect, steps, folders).apply_passes(program, View(None))
     except Exception as error:
-        return isinstance(error, (Declined, dialect.raw.declines))
+        return isinstance(error, (Declined, *dialect.declines))
     return False
 
 

@@ -66,7 +66,10 @@ class DialectBackend(Backend):
     def __init__(self, spec: TargetSpec, plugin: Plugin | None = None) -> None:
         super().__init__(spec)
         if (plugin := plugin or find_plugin(spec.name, spec.path)) is None:
-            raise UsageError(f"--target {spec.name}: expected builtin, {', '.join(plugin_names())} or MODULE:ATTR")
+            known = ", ".join(["builtin", *plugin_names()])
+            raise UsageError(
+                f"--target {spec.name}: expected {known}, MODULE:ATTR, or a plug-in installed beside anyorder"
+            )
         settings = {"folders": [*spec.path, os.getcwd()], "root": str(project_root()), "options": dict(spec.options)}
         self._settings = json.dumps({"plugin": plugin, **settings})
         self._recall = lru_cache(maxsize=1024)(lambda question: self._ask(**json.loads(question)))
