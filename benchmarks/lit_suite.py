@@ -70,6 +70,7 @@ PLANTS = {
     "stencil_inlining": loop_over_set(233, "consumer.operands", "stencil-inlining"),
     "eqsat_serialize_egraph": loop_over_set(51, "op.operands", "eqsat-serialize-egraph.mlir"),
     "convert_pdl_to_pdl_interp/conversion": loop_over_set(1985, "node.children.items()", "pdl-interp-matcher"),
+    "common_subexpression_elimination": loop_over_set(207, "block.ops", "/cse"),
 }
 START = """
 import resource, subprocess, sys
