@@ -16,7 +16,7 @@ from anyorder.harness.findings import Finding, Report
 from anyorder.harness.paths import portable
 
 from . import lit
-from .coverage import notes_on_coverage, what_was_compared, why_not_fixed, why_unjudged
+from .coverage import notes_on_coverage, what_was_compared, why_not_fixed, why_unfollowed, why_unjudged
 from .explore import Exploration, Progress
 from .runner import Runner
 from .spec import CheckSpec
@@ -81,7 +81,8 @@ def report_of(spec: CheckSpec, exploration: Exploration, out: Path | None) -> Re
             blamed_modules = (module for each in exploration.explained for module in each.cause.modules)
             versions = versions or runner.session.versions(blamed_modules)
             report.add([save(spec, exploration, explained, versions, out)])
-    if not report.findings and (why := why_unjudged(spec, exploration)):
+    # The findings may all be known to the gate, and say nothing of a Python that was not followed.
+    if why := (why_unfollowed(exploration) if report.findings else why_unjudged(spec, exploration)):
         report.account.leave_unjudged("check", spec.title, why)
     else:
         report.account.judge("check", spec.title)

@@ -372,10 +372,7 @@ class Exploration:
             def matches(trial: Run, ending: tuple[str, str] = _ending(run)) -> bool:
                 return _ending(trial) == ending and self._deviates(trial)
 
-            known = (site for site in self.blamed_elsewhere if site in run.sites and site not in self._pins)
-            if again := next((s for s in known if matches(self.trials.run(reference.following(order, [s])))), None):
-                self.met_again.append(again)
-                self._pins[again] = BASE
+            if self._pin_if_blamed_elsewhere(run, reference, matches):
                 continue
             sites = fewest_sites(self.trials, reference, order, matches)
             if not sites:
@@ -402,6 +399,16 @@ class Exploration:
             return True
         is_met_in_base_order = any(site in self.base.sites for site in cause.sites)
         return is_met_in_base_order and not any(site in first.sites for site in cause.sites)
+
+    def _pin_if_blamed_elsewhere(self, run: Run, reference: Order, matches: Callable[[Run], bool]) -> bool:
+        """One run shows whether a known line has this effect by itself, where blaming it again would take a dozen."""
+        for site in self.blamed_elsewhere:
+            alone = replace(reference.following(run.order, [site]), seen_by=(site,))
+            if site in run.sites and site not in self._pins and matches(self.trials.run(alone)):
+                self.met_again.append(site)
+                self._pins[site] = BASE
+                return True
+        return False
 
     def _accept(self, causes: list[Cause]) -> None:
         """Records the causes that one order showed, and pins their sites so that the search can go past them."""

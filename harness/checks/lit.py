@@ -79,13 +79,14 @@ class LitReport:
         for finding_id in dict.fromkeys([*found, *found_again]):
             self._tests_by_finding.setdefault(finding_id, []).append(name)
         for each in exploration.explained:
-            if each.finding.id in found and len(each.cause.sites) == 1:
+            # Where the order gets out at another line than it is decided at, each file may have a line of its own.
+            if each.finding.id in found and len(each.cause.sites) == 1 and each.cause.consumers == each.cause.sites:
                 self.blamed_sites[each.cause.sites[0]] = each.finding.id
         for note in part.notes:
             self._tests_by_note.setdefault(note, []).append(name)
         if is_required:
             report.account.ask("test", name, "required")
-        if found or found_again:
+        if (found or found_again) and not why_unfollowed(exploration):
             report.account.judge("test", name)
         else:
             self._account_for(name, exploration, part)
