@@ -29,6 +29,7 @@ class CampaignAccount:
         self._state, self._tally = state, state.tally
         self._is_aimed = is_aimed
         """Such a campaign is meant to leave most passes and programs alone, so those get no rows."""
+        self._named_passes = state.description.passes if state.identity.passes and not is_aimed else ()
         self.account = Account()
         if reason := state.description.inconclusive or state.inconclusive:
             self._leave("target", state.identity.target, reason, "required")
@@ -95,8 +96,8 @@ class CampaignAccount:
             self.account.ask("program", name, self._need_of(program), program.group)
             self.account.judge("program", name)
             gaps = {each: why for each, why in program.unjudged.items() if each not in judged}
-            if not program.group and not self._is_aimed:
-                gaps |= {each: _TOO_LATE for each in self._state.identity.passes if each not in program.tried}
+            if not program.group:
+                gaps |= {each: _TOO_LATE for each in self._named_passes if each not in program.tried}
             for each, why in gaps.items():
                 need: Need = "required" if self._need_of(program) == "required" else "optional"
                 self._leave("pass on a program", f"{each} on {name}", why, need)
@@ -133,7 +134,7 @@ class CampaignAccount:
     def _add_passes(self) -> None:
         for name in self._state.description.passes:
             tally = self._tally.passes.get(name, PassTally())
-            is_named = name in self._state.identity.passes and not self._is_aimed
+            is_named = name in self._named_passes
             judged, unjudged = tally.compared + tally.validated, tally.unjudged.total()
             if self._is_reported(tally.symptoms) or (judged and judged >= unjudged):
                 self.account.judge("pass", name)

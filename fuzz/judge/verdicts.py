@@ -83,7 +83,11 @@ def _controls(
 ) -> list[Control] | None:
     """Where other inputs make the oracle notice more, the outputs are judged again with those."""
     subject = changes[0].case.subject
-    if (first := executor.target.controls(subject)) is None:
+    try:
+        first = executor.target.controls(subject)
+    except Unusable as reason:
+        first = [Control("damage to its results", False, explanation=str(reason))]
+    if first is None:
         return None
     controls = list(first)
     for attempt in range(1, _OTHER_INPUTS + 1):
