@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import sys
 from typing import NoReturn
@@ -99,4 +100,5 @@ def main() -> NoReturn:
             _leave("internal error; please report it with the traceback above", USAGE_STATUS)
         is_about_file = isinstance(error, OSError) and error.filename
         _leave(f"{error.filename}: {error.strerror}" if is_about_file else str(error), USAGE_STATUS)  # type: ignore[attr-defined]
+    gc.freeze()  # Spares the collections at exit, which take a twentieth of the time of a small check.
     sys.exit(status if isinstance(status, int) else 0)
