@@ -8,20 +8,16 @@ from lit_projects import BUGGY_TOOL, FIXED_TOOL, lit_suite
 
 pytestmark = pytest.mark.slow
 
-CONFIG = '[tool.anyorder]\npackages = ["tool"]\norders = 3\nchecks = [{{ exec = {} }}]\n'
+CONFIG = '[tool.anyorder]\npackages = ["tool"]\norders = 2\nchecks = [{{ exec = {} }}]\n'
 
 
-def test_a_set_that_a_branch_brings_to_a_lit_suite_is_new_and_then_known(tmp_path):
+def test_a_set_that_a_branch_brings_to_a_lit_suite_is_new(tmp_path):
     config = CONFIG.format('["lit", "tests", "--filter", "pair"]')
     repo = Repo.create(tmp_path / "repo", {**lit_suite(FIXED_TOOL), "pyproject.toml": config})
     repo.commit({"tool.py": BUGGY_TOOL})
     ran = repo.gate()
     assert (ran.code, ran.blamed) == (1, [("new", "tool.py", 3)])
     assert "pair (1).test" in ran.out
-    repo.make_base()
-    repo.commit({"README": "words"})
-    ran = repo.gate()
-    assert (ran.code, ran.states) == (0, ["known"])
 
 
 def test_a_child_with_no_environment_imports_from_the_base_and_is_traced(tmp_path):

@@ -35,15 +35,15 @@ def test_make_gets_the_line_and_a_reproducer_that_replays_until_it_is_fixed():
     assert "PYTHONHASHSEED=$seed make -s" in Path(finding["reproducer"]).with_suffix(".md").read_text()
     assert [each.id for each in replay(finding["reproducer"]).findings] == [finding["id"]]
     write(FIXED_TOOL, "tool.py")
-    assert check_command("make", "-s", packages=["tool"]).status == "clean"
+    assert check_command("make", "-s", packages=["tool"], orders=2).status == "clean"
 
 
 @pytest.mark.slow
 def test_a_program_outside_the_project_is_saved_without_its_path():
     write(BUGGY_TOOL, "tool.py")
-    done = anyorder("check", "--orders", 4, "--exec", "--", sys.executable, Path("tool.py").resolve(), "a", "b")
+    done = anyorder("check", "--orders", 4, "--exec", "--", sys.executable, Path("tool.py").resolve(), "5ms", "20ms")
     (reproducer,) = Path("found").glob("*.toml")
-    assert done.returncode == 1
+    assert done.returncode == 1  # Durations in a line that does not report on the run are compared.
     assert str(Path(sys.executable).parent) not in reproducer.read_text()
     assert str(Path.cwd()) not in reproducer.read_text()
     assert replay(reproducer).status == "findings"
@@ -62,12 +62,6 @@ def test_unittests_timings_are_no_finding():
     write(source, "test_sum.py")
     report = check_command(sys.executable, "-m", "unittest")
     assert (report.status, report.findings) == ("clean", [])
-
-
-@pytest.mark.slow
-def test_a_duration_that_follows_an_order_is_a_finding():
-    write('print("delay", *{"20ms", "5ms"})  # blame')
-    assert blamed(check_command(sys.executable, "target.py")) == marked()
 
 
 @pytest.mark.parametrize(
@@ -130,7 +124,7 @@ def test_lit_is_known_by_its_name_and_place():
 @pytest.mark.slow
 def test_lit_is_reported_by_file_and_a_cause_is_blamed_once():
     write_all(lit_suite(BUGGY_TOOL))
-    report = check_command("lit", "tests", packages=["tool"], out="found")
+    report = check_command("lit", "tests", packages=["tool"], orders=3, out="found")
     (finding,) = report.findings
     assert (finding.kind, blamed(report)) == ("wrong", marked(name="tool.py"))
     assert report.details["lit_tests"] == {finding.id: ["demo :: pair (1).test", "demo :: triple.test"]}

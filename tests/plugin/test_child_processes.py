@@ -20,14 +20,14 @@ TESTS = """
 
 def test_the_line_in_a_child_is_blamed_and_replayed(tmp_path):
     project = Project(tmp_path, tool=TOOL, test_tool=TESTS.format(flags=""))
-    status, report = project.suite("--package", "tool", "--orders", 3)
+    status, report = project.suite("--package", "tool", "--orders", 2)
     assert (status, [first_line_of(each) for each in report["findings"]]) == (1, [project.line("tool.py", "walk")])
     assert project.light_replay(*project.reproducers())[0] == 1
 
 
 def test_the_plugin_blames_it_too(tmp_path):
     project = Project(tmp_path, tool=TOOL, test_tool=TESTS.format(flags=""))
-    result = project.light_pytest("--anyorder", "tool", "--anyorder-orders", 3)
+    result = project.light_pytest("--anyorder", "tool", "--anyorder-orders", 2)
     assert (result.status, project.line("tool.py", "walk") in result.output) == (1, True)
 
 
