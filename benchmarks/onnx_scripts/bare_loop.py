@@ -1,10 +1,13 @@
 """The baseline of onnx_campaigns.py: present, optimise, check and run, with nothing of anyorder.
 
 It runs in the interpreter that has the tools. It reads the tool's name, a count of presentations and models as JSON
-from standard input, and prints the variants that it finished and its CPU seconds.
+from standard input, and prints the variants that it finished and its CPU seconds. With the arguments TOOL COUNT FILE
+it reorders, optimises and runs one text model, with no check, and prints the CPU seconds for one variant.
 """
 
+import base64
 import contextlib
+import graphlib
 import json
 import logging
 import mmap
@@ -12,6 +15,8 @@ import os
 import random
 import resource
 import sys
+import time
+import zlib
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import numpy as np
@@ -19,6 +24,7 @@ import onnx
 import onnxruntime
 
 LEVEL = onnxruntime.GraphOptimizationLevel
+WARM_UP = '<ir_version: 8, opset_import: ["" : 13]> g (float x) => (float y) {y = Neg(x)}'
 
 
 def optimiser(tool):
@@ -45,17 +51,22 @@ def reads(node):
 
 
 def presented(model):
-    copy, waiting = onnx.ModelProto.FromString(model.SerializeToString()), [(n, reads(n)) for n in model.graph.node]
+    copy, nodes = onnx.ModelProto(), list(model.graph.node)
+    copy.CopyFrom(model)
     del copy.graph.node[:]
-    while waiting:
-        missing = {name for node, _ in waiting for name in node.output}
-        ready = [at for at, (_, needed) in enumerate(waiting) if not needed & missing]
-        copy.graph.node.append(waiting.pop(random.choice(ready))[0])
+    makers = {name: at for at, node in enumerate(nodes) for name in node.output if name}
+    needs = {at: {makers[name] for name in reads(node) if makers.get(name, at) < at} for at, node in enumerate(nodes)}
+    sorter, ready = graphlib.TopologicalSorter(needs), []
+    sorter.prepare()
+    while sorter.is_active():
+        ready += sorter.get_ready()
+        sorter.done(at := ready.pop(random.randrange(len(ready))))
+        copy.graph.node.append(nodes[at])
     return copy
 
 
 def try_model(text, tool, optimise, presentations):
-    model, inputs = onnx.parser.parse_model(text), {}
+    model, inputs = onnx.load_from_string(zlib.decompress(base64.b64decode(text.rpartition(" ")[2]))), {}
     for value in model.graph.input:
         tensor = value.type.tensor_type
         shape = [dim.dim_value or int(dim.dim_param[1:] or 2) for dim in tensor.shape.dim]
@@ -69,11 +80,21 @@ def try_model(text, tool, optimise, presentations):
             all(np.allclose(one, other, atol=1e-4) for one, other in zip(expected, got, strict=True))
 
 
-def main():
-    tool, presentations, texts = json.load(sys.stdin)
-    logging.disable(logging.CRITICAL)
+def time_whole_model(tool, count, path):
+    model, optimise, seconds = onnx.load(path), optimiser(tool), 0.0
+    optimise(onnx.parser.parse_model(WARM_UP))
+    inputs = {value.name: np.ones((2, 7), "int64") for value in model.graph.input}
+    level = LEVEL.ORT_ENABLE_ALL if tool == "onnxruntime" else LEVEL.ORT_DISABLE_ALL
+    for _ in range(int(count)):
+        began = time.process_time()
+        run(optimise(presented(model)), inputs, level)
+        seconds += time.process_time() - began
+    print(seconds / int(count))
+
+
+def time_small_models(tool, presentations, texts):
     optimise, progress = optimiser(tool), memoryview(mmap.mmap(-1, 16)).cast("q")
-    optimise(onnx.parser.parse_model('<ir_version: 8, opset_import: ["" : 13]> g (float x) => (float y) {y = Neg(x)}'))
+    optimise(onnx.parser.parse_model(WARM_UP))
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     while progress[0] < len(texts):  # A native crash costs one model and a new fork.
         if not os.fork():
@@ -89,4 +110,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    logging.disable(logging.CRITICAL)
+    time_whole_model(*sys.argv[1:]) if sys.argv[1:] else time_small_models(*json.load(sys.stdin))

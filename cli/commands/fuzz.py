@@ -83,7 +83,7 @@ def command(
     """Fuzz graph passes with generated programs, in many orders."""
     options = [(f"dim.{name}", str(size)) for name, size in sizes.items()]
     if tolerance is not None:
-        options.append(("tolerance", repr(tolerance)))
+        options.append(("tolerance.relative", repr(tolerance)))
     if options and spec.name != "onnx":
         raise click.UsageError("--dim and --tolerance are for --target onnx")
     settings = Settings(replace(spec, compile=not no_compile, options=(*spec.options, *options)), **rest)

@@ -57,7 +57,8 @@ class Onnx:
     def configure(self, options: Mapping[str, str], folders: Sequence[str]) -> None:
         provenance.folders[:] = folders
         sizes = tuple((key.removeprefix("dim."), int(size)) for key, size in options.items() if key.startswith("dim."))
-        self._options = OracleOptions(sizes, float(options["tolerance"]) if "tolerance" in options else None)
+        tolerance = options.get("tolerance.relative")
+        self._options = OracleOptions(sizes, None if tolerance is None else float(tolerance))
 
     def passes(self) -> dict[str, Pass]:
         return {name: functools.partial(optimised, name, None) for name in self._installed}

@@ -55,7 +55,7 @@ class OnnxBackend(DialectBackend):
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec, _DIALECT)
-        keys = [key for key, _ in spec.options if key != "tolerance"]
+        keys = [key for key, _ in spec.options if key != "tolerance.relative"]
         if unknown := [key for key in keys if not key.startswith("dim.")]:
             raise UsageError(f"--option {unknown[0]}: the passes of --target onnx take no options")
         self._fixed_dimensions = [key.removeprefix("dim.") for key in keys]
