@@ -14,7 +14,7 @@ import click
 
 from anyorder.fuzz.diagnosis import diagnose
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.judge.seek import again
+from anyorder.fuzz.judge.seek import reproduce_alone
 from anyorder.fuzz.model import Dependence, TargetSpec
 from anyorder.fuzz.stored import from_reproducer
 from anyorder.fuzz.targets.dace import DaceTarget
@@ -42,7 +42,7 @@ def write_again(files: list[Path]) -> None:
                 targets[spec] = stack.enter_context(closing(DaceTarget(spec)))
             executor = Executor(targets[spec])
             executor.audits = known.audited
-            if (evidence := again(executor, known)) is None:
+            if (evidence := reproduce_alone(executor, known)) is None:
                 raise click.ClickException(f"{file} no longer fails")
             finding = reproducer.finding
             if evidence.dependence is Dependence.PRESENTATION and finding.swap is None:

@@ -31,7 +31,7 @@ def explains(finding: Evidence, other: Evidence) -> bool:
     return sameness.explains(_fault_in(finding), _fault_in(other))
 
 
-def kin_of(found: Evidence, findings: Iterable[Evidence]) -> list[Evidence]:
+def with_same_cause(found: Evidence, findings: Iterable[Evidence]) -> list[Evidence]:
     """The findings with the cause of a confirmed failure. One that has the traits of two does not make them one."""
     if not found.is_reduced:  # A trait may be there by chance, so only its symptom counts.
         found = replace(found, traits=frozenset())
@@ -41,30 +41,32 @@ def kin_of(found: Evidence, findings: Iterable[Evidence]) -> list[Evidence]:
     return [each for each in known if each in general or sameness.blame_one_line(_fault_in(each), _fault_in(found))]
 
 
-def novelty(found: Evidence, examined: Iterable[frozenset[str]]) -> int:
+def count_new_traits(found: Evidence, examined: Iterable[frozenset[str]]) -> int:
     """How many of its traits no earlier failure had."""
     return len(found.traits.difference(*examined))
 
 
-def merit(found: Evidence) -> tuple[int, ...]:
-    """Of two forms of one cause, the one with the least is kept."""
+def preference(found: Evidence) -> tuple[int, ...]:
+    """A sort key. Of two findings with one cause, the lower is kept."""
     is_mild, is_ordered = found.failure.kind == "divergent", found.dependence == Dependence.ORDER
     nodes = found.reported.nodes or 0
     lacks_swap = nodes > SMALL_ENOUGH or found.dependence == Dependence.NOTHING
     return is_mild, not found.is_reduced, not is_ordered, len(found.traits), lacks_swap, nodes
 
 
-def file_under(findings: dict[str, Evidence], found: Evidence, improves: str = "") -> Evidence | None:
+def record_finding(findings: dict[str, Evidence], found: Evidence, improves: str = "") -> Evidence | None:
     """Leaves one entry in `findings` for the cause of `found`, and gives it if it is new and must be saved.
 
     It takes the id and the file of the entry that it `improves` or outdoes. The ids that go become its aliases.
     Which cause of a symptom is met first, and gets the symptom's id, is chance. So each answers to that id, and to
     the one that its traits give it.
     """
-    same = {each.reported.id for each in kin_of(found, (findings[name] for name in findings if name != improves))}
+    same = {
+        each.reported.id for each in with_same_cause(found, (findings[name] for name in findings if name != improves))
+    }
     kin = [each for name, each in findings.items() if name == improves or name in same]
-    best = min([*(each for each in kin if each.reported.id != improves), found], key=merit)
-    elders = [each for each in kin if merit(each)[0] == merit(best)[0]]
+    best = min([*(each for each in kin if each.reported.id != improves), found], key=preference)
+    elders = [each for each in kin if preference(each)[0] == preference(best)[0]]
     holder = (elders or [found])[0] if best is found else best
     by_traits = finding_id(found.cause, *sorted(found.traits))
     name = by_traits if holder is found and found.reported.id in findings else holder.reported.id

@@ -6,9 +6,9 @@ from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from anyorder.fuzz.judge.differences import content
+from anyorder.fuzz.judge.differences import output_content
 from anyorder.fuzz.judge.executor import Executor, Observation
-from anyorder.fuzz.judge.seek import again, matching, widened
+from anyorder.fuzz.judge.seek import reproduce_alone, same_failure_in, with_more_variants
 from anyorder.fuzz.model import CaseVariant, Dependence, Evidence, RunResult
 from anyorder.harness.blame.bisection import Cause, explain
 from anyorder.harness.blame.swaps import DEPENDS, Presentation, explain_order
@@ -35,7 +35,7 @@ def diagnose(executor: Executor, evidence: Evidence) -> Evidence:
         return _by_order(executor, evidence)
     if evidence.dependence is Dependence.PRESENTATION:
         return _by_presentation(executor, evidence)
-    return described(executor, evidence)
+    return with_finding(executor, evidence)
 
 
 def _by_order(executor: Executor, evidence: Evidence) -> Evidence:
@@ -59,18 +59,20 @@ def _by_order(executor: Executor, evidence: Evidence) -> Evidence:
     narrowed = replace(
         evidence, failing=CaseVariant(cause.failing, presentation), passing=CaseVariant(cause.passing, presentation)
     )
-    confirmed = again(executor, narrowed)
+    confirmed = reproduce_alone(executor, narrowed)
     evidence = confirmed if confirmed and confirmed.dependence is Dependence.ORDER else evidence
     wording = {"order": cause.order, "failing_order": cause.failing_order, "passing_order": cause.passing_order}
-    return described(executor, replace(evidence, blamed=cause.key), cause.places, **wording)
+    return with_finding(executor, replace(evidence, blamed=cause.key), cause.places, **wording)
 
 
 def _by_presentation(executor: Executor, evidence: Evidence) -> Evidence:
     case, pair = evidence.case, evidence
     if any(isinstance(each.presentation, int) and each.presentation > 0 for each in evidence.variants):
-        pair = matching(executor, widened(executor, case, [], _RESEEDING_EFFORT), evidence) or evidence
+        pair = (
+            same_failure_in(executor, with_more_variants(executor, case, [], _RESEEDING_EFFORT), evidence) or evidence
+        )
     if pair.dependence is not Dependence.PRESENTATION:
-        return _by_order(executor, pair) if pair.passing else described(executor, evidence)
+        return _by_order(executor, pair) if pair.passing else with_finding(executor, evidence)
     order, ends = pair.failing.order, [variant.presentation for variant in pair.variants]
 
     def listed(presentation: Presentation) -> RunResult:
@@ -82,22 +84,22 @@ def _by_presentation(executor: Executor, evidence: Evidence) -> Evidence:
         return _verdict(executor, seen, evidence), (listed(presentation) if is_end else seen.result).listing
 
     if (cause := explain_order(run, *ends)) is None:
-        return described(executor, evidence)
+        return with_finding(executor, evidence)
     swapped = replace(pair, failing=CaseVariant(order, cause.failing), passing=CaseVariant(order, cause.passing))
-    if (narrowed := again(executor, swapped)) is None:
-        return described(executor, evidence)
+    if (narrowed := reproduce_alone(executor, swapped)) is None:
+        return with_finding(executor, evidence)
     listings = {"failing": listed(cause.failing).program, "passing": listed(cause.passing).program}
     narrowed = replace(narrowed, blamed=cause.key, texts={name: text for name, text in listings.items() if text})
-    return described(executor, narrowed, cause.places, **cause.wording())
+    return with_finding(executor, narrowed, cause.places, **cause.wording())
 
 
 def _verdict(executor: Executor, seen: Observation, evidence: Evidence) -> Hashable:
     if seen.failure is not None:
         return seen.failure.symptom[1:]
-    return seen.result.skipped or (evidence.failure.kind == "divergent" and repr(content(executor, seen)))
+    return seen.result.skipped or (evidence.failure.kind == "divergent" and repr(output_content(executor, seen)))
 
 
-def described(executor: Executor, evidence: Evidence, blamed: tuple[Place, ...] = (), **wording: Any) -> Evidence:
+def with_finding(executor: Executor, evidence: Evidence, blamed: tuple[Place, ...] = (), **wording: Any) -> Evidence:
     """With a finding that says what is known so far."""
     failure, subject = evidence.failure, evidence.case.subject
     # A line's first role says most.

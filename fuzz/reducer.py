@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from anyorder.fuzz.backend import Sweep
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.judge.seek import again, seek
+from anyorder.fuzz.judge.seek import reproduce_alone, seek
 from anyorder.fuzz.model import Case, Evidence, Unusable
 
 
@@ -31,7 +31,7 @@ class Reducer:
         """
         self._shrink()
         steps_back = (2**power for power in range(len(self._accepted).bit_length()))
-        return next(filter(None, (again(self._executor, self._accepted[-back]) for back in steps_back)), None)
+        return next(filter(None, (reproduce_alone(self._executor, self._accepted[-back]) for back in steps_back)), None)
 
     def _shrink(self) -> None:
         settled = None

@@ -12,7 +12,7 @@ from anyorder.fuzz.causes import same_symptom
 from anyorder.fuzz.diagnosis import diagnose
 from anyorder.fuzz.judge.executor import Executor, Observation
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
-from anyorder.fuzz.judge.seek import again, widened
+from anyorder.fuzz.judge.seek import reproduce_alone, with_more_variants
 from anyorder.fuzz.judge.verdicts import ProgramVerdict, judge_program
 from anyorder.fuzz.model import Evidence, Unusable
 from anyorder.fuzz.registry import open_target
@@ -74,17 +74,21 @@ class _PassReplay(Replay):
         executor, case, failing = self._executor, self._recorded.case, self._recorded.failing
         carried = dict.fromkeys(self.carried_orders(self._first.run.sites))
         moved = executor.observe_all([(case, replace(failing, order=order)) for order in carried])
-        yield widened(executor, case, first + moved, _EFFORT)
+        yield with_more_variants(executor, case, first + moved, _EFFORT)
         # A match may go by another name or number now, so the pass is also tried wherever else it matches.
         if any(step.match is not None for step in case.steps):
             plans = executor.target.plan(case.subject, {step.name: 1.0 for step in case.steps}, Random(0))
-            yield from (widened(executor, replace(case, steps=steps), [], 1) for steps in plans if steps != case.steps)
+            yield from (
+                with_more_variants(executor, replace(case, steps=steps), [], 1)
+                for steps in plans
+                if steps != case.steps
+            )
 
     def _met(self, failures: Iterable[Evidence], confirm: bool = False) -> Met:
         for each in failures:
             failure = each.failure
             if same_symptom(failure, self._recorded.failure):
-                if found := again(self._executor, each) if confirm else each:
+                if found := reproduce_alone(self._executor, each) if confirm else each:
                     old = self.reproducer.finding
                     is_as_found = old.is_as_found or old.nodes is None
                     yield replace(diagnose(self._executor, found).reported, is_as_found=is_as_found), True

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from anyorder.fuzz.diagnosis import described, diagnose
+from anyorder.fuzz.diagnosis import diagnose, with_finding
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.judge.seek import again, matching, widened
+from anyorder.fuzz.judge.seek import reproduce_alone, same_failure_in, with_more_variants
 from anyorder.fuzz.model import Dependence, Evidence, RunResult, Unusable
 from anyorder.fuzz.reducer import Reducer
 from anyorder.harness.findings import finding_id
@@ -21,7 +21,7 @@ _THOROUGH = 3
 
 
 @dataclass(frozen=True)
-class Triaged:
+class TriageResult:
     """What became of a failure. Without `found`, `note` says why it is no finding."""
 
     found: Evidence | None = None
@@ -34,15 +34,15 @@ class Triaged:
     counters: Mapping[str, int] = field(default_factory=dict)
 
 
-def triage(executor: Executor, seen: Evidence, seconds: float | None) -> Triaged:
+def triage(executor: Executor, seen: Evidence, seconds: float | None) -> TriageResult:
     """With no `seconds` it only confirms. With none left it does not reduce, but still blames."""
     executor.audits = seen.audited
     try:
-        evidence = again(executor, seen)
+        evidence = reproduce_alone(executor, seen)
         if evidence is None:
             note = f"{_title(seen)} did not come back in a process of its own: {seen.failure.message}"
             # A busy machine explains a hang, and a counter that names things explains two outputs.
-            return Triaged(note=note, is_left_open=seen.failure.kind not in ("hang", "divergent"))
+            return TriageResult(note=note, is_left_open=seen.failure.kind not in ("hang", "divergent"))
         is_reduced, nodes_as_found = False, executor.target.case_size(evidence.case)[0]
         if seconds is not None:
             evidence = _most_dependent(executor, evidence)
@@ -54,7 +54,7 @@ def triage(executor: Executor, seen: Evidence, seconds: float | None) -> Triaged
         )
         # Which line took the order is all that tells two divergences apart, so they cannot be named without it.
         is_blamed = seconds is not None or evidence.failure.kind == "divergent"
-        evidence = diagnose(executor, evidence) if is_blamed else described(executor, evidence)
+        evidence = diagnose(executor, evidence) if is_blamed else with_finding(executor, evidence)
         finding = replace(evidence.reported, is_as_found=evidence.reported.nodes == nodes_as_found)
         return _concluded(executor, replace(evidence, finding=finding, is_reduced=is_reduced))
     finally:
@@ -70,19 +70,19 @@ def _most_dependent(executor: Executor, evidence: Evidence) -> Evidence:
     if evidence.dependence is Dependence.ORDER:
         return evidence
     seen = executor.observe_all([(evidence.case, variant) for variant in evidence.variants], trace=True)
-    found = matching(executor, widened(executor, evidence.case, seen, _THOROUGH), evidence)
+    found = same_failure_in(executor, with_more_variants(executor, evidence.case, seen, _THOROUGH), evidence)
     if found is None or found.dependence >= evidence.dependence:
         return evidence
-    return again(executor, found) or evidence
+    return reproduce_alone(executor, found) or evidence
 
 
-def _concluded(executor: Executor, evidence: Evidence) -> Triaged:
+def _concluded(executor: Executor, evidence: Evidence) -> TriageResult:
     target, finding = executor.target, evidence.reported
     executor.show_life()
     confirmation = target.confirm(evidence)
     if not confirmation.confirmed:
         note = f"{_title(evidence)} was not confirmed: {confirmation.note}"
-        return Triaged(note=note, is_left_open=confirmation.is_left_open, counters=confirmation.counters)
+        return TriageResult(note=note, is_left_open=confirmation.is_left_open, counters=confirmation.counters)
     is_by_line = evidence.failure.kind == "divergent" and evidence.blamed
     cause = finding_id("fuzz", *(("divergent", *evidence.blamed) if is_by_line else target.cause(evidence)))
     hints = (*finding.hints, *filter(None, [confirmation.note]))
@@ -96,7 +96,7 @@ def _concluded(executor: Executor, evidence: Evidence) -> Triaged:
     if not evidence.is_reduced:
         finding = replace(finding, nodes=None, hints=(*hints, UNREDUCED))
     saved = replace(evidence, finding=finding.portable(), result=RunResult(), position=None)
-    return Triaged(saved, files, counters=confirmation.counters)
+    return TriageResult(saved, files, counters=confirmation.counters)
 
 
 def _illustrated(executor: Executor, evidence: Evidence) -> Evidence:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from anyorder.fuzz.campaign.storage.folder import Folder
 from anyorder.fuzz.judge.executor import Executor, Observation
-from anyorder.fuzz.judge.seek import widened
+from anyorder.fuzz.judge.seek import with_more_variants
 from anyorder.fuzz.model import Evidence, TargetSpec, Unusable
 from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.stored import to_reproducer
@@ -39,7 +39,9 @@ def _outcome(executor: Executor, failure: Evidence) -> CaseOutcome:
         seen = executor.observe_all([(failure.case, variant) for variant in failure.variants])
         if seen[0].is_correct and _are_right(seen, must_agree):
             # Two outputs are told apart by their line, so another order that gives two shows nothing about these.
-            return CaseOutcome(must_agree or _are_right(widened(executor, failure.case, seen, _EFFORT), False))
+            return CaseOutcome(
+                must_agree or _are_right(with_more_variants(executor, failure.case, seen, _EFFORT), False)
+            )
     except Unusable:
         return CaseOutcome(False)
     fault = seen[0].failure

@@ -15,8 +15,8 @@ TURN_SECONDS = 1.5
 """Long enough for all the orders of a few cases."""
 _PASSES_SCOUTED = 6
 """On one program at a time: they cost about as much as loading it."""
-_WORTH = (1, 1, 4, 8)
-"""Of a line, by its level. Only one that has met a choice can show an order bug as it is."""
+_LINE_WEIGHTS = (1, 1, 4, 8)
+"""The weight of a line, by how near it came to a choice. Only one that has met a choice can show an order bug."""
 _FOLLOWED_AT_FIRST, _FOLLOWED_LATER = 0.03, 0.15
 """The share of turns that go to leads, before and after one has met an element. Each is as long as ten of scouting."""
 _FOLLOWED_IN_THE_END = 0.6
@@ -72,7 +72,7 @@ class Aiming:
     ) -> list[Recipe]:
         """A line is drawn first, so that one which few programs reach gets as much as any."""
         lines = sorted({line for lead in leads for line in self._leads[lead]})
-        [line] = rng.choices(lines, [_WORTH[self.reached[each]] / (1 + self._turns[each]) for each in lines])
+        [line] = rng.choices(lines, [_LINE_WEIGHTS[self.reached[each]] / (1 + self._turns[each]) for each in lines])
         levels = {lead: self._leads[lead][line] for lead in leads if line in self._leads[lead]}
         best = [lead for lead, level in levels.items() if level == max(levels.values())]
         lead = min(best, key=lambda each: (self._turns[each], rng.random()))

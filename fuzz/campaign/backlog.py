@@ -7,10 +7,10 @@ from dataclasses import replace
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import CampaignState, Symptom
 from anyorder.fuzz.campaign.tasks import Triage
-from anyorder.fuzz.causes import SMALL_ENOUGH, explains, file_under, kin_of, novelty
+from anyorder.fuzz.causes import SMALL_ENOUGH, count_new_traits, explains, record_finding, with_same_cause
 from anyorder.fuzz.judge.failures import BY_PRESENTATION
 from anyorder.fuzz.model import Dependence, Evidence
-from anyorder.fuzz.triage import REDUCTION_SECONDS, Triaged
+from anyorder.fuzz.triage import REDUCTION_SECONDS, TriageResult
 from anyorder.harness.findings import finding_id
 
 _MAX_RETRIES, _RETRY_GROWTH = 3, 4
@@ -24,7 +24,7 @@ _FREE_EXAMINATIONS = 4
 
 
 def best_first(evidence: Evidence, next_best: Dependence = Dependence.NOTHING) -> tuple[bool, bool, int]:
-    """Least is best."""
+    """A sort key: failures that depend on a set's order come first, and then the shortest programs."""
     return evidence.dependence != Dependence.ORDER, evidence.dependence != next_best, len(evidence.case.subject.text)
 
 
@@ -68,11 +68,13 @@ class Backlog:
         named = {each.failure.symptom for each in findings if each.failure.signature}
 
         def is_promising(found: Evidence) -> bool:
-            is_new = novelty(found, examined) or (len(examined) < _FREE_EXAMINATIONS and found.traits not in examined)
+            is_new = count_new_traits(found, examined) or (
+                len(examined) < _FREE_EXAMINATIONS and found.traits not in examined
+            )
             is_explained = found.failure.symptom in named or any(explains(each, found) for each in findings)
             return bool(found.traits and is_new) and not is_explained
 
-        ranked = sorted(symptom.unexplained, key=lambda each: (not novelty(each, examined), len(each.traits)))
+        ranked = sorted(symptom.unexplained, key=lambda each: (not count_new_traits(each, examined), len(each.traits)))
         symptom.unexplained = list(filter(is_promising, ranked))[:_MOST_UNEXPLAINED]
 
     def _queue(self, symptom: Symptom, found: Evidence) -> None:
@@ -119,7 +121,7 @@ class Backlog:
                 return Triage(found, REDUCTION_SECONDS, "")
         return None
 
-    def take(self, task: Triage, triaged: Triaged) -> Evidence | None:
+    def take(self, task: Triage, triaged: TriageResult) -> Evidence | None:
         """The finding to save, if there is a new one or a better form of an earlier one."""
         state, found = self._state, triaged.found
         symptom = state.symptoms[task.evidence.failure.key]
@@ -141,12 +143,12 @@ class Backlog:
         if is_mild and not state.strict:
             state.note(f"{finding.summary}; the order is steady in today's runs, so it is a finding with --strict only")
             return None
-        kin = () if found.is_reduced else kin_of(found, state.findings.values())
+        kin = () if found.is_reduced else with_same_cause(found, state.findings.values())
         if any(each.failure.kind != "divergent" or finding.kind == "divergent" for each in kin):
             return None
         found = replace(found, seconds=state.seconds, programs=state.tally.programs)
         earlier = [each.reported for each in state.findings.values()]
-        saved = file_under(state.findings, found, task.improves)
+        saved = record_finding(state.findings, found, task.improves)
         for folded in (each for each in earlier if each.id not in state.findings):
             heir = next(name for name, each in state.findings.items() if folded.id in each.reported.aliases)
             state.note(f"{folded.id} has the cause of {heir}, and is not counted; {folded.reproducer} still replays")

@@ -17,7 +17,7 @@ _PATIENCE = 100
 
 @dataclass
 class Feedback:
-    """Its size is bounded by that of the passes."""
+    """Counts what the runs reached, and draws lessons for the generator from that."""
 
     hits: Counter[str] = field(default_factory=Counter)
     """For each lesson, branch and verdict of a check, how many programs met it. Only lessons steer."""

@@ -17,7 +17,7 @@ from anyorder.fuzz.campaign.tasks import Recipe, SearchResult, Triage
 from anyorder.fuzz.campaign.workers.pool import Lost, Pool
 from anyorder.fuzz.model import Evidence, Subject, TargetSpec
 from anyorder.fuzz.stored import to_reproducer
-from anyorder.fuzz.triage import Triaged
+from anyorder.fuzz.triage import TriageResult
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding
 
@@ -150,7 +150,7 @@ class Loop:
         else:
             self._arrived[ticket] = outcome
 
-    def _recover(self, ticket: int, lost: Lost) -> SearchResult | Triaged | None:
+    def _recover(self, ticket: int, lost: Lost) -> SearchResult | TriageResult | None:
         """A lost task runs again as it was, then without what seems to kill its worker. None means to go on trying."""
         pending = self._state.pending[ticket]
         pending.losses += 1
@@ -161,7 +161,7 @@ class Loop:
         is_hopeless = pending.losses >= _MAX_LOSSES
         if pending.triage is not None:
             pending.triage = replace(pending.triage, seconds=pending.triage.seconds and 0)
-            return Triaged(note=f"a failure was given up: {lost.reason}", is_lost=True) if is_hopeless else None
+            return TriageResult(note=f"a failure was given up: {lost.reason}", is_lost=True) if is_hopeless else None
         assert pending.search is not None
         recipes = pending.search.recipes
         guilty = [recipe for recipe in recipes if recipe.number == lost.number]

@@ -11,10 +11,11 @@ from functools import partial
 from random import Random
 
 from anyorder.fuzz.campaign.counting import ProgramRuns, count_program
+from anyorder.fuzz.campaign.model_rows import FEW_PASSES
 from anyorder.fuzz.campaign.tallies import NEAR_MISSES, NO_NEAR_MISS, TWO_OUTPUTS
 from anyorder.fuzz.campaign.tasks import Recipe, Search, SearchResult, own_fault
 from anyorder.fuzz.judge.differences import OutputDifference, differences_in, with_swap
-from anyorder.fuzz.judge.executor import Executor, Job, Observation, dice
+from anyorder.fuzz.judge.executor import Executor, Job, Observation, rng_for
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
 from anyorder.fuzz.judge.verdicts import applied_passes, judge_program
 from anyorder.fuzz.listings import TakenListings, as_bits, case_key
@@ -186,7 +187,7 @@ class Searcher:
         firsts = executor.observe_all([(case, BASE) for _, case in taken], covered=covered, lines=self._task.aim)
         cases = [_CaseRuns(program, [first]) for (program, _), first in zip(taken, firsts, strict=True)]
         varied = [each for each in cases if self._is_worth_variants(each.first)]
-        relisted = [each for each in varied if _is_worth_listings(each)]
+        relisted = [each for each in varied if self._is_worth_listings(each)]
         self._run_numbered_listings([each for each in relisted if _is_thorough(each.program.recipe)])
         sampled = [each.first for each in relisted if not _is_thorough(each.program.recipe)]
         self._run_jobs(cases, executor.sampled_listings(sampled))
@@ -194,7 +195,9 @@ class Searcher:
             starts = [each.first for each in varied]
             other_listings = [seen for each in relisted for seen in each.seen[1:]]
             # One order with two outcomes shows a source that the engine does not control, such as the clock.
-            repeated = [(s.case, BASE) for s in starts if s.is_correct and dice(s.case, "repeat").random() < _REPEATED]
+            repeated = [
+                (s.case, BASE) for s in starts if s.is_correct and rng_for(s.case, "repeat").random() < _REPEATED
+            ]
             self._run_jobs(cases, executor.orders(starts) + executor.orders(other_listings, effort=0.5) + repeated)
         return cases
 
@@ -228,6 +231,14 @@ class Searcher:
             stopped = [any(each.failure for each in runs.seen) for runs in cases]  # A failing run can be slow.
             start, end = end, end + min(end, _MOST_LISTINGS_AT_ONCE)
 
+    def _is_worth_listings(self, runs: _CaseRuns) -> bool:
+        first, recipe = runs.first, runs.program.recipe
+        if first.result.applications or first.run.sites or first.failure or recipe.presents_idle:
+            return True
+        if recipe.entry is None and _is_thorough(recipe) and len(self._task.weights) <= FEW_PASSES:
+            return True
+        return rng_for(first.case, "present").random() < _IDLE_PRESENTED
+
     def _misses(self, first: Observation) -> bool:
         return not (first.reached or first.run.died)
 
@@ -240,7 +251,7 @@ class Searcher:
             share = _MISSES_VARIED  # Its sets had no order to vary, or the aimed orders will do until it is followed.
         elif not self._misses(first):
             return True
-        return dice(first.case, "miss").random() < share
+        return rng_for(first.case, "miss").random() < share
 
     def _look(self, program: ProgramRuns, seen: Sequence[Observation]) -> None:
         """Keeps the failures that some runs of one case show."""
@@ -335,10 +346,3 @@ class Searcher:
 
 def _is_thorough(recipe: Recipe) -> bool:
     return recipe.is_corpus_program or (recipe.entry is None and recipe.number % _THOROUGH_PROGRAMS == 0)
-
-
-def _is_worth_listings(runs: _CaseRuns) -> bool:
-    first = runs.first
-    if first.result.applications or first.run.sites or first.failure or runs.program.recipe.presents_idle:
-        return True
-    return dice(first.case, "present").random() < _IDLE_PRESENTED

@@ -10,7 +10,7 @@ from anyorder.fuzz.campaign.state import CampaignState
 from anyorder.fuzz.campaign.storage.folder import Folder, load_state
 from anyorder.fuzz.campaign.summary import summarise
 from anyorder.fuzz.campaign.tallies import ProgramTally
-from anyorder.fuzz.causes import file_under, merit
+from anyorder.fuzz.causes import preference, record_finding
 from anyorder.fuzz.html import with_page
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Report
@@ -26,8 +26,8 @@ def merge(folders: Sequence[Path], out: Path) -> Report:
     merged = _summed(list(shards.values()))
     sources = [(found, folder) for folder, state in shards.items() for found in state.findings.values()]
     with Folder(out) as destination:
-        for found, folder in sorted(sources, key=lambda source: merit(source[0])):
-            if kept := file_under(merged.findings, found):
+        for found, folder in sorted(sources, key=lambda source: preference(source[0])):
+            if kept := record_finding(merged.findings, found):
                 reproducer, files = Folder(folder).read_finding(found.reported.reproducer or "")
                 name = destination.save_finding(replace(reproducer, finding=kept.reported), files)
                 merged.findings[kept.reported.id] = replace(kept, finding=replace(kept.reported, reproducer=name))

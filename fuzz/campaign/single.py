@@ -19,7 +19,7 @@ from anyorder.fuzz.model import Evidence, TargetSpec, Unusable
 from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.stored import from_reproducer, require_subject, to_reproducer
-from anyorder.fuzz.triage import Triaged, triage
+from anyorder.fuzz.triage import TriageResult, triage
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding, Report, first_of_each
 from anyorder.harness.stored.reproducer import Reproducer
@@ -65,7 +65,7 @@ def reduce_file(file: Path, spec: TargetSpec, out: Path, seconds: float, seed: i
     return report.settle(), program
 
 
-def _save(reproducer: Reproducer, earlier: Reproducer | None, triaged: Triaged, out: Path) -> Finding:
+def _save(reproducer: Reproducer, earlier: Reproducer | None, triaged: TriageResult, out: Path) -> Finding:
     if earlier:  # It is the same finding, and its code is where it was.
         finding = replace(reproducer.finding, id=earlier.finding.id, aliases=earlier.finding.aliases)
         reproducer = replace(reproducer, finding=finding, target=earlier.target)

@@ -51,7 +51,7 @@ def describe_counts(counts: Mapping[str, tuple[int, int]]) -> str:
     return ", ".join(parts)
 
 
-def content(executor: Executor, seen: Observation) -> object:
+def output_content(executor: Executor, seen: Observation) -> object:
     """What is left of an output when its listing is set aside, or None if that is not known."""
     result = seen.result
     if result.summary is not None:
@@ -73,13 +73,14 @@ def with_swap(executor: Executor, case: Case, difference: OutputDifference) -> O
     """Finds one swap of neighbours after which the output is no longer the written listing's."""
     assert difference.other is not None
     order, ends = difference.other.order, (difference.other.presentation, 0)
-    written = content(executor, executor.observe(case, CaseVariant(order)))
+    written = output_content(executor, executor.observe(case, CaseVariant(order)))
 
     def run(presentation: Presentation) -> tuple[Hashable, Mapping[str, Any]]:
         if isinstance(presentation, Arrangement) and presentation.pair:
             return None, {}  # No line is at fault, so none is looked for.
         is_as_written = (
-            presentation == 0 or content(executor, executor.observe(case, CaseVariant(order, presentation))) == written
+            presentation == 0
+            or output_content(executor, executor.observe(case, CaseVariant(order, presentation))) == written
         )
         if presentation not in ends:
             return is_as_written, {}

@@ -151,7 +151,7 @@ class Executor:
         cases = [start.case for start in starts if not start.hung]
         jobs = []
         for case, program in zip(cases, self.untransformed(cases), strict=True):
-            rng = dice(case, f"listings {effort}")
+            rng = rng_for(case, f"listings {effort}")
             shuffles = int(self.target.effort.shuffles * effort + _SHUFFLES_PER_EFFORT * (effort - 1) + rng.random())
             jobs += [(case, CaseVariant(Order(), each)) for each in program.listings.sample(shuffles, rng)]
         return jobs
@@ -171,14 +171,14 @@ class Executor:
             for start in starts
             if start.run.sites or start.run.died
             for order in orders(
-                start.run, dice(start.case, f"orders {effort}").getrandbits(32), 1 if start.hung else count
+                start.run, rng_for(start.case, f"orders {effort}").getrandbits(32), 1 if start.hung else count
             )
         ]
 
     def aimed_orders(self, start: Observation) -> list[Job]:
         """Orders that move only the sets of the `lines` traced for, so that no older fault can hide theirs."""
         sites = start.run.facts.choosing
-        rules = (Rule("reverse"), Rule("shuffle", dice(start.case, "aimed").randrange(1, 1 << 31))) if sites else ()
+        rules = (Rule("reverse"), Rule("shuffle", rng_for(start.case, "aimed").randrange(1, 1 << 31))) if sites else ()
         return [(start.case, CaseVariant(Order().with_rules(dict.fromkeys(sites, rule)))) for rule in rules]
 
     def reimported(self, cases: Sequence[Case], rng: Random) -> list[Observation]:
@@ -189,6 +189,6 @@ class Executor:
         return self.observe_all([(case, CaseVariant(order)) for case in cases])
 
 
-def dice(case: Case, purpose: str) -> Random:
-    """Chance that follows from the case alone, and so not from which others it is run with."""
+def rng_for(case: Case, purpose: str) -> Random:
+    """Random numbers that depend on the case alone, and so not on which others it is run with."""
     return Random(f"{purpose} {case.subject.inputs.get('seed')} {case.steps}")

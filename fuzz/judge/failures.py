@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
-from anyorder.fuzz.judge.differences import IN_MORE_THAN_LISTING, changed_counts, content, describe_counts
+from anyorder.fuzz.judge.differences import IN_MORE_THAN_LISTING, changed_counts, describe_counts, output_content
 from anyorder.fuzz.judge.executor import Executor, Observation
 from anyorder.fuzz.model import AppliedRewrite, Evidence, Failure
 
@@ -29,7 +29,7 @@ def failures_in(executor: Executor, seen: Sequence[Observation], sought: Evidenc
         if each.failure is not None and each.failure.symptom not in symptoms:
             symptoms.add(each.failure.symptom)
             passing = nearest.get(each.variant.presentation, correct[0].variant if correct else None)
-            found = charged(executor, each)
+            found = charge_to_pass(executor, each)
             if sought is None or sought.failure.symptom[1:] == found.failure.symptom[1:]:
                 found = _with_rules(executor, replace(found, rules=sought.rules if sought else ()))
             yield replace(found, passing=passing, met_choice=met_choice)
@@ -51,7 +51,7 @@ def _two_outputs(executor: Executor, correct: Sequence[Observation]) -> tuple[Ob
     def are_alike(one: str | None, other: str | None) -> bool:
         return bool(one and other and executor.target.listing_free(one) == executor.target.listing_free(other))
 
-    pair = _disagreeing(correct, lambda each: each.variant.order, lambda each: content(executor, each))
+    pair = _disagreeing(correct, lambda each: each.variant.order, lambda each: output_content(executor, each))
     if pair is None or pair[0].result.summary is not None:
         return pair
     if are_alike(*(each.result.program for each in pair)):
@@ -74,7 +74,7 @@ def _disagreeing(
     return None
 
 
-def charged(executor: Executor, seen: Observation) -> Evidence:
+def charge_to_pass(executor: Executor, seen: Observation) -> Evidence:
     """Finds the first application that broke the program. What went wrong later is only its consequence."""
     assert seen.failure is not None
     case, result, judge = seen.case, seen.result, executor.target.judge_output

@@ -13,7 +13,7 @@ _TRIES_ALONE = 4
 """A failure that the engine does not control may skip a run."""
 
 
-def matching(executor: Executor, seen: Sequence[Observation], known: Evidence) -> Evidence | None:
+def same_failure_in(executor: Executor, seen: Sequence[Observation], known: Evidence) -> Evidence | None:
     """A failure that needs only some of the known rules is the same one: the others merely prepared its ground."""
 
     def is_same(found: Evidence) -> bool:
@@ -23,7 +23,7 @@ def matching(executor: Executor, seen: Sequence[Observation], known: Evidence) -
     return next(filter(is_same, failures_in(executor, seen, known)), None)
 
 
-def widened(executor: Executor, case: Case, seen: Sequence[Observation], effort: int) -> list[Observation]:
+def with_more_variants(executor: Executor, case: Case, seen: Sequence[Observation], effort: int) -> list[Observation]:
     """Some runs of a case, and more in other presentations and orders."""
     base = next((each for each in seen if each.variant == BASE), None) or executor.observe(case, BASE)
     more = executor.observe_all(executor.sampled_listings([base], effort) + executor.orders([base], effort))
@@ -35,7 +35,7 @@ def seek(executor: Executor, case: Case, known: Evidence) -> Evidence | None:
     """The known symptom in another case, depending on order at least as much as it did."""
     variants = [executor.carried(variant, known.case, case) for variant in known.variants]
     seen = executor.observe_all([(case, variant) for variant in variants], trace=True)
-    found = matching(executor, seen, known)
+    found = same_failure_in(executor, seen, known)
     if found is not None and found.dependence <= known.dependence:
         return found
     # An edit shifts what a recorded order means, so where the pass still had a choice, others deserve a try.
@@ -44,14 +44,14 @@ def seek(executor: Executor, case: Case, known: Evidence) -> Evidence | None:
     if found or any(
         each.is_correct and ((by_sets and each.run.sites) or (by_listing and each.result.applications)) for each in seen
     ):
-        found = matching(executor, widened(executor, case, seen, 2 if by_listing else 1), known)
+        found = same_failure_in(executor, with_more_variants(executor, case, seen, 2 if by_listing else 1), known)
     return found if found is not None and found.dependence <= known.dependence else None
 
 
-def again(executor: Executor, known: Evidence) -> Evidence | None:
+def reproduce_alone(executor: Executor, known: Evidence) -> Evidence | None:
     """The same variants, each in a process of its own. Runs that share one may have affected each other."""
     for _ in range(_TRIES_ALONE):
         seen = [executor.observe_alone(known.case, variant) for variant in reversed(known.variants)]
-        if (found := matching(executor, seen, known)) is not None:
+        if (found := same_failure_in(executor, seen, known)) is not None:
             return replace(found, met_choice=known.met_choice)
     return None

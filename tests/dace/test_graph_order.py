@@ -9,7 +9,7 @@ from fuzz_helpers import ADD, REPRODUCERS, corpus
 from anyorder.fuzz.campaign.single import reduce_file
 from anyorder.fuzz.diagnosis import diagnose
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.judge.seek import again
+from anyorder.fuzz.judge.seek import reproduce_alone
 from anyorder.fuzz.stored import from_reproducer
 from anyorder.fuzz.targets import TargetSpec
 from anyorder.harness.stored.reproducer import Reproducer
@@ -37,6 +37,6 @@ def test_a_users_transformation_that_takes_the_first_edge_for_the_left_operand(t
 )
 def test_a_saved_defect(dace_target, name, kind, line):
     path, executor = REPRODUCERS / "dace" / "2.0.0b2" / f"{name}.toml", Executor(dace_target("2.0.0b2"))
-    finding = diagnose(executor, again(executor, from_reproducer(Reproducer.load(path), path)[1])).finding
+    finding = diagnose(executor, reproduce_alone(executor, from_reproducer(Reproducer.load(path), path)[1])).finding
     place = finding.blame[0]
     assert (finding.swap.kind, place.role, f"{Path(place.file).name}:{place.line}") == (kind, "iterated", line)

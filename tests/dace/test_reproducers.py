@@ -9,7 +9,7 @@ import pytest
 from engine_helpers import anyorder
 
 from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.judge.seek import again, matching, widened
+from anyorder.fuzz.judge.seek import reproduce_alone, same_failure_in, with_more_variants
 from anyorder.fuzz.stored import from_reproducer
 from anyorder.harness.stored.reproducer import Reproducer
 
@@ -50,15 +50,15 @@ def recorded(path):
 
 @pytest.mark.parametrize("path", FILES, ids=name_of)
 def test_it_fails_on_its_release(dace_target, path):
-    assert again(Executor(dace_target(path.parent.name)), recorded(path)) is not None
+    assert reproduce_alone(Executor(dace_target(path.parent.name)), recorded(path)) is not None
 
 
 @pytest.mark.parametrize(("name", "release"), FIXED_IN.items())
 def test_it_passes_on_the_release_that_fixed_it(dace_target, name, release):
     executor, known = Executor(dace_target(release)), recorded(SAVED / f"{name}.toml")
-    seen = widened(executor, known.case, [], 1)
+    seen = with_more_variants(executor, known.case, [], 1)
     assert seen[0].is_correct
-    assert matching(executor, seen, known) is None
+    assert same_failure_in(executor, seen, known) is None
 
 
 def test_the_replay_command_tells_the_broken_release_from_the_fixed_one(dace_python):
@@ -114,7 +114,7 @@ def test_a_script_tells_a_fix_from_the_bug_and_from_being_unable_to_run(tmp_path
 def test_a_report_names_the_pass_at_fault(dace_target, name, title):
     path = SAVED / "2.0.0b2" / f"{name}.toml"
     target = dace_target("2.0.0b2")
-    evidence = replace(again(Executor(target), recorded(path)), finding=Reproducer.load(path).finding)
+    evidence = replace(reproduce_alone(Executor(target), recorded(path)), finding=Reproducer.load(path).finding)
     files = target.export(evidence)
     assert files["report.md"].startswith(f"# {title}")
     assert "cannot show" not in files["reproduce.py"]

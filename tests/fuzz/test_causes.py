@@ -10,11 +10,11 @@ from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.campaign.backlog import Backlog
 from anyorder.fuzz.campaign.state import CampaignState, Identity
 from anyorder.fuzz.campaign.storage.folder import load_state
-from anyorder.fuzz.causes import file_under
+from anyorder.fuzz.causes import record_finding
 from anyorder.fuzz.model import BASE, Case, CaseVariant, Evidence, Failure, PassStep, Subject, TargetSpec
 from anyorder.fuzz.targets.air.oracle import Oracle
 from anyorder.fuzz.targets.air.traits import traits
-from anyorder.fuzz.triage import Triaged
+from anyorder.fuzz.triage import TriageResult
 from anyorder.harness.findings import Finding, finding_id
 from anyorder.passes import Driver, Registry
 
@@ -110,7 +110,7 @@ def confirmed(found, is_reduced=True):
 def filed(*failures):
     findings = {}
     for each in failures:
-        file_under(findings, confirmed(each))
+        record_finding(findings, confirmed(each))
     return findings
 
 
@@ -141,7 +141,7 @@ def test_a_rare_failure_is_reduced_however_common_the_known_one_is():
         backlog.add(found)
         while task := backlog.next_triage(is_closing=False, may_reduce=True):
             reduced += [task.evidence.traits] * (task.seconds is not None)
-            backlog.take(task, Triaged(confirmed(task.evidence, task.seconds is not None)))
+            backlog.take(task, TriageResult(confirmed(task.evidence, task.seconds is not None)))
     assert reduced == [{"a"}, {"b", "c"}]
 
 

@@ -37,7 +37,7 @@ from anyorder.fuzz.targets.air.edits import EDITS
 from anyorder.fuzz.targets.air.listing import unlisted
 from anyorder.fuzz.targets.air.oracle import Oracle
 from anyorder.fuzz.targets.air.tidy import scopes_in, tidy
-from anyorder.fuzz.triage import UNREDUCED, Triaged, triage
+from anyorder.fuzz.triage import UNREDUCED, TriageResult, triage
 from anyorder.harness.engine.order import Order, Rule
 from anyorder.harness.findings import Finding, finding_id
 from anyorder.harness.guest.tracing.branches import count_branches, recording
@@ -119,7 +119,7 @@ class TestPlanner:
         found, is_reduced = task.evidence, task.seconds is not None
         cause = finding_id("fuzz", *found.failure.symptom)
         finding = Finding(cause, found.failure.kind, "any", nodes=3 if is_reduced else None)
-        planner.backlog.take(task, Triaged(replace(found, finding=finding, cause=cause, is_reduced=is_reduced)))
+        planner.backlog.take(task, TriageResult(replace(found, finding=finding, cause=cause, is_reduced=is_reduced)))
         return planner.backlog.next_triage(is_closing=False, may_reduce=True)
 
     def report(self, planner, task):
