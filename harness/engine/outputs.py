@@ -46,8 +46,10 @@ class Files:
         existing = (path for pattern in self.watch for path in matches(pattern, str(folder)).values())
         self._stamps = {path: os.stat(path).st_mtime_ns for path in existing}
 
-    def _if_really_written(self, path: str) -> Path | None:
-        """For a file that the view does not cover, only its time tells."""
+    def _if_written_otherwise(self, view: View, path: str) -> Path | None:
+        """By the import, or outside the view, where only the file's time tells."""
+        if view.covers(path):
+            return view.written_earlier(path)
         if not os.path.isfile(path):
             return None
         before, self._stamps[path] = self._stamps.get(path), os.stat(path).st_mtime_ns
@@ -56,12 +58,7 @@ class Files:
     def watched(self, view: View, written: Mapping[str, Path]) -> dict[str, str]:
         """Those written by the last run, or by the import before it."""
         named = {name: path for pattern in self.watch for name, path in view.matches(pattern, self.folder).items()}
-        places = {
-            path: (
-                written.get(path) or view.written_earlier(path) if view.covers(path) else self._if_really_written(path)
-            )
-            for path in named.values()
-        }
+        places = {path: written.get(path) or self._if_written_otherwise(view, path) for path in named.values()}
         files = {name: file for name, path in sorted(named.items()) if (file := places[path])}
         return {f"file {name}": _excerpt(file, view.root) for name, file in files.items() if _is_readable_file(file)}
 

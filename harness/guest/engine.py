@@ -55,7 +55,7 @@ def start(settings: Mapping[str, Any], script: str | None = None) -> list[str]:
     """
     if sys.implementation.name != "cpython":
         raise UnsupportedInterpreter(f"it is {sys.implementation.name}, and the engine needs CPython")
-    rewrite.cache_folder = settings["cache"]
+    files.install(settings)
     for part in (births, sets, shortcuts, addresses, randomness, directories):
         part.install()
     # A child need not repeat the test that the guest has made of the same interpreter.
@@ -73,7 +73,6 @@ def start(settings: Mapping[str, Any], script: str | None = None) -> list[str]:
         addresses.vary_reuse()
         workers.install(settings)
         spawning.install(settings)
-    files.install(settings)
     return blind
 
 

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
@@ -60,6 +61,7 @@ class View:
 
     def __init__(self, extent: Extent) -> None:
         self.extent, self.root = extent, _new_root(extent)
+        self._opened = time.time()
         self.private = Path(self.root, ".anyorder")  # For the engine's own files. `reset` leaves those alone.
         self.temporary, self.cache, self.empty = (self.private / name for name in ("tmp", "cache", "work"))
         try:
@@ -148,7 +150,7 @@ class View:
         """What a guest must know of the view. See `guest.files`."""
         project = [str(self.path(Path(path))) for path in (*self.extent.folders, *self.extent.files)]
         own = [str(folder) for folder in (self.temporary, self.cache, self.empty)]
-        return {"root": self.root, "project": project, "own": own, "is_overlay": False}
+        return {"root": self.root, "opened": self._opened, "project": project, "own": own, "is_overlay": False}
 
     def snapshot(self) -> Snapshot:
         """The files as they are now, to `reset` to."""

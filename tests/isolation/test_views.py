@@ -222,6 +222,22 @@ def test_a_watched_file_is_compared_behind_a_link_and_by_its_absolute_path(way, 
     assert os.listdir("build") == []
 
 
+def test_a_watched_file_may_lie_above_the_project(way):
+    source = 'def run():\n    open("../kernel.c", "w").write(" ".join({"i", "j"}))  # blame'
+    assert blamed(check_source(source, watch=["../*.c"], orders=2)) == marked()
+
+
+def test_a_large_module_is_compiled_once_and_again_when_it_changes(way, outside, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(outside))
+    stamps = []
+    for value in (1, 1, 2):
+        os.utime(write(f"VALUE = {value}" + "\n" * 5000, "large.py"), (1, 1))
+        assert outcomes("import large\nrun = lambda: large.VALUE", ["cold"]) == [value]
+        (file,) = (outside / "anyorder/code").iterdir()
+        stamps.append(file.stat().st_mtime_ns)
+    assert stamps[0] == stamps[1] != stamps[2]
+
+
 def test_writes_outside_the_project_are_real_even_right_beside_it(way, project):
     source = f"""
         import os, shutil

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +11,6 @@ from . import bytecode, renames
 def install(settings: Mapping[str, Any]) -> None:
     """`settings` is the host's first request."""
     view = settings["view"]
-    bytecode.install(os.path.join(settings["cache"], "project"), view["project"], view["root"])
+    bytecode.install(view, settings["cache"])
     if view["is_overlay"]:
         renames.install()

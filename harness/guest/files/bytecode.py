@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import _imp
 import contextlib
+import functools
 import importlib.machinery
 import marshal
 import os
 import sys
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from importlib.util import source_hash
 from types import CodeType
 from typing import Any
@@ -18,6 +18,7 @@ _WORTH_CACHING = 4096  # Bytes. A smaller file compiles as fast as its cache is 
 
 _Loader: Any = importlib.machinery.SourceFileLoader
 _source_to_code, _set_data = _Loader.source_to_code, _Loader.set_data
+_view: dict[str, Any] = {}  # What `View.to_data` gives, and the cache's folder.
 
 
 def _read(file: str, checksum: bytes) -> CodeType | None:
@@ -38,26 +39,29 @@ def _write(file: str, checksum: bytes, code: CodeType) -> None:
         os.replace(partial, file)
 
 
-def install(cache: str, project: Sequence[str], root: str) -> None:
-    """Keep one file in `cache` for each module below `project`. `root` is what paths start with in this view only."""
-    folders, began = tuple(f"{folder}/" for folder in project), time.time()
+def cached(source: bytes, path: str, compiler: str, make: Callable[[], CodeType]) -> CodeType:
+    """The code that `make` gives. The cache has one file for each path and `compiler`, checked by the source."""
+    # What a run wrote must not outlive it.
+    if len(source) < _WORTH_CACHING or not os.path.exists(path) or os.path.getmtime(path) >= _view["opened"]:
+        return make()
+    name = source_hash(os.fsencode(path.removeprefix(_view["root"]))).hex()  # Differs between versions of Python.
+    file, checksum = os.path.join(_view["cache"], f"{name}.{compiler}.{sys.flags.optimize}"), source_hash(source)
+    if code := _read(file, checksum):
+        vars(_imp)["_fix_co_filename"](code, path)
+        return code
+    code = make()
+    _write(file, checksum, code)
+    return code
 
-    def is_lasting(path: str) -> bool:
-        """What a run wrote must not outlive it."""
-        return path.startswith(folders) and os.path.exists(path) and os.path.getmtime(path) < began
+
+def install(view: Mapping[str, Any], cache: str) -> None:
+    _view.update(view, cache=cache)
+    folders = tuple(f"{folder}/" for folder in view["project"])
 
     def source_to_code(loader: Any, data: Any, path: Any, *rest: Any, **options: Any) -> Any:
+        make = functools.partial(_source_to_code, loader, data, path, *rest, **options)
         is_plain = type(loader) is _Loader and isinstance(data, bytes) and isinstance(path, str) and not options
-        if not (is_plain and len(data) >= _WORTH_CACHING and is_lasting(path)):
-            return _source_to_code(loader, data, path, *rest, **options)
-        name = source_hash(os.fsencode(path.removeprefix(root))).hex()  # Differs between versions of Python.
-        file, checksum = os.path.join(cache, f"{name}.{sys.flags.optimize}"), source_hash(data)
-        if code := _read(file, checksum):
-            vars(_imp)["_fix_co_filename"](code, path)
-            return code
-        code = _source_to_code(loader, data, path, *rest)
-        _write(file, checksum, code)
-        return code
+        return cached(data, path, "plain", make) if is_plain and path.startswith(folders) else make()
 
     def set_data(loader: Any, path: str, data: bytes, **options: Any) -> None:
         if not path.startswith(folders):

@@ -7,31 +7,24 @@ from __future__ import annotations
 
 import ast
 import builtins
-import contextlib
-import hashlib
 import importlib.machinery
-import importlib.util
-import marshal
-import os
 import re
-import sys
 from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any, TypeGuard
 
 from ..core import sites
+from ..files import bytecode
 
 _SPREAD, _ADDED = "__anyorder_spread__", "__anyorder_added__"  # The helpers, as built-in names.
 _OWNER, _KEY, _LEFT = "__anyorder_owner__", "__anyorder_key__", "__anyorder_left__"
 _SETS = (set, frozenset)
-_REVISION = b"2"
-_WORTH_CACHING = 4096  # Bytes. A smaller file compiles as fast as its cache is read.
+_COMPILER = "rewritten-2"  # Names cached code, so it must change when the rewrite does.
 _MAY_SPREAD = re.compile(rb"\+=|[\[(,=\n]\s*\*[\w({ ]|(return|yield|in) \*")
 _NEVER_A_SET = (ast.Constant, ast.JoinedStr, ast.List, ast.ListComp, ast.Tuple, ast.GeneratorExp)
 
 _Loader = importlib.machinery.SourceFileLoader
 _get_code = _Loader.get_code
-cache_folder = ""  # Set by `engine.start`.
 
 
 class _Walked:
@@ -124,29 +117,11 @@ def compile_source(source: bytes, file: str, mode: str = "exec") -> CodeType:
     return compile(tree, file, mode, dont_inherit=True)  # type: ignore[call-overload,no-any-return]
 
 
-def _cached(source: bytes, file: str) -> CodeType:
-    if len(source) < _WORTH_CACHING:
-        return compile_source(source, file)
-    identity = b"\0".join(
-        (_REVISION, importlib.util.MAGIC_NUMBER, b"%d" % sys.flags.optimize, os.fsencode(file), source)
-    )
-    path = os.path.join(cache_folder, hashlib.sha256(identity).hexdigest())
-    with contextlib.suppress(OSError, EOFError, ValueError), open(path, "rb") as stream:
-        return marshal.loads(stream.read())  # type: ignore[no-any-return]
-    code = compile_source(source, file)
-    with contextlib.suppress(OSError):  # A cache that cannot be written only costs time.
-        os.makedirs(cache_folder, exist_ok=True)
-        with open(f"{path}.{os.getpid()}", "wb") as output:
-            output.write(marshal.dumps(code))
-        os.replace(output.name, path)
-    return code
-
-
 def _get_chosen_code(self: importlib.machinery.SourceFileLoader, fullname: str) -> CodeType | None:
     if sites.classify(self.path, fullname) == sites.CHOSEN:
         source = self.get_data(self.path)
         if _MAY_SPREAD.search(source):
-            return _cached(source, self.path)
+            return bytecode.cached(source, self.path, _COMPILER, lambda: compile_source(source, self.path))
     return _get_code(self, fullname)
 
 

@@ -49,6 +49,7 @@ from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.session import Session
 from anyorder.harness.errors import UsageError
 from anyorder.harness.guest.tracing.branches import count_branches
+from anyorder.harness.isolation.settings import exchange_folder
 
 # What DaCe's generated code does not do as the IR defines it, so that its compiled results would be no oracle.
 _NOT_DACES = frozenset(
@@ -92,7 +93,7 @@ class DaceTarget(IRBackend):
         super().__init__(spec)
         if spec.plants:
             raise UsageError("--plant is for the built-in passes; the target dace runs DaCe as it is")
-        self._cache = tempfile.TemporaryDirectory(prefix="anyorder-dace-")
+        self._cache = tempfile.TemporaryDirectory(prefix="dace-", dir=exchange_folder())
         self._baselines = Baselines(self._ask, spec.compile)
         self._compiler = CompiledOracle(self._run, self._baselines)
         self._reader = Reader(self._baselines, self._compiler if spec.compile else None)
