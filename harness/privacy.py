@@ -7,6 +7,7 @@ Such a value is replaced by `${NAME}`. A part of one, such as the password in a 
 from __future__ import annotations
 
 import functools
+import json
 import os
 import re
 import shlex
@@ -76,6 +77,9 @@ class _Hider:
         patterns = [rf"\b{text}\b" if text.isalpha() else re.escape(text) for text in longest_first]
         self._pattern = re.compile("|".join([_PLACEHOLDER.pattern, *patterns]))
 
+    def may_be_in(self, json_text: str) -> bool:
+        return any(json.dumps(value)[1:-1] in json_text for value in self._placeholders)
+
     def hide(self, text: str) -> str:
         text = self._pattern.sub(lambda match: self._placeholders.get(match[0], match[0]), text)
         if _CLIP not in text:
@@ -102,22 +106,30 @@ class _Hider:
 _hider_for = functools.lru_cache(maxsize=1)(_Hider)
 
 
+def _hider() -> _Hider:
+    return _hider_for(tuple(os.environ.items()))
+
+
 def hide(text: str) -> str:
     """`text` with a placeholder for each value that came from the environment."""
-    return _hider_for(tuple(os.environ.items())).hide(text) if len(text) >= _SHORTEST_SECRET else text
+    return _hider().hide(text) if len(text) >= _SHORTEST_SECRET else text
 
 
-def _map_texts(data: Any, change: Callable[[str], str]) -> Any:
+def _map_texts(data: Any, change: Callable[[str], str], skipped_keys: Collection[str] = _KEYS_THAT_NAME_CODE) -> Any:
+    """Changes the keys too, since a table may count things by a reason or by the name of a test."""
     if isinstance(data, Mapping):
-        return {key: part if key in _KEYS_THAT_NAME_CODE else _map_texts(part, change) for key, part in data.items()}
+        return {
+            _map_texts(key, change): part if key in skipped_keys else _map_texts(part, change, skipped_keys)
+            for key, part in data.items()
+        }
     if isinstance(data, (list, tuple)):
-        return [_map_texts(part, change) for part in data]
+        return [_map_texts(part, change, skipped_keys) for part in data]
     return change(data) if isinstance(data, str) else data
 
 
 def hide_in(data: Any) -> Any:
     """`hide` for every text in JSON or TOML data, except under the keys that name code."""
-    return _map_texts(data, _hider_for(tuple(os.environ.items())).hide)
+    return _map_texts(data, _hider().hide)
 
 
 def variables_in(data: Any) -> list[str]:
@@ -144,7 +156,20 @@ def restore_in(data: Any, variables: Collection[str]) -> Any:
         parts: dict[int, str] = dict(enumerate(_PART.findall(os.environ[name]), 1))
         return parts.get(int(number), match[0])
 
-    return _map_texts(data, lambda text: _PLACEHOLDER.sub(value_of, text))
+    return _map_texts(data, lambda text: _PLACEHOLDER.sub(value_of, text), ()) if variables else data
+
+
+def as_private_json(data: Mapping[str, Any]) -> str:
+    """For a file that anyorder reads back. Values are hidden under every key, and `environment` names their variables.
+
+    `restore_in` with those names gives the data again.
+    """
+    hider, text = _hider(), json.dumps(data)
+    if not hider.may_be_in(text):  # The usual case. Such a file may be large, and is written every few seconds.
+        return text
+    hidden = _map_texts(data, hider.hide, ())
+    variables = {name for name, _ in _PLACEHOLDER.findall(json.dumps(hidden))} & os.environ.keys()
+    return json.dumps({**hidden, "environment": sorted(variables)})
 
 
 def shell_command(words: Iterable[str]) -> str:

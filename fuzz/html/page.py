@@ -12,6 +12,7 @@ from anyorder.fuzz.pass_columns import pass_columns
 from anyorder.fuzz.registry import draw
 from anyorder.harness.findings import WORST_FIRST, Report
 from anyorder.harness.paths import portable, project_root, write_atomically
+from anyorder.harness.privacy import hide
 from anyorder.harness.reports import diagnostic
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def render(state: CampaignState, report: Report) -> str:
 def with_page(state: CampaignState, report: Report, folder: Path) -> Report:
     """Writes the page and names it in `report`. The findings are saved already, so failing to is only a note."""
     try:
-        write_atomically(folder / FILE_NAME, render(state, report))
+        write_atomically(folder / FILE_NAME, hide(render(state, report)))
     except OSError as error:
         report.notes.append(f"{folder / FILE_NAME} could not be written: {error.strerror}")
     else:

@@ -22,6 +22,7 @@ from anyorder.harness.blame.swaps import Arrangement, presentation_data, present
 from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
+from anyorder.harness.privacy import as_private_json, hide, restore_in
 from anyorder.harness.stored.reproducer import Reproducer
 from anyorder.harness.stored.saving import save_files
 
@@ -44,6 +45,7 @@ def load_state(folder: Path) -> CampaignState:
             raise UsageError(
                 f"{path}: format {data['format']} is newer than this anyorder reads ({FORMAT}); upgrade it"
             )
+        data = restore_in(data, data.get("environment", ()))
         return _converter.structure(up_to_date(data), CampaignState)
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
@@ -51,6 +53,11 @@ def load_state(folder: Path) -> CampaignState:
         raise UsageError(f"{path}: not a campaign's state: {cattrs.transform_error(error)[0]}") from None
     except (ValueError, KeyError, TypeError, AttributeError, IndexError, RecursionError) as error:
         raise UsageError(f"{path}: not a campaign's state: {type(error).__name__}: {error}") from None
+
+
+def _shown(file: str, content: str | bytes) -> str | bytes:
+    """What a pass wrote may hold a value from the environment. The other files are inputs, and must still run."""
+    return hide(content) if isinstance(content, str) and Path(file).stem in ("before", "after") else content
 
 
 class Folder:
@@ -92,7 +99,9 @@ class Folder:
 
     def save_state(self, state: CampaignState) -> None:
         with self._writing():
-            write_atomically(self.path / STATE_FILE, json.dumps({"format": FORMAT, **_converter.unstructure(state)}))
+            write_atomically(
+                self.path / STATE_FILE, as_private_json({"format": FORMAT, **_converter.unstructure(state)})
+            )
 
     def save_finding(self, reproducer: Reproducer, files: Mapping[str, str | bytes], name: str | None = None) -> str:
         """Without a `name` it overwrites nothing else: an earlier campaign may have left this cause here too."""
@@ -100,7 +109,10 @@ class Folder:
         paths = self._names(re.sub(r"[^A-Za-z0-9_]+", "-", f"{finding.pass_name}-{finding.id}")[-100:], ".toml")
 
         def files_for(path: Path) -> dict[Path, str | bytes]:
-            return {path: text, **{path.with_suffix("") / Path(file).name: content for file, content in files.items()}}
+            return {
+                path: text,
+                **{path.with_suffix("") / Path(file).name: _shown(file, each) for file, each in files.items()},
+            }
 
         with self._writing():
             name = name or next(path.name for path in paths if not path.exists() or path.read_bytes() == text.encode())
