@@ -27,6 +27,10 @@ def _replay_commit(file: Path, python: str | None, plant: bool) -> Report:
     blamed = [place.file for finding in report.findings for place in finding.blame[:1]]
     if report.details.get("copy") in [Path(name).name for name in blamed]:
         return cannot_replay(file, "the blamed file is not in this commit; only the reproducer's copy of it fails")
+    for finding in report.findings:
+        old = Reproducer.load(file).finding
+        if finding.order == "any" and old.order != "any" and finding.error != old.error:
+            return cannot_replay(file, f"this commit fails in every order, and in another way: {finding.summary}")
     return report
 
 

@@ -170,8 +170,6 @@ class _SuiteReplay(Replay):
         if self._saved[0].is_about_history:
             return self._why_history_untested()
         verdicts = {saved.test.shown(root): self._result.verdicts[saved.test] for saved in self._saved}
-        for verdict in verdicts.values():
-            verdict.loaded = sorted(self._collected.loaded)
         return next(
             (f"{row.name}: {row.why_unjudged}" for row in account_of(verdicts).unjudged if row.need != "optional"), None
         )

@@ -68,9 +68,9 @@ class TestVerdict:
         self.sites = sorted({*self.sites, *later.sites})
         self.unexplained |= later.unexplained
 
-    def finish(self, children: ChildFacts, graph_failure: str) -> None:
-        """All its orders have run. The arguments are what its first run reported."""
-        self.obstacle = graph_failure
+    def finish(self, loaded: Collection[str], children: ChildFacts, graph_failure: str) -> None:
+        """All its orders have run. The last two arguments are what its first run reported."""
+        self.loaded, self.obstacle = sorted(loaded), graph_failure
         for program, why, is_python in children.unfollowed:
             if is_python:
                 self.hidden_python = f"it started {program}, which could not be followed: {why}"
@@ -166,7 +166,8 @@ def account_of(verdicts: Mapping[str, TestVerdict], needs_graphs: bool = True) -
         for program, reason in verdict.hidden_programs.items():
             account.ask("program", program, "optional")
             account.leave_unjudged("program", program, reason)
-    ran = [verdict for verdict in verdicts.values() if verdict.passed or verdict.has_cause]
+    finished = (verdict for verdict in verdicts.values() if verdict.obstacle != NOT_REACHED)
+    ran = [verdict for verdict in finished if verdict.passed or verdict.has_cause]
     wanted = {package for verdict in ran for package in verdict.packages}
     for package in sorted(wanted.difference(*(verdict.loaded for verdict in ran))):
         why = f"no test loaded the package {package}, so none of its orders were tried; check the name"

@@ -94,8 +94,6 @@ class SuiteSearch:
             self._sweep_and_blame(collected, swept, varies_history)
         for test in marked:
             self._search_alone(collected, test)
-        for test in tests:
-            self.result.verdicts[test].loaded = sorted(collected.loaded)
         if self.result.dependences:
             self.result.versions = {**collected.session.versions(["pytest"]), **self.result.versions}
 
@@ -146,4 +144,4 @@ class SuiteSearch:
         if why_unexplained:
             verdict.unexplained["choices"] = why_unexplained
         verdict.has_other_orders = bool(base.sites or base.died or collected.import_sites)
-        verdict.finish(base.facts.children, base.facts.graphs.failure)
+        verdict.finish(collected.loaded, base.facts.children, base.facts.graphs.failure)

@@ -107,7 +107,7 @@ class Sweeps:
         met_a_choice = self.met_a_choice
         for test, swept in self.first.items():
             self._verdicts[test].has_other_orders = met_a_choice
-            self._verdicts[test].finish(swept.children, swept.graph_failure)
+            self._verdicts[test].finish(self._collected.loaded, swept.children, swept.graph_failure)
 
     def _is_flip(self, test: Test, swept: Swept, varied: Varied) -> bool:
         if test not in self.first or {swept.outcome, self.first[test].outcome} not in _FLIPS:
