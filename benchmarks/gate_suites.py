@@ -45,6 +45,8 @@ def prepare(sdist: Path, work: Path, orders: int) -> tuple[Path, list[Loop]]:
         for words in (["init"], ["add", "--all"], ["commit", "--message=Release"], ["tag", "release"]):
             git(folder, *words)
         loops = usable_loops(folder, package)
+        git(folder, "reset", "--hard")
+        subprocess.run([sys.executable, "-m", "pytest"], cwd=folder, capture_output=True)  # Leaves its bytecode.
         listing.write_text(json.dumps(random.Random(0).sample(loops, len(loops))))
     git(folder, "reset", "--hard", "release")
     return folder, [Loop(*each) for each in json.loads(listing.read_text())]

@@ -43,6 +43,8 @@ class _Selector:
         self._references = References(trees.head.top, (name for name in trees.files if name.endswith(".py")), loaded)
         self._entered = {test: set(self._definitions(record.entered)) for test, record in trace.tests.items()}
         self._reaching = self._tests_using(self._references.users_of(self._starting_points()))
+        if any(changes.diffs[file].file not in test_files for file, _ in self._functions):
+            self._reaching |= self._reaching_by_reflection()
 
     def _definitions(self, lines_by_file: Mapping[str, Iterable[int]]) -> Iterator[Definition]:
         for file, lines in lines_by_file.items():
@@ -56,7 +58,7 @@ class _Selector:
                     yield function, *caller
 
     def _starting_points(self) -> Iterator[Definition]:
-        """What changed, and what gets there without naming it: as was seen in the trace, or as its text suggests."""
+        """What changed, and what was seen to call it, since that need not name it."""
         for (file, _), lines in self._functions.items():
             yield from self._references.at(file, [min(lines)])
         for _, file, line in self._callers():
@@ -64,8 +66,13 @@ class _Selector:
         for name, diff in self._changes.diffs.items():
             if diff.file in self._test_files:  # Another test file may import what this one declares.
                 yield from self._references.at(name, (each.span.start for each in diff.added))
-        if any(self._changes.diffs[file].file not in self._test_files for file, _ in self._functions):
-            yield from self._references.reflective
+
+    def _reaching_by_reflection(self) -> set[Test]:
+        """Code that looks things up by a computed name can reach anything, if another order gives it another name."""
+        tests = self._tests_using(self._references.users_of(self._references.reflective))
+        if any(record.met_choice for record in self._trace.imports):
+            return tests
+        return {test for test in tests if self._trace.tests[test].met_choice}
 
     def require_placed_changes(self) -> None:
         """Raises `NeedsAllTests` unless the trace shows through which tests each change acts."""
@@ -116,8 +123,8 @@ class _Selector:
                 groups[shared].add(test)
         yield from groups.values()
         for name in {name for record in self._trace.tests.values() for name in record.changed_variables}:
-            if users := self._references.mentioning(name):
-                yield self._tests_using(self._references.users_of(users))
+            if readers := self._references.reading(name):
+                yield self._tests_using(readers)
 
     def with_sharers(self, tests: Iterable[Test]) -> set[Test]:
         """These tests, and all that may leave state for one of them or find state that one has left."""

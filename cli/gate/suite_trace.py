@@ -30,6 +30,7 @@ class TraceRecord:
     opened: Sequence[str]
     written: Sequence[str]
     is_opaque: bool  # It started a process or replaced the tracer, so more may have run.
+    met_choice: bool  # If not, and nothing on import did, it runs the same code in every order.
     changed_variables: Sequence[str]  # By this test or an earlier one. Only a file's last test has any.
     test: str = ""
     names: Sequence[str] = ()  # Of the test's function and class.

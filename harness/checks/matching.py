@@ -50,6 +50,11 @@ class Side:
     def found(self) -> list[Explained]:
         return list(filter(self.counts, self.exploration.explained))
 
+    @property
+    def noise(self) -> set[str]:
+        """The parts of the outcome that differ between runs in one order."""
+        return set(self.exploration.runner.noise.names)
+
     @cached_property
     def always_fails(self) -> bool:
         """Failures that differ from order to order are findings too, so a finding does not show that any passes."""
@@ -162,6 +167,9 @@ def _is_same(found: Explained, own: Side, twin: Explained, other: Side) -> bool:
     is_free = not (name in other.claimed or is_reserved)
     if not other.counts(twin) or (_is_renumbered(found, other) if name == found.finding.id else not is_free):
         return False
+    is_noise = found.finding.order == "uncontrolled" and not found.finding.blame
+    if is_noise and name != found.finding.id and own.noise != other.noise:
+        return False  # With no line to go by, it must at least show in the same part of the outcome.
     is_traded = _is_renumbered(found, other) and found.finding.id in [each.finding.id for each in other.found]
     alike = own.behaviour(found) == other.behaviour(twin)
     alike = alike or (is_traded and shared_elements(found.finding, twin.finding) == 1)

@@ -96,7 +96,7 @@ def _definitions_in(file: Path) -> Iterator[Definition]:
     imported = {(each.asname or each.name).partition(".")[0] for each in ast.walk(tree) if isinstance(each, ast.alias)}
     for node in _top_statements(tree):
         if isinstance(node, (ast.Import, ast.ImportFrom)):
-            yield from (Definition(range(0), {each.name}, {each.asname}) for each in node.names if each.asname)
+            yield from (Definition(range(0), {each.name}, {each.asname}, True) for each in node.names if each.asname)
         else:
             yield _definition_of(node, imported)
 
@@ -137,6 +137,15 @@ class References:
 
     def mentioning(self, name: str) -> list[Definition]:
         return self._by_mention.get(name, [])
+
+    def reading(self, variable: str) -> set[Definition]:
+        """Those that mention a variable, under its own name or as part of another variable."""
+        found, names = set[Definition](), [variable]
+        for name in names:
+            for definition in set(self.mentioning(name)) - found:
+                found.add(definition)
+                names += definition.defines if definition.is_variable else ()
+        return found
 
     def _keepers_of(self, definition: Definition) -> Iterator[str]:
         """The project's names that may hold a definition after import: a decorator, and the table that it fills."""

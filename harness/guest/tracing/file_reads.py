@@ -23,12 +23,37 @@ _FIXTURE_CACHE = "/.pytest_cache/v/"
 _WRITES_ONLY = os.O_WRONLY | os.O_TRUNC | os.O_EXCL
 
 
-def _reads_by_mode(mode: str = "r", *_: object, **__: object) -> bool:
-    return "r" in mode or ("a" in mode and "+" in mode)
+OnOpen = Callable[[str, bool, bool], None]
+"""Is given the absolute path of a file that has been opened, whether it can be read, and whether it can be written."""
 
 
-def _reads_by_flags(flags: int = 0, *_: object, **__: object) -> bool:
-    return not flags & _WRITES_ONLY
+def _access_by_mode(mode: str = "r", *_: object, **__: object) -> tuple[bool, bool]:
+    return "r" in mode or ("a" in mode and "+" in mode), bool(mode.strip("rbt"))
+
+
+def _access_by_flags(flags: int = 0, *_: object, **__: object) -> tuple[bool, bool]:
+    return not flags & _WRITES_ONLY, bool(flags & (os.O_WRONLY | os.O_RDWR))
+
+
+def watch_opens(on_open: OnOpen) -> None:
+    def watch(module: ModuleType, name: str, access: Callable[..., tuple[bool, bool]]) -> None:
+        opener = getattr(module, name)
+
+        def watched(*arguments: Any, **options: Any) -> Any:
+            opened = opener(*arguments, **options)
+            if arguments and isinstance(arguments[0], (str, os.PathLike)):
+                on_open(os.path.abspath(os.fsdecode(arguments[0])), *access(*arguments[1:], **options))
+            return opened
+
+        replace_builtin(module, name, watched)
+
+    watch(io, "open", _access_by_mode)
+    builtins.open = io.open
+    if accessor := getattr(pathlib, "_NormalAccessor", None):  # Python 3.10 keeps its own reference.
+        accessor.open = io.open
+    watch(os, "open", _access_by_flags)
+    os.supports_dir_fd.add(os.open)
+    hooks.after_import("sqlite3", lambda sqlite: watch(sqlite, "connect", lambda *_, **__: (True, True)))
 
 
 class FileReads:
@@ -40,26 +65,9 @@ class FileReads:
         self._opened: dict[str, None] = {}
 
     def install(self) -> None:
-        self._watch(io, "open", _reads_by_mode)
-        builtins.open = io.open
-        if accessor := getattr(pathlib, "_NormalAccessor", None):  # Python 3.10 keeps its own reference.
-            accessor.open = io.open
-        self._watch(os, "open", _reads_by_flags)
-        os.supports_dir_fd.add(os.open)
-        hooks.after_import("sqlite3", lambda sqlite: self._watch(sqlite, "connect", lambda *_, **__: True))
+        watch_opens(self._note)
 
-    def _watch(self, module: ModuleType, name: str, reads: Callable[..., bool]) -> None:
-        opener = getattr(module, name)
-
-        def watched(*arguments: Any, **options: Any) -> Any:
-            opened = opener(*arguments, **options)
-            if arguments and isinstance(arguments[0], (str, os.PathLike)):
-                self._note(os.path.abspath(os.fsdecode(arguments[0])), reads(*arguments[1:], **options))
-            return opened
-
-        replace_builtin(module, name, watched)
-
-    def _note(self, path: str, is_read: bool) -> None:
+    def _note(self, path: str, is_read: bool, _: bool) -> None:
         if path in self._opened or not path.startswith(self._root) or path.endswith((".py", ".pyc")):
             return
         self._opened[path] = None

@@ -9,15 +9,17 @@ from __future__ import annotations
 import faulthandler
 import json
 import os
+import resource
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import CodeType, FrameType
 from typing import Any
 
 from .. import processes
-from ..core import sites
-from ..core.native import real_id
+from ..core import control, sites
+from ..core.native import real_id, replace_builtin
 from . import reach
+from .file_reads import watch_opens
 from .history import History
 
 SETTINGS = "ANYORDER_PER_TEST"
@@ -25,8 +27,12 @@ SETTINGS = "ANYORDER_PER_TEST"
 MODULE_LINE = 0
 """Stands for the first line of the code that runs when a module is imported."""
 
-# After one of these audit events, code may run that the tracer does not see.
-_ESCAPES = ("os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen", "sys.settrace")
+_set_trace = sys.settrace
+
+
+def _child_activity() -> int:
+    """Grows whenever a child process has been waited for, however it was started."""
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_minflt
 
 
 class _Recorder:
@@ -43,14 +49,20 @@ class _Recorder:
         self._begin()
         self._is_opaque = tracer.has_entered_aimed_file  # pytest itself uses the project, and has loaded it already.
         tracer.on_call = self._on_call
-        sys.addaudithook(self._on_audit)
+        watch_opens(self._on_open)  # An audit hook would be called for every frame that the tracer looks at.
+        replace_builtin(sys, "settrace", self._on_set_trace)
 
     def _begin(self) -> None:
-        self._entered: dict[int, CodeType] = {}
+        self._tracer.entered = {}
+        self._choices_before, self._children_before = self._count_choices(), _child_activity()
         self._calls: list[tuple[CodeType, CodeType]] = []
         self._opened: dict[str, bool] = {}  # With whether it was written.
         self._is_opaque = False
         self._trace_function = sys.gettrace()
+
+    def _count_choices(self) -> int:
+        """A set that is walked again keeps its order, so the engine counts it only once, and the tracer each time."""
+        return self._tracer.walks + sum(use.count for use in list(control.state.variant.uses.values()))
 
     def _name_of(self, path: str) -> str:
         """Empty for a file outside the repository. The path of a private copy ends in the real one."""
@@ -60,23 +72,19 @@ class _Recorder:
 
     def _on_call(self, frame: FrameType) -> None:
         code = frame.f_code
-        if real_id(code) in self._entered:
-            return
-        self._entered[real_id(code)] = code
         if self._tracer.aimed_file(code):
             for caller in (each.f_code for each in sites.stack(frame.f_back)):
                 if (real_id(code), real_id(caller)) not in self._known_calls:
                     self._known_calls[real_id(code), real_id(caller)] = code, caller
                     self._calls.append((code, caller))
 
-    def _on_audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _ESCAPES:
-            self._is_opaque = True
-        elif event in ("open", "sqlite3.connect") and isinstance(arguments[0], (str, os.PathLike)):
-            path = os.path.abspath(os.fsdecode(arguments[0]))
-            if path != os.devnull and "__pycache__" not in path:
-                is_written = event != "open" or bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
-                self._opened[path] = is_written or self._opened.get(path, False)
+    def _on_open(self, path: str, _: bool, is_written: bool) -> None:
+        if path != os.devnull and "__pycache__" not in path:
+            self._opened[path] = is_written or self._opened.get(path, False)
+
+    def _on_set_trace(self, function: Any) -> None:
+        self._is_opaque = True
+        _set_trace(function)
 
     def _place_of(self, code: CodeType) -> tuple[str, int]:
         return self._name_of(code.co_filename), MODULE_LINE if code.co_name == "<module>" else code.co_firstlineno
@@ -93,10 +101,10 @@ class _Recorder:
         if os.getpid() != self._pid:
             return
         faulthandler.cancel_dump_traceback_later()
-        is_opaque = self._is_opaque or sys.gettrace() is not self._trace_function or processes.has_children()
-        sys.settrace(None)
+        has_lost_tracer = self._is_opaque or sys.gettrace() is not self._trace_function
+        _set_trace(None)
         entered: dict[str, list[int]] = {}
-        for name, line in map(self._place_of, list(self._entered.values())):
+        for name, line in map(self._place_of, list(self._tracer.entered.values())):
             if name:
                 entered.setdefault(name, []).append(line)
         calls = [(self._place_of(callee), self._place_of(caller)) for callee, caller in self._calls]
@@ -107,16 +115,29 @@ class _Recorder:
             "reached": self._tracer.take_recent(),
             "opened": list(opened),
             "written": [name for name, is_written in opened.items() if is_written],
-            "is_opaque": is_opaque,
+            "is_opaque": has_lost_tracer or _child_activity() != self._children_before or processes.has_children(),
+            "met_choice": self._count_choices() != self._choices_before,
             "changed_variables": list(self._changed_variables()) if looks_at_variables else [],
         }
         self._log.write(json.dumps({**test, **record}) + "\n")
         self._history = self._history or History()
-        sys.settrace(self._trace_function)
+        _set_trace(self._trace_function)
         self._begin()
 
     def limit_time(self) -> None:
         faulthandler.dump_traceback_later(self._timeout, exit=True, file=self._nowhere)
+
+
+def _untraced(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any, **options: Any) -> Any:
+        trace_function = sys.gettrace()
+        _set_trace(None)
+        try:
+            return function(*arguments, **options)
+        finally:
+            _set_trace(trace_function)
+
+    return call
 
 
 def _shared_fixtures(item: Any) -> Iterable[str]:
@@ -164,4 +185,7 @@ class _Hooks:
 def pytest_addoption(pluginmanager: Any) -> None:
     """The first hook that pytest calls, before it imports any conftest.py."""
     if reach.running is not None and SETTINGS in os.environ:
+        # Rewriting assertions runs none of the project's code, and under the tracer it takes longer than most suites.
+        rewriter = vars(sys.modules["_pytest.assertion.rewrite"])
+        rewriter["_rewrite_test"] = _untraced(rewriter["_rewrite_test"])
         pluginmanager.register(_Hooks(_Recorder(reach.running, **json.loads(os.environ.pop(SETTINGS)))))

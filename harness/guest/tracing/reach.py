@@ -53,17 +53,19 @@ class Tracer:
     """Watches one run. It walks no set itself, so the run meets the same choices as one that is not watched.
 
     `on_news` is called with a file, a line and a level whenever a line gets further than it had. `on_call` is called
-    with the frame of every Python function that is entered.
+    with the frame of a Python function when it is added to `entered`.
     """
 
     def __init__(self, aim: Aim, on_news: Callable[[str, int, int], None] | None = None) -> None:
         self.aim, self.on_news = aim, on_news
         self.on_call: Callable[[FrameType], None] | None = None
+        self.entered: dict[int, CodeType] = {}  # By address. A listener may empty it.
+        self.walks = 0  # Of sets with several elements, by chosen code. Counted only while there is an `on_call`.
         self._recent: dict[Line, None] = {}  # The lines that have run since `take_recent`.
         self._aim = {file: dict.fromkeys(lines) for file, lines in aim.items()}
         self._reached: Reached = {}
         self._files: dict[str, str | None] = {}
-        self._walks = [getattr(method, "__code__", None) for method in (set.__iter__, set.pop)]
+        self._walk_codes = [getattr(method, "__code__", None) for method in (set.__iter__, set.pop)]
         self._passes: collections.Counter[Line] = collections.Counter()
         self._open: dict[FrameType, tuple[Line, dict[int, Any]]] = {}  # With the sets from before the line began.
         self._made: dict[int, tuple[Line, Any]] = {}  # Held, so that no address is used again.
@@ -109,10 +111,11 @@ class Tracer:
                 self.on_news(*line, level)
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
-        if self.on_call:
-            self.on_call(frame)
         code = frame.f_code
-        if code is self._walks[0] or code is self._walks[1]:
+        if self.on_call and real_id(code) not in self.entered:
+            self.entered[real_id(code)] = code
+            self.on_call(frame)
+        if code is self._walk_codes[0] or code is self._walk_codes[1]:
             self._is_choosing = False
             self._on_walk(frame)
         elif code is RunningOrder.permutation.__code__:  # Also asked for what is no set, such as a directory listing.
@@ -162,6 +165,8 @@ class Tracer:
         level = TOOK_ORDER + min((set if isinstance(walked, set) else frozenset).__len__(walked), 2)
         if walker is not None and (file := self.aimed_file(walker.f_code)) and walker.f_lineno in self._aim[file]:
             self._note((file, walker.f_lineno), level)
+        if level == MET_CHOICE and self.on_call and sites.nearest_chosen(walker)[0]:
+            self.walks += 1
         if level == TOOK_ORDER:
             return
         for line, older in list(self._open.values()):  # A set may be walked before the line that made it has ended.
