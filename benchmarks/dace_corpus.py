@@ -68,13 +68,13 @@ def new_state(executor: Executor, seed: int) -> CampaignState:
 
 
 def search(
-    executor: Executor, state: CampaignState, subjects: Sequence[Subject], seconds: float, arm: str = "hinted"
+    executor: Executor, state: CampaignState, subjects: Sequence[Subject], seconds: float, arm: str = "steered"
 ) -> list[Evidence]:
     corpus = Corpus(list(subjects), [""] * len(subjects))
     planner = Planner(state, Settings(feedback=arm != "unchanged"), corpus, executor.target.effort)
     end, failures = cpu_seconds() + seconds, []
     while cpu_seconds() < end and (task := planner.next_search()):
-        if arm == "blind":
+        if arm == "anywhere":
             task = replace(task, recipes=tuple(replace(each, edit_sites=()) for each in task.recipes))
         searched = Searcher(executor, task).run()
         planner.take_search(searched)
@@ -120,22 +120,27 @@ def speed(python: str, corpus: Path, graphs: int, seconds: float) -> None:
 @python_option
 @corpus_argument
 @click.option("--seed", "seeds", multiple=True, type=int, default=range(1, 6), help="[default: 1 to 5]")
-@click.option("--graphs", default=20, show_default=True, help="How many each seed draws from the corpus.")
-@click.option("--seconds", default=12.0, show_default=True, help="Of CPU time, for the shared start and each arm.")
-def ablation(python: str, corpus: Path, seeds: Sequence[int], graphs: int, seconds: float) -> None:
-    """New symptoms after a shared start: with graphs unchanged, with near misses anywhere, and with hints."""
+@click.option("--graphs", default=12, show_default=True, help="How many each seed draws from the corpus.")
+@click.option("--start", "start_seconds", default=12.0, show_default=True, help="CPU seconds for the shared start.")
+@click.option("--seconds", default=45.0, show_default=True, help="CPU seconds for each arm.")
+@click.option("--arm", "arms", multiple=True, type=click.Choice(["unchanged", "anywhere", "steered"]))
+def ablation(
+    python: str, corpus: Path, seeds: Sequence[int], graphs: int, start_seconds: float, seconds: float, arms: list[str]
+) -> None:
+    """New symptoms after a shared start: with graphs unchanged, with near misses anywhere, and at edit sites."""
     with started(python, corpus, compiles=False) as (executor, subjects):
         for seed in seeds:
             drawn, start = Random(seed).sample(subjects, min(graphs, len(subjects))), new_state(executor, seed)
-            known = {each.failure.symptom for each in search(executor, start, drawn, seconds, "unchanged")}
-            for arm in "unchanged", "blind", "hinted":
-                failures = search(executor, copy.deepcopy(start), drawn, seconds, arm)
+            known = {each.failure.symptom for each in search(executor, start, drawn, start_seconds, "unchanged")}
+            for arm in arms or ("anywhere", "steered"):
+                failures = search(executor, state := copy.deepcopy(start), drawn, seconds, arm)
                 new = [
                     each for each in failures if each.failure.symptom not in known and each.failure.kind != "divergent"
                 ]
                 symptoms = {each.failure.symptom for each in new}
                 by_order = {each.failure.symptom for each in new if each.passing is not None}
-                print(f"seed {seed}, {arm}: {len(symptoms)} symptoms; depend on order: {sorted(by_order)}", flush=True)
+                counts = f"{len(symptoms)} symptoms, {len(state.tally.sites - start.tally.sites)} new sites"
+                print(f"seed {seed}, {arm}: {counts}; depend on order: {sorted(by_order)}", flush=True)
 
 
 if __name__ == "__main__":

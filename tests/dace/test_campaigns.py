@@ -77,7 +77,7 @@ def test_a_users_transformation_on_their_own_files(tmp_path, dace_python, dace_t
     assert done.returncode == 1, done.stderr
     notes = "\n".join(report["notes"])
     assert "cut.sdfg: it is not a saved SDFG" in notes
-    assert "untyped.py::f" in notes
+    assert [row["what"] for row in report["unjudged"]] == ["my graphs/cut.sdfg", "my graphs/untyped.py::f"]
     findings = {finding["kind"]: finding for finding in report["findings"]}
     assert len(report["findings"]) == 2
     assert findings["crash"]["blame"][0]["function"] == "can_be_applied"
