@@ -80,6 +80,14 @@ def test_no_key_is_taken_from_an_address_a_hash_or_chance(tmp_path, value):
     assert proposed(written(tmp_path, source)) == []
 
 
+def test_a_less_than_that_builds_an_expression_is_no_order(tmp_path):
+    source = """
+        Node.__lt__ = lambda self, other: Node("less")
+        print([node.name for node in nodes()])  # blamed
+        """
+    assert "key=lambda node: node.name" in best(tmp_path, source, NODES)
+
+
 def test_two_attributes_make_a_key_where_one_does_not(tmp_path):
     source = """
         class Cell:

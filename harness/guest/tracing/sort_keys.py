@@ -58,11 +58,16 @@ def _steps(value: object) -> Iterator[str]:
         yield from (f".{name}" for name in names if name.isidentifier() and not _UNSTEADY_NAME.search(name))
 
 
+def _is_in_order(first: Any, second: Any) -> bool:
+    """In a library of expressions, `<` may build one, which counts as true either way round."""
+    return (second < first) is False and ((first < second) is True or (first == second) is True)
+
+
 def _values(key: str, items: list[Any]) -> list[Any] | None:
     """The key of each element, sorted. None if there is no such key, or its values have no order."""
     try:
         values = sorted(map(_function(key), items))
-        is_total = all(first < second or first == second for first, second in itertools.pairwise(values))
+        is_total = all(itertools.starmap(_is_in_order, itertools.pairwise(values)))
         return values if is_total and (key == "item" or all(map(_is_plain, values))) else None
     except Exception:  # A property, `<` and `==` are the target's code, and may raise anything.
         return None
