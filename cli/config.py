@@ -9,14 +9,14 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
 from anyorder.harness.engine.plugins import VARY_CHOICES, can_vary
 from anyorder.harness.engine.target import EXEC, Target, is_dotted_name
-from anyorder.harness.errors import UsageError
+from anyorder.harness.errors import OptionError, UsageError
 from anyorder.harness.isolation.settings import REAL_FOLDERS_KEY
 from anyorder.harness.paths import project_root, read_toml
 
@@ -24,9 +24,12 @@ TABLE = "tool.anyorder"
 MAX_BYTES = 4 << 20
 
 _T = TypeVar("_T")
-_NAMED_FLAG, _BAD_INTERPRETER = re.compile(r"--([a-z]+):? "), " cannot be used: "
 _FINDING_ID = re.compile("[0-9a-f]{12}")
 _TYPE_NAMES = {str: "a string", bool: "true or false", int: "a whole number", list: "a list", dict: "a table"}
+
+
+class ConfigError(UsageError):
+    """Its message names the key that is wrong."""
 
 
 @dataclass(frozen=True)
@@ -83,24 +86,31 @@ class Config:
 
     @contextlib.contextmanager
     def naming_keys(self, owner: Check | str = "", flags: Iterable[str] = ()) -> Iterator[None]:
-        """Some values prove wrong only when they are used, by code that knows them as flags. This names their keys.
+        """Some values prove wrong only when they are used. This adds the key that gave the value to the error.
 
         `owner` is the check or the key at work, and `flags` are the words of the command line.
         """
         try:
             yield
+        except ConfigError:
+            raise
         except UsageError as error:
-            text, given = str(error), {word.partition("=")[0] for word in flags}
             own = f"checks[{self.checks.index(owner)}]" if isinstance(owner, Check) else owner
-            keys = {name: name for name in self.options} | {name: f"fuzz.{name}" for name in self.fuzz}
-            keys |= {name: f"{own}.{name}" for name in owner.options} if isinstance(owner, Check) else {}
-            keys = {name: key for name, key in keys.items() if "--target" not in given or not key.startswith("fuzz.")}
-            flag = _NAMED_FLAG.match(text)
-            name = flag[1] if flag else "python" if _BAD_INTERPRETER in text else ""
-            key = (keys.get(name) or keys.get(f"{name}s")) if f"--{name}" not in given else None
-            if f": {TABLE}." in text or not (key or own):
-                raise
-            _Key(self.root, f"{TABLE}.{key or own}").refuse(text[flag.end() :] if flag and key else text)
+            given = {word.partition("=")[0] for word in flags}
+            if isinstance(error, OptionError) and (key := self._key_of(error.option, owner, own, given)):
+                _Key(self.root, f"{TABLE}.{key}").refuse(error.detail)
+            if own:
+                _Key(self.root, f"{TABLE}.{own}").refuse(str(error))
+            raise
+
+    def _key_of(self, option: str, owner: Check | str, owner_key: str, flags: Collection[str]) -> str | None:
+        """The key that gave this option its value, unless a flag did."""
+        keys = {name: name for name in self.options}
+        if "--target" not in flags:  # The `fuzz` table describes the configured target only.
+            keys |= {name: f"fuzz.{name}" for name in self.fuzz}
+        if isinstance(owner, Check):
+            keys |= {name: f"{owner_key}.{name}" for name in owner.options}
+        return None if f"--{option}" in flags else keys.get(option) or keys.get(f"{option}s")
 
 
 @dataclass(frozen=True)
@@ -111,7 +121,7 @@ class _Key:
     name: str
 
     def refuse(self, cause: str) -> NoReturn:
-        raise UsageError(f"{os.path.relpath(self.root / 'pyproject.toml')}: {self.name}: {cause}")
+        raise ConfigError(f"{os.path.relpath(self.root / 'pyproject.toml')}: {self.name}: {cause}")
 
     def below(self, part: str | int) -> _Key:
         return _Key(self.root, f"{self.name}[{part}]" if isinstance(part, int) else f"{self.name}.{part}")

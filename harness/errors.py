@@ -7,7 +7,18 @@ class UsageError(Exception):
     """Bad usage or bad input. The message names the file, place and cause, and is all that the user needs."""
 
 
-class MissingPackage(UsageError):
+class OptionError(UsageError):
+    """The value of one option proved wrong in use. It may come from a flag, or from a key of the configuration."""
+
+    def __init__(self, option: str, detail: str) -> None:
+        super().__init__(option, detail)
+        self.option, self.detail = option, detail
+
+    def __str__(self) -> str:
+        return f"--{self.option} {self.detail}"
+
+
+class MissingPackage(OptionError):
     """A user's target needs a package that this interpreter lacks. To a replay, that is no fault of the file."""
 
 
@@ -15,8 +26,8 @@ def unloadable(target: str, reason: str, missing_module: str | None) -> UsageErr
     """`reason` says what loading the target raised, and `missing_module` which module it could not find, if any."""
     own_module = re.split(r"[.:]", target.rpartition("/")[2])[0]
     if missing_module and missing_module.partition(".")[0] != own_module:
-        return MissingPackage(f"--target {target}: {reason}; --python names an interpreter that has it")
-    return UsageError(f"--target {target}: {reason}")
+        return MissingPackage("target", f"{target}: {reason}; --python names an interpreter that has it")
+    return OptionError("target", f"{target}: {reason}")
 
 
 class GuestError(RuntimeError):

@@ -19,7 +19,7 @@ from anyorder.harness import guest
 from anyorder.harness.account import Account
 from anyorder.harness.compare.sameness import are_two_lines, are_two_sets_on_a_line, is_same_cause
 from anyorder.harness.engine.process import find_python
-from anyorder.harness.errors import UsageError
+from anyorder.harness.errors import OptionError, UsageError
 from anyorder.harness.findings import Finding, Place, Report
 from anyorder.harness.guest.children.ticket import HOOK_FOLDERS
 from anyorder.harness.reports.verdict import is_source_in
@@ -235,9 +235,10 @@ class Trees:
         command = [executable, "-c", _PROBE]
         done = subprocess.run(command, cwd=self.scratch, env=env, stdin=subprocess.DEVNULL, capture_output=True)
         if done.returncode:
-            raise UsageError(
+            raise OptionError(
+                "python",
                 f"{executable} cannot be used: it does not load sitecustomize from PYTHONPATH, so it cannot be made to "
-                "import the base's code; name a Python that starts without -E, -I or -S"
+                "import the base's code; name a Python that starts without -E, -I or -S",
             )
         self._probed.add(executable)
 

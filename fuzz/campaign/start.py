@@ -22,7 +22,7 @@ from anyorder.fuzz.campaign.workers.pool import LocalPool, Lost, Pool
 from anyorder.fuzz.html import with_page
 from anyorder.fuzz.model import TargetSpec
 from anyorder.fuzz.records import with_recorded_passes
-from anyorder.harness.errors import UsageError
+from anyorder.harness.errors import OptionError, UsageError
 from anyorder.harness.findings import Report
 from anyorder.harness.guest.tracing.reach import Reached, as_triples
 
@@ -77,7 +77,7 @@ def run_campaign(settings: Settings, observer: Observer | None = None) -> Report
 
 def _require_programs(state: CampaignState, has_any: bool) -> None:
     if state.identity.corpus and not has_any and not state.findings:
-        raise UsageError("; ".join(["--corpus holds no program that can be used", *unusable_notes(state)]))
+        raise OptionError("corpus", "; ".join(["holds no program that can be used", *unusable_notes(state)]))
 
 
 def _initial_state(settings: Settings, folder: Folder) -> CampaignState:

@@ -12,7 +12,7 @@ from anyorder.harness.engine.plugins import checked_vary
 from anyorder.harness.engine.process import DEFAULT_MEMORY
 from anyorder.harness.engine.session import DEFAULT_TIMEOUT, Session
 from anyorder.harness.engine.target import Target, is_dotted_name
-from anyorder.harness.errors import UsageError
+from anyorder.harness.errors import OptionError, UsageError
 from anyorder.harness.guest.children.lit import is_lit
 from anyorder.harness.paths import project_root
 
@@ -36,10 +36,10 @@ class CheckSpec:
     def __post_init__(self) -> None:
         for name in self.packages:
             if not is_dotted_name(name):
-                raise UsageError(f"--package {name}: not an import name; give one package for each --package")
+                raise OptionError("package", f"{name}: not an import name; give one package for each --package")
         object.__setattr__(self, "vary", checked_vary(self.vary))
         if self.vary and self.target.program:
-            raise UsageError(f"--vary {self.vary[0]}: it does not reach into a command; check a function or a script")
+            raise OptionError("vary", f"{self.vary[0]}: it does not reach into a command; check a function or a script")
         if not self.timeout > 0:
             raise UsageError(f"--timeout {self.timeout}: must be above 0")
 

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from anyorder.harness.errors import GuestError, UsageError
+from anyorder.harness.errors import GuestError, OptionError, UsageError
 from anyorder.harness.findings import Place
 from anyorder.harness.guest import wire
 from anyorder.harness.isolation.view import Snapshot, View
@@ -55,7 +55,7 @@ def find_python(python: str | Path | None) -> str:
         return sys.executable
     found = shutil.which(os.path.expanduser(python))
     if found is None:
-        raise UsageError(f"--python {python}: no such executable")
+        raise OptionError("python", f"{python}: no such executable")
     return os.path.abspath(found)  # Not resolved: a virtual environment is known by the link's own place.
 
 
@@ -115,7 +115,7 @@ class Process:
                 )
             except OSError as error:
                 ours.close()
-                raise UsageError(f"--python {python}: {error.strerror}") from None
+                raise OptionError("python", f"{python}: {error.strerror}") from None
         return cls(ours, popen.pid, view, popen=popen)
 
     def fork(self, keep_output: bool = False) -> Process:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from anyorder.harness.errors import UsageError
+from anyorder.harness.errors import OptionError, UsageError
 from anyorder.harness.findings import Place
 from anyorder.harness.guest.tracing.reach import SLOWDOWN, Aim
 from anyorder.harness.isolation.extent import find_extent
@@ -197,7 +197,7 @@ class Session:
         except Died as death:
             said = (view.private / "stderr").read_text(errors="replace").strip().splitlines()
             reason = said[-1] if said else f"it is not a Python interpreter ({death})"
-            raise UsageError(f"{self.python} cannot be used: {reason}") from None
+            raise OptionError("python", f"{self.python} cannot be used: {reason}") from None
         return root
 
     def server(self, start: Start, bare_numbers: bool = False) -> Process | None:

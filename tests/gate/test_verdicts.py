@@ -138,7 +138,8 @@ def test_a_new_set_that_takes_an_accepted_id_is_not_accepted(new_repo):
     assert operands(repo.gate())[0] == ("new", "reads")
 
 
-def test_an_unsteady_line_excuses_no_other_one(new_repo):
+def test_an_unsteady_line_excuses_no_other_one(new_repo, monkeypatch):
+    monkeypatch.setattr("anyorder.harness.checks.matching._MOST_REPEATS", 8)
     source = """
         from os import getpid, getuid
         FIRST, SECOND = %s

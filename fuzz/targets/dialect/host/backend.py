@@ -40,7 +40,7 @@ from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.plugins import find_plugin, guest_function, plugin_names
 from anyorder.harness.engine.session import Session
-from anyorder.harness.errors import UsageError, unloadable
+from anyorder.harness.errors import OptionError, unloadable
 from anyorder.harness.findings import Place
 from anyorder.harness.guest.core.loading import Plugin
 from anyorder.harness.paths import project_root
@@ -67,8 +67,8 @@ class DialectBackend(Backend):
         super().__init__(spec)
         if (plugin := plugin or find_plugin(spec.name, spec.path)) is None:
             known = ", ".join(["builtin", *plugin_names()])
-            raise UsageError(
-                f"--target {spec.name}: expected {known}, MODULE:ATTR, or a plug-in installed beside anyorder"
+            raise OptionError(
+                "target", f"{spec.name}: expected {known}, MODULE:ATTR, or a plug-in installed beside anyorder"
             )
         settings = {"folders": [*spec.path, os.getcwd()], "root": str(project_root()), "options": dict(spec.options)}
         self._settings = json.dumps({"plugin": plugin, **settings})
@@ -95,7 +95,7 @@ class DialectBackend(Backend):
 
     def _checked(self, reply: dict[str, Any]) -> dict[str, Any]:
         if "protocol_error" in reply:
-            raise UsageError(f"--target {self.spec.name}: {reply['protocol_error']}")
+            raise OptionError("target", f"{self.spec.name}: {reply['protocol_error']}")
         return reply
 
     def call(self, method: str, *arguments: Any) -> Any:
@@ -117,7 +117,7 @@ class DialectBackend(Backend):
         except Unusable as reason:
             raise unloadable(self.spec.name, str(reason).removeprefix("LookupError: "), reason.missing_module) from None
         if offer and self.spec.plants:
-            raise UsageError(f"--target {self.spec.name} takes no --plant")
+            raise OptionError("target", f"{self.spec.name} takes no --plant")
         if offer:
             self.text_suffix = offer["suffix"]
             self._set_effort(dict(offer["effort"]))
@@ -126,7 +126,7 @@ class DialectBackend(Backend):
     def _set_effort(self, wanted: dict[str, Any]) -> None:
         known = ["timeout", *(each.name for each in fields(self.effort))]
         if unknown := [key for key, value in wanted.items() if key not in known or not isinstance(value, int | float)]:
-            raise UsageError(f"--target {self.spec.name}: effort: {unknown[0]} is no number of {', '.join(known)}")
+            raise OptionError("target", f"{self.spec.name}: effort: {unknown[0]} is no number of {', '.join(known)}")
         self.session.timeout = self.timeout = wanted.pop("timeout", self.timeout)
         self.effort = replace(self.effort, **wanted)
 
@@ -145,7 +145,7 @@ class DialectBackend(Backend):
 
     def make_program(self, seed: int, lessons: Sequence[str] = ()) -> Subject:
         if not (self._has("generate") or self._has("strategy")):
-            raise UsageError(f"--target {self.spec.name} has neither generate nor strategy, so it needs a --corpus")
+            raise OptionError("target", f"{self.spec.name} has neither generate nor strategy, so it needs a --corpus")
         return Subject(self._ask("generate", seed=seed, lessons=lessons)["text"], TEXT, inputs={"seed": seed})
 
     def corpus_suffixes(self) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ from typing import Any
 
 from anyorder import ir, passes
 from anyorder.fuzz.targets.native.host.user import load_passes
-from anyorder.harness.errors import MissingPackage, UsageError
+from anyorder.harness.errors import MissingPackage, OptionError, UsageError
 from anyorder.harness.guest.graphs.presentation import REVERSED
 from anyorder.harness.guest.tracing.branches import Branch, recording
 from anyorder.ir.graph import rebuild
@@ -58,8 +58,10 @@ def offer(settings: dict[str, Any], wanted: Sequence[str]) -> dict[str, Any]:
         users = _users_passes(settings["target"], tuple(settings["path"]))
         registry = passes.Registry(settings["plants"], users)
         names = [registry[name].name for name in wanted or [each.name for each in users] or registry.names()]
+    except OptionError as error:
+        return {"refusal": error.detail, "option": error.option, "lacks_package": isinstance(error, MissingPackage)}
     except (UsageError, passes.UnknownName) as error:
-        return {"refusal": str(error), "lacks_package": isinstance(error, MissingPackage)}
+        return {"refusal": str(error)}
     return {
         "names": list(dict.fromkeys(names)),
         "packages": [each.__module__.partition(".")[0] for each in users],

@@ -41,7 +41,7 @@ from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.session import Session
 from anyorder.harness.engine.target import Target
-from anyorder.harness.errors import MissingPackage, UsageError, unloadable
+from anyorder.harness.errors import MissingPackage, OptionError, UsageError, unloadable
 from anyorder.harness.findings import Place
 from anyorder.harness.guest.tracing.branches import count_branches
 
@@ -63,14 +63,17 @@ class NativeTarget(IRBackend):
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec)
         if spec.options:
-            raise UsageError(f"--option {spec.options[0][0]}: passes on anyorder's IR take no options")
+            raise OptionError("option", f"{spec.options[0][0]}: passes on anyorder's IR take no options")
         self._settings = {"target": spec.name, "plants": spec.plants, "path": [*spec.path, os.getcwd()]}
         self._is_users = spec.name != "builtin"
         self._packages = ["anyorder.passes"]
         try:
             self._offer = self._ask_guest_for_offer() if self._is_users else adapter.offer(self._settings, spec.passes)
+            if "option" in self._offer:
+                error_type = MissingPackage if self._offer["lacks_package"] else OptionError
+                raise error_type(self._offer["option"], self._offer["refusal"])
             if "refusal" in self._offer:
-                raise (MissingPackage if self._offer["lacks_package"] else UsageError)(self._offer["refusal"])
+                raise UsageError(self._offer["refusal"])
         except BaseException:
             self.close()
             raise

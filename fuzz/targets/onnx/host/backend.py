@@ -19,7 +19,7 @@ from anyorder.fuzz.targets.dialect.host.corpus import TEXT
 from anyorder.fuzz.targets.onnx.host.report import report
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.plugins import guest_class
-from anyorder.harness.errors import UsageError
+from anyorder.harness.errors import OptionError
 from anyorder.harness.findings import Place
 
 _DIALECT = guest_class("anyorder.fuzz.targets.onnx.guest:dialect_for_campaigns")
@@ -57,7 +57,7 @@ class OnnxBackend(DialectBackend):
         super().__init__(spec, _DIALECT)
         keys = [key for key, _ in spec.options if key != "tolerance.relative"]
         if unknown := [key for key in keys if not key.startswith("dim.")]:
-            raise UsageError(f"--option {unknown[0]}: the passes of --target onnx take no options")
+            raise OptionError("option", f"{unknown[0]}: the passes of --target onnx take no options")
         self._fixed_dimensions = [key.removeprefix("dim.") for key in keys]
         modules = [name.replace("::", ":").rpartition(":")[0] for name in spec.passes if not name.startswith(_TOOLS)]
         own = [Path(each).stem if each.endswith(".py") else each.partition(".")[0] for each in modules if each]
