@@ -8,7 +8,6 @@ import inspect
 import sys
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,10 +49,8 @@ def say(message: str) -> None:
 
 
 def finish(report: Report, json_file: Path | None, python: str | None = None) -> int:
-    # With findings, the closing line has no room for what could not be tested.
-    is_unlisted = report.findings and report.inconclusive and not report.account.unjudged
-    untested = [f"not tested: {report.inconclusive}"] if is_unlisted else []
-    click.echo(format_report(replace(report, notes=[*untested, *report.notes]), python))
+    """Prints the report before it writes `json_file`, so that a file which cannot be written loses no finding."""
+    click.echo(format_report(report, python))
     if json_file is not None:
         report.write_json(json_file)
     return report.exit_code

@@ -190,16 +190,6 @@ class Report:
         self.compiled += part.compiled
         self.sites += part.sites
 
-    def add_part(self, part: Report, name: str) -> None:
-        """Also take over its findings. The first part that tested nothing gives the reason, and later ones a note."""
-        self.add(part.findings)
-        self.add_effort(part, name)
-        self.account.add(part.account, name)
-        if part.status == "inconclusive" and self.inconclusive:
-            self.notes.append(f"{name}: {part.inconclusive}")
-        elif part.status == "inconclusive":
-            self.inconclusive = f"{name}: {part.inconclusive}"
-
     def settle(self) -> Report:
         """Takes the verdict from the account, once every row is in."""
         self.inconclusive = self.account.why_inconclusive()

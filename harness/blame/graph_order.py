@@ -19,7 +19,7 @@ NO_GRAPHS = "no graph of a known IR was handed to a chosen package, so no graph'
 
 
 def _sequences(detail: Run, sites: Iterable[str]) -> dict[str, Mapping[str, Any]]:
-    """By a name that a person can read."""
+    """The sequences that were reordered at `sites`, each under a name that a person can read."""
     named: dict[str, Mapping[str, Any]] = {}
     for sequence in detail.facts.graphs.sequences:
         if sequence["site"] in sites and sequence["order"] != sorted(sequence["order"]):

@@ -20,7 +20,7 @@ def smallest_subset(items: Sequence[T], suffices: Callable[[list[T]], bool]) -> 
         length = bisect.bisect_left(range(len(rest)), True, lo=1, key=lambda count: suffices(needed + rest[:count]))
         needed.append(rest[length - 1])
         del rest[length - 1 :]
-    return _without_passengers(needed[::-1], suffices)
+    return _without_needless(needed[::-1], suffices)
 
 
 def fewest_variables(
@@ -35,12 +35,12 @@ def fewest_variables(
     return smallest_subset(enough, mends) if enough else []
 
 
-def _without_passengers(items: list[T], suffices: Callable[[list[T]], bool]) -> list[T]:
+def _without_needless(items: list[T], suffices: Callable[[list[T]], bool]) -> list[T]:
     """Effects can cancel, so bisection may keep items, or pairs of them, that only undo each other."""
     sizes = (1, 2) if len(items) <= _MAX_FOR_PAIRS else (1,)
     for size in sizes:
         for dropped in itertools.combinations(range(len(items)), size):
             kept = [item for position, item in enumerate(items) if position not in dropped]
             if kept and suffices(kept):
-                return _without_passengers(kept, suffices)
+                return _without_needless(kept, suffices)
     return items

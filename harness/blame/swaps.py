@@ -151,7 +151,7 @@ def explain_order(run: Runs, failing: Presentation, passing: Presentation) -> Gr
 def _blamed(run: Runs, cause: GraphCause, viewed: Arrangement, bad: Hashable) -> GraphCause:
     """The fewest lines that must see the failing order for this very failure. Mixed views also fail in other ways."""
     (verdict, report), (blind, other) = run(viewed), run(replace(viewed, readers=()))
-    if verdict != bad or blind == bad:  # The order gets out round the accessors.
+    if verdict != bad or blind == bad:  # Then code reads the order without going through the accessors.
         return cause
     met = dict(report.get("readers") or other.get("readers") or {})  # A run that crashed may have told nothing.
 

@@ -31,7 +31,7 @@ def _moved(order: Order, mapping: Mapping[str, str]) -> Order:
 
 
 def _successors(names: Sequence[str], present: Collection[str], former: Collection[str]) -> list[str]:
-    """What may stand for the site `names[0]`: it or its kin, then the likeliest of the sites that are new."""
+    """The sites that `names[0]` may have become: those of `names` that remain, then the most similar new ones."""
     kept = [name for name in names if name in present]
     new = [] if kept and not former else [key for key in present if key not in former]
     new.sort(key=lambda key: -max(similarity(key, name) for name in names))
@@ -39,16 +39,20 @@ def _successors(names: Sequence[str], present: Collection[str], former: Collecti
 
 
 def carried_pairs(
-    deviant: Order, reference: Order, present: Collection[str], former: Collection[str] = (), kin: Sequence[str] = ()
+    deviant: Order,
+    reference: Order,
+    present: Collection[str],
+    former: Collection[str] = (),
+    consumers: Sequence[str] = (),
 ) -> Iterator[tuple[Order, Order]]:
     """Both orders, moved to the `present` sites that most resemble their own: first exactly, then loosely.
 
-    `former` are the old code's sites, where known, and `kin` those of them that saw the same order.
+    `former` are the old code's sites, where known, and `consumers` those of them that saw the same order.
     """
     sites = dict.fromkeys(site for site, _ in (*deviant.rules, *reference.rules))
     blamed = [site for site in sites if deviant.rule(site) != reference.rule(site)]
     pins = {site: _successors([site], present, former)[0] for site in sites if site not in blamed}
-    choices = itertools.product(*(_successors([site, *kin], present, former) for site in blamed))
+    choices = itertools.product(*(_successors([site, *consumers], present, former) for site in blamed))
     mappings = [pins | dict(zip(blamed, each, strict=True)) for each in itertools.islice(choices, _MAX_MAPPINGS)]
     loose = deviant.with_rules({site: _at_every_occurrence(deviant.rule(site)) for site in blamed})
     for order, mapping in itertools.product((deviant, loose), mappings if blamed else ()):

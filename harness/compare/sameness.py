@@ -66,7 +66,9 @@ def is_same_cause(one: Finding, other: Finding, behave_alike: bool, tops: tuple[
     checkouts, and lets a bug excuse only what its own line has become.
     """
     shares_id = one.id in (other.id, *other.aliases) or other.id in one.aliases
-    if one.pass_name:  # Which of a campaign's causes gets which of their ids is chance.
+    # Which of a campaign's causes gets which of their ids is chance. Unrelated findings with no site share an alias
+    # too, which only the gate must not go by.
+    if one.pass_name or tops is None:
         shares_id |= not set(one.aliases).isdisjoint(other.aliases)
     if behave_alike:
         return True

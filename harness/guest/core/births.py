@@ -16,16 +16,16 @@ _LONGEST_YOUNG_LIST = 20_000  # Ten times the most that a running collector lets
 
 _counter = itertools.count()
 _layers: list[dict[int, int]] = [{}]  # Newest first. A reused address is numbered again, in the newest.
-_bookmark: list[None] = []
+_end_of_last_scan: list[None] = []
 is_collecting = False
 
 
 def scan() -> int:
     """Number the objects made since the last scan."""
-    global _bookmark
+    global _end_of_last_scan
     young = gc.get_objects(0)
-    newer = list(itertools.takewhile(functools.partial(operator.is_not, _bookmark), reversed(young)))
-    _bookmark = [None]
+    newer = list(itertools.takewhile(functools.partial(operator.is_not, _end_of_last_scan), reversed(young)))
+    _end_of_last_scan = [None]
     _layers[0].update(zip(map(real_id, reversed(newer)), _counter, strict=False))
     return len(young)
 

@@ -19,7 +19,7 @@ VISIT = " @ visit "  # In `seen_by`, between a site and the checksum of one chai
 _serials = itertools.count()
 
 
-class Use:
+class SiteCounts:
     """What happened at one site in one run."""
 
     __slots__ = ("changed", "count", "largest", "rule", "site")
@@ -49,21 +49,21 @@ class RunningOrder:
         self.bare_numbers = bool(order.get("bare_numbers"))
         self.detail = detail
         self.follows_consumers = detail or self.seen_by is not None
-        self.uses: dict[str, Use] = {}
+        self.uses: dict[str, SiteCounts] = {}
         self.choices: list[tuple[str, int, int]] = []
-        self.routines: dict[Any, Any] = {}  # For `sets`: shortcuts at the sites that have met very many.
+        self.fast_paths: dict[Any, Any] = {}  # For `sets`: shortcuts at the sites that have met very many.
         self.signature = 0
         self.inherited = False  # Met a collection whose order was settled before this run.
         self.evidence: dict[str, Any] = {}
-        self.thread = threading.get_ident()  # The one that meets its collections in a steady sequence.
+        self.thread = threading.get_ident()  # Only this thread meets its collections in the same sequence every time.
         self.child: int | None = None  # In a program that the target has started: what tells it from the others.
         self.mailbox: str | None = None  # Where the run's worker processes report.
         self.post: Callable[[str], None] | None = None  # In a worker: report what is new at this site.
 
-    def use(self, key: str) -> Use:
+    def use(self, key: str) -> SiteCounts:
         use = self.uses.get(key)
         if use is None:
-            use = self.uses[key] = Use(by_key[key], self.rules.get(key, self.default))
+            use = self.uses[key] = SiteCounts(by_key[key], self.rules.get(key, self.default))
         return use
 
     def permutation(
@@ -142,7 +142,7 @@ def begin(order: Mapping[str, Any], detail: bool = False) -> RunningOrder:
 
 
 def settle() -> None:
-    """Let the collections ordered so far keep their orders in later runs, as lists made from them live on too."""
+    """Makes the collections ordered so far keep their orders in later runs, since lists made from them live on too."""
     state.settled[state.variant.serial] = None
 
 

@@ -46,8 +46,8 @@ _NAMED = (type, types.FunctionType, types.BuiltinFunctionType, types.MethodType)
 _flatten = itertools.chain.from_iterable
 
 _keys: dict[int, tuple[int, str]] = {}
-_ranked: dict[int, tuple[str, object]] = {}  # Keys that need no age, as a weak reference removes each at its death.
-_unborn: dict[int, tuple[object, int]] = {}
+_ranked: dict[int, tuple[str, object]] = {}  # Keys of living objects. A weak reference removes each at its death.
+_untracked: dict[int, tuple[object, int]] = {}
 _slots: dict[type, list[Any]] = {}
 special: dict[type, Callable[[Any], str]] = {}  # Keys for the engine's own volatile types.
 
@@ -195,7 +195,7 @@ def _key(item: Any) -> str:
                 return base.__repr__(item)
     born = births.birth(item)
     if born is None:
-        return _unborn_key(item) if method is _identity_hash else f"{kind.__name__} {_printed(item)}"
+        return _untracked_key(item) if method is _identity_hash else f"{kind.__name__} {_printed(item)}"
     # The first description stays, or an element that changes would move within an unchanged set.
     known = _keys.get(real_id(item))
     if known is None or known[0] != born:
@@ -209,12 +209,12 @@ def _known_key(item: object) -> str:
     return _ranked[real_id(item)][0]
 
 
-def _unborn_key(item: object) -> str:
+def _untracked_key(item: object) -> str:
     if isinstance(item, type):
         return f"{item.__module__}.{item.__qualname__}"
-    if real_id(item) not in _unborn:
+    if real_id(item) not in _untracked:
         _number_by_holders(type(item))
-    _, number = _unborn.setdefault(real_id(item), (item, len(_unborn)))
+    _, number = _untracked.setdefault(real_id(item), (item, len(_untracked)))
     return f"{type(item).__name__}\0{number:012}"
 
 
@@ -231,7 +231,7 @@ def _number_by_holders(kind: type) -> None:
             continue
         seen[real_id(holder)] = holder
         if type(holder) is kind and not gc.is_tracked(holder):
-            _unborn.setdefault(real_id(holder), (holder, len(_unborn)))
+            _untracked.setdefault(real_id(holder), (holder, len(_untracked)))
         elif type(holder) in (list, tuple):
             queue.extend(holder)
         elif type(holder) is dict and "__builtins__" not in holder:

@@ -44,7 +44,7 @@ _by_hash: dict[int, int] = {}
 _alike: collections.Counter[int] = collections.Counter()
 _alike_after_import: collections.Counter[int] = collections.Counter()
 _taken: dict[int, None] = {}
-_lately_shown: collections.deque[id_reuse.Life] = collections.deque(maxlen=64)  # Their ids may be stored, as text.
+_lately_shown: collections.deque[id_reuse.IdOwner] = collections.deque(maxlen=64)  # Their ids may be stored, as text.
 _varies_reuse = False
 
 
@@ -74,12 +74,12 @@ def note_import() -> None:
 
 
 def _holder(item: object) -> Callable[[], object]:
-    return id_reuse.life_of(item) if _varies_reuse else reference(item)
+    return id_reuse.owner_for(item) if _varies_reuse else reference(item)
 
 
 def _identity_of(holder: Callable[[], object], item: object) -> int:
     """An object that has taken over a dead one's id is shown as that one was."""
-    if not isinstance(holder, id_reuse.Life):
+    if not isinstance(holder, id_reuse.IdOwner):
         return _new_identity(item)
     _lately_shown.append(holder)
     if holder.identity is None:
@@ -123,14 +123,14 @@ def _stand_in(source: str, identity: int, rule: Rule) -> int:
 
 
 class Arbitrary(int):
-    """An id or a hash. With `derived`, the result of arithmetic on one, and the stand-in for that."""
+    """An id or a hash, or the result of arithmetic on one. Only such a result has `derived`, which is its stand-in."""
 
     source: Source
     origin: Spot
     holder: Callable[[], object]
     identity: int | None = None
     derived: int | None = None
-    life: id_reuse.Life | None = None  # For an id, where their reuse is varied.
+    owner: id_reuse.IdOwner | None = None  # For an id, where their reuse is varied.
 
     def _identify(self) -> int:
         if self.identity is None:
@@ -195,7 +195,7 @@ def _binary(name: str, reflected: bool) -> Callable[[Any, Any], Any]:
         if type(stand_in) is not int or is_bucket:
             return stand_in
         number = _derived(operation(_real(left), _real(right)), stand_in)
-        number.life = None if type(other) is Arbitrary else self.life
+        number.owner = None if type(other) is Arbitrary else self.owner
         return number
 
     return method
@@ -264,16 +264,18 @@ def _id(item: object, /) -> int:
     may_be_reused = _varies_reuse and not state.variant.bare_numbers
     if not may_be_reused or spot.code.co_name in _LOOKUP_FUNCTIONS or _DEREFERENCES.search(spot.source):
         return _arbitrary(ID, item, real_id(item), spot)
-    life = id_reuse.life_of(item, spot)
-    number = Arbitrary(life.number)
-    number.source, number.origin, number.holder, number.life = ID, spot, life, life
+    owner = id_reuse.owner_for(item, spot)
+    number = Arbitrary(owner.number)
+    number.source, number.origin, number.holder, number.owner = ID, spot, owner, owner
     id_reuse.free_dead()
     return number
 
 
 def _equals(self: Arbitrary, other: Any) -> Any:
     is_equal = int.__eq__(self, other)
-    return id_reuse.are_one(self.life, other.life) if is_equal is True and type(other) is Arbitrary else is_equal
+    if is_equal is True and type(other) is Arbitrary:
+        return id_reuse.count_as_equal(self.owner, other.owner)
+    return is_equal
 
 
 def vary_reuse() -> None:
@@ -314,6 +316,6 @@ def install() -> None:
         vars(importlib.import_module(name)).update(id=real_id, hash=real_hash)
     replace_builtin(builtins, "id", _id)
     replace_builtin(builtins, "hash", _hash)
-    for owner in (object, types.FunctionType):
-        patch_type(owner, "__repr__", _default_repr(vars(owner)["__repr__"]))
+    for kind in (object, types.FunctionType):
+        patch_type(kind, "__repr__", _default_repr(vars(kind)["__repr__"]))
     ranking.special[Arbitrary] = _ranking_key

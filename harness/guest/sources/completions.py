@@ -18,19 +18,19 @@ from typing import Any
 from ..core import births, evidence, hooks, ranking, sites
 from ..core.control import paused, state
 
-# Seconds that a finished task is held back for, besides as long as it took itself. `wait` is how code races a task
-# against a timer or a signal to stop, where a much slower task is meant to lose. On one thread no busy machine can
-# part two tasks that take equally long.
-_PATIENCE, _PATIENCE_IN_A_RACE, _PATIENCE_ON_ONE_THREAD = 2.0, 0.25, 0.05
+# A finished task is held back for this long, plus as long as it took itself. The limit is shorter for `wait`, with
+# which code races a task against a timer, so that a much slower task still loses. It is shortest in asyncio, where a
+# busy machine delays all tasks alike.
+_HOLD_SECONDS, _HOLD_SECONDS_IN_A_RACE, _HOLD_SECONDS_ON_ONE_THREAD = 2.0, 0.25, 0.05
 _POLL = 0.005
 
 _pools: weakref.WeakKeyDictionary[Any, tuple[int, int]] = weakref.WeakKeyDictionary()  # By future: pool and its width.
 _held_back: weakref.WeakSet[Any] = weakref.WeakSet()
-# By run and site. A loop that waits in vain once would do so in every turn, and look like a hang.
+# The runs and sites at which a wait has timed out. A loop there would wait in vain every time, and look like a hang.
 _given_up: dict[tuple[int, sites.Site | None], None] = {}
 
 
-class _Numbered(int):
+class _TaskNumber(int):
     """A task, as a finding shows it."""
 
     def __repr__(self) -> str:
@@ -47,7 +47,7 @@ def _turns(site: sites.Site, numbers: Sequence[int]) -> list[int]:
     if len(numbers) < 2:
         return list(numbers)
     occurrence, order = variant.permutation(site, len(numbers))
-    evidence.note_order(variant, site, occurrence, None, list(map(_Numbered, numbers)), order)
+    evidence.note_order(variant, site, occurrence, None, list(map(_TaskNumber, numbers)), order)
     evidence.note_hashes(variant, site.key, ranking.VOLATILE, ())
     if order is not None:
         evidence.note_consumer(variant, site.key, site)
@@ -63,7 +63,7 @@ def _in_turn(site: sites.Site, tasks: Iterable[Any]) -> tuple[list[Any], list[An
     return given, [given[number] for number in _turns(site, range(len(given)))]
 
 
-class _Patience:
+class _HoldLimit:
     """Says when to stop waiting for the task whose turn it is, and to take another that has ended."""
 
     def __init__(self, site: sites.Site | None, seconds: float, timeout: float | None) -> None:
@@ -77,7 +77,7 @@ class _Patience:
         return time.monotonic() >= self._deadline
 
     def is_over(self, ended: int) -> bool:
-        """`ended` counts the tasks that have ended so far. Each new one renews the patience."""
+        """`ended` counts the tasks that have ended so far. Each new one starts the wait anew."""
         now = time.monotonic()
         if ended > self._ended:
             self._ended, self._until = ended, now + self._seconds + (now - self._began)
@@ -89,15 +89,15 @@ class _Patience:
 class _Queue:
     """Futures or asyncio's tasks, to be handed out in their turns."""
 
-    def __init__(self, turns: list[Any], patience: _Patience) -> None:
-        self.left, self.patience, self._size = turns, patience, len(turns)
+    def __init__(self, turns: list[Any], limit: _HoldLimit) -> None:
+        self.left, self.limit, self._size = turns, limit, len(turns)
 
     def take(self) -> Any:
         """The next to hand out, or None if the caller must wait."""
         if self.left[0].done():
             return self.left.pop(0)
         ended = [task for task in self.left if task.done()]
-        if self.patience.is_over(self._size - len(self.left) + len(ended)) and ended:
+        if self.limit.is_over(self._size - len(self.left) + len(ended)) and ended:
             self.left.remove(ended[0])
             return ended[0]
         return None
@@ -127,13 +127,13 @@ def _take_over_futures(module: ModuleType) -> None:
         while queue.left:
             if (future := queue.take()) is not None:
                 yield future
-            elif queue.patience.timed_out:
+            elif queue.limit.timed_out:
                 return
             else:
                 real_wait(queue.left[:1], _POLL)
 
     def in_turns(site: sites.Site, futures: Iterable[Any], timeout: float | None) -> Iterator[Any]:
-        queue = _Queue(_in_turn(site, futures)[1], _Patience(site, _PATIENCE, timeout))
+        queue = _Queue(_in_turn(site, futures)[1], _HoldLimit(site, _HOLD_SECONDS, timeout))
         yield from handed_out(queue)
         yield from real_as_completed(queue.left, 0)  # For its own TimeoutError.
 
@@ -148,7 +148,7 @@ def _take_over_futures(module: ModuleType) -> None:
         if site is None or timeout == 0 or return_when not in ("FIRST_COMPLETED", "FIRST_EXCEPTION"):
             return real_wait(fs, timeout, return_when)
         given, turns = _in_turn(site, fs)
-        queue, done = _Queue(_possible(given, turns), _Patience(site, _PATIENCE_IN_A_RACE, timeout)), set()
+        queue, done = _Queue(_possible(given, turns), _HoldLimit(site, _HOLD_SECONDS_IN_A_RACE, timeout)), set()
         for future in handed_out(queue):
             done.add(future)
             if _ends_the_wait(future, return_when):
@@ -176,7 +176,7 @@ def _take_over_asyncio(asyncio: ModuleType) -> None:
 
     async def next_of(queue: _Queue) -> Any:
         """None once the caller's timeout has passed."""
-        while (task := queue.take()) is None and not queue.patience.timed_out:
+        while (task := queue.take()) is None and not queue.limit.timed_out:
             await real_wait(queue.left[:1], timeout=_POLL)
         return task
 
@@ -213,7 +213,7 @@ def _take_over_asyncio(asyncio: ModuleType) -> None:
             return real_as_completed(fs, timeout=timeout)
         # asyncio starts coroutines in the order of a set, so that order is varied with the other.
         tasks = [asyncio.ensure_future(each) for each in _in_turn(site, fs)[1]]
-        return AsCompleted(_Queue(tasks, _Patience(site, _PATIENCE, timeout)))
+        return AsCompleted(_Queue(tasks, _HoldLimit(site, _HOLD_SECONDS, timeout)))
 
     @functools.wraps(real_wait)
     async def wait(fs: Any, *, timeout: float | None = None, return_when: str = "ALL_COMPLETED") -> Any:
@@ -226,7 +226,7 @@ def _take_over_asyncio(asyncio: ModuleType) -> None:
             is_open = fs and all(asyncio.isfuture(task) and (task in _held_back or not task.done()) for task in fs)
         if not is_open:
             return await real_wait(fs, timeout=timeout, return_when=return_when)
-        queue, done = _Queue(_in_turn(site, fs)[1], _Patience(site, _PATIENCE_ON_ONE_THREAD, timeout)), set()
+        queue, done = _Queue(_in_turn(site, fs)[1], _HoldLimit(site, _HOLD_SECONDS_ON_ONE_THREAD, timeout)), set()
         while queue.left and (task := await next_of(queue)) is not None:
             done.add(task)
             if _ends_the_wait(task, return_when):
@@ -249,7 +249,7 @@ def _take_over_pools(module: ModuleType) -> None:
             self._site, self._width = _site(), pool._processes
             self._arrived: dict[int, Any] = {}
             self._open: list[int] = []  # The lowest numbers that have not been handed out.
-            self._opened, self._patience = 0, _Patience(self._site, _PATIENCE, None)
+            self._opened, self._limit = 0, _HoldLimit(self._site, _HOLD_SECONDS, None)
 
         def _set(self, number: int, result: Any) -> None:
             if self._site is None:
@@ -269,12 +269,12 @@ def _take_over_pools(module: ModuleType) -> None:
             running = [number for number in self._open[: self._width] if number < (self._length or math.inf)]
             if self._arrived and all(number in self._arrived for number in running):
                 return _turns(site, running)[0]
-            return min(self._arrived, default=None) if must or self._patience.is_over(self._index) else None
+            return min(self._arrived, default=None) if must or self._limit.is_over(self._index) else None
 
         def next(self, timeout: float | None = None) -> Any:
             if self._site is None:
                 return super().next(timeout)
-            caller = _Patience(None, 0, timeout)
+            caller = _HoldLimit(None, 0, timeout)
             with self._cond:
                 while (number := self._choose(self._site, caller.timed_out)) is None:
                     if not self._arrived and self._index == self._length:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..core import evidence, ranking, sites
-from ..core.control import RunningOrder, Use, state
+from ..core.control import RunningOrder, SiteCounts, state
 from ..core.native import patch_type, real_id
 from ..core.rules import MANY
 from ..core.sites import Site
@@ -43,10 +43,10 @@ class Decision(weakref.ref[Any]):
     walked: tuple[list[Any], list[Any]] | None = None  # If it is walked often: its elements as stored, and in order.
 
 
-class _Routine(NamedTuple):
-    """What every further set of one size gets at a site that has met very many."""
+class _FastPath(NamedTuple):
+    """At a site that has met very many sets, all further ones of one size share this decision."""
 
-    use: Use
+    use: SiteCounts
     decision: type[Decision]  # Holds all but the set, so that one call makes a decision.
     pick: Callable[[list[Any]], Any] | None
     follows: bool
@@ -56,7 +56,7 @@ _decisions: dict[int, Decision] = {}
 
 
 def _interchangeable(item: object) -> bool:
-    """May an equal object that was once in the set stand in for the one that is there now?"""
+    """Whether an equal object that was once in the set may be handed out for the one that is there now."""
     if type(item) is tuple:
         return all(map(_interchangeable, item))
     return type(item) in _INTERCHANGEABLE or ranking.hashed_by_identity(item)
@@ -71,7 +71,7 @@ def _in_force(collection: Any, size: int, variant: RunningOrder) -> Decision | N
         if not (lasting and size > LARGE and decision.size > LARGE and size < 2 * decision.size):
             return None
     if decision.site is None:
-        # Nobody under test chose this order (the compiler walks constants, too), so it binds nobody who is.
+        # Code that is not under test walked it first, as the compiler does with constants. That fixes no order.
         return decision if size > LARGE and decision.serial == variant.serial else None
     if decision.serial != variant.serial:
         if decision.serial not in state.settled:
@@ -103,7 +103,7 @@ def _decide(collection: Any, items: list[Any], variant: RunningOrder) -> Decisio
                 evidence.note_hashes(variant, site.key, follows, items)
                 evidence.note_order(variant, site, occurrence, collection, items, decision.order)
             elif number is None and variant.uses[site.key].count > MANY + 1 and size <= LARGE and as_stored is None:
-                _make_routine(decision, site, bool(follows), variant)
+                _add_fast_path(decision, site, bool(follows), variant)
     # Text that no chosen code walks is left to the hash seed, which is then the only way to vary it.
     left_alone = decision.site is None and not state.paused and all(type(item) is str for item in items)
     decision.native = left_alone or (not follows and decision.order is None)
@@ -112,14 +112,14 @@ def _decide(collection: Any, items: list[Any], variant: RunningOrder) -> Decisio
     return decision
 
 
-def _make_routine(decision: Decision, site: Site, follows: bool, variant: RunningOrder) -> None:
+def _add_fast_path(decision: Decision, site: Site, follows: bool, variant: RunningOrder) -> None:
     use, order, spot = variant.uses[site.key], decision.order, site.spots[0]
     is_direct = spot.own_sites.get(site.source) is site
     key = (spot.position if is_direct else site), decision.size
-    if key not in variant.routines and not (variant.follows_consumers or use.rule.only or use.rule.positions):
+    if key not in variant.fast_paths and not (variant.follows_consumers or use.rule.only or use.rule.positions):
         shared = {**vars(decision), "native": not follows and order is None}
         pick = operator.itemgetter(*order) if order else None
-        variant.routines[key] = _Routine(use, type("Decision", (Decision,), shared), pick, follows)
+        variant.fast_paths[key] = _FastPath(use, type("Decision", (Decision,), shared), pick, follows)
 
 
 def _permuted(items: list[Any], order: Sequence[int] | None) -> list[Any]:
@@ -157,18 +157,18 @@ def _arrange(collection: Any, size: int, walk: Callable[[Any], Iterator[Any]]) -
     return decision, _permuted(items, decision.order)
 
 
-def _leader(collection: Any, decision: Decision, queue: list[Any]) -> Any:
+def _first_element(collection: Any, decision: Decision, queue: list[Any]) -> Any:
     """The first element of a large set. Elements that joined it since the decision wait at the back."""
     contains = (set if isinstance(collection, set) else frozenset).__contains__
     while decision.head < len(queue) and not contains(collection, queue[decision.head]):
         decision.head += 1
     if decision.head == len(queue):
-        queue, decision.head = _newcomers(collection, decision, []), 0
+        queue, decision.head = _added_since(collection, decision, []), 0
         decision.queue = queue
     return queue[decision.head]
 
 
-def _newcomers(collection: Any, decision: Decision, known: list[Any]) -> list[Any]:
+def _added_since(collection: Any, decision: Decision, known: list[Any]) -> list[Any]:
     items = list(itertools.filterfalse(frozenset(known).__contains__, ranking.members(collection)))
     if items:
         ranking.rank(items)
@@ -176,11 +176,11 @@ def _newcomers(collection: Any, decision: Decision, known: list[Any]) -> list[An
 
 
 def _queued(collection: Any, decision: Decision, size: int) -> Iterator[Any]:
-    yield _leader(collection, decision, decision.queue or [])
+    yield _first_element(collection, decision, decision.queue or [])
     contains = (set if isinstance(collection, set) else frozenset).__contains__.__get__(collection)
     live = list(filter(contains, (decision.queue or [])[decision.head :]))
     if len(live) < size:
-        live += _newcomers(collection, decision, live)
+        live += _added_since(collection, decision, live)
     decision.queue, decision.head = live, 0
     yield from itertools.islice(live, 1, None)
 
@@ -200,18 +200,18 @@ def _iteration(walk: Callable[[Any], Iterator[Any]], measure: Callable[[Any], in
                     return walk(self)
                 if decision.walked and all(map(_is, walk(self), decision.walked[0])):
                     return map(_second, zip(walk(self), decision.walked[1]))  # noqa: B905
-        elif (routines := variant.routines) and not state.paused and variant.thread == _thread():
+        elif (fast_paths := variant.fast_paths) and not state.paused and variant.thread == _thread():
             frame, ranked = _frame(1), [*walk(self)]
             if type(ranked[0]) is str and _all_text(map(type, ranked)):
                 ranked.sort()
                 follows = True
             else:
                 follows = not _all_numbers(map(type, ranked)) and ranking.rank(ranked) != ranking.STEADY
-            routine = routines.get(((real_id(frame.f_code), frame.f_lasti), size)) or routines.get(
+            fast_path = fast_paths.get(((real_id(frame.f_code), frame.f_lasti), size)) or fast_paths.get(
                 (sites.locate(frame, "set" if follows else "steady set", self), size)
             )
-            if routine is not None and routine.follows == follows:
-                use, decided, pick, _ = routine
+            if fast_path is not None and fast_path.follows == follows:
+                use, decided, pick, _ = fast_path
                 use.count += 1
                 _decisions[address] = decided(self)
                 if pick is None and not follows:
@@ -236,7 +236,7 @@ def pop(self: set[Any]) -> Any:
     if decision.native:
         item = _native_pop(self)
     else:
-        item = _leader(self, decision, decision.queue or []) if items is None else items[0]
+        item = _first_element(self, decision, decision.queue or []) if items is None else items[0]
         try:
             _remove(self, item)
         except (KeyError, TypeError):  # Its hash changed after it was added, so only CPython can reach it.

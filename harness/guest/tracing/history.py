@@ -56,10 +56,14 @@ def _binding(owner: Any, name: str, value: object = None) -> _Store:
     is_class = isinstance(owner, type)
 
     def write(saved: list[Any]) -> None:
-        if saved[0] is _MISSING:
-            type.__delattr__(owner, name) if is_class else vars(owner).pop(name)
+        if saved[0] is _MISSING and is_class:
+            type.__delattr__(owner, name)
+        elif saved[0] is _MISSING:
+            del vars(owner)[name]
+        elif is_class:
+            type.__setattr__(owner, name, saved[0])
         else:
-            type.__setattr__(owner, name, saved[0]) if is_class else vars(owner).update({name: saved[0]})
+            vars(owner)[name] = saved[0]
 
     space = vars(owner)
     store = _Store(lambda: [space.get(name, _MISSING)], write)
@@ -118,7 +122,7 @@ def _fill_cell(cell: types.CellType, saved: list[Any]) -> None:
 
 
 def _fixed_parts(item: Any) -> Iterable[object]:
-    """What an object holds for good."""
+    """What an object holds that cannot be replaced, but may itself change."""
     kind = type(item)
     if kind is types.FunctionType:
         return item.__closure__, item.__defaults__, item.__kwdefaults__
@@ -166,7 +170,8 @@ class History:
                 self._seen[real_id(module)] = module
                 file = str(vars(module).get("__file__") or "<built-in>")
                 kind = sites.file_kinds[file] if file in sites.file_kinds else sites.classify(file, name)
-                modules += [(kind, name, module)] * (kind in (sites.CHOSEN, sites.FOREIGN))
+                if kind in (sites.CHOSEN, sites.FOREIGN):
+                    modules.append((kind, name, module))
         queue: collections.deque[tuple[str, Any, int]] = collections.deque()
         with paused():
             for _, name, module in sorted(modules, key=lambda entry: (entry[0], -entry[1].count("."))):
@@ -191,7 +196,7 @@ class History:
             self._stores[variable] = [_binding(owner, name)]
             if not issubclass(type(value), type):
                 is_borrowed = type(value) in (types.FunctionType, _CACHE) and value.__module__ != module
-                queue.append((variable, value, _MAX_DEPTH - is_borrowed))
+                queue.append((variable, value, _MAX_DEPTH - 1 if is_borrowed else _MAX_DEPTH))
             elif real_id(value) not in self._seen and vars(value).get("__module__") == module:
                 self._seen[real_id(value)] = value
                 self._note_owner(variable, value, module, queue)
@@ -254,7 +259,7 @@ class History:
 
 
 def _counts(store: _Store) -> bool:
-    """Is this a number that has moved? Those are the usual culprits, and safe to put back."""
+    """Whether it holds a number that has changed. Such counters are the usual cause, and are safe to put back."""
     now = store.read()
     pairs = zip(now, store.saved, strict=False)
     return len(now) == len(store.saved) and any(type(new) is int and not _same(new, old) for new, old in pairs)
