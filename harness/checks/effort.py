@@ -80,7 +80,7 @@ def fresh_processes(main: int, first: Run, imported: Run | None, has_findings: b
     takes_orders = imported is not None and bool(own_sites(imported))
     if has_findings:  # Each costs a whole plain run, and the verdict is already known.
         return 2 if is_light and takes_orders else 1
-    if first.facts.native or first.facts.children.started:  # Only the hash seed varies the code of `python -c`.
+    if first.facts.native or first.facts.children.started:  # A child may load native code, too.
         return min(main, _NATIVE_PROCESSES if is_light and not is_slow(first) else _NATIVE_PROCESSES_IF_SLOW)
     if is_light:
         return max(2, main // (8 if takes_orders else 48))

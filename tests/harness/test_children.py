@@ -38,6 +38,8 @@ WAYS = {
     "subprocess": 'subprocess.run([PYTHON, "tool.py"])',
     "a module": 'subprocess.run([PYTHON, "-m", "tool"])',
     "an empty environment": 'subprocess.run([PYTHON, "tool.py"], env={})',
+    "code on the command line": 'subprocess.run([PYTHON, "-Bc", open("tool.py").read(), "-c"])',
+    "code on standard input": 'shell(f"{PYTHON} < tool.py")',
     "system": 'os.system(PYTHON + " tool.py")',
     "exec": 'os.execl(PYTHON, PYTHON, "tool.py")',
     "fork and exec": 'os.spawnle(os.P_WAIT, PYTHON, PYTHON, "tool.py", {})',

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .. import engine
-from ..core import births
+from ..core import births, sites
 from ..core.control import state
 from ..sources import randomness, workers
 from ..tracing import reach
@@ -38,7 +38,11 @@ class _ImportNotes:
 
 def _own_script() -> str | None:
     """The script that this Python runs, named as its code will be, unless it belongs to an installed tool."""
-    if sys.argv[0] in ("", "-", "-c", "-m"):
+    if sys.argv[0] == "-c":  # A worker of `multiprocessing` is started so, but has the same code as its parent.
+        return None if sites.command_code().startswith("from multiprocessing.") else sites.COMMAND_FILE
+    if sys.argv[0] in ("", "-"):
+        return "<stdin>"
+    if sys.argv[0] == "-m":
         return None
     script = os.path.join(os.getcwd(), sys.argv[0])
     is_installed = os.path.dirname(script) == os.path.dirname(sys.executable) or "-packages" + os.sep in script

@@ -8,6 +8,7 @@ import itertools
 import opcode
 import os
 import re
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from types import CodeType, FrameType
@@ -25,10 +26,12 @@ CHOSEN, FOREIGN, STANDARD, IMPORTER, ENGINE = range(5)
 MAX_HELPER_DEPTH = 4  # Callers that hand a set on. Each is part of a site's key.
 MAX_CALLERS = 6  # As many as a finding shows.
 
+COMMAND_FILE = "<string>"  # The file name of the code of `python -c`, and also of all code given to `exec`.
 ENGINE_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 _BARE_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*(?![\w.\[(])")
 _ANONYMOUS = re.compile(r"(\.<locals>)?\.<(listcomp|setcomp|dictcomp|genexpr|lambda)>")
+_COMMAND_OPTION = re.compile(r"-[bBdiOPqRsuvx]*c")
 _GET_ITER = opcode.opmap["GET_ITER"]
 _VARARGS_FLAGS = (0x04, 0x08)
 
@@ -67,6 +70,8 @@ def classify(file: str, module: str) -> int:
 def kind_of(frame: FrameType) -> int:
     file = frame.f_code.co_filename
     kind = file_kinds.get(file)
+    if kind is None and file == _own_file == COMMAND_FILE:
+        return CHOSEN if frame.f_globals.get("__name__") == "__main__" else STANDARD
     if kind is None:
         kind = file_kinds[file] = classify(file, _module_of(frame))
     return kind
@@ -80,8 +85,17 @@ def _module_of(frame: FrameType) -> str:
     return str(spec.name) if spec else os.path.splitext(os.path.basename(frame.f_code.co_filename))[0]
 
 
+def command_code() -> str:
+    """In a `python -c`, its code."""
+    words = sys.orig_argv
+    at = next(at for at, word in enumerate(words) if _COMMAND_OPTION.match(word))
+    return words[at].partition("c")[2] or words[at + 1]
+
+
 @functools.cache
 def lines_of(file: str) -> list[str]:
+    if file == _own_file == COMMAND_FILE:
+        return command_code().split("\n")
     try:
         with open(file, "rb") as stream:
             return importlib.util.decode_source(stream.read()).split("\n")
