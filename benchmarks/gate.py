@@ -1,4 +1,4 @@
-"""How steady the gate is over seeds, and what it costs next to `check`. See docs/benchmarks/gate.md."""
+"""How steady the gate is over seeds, and what it costs. See docs/benchmarks/gate.md."""
 
 import argparse
 import sys
@@ -44,11 +44,30 @@ def measure(folder: Path, base: str, change: dict[str, str | None], seeds: int) 
     return f"{listed}; {gate:.1f} CPU s a gate, {gate / check:.1f} times `check`"
 
 
+def cost_of_file(folder: Path, lines: int) -> float:
+    """CPU seconds for a gate whose branch edits every tenth function of a file in which most statements are alike."""
+
+    def source(increment: int) -> str:
+        bodies = (
+            f"    total = len(names)\n    total += {increment if at % 10 == 0 else 1}\n" for at in range(lines // 4)
+        )
+        return CLEAN + "".join(f"def step_{at}(names):\n{body}    return total\n" for at, body in enumerate(bodies))
+
+    repo = Repo.create(folder / "repo", project(source(1)))
+    repo.commit({"comp/lowering.py": source(2)})
+    began = cpu_seconds()
+    assert repo.gate("--seed=0").code == 0
+    return cpu_seconds() - began
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     seeds = parser.parse_args().seeds
-    for name, (base, change) in SCENARIOS.items():
+    for lines in (1300, 13000):
+        with tempfile.TemporaryDirectory() as folder:
+            print(f"a changed file of {lines:,} lines: {cost_of_file(Path(folder), lines):.1f} CPU s", flush=True)
+    for name, (base, change) in SCENARIOS.items() if seeds else ():
         with tempfile.TemporaryDirectory() as folder:
             print(f"{name}: {measure(Path(folder), base, change, seeds)}", flush=True)
 

@@ -158,7 +158,7 @@ def run_gate(config: Config, options: GateOptions, progress: Progress | None = N
     # The base runs in a checkout of its own, but can reach the real repository through links and absolute paths.
     with (
         tempfile.TemporaryDirectory(prefix="anyorder-gate-", ignore_cleanup_errors=True) as scratch,
-        views_with(private=[repository.top]),
+        views_with(private=[config.root]),
     ):
         trees = Trees(repository, commit, config, Path(os.path.realpath(scratch)))
         changes, shows_progress = Changes(trees, options.out), progress or (lambda *_: None)

@@ -65,7 +65,7 @@ class _Selector:
             yield from self._references.at(file, [line])
         for name, diff in self._changes.diffs.items():
             if diff.file in self._test_files:  # Another test file may import what this one declares.
-                yield from self._references.at(name, (each.span.start for each in diff.added))
+                yield from self._references.at(name, (each.span.start for each in diff.now))
 
     def _reaching_by_reflection(self) -> set[Test]:
         """Code that looks things up by a computed name can reach anything, if another order gives it another name."""

@@ -217,8 +217,7 @@ class Trees:
         account.add(report.account)
         for row in account.unjudged:
             account.leave_unjudged(row.kind, row.name, self.plain(row.why_unjudged or ""))
-        untested = self.plain(report.inconclusive) if report.inconclusive else None
-        return replace(report, others=others, findings=findings, notes=notes, account=account, inconclusive=untested)
+        return replace(report, others=others, findings=findings, notes=notes, account=account).settle()
 
     def plain(self, text: str) -> str:
         """`text` without the paths of the temporary checkouts."""

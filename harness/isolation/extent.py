@@ -181,7 +181,8 @@ def find_extent(folder: Path, python: str = sys.executable, also: Iterable[Path]
     given = settings.current()
     starts = [Path.cwd(), folder, *also, *given.private, *_editable_installs(python), *_on_search_path()]
     found = {os.path.realpath(part) for start in starts if start.is_dir() for part in _project_of(start)}
-    real = [os.path.realpath(path) for path in (*settings.real_folders(folder), cache_folder())]
+    named = [path for start in (folder, *given.private) for path in settings.real_folders(start)]
+    real = [os.path.realpath(path) for path in (*named, cache_folder())]
     survey = _Survey((path for path in found if path != "/" and os.path.isdir(path)), real)
     folders = tuple(path for path in _outermost(survey.folders) if not is_within(path, real))
     if is_within(os.path.realpath(tempfile.gettempdir()), folders):

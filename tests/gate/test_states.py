@@ -42,6 +42,27 @@ def test_a_bug_of_the_base_is_known_after_its_lines_moved_and_nothing_is_touched
     assert snapshot(repo.top) == before
 
 
+@pytest.mark.slow
+def test_neither_side_writes_to_the_working_tree_or_the_repository(new_repo):
+    source = """
+        import os, subprocess
+        from pathlib import Path
+        def lower(names):
+            for top in (Path(__file__).parents[1], Path(%r)):
+                (top / "table.txt").write_text("overwritten")
+                (top / "ignored/data.txt").unlink(missing_ok=True)
+                subprocess.run(["git", "tag", "--force", "stray"], cwd=top, capture_output=True)
+            return %s(set(names))
+    """
+    repo = new_repo({".gitignore": "ignored/", "ignored/data.txt": "kept", "table.txt": "committed"})
+    repo.commit(project(source % (str(repo.top), "list")))
+    repo.make_base()
+    repo.write({LOWERING: source % (str(repo.top), "sorted"), "table.txt": "my edit"})
+    before = snapshot(repo.top)
+    assert repo.gate().states == ["fixed"]
+    assert snapshot(repo.top) == before
+
+
 def test_a_fix_shows_as_fixed_against_the_merge_base_not_the_tip(new_repo):
     repo = new_repo(project(BUGGY))
     repo.git("checkout", "main")
