@@ -11,7 +11,7 @@ from unittest import mock
 from anyorder.cli.campaigns import parse_options, target_spec
 from anyorder.cli.gate.diff.changed_classes import changed_classes
 from anyorder.cli.gate.known_faults import KnownFaults
-from anyorder.cli.gate.reproducers import against, replay_in, replay_on_base
+from anyorder.cli.gate.reproducers import compare_with_replay, replay_in, replay_on_base
 from anyorder.cli.gate.tasks import BaseRelation, ComparedFinding, GateContext, GateTask
 from anyorder.cli.gate.trees import Trees
 from anyorder.fuzz.campaign import Observer, Settings, run_campaign
@@ -53,13 +53,13 @@ def _compare_with_base(trees: Trees, python: str | None, finding: Finding) -> Co
     """None for a failure that does not come back."""
     file = trees.head.root / (finding.reproducer or "")
     base, by_line = replay_on_base(file, trees, python), finding.kind == "divergent"
-    compared = against(base, finding, trees, by_line)
+    compared = compare_with_replay(base, finding, trees, by_line)
     # A replay searches harder than a campaign, and a busy machine can cause a hang. So the head is replayed too.
     if compared.is_new and (base.findings or finding.kind == "hang" or finding.order == "uncontrolled"):
         again = replay_in(trees.head, file, trees, python)
         if again.status == "clean":
             return None
-        if again.findings and not against(base, again.findings[0], trees, by_line).is_new:
+        if again.findings and not compare_with_replay(base, again.findings[0], trees, by_line).is_new:
             return ComparedFinding(finding, BaseRelation.ON_THE_BASE)
     is_only_at_head = compared.relation is BaseRelation.NEW
     return replace(compared, relation=BaseRelation.BREAKS_PROGRAM) if is_only_at_head else compared

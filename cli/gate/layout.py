@@ -44,7 +44,7 @@ def _declared(root: Path) -> tuple[dict[str, str], list[str]]:
     """setuptools' folders by package, and the folders that it finds packages in."""
     try:
         setuptools = _setting(read_pyproject(root), "tool", "setuptools")
-    except UsageError:  # Only the base's can be unreadable by now, and this branch may be what mends it.
+    except UsageError:  # Only the base's can be unreadable by now, and this branch may be what fixes it.
         return {}, []
     mapping, where = _setting(setuptools, "package-dir"), _setting(setuptools, "packages", "find", "where")
     folders = {name: str(folder) for name, folder in mapping.items()} if isinstance(mapping, dict) else {}

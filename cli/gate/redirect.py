@@ -44,8 +44,8 @@ def _spec_at(name: str, path: str) -> ModuleSpec | None:
 class Redirect:
     """A finder that asks all the others, and corrects an answer that lies in another copy of the project.
 
-    `top` is the checkout to import from and `working` the working tree; for the head they are one. `absent` and
-    `absent_names` are the files and packages that only the other side has.
+    `top` is the checkout to import from and `working` the working tree; for the head they are one. `homes` has
+    the path of each package in `top`. `absent` and `absent_names` are the files and packages of the other side only.
     """
 
     def __init__(
@@ -64,9 +64,10 @@ class Redirect:
         return os.path.relpath(real, self.working) if is_misplaced else None
 
     def mirrored(self, path: str) -> str:
+        """The same path in this side's checkout, if it lies in the wrong one and this side has it."""
         name = self._in_working_tree(path) if isinstance(path, str) and os.path.isabs(path) else None
-        twin = path if name is None else os.path.normpath(os.path.join(self.top, name))
-        return twin if twin is path or os.path.exists(twin) else path
+        copy = path if name is None else os.path.normpath(os.path.join(self.top, name))
+        return copy if copy is path or os.path.exists(copy) else path
 
     def _ask_others(self, name: str, path: Sequence[str] | None, target: ModuleType | None) -> ModuleSpec | None:
         # Those in front have been asked already, and some of them ask all the others in their turn.
@@ -74,7 +75,7 @@ class Redirect:
         answers = (finder.find_spec(name, path, target) for finder in behind if hasattr(finder, "find_spec"))
         return next((spec for spec in answers if spec is not None), None)
 
-    def _built(self, name: str) -> ModuleSpec | None:
+    def _installed_only(self, name: str) -> ModuleSpec | None:
         """A module that only installing makes, such as a compiled extension."""
         for package, folder in self.installed.items():
             if name.startswith(f"{package}."):
@@ -84,7 +85,7 @@ class Redirect:
                 return spec if ending and not any(file.endswith(ending) for file in self.absent) else None
         return None
 
-    def _at_home(self, name: str, spec: ModuleSpec | None) -> ModuleSpec | None:
+    def _from_checkout(self, name: str, spec: ModuleSpec | None) -> ModuleSpec | None:
         if spec is not None and spec.origin and spec.submodule_search_locations and _is_installed(spec.origin):
             self.installed[name] = os.path.dirname(spec.origin)
         return _spec_at(name, self.homes[name])
@@ -94,21 +95,22 @@ class Redirect:
     ) -> ModuleSpec | None:
         spec = self._ask_others(name, None if path is None else [self.mirrored(entry) for entry in path], target)
         origin = spec.origin or "" if spec is not None and spec.has_location else ""
-        # The engine runs in a private copy of the folder, whose path ends in the real one.
+        # A private view may be a copy of the folder, whose path ends in the real one.
         is_own = self.top + os.sep in origin and not _is_installed(origin)
         if is_own or (spec is not None and _is_standard(spec)):
             return spec
         if origin and self.mirrored(origin) != origin:
             return _spec_at(name, self.mirrored(origin))
         if name in self.homes:
-            return self._at_home(name, spec)
+            return self._from_checkout(name, spec)
         if origin and (name in self.absent_names or self._in_working_tree(origin) in self.absent):
             raise ModuleNotFoundError(f"No module named {name!r}", name=name)
         if spec is None and any(home.startswith(f"{name}.") for home in self.homes):
             return _namespace(name, [])
-        return spec or self._built(name)
+        return spec or self._installed_only(name)
 
     def watch_loader(self) -> None:
+        """Log each source file as it is loaded, and write no bytecode into the working tree."""
         write_cache = SourceFileLoader.set_data
 
         def create_module(loader: SourceFileLoader, spec: ModuleSpec) -> None:

@@ -50,17 +50,16 @@ def _fails_for_no_cause(old: Finding, finding: Finding) -> bool:
     return not finding.pass_name and old.order == "any" and finding.order != "any"
 
 
-def against(base: Report, finding: Finding, trees: Trees, by_line: bool = True) -> ComparedFinding:
+def compare_with_replay(base: Report, finding: Finding, trees: Trees, by_line: bool = True) -> ComparedFinding:
     """Compares a finding of the head with the base's replay of its reproducer."""
     always_failing = (old.summary for old in base.findings if _fails_for_no_cause(old, finding))
     if obstacle := _obstacle(base) or next(always_failing, None):
         why = f"counted as new, since the base cannot run it: {obstacle}"
         return ComparedFinding(finding, BaseRelation.BASE_CANNOT_RUN).with_hint(why)
     for old in base.findings:
-        if not by_line or trees.shares_cause(finding, old, trees.base):
-            return (
-                worsened(finding, old) if is_worse(finding, old) else ComparedFinding(finding, BaseRelation.ON_THE_BASE)
-            )
+        if by_line and not trees.shares_cause(finding, old, trees.base):
+            continue
+        return worsened(finding, old) if is_worse(finding, old) else ComparedFinding(finding, BaseRelation.ON_THE_BASE)
     return new_beside(finding, (*base.findings, *base.others))
 
 
@@ -102,14 +101,14 @@ class _ReproducerComparison:
     def _remark(self, text: str) -> None:
         self.task.remarks.append(Remark(text, self.file))
 
-    def _against(self, base: Report, finding: Finding) -> ComparedFinding:
-        # One program and one symptom are a pass's cause. Only "two outputs" is too vague without the line.
+    def _compare(self, base: Report, finding: Finding) -> ComparedFinding:
+        # For a pass, the same failure on the same program is the same cause, unless it is only a second output.
         by_line = self.reproducer.target["kind"] != "fuzz" or finding.kind == "divergent"
-        return against(base, finding, self.trees, by_line)
+        return compare_with_replay(base, finding, self.trees, by_line)
 
     def _fails_while_open(self, finding: Finding) -> None:
         base = self._on_base()
-        compared, is_test = self._against(base, finding), self.reproducer.target["kind"] != "fuzz"
+        compared, is_test = self._compare(base, finding), self.reproducer.target["kind"] != "fuzz"
         if obstacle := _obstacle(base):
             self._record(finding, BaseRelation.UNDECIDED, f"recorded as open; the base cannot run it: {obstacle}")
         elif compared.is_new and is_test and is_uncovered(self.file, finding, self.trees, self.python):
@@ -118,7 +117,7 @@ class _ReproducerComparison:
             self.task.compared.append(compared)
 
     def _fails_though_fixed(self, finding: Finding) -> None:
-        if self._status_on_base() == "fixed" and not self._against(self._on_base(), finding).is_new:
+        if self._status_on_base() == "fixed" and not self._compare(self._on_base(), finding).is_new:
             self._record(finding, BaseRelation.ON_THE_BASE)
             self._remark('it fails, also on the base, but says status = "fixed"')
         else:

@@ -11,6 +11,7 @@ from anyorder.cli.gate.diff.references import Definition, References
 from anyorder.cli.gate.suite_trace import SuiteTrace
 from anyorder.cli.gate.trees import Trees
 from anyorder.harness.guest.tracing.per_test import MODULE_LINE
+from anyorder.harness.isolation.settings import exchange_folder
 from anyorder.harness.suites.suite import Test
 
 
@@ -32,6 +33,7 @@ class _Selector:
     def __init__(self, trace: SuiteTrace, changes: Changes, trees: Trees, test_files: set[Path]) -> None:
         self._trace, self._changes, self._test_files = trace, changes, test_files
         edited = (*changes.diffs, *changes.prose)
+        self._own_folders = (str(trees.scratch), str(exchange_folder()))  # The logs of the gate and of the engine.
         self._changed_files = {(trees.head.top / name).resolve() for name in edited}
         self._functions = {
             (name, ".".join(function)): set(lines)
@@ -117,6 +119,7 @@ class _Selector:
     def _groups(self) -> Iterator[set[Test]]:
         """Each is the tests that share one fixture, one file that is written, or one variable that is changed."""
         written = {file for record in self._trace.tests.values() for file in record.written}
+        written = {file for file in written if not file.startswith(self._own_folders)}
         groups = defaultdict[str, set[Test]](set)
         for test, record in self._trace.tests.items():
             for shared in (*record.fixtures, *written.intersection(record.opened)):

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
-from anyorder.cli.gate.reproducers import against, is_uncovered, replay_on_base
+from anyorder.cli.gate.reproducers import compare_with_replay, is_uncovered, replay_on_base
 from anyorder.cli.gate.selection import NeedsAllTests, affected_tests
 from anyorder.cli.gate.suite_trace import SuiteTrace, trace_suite
 from anyorder.cli.gate.tasks import BaseRelation, ComparedFinding, GateContext, GateTask
@@ -116,7 +116,7 @@ def gate_suite(context: GateContext, task: GateTask) -> None:
     task.is_partial, task.not_yet_compared = chooser.is_partial, list(report.findings)
     for finding in report.findings:
         file = Path(finding.reproducer or "")
-        compared = against(replay_on_base(file, trees, python), finding, trees)
+        compared = compare_with_replay(replay_on_base(file, trees, python), finding, trees)
         if compared.is_new and is_uncovered(file, finding, trees, python):
             compared = ComparedFinding(finding, BaseRelation.ON_THE_BASE)
         task.compared.append(compared)
