@@ -2,7 +2,7 @@
 
     python benchmarks/plugin_speed.py PYTHON_WITH_XDSL XDSL_SOURCE/tests/filecheck [--files 24] [--seconds 40]
 
-Both sides include their imports of passes and dialects. The campaign also pays for starting, for the other 130 passes,
+Both sides include their imports of passes and dialects. The campaign also pays for starting, for the other passes,
 and for reducing whatever it finds.
 """
 

@@ -59,8 +59,8 @@ def test_the_same_bug_gets_the_same_id_today(command, saved):
 
 def test_a_campaign_merges_and_resumes():
     assert ids(report_of("merge", CAMPAIGN, "--out", "merged")) == ["ca2f9d278cf9"]
-    resumed = report_of("fuzz", "--resume", "--out", CAMPAIGN, "--programs", 200, "--jobs", 1)
-    assert (ids(resumed), resumed["programs"], resumed["seed"]) == (["ca2f9d278cf9"], 200, 1)
+    resumed = report_of("fuzz", "--resume", "--out", CAMPAIGN, "--programs", 300, "--jobs", 1)
+    assert (ids(resumed), resumed["programs"], resumed["seed"]) == (["ca2f9d278cf9"], 300, 1)
 
 
 def test_a_recorded_folder_is_fuzzed_and_recording_again_adds_nothing():
