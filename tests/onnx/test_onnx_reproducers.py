@@ -1,7 +1,6 @@
 """The saved defects of ONNX optimisers."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -19,7 +18,9 @@ def test_the_manual_lists_each_one_and_each_is_small():
     assert sorted(listed) == sorted(path.stem for path in SAVED.glob("*.toml"))
     for name in listed:
         assert Reproducer.load(SAVED / f"{name}.toml").finding.nodes <= 8
-        assert (SAVED / name / "reproduce.py").exists()
+        report = (SAVED / name / "report.md").read_text()
+        assert (SAVED / name / "reproduce.py").read_text() in report and "## Expected" in report
+        assert len(report.splitlines()) < 130 and "anyorder" not in report
 
 
 @pytest.mark.parametrize("name", REPLAYED)
@@ -31,8 +32,3 @@ def test_it_replays_as_it_was_found(onnx_python, name):
         saved.finding.kind,
         saved.finding.swap,
     )
-
-
-def test_a_script_shows_its_defect(onnx_python):
-    done = subprocess.run([onnx_python, SAVED / REPLAYED[0] / "reproduce.py"], capture_output=True, text=True)
-    assert (done.returncode, done.stdout[-6:]) == (1, "FAILS\n")

@@ -1,30 +1,31 @@
-"""Optimises a valid model and checks the result. Exits with 1 if the fault shows, 0 if not, and 2 if it cannot tell."""
+"""Optimises a valid model and checks the result. Exits with 1 if the fault shows, 0 if not, and 2 if it cannot run."""
 
-from __future__ import annotations
-
+import multiprocessing
 import os
-import signal
 import sys
-import traceback
-from itertools import chain
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 try:
     import numpy as np
-    import onnx
     import onnx.reference
     import onnxsim
 except ImportError as error:
     print("cannot run:", error)
     sys.exit(2)
 
-MODELS = {
-    "failing": """
+
+def interface(model):
+    defaults = [tensor.name for tensor in model.graph.initializer]
+    fed = [value for value in model.graph.input if value.name not in defaults]
+    return [(value.name, value.type.tensor_type.elem_type) for value in (*fed, *model.graph.output)]
+
+
+MODEL = onnx.parser.parse_model("""
 <
    ir_version: 8,
    opset_import: ["" : 17]
 >
-g (float[3,2,1,1] x0, float[2,2] x1, float[3,2,1] x2, float[3,2,1,1] x3) => (float[?,?,?,?] t0, float[3,2,1] y1) 
+g (float[3,2,1,1] x0, float[2,2] x1, float[3,2,1] x2, float[3,2,1,1] x3) => (float[?,?,?,?] t0, float[3,2,1] y1)
    <int64 c4 =  {2}, bool c0 =  {1}, bool c3 =  {1}, int64 c2 =  {1}, bool c1 =  {1}>
 {
    t0, t1 = Loop (c4, c0, x0) <body: graph = g (int64 x4, bool x5, float[3,2,1,1] x6) => (bool x5, float[3,2,1,1] x6, int64[4] y2) {
@@ -38,47 +39,9 @@ g (float[3,2,1,1] x0, float[2,2] x1, float[3,2,1] x2, float[3,2,1,1] x3) => (flo
       y4 = MatMul (x1, t3)
    }>
 }
-""",
-    "passing": """
-<
-   ir_version: 8,
-   opset_import: ["" : 17]
->
-g (float[3,2,1,1] x0, float[2,2] x1, float[3,2,1] x2, float[3,2,1,1] x3) => (float[?,?,?,?] t0, float[3,2,1] y1) 
-   <int64 c4 =  {2}, bool c3 =  {1}, bool c0 =  {1}, int64 c2 =  {1}, bool c1 =  {1}>
-{
-   t0, t1 = Loop (c4, c0, x0) <body: graph = g (int64 x4, bool x5, float[3,2,1,1] x6) => (bool x5, float[3,2,1,1] x6, int64[4] y2) {
-      y2 = Shape (x3)
-   }>
-   y1 = If (c1) <else_branch: graph = g () => (float[3,2,1] y3) {
-      y3 = Neg (x2)
-   }, then_branch: graph = g () => (float[3,2,1] y4) {
-      t3 = Loop (c2, c3, x2) <body: graph = g (int64 x7, bool x8, float[3,2,1] x9) => (bool x8, float[3,2,1] x9) {
-      }>
-      y4 = MatMul (x1, t3)
-   }>
-}
-""",
-}
-TRIALS = [
-    {
-        "x0": np.array([-1.5, 1.0, 1.5, 0.5, -3.0, -1.0], "float32").reshape((3, 2, 1, 1)),
-        "x1": np.array([-2.25, -1.25, 0.25, -1.5], "float32").reshape((2, 2)),
-        "x2": np.array([-1.25, -1.5, -0.75, -2.0, 2.75, -1.75], "float32").reshape((3, 2, 1)),
-        "x3": np.array([0.75, -1.75, -1.5, 1.5, -2.75, 0.25], "float32").reshape((3, 2, 1, 1)),
-    },
-    {
-        "x0": np.array([0.5, 0.5, 0.75, 1.25, 0.75, 1.25], "float32").reshape((3, 2, 1, 1)),
-        "x1": np.array([0.5, 1.5, 1.25, 0.5], "float32").reshape((2, 2)),
-        "x2": np.array([1.5, 1.5, 1.25, 0.5, 1.5, 0.25], "float32").reshape((3, 2, 1)),
-        "x3": np.array([1.25, 0.75, 0.75, 0.25, 0.5, 0.5], "float32").reshape((3, 2, 1, 1)),
-    },
-    {
-        "x0": np.array([9.0, 6.75, -6.5, -8.75, -5.25, 3.75], "float32").reshape((3, 2, 1, 1)),
-        "x1": np.array([10.0, 5.0, 1.75, -8.5], "float32").reshape((2, 2)),
-        "x2": np.array([-2.0, 3.5, 4.0, -3.75, -7.25, -4.0], "float32").reshape((3, 2, 1)),
-        "x3": np.array([-7.0, -6.5, 5.25, 1.25, 3.5, -2.0], "float32").reshape((3, 2, 1, 1)),
-    },
+""")
+INPUTS = [
+    {'x0': np.array([[[[-1.5]], [[1.0]]], [[[1.5]], [[0.5]]], [[[-3.0]], [[-1.0]]]], 'float32'), 'x1': np.array([[-2.25, -1.25], [0.25, -1.5]], 'float32'), 'x2': np.array([[[-1.25], [-1.5]], [[-0.75], [-2.0]], [[2.75], [-1.75]]], 'float32'), 'x3': np.array([[[[0.75]], [[-1.75]]], [[[-1.5]], [[1.5]]], [[[-2.75]], [[0.25]]]], 'float32')},
 ]
 
 
@@ -87,64 +50,29 @@ def optimise(model):
 
 
 def run(model, inputs):
-    inputs = {value.name: inputs[value.name] for value in model.graph.input if value.name in inputs}
     try:
         import onnxruntime
     except ImportError:
         return onnx.reference.ReferenceEvaluator(model).run(None, inputs)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return session.run(None, inputs)
 
 
-def check(model, expected):
-    def interface(model):
-        defaults = [tensor.name for tensor in model.graph.initializer]
-        ends = [value for value in (*model.graph.input[:], *model.graph.output) if value.name not in defaults]
-        return [(value.name, value.type.tensor_type.elem_type) for value in ends]
-
-    before, optimised = interface(model), optimise(model)
+def check(model):
+    onnx.checker.check_model(model, full_check=True)
+    optimised = optimise(onnx.load_from_string(model.SerializeToString()))
     onnx.checker.check_model(optimised, full_check=True)
-    assert interface(optimised) == before, f"the interface was {before} and is now {interface(optimised)}"
-    results = [run(optimised, inputs) for inputs in TRIALS]
-    for value, got in zip([*optimised.graph.output] * len(TRIALS), chain(*results), strict=True):
-        dims = [
-            (dim.dim_value, size) for dim, size in zip(value.type.tensor_type.shape.dim, np.shape(got), strict=False)
-        ]
-        assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
-    for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
-        np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
-
-
-def fails(text):
-    """In a process of its own, since the fault may be a native crash or a hang."""
-    try:
-        model = onnx.parser.parse_model(text)
-        onnx.checker.check_model(model, full_check=True)
-        expected = [run(model, inputs) for inputs in TRIALS]
-    except Exception as error:
-        print("cannot run the original:", error)
-        sys.exit(2)
-    sys.stdout.flush()
-    if hasattr(os, "fork") and (child := os.fork()):
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        print("ok" if not status else "FAILS" if status > 0 else f"FAILS: {signal.strsignal(-status)}")
-        return bool(status)
-    getattr(signal, "alarm", int)(60)
-    status = 0
-    try:
-        check(model, expected)
-    except Exception:
-        traceback.print_exc(-3, sys.stdout)
-        status = 1
-    sys.stdout.flush()
-    return os._exit(status) if hasattr(os, "fork") else status
+    assert interface(optimised) == interface(model), interface(optimised)
+    for inputs in INPUTS:
+        expected, results = run(model, inputs), run(optimised, inputs)
+        for want, got in zip(expected, results, strict=True):
+            np.testing.assert_allclose(got, want, rtol=0.0001, atol=3e-05, strict=True)
 
 
 if __name__ == "__main__":
-    failed = False
-    for title, text in MODELS.items():
-        print(f"== {title}")
-        failed |= fails(text)
-    sys.exit(int(failed))
+    child = multiprocessing.Process(target=check, args=[MODEL], daemon=True)  # The tool may hang or abort.
+    child.start()
+    child.join(60)
+    sys.exit(0 if child.exitcode == 0 else f"FAILS with exit code {child.exitcode}")

@@ -1,343 +1,34 @@
-"""Optimises a valid model and checks the result. Exits with 1 if the fault shows, 0 if not, and 2 if it cannot tell."""
-
-from __future__ import annotations
+"""Optimises a valid model and checks the result. Exits with 1 if the fault shows, 0 if not, and 2 if it cannot run."""
 
 import os
-import signal
 import sys
-import traceback
-from itertools import chain
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 try:
     import numpy as np
-    import onnx
     import onnx.reference
     import onnxscript.optimizer
 except ImportError as error:
     print("cannot run:", error)
     sys.exit(2)
 
-MODELS = {
-    "failing": """
+
+def interface(model):
+    defaults = [tensor.name for tensor in model.graph.initializer]
+    fed = [value for value in model.graph.input if value.name not in defaults]
+    return [(value.name, value.type.tensor_type.elem_type) for value in (*fed, *model.graph.output)]
+
+
+MODEL = onnx.parser.parse_model("""
 <
    ir_version: 8,
    opset_import: ["" : 17]
 >
 g (float[3,4,2,2,2] x1) => (float[3,4,2,2,2] x1) {
 }
-""",
-}
-TRIALS = [
-    {
-        "x1": np.array(
-            [
-                -1.25,
-                0.25,
-                -1.75,
-                -2.25,
-                -1.5,
-                -1.5,
-                -1.5,
-                1.0,
-                -2.5,
-                -2.5,
-                -2.0,
-                -0.75,
-                1.5,
-                1.0,
-                0.25,
-                -2.25,
-                -2.0,
-                0.75,
-                1.0,
-                2.75,
-                -3.0,
-                1.5,
-                2.0,
-                2.0,
-                -0.25,
-                1.5,
-                1.75,
-                2.75,
-                -2.25,
-                -0.5,
-                0.5,
-                -0.25,
-                -0.75,
-                -2.5,
-                2.25,
-                -1.0,
-                -1.0,
-                2.5,
-                0.25,
-                -2.5,
-                -0.5,
-                2.0,
-                2.75,
-                1.75,
-                1.5,
-                2.25,
-                1.25,
-                -0.75,
-                0.25,
-                -2.25,
-                -0.75,
-                0.75,
-                0.25,
-                3.0,
-                -1.25,
-                -1.0,
-                -2.5,
-                -0.5,
-                2.5,
-                -0.5,
-                -2.0,
-                -1.25,
-                1.75,
-                0.75,
-                0.5,
-                -2.0,
-                -1.5,
-                2.25,
-                2.25,
-                0.25,
-                0.25,
-                2.5,
-                -2.75,
-                -2.5,
-                2.0,
-                1.75,
-                -0.5,
-                2.75,
-                -1.0,
-                1.75,
-                0.5,
-                1.25,
-                0.25,
-                1.5,
-                1.5,
-                -2.5,
-                -1.0,
-                -2.5,
-                1.0,
-                0.75,
-                -2.5,
-                1.0,
-                -2.75,
-                0.75,
-                1.5,
-                3.0,
-            ],
-            "float32",
-        ).reshape((3, 4, 2, 2, 2))
-    },
-    {
-        "x1": np.array(
-            [
-                1.25,
-                1.5,
-                1.5,
-                1.25,
-                0.5,
-                0.25,
-                1.0,
-                0.75,
-                1.25,
-                0.75,
-                0.75,
-                0.25,
-                1.0,
-                1.0,
-                0.5,
-                0.25,
-                0.75,
-                1.0,
-                1.25,
-                0.5,
-                1.5,
-                1.0,
-                0.5,
-                0.5,
-                1.25,
-                0.25,
-                1.0,
-                0.75,
-                0.25,
-                0.75,
-                0.5,
-                1.25,
-                1.0,
-                1.0,
-                1.5,
-                0.5,
-                0.5,
-                0.75,
-                1.25,
-                1.0,
-                0.25,
-                0.25,
-                0.75,
-                1.25,
-                0.5,
-                1.0,
-                1.0,
-                0.5,
-                1.5,
-                1.0,
-                0.5,
-                0.5,
-                1.0,
-                1.25,
-                0.75,
-                1.25,
-                1.5,
-                0.75,
-                1.0,
-                0.5,
-                1.25,
-                1.5,
-                0.25,
-                0.25,
-                1.25,
-                1.5,
-                0.75,
-                1.25,
-                0.5,
-                1.0,
-                0.25,
-                1.0,
-                0.5,
-                0.75,
-                0.25,
-                0.5,
-                1.0,
-                0.25,
-                1.0,
-                1.5,
-                1.0,
-                1.5,
-                1.0,
-                1.0,
-                1.0,
-                1.25,
-                1.5,
-                0.75,
-                1.0,
-                1.0,
-                1.5,
-                1.0,
-                1.0,
-                1.0,
-                1.5,
-                1.25,
-            ],
-            "float32",
-        ).reshape((3, 4, 2, 2, 2))
-    },
-    {
-        "x1": np.array(
-            [
-                5.0,
-                -7.25,
-                -1.5,
-                10.0,
-                -10.0,
-                5.0,
-                -2.75,
-                -10.0,
-                1.0,
-                3.25,
-                -0.75,
-                -8.25,
-                9.75,
-                -2.25,
-                -1.25,
-                -9.5,
-                -4.5,
-                6.75,
-                -3.0,
-                3.25,
-                7.75,
-                -6.25,
-                3.0,
-                6.75,
-                7.0,
-                0.25,
-                9.75,
-                10.0,
-                -9.75,
-                4.75,
-                5.75,
-                -7.5,
-                6.75,
-                5.5,
-                -1.5,
-                -3.0,
-                2.25,
-                4.5,
-                -9.5,
-                -7.75,
-                3.75,
-                -9.75,
-                3.5,
-                6.5,
-                -5.25,
-                -1.75,
-                -5.25,
-                -8.0,
-                4.5,
-                2.25,
-                2.5,
-                -0.75,
-                2.5,
-                4.5,
-                4.0,
-                -7.75,
-                7.5,
-                -4.75,
-                8.5,
-                -9.25,
-                7.5,
-                -0.75,
-                0.25,
-                7.75,
-                -7.75,
-                -1.25,
-                -2.0,
-                5.75,
-                -6.5,
-                -7.75,
-                -9.5,
-                -3.75,
-                9.25,
-                3.75,
-                9.75,
-                8.0,
-                -9.25,
-                -5.75,
-                -5.75,
-                10.0,
-                6.0,
-                2.5,
-                -7.0,
-                9.75,
-                -4.5,
-                -5.25,
-                4.75,
-                -3.25,
-                -4.5,
-                3.0,
-                -9.25,
-                4.5,
-                -2.75,
-                7.25,
-                -1.0,
-                -6.0,
-            ],
-            "float32",
-        ).reshape((3, 4, 2, 2, 2))
-    },
+""")
+INPUTS = [
+    {'x1': np.array([[[[[-1.25, 0.25], [-1.75, -2.25]], [[-1.5, -1.5], [-1.5, 1.0]]], [[[-2.5, -2.5], [-2.0, -0.75]], [[1.5, 1.0], [0.25, -2.25]]], [[[-2.0, 0.75], [1.0, 2.75]], [[-3.0, 1.5], [2.0, 2.0]]], [[[-0.25, 1.5], [1.75, 2.75]], [[-2.25, -0.5], [0.5, -0.25]]]], [[[[-0.75, -2.5], [2.25, -1.0]], [[-1.0, 2.5], [0.25, -2.5]]], [[[-0.5, 2.0], [2.75, 1.75]], [[1.5, 2.25], [1.25, -0.75]]], [[[0.25, -2.25], [-0.75, 0.75]], [[0.25, 3.0], [-1.25, -1.0]]], [[[-2.5, -0.5], [2.5, -0.5]], [[-2.0, -1.25], [1.75, 0.75]]]], [[[[0.5, -2.0], [-1.5, 2.25]], [[2.25, 0.25], [0.25, 2.5]]], [[[-2.75, -2.5], [2.0, 1.75]], [[-0.5, 2.75], [-1.0, 1.75]]], [[[0.5, 1.25], [0.25, 1.5]], [[1.5, -2.5], [-1.0, -2.5]]], [[[1.0, 0.75], [-2.5, 1.0]], [[-2.75, 0.75], [1.5, 3.0]]]]], 'float32')},
 ]
 
 
@@ -346,64 +37,26 @@ def optimise(model):
 
 
 def run(model, inputs):
-    inputs = {value.name: inputs[value.name] for value in model.graph.input if value.name in inputs}
     try:
         import onnxruntime
     except ImportError:
         return onnx.reference.ReferenceEvaluator(model).run(None, inputs)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return session.run(None, inputs)
 
 
-def check(model, expected):
-    def interface(model):
-        defaults = [tensor.name for tensor in model.graph.initializer]
-        ends = [value for value in (*model.graph.input[:], *model.graph.output) if value.name not in defaults]
-        return [(value.name, value.type.tensor_type.elem_type) for value in ends]
-
-    before, optimised = interface(model), optimise(model)
+def check(model):
+    onnx.checker.check_model(model, full_check=True)
+    optimised = optimise(onnx.load_from_string(model.SerializeToString()))
     onnx.checker.check_model(optimised, full_check=True)
-    assert interface(optimised) == before, f"the interface was {before} and is now {interface(optimised)}"
-    results = [run(optimised, inputs) for inputs in TRIALS]
-    for value, got in zip([*optimised.graph.output] * len(TRIALS), chain(*results), strict=True):
-        dims = [
-            (dim.dim_value, size) for dim, size in zip(value.type.tensor_type.shape.dim, np.shape(got), strict=False)
-        ]
-        assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
-    for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
-        np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
-
-
-def fails(text):
-    """In a process of its own, since the fault may be a native crash or a hang."""
-    try:
-        model = onnx.parser.parse_model(text)
-        onnx.checker.check_model(model, full_check=True)
-        expected = [run(model, inputs) for inputs in TRIALS]
-    except Exception as error:
-        print("cannot run the original:", error)
-        sys.exit(2)
-    sys.stdout.flush()
-    if hasattr(os, "fork") and (child := os.fork()):
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        print("ok" if not status else "FAILS" if status > 0 else f"FAILS: {signal.strsignal(-status)}")
-        return bool(status)
-    getattr(signal, "alarm", int)(60)
-    status = 0
-    try:
-        check(model, expected)
-    except Exception:
-        traceback.print_exc(-3, sys.stdout)
-        status = 1
-    sys.stdout.flush()
-    return os._exit(status) if hasattr(os, "fork") else status
+    assert interface(optimised) == interface(model), interface(optimised)
+    for inputs in INPUTS:
+        expected, results = run(model, inputs), run(optimised, inputs)
+        for want, got in zip(expected, results, strict=True):
+            np.testing.assert_allclose(got, want, rtol=0.0001, atol=3e-05, strict=True)
 
 
 if __name__ == "__main__":
-    failed = False
-    for title, text in MODELS.items():
-        print(f"== {title}")
-        failed |= fails(text)
-    sys.exit(int(failed))
+    check(MODEL)

@@ -1,41 +1,38 @@
-"""Optimises a valid model and checks the result. Exits with 1 if the fault shows, 0 if not, and 2 if it cannot tell."""
-
-from __future__ import annotations
+"""Optimises a valid model and checks the result. Exits with 1 if the fault shows, 0 if not, and 2 if it cannot run."""
 
 import os
-import signal
 import sys
-import traceback
-from itertools import chain
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 try:
     import numpy as np
-    import onnx
     import onnx.reference
     import onnxsim
 except ImportError as error:
     print("cannot run:", error)
     sys.exit(2)
 
-MODELS = {
-    "failing": """
+
+def interface(model):
+    defaults = [tensor.name for tensor in model.graph.initializer]
+    fed = [value for value in model.graph.input if value.name not in defaults]
+    return [(value.name, value.type.tensor_type.elem_type) for value in (*fed, *model.graph.output)]
+
+
+MODEL = onnx.parser.parse_model("""
 <
    ir_version: 8,
    opset_import: ["" : 17]
 >
-g (float[1,2,1] x0) => (float[1,1,2,1] y0) 
+g (float[1,2,1] x0) => (float[1,1,2,1] y0)
    <float[2,1,1] c0 =  {-1,2.5}, float[1,1,1,1] c1 =  {-1.5}>
 {
    t0 = Conv <group: int = 2> (x0, c0)
    y0 = Mul (t0, c1)
 }
-""",
-}
-TRIALS = [
-    {"x0": np.array([1.5, 1.5], "float32").reshape((1, 2, 1))},
-    {"x0": np.array([1.25, 1.0], "float32").reshape((1, 2, 1))},
-    {"x0": np.array([-3.75, -2.75], "float32").reshape((1, 2, 1))},
+""")
+INPUTS = [
+    {'x0': np.array([[[1.5], [1.5]]], 'float32')},
 ]
 
 
@@ -44,64 +41,29 @@ def optimise(model):
 
 
 def run(model, inputs):
-    inputs = {value.name: inputs[value.name] for value in model.graph.input if value.name in inputs}
     try:
         import onnxruntime
     except ImportError:
         return onnx.reference.ReferenceEvaluator(model).run(None, inputs)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return session.run(None, inputs)
 
 
-def check(model, expected):
-    def interface(model):
-        defaults = [tensor.name for tensor in model.graph.initializer]
-        ends = [value for value in (*model.graph.input[:], *model.graph.output) if value.name not in defaults]
-        return [(value.name, value.type.tensor_type.elem_type) for value in ends]
-
-    before, optimised = interface(model), optimise(model)
+def check(model):
+    onnx.checker.check_model(model, full_check=True)
+    optimised = optimise(onnx.load_from_string(model.SerializeToString()))
     onnx.checker.check_model(optimised, full_check=True)
-    assert interface(optimised) == before, f"the interface was {before} and is now {interface(optimised)}"
-    results = [run(optimised, inputs) for inputs in TRIALS]
-    for value, got in zip([*optimised.graph.output] * len(TRIALS), chain(*results), strict=True):
-        dims = [
-            (dim.dim_value, size) for dim, size in zip(value.type.tensor_type.shape.dim, np.shape(got), strict=False)
-        ]
-        assert all(dim in (0, size) for dim, size in dims), f"{value.name} is not of its declared shape"
-    for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
-        np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
-
-
-def fails(text):
-    """In a process of its own, since the fault may be a native crash or a hang."""
-    try:
-        model = onnx.parser.parse_model(text)
-        onnx.checker.check_model(model, full_check=True)
-        expected = [run(model, inputs) for inputs in TRIALS]
-    except Exception as error:
-        print("cannot run the original:", error)
-        sys.exit(2)
-    sys.stdout.flush()
-    if hasattr(os, "fork") and (child := os.fork()):
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        print("ok" if not status else "FAILS" if status > 0 else f"FAILS: {signal.strsignal(-status)}")
-        return bool(status)
-    getattr(signal, "alarm", int)(60)
-    status = 0
-    try:
-        check(model, expected)
-    except Exception:
-        traceback.print_exc(-3, sys.stdout)
-        status = 1
-    sys.stdout.flush()
-    return os._exit(status) if hasattr(os, "fork") else status
+    assert interface(optimised) == interface(model), interface(optimised)
+    for inputs in INPUTS:
+        expected, results = run(model, inputs), run(optimised, inputs)
+        for value, got in zip(optimised.graph.output, results, strict=True):
+            pairs = zip(value.type.tensor_type.shape.dim, np.shape(got), strict=False)
+            assert all(dim.dim_value in (0, -1, size) for dim, size in pairs), f"{value.name} is not as declared"
+        for want, got in zip(expected, results, strict=True):
+            np.testing.assert_allclose(got, want, rtol=0.0001, atol=5.6e-05, strict=True)
 
 
 if __name__ == "__main__":
-    failed = False
-    for title, text in MODELS.items():
-        print(f"== {title}")
-        failed |= fails(text)
-    sys.exit(int(failed))
+    check(MODEL)

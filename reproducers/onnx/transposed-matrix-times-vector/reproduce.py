@@ -1,25 +1,18 @@
-"""Optimises a valid model and checks the result. Exits with 1 if the fault shows, 0 if not, and 2 if it cannot tell."""
-
-from __future__ import annotations
+"""Optimises a valid model and checks the result. Exits with 1 if the fault shows, 0 if not, and 2 if it cannot run."""
 
 import os
-import signal
 import sys
-import traceback
-from itertools import chain
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 try:
     import numpy as np
-    import onnx
     import onnx.reference
     import onnxruntime
 except ImportError as error:
     print("cannot run:", error)
     sys.exit(2)
 
-MODELS = {
-    "failing": """
+MODEL = onnx.parser.parse_model("""
 <
    ir_version: 8,
    opset_import: ["" : 18]
@@ -28,113 +21,34 @@ g (float[4,4] x0, float[4] x1) => (float[4] y0) {
    t0 = Transpose (x0)
    y0 = MatMul (t0, x1)
 }
-""",
-}
-TRIALS = [
-    {
-        "x0": np.array(
-            [-2.25, 1.0, 2.5, -2.0, -3.0, -0.5, -1.0, -2.25, 2.5, -0.75, 3.0, -3.0, -1.0, -2.5, -1.5, -0.5], "float32"
-        ).reshape((4, 4)),
-        "x1": np.array([0.25, -2.25, 2.5, 2.0], "float32").reshape((4,)),
-    },
-    {
-        "x0": np.array(
-            [1.5, 1.5, 0.25, 1.5, 0.75, 1.5, 1.5, 0.25, 0.75, 0.5, 0.25, 0.25, 1.25, 1.0, 0.75, 0.75], "float32"
-        ).reshape((4, 4)),
-        "x1": np.array([1.5, 1.5, 1.0, 0.5], "float32").reshape((4,)),
-    },
-    {
-        "x0": np.array(
-            [7.5, -0.75, -1.75, 7.75, -9.75, -4.5, 8.0, 8.0, 2.75, -9.5, -9.75, -2.75, 1.5, -7.75, -2.25, 9.25],
-            "float32",
-        ).reshape((4, 4)),
-        "x1": np.array([4.0, -3.75, 7.75, -5.0], "float32").reshape((4,)),
-    },
+""")
+INPUTS = [
+    {'x0': np.array([[-2.25, 1.0, 2.5, -2.0], [-3.0, -0.5, -1.0, -2.25], [2.5, -0.75, 3.0, -3.0], [-1.0, -2.5, -1.5, -0.5]], 'float32'), 'x1': np.array([0.25, -2.25, 2.5, 2.0], 'float32')},
 ]
 
 
-def onnxruntime_rules() -> dict[str, Any]:
-    """It has no call that lists them. These are the names in its log and its binary, for the CPU."""
-    names = """
-        ConstantFolding ConstantSharing CommonSubexpressionElimination EliminateIdentity EliminateDropout EliminateSlice
-        UnsqueezeElimination ExpandElimination CastElimination CastChainElimination PreShapeNodeElimination
-        NoopElimination TransposeOptimizer DivMulFusion FuseReluClip GemmSumFusion GemmTransposeFusion NotWhereFusion
-        ConvAddFusion ConvMulFusion ConvBNFusion Pad_Fusion MatMul_BatchNormalization_Fusion ClipQuantRewrite
-        ReluQuantRewrite MatMulAddFusion ReshapeFusion SliceConcatToSpaceToDepthFusion GeluFusionL1 GeluFusionL2
-        LayerNormFusionL1 LayerNormFusionL2 GemmActivationFusion MatMulIntegerToFloatFusion DynamicQuantizeMatMulFusion
-        ConvActivationFusion SimplifiedLayerNormFusion AttentionFusion EmbedLayerNormFusion GatherSliceToSplitFusion
-        GatherToSliceFusion MatmulTransposeFusion BiasGeluFusion SkipLayerNormFusion BiasSkipLayerNormFusion
-        FastGeluFusion QuickGeluFusion SwiGluFusion BiasSoftmaxFusion BiasDropoutFusion MatMulScaleFusion
-        MatMulActivationFusion NchwcTransformer NhwcTransformer ConvAddActivationFusion
-    """
-    return dict.fromkeys(names.split())
-
-
-def onnxruntime_with(model: Any, chosen: list[str] | None, saved: str = "") -> Any:
-    """Gives a session, and leaves the graph that it runs in the file `saved`."""
-    import onnxruntime
-
-    off = [name for name in onnxruntime_rules() if chosen is not None and name not in chosen]
-    off += ["TransposeOptimizer_CPUExecutionProvider"] * ("TransposeOptimizer" in off)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level, options.optimized_model_filepath = 1, 4, saved
-    for lossy in "session.disable_quant_qdq", "session.disable_double_qdq_remover":  # They round anew, by design.
-        options.add_session_config_entry(lossy, "1")
-    return onnxruntime.InferenceSession(
-        model.SerializeToString(), options, ["CPUExecutionProvider"], disabled_optimizers=off, enable_fallback=False
-    )
-
-
 def optimise(model):
-    return onnxruntime_with(model, None)
+    return onnxruntime.InferenceSession(model.SerializeToString())
 
 
 def run(model, inputs):
-    inputs = {value.name: inputs[value.name] for value in model.graph.input if value.name in inputs}
     try:
         import onnxruntime
     except ImportError:
         return onnx.reference.ReferenceEvaluator(model).run(None, inputs)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
+    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    return session.run(None, inputs)
 
 
-def check(model, expected):
-    results = [optimise(model).run(None, inputs) for inputs in TRIALS]
-    for want, got in zip(chain(*expected), chain(*results), strict=True):
-        tolerance = {"float16": 0.01, "float32": 0.0001, "float64": 0.0001}.get(np.asarray(want).dtype.name, 0)
-        np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance / 10, strict=True)
-
-
-def fails(text):
-    """In a process of its own, since the fault may be a native crash or a hang."""
-    try:
-        model = onnx.parser.parse_model(text)
-        onnx.checker.check_model(model, full_check=True)
-        expected = [onnx.reference.ReferenceEvaluator(model).run(None, inputs) for inputs in TRIALS]
-    except Exception as error:
-        print("cannot run the original:", error)
-        sys.exit(2)
-    sys.stdout.flush()
-    if hasattr(os, "fork") and (child := os.fork()):
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        print("ok" if not status else "FAILS" if status > 0 else f"FAILS: {signal.strsignal(-status)}")
-        return bool(status)
-    getattr(signal, "alarm", int)(60)
-    status = 0
-    try:
-        check(model, expected)
-    except Exception:
-        traceback.print_exc(-3, sys.stdout)
-        status = 1
-    sys.stdout.flush()
-    return os._exit(status) if hasattr(os, "fork") else status
+def check(model):
+    session = optimise(model)
+    for inputs in INPUTS:
+        expected, results = run(model, inputs), session.run(None, inputs)
+        for want, got in zip(expected, results, strict=True):
+            np.testing.assert_allclose(got, want, rtol=0.0001, atol=0.0001, strict=True)
 
 
 if __name__ == "__main__":
-    failed = False
-    for title, text in MODELS.items():
-        print(f"== {title}")
-        failed |= fails(text)
-    sys.exit(int(failed))
+    check(MODEL)

@@ -72,9 +72,9 @@ _OUTPUTS = """\
 def interface(model):
     return [(value.name, value.type.tensor_type.elem_type) for value in model.graph.output]"""
 _DECLARED_SHAPES = """\
-for value, got in zip(optimised.graph.output, results):
-    dims = [dim.dim_value for dim in value.type.tensor_type.shape.dim]
-    assert all(dim in (0, -1, size) for dim, size in zip(dims, np.shape(got))), f"{value.name} is not {dims}\""""
+for value, got in zip(optimised.graph.output, results, strict=True):
+    pairs = zip(value.type.tensor_type.shape.dim, np.shape(got), strict=False)
+    assert all(dim.dim_value in (0, -1, size) for dim, size in pairs), f"{value.name} is not as declared\""""
 _CLOSE = """\
 for want, got in zip(expected, results, strict=True):
     np.testing.assert_allclose(got, want, rtol={relative}, atol={absolute}, strict=True)"""

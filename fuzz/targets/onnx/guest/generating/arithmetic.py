@@ -52,7 +52,7 @@ def broadcasting(b: Draft, shape: Shape) -> Shape:
         axis = b.pick(min(1, len(shape) - 1), len(shape) - 1, b.rng.randrange(len(shape)))
         return tuple(size if at == axis else 1 for at, size in enumerate(shape))[b.pick(0, axis, axis) :]
     wider = tuple(b.size() if size == 1 else b.pick(1, size) for size in shape)
-    return (b.size(),) * b.chance(0.4) + wider
+    return (b.size(), *wider) if b.chance(0.4) else wider
 
 
 def _broadcasts(one: Shape, other: Shape) -> bool:

@@ -216,7 +216,7 @@ class Draft:
         if not self.chance(self._constant_nodes):
             body.initializers.append(numpy_helper.from_array(data, name))
         elif self.opset >= 12 and element in (FLOAT, INT64) and data.ndim < 2 and data.size and self.chance(0.25):
-            form = f"value_{'float' if element == FLOAT else 'int'}{'s' * data.ndim}"
+            form = f"value_{'float' if element == FLOAT else 'int'}{'s' if data.ndim else ''}"
             body.nodes.append(helper.make_node("Constant", [], [name], **{form: data.tolist()}))
         else:
             body.nodes.append(helper.make_node("Constant", [], [name], value=numpy_helper.from_array(data)))

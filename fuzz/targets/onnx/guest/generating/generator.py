@@ -59,7 +59,7 @@ def _add_chain(b: Draft) -> None:
     inner = [
         each for each in made[-len(chain) - 2 : -1] if each not in body.inputs and each.type == made[-1].type
     ] or made
-    for _ in range(b.pick(0, 0, 1, 1, 1, 2, 3) * bool(made)):
+    for _ in range(b.pick(0, 0, 1, 1, 1, 2, 3) if made else 0):
         if b.chance(0.75):
             add_reader(b, b.rng.choice(inner), chain)
         else:

@@ -40,7 +40,7 @@ def sibling_operator(b: Draft, operator: str) -> str:
     """Another of its family that takes the same ranks."""
     own = RECIPES[operator]
     kin = [name for name, each in RECIPES.items() if (each.family, each.ranks) == (own.family, own.ranks)]
-    return b.rng.choices(kin, [RECIPES[name].weight * (name != operator or len(kin) == 1) for name in kin])[0]
+    return b.rng.choices(kin, [RECIPES[name].weight if name != operator or len(kin) == 1 else 0 for name in kin])[0]
 
 
 def sequel(b: Draft, operator: str) -> list[str]:

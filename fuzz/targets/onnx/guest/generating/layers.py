@@ -86,7 +86,7 @@ def _by_axis(b: Draft, operator: str, x: Term) -> Term:
     if operator == "LpNormalization":
         return b.emit(operator, x, axis=axis, p=b.pick(None, 1, 2))
     operands = [
-        b.operand(x.type, x.shape[axis:]) for _ in range(1 + (operator == "LayerNormalization") * b.chance(0.6))
+        b.operand(x.type, x.shape[axis:]) for _ in range(2 if operator == "LayerNormalization" and b.chance(0.6) else 1)
     ]
     return b.emit(operator, x, *operands, axis=axis, epsilon=b.maybe(0.5))
 
@@ -137,7 +137,7 @@ class _Formula:
     def __call__(self, operator: str, *operands: Term | float, **settings: Any) -> Term:
         b = self.b
         values = [each if isinstance(each, Term) else self._number(each) for each in operands]
-        if len(values) == 2 and b.chance(0.25 if operator in ("Add", "Mul") else 0.02 * (operator == "Sub")):
+        if len(values) == 2 and b.chance({"Add": 0.25, "Mul": 0.25, "Sub": 0.02}.get(operator, 0)):
             values.reverse()
         return b.emit(operator, *values, **settings)
 
