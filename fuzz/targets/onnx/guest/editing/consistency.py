@@ -48,7 +48,8 @@ def _by_running(model: ModelProto) -> dict[str, Term]:
     opened, names = copied(model), [name for node in model.graph.node for name in node.output if name]
     del opened.graph.output[:]
     opened.graph.output.extend(ValueInfoProto(name=name) for name in names)
-    trial = inputs.first_trial(opened, running.plain_session(filled(opened).SerializeToString()), Random(0))
+    session = running.plain_session(filled(opened).SerializeToString())
+    *_, trial = inputs.GeneratedTrials(opened, session, Random(0), {}).first()
     return {
         name: Term(name, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape, value)
         for name, value in zip(names, trial.outputs, strict=True)

@@ -14,6 +14,7 @@ from onnx import ModelProto
 from ..graphs import all_nodes, dims_of, fits, inferred, is_random
 from ..storage import corpus, provenance, weights
 from . import inputs, reference, running, validity, values
+from .file_inputs import FileTrials
 from .inputs import Trial
 from .sensitivity import Sensitivity
 from .values import SHAPE, Comparison, Objection, Tensors
@@ -68,7 +69,8 @@ class Original:
         data = weights.filled(model).SerializeToString()
         if self._is_checked and (error := _checker_error(model, lambda: data)):
             raise error
-        self.trials = inputs.trials(model, running.plain_session(data), rng, dict(options.sizes))
+        maker = FileTrials if self._is_from_file else inputs.GeneratedTrials
+        self.trials = maker(model, running.plain_session(data), rng, dict(options.sizes)).choose()
         if self._is_random:  # A session's random numbers depend on all its earlier runs.
             session = running.plain_session(data)
             self.trials = [each._replace(outputs=running.outputs_of(session, each.inputs)) for each in self.trials]
