@@ -49,6 +49,7 @@ class Runner:
         self._hang_is_real = False
         self._peers: list[Outcome] = []
         self._aliases: dict[str, str] = {}
+        self._seen_alone: set[str] = set()  # Verdicts that were no effect of another run at the same time.
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -122,9 +123,17 @@ class Runner:
                     session.cancel()
                 pool.shutdown(cancel_futures=True)
                 raise
-        yield from done
+        yield from map(self._as_if_alone, done)
         if len(done) < len(orders):
             raise PastDeadline
+
+    def _as_if_alone(self, run: Run) -> Run:
+        """Runs side by side draw the same names, and so may have got in each other's way outside the project."""
+        draws = any(use.source == "random" for use in self.known_sites.values())
+        if draws and self.verdict(run) not in self._seen_alone:
+            run = self.run(run.order)
+            self._seen_alone.add(self.verdict(run))
+        return run
 
     def _value_name(self, outcome: Outcome) -> str:
         """A digest of the result, which is shared by results that their own `==` finds equal."""

@@ -9,6 +9,11 @@ from pathlib import Path
 import pytest
 from engine_helpers import anyorder, blamed, check_source, marked, write
 
+from anyorder.harness.checks.runner import Runner
+from anyorder.harness.engine.order import Order
+from anyorder.harness.engine.session import Session
+from anyorder.harness.engine.target import Target
+
 NAMES = ["uuid.uuid4().hex", "secrets.token_hex(4)", "os.urandom(8).hex()", "str(random.getrandbits(64))"]
 HEAD = "import os, random, secrets, sqlite3, tempfile, uuid\n"
 
@@ -146,3 +151,17 @@ def test_a_suite_leaves_no_key_and_its_uuids_hide_no_order_bug(way, project, out
     (finding,) = json.loads((outside / "report.json").read_text())["findings"]
     assert (done.returncode, {finding["blame"][0]["line"]}) == (1, marked(name="test_a.py"))
     assert sorted(os.listdir(project)) == ["pytest.ini", "test_a.py"]
+
+
+def test_runs_at_the_same_moment_are_not_blamed_for_sharing_a_name(outside):
+    write(f"""{HEAD}import time
+
+def run():
+    folder = "{outside}/" + uuid.uuid4().hex
+    os.mkdir(folder)
+    time.sleep(0.05)
+    os.rmdir(folder)
+    return sorted({{"a", "b", "c"}})
+""")
+    with Runner(lambda: Session(Target.parse("target.py::run")), jobs=2) as runner:
+        assert {run.outcome.status for run in runner.run_all([Order()] * 6)} == {"returned"}
