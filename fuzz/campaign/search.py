@@ -32,7 +32,7 @@ _GROWTH = 6
 """From one case to a full fork in three steps."""
 _COVERED_PROGRAMS = 5
 """Tracing branches is slow, so only one in so many is traced."""
-_THOROUGH_PROGRAMS = 32
+_THOROUGH_PROGRAMS = 100
 """One generated program in so many gets as many listings as a corpus program does."""
 _FIRST_LISTINGS, _MOST_LISTINGS_AT_ONCE = 3, 16
 """For each case, between two looks at the clock."""

@@ -15,7 +15,7 @@ from .diagnostic import fenced, place_heading, printable
 
 # An underscore within a word is no markup, and names read better without a backslash there.
 _MARKUP = re.compile(r"[\\`*\[\]<>&#@|~!$]|(?<![^\W_])_|_(?![^\W_])")
-_LONGEST_TITLE = 120  # Characters. Trackers cut a longer one.
+_LONGEST_TITLE = 200  # GitHub takes 256 characters.
 
 
 @dataclass(frozen=True)

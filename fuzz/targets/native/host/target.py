@@ -58,7 +58,7 @@ class NativeTarget(IRBackend):
     """Outputs are interpreted, and the distinct ones compiled to C as well."""
 
     trusts_summaries = True
-    effort = Effort(listings_per_turn=16, batch=24)
+    effort = Effort(shuffles=0.25, listings_per_turn=16, batch=24)
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec)
