@@ -19,12 +19,14 @@ import click
 from sabotages.formulas import Formulas
 
 from anyorder import ir
+from anyorder.fuzz.backend import Backend
 from anyorder.fuzz.campaign.corpus import load_corpus
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.tasks import Recipe, Search
-from anyorder.fuzz.judge.executor import Executor
-from anyorder.fuzz.model import BASE, Case, PassStep, Subject, TargetSpec, Unusable
+from anyorder.fuzz.judge.executor import Executor, Observation
+from anyorder.fuzz.model import BASE, Case, CaseVariant, PassStep, Subject, TargetSpec, Unusable
 from anyorder.fuzz.registry import open_target
+from anyorder.harness.engine.outcome import Run
 
 FOLDER = Path(__file__).with_name("sabotages")
 FRESH_SEEDS = range(9_000_000, 9_000_800, 100)
@@ -107,17 +109,32 @@ SUITES = {
 }
 
 
-def outcomes(executor: Executor, suite: Suite, subject: Subject, number: int) -> Iterator[tuple[str, str, str]]:
+class CaseRecorder(Executor):
+    """Keeps the cases in which a pass changed the program. A target may put steps of its own before that pass."""
+
+    def __init__(self, target: Backend) -> None:
+        super().__init__(target)
+        self.changed: set[tuple[PassStep, ...]] = set()
+
+    def judge(self, case: Case, variant: CaseVariant, run: Run) -> Observation:
+        if (seen := super().judge(case, variant, run)).is_correct_change:
+            self.changed.add(case.steps)
+        return seen
+
+
+def outcomes(executor: CaseRecorder, suite: Suite, subject: Subject, number: int) -> Iterator[tuple[str, str, str]]:
     """For each pass: its name, one of `OUTCOMES`, and the reason or the failure."""
     recipe = Recipe(number, number, subject, rounds=(suite.passes,), entry=0)
+    executor.changed.clear()
     result = Searcher(executor, Search((recipe,), dict.fromkeys(suite.passes, 1.0), cover=False)).run()
-    program = result.programs[0]
+    program, cases = result.programs[0], [Case(subject, steps) for steps in executor.changed]
     for name in suite.passes:
         if name in program.symptoms:
             failure = next(each.failure for each in result.failures if each.case.steps[-1].name == name)
             yield name, "wrong" if failure.kind == "wrong" else "other failure", failure.message
         elif name in program.compared:
-            is_missed = name != suite.passes[-1] and suite.differs(executor, Case(subject, (PassStep(name),)))
+            own = (case for case in cases if case.steps[-1].name == name != suite.passes[-1])
+            is_missed = any(suite.differs(executor, case) for case in own)
             yield name, "missed" if is_missed else "right", ""
         elif why := program.unjudged.get(name) or program.why_unusable:
             yield name, "no verdict", why
@@ -144,7 +161,7 @@ def main(name: str, corpus: tuple[Path, ...], generated: int, python: str | None
     with closing(open_target(spec)) as target, log.open("a", buffering=1) as lines:
         # A sabotage is wrong in every listing and order, so one of each will do.
         target.effort = replace(target.effort, listings_per_turn=0, orders=0)
-        executor = Executor(target)
+        executor = CaseRecorder(target)
         for number, (origin, subject) in enumerate(_subjects(executor, corpus, generated)):
             if origin not in done:
                 done[origin] = list(outcomes(executor, suite, subject, number))

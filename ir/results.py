@@ -23,6 +23,8 @@ class Result:
     effects: list[tuple[str, tuple[int | float, ...]]] = field(default_factory=list)
     exact: bool = True
     steps: int = 0
+    #: The ids of the states that ran, in nested graphs too.
+    states_run: frozenset[int] = frozenset()
 
 
 def first_difference(expected: Result, actual: Result, tolerance: float = 0.0) -> str | None:

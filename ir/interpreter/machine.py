@@ -63,7 +63,7 @@ def execute(program: Graph, inputs: Inputs, run: RunState, instrument: Instrumen
         arrays = {window.name: _contents(window) for window in arguments.values()}
     except (KeyError, ZeroDivisionError, ExecutionError) as error:
         raise _located(error if isinstance(error, ExecutionError) else explain(error), run) from None
-    return Result(dict(sorted(arrays.items())), run.effects, not env[LOSSES], run.steps)
+    return Result(dict(sorted(arrays.items())), run.effects, not env[LOSSES], run.steps, frozenset(run.states_run))
 
 
 def _located(error: ExecutionError, run: RunState) -> ExecutionError:
@@ -121,6 +121,7 @@ class _Machine:
         while state is not None:
             run.spend(1)
             run.actor = state
+            run.states_run.add(state.id)
             scope, shared, exits = self.plans.get(state) or self._plan(state)
             self._provide(shared, frame, env)
             scope(frame, env)

@@ -54,6 +54,7 @@ class RunState:
         self.log: list[Record] = []
         self.env: Env = {LOSSES: []}
         self.effects: list[tuple[str, tuple[int | float, ...]]] = []
+        self.states_run: set[int] = set()
         self.next_address = 0
         #: Who is running, for errors that do not know.
         self.actor: Actor | None = None

@@ -14,8 +14,9 @@ from anyorder.fuzz.campaign.view import pass_table
 from anyorder.fuzz.controls import Control, over_all_inputs, why_blind
 from anyorder.fuzz.listings import TakenListings
 from anyorder.fuzz.replay import replay
-from anyorder.fuzz.targets import TargetSpec
+from anyorder.fuzz.targets import Subject, TargetSpec
 from anyorder.fuzz.targets.air.controls import result_controls
+from anyorder.fuzz.targets.air.oracle import Oracle
 from anyorder.harness.reports.diagnostic import format_finding, format_summary
 from anyorder.harness.stored.reproducer import Reproducer
 
@@ -99,6 +100,17 @@ def test_one_output_that_is_all_nan_is_not_excused_by_another():
     after = ir.Result({"A": np.full(2, 3.0), "B": np.full(2, np.nan)})
     assert "negating B" in why_blind(result_controls(before, after, 0))
     assert why_blind(result_controls({}, ir.Result({}), 0)) == "it has no result that could be compared"
+
+
+def test_a_state_that_the_inputs_do_not_reach_calls_for_other_inputs():
+    text = ADD.replace("  state s0 {", "  symbol N\n  state s9 {}\n  state s0 {").replace(
+        "  }\n}", "  }\n  state s5 {\n    n6 = access A\n    n7 = access B\n    n6 -> n7: A[3] -> [3]\n  }\n}"
+    )
+    text = text.removesuffix("}\n") + "  s9 -> s0\n  s0 -> s5 if (N > 4)\n}\n"
+    for size, unnoticed in (4, ["damage in state s5"]), (5, []):
+        controls = Oracle(Subject(text, inputs={"symbols": {"N": size}}), summaries=True).controls()
+        assert [each.damage for each in controls if not each.is_noticed] == unnoticed
+        assert why_blind(controls) is None
 
 
 def test_damage_that_any_inputs_show_is_noticed():

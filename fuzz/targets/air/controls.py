@@ -20,6 +20,10 @@ def program_controls(program: ir.Graph, inputs: ir.Inputs, expected: ir.Result, 
         is_noticed = ir.first_difference(expected, replace(expected, effects=[]), tolerance) is not None
         why = "the program has none with the inputs that were tried"
         controls.append(Control("dropping the side effects", is_noticed, explanation=why))
+    if any(each.is_noticed for each in controls):
+        # No damage shows in a state that does not run. Saying so makes the campaign look for inputs that run it.
+        states = (state for state in program.all_states() if state.node_count())
+        controls += [Control(f"damage in state s{state.id}", state.id in expected.states_run) for state in states]
     return controls
 
 
