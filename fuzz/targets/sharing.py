@@ -1,12 +1,14 @@
-"""A session whose batches go on in one fork."""
+"""What the targets' sessions share: batches that go on in one fork, the import path, and plain questions."""
 
 from __future__ import annotations
 
+import sys
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from anyorder.fuzz.model import Unusable
+from anyorder.fuzz.model import TargetSpec, Unusable
 from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.process import Died, Process
@@ -64,6 +66,14 @@ class SharingSession(Session):
         self.runs += len(variants)
         pairs = zip(variants, replies, strict=True)
         return [self._read(order, reply, began) for (order, _), reply in pairs]
+
+
+def import_path(spec: TargetSpec) -> list[Path]:
+    """Where a guest looks for the user's code. The project comes first, or an installed copy would be tested instead.
+
+    In our own interpreter, the guest must also find whatever we find, even through a path added at run time.
+    """
+    return [Path(entry).resolve() for entry in (*spec.path, ".", *(() if spec.python else sys.path))]
 
 
 def ask(session: Session, op: str, request: dict[str, Any], *, alone: bool = False) -> dict[str, Any]:

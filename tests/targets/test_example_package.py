@@ -109,3 +109,20 @@ def test_the_class_may_be_named_in_place_of_an_entry_point(tmp_path):
     assert done.returncode == 0 and "graphs 1" in done.stderr
     done = anyorder("check", "script.py", "--package", "circuits", "--vary", name, "--jobs", 1, cwd=tmp_path)
     assert done.returncode == 1 and LINE in done.stdout
+
+
+def test_the_gate_charges_a_branch_with_the_bug_that_it_brings(tmp_path, installed):
+    library = (EXAMPLE / "circuits.py").read_text()
+    sound = library.replace("== gate.name]", '== gate.name or gate.name == "out"]')
+    config = '[tool.anyorder]\ncampaign = { programs = 400, time = 120 }\n[tool.anyorder.fuzz]\ntarget = "circuits"\n'
+    (tmp_path / "pyproject.toml").write_text(config)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    subprocess.run([*git, "init", "-q"], cwd=tmp_path, check=True)
+    for version in (sound, library):
+        (tmp_path / "circuits.py").write_text(version)
+        subprocess.run([*git, "add", "."], cwd=tmp_path, check=True)
+        subprocess.run([*git, "commit", "-qm", "Change the pass"], cwd=tmp_path, check=True)
+    done = anyorder("gate", "--base", "HEAD^", "--jobs", 1, "--json", "report.json", cwd=tmp_path, env=installed)
+    assert done.returncode == 1, done.stdout + done.stderr
+    [finding] = json.loads((tmp_path / "report.json").read_text())["findings"]
+    assert (finding["state"], finding["pass"]) == ("new", "share_gates")

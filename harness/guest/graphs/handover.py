@@ -283,7 +283,11 @@ class Watcher:
             default = Role.HANDS_OVER if sites.kind_of(frame) == sites.CHOSEN else Role.READS
         library = self._by_package.get(callee)
         call = Call(str(frame.f_globals.get("__name__")), name, receiver, default)
-        return default if library is None else library.role_of(call)
+        try:
+            return default if library is None else library.role_of(call)
+        except Exception as error:
+            self.failure = f"the role_of() of a plug-in gave no Role: {type(error).__name__}: {error}"
+            return Role.IGNORES
 
     def _is_graph(self, value: object) -> bool:
         return value is not None and any(each.graph is value for each in self._graphs_among([value]))

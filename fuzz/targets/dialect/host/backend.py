@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import json
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
@@ -34,7 +33,7 @@ from anyorder.fuzz.targets.dialect.host.corpus import TEXT, read_text, subject_o
 from anyorder.fuzz.targets.dialect.host.report import bug_report
 from anyorder.fuzz.targets.dialect.host.rules import RuleSets
 from anyorder.fuzz.targets.runs import failure_of
-from anyorder.fuzz.targets.sharing import SharingSession, ask
+from anyorder.fuzz.targets.sharing import SharingSession, ask, import_path
 from anyorder.harness.blame.swaps import Presentation, presentation_data
 from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.outcome import Run
@@ -82,9 +81,7 @@ class DialectBackend(Backend):
     def new_session(self) -> Session:
         warm_up = {"settings": self._settings, **self._describe_request()}
         settings: dict[str, Any] = {"python": self.spec.python, "timeout": self.timeout, "packages": self.packages}
-        # In our own interpreter, the guest must find whatever we found, also through a path added at run time.
-        path = [] if self.spec.python else [Path(entry).resolve() for entry in sys.path]
-        return SharingSession(_ADAPTER, plain=True, warm_up=warm_up, path=path, **settings)
+        return SharingSession(_ADAPTER, plain=True, warm_up=warm_up, path=import_path(self.spec), **settings)
 
     def _ask(self, op: str, **arguments: Any) -> dict[str, Any]:
         return self._checked(ask(self.session, op, {"settings": self._settings, **arguments}))

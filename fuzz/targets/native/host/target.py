@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 import platform
-import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -35,7 +34,7 @@ from anyorder.fuzz.targets.air.backend import IRBackend
 from anyorder.fuzz.targets.native.guest import adapter
 from anyorder.fuzz.targets.native.host.compiled import BACK_END, compare_compiled, find_compiler
 from anyorder.fuzz.targets.runs import failure_of
-from anyorder.fuzz.targets.sharing import SharingSession
+from anyorder.fuzz.targets.sharing import SharingSession, import_path
 from anyorder.harness.blame.swaps import Presentation, presentation_data
 from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.outcome import Run
@@ -93,8 +92,6 @@ class NativeTarget(IRBackend):
 
     def new_session(self) -> Session:
         apply = Target(adapter.__name__, adapter.apply.__name__)
-        # In our own interpreter, the guest must find whatever we found, also through a path added at run time.
-        path = [] if self.spec.python else [Path(entry).resolve() for entry in sys.path]
         # A user's pass may keep state, which a fork that lives on would carry into reductions.
         return (Session if self._is_users else SharingSession)(
             apply,
@@ -103,7 +100,7 @@ class NativeTarget(IRBackend):
             plain=True,
             timeout=_TIMEOUT,
             warm_up=self._settings,
-            path=path,
+            path=import_path(self.spec),
         )
 
     def describe(self) -> Description:
