@@ -1,94 +1,140 @@
-"""Real suites, plain and under the pytest plugin: what an order costs, and which tests notice it.
+"""Slices of real suites, plain and under `anyorder pytest`: what a search and a replay cost, and what they find.
 
-python benchmarks/pytest_plugin.py {networkx,sympy,graphs,property} [--orders N] [--out DIR] [MODULE ...]
+python benchmarks/pytest_plugin.py SLICE [--vary graphs|history] [--orders N] [--work DIR] [--replays N]
+
+With --vary history, each finding that names earlier tests is confirmed in plain pytest.
 """
 
 import argparse
-import collections
-import importlib.metadata
+import json
 import os
-import platform
 import subprocess
 import sys
+import tarfile
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from meters import cpu_seconds
 
 from anyorder.harness.stored.reproducer import Reproducer
+from anyorder.harness.suites.stored import read_target
+from anyorder.harness.suites.suite import Test
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Some tests of one package. They are installed with it, unless `sdist` names the release to download."""
+
+    package: str
+    tests: tuple[str, ...]
+    sdist: str = ""
+    left_out: str = ""  # For pytest's -k.
+
 
 ALGORITHMS = ("bipartite", "coloring", "components", "operators", "shortest_paths", "traversal")
 GRAPH_TESTS = ("boundary", "bridges", "chains", "chordal", "clique", "core", "dag", "dominance", "dominating", "euler")
 SYMPY_TESTS = ("sets.tests.test_sets", "logic.tests.test_inference", "simplify.tests.test_cse")
 SLICES = {
-    "networkx": ["networkx.classes", *(f"networkx.algorithms.{name}" for name in ALGORITHMS)],
-    "sympy": [f"sympy.{name}" for name in (*SYMPY_TESTS, "unify", "strategies", "multipledispatch")],
-    "graphs": [f"networkx.algorithms.tests.test_{name}" for name in GRAPH_TESTS],
-    "property": ["test_schedule"],
-}
-# These count the collector's objects. A fork hides most from it, which makes them far cheaper under the plugin.
-LEFT_OUT = "not test_memory_leak"
-PROPERTY = {
-    "schedule.py": "def ready(edges):\n    return list({f'n{a}' for a, _ in edges} - {f'n{b}' for _, b in edges})\n",
-    "test_schedule.py": """
-from hypothesis import given, strategies as st
-from schedule import ready
-
-@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 9))))
-def test_ready_nodes_are_sorted(edges):
-    assert ready(edges) == sorted(ready(edges))
-""",
+    # Its tests for leaks count the collector's objects. A fork hides most from it, which would flatter the ratio.
+    "networkx": Slice(
+        "networkx",
+        ("networkx.classes", *(f"networkx.algorithms.{name}" for name in ALGORITHMS)),
+        left_out="test_memory_leak",
+    ),
+    "networkx-algorithms": Slice("networkx", tuple(f"networkx.algorithms.tests.test_{name}" for name in GRAPH_TESTS)),
+    "sympy": Slice(
+        "sympy", tuple(f"sympy.{name}" for name in (*SYMPY_TESTS, "unify", "strategies", "multipledispatch"))
+    ),
+    "dask": Slice("dask", tuple(f"dask.tests.test_{name}" for name in ("core", "optimization", "order", "rewrite"))),
+    # It also needs duckdb and pandas. Its TPC queries need data that the sdist lacks.
+    "sqlglot": Slice("sqlglot", ("tests/test_executor.py", "tests/test_diff.py"), "sqlglot==25.3.3", left_out="tpc"),
 }
 
 
-def run_pytest(folder: str, *arguments: str) -> tuple[float, list[str]]:
-    """The CPU seconds of pytest and all that it started, and its output."""
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-rN", "-k", LEFT_OUT, "--pyargs", *arguments]
-    # Without bytecode caches, compiling would swell the plain run and hide the cost of an order.
-    env = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-    began = cpu_seconds()
-    output = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=False).stdout
-    return cpu_seconds() - began, output.splitlines()
+class Bench:
+    """Runs commands on one slice, with no pytest plugins, whose imports would lengthen the plain run."""
+
+    def __init__(self, chosen: Slice, work: Path) -> None:
+        self.slice = chosen
+        self.folder = _unpacked(chosen, work) if chosen.sdist else work / chosen.package
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.arguments = [*([] if chosen.sdist else ["--pyargs"]), *chosen.tests]
+        if chosen.left_out:
+            self.arguments += ["-k", f"not {chosen.left_out}"]
+
+    def run(self, *words: str) -> tuple[float, subprocess.CompletedProcess[str]]:
+        """`python -m` with these words, and the CPU seconds of all its processes."""
+        env = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONDONTWRITEBYTECODE": ""}
+        env.pop("PYTHONHASHSEED", None)
+        began = cpu_seconds()
+        done = subprocess.run([sys.executable, "-m", *words], cwd=self.folder, env=env, capture_output=True, text=True)
+        return cpu_seconds() - began, done
+
+    def plain(self, tests: list[Test]) -> tuple[float, subprocess.CompletedProcess[str]]:
+        if self.slice.sdist:
+            return self.run("pytest", "-q", "-rf", "--tb=no", *map(str, tests))
+        modules = (f"{test.file.removesuffix('.py').replace('/', '.')}::{test.name}" for test in tests)
+        return self.run("pytest", "-q", "-rf", "--tb=no", "--pyargs", *modules)
+
+    def saved_tests(self, finding: Any) -> Any:
+        path = self.folder / finding["reproducer"]
+        return read_target(Reproducer.load(path), path, None)[1]
 
 
-def print_causes(out: Path) -> None:
-    causes = collections.defaultdict(list)
-    for reproducer in map(Reproducer.load, sorted(out.glob("*.toml"))):
-        place, finding = reproducer.finding.blame[0], reproducer.finding
-        test = f"{Path(reproducer.target['file']).name}::{reproducer.target['test']}"
-        told = f"{test}\n        {finding.failing_order[:100]}\n        {finding.summary[:200]}"
-        causes[f"{place.file}:{place.line} ({finding.order}, {place.role}): {place.source}"].append(told)
-    for cause, tests in sorted(causes.items()):
-        print(cause, *sorted(tests), sep="\n    ")
+def _unpacked(chosen: Slice, work: Path) -> Path:
+    folder = work / chosen.sdist.replace("==", "-")
+    if not folder.exists():
+        subprocess.run(
+            ["pip", "download", "--no-deps", "--no-binary", chosen.package, "-d", work, chosen.sdist], check=True
+        )
+        with tarfile.open(f"{folder}.tar.gz") as archive:
+            archive.extractall(work, filter="data")
+    return folder
+
+
+def measure_replay(bench: Bench, finding: Any) -> None:
+    tests = list(dict.fromkeys(test for saved in bench.saved_tests(finding) for test in saved.tests))
+    plain, _ = bench.plain(tests)
+    seconds, done = bench.run("anyorder.cli", "replay", finding["reproducer"])
+    print(f"    replay: exit {done.returncode}, {seconds:.1f} s, {seconds / plain:.1f} plain runs of {plain:.1f} s")
+
+
+def confirm_in_plain_pytest(bench: Bench, finding: Any) -> None:
+    for saved in bench.saved_tests(finding):
+        if saved.is_about_history:
+            outputs = (bench.plain(tests)[1].stdout for tests in (list(saved.tests), [saved.test]))
+            after, alone = (f"::{saved.test.name}" in output for output in outputs)
+            print(f"    {saved.test.name}: {'confirmed' if after != alone else 'NOT CONFIRMED'} in plain pytest")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suite", choices=SLICES)
-    parser.add_argument("modules", nargs="*", help="instead of the usual slice")
-    parser.add_argument("--orders", type=int, default=4)
-    parser.add_argument("--out", type=Path, help="keep the reproducers here")
+    parser.add_argument("slice", choices=SLICES)
+    parser.add_argument("--vary", choices=["graphs", "history"])
+    parser.add_argument("--orders", type=int, default=10)
+    parser.add_argument("--work", type=Path, help="keep downloads and reproducers here")
+    parser.add_argument("--replays", type=int, default=99, help="replay at most this many findings")
     options = parser.parse_args()
-    modules = options.modules or SLICES[options.suite]
-    package = {"graphs": "networkx", "property": "schedule"}.get(options.suite, options.suite)
-    with tempfile.TemporaryDirectory() as folder:
-        for name, text in PROPERTY.items():
-            Path(folder, name).write_text(text)
-        out = (options.out or Path(folder, "found")).resolve()
-        flags = [*modules, f"--anyorder={package}", *["--anyorder-vary=graphs"] * (options.suite == "graphs")]
-        run_pytest(folder, *modules, "--collect-only")  # Fills the bytecode caches.
-        plain, plain_output = run_pytest(folder, *modules)
-        base, base_output = run_pytest(folder, *flags, "--anyorder-orders=1")
-        varied, output = run_pytest(folder, *flags, f"--anyorder-orders={options.orders}", f"--anyorder-out={out}")
-        library = package.replace("schedule", "hypothesis")
-        print(f"Python {platform.python_version()}, {library} {importlib.metadata.version(library)}")
-        print(f"plain: {plain:.1f} CPU s, {plain_output[-1]}")
-        print(f"the base order alone: {(base - plain) / plain:.2f} times a plain run", *base_output[-2:], sep="\n    ")
-        print(f"{options.orders} orders: {varied:.1f} CPU s, {output[-1]}")
-        print(f"each order, blame included: {(varied - plain) / options.orders / plain:.2f} times a plain run")
-        summary = next(number for number, line in enumerate(output) if " anyorder " in line)
-        print(*(line for line in output[summary + 1 : -1] if " depends on " not in line), sep="\n")
-        print_causes(out)
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(SLICES[options.slice], (options.work or Path(scratch)).resolve())
+        bench.run("pytest", "--collect-only", *bench.arguments)  # Fills the bytecode caches.
+        plain, done = bench.run("pytest", "-q", "--tb=no", *bench.arguments)
+        print(f"plain: {plain:.1f} CPU s; {done.stdout.splitlines()[-1]}")
+        flags = ["--package", bench.slice.package, "--orders", str(options.orders), "--json", f"{scratch}/report.json"]
+        flags += ["--vary", options.vary] if options.vary else []
+        seconds, done = bench.run("anyorder.cli", "pytest", *flags, "--", *bench.arguments)
+        print(f"{options.orders} orders and all blame: {seconds:.1f} CPU s, {seconds / plain:.1f} plain runs")
+        print(*(line for line in done.stdout.splitlines()[-12:] if not line.startswith(" ")), sep="\n", flush=True)
+        report = json.loads(Path(scratch, "report.json").read_text())
+        for number, finding in enumerate(report["findings"]):
+            place = "{file}:{line}".format(**finding["blame"][0]) if finding["blame"] else "no line"
+            print(f"{finding['kind']} ({finding['order']}) at {place}: {finding['summary'][:200]}")
+            print(*(f"    {test}" for test in report["dependent_tests"][finding["id"]]), sep="\n")
+            confirm_in_plain_pytest(bench, finding)
+            if number < options.replays:
+                measure_replay(bench, finding)
 
 
 if __name__ == "__main__":

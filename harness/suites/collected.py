@@ -188,6 +188,7 @@ class Collected:
         pins: Mapping[Test, Mapping[str, Rule]] = {},
         limits: Mapping[Test, float] = {},
         on_result: Callable[[Test, Swept], None] = lambda *_: None,
+        detail: bool = False,
     ) -> dict[Test, Swept]:
         """Runs each test once, all in one process as pytest does; after a crash or a hang, the rest in another.
 
@@ -211,7 +212,8 @@ class Collected:
                 seconds[0] = limits.get(left[0], self.suite.timeout)
             log = SweepLog(Path(self._logs.name, "sweep"), left, seconds, note)
             log.path.unlink(missing_ok=True)
-            details = {"log": str(log.path), "orders": [each.to_data() for each in numbers], "order_of": order_of}
+            orders = [each.to_data() for each in numbers]
+            details = {"log": str(log.path), "orders": orders, "order_of": order_of, "detail": detail}
             run = self._ask(for_import, "sweep", left, details, timeout=self.suite.timeout, heartbeat=log.read_on)
             if run.outcome.status != "hung":  # A test that was interrupted for that may have carried on regardless.
                 log.read_on()

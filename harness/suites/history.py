@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import random
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
 
 from anyorder.harness.blame.evidence import MAX_PLACES
 from anyorder.harness.blame.minimise import fewest_variables, smallest_subset
@@ -18,7 +17,7 @@ from anyorder.harness.findings import Finding, Place, finding_id
 from anyorder.harness.reports.diagnostic import first_few
 
 from .collected import Collected
-from .results import Dependence
+from .results import Dependence, History
 from .single_test import fails
 from .suite import Test
 from .wording import failure_of, first_line_only
@@ -138,7 +137,7 @@ class HistorySearch:
         self, earlier: Sequence[Test], variable: str | None, places: Sequence[Place], variables: Sequence[str]
     ) -> Dependence:
         suite, after = self._collected.suite, self.run_after(earlier)
-        failing, passing = (after, self.alone) if fails(after) else (self.alone, after)
+        failing = after if fails(after) else self.alone
         name, others = self._test.shown(suite.root), [test.shown(suite.root) for test in earlier]
         relation = "after" if fails(after) else "without"
         through = f", which changes {variable}" if len(others) == 1 else f", which change {variable}"
@@ -156,9 +155,9 @@ class HistorySearch:
             sources=("history",),
             hints=tuple(_hints(variable, variables, is_polluted=fails(after))),
         )
-        dependence = Dependence(suite, (*earlier, self._test), finding, "", Order(), Order(), passing.cpu)
-        failure = failure_of(failing.outcome, suite.root)
-        return replace(dependence, failure=failure, history="fails after" if fails(after) else "fails without")
+        tests, failure = (*earlier, self._test), failure_of(failing.outcome, suite.root)
+        history: History = "fails after" if fails(after) else "fails without"
+        return Dependence(suite, tests, finding, failure, Order(), Order(), history=history)
 
 
 def _hints(variable: str | None, variables: Sequence[str], is_polluted: bool) -> Iterator[str]:

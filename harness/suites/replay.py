@@ -32,7 +32,13 @@ from .wording import first_line_only
 # New orders. The most is twice what a marked test gets, since "fixed" is a stronger claim than "nothing found".
 _MOST_ORDERS, _FEWEST_ORDERS = 64, 6
 _SECONDS_FOR_ORDERS = 2.0  # Only tests that need longer than this for the most orders get fewer.
+_MAX_BY_THEMSELVES = 8
 _FRESH_ORDERS_FOR_IMPORT = 4  # Where the saved cause is on import. Any other cause gets one.
+
+
+def _runs_by_itself(number: int, saved: SavedTest) -> bool:
+    """If not, its saved orders join those of the search, where one process runs all the tests."""
+    return number == 0 or saved.is_about_history or (number < _MAX_BY_THEMSELVES and saved.failing.start == "warm")
 
 
 def _may_matter(order: Order, search: SingleTestSearch) -> bool:
@@ -70,9 +76,8 @@ class _SuiteReplay(Replay):
             yield finding, each.history is not None or each.failure == self._expected.failure
 
     def run_recorded(self) -> Met:
-        for saved in self._saved:
-            # Orders in new processes are dear, so the search runs them for all the other tests together.
-            if saved.failing.start == "warm" or saved is self._saved[0]:
+        for number, saved in enumerate(self._saved):
+            if _runs_by_itself(number, saved):
                 yield from self._met(self._in_saved_orders(saved))
 
     def _in_saved_orders(self, saved: SavedTest) -> Iterator[Dependence]:
@@ -116,7 +121,9 @@ class _SuiteReplay(Replay):
         seconds = sum(each.seconds for each in sweeps.first.values())
         count = max(_FEWEST_ORDERS, min(_MOST_ORDERS, int(_SECONDS_FOR_ORDERS / max(seconds, 1e-6))))
         met = {site: use for each in sweeps.first.values() for site, use in each.sites.items()}
-        saved = [order for each in self._saved[1:] for order in (each.failing, each.passing) if order.start == "fresh"]
+        together = (each for number, each in enumerate(self._saved) if not _runs_by_itself(number, each))
+        saved = [order for each in together for order in (each.failing, each.passing)]
+        saved = [order for order in saved if any(site in sites for site, _ in order.rules)]
         carried = [order for order in self.carried_orders(sites) if order not in self.orders and order.rules]
         is_on_import = self._saved[0].failing.start == "fresh"
         fresh = collected.fresh_orders(_FRESH_ORDERS_FOR_IMPORT if is_on_import else 1)

@@ -30,6 +30,7 @@ UNEXPLAINED = (
 
 TOO_MANY = "it passes in one order and fails in another, but too many tests do to blame each; fix those first"
 
+History = Literal["fails after", "fails without"]
 Varied = Literal["choices", "history"]  # The orders that the engine decides, or the order of the tests.
 
 
@@ -108,11 +109,11 @@ class Dependence:
     failure: str  # What the test raises.
     failing: Order
     passing: Order
-    seconds: float = 0.0
     pins: Mapping[str, Rule] = field(default_factory=dict)  # For the cause's sites: the rules under which it passes.
+    leaks_at: tuple[str, ...] = ()  # The sites at which their order gets into the outcome.
     met: Collection[str] = ()  # All the sites that the test meets.
     example: tuple[str, ...] = ()  # Hypothesis's version, and its code for the example that fails.
-    history: Literal["fails after", "fails without"] | None = None  # Set if the cause is the other tests.
+    history: History | None = None  # Set if the cause is the other tests.
 
     @property
     def test(self) -> Test:

@@ -241,7 +241,7 @@ class SingleTestSearch:
         finding = for_cause(cause, first_line_only(failing), first_line_only(passing)).finding
         if blamed:
             finding = with_origin_of(blamed, finding)
-        return self._described(finding, failing, passing, self.trials.run(seen_in))
+        return replace(self._described(finding, failing, passing, self.trials.run(seen_in)), leaks_at=cause.consumers)
 
     def _described(self, finding: Finding, failing: Run, passing: Run, *others: Run) -> Dependence:
         suite = self.collected.suite
@@ -253,7 +253,6 @@ class SingleTestSearch:
             failure_of(failing.outcome, suite.root),
             failing.order,
             passing.order,
-            seconds=passing.cpu,
             met={*failing.sites, *passing.sites},
             example=self.example,
         )

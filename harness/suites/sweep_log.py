@@ -20,6 +20,7 @@ class Swept(NamedTuple):
     outcome: TestOutcome
     seconds: float
     sites: Mapping[str, SiteUse]
+    walkers: Sequence[str] = ()  # In a detailed sweep: each site that saw a reordered set, with the set's name.
     children: ChildFacts = ChildFacts()
     graph_failure: str = ""  # Why a graph of its could not be rebuilt in another order.
     only_order_differs: bool = False  # Its failed assertion compared the same values in two orders.

@@ -7,8 +7,11 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
+
+from anyorder.harness.interrupts import stopping_gently
 
 TARGET = """
 import os, pathlib, time
@@ -61,3 +64,45 @@ def test_the_report_is_saved_though_the_terminal_is_gone(tmp_path):
     os.close(terminal)
     child.send_signal(signal.SIGHUP)
     assert_stopped_gently(child, tmp_path)
+
+
+def test_a_signal_stays_ignored_under_nohup():
+    earlier, stops = signal.signal(signal.SIGHUP, signal.SIG_IGN), []
+    try:
+        with stopping_gently(lambda: stops.append("stop")):
+            signal.raise_signal(signal.SIGHUP)
+            assert stops == []
+            signal.raise_signal(signal.SIGTERM)
+            signal.raise_signal(signal.SIGTERM)
+            assert stops == ["stop"]
+            with pytest.raises(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGINT)
+    finally:
+        signal.signal(signal.SIGHUP, earlier)
+
+
+def hung_up_on(words, folder, is_ready):
+    """The exit status of a command that gets SIGHUP once `is_ready` holds."""
+    env = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[2] / "examples/circuits")}
+    command = [sys.executable, "-m", "anyorder.cli", *words]
+    with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL) as child:
+        while child.poll() is None and not is_ready():
+            time.sleep(0.02)
+        child.send_signal(signal.SIGHUP)
+    return child.returncode
+
+
+@pytest.mark.slow
+def test_a_recording_keeps_what_was_handed_over(tmp_path):
+    script = "import circuits, time\ncircuits.share_gates(circuits.Circuit('out and a b\\nspare and a b'))\n"
+    (tmp_path / "script.py").write_text(script + "open('ready', 'w').close()\ntime.sleep(60)")
+    words = ["record", "--target", "circuits_anyorder:Circuits", "--out", "corpus", "--", sys.executable, "script.py"]
+    assert hung_up_on(words, tmp_path, (tmp_path / "ready").exists) == 128 + signal.SIGHUP
+    assert len(list(tmp_path.glob("corpus/*.circuit"))) == 1
+
+
+@pytest.mark.slow
+def test_a_campaign_keeps_its_finding(tmp_path):
+    words = ["fuzz", "--target", "circuits_anyorder:Circuits", "--seed", "1", "--jobs", "1", "--json", "report.json"]
+    assert hung_up_on(words, tmp_path, lambda: any(tmp_path.glob("found/*.toml"))) == 130
+    assert json.loads((tmp_path / "report.json").read_text())["findings"]

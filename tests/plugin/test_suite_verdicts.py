@@ -124,6 +124,52 @@ def test_two_sets_on_one_line_are_two_findings_that_replay_apart(tmp_path, reads
     assert [project.light_replay(files[name])[0] for name in ("reads", "writes")] == [1, 0]
 
 
+MANY = """
+    import os, pytest, planner
+
+    @pytest.fixture(autouse=True)
+    def counted():
+        with open(os.environ["PIDS"], "a") as pids:
+            print(os.getpid(), file=pids)
+
+    @pytest.mark.parametrize("number", range(60))
+    def test_plan(number):
+        assert planner.plan(number) == ["a", "b"]
+        assert number != 58 or planner.stores() == ["x", "y"]
+"""
+PLANS = """
+    def plan(number):
+        names = {"a", "b"}
+        steps = list(names)  # steps
+        if number == 59:
+            assert next(iter(names)) == "a"  # same set
+        return steps
+
+    def stores():
+        return list({"x", "y"})  # stores
+"""
+
+
+@pytest.mark.slow
+def test_many_tests_of_one_cause_share_their_runs_and_hide_no_other(tmp_path):
+    project, pids = Project(tmp_path / "project", planner=PLANS, test_a=MANY), tmp_path / "pids"
+    _, report = project.suite("--package", "planner", "--orders", 3, PIDS=str(pids))
+    counts = {first_line_of(each): len(report["dependent_tests"][each["id"]]) for each in report["findings"]}
+    expected = {"steps": 60, "stores": 1, "same set": 1}
+    assert counts == {project.line("planner.py", mark): count for mark, count in expected.items()}
+    assert len(set(pids.read_text().split())) < 120 and report["unjudged"] == []
+
+
+@pytest.mark.slow
+def test_a_cause_on_import_is_blamed_once_for_all_its_tests(tmp_path):
+    tests = (
+        "import pytest, early\n@pytest.mark.parametrize('n', range(20))\ndef test_it(n): assert early.NAMES[0] == 'a'"
+    )
+    _, report = Project(tmp_path, early='NAMES = list({"a", "b"})', test_a=tests).suite("--orders", 2)
+    assert list(map(first_line_of, report["findings"])) == ["early.py:1"] and report["unjudged"] == []
+    assert list(map(len, report["dependent_tests"].values())) == [20]
+
+
 @pytest.mark.slow
 def test_replay_fails_for_a_change_that_mends_one_test_and_breaks_another(tmp_path):
     tests = """

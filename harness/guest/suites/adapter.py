@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 
 from .. import invoke
-from ..core import control
+from ..core import control, evidence
 from ..graphs import handover
 from ..sources import workers
 from .collected import CollectedTests, TestName
@@ -27,20 +27,27 @@ def _with_followers(tests: Sequence[TestName], last: TestName | None = None) -> 
     return zip(tests, [*tests[1:], last], strict=False)
 
 
+def _walkers(evidence_by_site: Mapping[str, Any]) -> list[str]:
+    consumers = (entry for site in evidence_by_site.values() for entry in site["consumers"].items())
+    return [f"{site}: {operand}" for site, consumer in consumers for operand in consumer["operands"] or [""]]
+
+
 def _sweep(collected: CollectedTests, request: Mapping[str, Any]) -> None:
     """Logs each test as it ends, so that a crash or a hang loses only the test that it happens in."""
     with open(request["log"], "w", encoding="utf-8", buffering=1) as log:
         log.write("\n")  # pytest has started.
         for (test, following), number in zip(_with_followers(request["tests"]), request["order_of"], strict=True):
-            variant, began = control.begin(request["orders"][number]), time.monotonic()
+            variant, began = control.begin(request["orders"][number], request["detail"]), time.monotonic()
             outcome = collected.run(test, following)
             control.settle()  # Wider fixtures live on, with lists made from the sets that this test ordered.
             met = variant.trace()
+            met["evidence"] = {site: evidence.to_data(notes) for site, notes in variant.evidence.items()}
             workers.add_reports(variant, met)
             entry = {  # The fields of the host's `Swept`.
                 "outcome": outcome,
                 "seconds": time.monotonic() - began,
                 "sites": met["sites"],
+                "walkers": _walkers(met["evidence"]),
                 "children": met.get("children"),
                 "graph_failure": handover.watcher.take_failure() if handover.watcher else "",
                 "only_order_differs": collected.observer.only_order_differs,
