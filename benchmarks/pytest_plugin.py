@@ -48,7 +48,7 @@ SLICES = {
         "sympy", tuple(f"sympy.{name}" for name in (*SYMPY_TESTS, "unify", "strategies", "multipledispatch"))
     ),
     "dask": Slice("dask", tuple(f"dask.tests.test_{name}" for name in ("core", "optimization", "order", "rewrite"))),
-    # It also needs duckdb and pandas. Its TPC queries need data that the sdist lacks.
+    # It also needs duckdb and pandas. Its TPC queries are too slow for a slice.
     "sqlglot": Slice("sqlglot", ("tests/test_executor.py", "tests/test_diff.py"), "sqlglot==25.3.3", left_out="tpc"),
 }
 

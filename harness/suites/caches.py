@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import posixpath
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ class Caches(NamedTuple):
     """Paths from the project's root."""
 
     confirmed: tuple[str, ...]
-    suspected: tuple[str, ...]  # They are named like caches, but could not be set aside or were not made again.
+    suspected: tuple[str, ...]  # They are named like caches, but could not be tried.
 
 
 def find_caches(collected: Collected) -> Caches:
@@ -28,7 +29,10 @@ def find_caches(collected: Collected) -> Caches:
     tried = sorted(files, key=lambda file: ("cache" not in file.lower(), next(turns[readers[file]])))[:_MAX_TRIED]
     # Those that collecting reads come last, since each takes a new session.
     tried.sort(key=lambda file: readers[file] is None)
+    tried = [file for file in tried if collected.can_set_aside(file)]
     made = [file for file in tried if collected.makes_again(file, readers[file])]
-    folders = {file.rpartition("/")[0] for file in made}
-    made += [file for file in named_so if file not in tried and file.rpartition("/")[0] in folders]
-    return Caches(tuple(made), tuple(file for file in named_so if file not in made))
+    # A file that was not tried is taken to be what those beside it are.
+    cache_folders, known_folders = ({posixpath.dirname(file) for file in each} for each in (made, tried))
+    untried = [file for file in named_so if file not in tried]
+    made += [file for file in untried if posixpath.dirname(file) in cache_folders]
+    return Caches(tuple(made), tuple(file for file in untried if posixpath.dirname(file) not in known_folders))

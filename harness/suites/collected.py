@@ -119,10 +119,8 @@ class Collected:
             "own_options": OWN_OPTIONS,
         }
         paths = None if files is None else dict(zip(files, view.words(files), strict=True))
-        # A file in a folder whose writes are real must never be deleted.
-        caches = (suite.root / file for file in details.pop("without", suite.caches))
-        private = [path for path in caches if view.extent.protects(str(path.parent.resolve() / path.name))]
-        without = [str(view.path(path)) for path in private]
+        caches = filter(self.can_set_aside, details.pop("without", suite.caches))
+        without = [str(view.path(suite.root / file)) for file in caches]
         return {"do": action, "suite": settings, "files": paths, "without": without, **details}
 
     def _start(self) -> Run:
@@ -226,6 +224,11 @@ class Collected:
         """The project's files that some run read before it wrote them, each with the test that did, if any."""
         lines = self._reads.read_text(encoding="utf-8").splitlines()
         return {file: test and Test(*test) for file, test in map(json.loads, reversed(lines))}
+
+    def can_set_aside(self, file: str) -> bool:
+        """Not so for a file in a folder whose writes are real, which must never be deleted."""
+        path = self.suite.root / file
+        return self.session.view.extent.protects(str(path.parent.resolve() / path.name))
 
     def makes_again(self, file: str, reader: Test | None) -> bool:
         """Whether the reader, or else collecting, writes this file when it is gone."""

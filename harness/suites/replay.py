@@ -32,7 +32,7 @@ from .wording import first_line_only
 # New orders. The most is twice what a marked test gets, since "fixed" is a stronger claim than "nothing found".
 _MOST_ORDERS, _FEWEST_ORDERS = 64, 6
 _SECONDS_FOR_ORDERS = 2.0  # Only tests that need longer than this for the most orders get fewer.
-_MAX_BY_THEMSELVES = 8
+_MAX_BY_THEMSELVES = 8  # Tests. Each takes three forks.
 _FRESH_ORDERS_FOR_IMPORT = 4  # Where the saved cause is on import. Any other cause gets one.
 
 
@@ -136,11 +136,23 @@ class _SuiteReplay(Replay):
         swept = sum(verdict.variants for verdict in self._result.verdicts.values())
         return Report(variants=2 + swept, sites=len(self._collected.session.known_sites))
 
-    def _steady_failures(self) -> Iterator[tuple[Test, Run]]:
+    def _steady_failures(self) -> Iterator[tuple[SavedTest, Run]]:
         """The tests that no order lets pass, each with its run in the base order."""
         for saved in self._saved:
             if not self._result.verdicts[saved.test].passed and fails(base := self._searches[saved.test].base):
-                yield saved.test, base
+                yield saved, base
+
+    def _why_not_run(self, tests: Iterable[Test]) -> str | None:
+        """Names the first of these that is gone or skipped."""
+        for test in tests:
+            if not self._result.verdicts[test].passed:
+                name = test.shown(self._collected.suite.root)
+                search = self._searches.get(test) or SingleTestSearch(self._collected, [test])
+                if search.base.outcome.value == "absent":
+                    return f"there is no test {name}; if it was renamed, edit or delete this reproducer"
+                if search.base.outcome.value == "skipped":
+                    return f"{name} was skipped"
+        return None
 
     @property
     def _lacks_options(self) -> bool:
@@ -149,12 +161,12 @@ class _SuiteReplay(Replay):
     def in_every_order(self) -> Finding | None:
         """A change that mends one test and makes another fail for good has only chosen one of the orders."""
         old, root = self.reproducer.finding, self._collected.suite.root
-        for test, run in self._steady_failures():
-            if run.facts.adapter.get("is_collection_error") or self._lacks_options:
+        for saved, run in self._steady_failures():
+            if run.facts.adapter.get("is_collection_error") or self._lacks_options or self._why_not_run(saved.tests):
                 continue
             error, order_only = run.outcome.error, run.facts.adapter.get("only_order_differs")
             kind = old.kind if order_only else run.outcome.kind
-            summary = f"{test.shown(root)}: {describe(first_line_only(run).outcome)}, now in every order"
+            summary = f"{saved.test.shown(root)}: {describe(first_line_only(run).outcome)}, now in every order"
             hints = ("if the new order is the right one, change the test to expect it",)
             return replace(
                 old, kind=kind, order="any", summary=summary, error=error, hints=hints, passing_order="", swap=None
@@ -163,30 +175,18 @@ class _SuiteReplay(Replay):
 
     def why_untested(self) -> str | None:
         root = self._collected.suite.root
-        for test, run in self._steady_failures():
+        if why := self._why_not_run(self._result.verdicts):
+            return why
+        for saved, run in self._steady_failures():
             advice = f"; it was found with options in {OPTIONS_VARIABLE}, so set that" if self._lacks_options else ""
-            return f"{test.shown(root)} cannot be run: {describe(run.outcome)}{advice}"
-        for saved in self._saved:
-            if self._result.verdicts[saved.test].passed:
-                continue
-            outcome = self._searches[saved.test].base.outcome.value
-            if outcome == "absent":
-                return f"there is no test {saved.test.shown(root)}; if it was renamed, edit or delete this reproducer"
-            if outcome == "skipped":
-                return f"{saved.test.shown(root)} was skipped"
+            return f"{saved.test.shown(root)} cannot be run: {describe(run.outcome)}{advice}"
+        for test, search in self._searches.items():
+            if search.unexplained:
+                return f"{test.shown(root)}: {search.unexplained}"
         if self._saved[0].is_about_history:
-            return self._why_history_untested()
-        verdicts = {saved.test.shown(root): self._result.verdicts[saved.test] for saved in self._saved}
-        return next(
-            (f"{row.name}: {row.why_unjudged}" for row in account_of(verdicts).unjudged if row.need != "optional"), None
-        )
-
-    def _why_history_untested(self) -> str | None:
-        """An earlier test that no longer runs changes nothing, which proves no fix."""
-        for test in dict.fromkeys(test for saved in self._saved for test in saved.tests[:-1]):
-            if SingleTestSearch(self._collected, [test]).base.outcome.value in ("absent", "skipped"):
-                return f"{test.shown(self._collected.suite.root)} no longer runs; search again with --vary history"
-        return None
+            return None
+        account = account_of({saved.test.shown(root): self._result.verdicts[saved.test] for saved in self._saved})
+        return next((f"{row.name}: {row.why_unjudged}" for row in account.unjudged if row.need != "optional"), None)
 
 
 def replay(reproducer: Reproducer, path: Path, python: str | None) -> Report:

@@ -17,7 +17,6 @@ from .single_test import SingleTestSearch, fails, outcome_of
 from .suite import Suite, Test
 from .sweeps import Listener, Sweeps, native_orders, orders_to_sweep, other_hash_seeds
 
-_FEWEST_TEST_ORDERS = 1  # The reverse. With --vary history there is one order of the tests for every two other orders.
 _BEHIND_CACHE = (
     "{} seems to be a cache that could hide an order, and it could not be set aside; delete it and run again"
 )
@@ -120,7 +119,7 @@ class SuiteSearch:
 
     def _reorder_tests(self, sweeps: Sweeps, count: int) -> None:
         kept_files = {test.file for test in sweeps.tests if self._plans[test].declares_its_place}
-        orders = other_test_orders(sweeps.tests, kept_files, max(_FEWEST_TEST_ORDERS, count // 2), self._suite.seed)
+        orders = other_test_orders(sweeps.tests, kept_files, count // 2, self._suite.seed)
         for number, tests in enumerate(orders, 1):
             sweeps.run_reordered(tests, f"order of the tests {number} of {len(orders)}")
 

@@ -41,6 +41,9 @@ TESTS = """
     def test_plan(way):
         assert getattr(planner, way)() == "a b"
 
+    def test_data():
+        assert open("cache_sizes.txt").read() == "1 2"
+
     def test_fixture(cache):
         if cache.get("plans/first", None) is None:
             cache.set("plans/first", list({"a", "b"}))  # fixture
@@ -54,6 +57,7 @@ def cached(tmp_path_factory):
     project.write("plan.txt", "a b")
     project.write("names.txt", "a b")
     project.write("real/plan.cache", "a b")
+    project.write("cache_sizes.txt", "1 2")
     project.edit("pyproject.toml", "[tool.", '[tool.anyorder]\nreal-folders = ["real"]\n[tool.')
     return project, project.light_pytest("--anyorder=planner", "--anyorder-orders=2")
 
@@ -71,7 +75,7 @@ def test_so_does_one_behind_pytests_own_cache(cached):
 
 def test_a_cache_that_cannot_be_set_aside_is_named(cached):
     note = r"not compared: real/plan.cache seems to be a cache.*:\n  test_plans.py::test_plan\[unreachable]\n"
-    assert re.search(note, cached[1].output)
+    assert re.search(note, cached[1].output) and "cache_sizes" not in cached[1].output
 
 
 def test_the_users_files_stay_and_a_replay_sets_them_aside_too(cached):
