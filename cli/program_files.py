@@ -14,7 +14,7 @@ from anyorder.cli.output import FILE, option_group
 from anyorder.harness.errors import UsageError
 from anyorder.harness.paths import write_atomically
 from anyorder.harness.stored.reproducer import Reproducer
-from anyorder.ir.formats.parser import Source, load_source, read_source
+from anyorder.ir.formats.parser import ParsedFile, load_source, read_source
 
 _MAX_INPUT_BYTES = 256 * 2**20  # The JSON of one container of the largest size that can run.
 
@@ -36,7 +36,7 @@ input_options = option_group(
 )
 
 
-def read_program(path: Path, check: bool = True) -> Source:
+def read_program(path: Path, check: bool = True) -> ParsedFile:
     """The program in a text file or in a reproducer."""
     if path.suffix != ".toml":
         return load_source(path, check)
@@ -50,7 +50,7 @@ def split_names(values: Iterable[str]) -> list[str]:
     return [name for value in values for name in value.replace(",", " ").split()]
 
 
-def ids_of(source: Source, names: Iterable[str], path: Path) -> list[int]:
+def ids_of(source: ParsedFile, names: Iterable[str], path: Path) -> list[int]:
     """Nodes and states by the names that the file gives them, or else by those that `show` prints."""
     printed = {f"{'s' if isinstance(each, ir.State) else 'n'}{id}": [id] for id, each in source.program.by_id().items()}
     ids = []

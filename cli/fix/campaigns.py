@@ -16,13 +16,13 @@ from anyorder.harness.paths import portable, project_root
 
 from .generated_code import NoTest, TestFiles, rendered
 from .plain_runs import SCRIPT, PlainRun
-from .subject import Saved, Subject
+from .subject import FixSubject, Saved
 
 _SCRIPT_SECONDS = 600.0
 _SCRIPT_SHOWS_BUG = 1  # An exported script exits with 2 if it cannot run at all.
 
 
-class CampaignSubject(Subject):
+class CampaignSubject(FixSubject):
     """Its plain runs are those of a script: the one that the target exported, or one for the user's class."""
 
     def __init__(self, saved: Sequence[Saved], python: str | None) -> None:

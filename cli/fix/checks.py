@@ -18,14 +18,14 @@ from anyorder.harness.stored.tables import BadTable, read_table
 
 from .generated_code import NoTest, TestFiles
 from .graph_tests import UsersCode, graph_test
-from .plain_runs import Call, PlainRun
-from .subject import Saved, Subject, Unverified
+from .plain_runs import FunctionCall, PlainRun
+from .subject import FixSubject, Saved, Unverified
 
 _SEARCH_SEED = 7  # Not the default of `check`, so that the search which verifies a patch takes new orders.
 _IMPORT_SECONDS = 120.0  # A plain process also imports, which `--timeout` does not count.
 
 
-class CheckSubject(Subject):
+class CheckSubject(FixSubject):
     """All its reproducers have the same `[target]` table."""
 
     def __init__(self, saved: Sequence[Saved], python: str | None) -> None:
@@ -72,7 +72,7 @@ class CheckSubject(Subject):
         call, command = None, spec.portable_arguments
         if target.function is not None:
             folder = os.path.relpath(target.import_root or spec.folder, self.root)
-            call = Call(target.module, target.function, folder, calls, expected)
+            call = FunctionCall(target.module, target.function, folder, calls, expected)
         elif target.program:
             command = spec.portable_command
         else:

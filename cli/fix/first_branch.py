@@ -16,7 +16,7 @@ from anyorder.harness.guest.tracing.line_log import MAX_LINES
 from anyorder.harness.isolation.settings import exchange_folder
 from anyorder.harness.paths import portable
 
-from .subject import Saved, Subject
+from .subject import FixSubject, Saved
 
 
 class _Step(NamedTuple):
@@ -28,7 +28,7 @@ class _Step(NamedTuple):
     line: int
 
 
-def describe_first_branch(subject: Subject, saved: Saved, finding: Finding) -> str:
+def describe_first_branch(subject: FixSubject, saved: Saved, finding: Finding) -> str:
     blamed = next((place for place in finding.blame if place.role == "iterated"), None)
     if blamed is None or saved.reproducer.passing is None:
         return "there is no branch to show, since the finding has no line with a passing and a failing order"

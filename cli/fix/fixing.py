@@ -22,7 +22,7 @@ from .generated_code import NoTest, TestFiles
 from .patch_search import Patch, PatchSearch
 from .patched_code import Files, PatchedCode, import_folder
 from .places import with_current_places
-from .subject import Saved, Subject, Unverified
+from .subject import FixSubject, Saved, Unverified
 
 # By the `kind` of a reproducer's target. Each is imported when needed, since a campaign's imports are slow.
 _SUBJECTS = {"check": "checks:CheckSubject", "pytest": "suites:SuiteSubject", "fuzz": "campaigns:CampaignSubject"}
@@ -69,14 +69,14 @@ class Fixer:
         for subject in [self._subject_of(group) for group in groups.values()]:
             yield from self._repair(subject, with_tests)
 
-    def _subject_of(self, group: list[Saved]) -> Subject:
+    def _subject_of(self, group: list[Saved]) -> FixSubject:
         path, reproducer = group[0]
         if (kind := reproducer.target["kind"]) not in _SUBJECTS:
             raise UsageError(f"{path}: target.kind is {kind!r}, which this anyorder cannot fix")
-        subject: Subject = resolve_name(f"{__package__}.{_SUBJECTS[kind]}")(group, self._python)
+        subject: FixSubject = resolve_name(f"{__package__}.{_SUBJECTS[kind]}")(group, self._python)
         return subject
 
-    def _repair(self, subject: Subject, with_tests: bool) -> list[Repair]:
+    def _repair(self, subject: FixSubject, with_tests: bool) -> list[Repair]:
         repairs = [self._replayed(each, subject.root) for each in subject.saved]
         failing = [repair for repair in repairs if not repair.why_no_patch]
         self._remember(Path(place.file) for repair in failing for place in repair.finding.blame)
@@ -105,7 +105,7 @@ class Fixer:
         reason = f"it cannot be replayed: {why}" if why else "it no longer fails"
         return Repair(saved, finding, why_no_patch=[reason], why_no_test=reason, why_unjudged=why or "")
 
-    def _add_test(self, subject: Subject, repair: Repair) -> None:
+    def _add_test(self, subject: FixSubject, repair: Repair) -> None:
         self._progress(f"making a regression test for {repair.finding.id}")
         try:
             files = subject.regression_test(repair.saved, repair.finding)
@@ -115,7 +115,7 @@ class Fixer:
         except OSError as error:
             repair.why_no_test = f"it could not be saved beside the reproducer: {error.strerror}"
 
-    def _explain_failure(self, subject: Subject, repair: Repair) -> None:
+    def _explain_failure(self, subject: FixSubject, repair: Repair) -> None:
         if repair.finding.order == "any":
             repair.why_no_patch = ["it fails in every order, so no choice of order can mend it"]
             return
@@ -123,7 +123,7 @@ class Fixer:
         self._progress(f"following both orders of {repair.finding.id}")
         repair.first_branch = describe_first_branch(subject, repair.saved, repair.finding)
 
-    def _add_patch(self, subject: Subject, repairs: list[Repair], given: list[Finding]) -> None:
+    def _add_patch(self, subject: FixSubject, repairs: list[Repair], given: list[Finding]) -> None:
         search = PatchSearch(subject, lambda files: self._why_hidden(subject, files), self._progress)
         try:
             patch = search.run([*given, *subject.other_findings()])
@@ -143,7 +143,7 @@ class Fixer:
         folder = Path(os.path.commonpath([import_folder(path, root) for path in patch.files]))
         return VerifiedPatch(patch.files, patch.edits, unified_diff(self.originals, patch.files, folder), folder, root)
 
-    def _why_hidden(self, subject: Subject, files: Files) -> str | None:
+    def _why_hidden(self, subject: FixSubject, files: Files) -> str | None:
         """A failure that was saved beside these reproducers, from another target, must survive the patch."""
         for path, reproducer in self._failures_nearby(subject):
             if any(file.as_posix().endswith(place.file) for file in files for place in reproducer.finding.blame):
@@ -153,7 +153,7 @@ class Fixer:
                     return f"it would hide the {reproducer.finding.kind} finding of {path}; fix that first"
         return None
 
-    def _failures_nearby(self, subject: Subject) -> Iterator[Saved]:
+    def _failures_nearby(self, subject: FixSubject) -> Iterator[Saved]:
         own = [each.path for each in subject.saved]
         beside = sorted(file for folder in {path.parent for path in own} for file in folder.glob("*.toml"))
         for path in dict.fromkeys([*(each.path for each in self._saved), *beside]):

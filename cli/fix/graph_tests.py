@@ -17,10 +17,10 @@ from anyorder.harness.findings import Finding
 from anyorder.harness.isolation.extent import find_extent
 from anyorder.harness.isolation.opening import open_view
 from anyorder.harness.isolation.settings import exchange_folder
-from anyorder.harness.patching.source import CannotEdit, Change, SourceFile, apply_changes
+from anyorder.harness.patching.source import CannotEdit, NodeChange, SourceFile, apply_changes
 
 from .generated_code import NoTest, TestFiles, about, rendered, test_name
-from .subject import Saved, Subject
+from .subject import FixSubject, Saved
 
 _LISTINGS = ("failing", "passing")
 _LOAD = "saved_graph()"
@@ -42,7 +42,7 @@ class UsersCode:
     test: str | None = None
 
 
-def graph_test(subject: Subject, saved: Saved, finding: Finding, code: UsersCode) -> TestFiles:
+def graph_test(subject: FixSubject, saved: Saved, finding: Finding, code: UsersCode) -> TestFiles:
     """A copy of the user's file in which the graph is loaded just before it is handed over."""
     with tempfile.TemporaryDirectory(dir=exchange_folder()) as name:
         test = Path(name, test_name(finding))
@@ -63,7 +63,7 @@ def graph_test(subject: Subject, saved: Saved, finding: Finding, code: UsersCode
     )
 
 
-def _save_listings(subject: Subject, saved: Saved, file: Path, folder: Path) -> tuple[int, str | None]:
+def _save_listings(subject: FixSubject, saved: Saved, file: Path, folder: Path) -> tuple[int, str | None]:
     """Returns the line that hands the graph over, and the variable that holds it there."""
     folder.mkdir()
     orders = saved.reproducer.failing, saved.reproducer.passing or saved.reproducer.failing
@@ -82,7 +82,7 @@ def _save_listings(subject: Subject, saved: Saved, file: Path, folder: Path) -> 
     return note["line"], note["variable"]
 
 
-def _ways_to_load(source: SourceFile, line: int, variable: str | None) -> Iterator[Change]:
+def _ways_to_load(source: SourceFile, line: int, variable: str | None) -> Iterator[NodeChange]:
     """A variable is assigned anew, so that later lines see the same graph. Otherwise it is some call's argument."""
     expressions = source.expressions_at(line)
     if variable is not None and expressions:
@@ -90,25 +90,25 @@ def _ways_to_load(source: SourceFile, line: int, variable: str | None) -> Iterat
         whole_line = source.parent(statement) if isinstance(statement, cst.BaseSmallStatement) else statement
         loading = cst.parse_statement(f"{variable} = {_LOAD}")
         if isinstance(whole_line, cst.BaseStatement):
-            yield Change(source, whole_line, lambda old: cst.FlattenSentinel([loading, old]))
+            yield NodeChange(source, whole_line, lambda old: cst.FlattenSentinel([loading, old]))
     arguments = [node for node in expressions if isinstance(source.parent(node), cst.Arg)]
     for node in [each for each in arguments if isinstance(each, (cst.Call, cst.Attribute, cst.Subscript))][
         :_MOST_ARGUMENTS
     ]:
-        yield Change(source, node, lambda _: cst.parse_expression(_LOAD))
+        yield NodeChange(source, node, lambda _: cst.parse_expression(_LOAD))
 
 
-def _other_tests(source: SourceFile, kept: str) -> Iterator[Change]:
+def _other_tests(source: SourceFile, kept: str) -> Iterator[NodeChange]:
     """Removes all test functions and classes but those on the way to the test that is named so."""
     names = kept.partition("[")[0].split("::")
     for kind, prefix in ((cst.FunctionDef, "test"), (cst.ClassDef, "Test")):
         for node in source.nodes(kind):
             name = node.name.value  # type: ignore[attr-defined]
             if name.startswith(prefix) and name not in names and source.enclosing(node, cst.FunctionDef) is None:
-                yield Change(source, node, lambda _: cst.RemoveFromParent())
+                yield NodeChange(source, node, lambda _: cst.RemoveFromParent())
 
 
-def _test_text(source: SourceFile, loading: Change, code: UsersCode, finding: Finding, root: Path) -> str:
+def _test_text(source: SourceFile, loading: NodeChange, code: UsersCode, finding: Finding, root: Path) -> str:
     search_path = [os.path.relpath(folder, code.folder) for folder in dict.fromkeys([code.file.parent, code.folder])]
     values = {"about": about(finding, root), "code": code, "search_path": search_path}
     start = source.import_position(only_future=True)
@@ -121,13 +121,13 @@ def _test_text(source: SourceFile, loading: Change, code: UsersCode, finding: Fi
     changes = [
         loading,
         *_other_tests(source, code.test or code.function or ""),
-        Change(source, source.module, with_heading),
+        NodeChange(source, source.module, with_heading),
     ]
     copy = apply_changes(changes)[source.path].decode().replace("\r\n", "\n")
     return copy.rstrip("\n") + "\n" + rendered("graph_test_ending.py.jinja", **values)
 
 
-def _tells_listings_apart(test: Path, code: UsersCode, subject: Subject) -> bool:
+def _tells_listings_apart(test: Path, code: UsersCode, subject: FixSubject) -> bool:
     python = find_python(subject.python)
     wanted: dict[tuple[str, ...], int]  # The exit status of each command.
     if code.function is not None:

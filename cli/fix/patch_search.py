@@ -11,11 +11,11 @@ from anyorder.harness.findings import Finding
 from anyorder.harness.isolation.settings import exchange_folder
 from anyorder.harness.patching.package import Sources
 from anyorder.harness.patching.proposals import Proposer
-from anyorder.harness.patching.source import CannotEdit, Edit, apply_changes
+from anyorder.harness.patching.source import CannotEdit, SourceEdit, apply_changes
 from anyorder.harness.paths import portable
 
 from .patched_code import Files, PatchedCode
-from .subject import Subject, Unverified
+from .subject import FixSubject, Unverified
 
 _MOST_SEARCHES = 16  # Each costs about as much as the check that gave the finding.
 _PLAIN_PROCESSES = 6
@@ -37,7 +37,7 @@ class PatchSearch:
     """
 
     def __init__(
-        self, subject: Subject, why_hidden: Callable[[Files], str | None], progress: Callable[[str], None]
+        self, subject: FixSubject, why_hidden: Callable[[Files], str | None], progress: Callable[[str], None]
     ) -> None:
         self._subject, self._why_hidden, self._progress = subject, why_hidden, progress
         self.rejections: list[str] = []  # What was tried, and why it was not kept.
@@ -59,7 +59,7 @@ class PatchSearch:
     def _open(self, patch: Patch) -> list[Finding]:
         return [finding for finding in patch.remaining if finding.id not in self._beyond_edits]
 
-    def _propose(self, patch: Patch) -> dict[str, list[Edit]]:
+    def _propose(self, patch: Patch) -> dict[str, list[SourceEdit]]:
         """By id, for the open findings that have any."""
         findings = [each for each in self._open(patch) if each.kind == "divergent" and each.blame and not each.swap]
         try:
@@ -80,7 +80,7 @@ class PatchSearch:
             self._subject.run_once(seed)
         return log
 
-    def _extend(self, patch: Patch, options: dict[str, list[Edit]]) -> Patch | None:
+    def _extend(self, patch: Patch, options: dict[str, list[SourceEdit]]) -> Patch | None:
         # An edit after which the same line is still blamed may have missed its set, so the others come first.
         doubtful = []
         for edits in _choices(list(options.values())):
@@ -100,7 +100,7 @@ class PatchSearch:
             return self._reject(patch.edits, f"the order is then taken{self._where(stuck)}, where no edit fits")
         return self._extend(patch, options)
 
-    def _try(self, patch: Patch, edits: Sequence[Edit]) -> Patch | None:
+    def _try(self, patch: Patch, edits: Sequence[SourceEdit]) -> Patch | None:
         """The patch with these edits too, unless that is no better."""
         if self._searches >= _MOST_SEARCHES:
             return None
@@ -140,9 +140,9 @@ class PatchSearch:
         return "".join(places) or " elsewhere"
 
 
-def _choices(options: list[list[Edit]]) -> Iterator[list[Edit]]:
+def _choices(options: list[list[SourceEdit]]) -> Iterator[list[SourceEdit]]:
     """First the best edit for every finding at once, which mostly holds. Then each edit for the first finding."""
-    together: list[Edit] = []
+    together: list[SourceEdit] = []
     for best, *_ in options:
         if not any(best.overlaps(other) for other in together):
             together.append(best)

@@ -28,7 +28,7 @@ _ASK_OUTCOME = "import json, runpy, sys; print(json.dumps(runpy.run_path(sys.arg
 
 
 @dataclass(frozen=True)
-class Call:
+class FunctionCall:
     """A function that the regression test calls in each process."""
 
     module: str
@@ -46,7 +46,7 @@ class PlainRun:
     folder: str  # Where to run, from the project's folder.
     timeout: float
     must_agree: bool  # Besides succeeding, all must give the same.
-    call: Call | None = None
+    call: FunctionCall | None = None
     command: tuple[str, ...] = ()  # With `call`, only the arguments. A first word "python" is the interpreter in use.
     watch: tuple[str, ...] = ()
     ignores_numbers: bool = False

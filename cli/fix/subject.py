@@ -27,7 +27,7 @@ class Unverified(Exception):
     """A search ended with no verdict, so it proves nothing of a patch. The message says why."""
 
 
-class Subject(ABC):
+class FixSubject(ABC):
     """One target with all the reproducers that were given for it. Their findings share one patch.
 
     Each call starts new processes, so it sees the `PatchedCode` that is in force.

@@ -17,12 +17,12 @@ from anyorder.harness.suites.stored import plain_arguments, read_target
 from .generated_code import TestFiles
 from .graph_tests import UsersCode, graph_test
 from .plain_runs import PlainRun
-from .subject import Saved, Subject
+from .subject import FixSubject, Saved
 
 _MOST_TESTS = 20  # Of one finding, in each plain process. A replay runs them all.
 
 
-class SuiteSubject(Subject):
+class SuiteSubject(FixSubject):
     """The tests of one finding."""
 
     def __init__(self, saved: Sequence[Saved], python: str | None) -> None:

@@ -21,7 +21,7 @@ from typing import Any
 from anyorder.harness.errors import GuestError, OptionError, UsageError
 from anyorder.harness.findings import Place
 from anyorder.harness.guest import wire
-from anyorder.harness.isolation.view import Snapshot, View
+from anyorder.harness.isolation.view import ProjectView, Snapshot
 from anyorder.harness.paths import cache_folder
 
 from .outcome import Outcome
@@ -91,7 +91,7 @@ class Process:
 
     channel: socket.socket
     pid: int
-    view: View
+    view: ProjectView
     parent: Process | None = None
     popen: subprocess.Popen[bytes] | None = None
     ended: bool = False
@@ -99,7 +99,7 @@ class Process:
     files: Snapshot = Snapshot()  # noqa: RUF009  # What its forks find in the view.
 
     @classmethod
-    def start(cls, python: str, view: View, folder: Path, env: Mapping[str, str]) -> Process:
+    def start(cls, python: str, view: ProjectView, folder: Path, env: Mapping[str, str]) -> Process:
         view.reset(Snapshot())
         ours, theirs = socket.socketpair()
         with theirs, open(view.private / "stderr", "wb") as log:

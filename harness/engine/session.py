@@ -18,7 +18,7 @@ from anyorder.harness.findings import Place
 from anyorder.harness.guest.tracing.reach import SLOWDOWN, Aim
 from anyorder.harness.isolation.extent import find_extent
 from anyorder.harness.isolation.opening import open_view
-from anyorder.harness.isolation.view import View
+from anyorder.harness.isolation.view import ProjectView
 from anyorder.harness.paths import cache_folder
 
 from .draws import Rerun, drawing_sites, draws_of, ending_of
@@ -96,7 +96,7 @@ class Session:
         self.deadline = math.inf  # By `time.monotonic`. Past it, a run raises `PastDeadline`.
         self.files = Files(self.folder, self.watch)
         self._draws = draws_of(target, self.folder, self.packages)
-        self._view: View | None = None
+        self._view: ProjectView | None = None
         # The projects of these are in the view too.
         self.source_folders = [] if plain or target.import_root is None else [target.import_root]
         self._roots: dict[_Guest, Process] = {}  # Each guest's first process.
@@ -141,7 +141,7 @@ class Session:
         self._roots, self._servers = {}, {}
 
     @property
-    def view(self) -> View:
+    def view(self) -> ProjectView:
         if self._view is None:
             if self.whole_program and self.folder == self.folder.parent:
                 raise UsageError("nothing was run, since all of / cannot be kept safe; start in the project's folder")

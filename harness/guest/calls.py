@@ -12,7 +12,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-class Call:
+class TargetCall:
     """A function for the bottom frame to call, and then what came of it."""
 
     def __init__(self, function: Callable[[], object]) -> None:
@@ -30,4 +30,4 @@ class Call:
             self.value = self.error = None
 
 
-Calling = Generator[Call, None, T]
+Calling = Generator[TargetCall, None, T]

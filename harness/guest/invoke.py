@@ -27,7 +27,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import meaning
-from .calls import Call, Calling
+from .calls import Calling, TargetCall
 from .core import control, evidence, loading, sites
 from .core.loading import missing_module
 from .graphs import handover
@@ -248,7 +248,7 @@ class Invoker:
 
     def _attempt(self, request: Mapping[str, Any], load_only: bool) -> Calling[dict[str, Any]]:
         try:
-            call = Call(self.load if load_only else self._action(request.get("argument")))
+            call = TargetCall(self.load if load_only else self._action(request.get("argument")))
             if not self.plain:
                 self._before_call(request)
             yield call

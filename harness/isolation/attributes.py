@@ -28,7 +28,7 @@ class _Call(NamedTuple):
     follows_link: bool = True
 
 
-class _Machine(NamedTuple):
+class _Architecture(NamedTuple):
     audit_code: int
     seccomp: int
     calls: dict[int, _Call]
@@ -53,8 +53,8 @@ _AARCH64 = {
     88: _Call(0, 1, 3),  # utimensat
 }
 _MACHINES = {
-    "x86_64": _Machine(0xC000003E, 317, _X86_64 | _EVERYWHERE),
-    "aarch64": _Machine(0xC00000B7, 277, _AARCH64 | _EVERYWHERE),
+    "x86_64": _Architecture(0xC000003E, 317, _X86_64 | _EVERYWHERE),
+    "aarch64": _Architecture(0xC00000B7, 277, _AARCH64 | _EVERYWHERE),
 }
 
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06

@@ -21,7 +21,7 @@ from . import landlock
 from .extent import Extent, is_within, listing, matches
 from .mirror import FOLDER, Entry, link_to
 from .supervisor import Supervisor
-from .view import Unavailable, View, write_replacement
+from .view import ProjectView, Unavailable, write_replacement
 
 MAX_COPIED_BYTES, MAX_COPIED_ENTRIES = 1 << 30, 60_000
 """Past these, the largest files and the furthest folders are linked. Python code gets a copy when it writes to one."""
@@ -127,7 +127,7 @@ class _Plan:
                             self._entries.setdefault(entry.path, link_to(entry.path))
 
 
-class CopiedView(View):
+class CopiedView(ProjectView):
     """Runs start in the copy, and Python processes take every path of the real project to mean the copy's.
 
     Any other program that is led to the real project can read it, and gets `EACCES` if it tries to change it.

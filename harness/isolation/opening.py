@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from anyorder.harness.errors import UsageError
 
 from .extent import Extent
-from .view import Unavailable, View
+from .view import ProjectView, Unavailable
 
 WAY_VARIABLE = "ANYORDER_ISOLATION"
 WAYS = {"overlay": "overlay:OverlayView", "copy": "copied:CopiedView"}  # Best first. Each is imported when needed.
@@ -21,19 +21,19 @@ _ADVICE = (
 )
 
 
-def open_view(extent: Extent) -> View:
+def open_view(extent: Extent) -> ProjectView:
     """The caller must close it. Raises `UsageError` if no way can be had."""
     wanted = os.environ.get(WAY_VARIABLE)
     if wanted and wanted not in WAYS:
         raise UsageError(f"{WAY_VARIABLE}={wanted}: expected {' or '.join(WAYS)}")
     if not extent.folders:
-        return View(extent)
+        return ProjectView(extent)
     reasons = []
     for name in [wanted] if wanted else WAYS:
         try:
             if sys.platform != "linux":
                 raise Unavailable("it needs Linux")
-            view: View = resolve_name(f"{__package__}.{WAYS[name]}")(extent)
+            view: ProjectView = resolve_name(f"{__package__}.{WAYS[name]}")(extent)
             return view
         except Unavailable as reason:
             reasons.append(f"no {name} ({reason})")

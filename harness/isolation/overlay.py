@@ -17,7 +17,7 @@ from typing import Any
 from .extent import is_within, listing
 from .linux import checked, libc
 from .mirror import Entry, remove, set_times, stamp_of
-from .view import Snapshot, Unavailable, View, write_replacement
+from .view import ProjectView, Snapshot, Unavailable, write_replacement
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _MAX_LINKED_BYTES = 256 << 20  # Single files outside the project are copied up to here, and read-only past it.
@@ -63,7 +63,7 @@ def _is_replaced(path: str) -> bool:
         return True
 
 
-class OverlayView(View):
+class OverlayView(ProjectView):
     """What runs write goes to the top layer. A reset looks at that alone, so it costs what was written."""
 
     _keeper: subprocess.Popen[bytes] | None = None

@@ -48,7 +48,7 @@ def write_replacement(file: Path, content: bytes, original: str) -> None:
         os.utime(file, (status.st_atime, status.st_mtime + 1))
 
 
-class View:
+class ProjectView:
     """The project as the code under test sees it. What that writes stays in the view, until `reset` undoes it.
 
     All that the view keeps on disk is below `root`. Cutting `root` off a path that a run has seen gives the real path,

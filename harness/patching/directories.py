@@ -8,7 +8,7 @@ import libcst as cst
 
 from .ranks import Rank
 from .sorting import sorted_in_place
-from .source import Change, Edit, SourceFile
+from .source import NodeChange, SourceEdit, SourceFile
 from .syntax import call, called_name, is_name, last_name, method_call
 from .uses import is_variable, references
 
@@ -16,11 +16,11 @@ _LISTERS = ("listdir", "scandir", "glob", "iglob", "rglob", "iterdir", "walk", "
 _BY_NAME = "lambda entry: entry.name"
 
 
-def directory_edits(source: SourceFile, line: int) -> Iterator[Edit]:
+def directory_edits(source: SourceFile, line: int) -> Iterator[SourceEdit]:
     for listing in dict.fromkeys(_listings_read_at(source, line)):
         if changes := tuple(_sorted_listing(source, listing)):
             where = f"in {source.path.name}, line {source.line_of(listing)}"
-            yield Edit(f"sort `{source.text_of(listing)}` {where}", Rank.PLAIN_SORT, changes)
+            yield SourceEdit(f"sort `{source.text_of(listing)}` {where}", Rank.PLAIN_SORT, changes)
 
 
 def _listings_read_at(source: SourceFile, line: int) -> Iterator[cst.Call]:
@@ -38,7 +38,7 @@ def _is_listing(node: cst.Call) -> bool:
     return called_name(node) in _LISTERS and not is_syntax_walk
 
 
-def _sorted_listing(source: SourceFile, listing: cst.Call) -> Iterator[Change]:
+def _sorted_listing(source: SourceFile, listing: cst.Call) -> Iterator[NodeChange]:
     name, parent = called_name(listing), source.parent(listing)
     key = _BY_NAME if name == "scandir" else None
     if name in ("walk", "fwalk"):
@@ -48,18 +48,18 @@ def _sorted_listing(source: SourceFile, listing: cst.Call) -> Iterator[Change]:
             reads = (each for each in references(source, parent.asname.name) if each is not parent.asname.name)
             yield from (sorted_in_place(source, each, key) for each in reads)
     elif isinstance(parent, cst.Arg) and called_name(source.parent(parent)) == "next":
-        yield Change(source, listing, lambda entries: call("iter", call("sorted", entries, key)))
+        yield NodeChange(source, listing, lambda entries: call("iter", call("sorted", entries, key)))
     else:
         yield sorted_in_place(source, listing, key)
 
 
-def _sorted_walk(source: SourceFile, walk: cst.Call) -> Change:
+def _sorted_walk(source: SourceFile, walk: cst.Call) -> NodeChange:
     """A loop sorts the two lists in place, since it may also prune the folders that the walk goes on to."""
     loop = source.parent(walk)
     if isinstance(loop, cst.For) and isinstance(loop.target, cst.Tuple) and isinstance(loop.body, cst.IndentedBlock):
         lists = [element.value for element in loop.target.elements[1:3]]
         if len(lists) == 2 and all(isinstance(each, cst.Name) for each in lists):
-            return Change(source, loop, _sort_in_loop)
+            return NodeChange(source, loop, _sort_in_loop)
 
     def sorted_triples(walked: cst.Call) -> cst.BaseExpression:
         code = "sorted((folder, sorted(folders), sorted(files)) for folder, folders, files in walk)"
@@ -67,7 +67,7 @@ def _sorted_walk(source: SourceFile, walk: cst.Call) -> Change:
         generator = cst.ensure_type(triples.args[0].value, cst.GeneratorExp)
         return triples.with_deep_changes(generator.for_in, iter=walked)
 
-    return Change(source, walk, sorted_triples)
+    return NodeChange(source, walk, sorted_triples)
 
 
 def _sort_in_loop(loop: cst.For) -> cst.For:

@@ -14,7 +14,7 @@ import libcst as cst
 from .makers import as_dict, makes_set
 from .package import Sources
 from .ranks import Rank
-from .source import CannotEdit, Change, Edit, Rewrite, SourceFile
+from .source import CannotEdit, NodeChange, Rewrite, SourceEdit, SourceFile
 from .syntax import call, called_name, is_name, last_name, method_call
 from .uses import Use, is_target, references, use_of
 
@@ -28,7 +28,7 @@ class _NeedsRealSet(Exception):
     """The set goes where a dict might not do."""
 
 
-def dict_edits(sources: Sources, source: SourceFile, walked: cst.BaseExpression) -> Iterator[Edit]:
+def dict_edits(sources: Sources, source: SourceFile, walked: cst.BaseExpression) -> Iterator[SourceEdit]:
     """`walked` is the expression whose order is taken."""
     conversion = _Conversion(sources)
     try:
@@ -39,7 +39,7 @@ def dict_edits(sources: Sources, source: SourceFile, walked: cst.BaseExpression)
     if conversion.has_met_maker:
         what = f"`{source.text_of(walked)}` in {source.path.name}, line {source.line_of(walked)}"
         rank = Rank.ATTRIBUTE_DICT if conversion.has_met_attribute else Rank.LOCAL_DICT
-        yield Edit(f"make {what}, a dict, which keeps insertion order", rank, tuple(conversion.changes))
+        yield SourceEdit(f"make {what}, a dict, which keeps insertion order", rank, tuple(conversion.changes))
 
 
 class _Conversion:
@@ -47,7 +47,7 @@ class _Conversion:
 
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
-        self.changes: list[Change] = []
+        self.changes: list[NodeChange] = []
         self.has_met_maker = self.has_met_attribute = False
         self._done: set[tuple[str, cst.CSTNode]] = set()
 
@@ -57,7 +57,7 @@ class _Conversion:
         return is_first
 
     def _change(self, source: SourceFile, node: cst.CSTNode, rewrite: Rewrite) -> None:
-        self.changes.append(Change(source, node, rewrite))
+        self.changes.append(NodeChange(source, node, rewrite))
 
     def convert_value(self, source: SourceFile, node: cst.BaseExpression) -> None:
         """Makes an expression that gives the set give the dict."""

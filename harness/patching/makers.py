@@ -8,7 +8,7 @@ import libcst as cst
 
 from .package import Sources, top_of
 from .ranks import Rank
-from .source import Change, Edit, SourceFile, insert_statement
+from .source import NodeChange, SourceEdit, SourceFile, insert_statement
 from .syntax import call, is_name
 
 _ORDERED_SET = r"(?:Ordered|Stable|InsertionOrdered)Set|orderedset|oset"
@@ -36,7 +36,7 @@ def _as_list(display: cst.Set | cst.SetComp) -> cst.BaseExpression:
     return cst.ListComp(display.elt, display.for_in, opening, closing)
 
 
-def ordered_set_edits(sources: Sources, source: SourceFile, line: int) -> Iterator[Edit]:
+def ordered_set_edits(sources: Sources, source: SourceFile, line: int) -> Iterator[SourceEdit]:
     """Uses the package's own ordered set, if it has one, for the sets that this line makes."""
     makers = [node for node in source.expressions_at(line) if makes_set(node)]
     found = _find_ordered_set(sources, source) if makers else None
@@ -49,10 +49,10 @@ def ordered_set_edits(sources: Sources, source: SourceFile, line: int) -> Iterat
             return call(name, _as_list(maker))
         return maker.with_changes(func=cst.Name(name))
 
-    changes = [Change(source, maker, rewrite) for maker in makers]
+    changes = [NodeChange(source, maker, rewrite) for maker in makers]
     if module is not None:
         changes.append(insert_statement(source, source.import_position(), f"from {module} import {name}"))
-    yield Edit(f"use {name} in {source.path.name}, line {line}", Rank.ORDERED_SET, tuple(changes))
+    yield SourceEdit(f"use {name} in {source.path.name}, line {line}", Rank.ORDERED_SET, tuple(changes))
 
 
 def _find_ordered_set(sources: Sources, source: SourceFile) -> tuple[str, str | None] | None:

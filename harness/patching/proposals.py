@@ -20,7 +20,7 @@ from .makers import ordered_set_edits
 from .package import Sources
 from .ranks import Rank
 from .sorting import SeenSet, sorting_edits
-from .source import Change, Edit, SourceFile, apply_changes, insert_statement
+from .source import NodeChange, SourceEdit, SourceFile, apply_changes, insert_statement
 from .syntax import bracketed
 from .uses import Use, is_parameter, is_target, takes_any_iterable, use_of
 
@@ -67,7 +67,7 @@ class Proposer:
     def observed_files(self, log: Path) -> dict[Path, bytes]:
         """The blamed files, changed so that they write to `log` what each suspect expression holds."""
         changes = [_observed(source, node, number) for number, (source, node) in enumerate(self._suspects)]
-        observer = f"__import__('runpy').run_path({str(_OBSERVER)!a})['Observer']({str(log)!a})"
+        observer = f"__import__('runpy').run_path({str(_OBSERVER)!a})['KeyObserver']({str(log)!a})"
         for source in dict.fromkeys(source for source, _ in self._suspects):
             changes.append(
                 insert_statement(source, source.import_position(only_future=True), f"{_NOTE} = {observer}.note")
@@ -82,9 +82,9 @@ class Proposer:
                 keys = _steady_keys([[each["keys"] for each in run[number] if "keys" in each] for run in runs])
                 self._seen[node] = SeenSet(source, node, keys, "set" not in types, "sequence" in types)
 
-    def edits_for(self, finding: Finding) -> list[Edit]:
+    def edits_for(self, finding: Finding) -> list[SourceEdit]:
         """Best first."""
-        edits: list[Edit] = []
+        edits: list[SourceEdit] = []
         lines = list(self._lines_of(finding))
         is_walk_found = False
         for source, line in lines:
@@ -111,11 +111,11 @@ def _suspects(source: SourceFile, line: int) -> list[cst.BaseExpression]:
     return [node for node in possible if use_of(source, node) in _TAKES_ORDER and not is_target(source, node)]
 
 
-def _observed(source: SourceFile, node: cst.BaseExpression, number: int) -> Change:
+def _observed(source: SourceFile, node: cst.BaseExpression, number: int) -> NodeChange:
     def rewrite(value: cst.BaseExpression) -> cst.BaseExpression:
         return bracketed(cst.Call(cst.Name(_NOTE), [cst.Arg(cst.Integer(str(number))), cst.Arg(bracketed(value))]))
 
-    return Change(source, node, rewrite)
+    return NodeChange(source, node, rewrite)
 
 
 def _read_log(log: Path) -> dict[int, list[_Sighting]]:

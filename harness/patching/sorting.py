@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import libcst as cst
 
 from .ranks import Rank
-from .source import Change, Edit, SourceFile
+from .source import NodeChange, SourceEdit, SourceFile
 from .syntax import bracketed, call, called_name, is_name, key_argument, method_call
 from .uses import Use, is_parameter, use_of
 
@@ -32,22 +32,24 @@ class SeenSet:
     also_held_sequences: bool = False
 
 
-def sorting_edits(seen: SeenSet) -> Iterator[Edit]:
+def sorting_edits(seen: SeenSet) -> Iterator[SourceEdit]:
     source, node = seen.source, seen.node
     use = use_of(source, node)
     what = f"`{source.text_of(node)}` in {source.path.name}, line {source.line_of(node)}"
     if use is Use.PRINTED:
         if not seen.also_held_sequences:
-            yield Edit(f"print {what}, with its elements sorted", Rank.PLAIN_SORT, (_printed_in_order(seen),))
+            yield SourceEdit(f"print {what}, with its elements sorted", Rank.PLAIN_SORT, (_printed_in_order(seen),))
         return
     for key in seen.keys[:_MOST_KEYS]:
         function = _key_function(source, node, key)
         by = f", by `{function}`" if function else ""
         if use is Use.POPPED:
             if change := _smallest_for_pop(source, node, function):
-                yield Edit(f"take the smallest of {what}{by}", Rank.SMALLEST_FOR_POP, (change,))
+                yield SourceEdit(f"take the smallest of {what}{by}", Rank.SMALLEST_FOR_POP, (change,))
         elif not (function is None and _is_sorted_already(source, node)):
-            yield Edit(f"sort {what}{by}", _rank_of_sort(seen, use, key), (sorted_in_place(source, node, function),))
+            yield SourceEdit(
+                f"sort {what}{by}", _rank_of_sort(seen, use, key), (sorted_in_place(source, node, function),)
+            )
 
 
 def _rank_of_sort(seen: SeenSet, use: Use | None, key: str) -> Rank:
@@ -85,11 +87,11 @@ def _is_sorted_already(source: SourceFile, node: cst.CSTNode) -> bool:
     return consumer is not None and called_name(consumer) in ("sorted", "min", "max")
 
 
-def sorted_in_place(source: SourceFile, node: cst.BaseExpression, key: str | None) -> Change:
+def sorted_in_place(source: SourceFile, node: cst.BaseExpression, key: str | None) -> NodeChange:
     """`list(x)` becomes `sorted(x)`, and any other `x` is wrapped."""
     consumer = _sole_consumer(source, node)
     if consumer is None or not is_name(consumer.func, "list"):
-        return Change(source, node, lambda items: call("sorted", items, key))
+        return NodeChange(source, node, lambda items: call("sorted", items, key))
 
     def rewrite(listed: cst.Call) -> cst.Call:
         [items] = listed.args
@@ -99,10 +101,10 @@ def sorted_in_place(source: SourceFile, node: cst.BaseExpression, key: str | Non
             arguments = [cst.Arg(items.value), last]
         return listed.with_changes(func=cst.Name("sorted"), args=arguments)
 
-    return Change(source, consumer, rewrite)
+    return NodeChange(source, consumer, rewrite)
 
 
-def _printed_in_order(seen: SeenSet) -> Change:
+def _printed_in_order(seen: SeenSet) -> NodeChange:
     """The text is what one order of the set gave, brackets and all."""
     source, node = seen.source, seen.node
     within = source.enclosing(node, cst.FormattedString)
@@ -123,19 +125,19 @@ def _printed_in_order(seen: SeenSet) -> Change:
     if consumer is not None and is_name(consumer.func, "str", "repr"):
         is_whole_value = isinstance(source.parent(consumer), (cst.Assign, cst.Return, cst.Arg))
         enclose = (lambda text: text) if is_whole_value else bracketed
-        return Change(source, consumer, lambda printed: enclose(text_of(printed.args[0].value)))
+        return NodeChange(source, consumer, lambda printed: enclose(text_of(printed.args[0].value)))
     if isinstance(parent, cst.FormattedStringExpression):
-        return Change(
+        return NodeChange(
             source, parent, lambda field: field.with_changes(expression=text_of(field.expression), conversion=None)
         )
-    return Change(source, node, text_of if isinstance(parent, cst.Arg) else lambda items: bracketed(text_of(items)))
+    return NodeChange(source, node, text_of if isinstance(parent, cst.Arg) else lambda items: bracketed(text_of(items)))
 
 
-def _smallest_for_pop(source: SourceFile, node: cst.BaseExpression, key: str | None) -> Change | None:
+def _smallest_for_pop(source: SourceFile, node: cst.BaseExpression, key: str | None) -> NodeChange | None:
     """`x = s.pop()` becomes `x = min(s)` and `s.remove(x)`. None where the call is not always made."""
     popped = source.parent(source.parent(node))
     if _is_temporary(node):
-        return Change(source, popped, lambda pop: call("min", pop.func.value, key))
+        return NodeChange(source, popped, lambda pop: call("min", pop.func.value, key))
     statement = source.statement_of(popped)
     line = source.parent(statement)
     if not isinstance(line, cst.SimpleStatementLine) or len(line.body) != 1:
@@ -156,7 +158,7 @@ def _smallest_for_pop(source: SourceFile, node: cst.BaseExpression, key: str | N
         rest = cst.ensure_type(line.deep_replace(popped, chosen), type(line)).with_changes(leading_lines=())
         return cst.FlattenSentinel([choice, removal, rest])
 
-    return Change(source, line, rewrite)
+    return NodeChange(source, line, rewrite)
 
 
 def _is_temporary(node: cst.BaseExpression) -> bool:

@@ -115,7 +115,7 @@ class SourceFile:
 
 
 @dataclass(frozen=True)
-class Change:
+class NodeChange:
     """One node of one file, and how to rewrite it."""
 
     source: SourceFile
@@ -124,21 +124,21 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Edit:
+class SourceEdit:
     """Changes that make sense only together."""
 
     description: str
     rank: Rank
-    changes: tuple[Change, ...]
+    changes: tuple[NodeChange, ...]
 
-    def overlaps(self, other: Edit) -> bool:
+    def overlaps(self, other: SourceEdit) -> bool:
         return any(ours.node is theirs.node for ours in self.changes for theirs in other.changes)
 
 
 class _Rewriter(cst.CSTTransformer):
     """Applies changes, and enters only the nodes that hold one."""
 
-    def __init__(self, source: SourceFile, changes: list[Change]) -> None:
+    def __init__(self, source: SourceFile, changes: list[NodeChange]) -> None:
         self._changes = changes
         self._entered = {ancestor for change in changes for ancestor in source.ancestors(change.node)}
 
@@ -152,9 +152,9 @@ class _Rewriter(cst.CSTTransformer):
         return updated_node
 
 
-def apply_changes(changes: Iterable[Change]) -> dict[Path, bytes]:
+def apply_changes(changes: Iterable[NodeChange]) -> dict[Path, bytes]:
     """The new content of each file that is changed, in its own encoding and with its own line endings."""
-    by_file: dict[SourceFile, list[Change]] = defaultdict(list)
+    by_file: dict[SourceFile, list[NodeChange]] = defaultdict(list)
     for change in changes:
         by_file[change.source].append(change)
     try:
@@ -163,10 +163,10 @@ def apply_changes(changes: Iterable[Change]) -> dict[Path, bytes]:
         raise CannotEdit(f"the edit would not be valid Python: {error}") from None
 
 
-def insert_statement(source: SourceFile, position: int, code: str) -> Change:
+def insert_statement(source: SourceFile, position: int, code: str) -> NodeChange:
     """Adds a statement to the module's body."""
 
     def rewrite(module: cst.Module) -> cst.Module:
         return module.with_changes(body=[*module.body[:position], cst.parse_statement(code), *module.body[position:]])
 
-    return Change(source, source.module, rewrite)
+    return NodeChange(source, source.module, rewrite)

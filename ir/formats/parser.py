@@ -27,7 +27,7 @@ T = TypeVar("T")
 _NUMBERED = re.compile(r"[ns](0|[1-9][0-9]{0,14})")
 
 
-class Source(NamedTuple):
+class ParsedFile(NamedTuple):
     """A program, with the ids of the nodes and states that its file calls by each name."""
 
     program: Graph
@@ -44,7 +44,7 @@ def load(path: str | Path) -> Graph:
     return load_source(path).program
 
 
-def load_source(path: str | Path, check: bool = True) -> Source:
+def load_source(path: str | Path, check: bool = True) -> ParsedFile:
     try:
         with open(path, "rb") as file:
             raw = file.read(MAX_TEXT + 1)
@@ -62,7 +62,7 @@ def _error_at(raw: bytes, offset: int, reason: str, source: str = "") -> ParseEr
     return ParseError(reason, raw.count(b"\n", 0, offset) + 1, offset - raw.rfind(b"\n", 0, offset), source)
 
 
-def read_source(text: str, source: str, check: bool = True) -> Source:
+def read_source(text: str, source: str, check: bool = True) -> ParsedFile:
     parser = _Parser(text, source)
     program = parser.program()
     try:
@@ -74,7 +74,7 @@ def read_source(text: str, source: str, check: bool = True) -> Source:
     names: dict[str, list[int]] = {}
     for name, element in parser.named:
         names.setdefault(name, []).append(element.id)
-    return Source(program, names)
+    return ParsedFile(program, names)
 
 
 def _lines(text: str) -> Iterator[Scanner]:

@@ -83,7 +83,7 @@ def _environment_of(program: ptrace.NewProgram) -> dict[str, str]:
     return {name: value for name, _, value in pairs}
 
 
-class Watcher:
+class ExecWatcher:
     """Watches the process `root` and all that it starts, until they have ended."""
 
     def __init__(self, root: int, ticket_path: str, is_worker: bool) -> None:
@@ -183,6 +183,6 @@ def main(root: int, ticket_path: str, is_worker: bool) -> None:
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))  # The target may be waiting for the last copy of a pipe to close.
     print(os.getpid(), flush=True)
     sys.stdin.readline()
-    watcher = Watcher(root, ticket_path, is_worker)
+    watcher = ExecWatcher(root, ticket_path, is_worker)
     print("watching", flush=True)
     watcher.watch()

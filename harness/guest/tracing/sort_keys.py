@@ -1,7 +1,7 @@
 """Notes by which keys the sets that an expression holds could be sorted.
 
-`anyorder fix` wraps some expressions of a private copy of the code in `Observer.note`. That copy loads this file by its
-path, with or without the engine, so it imports nothing else of ours.
+`anyorder fix` wraps some expressions of a private copy of the code in `KeyObserver.note`. That copy loads this file by
+its path, with or without the engine, so it imports nothing else of ours.
 """
 
 from __future__ import annotations
@@ -119,7 +119,7 @@ def _checksum(value: object) -> int:
     return zlib.crc32(ascii(value).encode()) if _is_plain(value) else 0
 
 
-class Observer:
+class KeyObserver:
     """Appends a line of JSON to `log` for each sighting that tells something."""
 
     def __init__(self, log: str) -> None:

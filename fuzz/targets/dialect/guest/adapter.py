@@ -18,7 +18,7 @@ from . import damage
 from .members import CheckedDialect, Data, ProtocolError, Unfit, summary
 from .oracle import Source, oracle_for
 from .steps import pass_named
-from .variants import Pipeline, Steps, run_variant
+from .variants import PassSequence, Steps, run_variant
 
 _MOST_CANDIDATES = 500
 
@@ -82,7 +82,7 @@ class Service:
 
     def set_up(self, text: str, steps: list[Any]) -> Data:
         """The program as the earlier passes of its pipeline leave it."""
-        pipeline = Pipeline(self._dialect, _as_steps(steps), self._folders)
+        pipeline = PassSequence(self._dialect, _as_steps(steps), self._folders)
         return {"text": self._dialect.print(pipeline.apply_passes(self._dialect.fresh(text), View(None)))}
 
     def admit(self, source: list[Any]) -> Data:

@@ -17,7 +17,7 @@ Steps = tuple[tuple[str, tuple[tuple[str, str], ...]], ...]
 """Each pass's name, with its options as Python literals."""
 
 
-class Pipeline:
+class PassSequence:
     """The steps of a case, ready to run."""
 
     def __init__(self, dialect: CheckedDialect, steps: Steps, folders: tuple[str, ...]) -> None:
@@ -59,7 +59,7 @@ def run_variant(
         except (Exception, SystemExit) as error:
             return {"unusable": dialect.describe_error(error)}
         try:
-            pipeline = Pipeline(dialect, steps, folders)
+            pipeline = PassSequence(dialect, steps, folders)
         except Unfit as reason:
             return _undecided(reason)
     try:
@@ -102,13 +102,13 @@ def _declines_as_written(oracle: DialectOracle, steps: Steps, folders: tuple[str
     dialect = oracle.dialect
     try:
         program = dialect.present(dialect.fresh(oracle.source.text), Arranger())
-        Pipeline(dialect, steps, folders).apply_passes(program, View(None))
+        PassSequence(dialect, steps, folders).apply_passes(program, View(None))
     except Exception as error:
         return isinstance(error, (Declined, *dialect.declines))
     return False
 
 
-def check_output(oracle: DialectOracle, pipeline: Pipeline, before: str, output: Any, learns: bool) -> Data:
+def check_output(oracle: DialectOracle, pipeline: PassSequence, before: str, output: Any, learns: bool) -> Data:
     """The host looks for this function in the stack of a run that died, to tell whether an output was being checked."""
     reply = _verdict(oracle, before, output)
     if reply["failure"] and reply["failure"]["kind"] == "undecided":
