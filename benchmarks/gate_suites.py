@@ -111,6 +111,7 @@ def main() -> None:
     parser.add_argument("sdists", nargs="+", type=Path)
     parser.add_argument("--work", type=Path, required=True)
     parser.add_argument("--orders", type=int, default=4)
+    parser.add_argument("--harmless-only", action="store_true")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no commit after this long")
     arguments = parser.parse_args()
     work, deadline, results = arguments.work.resolve(), time.monotonic() + arguments.seconds, []
@@ -119,7 +120,8 @@ def main() -> None:
         folder, loops = prepare(sdist, work, arguments.orders)
         for number, (kind, loop, versions) in enumerate(commits(folder, loops)):
             file = work / f"{folder.name}-{number}.json"
-            if not file.exists() and time.monotonic() < deadline:
+            is_wanted = kind in HARMLESS or not arguments.harmless_only
+            if is_wanted and not file.exists() and time.monotonic() < deadline:
                 about = {"project": folder.name, "kind": kind, "function": loop.function}
                 file.write_text(json.dumps({**about, **measure(folder, loop, versions)}))
             if file.exists():

@@ -65,9 +65,19 @@ def _tasks(config: Config, trees: Trees) -> Iterator[GateTask]:
         yield GateTask("campaign", name, config.file, python=project_python(config), run=gate_campaign, owner="fuzz")
 
 
+def _require_code_of_base(task: GateTask, imports_before: tuple[int, int], trees: Trees) -> None:
+    """A base that imported nothing of its own has run some other copy of the project, so it excuses nothing."""
+    at_head, on_base = (now - before for now, before in zip(trees.count_own_imports(), imports_before, strict=True))
+    if at_head and not on_base and any(each.relation is BaseRelation.ON_THE_BASE for each in task.compared):
+        task.leave_unjudged(
+            "the base has its findings too, but imported no module of its own checkout, so it ran another copy of the "
+            f"project; add the folder that holds the project's packages to `source-roots` in [{TABLE}]"
+        )
+
+
 def _run_all(tasks: Sequence[GateTask], context: GateContext, verdict: Verdict) -> None:
     for done, task in enumerate(tasks):
-        began = time.monotonic()
+        began, imports_before = time.monotonic(), context.trees.count_own_imports()
         try:
             if not verdict.is_interrupted:
                 context.progress(task.name, done, len(tasks))
@@ -81,6 +91,7 @@ def _run_all(tasks: Sequence[GateTask], context: GateContext, verdict: Verdict) 
             task.leave_unjudged(_INTERRUPTED)
         task.ids, task.seconds = tuple(each.finding.id for each in task.compared), time.monotonic() - began
         context.trees.verify()
+        _require_code_of_base(task, imports_before, context.trees)
 
 
 def _earlier_acceptances(trees: Trees) -> list[Acceptance]:

@@ -74,6 +74,11 @@ class Tree:
         starter = _STARTER.format(source=source, settings=settings, folder=str(self.private))
         (self.private / "sitecustomize.py").write_text(starter, encoding="utf-8")
 
+    def count_own_imports(self) -> int:
+        """How often runs have loaded a source file of this checkout, or of a private copy of it."""
+        paths = self._log.read_bytes().split(b"\0")
+        return sum(os.fsencode(f"{self.top}/") in path and b"-packages/" not in path for path in paths)
+
     def loaded(self) -> list[Path]:
         names = dict.fromkeys(self._log.read_bytes().split(b"\0")[:-1])
         return [Path(os.fsdecode(name)).resolve() for name in names]
@@ -281,6 +286,10 @@ class Trees:
         is_alike = (head.differing, set(head.elements)) == (base.differing, set(base.elements))
         is_alike = is_alike and not (are_two_lines(head, earlier, tops) or are_two_sets_on_a_line(head, earlier))
         return is_same_cause(head, earlier, is_alike, tops)
+
+    def count_own_imports(self) -> tuple[int, int]:
+        """At the head, and on the base with or without the head's checks."""
+        return self.head.count_own_imports(), sum(tree.count_own_imports() for tree in self._copies)
 
     def base_modules(self) -> int:
         """How many of the base's source files were loaded. The path of a private copy ends in the real one."""

@@ -120,3 +120,13 @@ def test_a_library_in_an_unignored_environment_is_neither_sides_code(new_repo):
     repo.write({"comp/version.py": version, site / "library/version.py": version})
     ran = repo.gate()
     assert (ran.code, ran.states) == (0, ["known"])
+
+
+def test_a_base_that_runs_a_copy_from_elsewhere_excuses_nothing(new_repo, tmp_path):
+    script = "import sys\nsys.path.insert(0, %r)\nfrom lowering import lower\nprint(lower('abc'))\n"
+    config = '[tool.anyorder]\nchecks = ["run.py"]\norders = 2\n'
+    repo = new_repo({"pyproject.toml": config, "run.py": script % str(tmp_path / "copy"), "lib/lowering.py": BUGGY})
+    shutil.copytree(repo.top / "lib", tmp_path / "copy")
+    repo.write({"run.py": script % "lib"})
+    ran = repo.gate()
+    assert (ran.code, "imported no module of its own checkout" in ran.out) == (3, True), ran.out
