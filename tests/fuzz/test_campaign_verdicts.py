@@ -108,7 +108,7 @@ def test_a_state_that_the_inputs_do_not_reach_calls_for_other_inputs():
     )
     text = text.removesuffix("}\n") + "  s9 -> s0\n  s0 -> s5 if (N > 4)\n}\n"
     for size, unnoticed in (4, ["damage in state s5"]), (5, []):
-        controls = Oracle(Subject(text, inputs={"symbols": {"N": size}}), summaries=True).controls()
+        controls = Oracle(Subject(text, inputs={"seed": 1, "symbols": {"N": size}}), summaries=True).controls()
         assert [each.damage for each in controls if not each.is_noticed] == unnoticed
         assert why_blind(controls) is None
 
