@@ -26,6 +26,12 @@ def parsed(text: str) -> ir.Graph:
     return ir.parse(text)
 
 
+@lru_cache(maxsize=32)  # Controls may try one program with several sets of inputs.
+def _validated(text: str) -> ir.Graph:
+    ir.validate(program := parsed(text))
+    return program
+
+
 def inputs_for(program: ir.Graph, subject: Subject) -> ir.Inputs:
     """The inputs that the subject gives, and made-up ones where it gives none that fit."""
     given = ir.Inputs.from_data(subject.inputs)
@@ -46,8 +52,7 @@ class Oracle:
         self._summaries = summaries
         self._verdicts: dict[str, Failure | None] = {unlisted(reference.text): None}
         try:
-            self.program = parsed(reference.text)
-            ir.validate(self.program)
+            self.program = _validated(reference.text)
             self.inputs = inputs_for(self.program, reference)
             self.expected = ir.interpret(self.program, self.inputs, budget, summaries, poison=not summaries)
         except ir.IRError as error:
