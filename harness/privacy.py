@@ -38,17 +38,20 @@ _KEYS_THAT_NAME_CODE = frozenset(
 
 
 def _private_parts(value: str, has_secret_name: bool) -> Iterator[tuple[int, str]]:
-    for number, part in enumerate(_PART.finditer(value), 1):
-        before, after = value[max(0, part.start() - 40) : part.start()], value[part.end() : part.end() + 1]
-        label = _PART.findall(before)[-1:]
-        is_password = before.endswith(":") and after == "@"
-        is_labelled_secret = any(map(_SECRET_NAME.search, label)) and not part[0].startswith("-")
-        if is_password or is_labelled_secret or (has_secret_name and not part[0].isalpha()):
-            is_private = len(part[0]) >= _SHORTEST_SECRET
+    """The parts of a value that could show alone, each with its number."""
+    previous, previous_end = "", 0
+    for number, match in enumerate(_PART.finditer(value), 1):
+        part, separator = match[0], value[previous_end : match.start()]
+        is_password_of_url = separator == ":" and value.startswith("@", match.end())
+        is_argument = separator.strip("\"' ") in ("=", ":") or (previous.startswith("--") and not part.startswith("-"))
+        is_named_secret = is_argument and _SECRET_NAME.search(previous) and not _SETTING.fullmatch(part)
+        if is_password_of_url or is_named_secret or (has_secret_name and not part.isalpha()):
+            is_private = len(part) >= _SHORTEST_SECRET
         else:
-            is_private = len(part[0]) >= _SHORTEST_VALUE and (has_secret_name or any(map(str.isdigit, part[0])))
+            is_private = len(part) >= _SHORTEST_VALUE and (has_secret_name or any(map(str.isdigit, part)))
         if is_private:
-            yield number, part[0]
+            yield number, part
+        previous, previous_end = part, match.end()
 
 
 def _private_values(name: str, value: str) -> Iterator[tuple[str, str]]:

@@ -29,6 +29,7 @@ LONG = "".join(f"k{number}Z" for number in range(60))
         ("API_TOKEN", LONG, f"...{LONG[9:99]}...", "...${API_TOKEN}..."),
         ("API_TOKEN", LONG, f"'{LONG[:12]}...{LONG[-13:]}'", "'${API_TOKEN}...${API_TOKEN}'"),
         ("CI_PROJECT_NAME", "networkx", "--package networkx", "--package networkx"),
+        ("OPTIONS", "--token opensesame -k keys tests", "tests: opensesame", "tests: ${OPTIONS#2}"),
         ("MAX_TOKENS", "4096", "--size 4096", "--size 4096"),
         ("USE_AUTH", "true", "it is true", "it is true"),
         ("STAGE", "campaign", "the campaign ran", "the campaign ran"),
