@@ -5,6 +5,7 @@ from onnx_environment import python_with_onnx
 
 CONFIG = """[tool.anyorder]
 strict = true
+python = "{python}"
 [tool.anyorder.fuzz]
 target = "onnx"
 passes = ["mine:fuse"]
@@ -28,8 +29,8 @@ def fuse(model):
 @pytest.mark.slow
 def test_a_branch_that_loses_a_fusion_in_some_listings_fails(new_repo):
     steady = PASS.format(pairs="combinations(model.graph.node, 2)")
-    repo = new_repo({"pyproject.toml": CONFIG, "m.onnxtxt": MODEL, "mine.py": steady})
+    repo = new_repo({"pyproject.toml": CONFIG.format(python=python_with_onnx()), "m.onnxtxt": MODEL, "mine.py": steady})
     repo.commit({"mine.py": PASS.format(pairs="pairwise(model.graph.node)")})
-    ran = repo.gate("--python", python_with_onnx())
+    ran = repo.gate()
     assert (ran.code, ran.states) == (1, ["new"]), ran.out + ran.err
     assert "Neg in place of" in ran.report["findings"][0]["difference"]

@@ -233,3 +233,9 @@ def run():
     subprocess.run([sys.executable, "-m", "anyorder", *words, "--json", "r.json"], cwd=tmp_path, capture_output=True)
     [finding] = json.loads((tmp_path / "r.json").read_text())["findings"]
     assert finding["kind"] == "divergent" and any("InferenceSession" in each["source"] for each in finding["blame"])
+
+
+def test_an_output_that_kills_the_runtime_is_a_finding(fuzz):
+    model = corpus(m="g (float[2] x) => (float[2] y) { y = Abs(x) }")
+    [finding] = fuzz("users_passes:add_fatal_node", corpus=model, programs=1).findings
+    assert finding.kind == "wrong" and "signal 8" in finding.difference

@@ -80,3 +80,11 @@ def fuse_neighbouring_negations(model):
 def transpose_weights(model):
     for each in model.graph.initializer:
         each.CopyFrom(onnx.numpy_helper.from_array(onnx.numpy_helper.to_array(each).T.copy(), each.name))
+
+
+def add_fatal_node(model):
+    """The output is valid, but onnxruntime divides by the step of zero."""
+    fatal = onnx.parser.parse_graph("""g () => (float[] s) <float[1,8,1] v = {1,2,3,4,5,6,7,8}, int64 n = {4}> {
+        step = Sub(n, n)  s = STFT(v, step, "", n) }""")
+    model.graph.initializer.extend(fatal.initializer)
+    model.graph.node.extend(fatal.node)
