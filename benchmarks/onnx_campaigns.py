@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import subprocess
 import tempfile
 from contextlib import closing, suppress
@@ -26,6 +27,8 @@ from anyorder.fuzz.targets.onnx.host.backend import OnnxBackend
 
 HERE = Path(__file__).parent
 BARE_LOOP = HERE / "onnx_scripts" / "bare_loop.py"
+MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
+"""What the target sets for a large model."""
 MODELS = {"onnxscript": 80, "onnxslim": 60, "onnxoptimizer": 240, "onnxsim": 80, "onnxruntime": 240}
 """About five CPU seconds' worth."""
 
@@ -77,9 +80,15 @@ def whole(python: str, listings: int, model: Path, tools: tuple[str, ...]) -> No
             recipe = Recipe(0, 1, subject, rounds=((tool,),), entry=0, presents_idle=True)
             result = Searcher(Executor(target), Search((recipe,), {tool: 1.0}, turn=3600, cover=False)).run()
             ours = (cpu_seconds() - began - once) / result.tally.variants
-        bare = float(subprocess.check_output([python, BARE_LOOP, tool, str(listings), model], text=True).split()[-1])
+        command = [python, BARE_LOOP, tool, str(listings), model]
+        bare, tuned = (
+            float(subprocess.check_output(command, env=os.environ | env).split()[-1]) for env in ({}, MALLOC)
+        )
         verdict = "compared" if result.programs[0].compared else "NOT compared"
-        click.echo(f"{tool:14} search {ours:.2f}  bare {bare:.2f}  ratio {ours / bare:.2f}  once {once:.1f}  {verdict}")
+        click.echo(
+            f"{tool:14} search {ours:.2f}  bare {bare:.2f}  ratio {ours / bare:.2f}  "
+            f"to a bare loop that reuses memory {ours / tuned:.2f}  once {once:.1f}  {verdict}"
+        )
 
 
 class UntilEveryRow(Observer):

@@ -248,6 +248,10 @@ def test_a_verdict_without_the_reference_says_so():
         (X + "<float c = {-1}> { r = Sqrt(c)  y = Mul(x, r) }", "y is NaN or infinite"),
         ("(float[8] x) => (int64[1,N] y) { z = Sub(x, x)  y = NonZero(z) }", "y is empty"),
         (
+            "(float[8] x) => (seq(float[8]) y) <float c = {0}> { t = Div(x, c)  y = SequenceConstruct(t) }",
+            "y is NaN or infinite",
+        ),
+        (
             "(float[8] x) => (float[8] z, float[8] y) <float c = {0}> { z = Abs(x)  y = Div(x, c) }",
             "y is NaN or infinite",
         ),

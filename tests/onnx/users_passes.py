@@ -83,8 +83,8 @@ def transpose_weights(model):
 
 
 def add_fatal_node(model):
-    """The output is valid, but onnxruntime divides by the step of zero."""
+    """The output is valid, but onnxruntime dies of a frame length of zero."""
     fatal = onnx.parser.parse_graph("""g () => (float[] s) <float[1,8,1] v = {1,2,3,4,5,6,7,8}, int64 n = {4}> {
-        step = Sub(n, n)  s = STFT(v, step, "", n) }""")
+        length = Sub(n, n)  s = STFT(v, n, "", length) }""")
     model.graph.initializer.extend(fatal.initializer)
     model.graph.node.extend(fatal.node)

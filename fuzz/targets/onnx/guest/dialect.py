@@ -6,7 +6,6 @@ import base64
 import functools
 import importlib.util
 import logging
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from random import Random
 from typing import Any
@@ -16,7 +15,7 @@ from onnx import ModelProto
 from . import changes, order, picture, script, tools
 from .editing import mutation, reduction
 from .generating import generator
-from .graphs import all_nodes, copied
+from .graphs import copied
 from .judging.inputs import symbolic_dimensions
 from .judging.oracle import OracleOptions, Original
 from .judging.values import Objection
@@ -66,7 +65,7 @@ class Onnx:
     def rules(self, name: str) -> dict[str, Any]:
         """It is asked before the guest is first forked, which is the time for a tool to load all that it needs."""
         self.compare(sample := self.parse(_WARM_UP), optimised(name, None, self.parse(_WARM_UP)), Random(0))
-        _original(sample.text, 0, self._options).is_confirmed(0)
+        _original(sample.text, 0, self._options).second_opinion.doubt(0)
         generator.generate(Random(0))
         return {rule: tools.code_of(each) for rule, each in tools.TOOLS[name].rules().items()}
 
@@ -115,13 +114,11 @@ class Onnx:
         return {"kind": objection.kind, "message": objection.message, "signature": objection.signature}
 
     def summary(self, model: Model) -> dict[str, int]:
-        """A constant may as well be an initialiser, so Constant nodes are not counted."""
-        nodes = (node for body in (model.proto.graph, *model.proto.functions) for node in all_nodes(body))
-        return Counter(node.op_type for node in nodes if node.op_type != "Constant")
+        return model.operators
 
     def is_rewritten(self, before: Model, after: Model) -> bool:
         """Most tools add value infos or metadata to any model, and that tests no rule."""
-        if self.summary(before) != self.summary(after):
+        if before.operators != after.operators:
             return True
         is_session = isinstance(after, Output) and after.session is not None
         return not is_session and changes.contents(before.proto) != changes.contents(after.proto)

@@ -64,6 +64,10 @@ def is_random(node: NodeProto) -> bool:
     return not node.domain and (is_drawing or (node.op_type == "Dropout" and len(node.input) > 2))
 
 
+def draws_random_numbers(model: ModelProto) -> bool:
+    return any(is_random(node) for body in (model.graph, *model.functions) for node in all_nodes(body))
+
+
 def fed_inputs(model: ModelProto) -> list[ValueInfoProto]:
     """An input that has an initialiser need not be given."""
     defaults = {tensor.name for tensor in model.graph.initializer}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,13 +13,11 @@ import onnx
 from onnx import ModelProto
 
 from . import tools
-from .graphs import all_graphs, copied, fed_inputs, read_in
+from .graphs import all_graphs, all_nodes, copied, fed_inputs, read_in
 from .storage import provenance, weights
 
 _SMALL_BYTES = 4 * weights.MOST_ELEMENTS
 """A model of fewer bytes has no tensor that is worth leaving out."""
-_IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-"""On a disk, one small file costs more than the session that writes it."""
 
 
 class Model:
@@ -32,6 +31,12 @@ class Model:
     @property
     def proto(self) -> ModelProto:
         return self._proto
+
+    @functools.cached_property
+    def operators(self) -> Counter[str]:
+        """A constant may as well be an initialiser, so Constant nodes are not counted."""
+        nodes = (node for body in (self._proto.graph, *self._proto.functions) for node in all_nodes(body))
+        return Counter(node.op_type for node in nodes if node.op_type != "Constant")
 
 
 class Output(Model):
@@ -98,8 +103,8 @@ def _restore_unread_inputs(inputs: Sequence[onnx.ValueInfoProto], output: ModelP
 def _in_session(model: Model, whole: ModelProto, rules: list[str] | None) -> Output:
     """The weights of a user's model go to a file of their own, which is never read."""
     if whole is model.proto:
-        with tempfile.NamedTemporaryFile(suffix=".onnx", dir=_IN_MEMORY) as saved:
-            session = tools.onnxruntime_with(whole, rules, saved.name)
+        with open(os.memfd_create("model"), "rb") as saved:  # A real file would cost more than the session.
+            session = tools.onnxruntime_with(whole, rules, f"/proc/self/fd/{saved.fileno()}")
             shown = ModelProto.FromString(saved.read())
     else:
         with tempfile.TemporaryDirectory() as folder:

@@ -13,7 +13,7 @@ import numpy as np
 from onnx import ModelProto, TensorProto
 
 from . import tools
-from .graphs import all_nodes, copied, fed_inputs, is_random
+from .graphs import copied, draws_random_numbers, fed_inputs
 from .judging import inputs, running, values
 from .judging.inputs import Trial
 from .storage import corpus, forms, provenance, weights
@@ -249,7 +249,7 @@ class _Script:
         if self._name == "onnxruntime":
             lines = ["session = optimise(model)", "for inputs in INPUTS:"]
             each_trial = [f"expected, results = run(model, inputs), {self._outputs_of('session')}"]
-            if any(map(is_random, all_nodes(self._fault.model.graph))):
+            if draws_random_numbers(self._fault.model):
                 lines, each_trial = lines[1:], [lines[0], *each_trial]
         else:
             self._helpers.append(_OUTPUTS if self._tool and self._tool.drops_unread_inputs else _INTERFACE)
@@ -266,7 +266,7 @@ class _Script:
     def _comparison(self) -> str:
         """As strict as the oracle, for the output that it allows most."""
         outputs = [each for trial in self._fault.trials for each in trial.outputs]
-        tensors = [each for output in outputs for each in values.tensors_in([""], [output]).values()]
+        tensors = [each for output in outputs for each in values.elements_of(output)]
         floats = [each for each in tensors if values.is_float(each)]
         if not floats:
             return _EQUAL

@@ -150,8 +150,8 @@ class TrialMaker:
         return None
 
     def _telling_outputs(self, trial: Trial) -> set[str]:
-        parts = {name: values.tensors_in([name], [each]) for name, each in zip(self._names, trial.outputs, strict=True)}
-        return {name for name, tensors in parts.items() if any(map(values.is_telling, tensors.values()))}
+        outputs = zip(self._names, trial.outputs, strict=True)
+        return {name for name, output in outputs if any(map(values.is_telling, values.elements_of(output)))}
 
     def _usable(self, plans: Sequence[InputPlan], given: Mapping[str, Any] = {}) -> Iterator[Trial]:
         for plan in plans:

@@ -26,6 +26,11 @@ def tensors_in(names: Sequence[str], outputs: Sequence[Any]) -> Tensors:
     return flat
 
 
+def elements_of(output: Any) -> list[Any]:
+    """The tensors in one output, without the lengths of its sequences and maps."""
+    return [each for name, each in tensors_in([""], [output]).items() if not name.startswith("len(")]
+
+
 def is_float(value: Any) -> bool:
     return "float" in value.dtype.name
 

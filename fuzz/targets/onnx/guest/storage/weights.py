@@ -8,6 +8,7 @@ An exported script quotes the functions that fill a model, so those use nothing 
 
 from __future__ import annotations
 
+import ctypes
 import functools
 import hashlib
 import math
@@ -34,6 +35,8 @@ MADE_UP = "made up"
 _DIGEST = "#sha256:"
 """onnx.checker does not look for a file at a location that starts with "#"."""
 _SAMPLE = 4096
+_MANY_ELEMENTS = 1 << 21
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # Settings of glibc's mallopt.
 
 
 def holders(message: Any) -> Iterator[Any]:
@@ -198,9 +201,19 @@ def _weights_of(model: ModelProto) -> dict[str, Any]:
     return _weights_in(file) if file else {}
 
 
+def _reuse_freed_memory() -> None:
+    """glibc maps new pages for each large copy of a model, and faulting them in takes longer than most tools do."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_MAX, 0)
+        mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
 @functools.lru_cache(maxsize=1)
 def _weights_in(file: provenance.FileReference) -> dict[str, Any]:
-    return {digest_of(each): each for each in holders(load(file.find())) if elements_in(each) > MOST_PRIVATE_ELEMENTS}
+    large = [each for each in holders(load(file.find())) if elements_in(each) > MOST_PRIVATE_ELEMENTS]
+    if sum(map(elements_in, large)) > _MANY_ELEMENTS:
+        _reuse_freed_memory()
+    return {digest_of(each): each for each in large}
 
 
 def filled(model: ModelProto) -> ModelProto:
