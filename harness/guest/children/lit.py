@@ -18,6 +18,7 @@ _RUNS_THE_NEXT_WORD = re.compile(r"-m|run|python[\d.]*")  # As in `python -m lit
 _FAILURES = ("FAIL", "XPASS", "TIMEOUT", "UNRESOLVED")
 # The log of lit's own shell is all comments: the commands, what each printed, and how it ended.
 _EXECUTED, _PRINTED = re.compile(r"^# executed command: (.*)", re.MULTILINE), "# | "
+_FOLDERS = re.compile(r"^\S*/")  # Before the test's name in an error. They would crowd the error out of a summary.
 _ERROR = re.compile(r"\berror:|^[\w.]+(Error|Exception)\b|command not found")
 
 
@@ -45,7 +46,7 @@ def with_options(command: Sequence[str], results: str) -> list[str]:
 def _why_failed(test: Mapping[str, str]) -> str:
     """The first error that a tool printed, or else the last command that ran."""
     printed = (line.removeprefix(_PRINTED) for line in test["output"].splitlines())
-    errors = [line.strip() for line in printed if _ERROR.search(line) and not line.startswith("#")]
+    errors = [_FOLDERS.sub("", line.strip()) for line in printed if _ERROR.search(line) and not line.startswith("#")]
     return ": ".join([f"lit says {test['code']}", *(errors[:1] or _EXECUTED.findall(test["output"])[-1:])])
 
 
