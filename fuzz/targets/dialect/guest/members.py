@@ -60,16 +60,21 @@ def _takes(function: Callable[..., Any], parameter: str) -> bool:
         return False
 
 
+def _error_classes(raw: Any, member: str) -> tuple[type[Exception], ...]:
+    given: Any = getattr(raw, member, ())
+    classes = tuple(given) if isinstance(given, Iterable) else (given,)
+    if not all(isinstance(each, type) and issubclass(each, Exception) for each in classes):
+        raise ProtocolError(f"{member} must list classes of exceptions")
+    return classes
+
+
 class CheckedDialect:
     """`raw` is the instance of the plug-in's class."""
 
     def __init__(self, raw: Any) -> None:
         self.raw = raw
         self.is_built_in = type(raw).__module__.startswith(loading.OWN_PREFIX)
-        declines = getattr(raw, "declines", ())
-        self.declines = tuple(declines) if isinstance(declines, Iterable) else (declines,)
-        if not all(isinstance(each, type) and issubclass(each, Exception) for each in self.declines):
-            raise ProtocolError("declines must list classes of exceptions")
+        self.declines, self.rejections = _error_classes(raw, "declines"), _error_classes(raw, "rejections")
         for choices in (["passes"], ["parse"], ["print"], ["present"], ["validate", "run", "compare"]):
             if not any(map(self.has, choices)):
                 raise ProtocolError(

@@ -79,6 +79,8 @@ def run_variant(
     else:
         with paused():
             reply = check_output(oracle, pipeline, before, output, learns=not presentation)
+            if _is_rejected(oracle, steps, folders, reply):
+                reply = {"declined": True}
             if reply.get("failure") and presentation and (fault := oracle.fault_of_listing(before)):
                 return {"misrepresented": fault}
     if presentation and not dialect.is_built_in:
@@ -97,14 +99,30 @@ def _is_declined(oracle: DialectOracle, steps: Steps, folders: tuple[str, ...], 
     return isinstance(error, oracle.dialect.declines) and _declines_as_written(oracle, steps, folders)
 
 
+def _is_rejected(oracle: DialectOracle, steps: Steps, folders: tuple[str, ...], reply: Data) -> bool:
+    """Whether an invalid output is only how the library refuses this program."""
+    is_invalid = (reply.get("failure") or {}).get("kind") == "invalid"
+    return is_invalid and _may_be_rejected(oracle.dialect, steps) and _declines_as_written(oracle, steps, folders)
+
+
+def _may_be_rejected(dialect: CheckedDialect, steps: Steps) -> bool:
+    """A user's `module:function` is meant for the programs that it is given."""
+    return bool(dialect.rejections) and all(name in dialect.passes for name, _ in steps)
+
+
 @functools.lru_cache(maxsize=256)
 def _declines_as_written(oracle: DialectOracle, steps: Steps, folders: tuple[str, ...]) -> bool:
     dialect = oracle.dialect
     try:
         program = dialect.present(dialect.fresh(oracle.source.text), Arranger())
-        PassSequence(dialect, steps, folders).apply_passes(program, View(None))
+        output = PassSequence(dialect, steps, folders).apply_passes(program, View(None))
     except Exception as error:
         return isinstance(error, (Declined, *dialect.declines))
+    try:
+        if _may_be_rejected(dialect, steps):
+            dialect.validate(output)
+    except Exception as error:
+        return isinstance(error, dialect.rejections)
     return False
 
 
