@@ -170,7 +170,6 @@ class Report:
     variants: int = 0
     compiled: int = 0
     sites: int = 0
-    inconclusive: str | None = None  # Why nothing was tested.
     account: Account = field(default_factory=Account, compare=False)  # What was judged, and what was not.
     compared: str = ""  # What the last line says was compared, where counting the account's rows would not do.
     details: dict[str, Any] = field(default_factory=dict)  # Further fields of the JSON report.
@@ -190,10 +189,10 @@ class Report:
         self.compiled += part.compiled
         self.sites += part.sites
 
-    def settle(self) -> Report:
-        """Takes the verdict from the account, once every row is in."""
-        self.inconclusive = self.account.why_inconclusive()
-        return self
+    @property
+    def inconclusive(self) -> str | None:
+        """Why finding nothing does not make this run clean, or None if it does."""
+        return self.account.why_inconclusive()
 
     @property
     def why_unjudged(self) -> str | None:

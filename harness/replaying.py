@@ -89,7 +89,7 @@ class Replay(ABC):
         if found:
             found = replace(found, id=old.id, aliases=old.aliases) if self.keeps_id else found
             report.add([replace(found, reproducer=str(path))])
-        return report.settle()
+        return report
 
     def _same_cause(self, met: Met) -> Finding | None:
         old = self.reproducer.finding
@@ -113,7 +113,7 @@ def cannot_replay(path: Path, why: str) -> Report:
     """The report on a reproducer that could not be run."""
     report = Report()
     report.account.leave_unjudged(_ROW, str(path), why)
-    return report.settle()
+    return report
 
 
 def note_on_other(other: Finding) -> str:

@@ -65,8 +65,8 @@ def _run_configured(context: click.Context, seconds: float | None, **options: An
                 _add_check(total, run_check(spec, orders=orders, time=share, **options), title)
         except Interrupted as stop:
             _add_check(total, stop.report, title)
-            raise Interrupted(total.settle()) from None
-    return total.settle()
+            raise Interrupted(total) from None
+    return total
 
 
 @click.command("check", cls=_Command)

@@ -87,4 +87,4 @@ def _report(repairs: list[Repair]) -> Report:
             report.account.leave_unjudged("reproducer", str(repair.saved.path), repair.why_unjudged)
         else:
             report.account.judge("reproducer", str(repair.saved.path))
-    return report.settle()
+    return report

@@ -71,7 +71,7 @@ def command(paths: tuple[Path, ...], python: str | None, no_plant: bool, bisect:
                 total.account.judge("reproducer", str(file))
             total.details["replayed"].append({"reproducer": str(file), "status": part.status})
     except KeyboardInterrupt:
-        finish(total.settle(), json_file, python)
+        finish(total, json_file, python)
         raise
-    status = finish(total.settle(), json_file, python)
+    status = finish(total, json_file, python)
     return _CANNOT_TELL if bisect and total.status == "inconclusive" else status

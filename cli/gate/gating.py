@@ -157,7 +157,6 @@ def _verdict_on(context: GateContext, commit: str, options: GateOptions) -> Verd
     earlier = _earlier_acceptances(trees) if acceptances else []
     apply_acceptances(acceptances, earlier, compared, verdict, config.root)
     _save_reproducers(tasks, verdict, trees, options)
-    verdict.settle()
     return verdict
 
 

@@ -110,7 +110,6 @@ def gate_suite(context: GateContext, task: GateTask) -> None:
     report.notes.insert(0, chooser.note)
     if chooser.offered and not (chooser.chosen or report.account.unjudged):
         report.account.judge(task.kind, task.name)  # It has been shown to do just what it does on the base.
-        report.settle()
     task.take(report)
     task.details["chosen_tests"] = {"chosen": len(chooser.chosen), "offered": len(chooser.offered)}
     task.is_partial, task.not_yet_compared = chooser.is_partial, list(report.findings)

@@ -222,7 +222,7 @@ class Trees:
         account.add(report.account)
         for row in account.unjudged:
             account.leave_unjudged(row.kind, row.name, self.plain(row.why_unjudged or ""))
-        return replace(report, others=others, findings=findings, notes=notes, account=account).settle()
+        return replace(report, others=others, findings=findings, notes=notes, account=account)
 
     def plain(self, text: str) -> str:
         """`text` without the paths of the temporary checkouts."""

@@ -37,7 +37,7 @@ def reduce_file(file: Path, spec: TargetSpec, out: Path, seconds: float, seed: i
     with closing(open_target(spec)) as target:
         if reason := target.describe().inconclusive:
             report.account.leave_unjudged("program", str(file), reason)
-            return report.settle(), None
+            return report, None
         executor = Executor(target)
         try:
             if recorded:
@@ -62,7 +62,7 @@ def reduce_file(file: Path, spec: TargetSpec, out: Path, seconds: float, seed: i
     if saved and not report.findings:  # Only a new search can tell a fixed failure from one that has moved.
         replayed = replay(saved, file, spec.python)
         return replace(replayed, notes=[*report.notes, *replayed.notes]), None
-    return report.settle(), program
+    return report, program
 
 
 def _save(reproducer: Reproducer, earlier: Reproducer | None, triaged: TriageResult, out: Path) -> Finding:

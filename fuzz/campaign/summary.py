@@ -45,7 +45,7 @@ def summarise(state: CampaignState, folder: Path, *, is_aimed: bool = False, is_
     if is_interrupted:
         report.account.leave_unjudged("campaign", "the campaign", _what_remains(state))
     report.account.add(rows.account)
-    return report.settle()
+    return report
 
 
 def count_listings(state: CampaignState) -> int:

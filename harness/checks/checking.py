@@ -67,7 +67,7 @@ def report_of(spec: CheckSpec, exploration: Exploration, out: Path | None) -> Re
     report = Report(variants=exploration.variants, sites=len(runner.known_sites))
     if not exploration.variants:
         report.account.leave_unjudged("check", spec.title, f"{exploration.stopped} before the target had run once")
-        return report.settle()
+        return report
     report.compared = what_was_compared(exploration)
     report.notes = [*exploration.notes, *filter(None, [unenforced_memory_note()]), *notes_on_coverage(exploration)]
     report.details = {"runs": runner.runs, "hash_seeds": exploration.hash_seeds, "exhaustive": exploration.exhaustive}
@@ -90,7 +90,7 @@ def report_of(spec: CheckSpec, exploration: Exploration, out: Path | None) -> Re
         if not child.is_python:
             report.account.ask("program", Path(child.program).name, "optional")
             report.account.leave_unjudged("program", Path(child.program).name, child.why)
-    return report.settle()
+    return report
 
 
 def _report_until_interrupted(exploration: Exploration, out: Path | None) -> tuple[Report, bool]:

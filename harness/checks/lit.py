@@ -118,4 +118,4 @@ class LitReport:
         report.findings = [
             replace(finding, hints=(self.where_it_shows(finding), *finding.hints)) for finding in report.findings
         ]
-        return report.settle()
+        return report

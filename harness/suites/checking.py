@@ -96,7 +96,7 @@ def _report_of(result: SuiteResult, findings: Findings, root: Path) -> Report:
 def _not_run(why: str) -> Report:
     report = Report()
     report.account.leave_unjudged("suite", _WHOLE_SUITE, why)
-    return report.settle()
+    return report
 
 
 def check_suite(
@@ -133,10 +133,10 @@ def check_suite(
         result = search.result if search else SuiteResult()
         report = _report_of(result, save_findings(result, out, acceptance), suite.root)
         report.account.add(_not_run("the run was interrupted").account)
-        raise Interrupted(report.settle()) from None
+        raise Interrupted(report) from None
     report = _report_of(search.result, save_findings(search.result, out, acceptance), suite.root)
     for file, why in collected.selection.errors.items():
         report.account.leave_unjudged("file", portable(file, suite.root), f"it cannot be collected: {why}")
     if len(tests) == offered:
         _add_rows_for_what_never_ran(report.account, collected.selection, left_out, suite.root)
-    return report.settle() if list(report.account) else report  # With no row at all, `choose` has left out every test.
+    return report

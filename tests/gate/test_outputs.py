@@ -62,7 +62,7 @@ def verdict_with(text, count=4):
     skipped.skip(text)
     for task in (judged, unjudged, skipped):
         verdict.add_task(task)
-    return verdict.settle()
+    return verdict
 
 
 def rendered(markdown):
@@ -164,7 +164,6 @@ def test_what_got_no_verdict_shows_in_every_output(need):
     suite.account.leave_unjudged("test", "test_flips", "it flipped")
     verdict.add_task(suite)
     verdict.add_changed_line(model.Line("emit.py", 4), "nothing ran it", need)
-    verdict.settle()
     formats = (to_text, to_markdown, to_junit, to_sarif, to_code_quality, github.to_annotations, model.Verdict.to_data)
     for output in (str(to_format(verdict)) for to_format in formats):
         assert all(text in output for text in ("test_flips", "it flipped", "emit.py:4", "nothing ran it")), output

@@ -20,19 +20,19 @@ def suite(judged, unjudged, group=""):
 
 
 def test_an_empty_account_is_not_clean():
-    assert Report().settle().status == "inconclusive"
+    assert Report().status == "inconclusive"
 
 
 def test_a_row_that_nobody_settled_is_unjudged():
     report = Report(account=suite(9, 0))
     report.account.ask("pass", "fuse")
-    assert report.settle().status == "inconclusive"
+    assert report.status == "inconclusive"
     assert report.to_data()["unjudged"] == [{"what": "fuse", "why": NOT_REACHED}]
 
 
 @pytest.mark.parametrize(("judged", "unjudged", "status"), [(2, 2, "clean"), (2, 3, "inconclusive")])
 def test_most_of_a_group_must_be_judged(judged, unjudged, status):
-    assert Report(account=suite(judged, unjudged)).settle().status == status
+    assert Report(account=suite(judged, unjudged)).status == status
 
 
 def test_a_large_group_does_not_make_up_for_a_small_one():
@@ -62,7 +62,7 @@ def test_the_last_line_says_what_was_compared_and_what_was_not():
         report.account.judge("test", f"test_{number}")
     for number in range(7):
         report.account.leave_unjudged("test", f"test_{number}", "it was skipped")
-    assert format_summary(report.settle()).splitlines() == [
+    assert format_summary(report).splitlines() == [
         "not compared: test_0, test_1, test_2, test_3, test_4, and 2 more: it was skipped",
         "clean (compared 13 of 20 tests; 40 variants, 2 order sites)",
     ]

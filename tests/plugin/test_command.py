@@ -103,7 +103,7 @@ def test_an_interrupted_run_gives_what_it_has(tmp_path):
         (["--", "-k", "nothing"], 3, "test_b.py: it cannot be collected: ModuleNotFoundError"),
         (["--", "--mistyped"], 2, "unrecognized arguments: --mistyped"),
         (["--", "test_c.py"], 2, "not found: test_c.py"),
-        (["--vary", "clocks"], 2, "give graphs or history"),
+        (["--vary", "clocks"], 2, "give graphs, history or"),
     ],
 )
 def test_a_run_that_cannot_test_everything_is_not_clean(tmp_path, old_python, arguments, status, said):

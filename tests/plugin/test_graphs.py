@@ -119,8 +119,8 @@ def test_a_test_gets_its_swap_and_the_line_that_read_it(varied, test, mark, orde
 
 
 def test_sound_tests_are_left_alone(varied):
-    assert "4 findings in 4 tests (10 tests, 30 variants" in varied[1].output
-    (note,) = re.findall(r"note: (.*) at test_passes.py.*\n  (.*)\n(?! )", varied[1].output)
+    assert "4 findings in 4 tests (compared 9 of 10 tests;" in varied[1].output
+    (note,) = re.findall(r"not compared: (.*) at test_passes.py.*\n  (.*)\n(?! )", varied[1].output)
     assert note == ("a graph could not be rebuilt in another order", "test_passes.py::test_malformed")
 
 
