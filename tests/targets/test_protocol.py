@@ -160,6 +160,21 @@ def test_a_pass_may_decline_but_not_one_listing_alone_by_an_error(opened, refusa
     assert not any(each.result.applications for each in seen)
 
 
+@pytest.mark.parametrize(
+    ("function", "rejections", "as_written", "reversed_"),
+    [
+        ("lambda numbers: [*numbers, -1]", "KeyError", None, None),
+        ("lambda numbers: [*numbers, -1]", "IndexError", "invalid", "invalid"),
+        ("lambda numbers: [*numbers, 1 - numbers[0]]", "KeyError", None, "invalid"),
+    ],
+)
+def test_a_verifier_may_refuse_a_program_but_not_one_listing_alone(opened, function, rejections, as_written, reversed_):
+    validate = "def validate(self, numbers): min(numbers) < 0 and refuse(KeyError()); return True"
+    target = opened(sums(only_pass(function), validate, f"rejections = {rejections}"))
+    seen = [observe(target, variant=variant) for variant in (BASE, REVERSAL)]
+    assert [each.failure and each.failure.kind for each in seen] == [as_written, reversed_]
+
+
 PIPELINES = """
     suffixes = (".sums",)
     def passes(self):

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from anyorder_guest import Arranger, Declined, View, paused, viewing
+from anyorder_guest import Arranger, Declined, View, paused, place_in, viewing
 
 from .members import CheckedDialect, Data, Unfit, summary
 from .oracle import DialectOracle, Source, oracle_for
@@ -83,7 +83,7 @@ def run_variant(
                 reply = {"declined": True}
             if reply.get("failure") and presentation and (fault := oracle.fault_of_listing(before)):
                 return {"misrepresented": fault}
-    if presentation and not dialect.is_built_in:
+    if presentation:
         listings = ((each["labels"], each["order"]) for each in arrange.sequences.values())
         reply["is_permuted"] = any(labels != [labels[at] for at in order] for labels, order in listings)
         reply["is_relisted"] = before != oracle.as_written
@@ -159,10 +159,18 @@ def _verdict(oracle: DialectOracle, before: str, output: Any) -> Data:
     return {"text": after, "changed": changed, "only_relisted": only_relisted, **judgement._asdict()}
 
 
+def _faulty_edit(dialect: CheckedDialect, output: Any) -> Data | None:
+    if not dialect.has("faulty_edit") or (found := dialect.raw.faulty_edit(output)) is None:
+        return None
+    code, line = found
+    return place_in(code.co_filename, line, getattr(code, "co_qualname", code.co_name), "changed")
+
+
 def _learnt(dialect: CheckedDialect, verdict: Data, before: str, output: Any, learns: bool) -> Data:
     given = functools.cache(lambda: dialect.parse(before))
     if verdict["failure"]:
-        return {"traits": dialect.strings("traits", given(), output)} if dialect.has("traits") else {}
+        traits = dialect.strings("traits", given(), output) if dialect.has("traits") else []
+        return {"traits": traits, "faulty_edit": _faulty_edit(dialect, output)}
     changed = dialect.is_rewritten(given(), output) if dialect.has("is_rewritten") else verdict["changed"]
     teaches = learns and changed and dialect.has("lessons")
     return {"changed": changed, "lessons": dialect.strings("lessons", given(), output) if teaches else []}

@@ -41,7 +41,7 @@ from anyorder.harness.engine.plugins import find_plugin, guest_function, plugin_
 from anyorder.harness.engine.session import Session
 from anyorder.harness.errors import OptionError, unloadable
 from anyorder.harness.findings import Place
-from anyorder.harness.guest.core.loading import Plugin
+from anyorder.harness.guest.core.loading import OWN_PREFIX, Plugin
 from anyorder.harness.paths import project_root
 
 _ADAPTER = guest_function("anyorder.fuzz.targets.dialect.guest.adapter:serve")
@@ -70,6 +70,7 @@ class DialectBackend(Backend):
                 "target", f"{spec.name}: expected {known}, MODULE:ATTR, or a plug-in installed beside anyorder"
             )
         settings = {"folders": [*spec.path, os.getcwd()], "root": str(project_root()), "options": dict(spec.options)}
+        self._is_built_in = plugin["reference"].startswith(OWN_PREFIX)
         self._settings = json.dumps({"plugin": plugin, **settings})
         self._recall = lru_cache(maxsize=1024)(lambda question: self._ask(**json.loads(question)))
         self._rule_sets, self._last_candidate = RuleSets(), 0
@@ -275,7 +276,7 @@ class DialectBackend(Backend):
         is_narrowed = self._offer["rules"].get(name) and evidence.failure.kind != "hang"
         if is_narrowed:
             return [f"it also fails with every rule off that {name} lets one turn off"]
-        if self.is_users and "failing" in evidence.texts and not evidence.blamed:
+        if not self._is_built_in and "failing" in evidence.texts and not evidence.blamed:
             return ["no line was seen to read this order; name what hands out these items in `accessors` or `links`"]
         return []
 

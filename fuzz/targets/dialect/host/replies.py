@@ -10,6 +10,7 @@ from typing import Any
 
 from anyorder.fuzz.model import LESSON, AppliedRewrite, Failure, RunResult
 from anyorder.harness.compare.difference import value_difference
+from anyorder.harness.findings import Place
 
 _DECLINED = "runs in which the pass declined its input"
 _ONLY_RELISTED = "outputs that only put their input's lines in another order"
@@ -42,6 +43,10 @@ def result_of(reply: Mapping[str, Any], pass_name: str, met_a_set: bool) -> RunR
     verdict = reply["failure"]
     if verdict and "results" in verdict:
         verdict = {"kind": "wrong", "message": _difference(*verdict["results"])}
+    if verdict and reply.get("faulty_edit"):
+        place = Place.from_data(reply["faulty_edit"])
+        signature = f"{verdict.get('signature', verdict['kind'])} in {place.function}"
+        verdict = {**verdict, "places": (place,), "signature": signature}
     return RunResult(
         applications=(AppliedRewrite(pass_name),) if reply["changed"] else (),
         program=reply["text"],

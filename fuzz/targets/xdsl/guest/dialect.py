@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from random import Random
+from types import CodeType
 from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import ModuleOp
@@ -12,8 +13,8 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from anyorder_guest import Call, Declined, Role
 
-from . import corpus, damage, listings, passes, programs, reduction, running, script
-from .dominance import check_dominance
+from . import corpus, damage, edit_log, listings, passes, programs, reduction, running, script
+from .dominance import DominanceError, check_dominance
 from .programs import Program
 
 _APPLYING = ("apply", "apply_to_clone", "rewrite_module")
@@ -46,6 +47,7 @@ class Xdsl:
 
     def configure(self, options: Mapping[str, str], folders: Sequence[str]) -> None:
         passes.remember_traits()
+        edit_log.watch_edits()
 
     def passes(self) -> Mapping[str, Any]:
         return passes.RegisteredPasses()
@@ -53,6 +55,14 @@ class Xdsl:
     def validate(self, program: Program) -> None:
         program.module.verify()
         check_dominance(program.module)
+
+    def faulty_edit(self, output: Program) -> tuple[CodeType, int] | None:
+        try:
+            check_dominance(output.module)
+        except DominanceError as error:
+            uses = (use for use in error.value.uses if use.operation is error.user)
+            return output.edits.last_line([*uses, error.user, error.value.owner])
+        return None
 
     def compare(self, before: Program, after: Program, rng: Random) -> str | None:
         seed, known = script.input_seed(rng), before.analyses.runs

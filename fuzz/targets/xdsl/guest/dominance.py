@@ -11,6 +11,10 @@ GRAPH_DIALECTS = ("equivalence.", "eqsat.", "hw.", "builtin.unregistered")
 class DominanceError(Exception):
     """A value is used where its definition may not have run."""
 
+    def __init__(self, message: str, user: Any, value: Any) -> None:
+        super().__init__(message)
+        self.user, self.value = user, value
+
 
 def check_dominance(op: Any, visible: set[Any] | None = None) -> None:
     """`visible` holds the values that `op` may use."""
@@ -20,7 +24,7 @@ def check_dominance(op: Any, visible: set[Any] | None = None) -> None:
             maker = getattr(value.owner, "name", "a block")
             is_attached = op.get_toplevel_object().is_ancestor(value.owner)
             fault = "whose definition does not dominate it" if is_attached else "which is no longer in the module"
-            raise DominanceError(f"{op.name} uses %{value.name_hint or '_'} of {maker}, {fault}")
+            raise DominanceError(f"{op.name} uses %{value.name_hint or '_'} of {maker}, {fault}", op, value)
     for region in op.regions:
         blocks = list(region.blocks)
         defined = {block: [*block.args, *(each for inner in block.ops for each in inner.results)] for block in blocks}

@@ -49,7 +49,7 @@ def as_pass(given: Any) -> Callable[..., Any]:
     if isinstance(given, ModulePass):
         return lambda program: _apply(given, program)
     if not (isinstance(given, type) and issubclass(given, ModulePass)):
-        return lambda program, **options: given(program.module, **options)
+        return functools.partial(_call, given)
 
     def apply(program: Program, /, **options: Any) -> None:
         with paused():
@@ -66,9 +66,15 @@ def as_pass(given: Any) -> Callable[..., Any]:
     return apply
 
 
+def _call(function: Callable[..., Any], program: Program, /, **options: Any) -> None:
+    with program.edits:
+        function(program.module, **options)
+
+
 def _apply(instance: Any, program: Program) -> None:
     try:
-        instance.apply(context().clone(), program.module)
+        with program.edits:
+            instance.apply(context().clone(), program.module)
     except OutOfRegisters:  # Another listing keeps other values alive at once, and may well need more.
         raise Declined from None
 
