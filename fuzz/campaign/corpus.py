@@ -225,13 +225,14 @@ class CorpusSchedule:
         return {name: weight for name, weight in weights.items() if name not in tested} or weights
 
     def _least_served_first(self) -> list[int]:
-        """Among equals the smallest comes first, as it shows the most for its time."""
+        """Among equals, those that name their passes come first, then the smallest: they show most for their time."""
         shard, shards = self._state.identity.shard
         running = Counter(task.search.recipes[0].entry for task in self._state.pending.values() if task.search)
 
-        def served(entry: int) -> tuple[float, bool, int]:
+        def served(entry: int) -> tuple[float, bool, bool, int]:
             seconds = self._programs[entry].seconds + self.turn_seconds * running[entry]
-            return seconds, entry % shards != shard, len(self.subjects[entry].text)
+            subject = self.subjects[entry]
+            return seconds, entry % shards != shard, not subject.options.get("passes"), len(subject.text)
 
         return sorted(self.usable, key=served)
 
