@@ -29,6 +29,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--files", type=int, default=24)
     parser.add_argument("--seconds", type=float, default=40)
+    parser.add_argument("--target", default=f"{CLASS_FILE}:Xdsl", help="`xdsl` measures the built-in target instead.")
     options = parser.parse_args()
     usable = [file for file in sorted(options.folder.rglob("*.mlir")) if ONE_PLAIN_PASS.search(file.read_text("utf-8"))]
     files = Random(1).sample(usable, options.files)
@@ -38,7 +39,7 @@ def main():
     print(f"bare loop: {variants:.0f} variants in {seconds:.1f} CPU s, {(bare := variants / seconds):.1f} a second")
 
     with tempfile.TemporaryDirectory() as out:
-        spec, began = TargetSpec(f"{CLASS_FILE}:Xdsl", python=options.python), cpu_seconds()
+        spec, began = TargetSpec(options.target, python=options.python), cpu_seconds()
         report = run_campaign(Settings(spec, seed=1, seconds=options.seconds, corpus=tuple(files), out=Path(out)))
         seconds = cpu_seconds() - began
     applied = sum(row["applications"] for row in report.details["passes"].values())

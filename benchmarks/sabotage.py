@@ -89,6 +89,7 @@ class Suite:
 
 _NAMES = ("negate_output", "drop_store", "swap_subtraction", "harmless")
 _ONNX_NAMES = ("negate_output", "drop_activation", "swap_subtraction", "harmless")
+_XDSL_NAMES = ("negate_output", "drop_store", "swap_subtraction", "use_before_definition", "harmless")
 _EXPORT_NAMES = (
     "negate_output",
     "ignore_mask",
@@ -105,6 +106,7 @@ SUITES = {
     "dace": Suite("dace", tuple(f"dace_passes:{name}" for name in _NAMES), differs_when_interpreted, compiles=True),
     "onnx": Suite("onnx", tuple(f"onnx_passes:{name}" for name in _ONNX_NAMES), onnx_differs),
     "onnx-exports": Suite("onnx", tuple(f"onnx_passes:{name}" for name in _EXPORT_NAMES), onnx_differs),
+    "xdsl": Suite("xdsl", tuple(f"xdsl_passes:{name}" for name in _XDSL_NAMES)),
     "class": Suite("formulas:Formulas", _NAMES, formula_differs),
 }
 

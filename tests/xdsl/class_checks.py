@@ -1,0 +1,201 @@
+"""Tests of the class. They need xDSL, so `test_xdsl_class.py` runs them in the interpreter that has it."""
+
+import importlib.util
+import sys
+from pathlib import Path
+from random import Random
+
+ROOT = Path(__file__).parents[2]
+ENGINE = importlib.util.spec_from_file_location("anyorder_guest", ROOT / "harness" / "guest" / "__init__.py")
+sys.modules["anyorder_guest"] = importlib.util.module_from_spec(ENGINE)
+ENGINE.loader.exec_module(sys.modules["anyorder_guest"])
+sys.path.insert(0, str(ROOT / "fuzz" / "targets" / "xdsl"))
+
+import pytest  # noqa: E402
+from guest.dialect import Xdsl  # noqa: E402
+from guest.dominance import DominanceError  # noqa: E402
+
+from anyorder_guest import Arranger, Declined  # noqa: E402
+
+XDSL = Xdsl()
+XDSL.configure({}, [])
+
+MEMORY = """
+func.func @f(%m: memref<4xi32>, %x: i32) -> i32 {
+  %i = arith.constant 1 : index
+  %a = memref.load %m[%i] : memref<4xi32>
+  %b = memref.load %m[%i] : memref<4xi32>
+  %twice = arith.addi %x, %x : i32
+  memref.store %twice, %m[%i] : memref<4xi32>
+  %c = memref.load %m[%i] : memref<4xi32>
+  %sum = arith.addi %a, %b : i32
+  %out = arith.subi %sum, %c : i32
+  func.return %out : i32
+}"""
+DIAMOND = """
+func.func @f(%c: i1, %x: i32) -> i32 {
+  cf.cond_br %c, ^left, ^right
+^left:
+  %y = arith.addi %x, %x : i32
+  cf.br ^end(%y : i32)
+^right:
+  cf.br ^end(%x : i32)
+^end(%z: i32):
+  func.return %z : i32
+}"""
+
+
+def listings(text, count=40):
+    original = XDSL.parse(text)
+    for seed in range(-1, count):
+        XDSL.present(program := XDSL.copy(original), Arranger(seed))
+        yield program
+
+
+def names(program):
+    return [op.results[0].name_hint if op.results else op.name for op in program.module.walk()]
+
+
+def difference(before, after):
+    return XDSL.compare(XDSL.parse(before), XDSL.parse(after), Random(1))
+
+
+@pytest.mark.parametrize("text", [MEMORY, DIAMOND])
+def test_every_listing_is_valid_computes_the_same_and_reads_back(text):
+    def uses(program):
+        values = [each for op in program.module.walk() for each in op.operands]
+        return [[(use.operation.name, use.index) for use in each.uses] for each in values]
+
+    texts = set()
+    for program in listings(text):
+        XDSL.validate(program)
+        assert XDSL.compare(XDSL.parse(text), program, Random(1)) is None
+        texts.add(printed := XDSL.print(program))
+        assert uses(XDSL.copy(XDSL.parse(printed))) == uses(program)
+    assert len({each[each.index('"builtin.module"') :] for each in texts}) > 3
+    assert any(each.startswith("// USE-LIST") for each in texts)
+
+
+def test_reads_pass_each_other_but_no_write():
+    orders = {tuple(each for each in names(one) if each in ("a", "b", "memref.store", "c")) for one in listings(MEMORY)}
+    assert orders == {("a", "b", "memref.store", "c"), ("b", "a", "memref.store", "c")}
+
+
+@pytest.mark.parametrize(
+    "middle",
+    ['riscv.label "here"', "%r = rv32.li 3 : !riscv.reg<t0>", '"other.unknown"() : () -> ()'],
+)
+def test_nothing_passes_a_label_a_named_register_or_an_unregistered_operation(middle):
+    text = f"%a = arith.constant 1 : i32\n{middle}\n%b = arith.constant 2 : i32"
+    assert len({tuple(names(each)) for each in listings(text, 8)}) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        DIAMOND.replace("return %z", "return %y"),
+        "%b = arith.addi %a, %a : i32\n%a = arith.constant 1 : i32",
+        '%a = "test.op"() ({ "test.termop"(%a) : (i32) -> () }) : () -> i32',
+    ],
+)
+def test_dominance_rejects_what_the_verifier_accepts(text):
+    XDSL.parse(text).module.verify()
+    with pytest.raises(DominanceError):
+        XDSL.validate(XDSL.parse(text))
+
+
+def test_an_e_graph_and_unreachable_code_may_use_a_value_early():
+    XDSL.validate(XDSL.parse("%c = equivalence.class %a : i32\n%a = arith.addi %c, %c : i32"))
+    XDSL.validate(XDSL.parse(DIAMOND.replace("return %z : i32", "return %z : i32\n^never:\n  func.return %y : i32")))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "where"),
+    [
+        ("subi %sum, %c", "subi %c, %sum", "result 0"),
+        ("func.return", "memref.store %sum, %m[%i] : memref<4xi32>\nfunc.return", "buffer 0"),
+        ("func.return", '"test.op"(%x) : (i32) -> ()\nfunc.return', "can be seen from outside"),
+    ],
+)
+def test_the_interpreter_sees_results_buffers_and_test_operations(old, new, where):
+    assert where in difference(MEMORY, MEMORY.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (MEMORY.replace("constant 1", "constant -1"), MEMORY),
+        (MEMORY, MEMORY.replace("%x: i32)", "%x: i32, %more: i32)")),
+        (MEMORY, MEMORY.replace("arith.addi %x, %x : i32", '"other.double"(%x) : (i32) -> i32')),
+        ("%unused = arith.constant 1 : i32", "builtin.module {}"),
+    ],
+)
+def test_what_it_cannot_compare_is_not_called_the_same(before, after):
+    with pytest.raises(Declined):
+        difference(before, after)
+
+
+def test_damage_is_noticed():
+    invalid, *others = (make() for make in XDSL.damage(XDSL.parse(MEMORY), Random(1)))
+    with pytest.raises(DominanceError):
+        XDSL.validate(invalid)
+    assert XDSL.compare(XDSL.parse(MEMORY), others[0], Random(1))
+
+
+@pytest.mark.parametrize("text", [MEMORY, DIAMOND])
+def test_the_reducer_gets_down_to_one_operation_that_is_wanted(text):
+    program = XDSL.parse(text)
+    while True:
+        candidates = filter(None, (make() for make in XDSL.smaller(program)))
+        fitting = (each for each in candidates if "arith.addi" in XDSL.summary(each))
+        if (smaller := next((each for each in fitting if XDSL.size(each) < XDSL.size(program)), None)) is None:
+            break
+        program = smaller
+    assert XDSL.size(program)[0] == 2
+
+
+LIT = """\
+// RUN: xdsl-opt %s --split-input-file -p 'cse,arith-add-fastmath{flags=nnan,nsz}' | \\
+// RUN:   xdsl-opt --passes=dce|$XDSL_MLIR_OPT -p cse | filecheck %s
+// RUN: xdsl-opt -p "cse,eqsat-add-costs{cost-file=\\"%p/é.json\\"},no-such-pass,dce" %s
+%a = arith.constant 1 : i32
+// CHECK: a
+
+// -----
+%b = arith.constant 2 : i32
+// -----
+"""
+
+
+@pytest.mark.parametrize("saved", [LIT, "\ufeff" + LIT.replace("\n", "\r\n")])
+def test_each_pass_of_each_run_line_meets_each_part(tmp_path, monkeypatch, saved):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my tests").mkdir()
+    (file := tmp_path / "my tests" / "a.mlir").write_bytes(saved.encode())
+    cse, fast = ("cse", {}), ("arith-add-fastmath", {"flags": ("nnan", "nsz")})
+    costs = ("eqsat-add-costs", {"cost_file": "my tests/é.json"})
+    assert [(each["text"], each["setup"] + each["passes"]) for each in XDSL.read(str(file))] == [
+        (text, steps)
+        for text in ("%a = arith.constant 1 : i32", "%b = arith.constant 2 : i32")
+        for steps in ([cse], [cse, fast], [cse, fast, ("dce", {})], [cse, costs])
+    ]
+
+
+@pytest.mark.parametrize("line", ["xdsl-opt %s -p 'cse", "xdsl-opt %s -p cse{", "xdsl-opt %s --verify-diagnostics"])
+def test_a_file_that_cannot_be_used_says_why(tmp_path, line):
+    (file := tmp_path / "a.mlir").write_text(f"// RUN: {line}\n{MEMORY}")
+    with pytest.raises(ValueError, match="RUN line"):
+        list(XDSL.read(str(file)))
+
+
+def test_a_long_module_is_cut_by_function_and_keeps_callees(tmp_path):
+    caller = "func.func @main(%c: i1, %x: i32) {\n%y = func.call @f(%c, %x) : (i1, i32) -> i32\nfunc.return\n}"
+    others = MEMORY.replace("@f", "@g") + MEMORY.replace("@f", "@h")
+    (file := tmp_path / "a.mlir").write_text(f"// RUN: xdsl-opt %s -p cse\n{caller}{DIAMOND}{others}")
+    pieces = {each["name"]: XDSL.parse(each["text"]).module.ops for each in XDSL.read(str(file))}
+    assert {name: [op.sym_name.data for op in ops] for name, ops in pieces.items()} == {
+        "@main": ["main", "f"],
+        "@f": ["f"],
+        "@g": ["g"],
+        "@h": ["h"],
+    }
