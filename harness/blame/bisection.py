@@ -25,7 +25,6 @@ from .trials import CONFIRMATIONS, Judge, Trials, Unsteady
 __all__ = ["Cause", "Trials", "Unsteady", "causes_on_same_line", "explain", "fewest_sites", "find_causes"]
 
 _MAX_NARROWED_SITES = 4  # A cause of more sites is not made readable by narrowing them.
-_QUICK_SECONDS = 1.0  # A run that takes longer is confirmed once, and gets fewer tries at each step.
 _SWAPS, _SWAPS_IF_SLOW = 12, 2  # The first is every swap in a set of five, and the neighbours in a larger one.
 _ORDERS_PER_OPERAND, _ORDERS_PER_OPERAND_IF_SLOW = 24, 3
 _OTHER_SEED = 0x5EED
@@ -74,15 +73,15 @@ class _Bisection:
     def simplify_and_confirm(self) -> None:
         """Then `detail` is a run of the simpler order, and `origins` says where its sets were made."""
         trials, usual = self.trials, self.trials.run(self.reference)
-        is_cheap = self.order.start == "warm" or usual.seconds < _QUICK_SECONDS
+        is_cheap = self.order.start == "warm" or usual.seconds < trials.quick_seconds
         for site in self.sites[:_MAX_NARROWED_SITES]:
             evidence = evidence_of(self.detail, site)
             if is_cheap:
-                swaps = _SWAPS if trials.run(self.order).cpu < _QUICK_SECONDS else _SWAPS_IF_SLOW
+                swaps = _SWAPS if trials.run(self.order).cpu < trials.quick_seconds else _SWAPS_IF_SLOW
                 self.order = narrowed(self.order, site, evidence, self._shows_effect, swaps)
             else:
                 self.order = with_fewest_operands(self.order, site, evidence, self._shows_effect)
-        is_quick = is_cheap and (usual.died or usual.cpu < _QUICK_SECONDS)
+        is_quick = is_cheap and (usual.died or usual.cpu < trials.quick_seconds)
         trials.confirm(self.order, self.reference, times=CONFIRMATIONS if is_quick else 1)
         reordered = [site for site in self.sites if evidence_of(self.detail, site).examples]
         if with_sets := [site for site in reordered if self.uses[site].source in ("set", "steady set")]:
@@ -211,7 +210,7 @@ def causes_on_same_line(trials: Trials, cause: Cause) -> Iterator[Cause]:
     reference = cause.passing
     if not cause.other_operands or reference.rule(site := cause.sites[0]) != BASE:
         return
-    count = _ORDERS_PER_OPERAND if trials.run(reference).cpu < _QUICK_SECONDS else _ORDERS_PER_OPERAND_IF_SLOW
+    count = _ORDERS_PER_OPERAND if trials.run(reference).cpu < trials.quick_seconds else _ORDERS_PER_OPERAND_IF_SLOW
     rules = [Rule("reverse"), *(Rule("shuffle", seed) for seed in range(1, count))]
     if trials.known_sites[site].largest == 2:
         del rules[_ORDERS_PER_OPERAND_IF_SLOW:]  # A pair has only one other order.

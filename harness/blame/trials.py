@@ -26,7 +26,10 @@ class Unsteady(Exception):
 class Trials:
     """Runs of one target, remembered by order, with a verdict on each. `run_again` always makes a new run."""
 
-    def __init__(self, run: Callable[..., Run], judge: Judge, known_sites: Mapping[str, SiteUse]) -> None:
+    def __init__(
+        self, run: Callable[..., Run], judge: Judge, known_sites: Mapping[str, SiteUse], quick_seconds: float = 1.0
+    ) -> None:
+        self.quick_seconds = quick_seconds  # Blame confirms a longer run once, and gives it fewer tries at each step.
         self.run_again, self.judge, self.known_sites = run, judge, known_sites
         self.runs: dict[Order, Run] = {}
 

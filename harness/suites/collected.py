@@ -59,8 +59,8 @@ class Collected:
 
     Without `files`, `suite.arguments` are the user's whole command line, and `selection` says what it selects.
 
-    Sessions never overlap, since their start hooks may take a lock or swap a file. So a run in a new process first
-    finishes the session that is forked from, and the next fork starts it again.
+    A suite's own start hooks may take a lock or swap a file, so its sessions must not overlap. If it has any, a run in
+    a new process first finishes the session that is forked from, and the next fork starts that again.
     """
 
     def __init__(self, suite: Suite, files: Iterable[str] | None) -> None:
@@ -71,7 +71,7 @@ class Collected:
         self.collecting_seconds = 0.0
         self._files = None if files is None else list(dict.fromkeys(files))
         self._next_files = self._files  # What the next session collects, if that is enough for the run that starts it.
-        self._is_started = False
+        self._is_started = self._has_session_hooks = False
         self._logs = tempfile.TemporaryDirectory(dir=exchange_folder())
         self._reads = Path(self._logs.name, "reads")
         self._reads.touch()
@@ -94,6 +94,7 @@ class Collected:
         try:
             first = self._start()
             self.import_sites, self.collecting_seconds = first.sites, first.seconds
+            self._has_session_hooks = first.facts.adapter.get("has_session_hooks", False)
             if self._files is None:
                 self._take_selection(first.outcome.value)
         except BaseException:
@@ -154,9 +155,9 @@ class Collected:
 
     def _ask(self, order: Order, action: str, tests: Sequence[Test], details: Mapping[str, Any], **options: Any) -> Run:
         needed = _files_of(tests) or self._files or []
-        if order.start == "fresh":
+        if order.start == "fresh" and self._has_session_hooks:
             self.finish_session()
-        elif not set(needed).issubset(self._next_files or ()):
+        elif order.start != "fresh" and not set(needed).issubset(self._next_files or ()):
             self.finish_session()
             self._next_files = self._files
         if order.start != "fresh" and not self._is_started:

@@ -24,8 +24,8 @@ from .wording import as_test_finding, failure_of, first_line_only, with_origin_o
 MAX_CAUSES = 8  # In one test.
 
 # Which of two orders to rerun, in turn. It has no period, so a test that fails every second or third time is caught.
-_RERUNS = (0, 1, 1, 0, 0, 0, 1, 1)
-SLOW_SECONDS = 0.3  # Such a test is rerun half as often, and so is one whose cause another test has shown.
+_RERUNS = (0, 0, 1, 1, 0, 1, 1, 1)
+SLOW_SECONDS = 0.2  # Such a test is rerun half as often, and so is one whose cause another test has shown.
 _ORDERS_PER_FRESH_ONE = 16  # A new process imports and collects again, which costs as much as many forks.
 _MAX_UNBLAMED = 3  # A failed blame takes some twenty runs, and a fourth seldom goes better.
 _UNDO_ATTEMPTS = 12  # Likely to meet any one order of three look-alike objects.
@@ -73,7 +73,7 @@ class SingleTestSearch:
     ) -> None:
         self.collected, self.tests, self.example = collected, tuple(tests), example
         self.pins = dict(pins)
-        self.trials = Trials(self._run, fails, collected.session.known_sites)
+        self.trials = Trials(self._run, fails, collected.session.known_sites, SLOW_SECONDS)
         self.tried: dict[Order, Run] = {}
         self.unexplained = ""  # Why it cannot be said that every cause was found.
         self.known = known

@@ -17,7 +17,7 @@ from ..graphs import handover
 from ..sources import workers
 from .collected import CollectedTests, TestName
 from .leftovers import Leftovers
-from .lifetime import tearing_down
+from .lifetime import has_own_session_hooks, tearing_down
 from .observer import FAILED
 
 _collected: CollectedTests | None = None
@@ -93,6 +93,7 @@ def run(request: Mapping[str, Any]) -> object:
             raise
         return {"refusal": str(error).strip().rpartition("error: ")[2].partition("\n")[0]}
     if action == "collect":
+        invoke.adapter_facts["has_session_hooks"] = bool(collected.session and has_own_session_hooks(collected.session))
         return collected.selection() if request["files"] is None else None
     with tearing_down(collected.session) if collected.session else contextlib.nullcontext():
         if action == "sweep":

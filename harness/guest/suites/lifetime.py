@@ -29,6 +29,8 @@ _OVERRIDES: Mapping[str, Any] = {
     "maxfail": 0,
     "tbstyle": "native",
 }
+_SESSION_HOOKS = ("pytest_configure", "pytest_sessionstart", "pytest_sessionfinish", "pytest_unconfigure")
+_HARMLESS_PLUGINS = ("_pytest", "_hypothesis_pytestplugin", "xdist", "anyorder", "anyorder_guest")
 _NO_SELECTION: Mapping[str, Any] = {"deselect": None, "keyword": "", "markexpr": "", "pyargs": False}
 
 
@@ -47,6 +49,13 @@ def start_session(
     config.hook.pytest_sessionstart(session=session)
     processes.at_end(functools.partial(_finish, session, os.getcwd()))
     return session
+
+
+def has_own_session_hooks(session: pytest.Session) -> bool:
+    """Whether a conftest or a plugin, other than the usual tools, does something when a session starts or ends."""
+    hooks = (getattr(session.config.hook, name) for name in _SESSION_HOOKS)
+    modules = (str(getattr(each.function, "__module__", "")) for hook in hooks for each in hook.get_hookimpls())
+    return any(module.partition(".")[0] not in _HARMLESS_PLUGINS for module in modules)
 
 
 def _finish(session: pytest.Session, folder: str) -> None:
