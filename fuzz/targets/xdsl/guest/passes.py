@@ -50,16 +50,19 @@ def as_pass(given: Any) -> Callable[..., Any]:
         return lambda program: _apply(given, program)
     if not (isinstance(given, type) and issubclass(given, ModulePass)):
         return functools.partial(_call, given)
+    return _with_options(given)
 
+
+def _with_options(pass_class: Any) -> Callable[..., None]:
     def apply(program: Program, /, **options: Any) -> None:
         with paused():
-            instance = given.from_spec(spec_of(given.name, options))
+            instance = pass_class.from_spec(spec_of(pass_class.name, options))
         _apply(instance, program)
 
     # With these, a misspelt `--option` is refused. A pass declines the programs whose files lack a required one.
     options = [
         inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=None)
-        for field in dataclasses.fields(given)
+        for field in dataclasses.fields(pass_class)
     ]
     program = inspect.Parameter("_program", inspect.Parameter.POSITIONAL_ONLY)
     vars(apply)["__signature__"] = inspect.Signature([program, *options])

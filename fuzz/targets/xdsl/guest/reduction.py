@@ -6,7 +6,8 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from xdsl.dialects.builtin import DenseArrayBase, FunctionType, UnrealizedConversionCastOp
+from xdsl.dialects.builtin import DenseArrayBase, FunctionType
+from xdsl.dialects.test import TestOp
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
 
@@ -145,10 +146,7 @@ def _replace_by_arguments(op: Any) -> None:
 
 
 def _replace_by_opaque_values(op: Any) -> None:
-    from xdsl.dialects.test import TestOp
-
-    if not isinstance(op, UnrealizedConversionCastOp):
-        Rewriter.replace_op(op, TestOp(result_types=op.result_types))
+    Rewriter.replace_op(op, TestOp(result_types=op.result_types))
 
 
 def _replace_by_region(op: Any, index: int) -> None:

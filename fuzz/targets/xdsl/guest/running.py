@@ -41,6 +41,7 @@ class Observation(NamedTuple):
     what: str
     type: Any
     values: list[Any]
+    is_as_given: bool = False
 
 
 Runs = dict[tuple[str, Any], list[list[Observation] | None]]
@@ -149,7 +150,7 @@ def run_once(module: Any, function: Any, rng: Random, most_steps: int) -> list[O
         return None
     observed = surroundings.observed
     for number, (kind, buffer, at_first) in enumerate(surroundings.buffers):
-        observed.append(Observation(f"buffer {number}", kind, [] if buffer.data == at_first else buffer.data))
+        observed.append(Observation(f"buffer {number}", kind, buffer.data, buffer.data == at_first))
     return [*observed, Observation("the printed text", None, printed.getvalue().splitlines())]
 
 
@@ -157,7 +158,8 @@ def expected_runs(module: Any, seed: int) -> Runs:
     """Raises unless every function runs, and something can be seen of what they compute."""
     runs = run_module(module, seed)
     finished = [[run for run in each if run is not None] for each in runs.values()]
-    if not all(finished) or not any(seen.values for each in finished for run in each for seen in run):
+    observed = (seen for each in finished for run in each for seen in run)
+    if not all(finished) or not any(seen.values and not seen.is_as_given for seen in observed):
         raise NotRunnable
     return runs
 
@@ -183,7 +185,7 @@ def difference_of_runs(old: list[Observation], new: list[Observation]) -> str | 
         raise NotRunnable
     for before, after in zip(old, new, strict=True):
         if len(before.values) != len(after.values):
-            return f"{before.what} is {after.values[:4] or 'unchanged'} in place of {before.values[:4] or 'unchanged'}"
+            return f"{before.what} has {len(after.values)} items in place of {len(before.values)}"
         for position, (right, given) in enumerate(zip(before.values, after.values, strict=True)):
             if not is_same(right, given):
                 where = f"item {position} of {before.what}" if len(before.values) > 1 else before.what
