@@ -36,6 +36,8 @@ class Slice:
 ALGORITHMS = ("bipartite", "coloring", "components", "operators", "shortest_paths", "traversal")
 GRAPH_TESTS = ("boundary", "bridges", "chains", "chordal", "clique", "core", "dag", "dominance", "dominating", "euler")
 SYMPY_TESTS = ("sets.tests.test_sets", "logic.tests.test_inference", "simplify.tests.test_cse")
+SQLGLOT = "sqlglot==25.3.3"
+SQLGLOT_TESTS = ("diff", "executor", "expressions", "lineage", "parser", "schema", "transforms")
 SLICES = {
     # Its tests for leaks count the collector's objects. A fork hides most from it, which would flatter the ratio.
     "networkx": Slice(
@@ -48,8 +50,9 @@ SLICES = {
         "sympy", tuple(f"sympy.{name}" for name in (*SYMPY_TESTS, "unify", "strategies", "multipledispatch"))
     ),
     "dask": Slice("dask", tuple(f"dask.tests.test_{name}" for name in ("core", "optimization", "order", "rewrite"))),
-    # It also needs duckdb and pandas. Its TPC queries are too slow for a slice.
-    "sqlglot": Slice("sqlglot", ("tests/test_executor.py", "tests/test_diff.py"), "sqlglot==25.3.3", left_out="tpc"),
+    # These also need duckdb and pandas. The TPC queries are too slow for a slice.
+    "sqlglot": Slice("sqlglot", tuple(f"tests/test_{name}.py" for name in SQLGLOT_TESTS), SQLGLOT, left_out="tpc"),
+    "sqlglot-executor": Slice("sqlglot", ("tests/test_executor.py", "tests/test_diff.py"), SQLGLOT, left_out="tpc"),
 }
 
 

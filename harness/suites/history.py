@@ -131,7 +131,11 @@ class HistorySearch:
             return ending(self._history_after(earlier, variables)[0]) == ending(self.alone)
 
         run, seen = self._history_after(earlier, ())
-        return fewest_variables(seen.changed, seen.counters, mends) if fails(run) != fails(self.alone) else []
+        if fails(run) == fails(self.alone):
+            return []
+        known_ids = {each.finding.id for each in self._known}
+        already_blamed = [name for name in seen.changed if finding_id("history", name) in known_ids]
+        return fewest_variables(seen.changed, already_blamed or seen.counters, mends)
 
     def _dependence(
         self, earlier: Sequence[Test], variable: str | None, places: Sequence[Place], variables: Sequence[str]

@@ -24,7 +24,7 @@ from .collected import CannotCollect, Collected
 from .history import HistorySearch
 from .results import FLAKY, Dependence, SuiteResult, TestVerdict, account_of
 from .single_test import SLOW_SECONDS, SingleTestSearch, can_pin, fails
-from .stored import OPTIONS_VARIABLE, ExpectedTable, SavedTest, read_target
+from .stored import OPTIONS_VARIABLE, SavedTest, SuiteExpectation, read_target
 from .suite import Test
 from .sweeps import Listener, Sweeps, native_orders, other_hash_seeds
 from .wording import first_line_only
@@ -54,7 +54,7 @@ class _SuiteReplay(Replay):
     def __init__(self, reproducer: Reproducer, collected: Collected, saved: Sequence[SavedTest]) -> None:
         super().__init__(reproducer)
         self._collected, self._saved = collected, saved
-        self._expected = read_table(reproducer.expected, ExpectedTable, "expected")
+        self._expected = read_table(reproducer.expected, SuiteExpectation, "expected")
         self.known_apart = self._expected.other_findings
         self._searches = {each.test: SingleTestSearch(collected, each.tests, pins=each.pins) for each in saved}
         every_test = dict.fromkeys(test for each in saved for test in each.tests)

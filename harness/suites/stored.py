@@ -59,7 +59,7 @@ class _SuiteTable:
 
 
 @dataclass(frozen=True)
-class ExpectedTable:
+class SuiteExpectation:
     """The `[expected]` table."""
 
     behaviour: str = "the test passes in both orders"
@@ -129,7 +129,7 @@ def _reproducer_of(dependences: Sequence[Dependence], result: SuiteResult) -> Re
         "also": also or None,
     }
     expected = {
-        "behaviour": ExpectedTable.behaviour,
+        "behaviour": SuiteExpectation.behaviour,
         "failure": first.failure,
         "other_findings": [other for other in result.by_cause() if other != finding.id] or None,
         "had_options_from_environment": bool(os.environ.get(OPTIONS_VARIABLE)) or None,

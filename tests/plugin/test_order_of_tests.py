@@ -66,6 +66,17 @@ FIRST = """
     def test_adds(graph):
         graph["nodes"].append(1)  # graph
 
+    class TestShared:
+        @classmethod
+        def setup_class(cls):
+            cls.edges = []
+
+        def test_has_none(self):
+            assert not self.edges
+
+        def test_links(self):
+            self.edges.append((0, 1))  # edges
+
     def test_loads():
         boxes.load()
 
@@ -100,6 +111,7 @@ def searched(tmp_path_factory):
         ("test_float_first fails after test_b.py::test_has_both, which changes boxes.made", "boxes.py", "made"),
         ("test_quiet fails after test_b.py::test_verbose, which changes os.environ", "test_b.py", "environ"),
         ("test_is_empty fails after test_a.py::test_adds, which changes graph (a fixture)", "test_a.py", "graph"),
+        ("test_a.py::TestShared::test_links, which changes test_a.TestShared.edges", "test_a.py", "edges"),
         ("test_needs_it_loaded fails without test_a.py::test_loads, which changes boxes.loaded", "boxes.py", "loaded"),
     ],
 )
@@ -107,7 +119,7 @@ def test_a_finding_names_the_earlier_test_the_variable_and_the_line(searched, su
     project, report = searched
     (finding,) = (each for each in report["findings"] if summary in each["summary"])
     assert first_line_of(finding) == project.line(file, mark)
-    assert len(report["findings"]) == 4
+    assert len(report["findings"]) == 5
 
 
 @pytest.mark.slow

@@ -25,11 +25,18 @@ class Leftovers:
         session.config.pluginmanager.register(self)
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
+        test_class = request.cls if fixturedef.scope == "class" else None
+        names_before = list(vars(test_class)) if test_class else []
         outcome = yield
-        is_pytests_own = fixturedef.func.__module__.startswith("_pytest.")
-        if fixturedef.scope != "function" and outcome.excinfo is None and not is_pytests_own:
+        if fixturedef.scope == "function" or outcome.excinfo is not None:
+            return
+        if not fixturedef.func.__module__.startswith("_pytest."):
             self._history.add_variable(f"{fixturedef.argname} (a fixture)", outcome.get_result())
+        if test_class:  # `setup_class` leaves what it makes on the class.
+            for name, value in list(vars(test_class).items()):
+                if name not in names_before:
+                    self._history.add_variable(f"{test_class.__module__}.{test_class.__qualname__}.{name}", value)
 
     def restore(self, variables: Sequence[str]) -> None:
         self._history.restore(variables)
