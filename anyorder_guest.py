@@ -1,4 +1,4 @@
-"""What a plug-in may import of the order engine. See docs/targets.md.
+"""What a plug-in may import of the order engine. See docs/reference/targets.md.
 
 In the target's interpreter the engine itself is loaded under this name, whether anyorder is installed there or not.
 This module stands in for it everywhere else: in a plug-in's own tests, and for type checkers.

@@ -15,7 +15,8 @@ class Dialect(Protocol[P]):
 
     It is built with no arguments in the interpreter of `--python`, which need not have anyorder, and `P` is the
     library's own type of program. Fuzzing also needs `validate` or `run` or `compare`, and `generate` or `strategy`
-    unless there is a corpus. `record` and `--vary graphs` need `graph_of`. docs/targets.md lists every member.
+    unless there is a corpus. `record` and `--vary graphs` need `graph_of`.
+    docs/reference/targets.md lists every member.
     """
 
     def passes(self) -> Mapping[str, Callable[[P], object]]:

@@ -52,7 +52,7 @@ def test_released_names_are_all_still_public():
         loaded = importlib.import_module(module)
         assert sorted(loaded.__all__) == names
         assert all(hasattr(loaded, name) for name in names)
-        assert f"`{module}`" in (ROOT / "docs" / "api.md").read_text()
+        assert f"`{module}`" in (ROOT / "docs/reference/api.md").read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -62,17 +62,17 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_api_example(checkout):
-    result = doctest.testfile(str(ROOT / "docs" / "api.md"), module_relative=False)
+    result = doctest.testfile(str(ROOT / "docs/reference/api.md"), module_relative=False)
     assert (result.failed, result.attempted) == (0, 6)
 
 
 def test_the_check_guide_prints_what_it_shows(checkout):
     command, shown = re.search(
-        r"```console\n\$ anyorder (.*?)\n(.*?)```", (ROOT / "docs/check.md").read_text(), re.S
+        r"```console\n\$ anyorder (.*?)\n(.*?)```", (ROOT / "docs/reference/check.md").read_text(), re.S
     ).groups()
     assert anyorder(*shlex.split(command)).stdout.startswith(shown)
 
 
 def test_the_replay_guide(checkout):
-    commands = re.findall(r"^\$ anyorder (.*)", (ROOT / "docs/replay.md").read_text(), re.M)
+    commands = re.findall(r"^\$ anyorder (.*)", (ROOT / "docs/reference/replay.md").read_text(), re.M)
     assert [anyorder(*shlex.split(command)).returncode for command in commands] == [1, 0]

@@ -28,7 +28,7 @@ def affected_tests(tests: Sequence[Test], trace: SuiteTrace, changes: Changes, t
 
 
 class _Selector:
-    """Applies the rules in docs/gate.md, "Which tests run", to one traced run of the suite."""
+    """Applies the rules in docs/reference/gate.md, "Which tests run", to one traced run of the suite."""
 
     def __init__(self, trace: SuiteTrace, changes: Changes, trees: Trees, test_files: set[Path]) -> None:
         self._trace, self._changes, self._test_files = trace, changes, test_files

@@ -1,4 +1,4 @@
-"""Programs as plain data that JSON can hold, for processes that do not have this package. See docs/ir.md."""
+"""Programs as plain data that JSON can hold, for processes that do not have this package. See docs/reference/ir.md."""
 
 from __future__ import annotations
 

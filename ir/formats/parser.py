@@ -1,4 +1,4 @@
-"""Reads the text format. See docs/ir.md."""
+"""Reads the text format. See docs/reference/ir.md."""
 
 from __future__ import annotations
 

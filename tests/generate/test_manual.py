@@ -8,7 +8,7 @@ import pytest
 
 from anyorder.fuzz.generate import Feature
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/reference"
 
 
 @pytest.mark.parametrize("page", ["generator.md", "c.md"])

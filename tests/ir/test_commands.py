@@ -10,7 +10,7 @@ from ir_helpers import TOUR, source
 from anyorder import ir
 from anyorder.cli.main import main
 
-MANUAL = (TOUR.parents[2] / "docs" / "ir.md").read_text()
+MANUAL = (TOUR.parents[2] / "docs/reference/ir.md").read_text()
 
 
 @pytest.fixture

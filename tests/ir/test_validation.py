@@ -97,7 +97,7 @@ def test_every_rule_is_tested_and_documented():
     code = "".join(path.read_text() for path in Path(ir.__file__).with_name("validation").glob("*.py"))
     rules = set(re.findall(r'broken\(\s*"([a-z-]+)"', code))
     assert rules == {rule for rule, _, _ in EDITS} | set(API_EDITS) | {"too-deep"}
-    manual = (TOUR.parents[2] / "docs" / "ir.md").read_text()
+    manual = (TOUR.parents[2] / "docs/reference/ir.md").read_text()
     assert [rule for rule in sorted(rules) if f"`{rule}`" not in manual] == []
 
 

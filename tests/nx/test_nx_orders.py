@@ -179,5 +179,5 @@ def test_importing_loads_neither_hypothesis_nor_the_fuzzer():
 
 
 def test_the_manuals_examples():
-    results = doctest.testfile(str(Path(__file__).parents[2] / "docs/networkx.md"), module_relative=False)
+    results = doctest.testfile(str(Path(__file__).parents[2] / "docs/how-to/networkx.md"), module_relative=False)
     assert results.attempted and not results.failed

@@ -14,7 +14,7 @@ from anyorder.passes import Registry
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = "examples/scale_and_add.air"
-PAGE = (ROOT / "docs/passes.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/reference/passes.md").read_text(encoding="utf-8")
 
 
 def anyorder(*arguments, cwd=ROOT):

@@ -21,7 +21,7 @@ _APPLYING = ("apply", "apply_to_clone", "rewrite_module")
 
 
 class Xdsl:
-    """Its programs are modules, which its passes change in place. `docs/xdsl.md` gives the rules."""
+    """Its programs are modules, which its passes change in place. `docs/reference/xdsl.md` gives the rules."""
 
     package = "xdsl"
     suffix = ".mlir"
