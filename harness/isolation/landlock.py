@@ -9,8 +9,8 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
-from .extent import Extent, listing
-from .linux import checked, libc, syscall
+from .extent import Extent, is_within, listing
+from .linux import checked, libc, mounts, syscall
 from .view import Unavailable
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # The same on every architecture.
@@ -34,15 +34,37 @@ def require_landlock() -> None:
     _rights()
 
 
+def _mounted_again(extent: Extent) -> set[str]:
+    """The other places at which the project, a part of it or a folder above it is mounted."""
+    table, places = mounts(), set()
+    for path in (*extent.folders, *extent.files):
+        own = max((each for each in reversed(table) if is_within(path, [each.point])), key=lambda each: len(each.point))
+        source = os.path.normpath(os.path.join(own.source, os.path.relpath(path, own.point)))
+        for other in table:
+            overlaps = is_within(source, [other.source]) or is_within(other.source, [source])
+            if other.device == own.device and overlaps:
+                places.add(other.point)
+    return places
+
+
+def _has_other_names(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_file() and entry.stat().st_nlink > 1
+    except OSError:  # It has just been removed.
+        return True
+
+
 def _writable(extent: Extent) -> Iterator[str]:
-    """Landlock can only allow, and what it allows a folder holds below it. So allow all beside the way down."""
+    """Landlock can only allow, and what it allows a folder holds below it. So allow all beside the way down.
+
+    A rule holds for a file under all of its names, so none is made for what may have a name in the project too.
+    """
     protected = {*extent.folders, *extent.files}
     above = {str(parent) for path in protected for parent in Path(path).parents}
-    if not above:
-        yield "/"
+    skipped = protected | above | _mounted_again(extent)
     for folder in above:
         for entry in listing(folder):
-            if entry.path not in protected and entry.path not in above and not entry.is_symlink():
+            if not (entry.path in skipped or entry.is_symlink() or _has_other_names(entry)):
                 yield entry.path
     yield from extent.real
 

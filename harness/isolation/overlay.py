@@ -6,7 +6,6 @@ import contextlib
 import itertools
 import marshal
 import os
-import re
 import stat
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from .extent import is_within, listing
-from .linux import checked, libc
+from .linux import checked, libc, mounts
 from .mirror import Entry, remove, set_times, stamp_of
 from .view import ProjectView, Snapshot, Unavailable, write_replacement
 
@@ -23,11 +22,6 @@ _KEEPER = Path(__file__).with_name("keeper.py")
 _MAX_LINKED_BYTES = 256 << 20  # Single files outside the project are copied up to here, and read-only past it.
 _MAX_UNDONE, _MAX_BYTES_UNDONE = 24, 1 << 20  # Past either, a new mount is the quicker way to undo a run.
 _FIRST_LAYER = "first"
-
-
-def _mount_points() -> list[str]:
-    points = [line.split(b" ")[4] for line in Path("/proc/self/mountinfo").read_bytes().splitlines()]
-    return [os.fsdecode(re.sub(rb"\\(\d{3})", lambda code: bytes([int(code[1], 8)]), point)) for point in points]
 
 
 def _map_ids(pid: int) -> bool:
@@ -88,7 +82,7 @@ class OverlayView(ProjectView):
 
     def _require_plain_folders(self) -> None:
         try:
-            points = _mount_points()
+            points = [mount.point for mount in mounts()]
             os.setxattr(self._layers, "user.anyorder", b"")  # That is how a layer marks a folder as replaced.
         except OSError as error:
             raise Unavailable(f"{error.filename}: {error.strerror}") from None

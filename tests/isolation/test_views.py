@@ -340,6 +340,16 @@ def test_a_mount_within_the_project_is_seen_and_kept_safe(project, outside):
     assert (outside / "file").exists()
 
 
+@pytest.mark.parametrize("alias", ["ln data/file ../alias", "mkdir ../alias; mount --bind data ../alias"])
+def test_a_second_name_beside_the_project_does_not_open_it(alias, way, project, outside):
+    write("precious", "data/file")
+    write(str(project / "data/file"), outside / "path")
+    write(f"""import os\nos.system('echo damage > "$(cat {outside}/path)"')\nprint(sorted({{1, 2}}))""")
+    script = f"{alias} && {sys.executable} -m anyorder check target.py --orders 2"
+    assert subprocess.run(["unshare", "-Urm", "sh", "-c", script], check=False).returncode == 0
+    assert (project / "data/file").read_text() == "precious"
+
+
 def test_with_no_way_to_isolate_nothing_is_run(project, outside):
     write(f"open('{outside}/ran', 'w')")
     done = anyorder("check", "target.py", preexec_fn=lambda: forbid(LANDLOCK))
