@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import ast
 import os
+import random
 import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,9 +54,11 @@ def _positions(count):
 _IN_CHILD = """def _listed(count):
     return {}(_keys(count))
 
+import functools
+@functools.cache
 def _positions(count):
     import subprocess, sys
-    if count != SIZE:
+    if count < 2:
         return range(count)
     program = "from %s import _listed; print(*_listed(%d))" % (__name__, count)
     return subprocess.check_output([sys.executable, "-c", program], text=True).split()
@@ -101,6 +104,8 @@ _PROBE = """
 
 def _probe(number, items):
     import os
+    if os.environ["PROBE_REVERSES"] == str(number):
+        items = reversed(list(items))
     test, count = os.environ.get("PYTEST_CURRENT_TEST", "").replace(" ", ""), 0
     with open(os.environ["PROBE_LOG"], "a") as log:
         print(number, test or "import", "begun", file=log)
@@ -119,6 +124,7 @@ class Loop(NamedTuple):
     start: int  # In bytes.
     end: int
     size: int = 0  # The most items that a test gives it.
+    matters: bool = False  # Plain pytest fails if it is reversed.
 
 
 def _loops(folder: Path, package: str) -> Iterator[Loop]:
@@ -141,17 +147,24 @@ def _wrapped(source: bytes, loop: Loop, opening: str) -> bytes:
     return source[: loop.start] + f"{opening}(".encode() + source[loop.start : loop.end] + b"))" + source[loop.end :]
 
 
-def usable_loops(folder: Path, package: str) -> list[Loop]:
-    """Those that a few tests run to the end, with several items. This edits the files in `folder`."""
+def _passes(folder: Path, log: str, reverses: int | None = None, files: Iterable[str] = ()) -> bool:
+    """Runs plain pytest on the project with its loops probed."""
+    program = f"{_PROBE}\nimport builtins, pytest\nbuiltins.probe = _probe\nraise SystemExit(pytest.main())"
+    env = {**os.environ, "PROBE_LOG": log, "PROBE_REVERSES": str(reverses)}
+    command = [sys.executable, "-c", program, "--exitfirst", "--tb=no", *files]
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True).returncode == 0
+
+
+def usable_loops(folder: Path, package: str, count: int) -> list[Loop]:
+    """A seeded choice of those that a few tests run to the end, with several items. This edits the files."""
     loops = list(_loops(folder, package))
     for number, loop in sorted(enumerate(loops), key=lambda pair: -pair[1].start):
         file = folder / loop.file
         file.write_bytes(_wrapped(file.read_bytes(), loop, f"__import__('builtins').probe({number}, "))
     tests, events = defaultdict(set), defaultdict(list)
     with tempfile.NamedTemporaryFile("r") as log:
-        program = f"{_PROBE}\nimport builtins, pytest\nbuiltins.probe = _probe\npytest.main(['-q'])"
-        env = {**os.environ, "PROBE_LOG": log.name}
-        subprocess.run([sys.executable, "-B", "-c", program], cwd=folder, env=env, capture_output=True, check=True)
+        if not _passes(folder, log.name):
+            sys.exit(f"the suite in {folder} fails as it is")
         for index, test, event in map(str.split, log):
             tests[int(index)].add(test)
             events[int(index)].append(event)
@@ -160,14 +173,17 @@ def usable_loops(folder: Path, package: str) -> list[Loop]:
         sizes = [int(event) for event in events[number] if event != "begun"]
         is_simple = 2 * len(sizes) == len(events[number]) and "import" not in tests[number]
         if is_simple and len(tests[number]) <= _MAX_TESTS and 2 <= max(sizes, default=0) <= 100:
-            usable.append(loop._replace(size=max(sizes)))
-    return usable
+            usable.append((number, loop._replace(size=max(sizes))))
+    return [
+        loop._replace(matters=not _passes(folder, os.devnull, number, {test.split("::")[0] for test in tests[number]}))
+        for number, loop in random.Random(0).sample(usable, len(usable))[:count]
+    ]
 
 
 def regression(source: bytes, loop: Loop, kind: str) -> tuple[bytes, ...]:
     """The loop's file on the base and at the head."""
     start = _wrapped(source, loop, "_in_order(") + _IN_ORDER.encode()
-    return tuple(start + ending.replace("SIZE", str(loop.size)).encode() for ending in REGRESSIONS[kind])
+    return tuple(start + ending.encode() for ending in REGRESSIONS[kind])
 
 
 def harmless(source: bytes, loop: Loop, kind: str) -> bytes:

@@ -11,7 +11,6 @@ from __future__ import annotations
 import argparse
 import json
 import math
-import random
 import resource
 import shutil
 import subprocess
@@ -25,7 +24,8 @@ from typing import Any
 from gate_commits import HARMLESS, REGRESSIONS, Loop, harmless, regression, usable_loops
 
 _CONFIG = '\n[tool.anyorder]\npackages = ["{package}"]\npytest = {{ orders = {orders} }}\n'
-_REGRESSIONS_OF_A_KIND = 2  # In each project.
+_KINDS = [*HARMLESS, *REGRESSIONS, *REGRESSIONS]  # For each project.
+_SMALL_LOOP = 10  # Items.
 
 
 def git(folder: Path, *words: str) -> None:
@@ -44,10 +44,10 @@ def prepare(sdist: Path, work: Path, orders: int) -> tuple[Path, list[Loop]]:
         (folder / ".gitignore").write_text("__pycache__\n.pytest_cache\n")
         for words in (["init"], ["add", "--all"], ["commit", "--message=Release"], ["tag", "release"]):
             git(folder, *words)
-        loops = usable_loops(folder, package)
+        loops = usable_loops(folder, package, len(_KINDS))
         git(folder, "reset", "--hard")
         subprocess.run([sys.executable, "-m", "pytest"], cwd=folder, capture_output=True)  # Leaves its bytecode.
-        listing.write_text(json.dumps(random.Random(0).sample(loops, len(loops))))
+        listing.write_text(json.dumps(loops))
     git(folder, "reset", "--hard", "release")
     return folder, [Loop(*each) for each in json.loads(listing.read_text())]
 
@@ -55,8 +55,11 @@ def prepare(sdist: Path, work: Path, orders: int) -> tuple[Path, list[Loop]]:
 def commits(folder: Path, loops: list[Loop]) -> Iterator[tuple[str, Loop, tuple[bytes, ...]]]:
     """Each kind, with a loop and the two versions of its file."""
     sources = {loop.file: (folder / loop.file).read_bytes() for loop in loops}
-    for number, kind in enumerate([*HARMLESS, *list(REGRESSIONS) * _REGRESSIONS_OF_A_KIND]):
+    spares = [loop for loop in loops if loop.matters and loop.size <= _SMALL_LOOP]
+    for number, kind in enumerate(_KINDS):
         loop = loops[number % len(loops)]
+        if kind in REGRESSIONS and not loop.matters:  # Losing its order would be no regression.
+            loop = spares[number % len(spares)]
         source = sources[loop.file]
         yield kind, loop, (source, harmless(source, loop, kind)) if kind in HARMLESS else regression(source, loop, kind)
 
