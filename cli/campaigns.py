@@ -70,16 +70,29 @@ def target_spec(
 target_options = option_group(
     "spec",
     target_spec,
-    click.option("--target", default="builtin", show_default=True, help="builtin, a plug-in's name, or MODULE:ATTR."),
-    click.option("--passes", multiple=True, metavar="A,B", help="Only these passes."),
-    click.option("--plant", "plants", multiple=True, metavar="FAULT", help="Plant a fault; may be repeated."),
+    click.option(
+        "--target",
+        default="builtin",
+        show_default=True,
+        help="What to test: builtin, dace, onnx, xdsl, a plug-in's name, or MODULE:ATTR for your own pass or IR.",
+    ),
+    click.option(
+        "--passes", multiple=True, metavar="A,B", help="Test only these passes. Name your own function as MODULE:NAME."
+    ),
+    click.option(
+        "--plant",
+        "plants",
+        multiple=True,
+        metavar="FAULT",
+        help="Plant a fault in a pass on the built-in IR; repeatable.",
+    ),
     click.option(
         "--option",
         "options",
         multiple=True,
         metavar="PASS.NAME=VALUE",
         callback=_options,
-        help="Set a pass's option to a Python literal; may be repeated.",
+        help="Set a pass's option to a Python literal; repeatable.",
     ),
     python_option,
 )

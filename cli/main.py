@@ -14,22 +14,31 @@ from anyorder.harness.errors import UsageError
 from anyorder.harness.interrupts import stopping_gently
 
 # Loaded on demand: `check` must not pay for importing the IR, nor `--help` for importing anything.
-COMMANDS = {
-    "check": "Run a function or script under many orders, and blame the line that changes its outcome.",
-    "pytest": "Run a pytest suite under many orders, with nothing installed in its environment.",
-    "fuzz": "Fuzz graph passes with generated programs, in many orders.",
-    "record": "Run a command, and save the graphs that it hands to passes.",
-    "replay": "Run saved reproducers again.",
-    "fix": "Make a verified patch and a regression test for a finding.",
-    "gate": "Fail only for the findings that a branch brings.",
-    "merge": "Join the folders of a sharded campaign.",
-    "reduce": "Shrink a program on which a pass fails.",
-    "opt": "Apply passes to a program.",
-    "run": "Run a program.",
-    "show": "Print or draw a program.",
-    "cutout": "Cut a region out of a program.",
-    "passes": "List the passes, their legality checks and the plants.",
+COMMAND_GROUPS = {
+    "Find bugs": {
+        "check": "Run a function, script, command or lit suite in many orders.",
+        "pytest": "Run a pytest suite in many orders.",
+        "fuzz": "Test compiler passes or model optimisers in many orders.",
+    },
+    "Fix them and keep them out": {
+        "replay": "Run saved reproducers again.",
+        "fix": "Make a verified patch and a regression test for a finding.",
+        "gate": "Fail only for the findings that a branch adds.",
+    },
+    "Prepare and finish a fuzzing campaign": {
+        "record": "Run a command, and save the graphs that it gives to passes.",
+        "reduce": "Shrink a program on which a pass fails.",
+        "merge": "Join the folders of a sharded campaign.",
+    },
+    "Work with anyorder's built-in IR": {
+        "opt": "Apply passes to a program.",
+        "run": "Run a program.",
+        "show": "Print or draw a program.",
+        "cutout": "Cut a region out of a program.",
+        "passes": "List the passes, their checks and the faults to plant.",
+    },
 }
+COMMANDS = [name for group in COMMAND_GROUPS.values() for name in group]
 USAGE_STATUS = 2
 
 
@@ -56,8 +65,9 @@ class _LazyGroup(click.Group):
                 raise
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        for title, summaries in COMMAND_GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl(list(summaries.items()))
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -67,7 +77,9 @@ class _LazyGroup(click.Group):
 def cli(context: click.Context, isolated: bool) -> None:
     """Find, explain and keep out order-dependent bugs.
 
-    Exit status: 0 clean, 1 findings, 2 bad usage or input, 3 inconclusive (nothing was tested).
+    To start, try `anyorder check FILE.py::FUNCTION` on a function whose result varies from run to run.
+
+    Exit status: 0 clean, 1 findings, 2 bad usage or input, 3 inconclusive (too little could be compared).
     """
     from anyorder.cli.defaults import configure
 

@@ -24,7 +24,9 @@ _QUIET_SECONDS = 10.0  # Between lines of progress in a log. A short command wri
 _Command = Callable[..., int]
 
 json_option = click.option("--json", "json_file", type=FILE, help="Also write the report to this file.")
-python_option = click.option("--python", metavar="EXE", help="The interpreter to run the target in.")
+python_option = click.option(
+    "--python", metavar="EXE", help="The Python that has your packages.  [default: anyorder's own]"
+)
 
 
 def option_group(name: str, make: Callable[..., object], *options: Any) -> Callable[[_Command], _Command]:

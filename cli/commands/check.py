@@ -73,13 +73,19 @@ def _run_configured(context: click.Context, seconds: float | None, **options: An
 @click.argument("target", required=False, metavar="[TARGET] [-- ARG...]")
 @click.option("-m", "module", metavar="MODULE", help="Check what `python -m MODULE` runs.")
 @click.option("--exec", "is_command", is_flag=True, help="Check the command after --, such as make or lit.")
-@click.option("--package", "packages", multiple=True, metavar="NAME", help="Permute this package; repeatable.")
+@click.option("--package", "packages", multiple=True, metavar="NAME", help="Vary orders in this package; repeatable.")
 @python_option
 @click.option("--orders", type=int, metavar="N", help="Orders to run.  [default: 12 to 256, by the target's size]")
 @click.option("--watch", multiple=True, metavar="GLOB", help="Also compare the files that match; repeatable.")
-@click.option("--timeout", default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="Seconds for one run.")
 @click.option(
-    "--time", "seconds", type=click.FloatRange(0, min_open=True), metavar="S", help="Seconds for the whole check."
+    "--timeout", default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="Time limit for one run, in seconds."
+)
+@click.option(
+    "--time",
+    "seconds",
+    type=click.FloatRange(0, min_open=True),
+    metavar="S",
+    help="Time limit for the whole check, in seconds.",
 )
 @click.option(
     "--memory",
@@ -87,18 +93,20 @@ def _run_configured(context: click.Context, seconds: float | None, **options: An
     default=DEFAULT_MEMORY >> 20,
     show_default=True,
     metavar="MIB",
-    help="Memory for one run.",
+    help="Memory limit for one run.",
 )
 @click.option(
     "--vary",
     metavar="[graphs|history|MODULE:CLASS]",
     multiple=True,
-    help="Also vary the order of input graphs, or what ran before in the process; repeatable.",
+    help="Also vary the order of input graphs (graphs), or compare repeated calls (history); repeatable.",
 )
-@click.option("--strict", is_flag=True, help="Report latent differences too.")
+@click.option("--strict", is_flag=True, help="Also report differences from sets whose order is stable today.")
 @click.option("--seed", default=0, show_default=True, help="Chooses the orders.")
 @click.option("--jobs", default=1, show_default=True, help="Orders to run at once.")
-@click.option("--out", type=click.Path(path_type=Path), default="found", show_default=True, help="For reproducers.")
+@click.option(
+    "--out", type=click.Path(path_type=Path), default="found", show_default=True, help="The folder for reproducers."
+)
 @json_option
 def command(
     target: str | None,
@@ -110,9 +118,12 @@ def command(
 ) -> int:
     """Run TARGET under many orders, and blame the lines that change its outcome.
 
-    TARGET is file.py::function, module:function or script.py. What follows `--` is its command line. Its own file is
-    always permuted; with no --package, so is every non-standard package that it imports. With --exec, what follows `--`
-    is any command, and every Python that it starts is checked. With neither, the checks in [tool.anyorder] are run.
+    TARGET is file.py::function, module:function or script.py. What follows `--` is its command line. Orders are varied
+    in the target's own file and in each --package. With no --package, they are varied in every package outside the
+    standard library.
+
+    With --exec, what follows `--` is any command, and every Python that it starts is checked. With no TARGET and no
+    --exec, the checks in [tool.anyorder] are run.
     """
     context = click.get_current_context()
     arguments = context.meta[_ARGUMENTS]

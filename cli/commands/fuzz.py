@@ -50,26 +50,37 @@ def _sizes(context: click.Context, parameter: click.Parameter, texts: tuple[str,
 @click.option(
     "--dim", "sizes", multiple=True, metavar="NAME=N", callback=_sizes, help="Fix a symbolic dimension (ONNX)."
 )
-@click.option("--tolerance", metavar="RELATIVE", type=_SHARE, help="Let floats differ by this share (ONNX).")
-@click.option("--favour", multiple=True, metavar="PASS", help="Spend most time on this pass; may be repeated.")
-@click.option("--time", "seconds", type=SECONDS, help="Seconds to search.  [default: 60]")
+@click.option("--tolerance", metavar="RELATIVE", type=_SHARE, help="The relative tolerance for floats (ONNX).")
+@click.option("--favour", multiple=True, metavar="PASS", help="Spend most time on this pass; repeatable.")
+@click.option("--time", "seconds", type=SECONDS, metavar="S", help="Seconds to search.  [default: 60]")
 @click.option(
-    "--programs", type=click.IntRange(1), help="Stop after this many; the findings then follow from the seed."
+    "--programs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Stop after N programs. Without --time, a seed then always gives the same findings.",
 )
-@click.option("--max-findings", type=click.IntRange(1), help="Stop at this many findings.")
-@click.option("--seed", type=click.IntRange(0), help="[default: a new one]")
+@click.option("--max-findings", type=click.IntRange(1), metavar="N", help="Stop at N findings.")
 @click.option(
-    "--jobs", type=click.IntRange(1, 1024), default=_cores, help="Worker processes.  [default: one a core, up to 8]"
+    "--seed", type=click.IntRange(0), metavar="N", help="Chooses the programs and orders.  [default: a new one]"
+)
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 1024),
+    default=_cores,
+    metavar="N",
+    help="Worker processes.  [default: one a core, up to 8]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--shard", metavar="I/N", callback=_shard, help="Run one of N disjoint parts; see `anyorder merge`.")
-@click.option("--resume", is_flag=True, help="Go on with the campaign in --out.")
+@click.option("--resume", is_flag=True, help="Continue the campaign in --out.")
 @click.option(
     "--strict",
     is_flag=True,
-    help="Also fail when right outputs differ between graph orders, or between orders of a set that is stable today.",
+    help="Also fail when correct outputs differ between graph orders, or between orders of a set that is stable today.",
 )
-@click.option("--no-compile", is_flag=True, help="Use the interpreter alone.")
+@click.option(
+    "--no-compile", is_flag=True, help="Only interpret the outputs; do not compile them (built-in IR and DaCe)."
+)
 @click.option("--out", type=Path, default="found", show_default=True, help="The campaign's folder.")
 @json_option
 def command(
@@ -80,7 +91,11 @@ def command(
     json_file: Path | None,
     **rest: Any,
 ) -> int:
-    """Fuzz graph passes with generated programs, in many orders."""
+    """Test compiler passes or model optimisers on many programs, each in many orders.
+
+    The programs are generated, or come from --corpus. Each output is checked against its input. A failure is reduced
+    and saved as a reproducer in --out, beside an HTML report.
+    """
     options = [(f"dim.{name}", str(size)) for name, size in sizes.items()]
     if tolerance is not None:
         options.append(("tolerance.relative", repr(tolerance)))

@@ -45,7 +45,9 @@ def _tell_github(verdict: Verdict) -> None:
 @click.option("--all-tests", is_flag=True, help="Run the whole suite, not only the tests that the diff can affect.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Chooses the orders and programs.")
 @click.option("--jobs", type=click.IntRange(1, MAX_JOBS), default=1, show_default=True, help="Orders to run at once.")
-@click.option("--out", type=click.Path(path_type=Path), default="found", show_default=True, help="For reproducers.")
+@click.option(
+    "--out", type=click.Path(path_type=Path), default="found", show_default=True, help="The folder for reproducers."
+)
 @json_option
 @click.pass_context
 def command(

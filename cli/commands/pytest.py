@@ -18,18 +18,22 @@ from anyorder.harness.suites.suite import DEFAULT_TIMEOUT
 
 @click.command("pytest")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[-- PYTEST_ARG...]")
-@click.option("--package", "packages", multiple=True, metavar="NAME", help="Permute this package; repeatable.")
+@click.option("--package", "packages", multiple=True, metavar="NAME", help="Vary orders in this package; repeatable.")
 @python_option
 @click.option(
     "--vary",
     multiple=True,
     metavar="[graphs|history]",
-    help="Also vary the order of the graphs that tests hand over, or that of the tests themselves; repeatable.",
+    help="Also vary the order of input graphs (graphs), or of the tests (history); repeatable.",
 )
 @click.option("--orders", type=int, metavar="N", help="Orders for each test.  [default: 10; 32 for a marked one]")
-@click.option("--timeout", default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="Seconds for one test.")
+@click.option(
+    "--timeout", default=DEFAULT_TIMEOUT, show_default=True, metavar="S", help="Time limit for one test, in seconds."
+)
 @click.option("--seed", default=0, show_default=True, help="Chooses the orders.")
-@click.option("--out", type=click.Path(path_type=Path), default="found", show_default=True, help="For reproducers.")
+@click.option(
+    "--out", type=click.Path(path_type=Path), default="found", show_default=True, help="The folder for reproducers."
+)
 @json_option
 @click.pass_obj
 def command(
@@ -46,8 +50,8 @@ def command(
 ) -> int:
     """Run a pytest suite under many orders, and blame the lines that make a test pass in only some.
 
-    The interpreter needs pytest 6.2 or later and your packages, but not anyorder. Test files are always permuted; with
-    no --package, so is every non-standard package that they import.
+    The interpreter needs pytest 6.2 or later and your packages, but not anyorder. Orders are varied in the test files
+    and in each --package. With no --package, they are varied in every package outside the standard library.
     """
     if out.exists() and not out.is_dir():
         raise UsageError(f"--out {out}: not a folder")

@@ -20,8 +20,10 @@ _SHOWN_LINES = 80
 @click.command()
 @click.argument("file", type=FILE)
 @target_options
-@click.option("--time", "seconds", type=SECONDS, default=300, show_default=True, help="Seconds to spend on reducing.")
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For inputs and orders.")
+@click.option(
+    "--time", "seconds", type=SECONDS, metavar="S", default=300, show_default=True, help="Seconds to spend on reducing."
+)
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="Chooses the inputs and orders.")
 @click.option("--out", type=Path, default="found", show_default=True, help="The folder for the reproducer.")
 @click.option("--output", "-o", type=Path, help="Write the reduced program to this file.")
 @json_option

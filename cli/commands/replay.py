@@ -38,7 +38,7 @@ def _replay_commit(file: Path, python: str | None, plant: bool) -> Report:
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
 @python_option
 @click.option("--no-plant", is_flag=True, help="Leave out the planted faults that a reproducer names.")
-@click.option("--bisect", is_flag=True, help="For `git bisect run`: exit 125 where it cannot be told.")
+@click.option("--bisect", is_flag=True, help="For `git bisect run`: exit 125 to skip a commit with no verdict.")
 @json_option
 def command(paths: tuple[Path, ...], python: str | None, no_plant: bool, bisect: bool, json_file: Path | None) -> int:
     """Run reproducers, or folders of them. Exits 1 if one still fails with the same kind and cause.
