@@ -68,11 +68,11 @@ def test_the_api_example(checkout):
 
 def test_the_check_guide_prints_what_it_shows(checkout):
     command, shown = re.search(
-        r"```console\n\$ anyorder (.*?)\n(.*?)```", (ROOT / "docs/reference/check.md").read_text(), re.S
+        r"```console\n\$ anyorder (.*?)\n(.*?)```", (ROOT / "docs/how-to/check.md").read_text(), re.S
     ).groups()
     assert anyorder(*shlex.split(command)).stdout.startswith(shown)
 
 
 def test_the_replay_guide(checkout):
-    commands = re.findall(r"^\$ anyorder (.*)", (ROOT / "docs/reference/replay.md").read_text(), re.M)
+    commands = re.findall(r"^\$ anyorder (replay .*)", (ROOT / "docs/how-to/fix.md").read_text(), re.M)
     assert [anyorder(*shlex.split(command)).returncode for command in commands] == [1, 0]

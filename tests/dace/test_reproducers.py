@@ -121,7 +121,7 @@ def test_a_report_names_the_pass_at_fault(dace_target, name, title):
 
 
 def test_the_manual_lists_every_saved_finding_with_its_size():
-    manual = (ROOT / "docs/reference/dace.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/defects/dace.md").read_text(encoding="utf-8")
     for path in FILES:
         (row,) = [line for line in manual.splitlines() if f"reproducers/dace/{name_of(path)}/" in line]
         assert f"| {Reproducer.load(path).finding.nodes} |" in row

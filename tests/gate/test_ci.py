@@ -113,7 +113,7 @@ def test_the_gitlab_job_writes_its_reports_on_the_target_branch_too_and_passes_t
 
 
 def test_the_bisect_recipe_finds_the_commit_and_skips_those_that_cannot_tell(new_repo):
-    recipe = re.search("```sh\n(cp found/.*?)```", (ROOT / "docs/reference/gate.md").read_text(), re.DOTALL)[1]
+    recipe = re.search("```sh\n(cp found/.*?)```", (ROOT / "docs/how-to/gate.md").read_text(), re.DOTALL)[1]
     source = "def lower():\n    return %s({'a', 'b'})\n"
     repo = new_repo({"pyproject.toml": "[tool.anyorder]\nlong-gone = 1\n"})
     repo.git("tag", "v1.0")
@@ -128,7 +128,7 @@ def test_the_bisect_recipe_finds_the_commit_and_skips_those_that_cannot_tell(new
 
 
 def test_the_guide_runs_as_printed(new_repo):
-    guide = (ROOT / "docs/reference/gate.md").read_text()
+    guide = (ROOT / "docs/how-to/gate.md").read_text()
     script, printed = re.search("```sh\n(mkdir demo.*?)```.*?```text\n(.*?)```", guide, re.DOTALL).groups()
     identity = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
     done = bash(script, new_repo({}), **identity)

@@ -14,9 +14,7 @@ REPLAYED = ["concat-empty-tensor", "equal-ifs-read-in-a-branch", "clip-below-lat
 
 
 def test_the_manual_lists_each_one_and_each_is_small():
-    listed = re.findall(
-        r"\]\(\.\./\.\./reproducers/onnx/([\w-]+)\.toml\)", (ROOT / "docs/reference/onnx.md").read_text()
-    )
+    listed = re.findall(r"\]\(\.\./\.\./reproducers/onnx/([\w-]+)\.toml\)", (ROOT / "docs/defects/onnx.md").read_text())
     assert sorted(listed) == sorted(path.stem for path in SAVED.glob("*.toml"))
     for name in listed:
         assert Reproducer.load(SAVED / f"{name}.toml").finding.nodes <= 8

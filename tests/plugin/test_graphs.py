@@ -146,7 +146,7 @@ def cause_of_reversal(python):
 
 
 def test_the_manuals_example_is_a_finding_whose_replay_follows_the_line(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/reference/graphs.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/how-to/graphs.md").read_text()
     project = Project(tmp_path, **dict(re.findall(r"```python\n# (\w+)\.py\n(.*?)```", manual, re.DOTALL)))
     monkeypatch.chdir(tmp_path)
     report = check("case.py::run", vary="graphs", orders=2, out="found")

@@ -304,7 +304,7 @@ def test_strict_expected_failures_are_judged_and_sound_subtests_are_left_alone(t
 
 
 def test_the_manuals_example_and_accepting_its_finding(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/reference/pytest.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/how-to/pytest.md").read_text()
     files = dict(re.findall(r"```python\n# (\w+)\.py\n(.*?)```", manual, re.DOTALL))
     project = Project(tmp_path, **files)
     result = project.light_pytest("--anyorder=planner", PYTHONHASHSEED="random")
