@@ -16,10 +16,9 @@ from .package import Sources
 from .ranks import Rank
 from .source import CannotEdit, NodeChange, Rewrite, SourceEdit, SourceFile
 from .syntax import call, called_name, is_name, last_name, method_call
-from .uses import Use, is_target, references, use_of
+from .uses import SET_TYPES, Use, is_target, references, use_of
 
 _MOST_FILES = 8  # That mention an attribute. An edit of more is no small one, and parsing them takes seconds.
-_SET_TYPES = ("set", "Set", "frozenset", "FrozenSet", "AbstractSet", "MutableSet")
 _SET_OPERATORS = (cst.BitAnd, cst.BitOr, cst.BitXor, cst.Subtract)
 _SET_QUERIES = ("union", "intersection", "difference", "symmetric_difference", "issubset", "issuperset", "isdisjoint")
 
@@ -200,7 +199,7 @@ class _Conversion:
     def _convert_annotation(self, source: SourceFile, annotation: cst.Annotation) -> None:
         """The outermost set type in it becomes a dict's."""
         for node in source.nodes(cst.BaseExpression):  # type: ignore[type-abstract]
-            if last_name(node) in _SET_TYPES and annotation in source.ancestors(node):
+            if last_name(node) in SET_TYPES and annotation in source.ancestors(node):
                 parent = source.parent(node)
                 if isinstance(parent, cst.Subscript) and parent.value is node:
                     self._change(source, parent, _dict_type)

@@ -17,12 +17,12 @@ from anyorder.harness.findings import Finding
 from .directories import directory_edits
 from .insertion_order import dict_edits
 from .makers import ordered_set_edits
-from .package import Sources
+from .package import Sources, top_of
 from .ranks import Rank
 from .sorting import SeenSet, sorting_edits
 from .source import NodeChange, SourceEdit, SourceFile, apply_changes, insert_statement
 from .syntax import bracketed
-from .uses import Use, is_parameter, is_target, takes_any_iterable, use_of
+from .uses import Use, is_declared_as_set, is_parameter, is_target, takes_any_iterable, use_of
 
 _OBSERVER = Path(guest.__file__).parent / "tracing" / "sort_keys.py"
 _NOTE = "_anyorder_note"
@@ -92,7 +92,8 @@ class Proposer:
             walked = [each for each in seen if use_of(source, each.node) is not Use.HANDED_ON]
             # Those on the very line come first, where a statement of several lines walks several sets.
             for each in sorted(walked, key=lambda each: not source.spans(each.node, line)):
-                edits += sorting_edits(each)
+                lowest = Rank.SORT_OF_PARAMETER if _is_for_caller_to_sort(each, finding) else Rank.PLAIN_SORT
+                edits += (replace(edit, rank=max(edit.rank, lowest)) for edit in sorting_edits(each))
                 edits += dict_edits(self._sources, source, each.node)
             for each in seen if not walked else ():
                 handed = sorting_edits(each)
@@ -103,6 +104,17 @@ class Proposer:
             if place.role == "created":
                 edits += ordered_set_edits(self._sources, self._sources.parsed(Path(place.file)), place.line)
         return sorted(edits, key=lambda edit: edit.rank)
+
+
+def _is_for_caller_to_sort(seen: SeenSet, finding: Finding) -> bool:
+    """Callers that no run reached may give a helper a list, whose order they count on.
+
+    A caller outside the package, such as a test, is no place for the package's fix.
+    """
+    if not is_parameter(seen.source, seen.node) or is_declared_as_set(seen.source, seen.node):
+        return False
+    callers = [Path(place.file) for place in finding.blame if place.role == "caller"]
+    return bool(callers) and top_of(callers[0]) == top_of(seen.source.path)
 
 
 def _suspects(source: SourceFile, line: int) -> list[cst.BaseExpression]:

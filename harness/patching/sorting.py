@@ -118,8 +118,9 @@ def _printed_in_order(seen: SeenSet) -> NodeChange:
         elements = call("sorted", cst.Call(cst.Name("map"), [cst.Arg(cst.Name("repr")), cst.Arg(items)]))
         body = cst.BinaryOperation(literal(opening), cst.Add(), method_call(literal(", "), "join", elements))
         text = cst.BinaryOperation(body, cst.Add(), literal(closing))
-        # Only a plain variable can be read twice with no effect. Any other empty set prints as {}.
-        return cst.IfExp(items.deep_clone(), text, literal(empty)) if isinstance(items, cst.Name) else text
+        # A call may not be made twice, so the empty set that one gives prints as {}.
+        is_tested = _can_be_read_twice(node) and not isinstance(node, cst.Set)
+        return cst.IfExp(items.deep_clone(), text, literal(empty)) if is_tested else text
 
     parent, consumer = source.parent(node), _sole_consumer(source, node)
     if consumer is not None and is_name(consumer.func, "str", "repr"):
@@ -133,9 +134,26 @@ def _printed_in_order(seen: SeenSet) -> NodeChange:
     return NodeChange(source, node, text_of if isinstance(parent, cst.Arg) else lambda items: bracketed(text_of(items)))
 
 
+def _can_be_read_twice(node: cst.CSTNode) -> bool:
+    has_effect = isinstance(node, (cst.Call, cst.Await, cst.Yield, cst.NamedExpr, cst.BaseComp, cst.IfExp))
+    return not has_effect and all(map(_can_be_read_twice, node.children))
+
+
+def _is_key_error_caught(source: SourceFile, node: cst.CSTNode) -> bool:
+    """An empty set's `pop` raises `KeyError`, and its `min` raises `ValueError`."""
+    blocks = list(source.ancestors(node))
+    guards: list[cst.CSTNode] = [
+        *(handler.type for each in blocks if isinstance(each, cst.Try) for handler in each.handlers if handler.type),
+        *(item for each in blocks if isinstance(each, cst.With) for item in each.items),
+    ]
+    return any(re.search(r"\b(Key|Lookup)Error\b", source.text_of(guard)) for guard in guards)
+
+
 def _smallest_for_pop(source: SourceFile, node: cst.BaseExpression, key: str | None) -> NodeChange | None:
     """`x = s.pop()` becomes `x = min(s)` and `s.remove(x)`. None where the call is not always made."""
     popped = source.parent(source.parent(node))
+    if _is_key_error_caught(source, popped):
+        return None
     if _is_temporary(node):
         return NodeChange(source, popped, lambda pop: call("min", pop.func.value, key))
     statement = source.statement_of(popped)
@@ -147,7 +165,7 @@ def _smallest_for_pop(source: SourceFile, node: cst.BaseExpression, key: str | N
     is_assigned = isinstance(statement, cst.Assign) and statement.value is popped
     target = statement.targets[0].target if isinstance(statement, cst.Assign) and is_assigned else None
     is_named = isinstance(target, cst.Name) and not target.deep_equals(node)
-    chosen = cst.Name(target.value if isinstance(target, cst.Name) and is_named else _unused_name(source, "smallest"))
+    chosen = cst.Name(target.value if isinstance(target, cst.Name) and is_named else unused_name(source, "smallest"))
     smallest = call("min", node.deep_clone(), key)
     removal = cst.SimpleStatementLine([cst.Expr(method_call(node.deep_clone(), "remove", chosen))])
 
@@ -167,7 +185,7 @@ def _is_temporary(node: cst.BaseExpression) -> bool:
     return isinstance(node, (cst.BinaryOperation, cst.Set, cst.SetComp)) or called_name(node) in makers
 
 
-def _unused_name(source: SourceFile, name: str) -> str:
+def unused_name(source: SourceFile, name: str) -> str:
     taken = {node.value for node in source.nodes(cst.Name)}
     while name in taken:
         name += "_"

@@ -9,6 +9,8 @@ import libcst as cst
 from .source import SourceFile
 from .syntax import called_name, last_name
 
+SET_TYPES = ("set", "Set", "frozenset", "FrozenSet", "AbstractSet", "MutableSet")
+
 # Functions and methods of the standard library that only iterate over what they are given.
 _ITERATING = frozenset({
     *("list", "tuple", "iter", "enumerate", "zip", "map", "filter", "sum", "sorted", "min", "max", "deque"),
@@ -52,6 +54,8 @@ def _use_as_argument(argument: cst.Arg, called: cst.CSTNode) -> Use | None:
     if argument.star:
         return Use.ITERATED if argument.star == "*" else None
     name = called_name(called)
+    if name in ("min", "max") and sum(each.keyword is None for each in cst.ensure_type(called, cst.Call).args) > 1:
+        return None  # The set itself may be the result.
     if name in _ITERATING and argument.keyword is None:
         return Use.ITERATED
     if name in _PRINTING:
@@ -130,6 +134,12 @@ def is_parameter(source: SourceFile, node: cst.CSTNode) -> bool:
     if not isinstance(node, cst.Name):
         return False
     return any(isinstance(source.parent(each), cst.Param) for each in references(source, node))
+
+
+def is_declared_as_set(source: SourceFile, parameter: cst.BaseExpression) -> bool:
+    mentions = map(source.parent, references(source, cst.ensure_type(parameter, cst.Name)))
+    types = [each.annotation.annotation for each in mentions if isinstance(each, cst.Param) and each.annotation]
+    return any(last_name(each.value if isinstance(each, cst.Subscript) else each) in SET_TYPES for each in types)
 
 
 def takes_any_iterable(source: SourceFile, parameter: cst.Name) -> bool:

@@ -56,6 +56,18 @@ def test_a_printed_set_still_reads_as_a_set(tmp_path, printing):
     assert output_of(file, proposed(file)[0]) == "{'a', 'b', 'c', 'd'}\n"
 
 
+def test_an_empty_set_in_an_attribute_still_prints_as_one(tmp_path):
+    source = """
+        class Box:
+            pass
+
+        for Box.names in (names, set()):
+            print(Box.names)  # blamed
+        """
+    file = written(tmp_path, NAMES + textwrap.dedent(source))
+    assert output_of(file, proposed(file)[0]) == "{'a', 'b', 'c', 'd'}\nset()\n"
+
+
 def test_the_key_is_distinct_and_is_no_address(tmp_path):
     after = best(tmp_path, "for node in nodes():  # blamed\n    print(node.name)\n", NODES)
     assert after.startswith("for node in sorted(nodes(), key=lambda node: node.name):")
@@ -177,7 +189,16 @@ def test_an_attribute_is_changed_in_every_method(tmp_path):
     assert "block.users[node] = None" in after
 
 
-@pytest.mark.parametrize("escape", ["return waiting", "helper(waiting)", "waiting -= {ALL[0]}", "kept = [waiting]"])
+@pytest.mark.parametrize(
+    "escape",
+    [
+        "return waiting",
+        "helper(waiting)",
+        "waiting -= {ALL[0]}",
+        "kept = [waiting]",
+        "return max(waiting, set(), key=len)",
+    ],
+)
 def test_a_set_that_other_code_may_need_stays_a_set(tmp_path, escape):
     source = f"""
         def helper(nodes):
@@ -223,6 +244,30 @@ def test_pop_takes_the_smallest_where_the_set_must_stay(tmp_path):
     assert "\n        ".join(lines) in best(tmp_path, source, NAMES)
 
 
+def test_a_pop_whose_key_error_is_caught_stays(tmp_path):
+    source = """
+        def take(names):
+            try:
+                return names.pop()  # blamed
+            except KeyError:
+                return None
+
+        print(take(names))
+        """
+    assert proposed(written(tmp_path, NAMES + textwrap.dedent(source))) == []
+
+
+@pytest.mark.parametrize(("annotation", "edit"), [("", "emit(sorted(names))"), (": set[str]", "print(*sorted(items))")])
+def test_the_caller_sorts_unless_the_helper_takes_only_sets(tmp_path, annotation, edit):
+    source = f"""
+        def emit(items{annotation}):
+            print(*items)  # blamed
+
+        emit(names)  # caller
+        """
+    assert edit in best(tmp_path, source, NAMES)
+
+
 def test_a_helper_that_also_gets_lists_is_left_alone(tmp_path):
     source = """
         def emit(items):
@@ -246,6 +291,7 @@ def test_a_helper_that_also_gets_lists_is_left_alone(tmp_path):
         "files = pathlib.Path('data').glob('*')\nprint([file.name for file in files])  # blamed",
         "for _, _, files in os.walk('data'):  # blamed\n    print(files)",
         "print([name for _, _, files in os.walk('data') for name in files])  # blamed",
+        "print(next(os.walk('data'))[2])  # blamed",
     ],
 )
 def test_a_directory_listing_is_sorted(tmp_path, reading):
@@ -253,6 +299,27 @@ def test_a_directory_listing_is_sorted(tmp_path, reading):
         written(tmp_path, "", f"data/{name}")
     file = written(tmp_path, f"import os, pathlib\n{reading}\n")
     assert output_of(file, proposed(file)[0]) == "['a', 'k', 'm', 'q', 'z']\n"
+
+
+@pytest.mark.parametrize(
+    ("walking", "visited"),
+    [
+        ("print(*[top for top, _, _ in os.walk('d', topdown=False)])  # blamed", "d/c d/b d/a d"),
+        ("for top, _, _ in os.walk('d', False):  # blamed\n    print(top)", "d/c d/b d/a d"),
+        ("tree = os.walk('d')\nfor top, below, _ in tree:  # blamed\n    print(top)\n    del below[2:]", "d d/a d/b"),
+        ("subfolders = 'd'\nfor _, _, _ in os.walk('d'):  # blamed\n    pass\nprint(subfolders)", "d"),
+    ],
+    ids=["bottom up", "bottom up in a loop", "pruned", "a name in use"],
+)
+def test_a_sorted_walk_does_what_the_walk_did(tmp_path, walking, visited):
+    for name in "bca":
+        (tmp_path / "d" / name).mkdir(parents=True)
+    file = written(tmp_path, f"import os\n{walking}\n")
+    assert output_of(file, proposed(file)[0]).split() == visited.split()
+
+
+def test_a_walk_that_other_code_may_prune_is_left_alone(tmp_path):
+    assert proposed(written(tmp_path, "import os\nfor step in os.walk('.'):  # blamed\n    step[1].clear()\n")) == []
 
 
 @pytest.mark.parametrize(
