@@ -141,7 +141,7 @@ class Backlog:
             finding.kind == "divergent" and finding.order == "latent" and found.failure.signature != BY_PRESENTATION
         )
         if is_mild and not state.strict:
-            state.note(f"{finding.summary}; the order is steady in today's runs, so it is a finding with --strict only")
+            state.note(f"{finding.summary}; the order is stable in today's runs, so it is a finding with --strict only")
             return None
         kin = () if found.is_reduced else with_same_cause(found, state.findings.values())
         if any(each.failure.kind != "divergent" or finding.kind == "divergent" for each in kin):

@@ -23,7 +23,7 @@ ROLES = {
 }
 ORDER_CLASSES = {
     "varies": "varies from run to run",
-    "latent": "latent: steady in today's runs, but nothing guarantees that order",
+    "latent": "latent: stable in today's runs, but nothing guarantees that order",
     "any": "in every order",
     "uncontrolled": "uncontrolled: one order gives two outcomes",
 }
