@@ -124,7 +124,7 @@ def test_any_table_is_read_or_refused(configured, key, value):
 
 def test_the_manuals_example_is_valid_and_has_every_key(configured):
     example = re.search("```toml\n(.*?)```", (ROOT / "docs/reference/configuration.md").read_text(), re.DOTALL)[1]
-    assert len(configured(example).checks) == 2
+    assert len(configured(example).checks) == 3
     assert tomllib.loads(example)["tool"]["anyorder"].keys() == _KEYS.keys()
 
 
