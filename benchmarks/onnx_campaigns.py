@@ -84,7 +84,7 @@ def whole(python: str, listings: int, model: Path, tools: tuple[str, ...]) -> No
         bare, tuned = (
             float(subprocess.check_output(command, env=os.environ | env).split()[-1]) for env in ({}, MALLOC)
         )
-        verdict = "compared" if result.programs[0].compared else "NOT compared"
+        verdict = "compared" if result.programs[0].compared else f"NOT compared: {result.programs[0]}"
         click.echo(
             f"{tool:14} search {ours:.2f}  bare {bare:.2f}  ratio {ours / bare:.2f}  "
             f"to a bare loop that reuses memory {ours / tuned:.2f}  once {once:.1f}  {verdict}"
