@@ -26,7 +26,8 @@ def _describe(command: click.Command, name: str) -> list[str]:
     context = click.Context(command, info_name=name)
     usage = " ".join([name, *command.collect_usage_pieces(context)])
     lines = [f"    {usage}", "", _as_markdown(inspect.cleandoc(command.help or "")), ""]
-    records = [record for parameter in command.params if (record := parameter.get_help_record(context))]
+    options = [parameter for parameter in command.params if isinstance(parameter, click.Option)]
+    records = [record for option in options if (record := option.get_help_record(context))]
     if records:
         lines += ["| Option | Meaning |", "| --- | --- |"]
         for option, meaning in records:
