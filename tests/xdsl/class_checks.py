@@ -199,3 +199,23 @@ def test_a_long_module_is_cut_by_function_and_keeps_callees(tmp_path):
         "@g": ["g"],
         "@h": ["h"],
     }
+
+
+def test_a_csl_function_may_use_the_values_of_another():
+    text = """csl.func @a() {\n%m = "test.op"() : () -> i32\ncsl.return\n}\ncsl.func @b() {\ncsl.return\n}"""
+    program = XDSL.parse(text)
+    first, second = (function.body.block for function in program.module.ops)
+    second.insert_op_before(type(first.first_op)(first.first_op.results), second.last_op)
+    XDSL.validate(program)
+
+
+def test_a_pass_that_is_given_a_position_declines_other_listings():
+    text = """%a = "test.op"() : () -> i32\n%zero = arith.constant 0 : i32\n%b = arith.addi %a, %zero : i32"""
+    apply = XDSL.passes()["apply-individual-rewrite"]
+    options = {"matched_operation_index": 3, "operation_name": "arith.addi"}
+    options["pattern_name"] = "SignlessIntegerBinaryOperationZeroOrUnitRight"
+    reversed_, as_written = listings(text, 1)
+    apply(as_written, **options)
+    assert "arith.addi" not in XDSL.summary(as_written)
+    with pytest.raises(Declined):
+        apply(reversed_, **options)

@@ -142,6 +142,8 @@ def check_output(oracle: DialectOracle, pipeline: PassSequence, before: str, out
         # What is learnt from an output is never worth a verdict, and the output may be malformed.
         with contextlib.suppress(Exception):
             reply.update(_learnt(oracle.dialect, reply, before, output, learns))
+            if reply["failure"] and reply["failure"]["kind"] == "invalid" and oracle.dialect.has("faulty_edit"):
+                reply["faulty_edit"] = _faulty_edit(oracle.dialect, pipeline, before)
     return reply
 
 
@@ -159,8 +161,9 @@ def _verdict(oracle: DialectOracle, before: str, output: Any) -> Data:
     return {"text": after, "changed": changed, "only_relisted": only_relisted, **judgement._asdict()}
 
 
-def _faulty_edit(dialect: CheckedDialect, output: Any) -> Data | None:
-    if not dialect.has("faulty_edit") or (found := dialect.raw.faulty_edit(output)) is None:
+def _faulty_edit(dialect: CheckedDialect, pipeline: PassSequence, before: str) -> Data | None:
+    found = dialect.raw.faulty_edit(dialect.parse(before), lambda program: pipeline.apply_passes(program, View(None)))
+    if found is None:
         return None
     code, line = found
     return place_in(code.co_filename, line, getattr(code, "co_qualname", code.co_name), "changed")
@@ -169,8 +172,7 @@ def _faulty_edit(dialect: CheckedDialect, output: Any) -> Data | None:
 def _learnt(dialect: CheckedDialect, verdict: Data, before: str, output: Any, learns: bool) -> Data:
     given = functools.cache(lambda: dialect.parse(before))
     if verdict["failure"]:
-        traits = dialect.strings("traits", given(), output) if dialect.has("traits") else []
-        return {"traits": traits, "faulty_edit": _faulty_edit(dialect, output)}
+        return {"traits": dialect.strings("traits", given(), output)} if dialect.has("traits") else {}
     changed = dialect.is_rewritten(given(), output) if dialect.has("is_rewritten") else verdict["changed"]
     teaches = learns and changed and dialect.has("lessons")
     return {"changed": changed, "lessons": dialect.strings("lessons", given(), output) if teaches else []}

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from random import Random
-from types import CodeType
 from typing import Any, ClassVar
 
 from xdsl.dialects.builtin import ModuleOp
@@ -14,7 +13,7 @@ from xdsl.utils.exceptions import DiagnosticException
 from anyorder_guest import Call, Declined, Role
 
 from . import corpus, damage, edit_log, listings, passes, programs, reduction, running, script
-from .dominance import DominanceError, check_dominance
+from .dominance import check_dominance
 from .programs import Program
 
 _APPLYING = ("apply", "apply_to_clone", "rewrite_module")
@@ -47,7 +46,6 @@ class Xdsl:
 
     def configure(self, options: Mapping[str, str], folders: Sequence[str]) -> None:
         passes.remember_traits()
-        edit_log.watch_edits()
 
     def passes(self) -> Mapping[str, Any]:
         return passes.RegisteredPasses()
@@ -56,13 +54,8 @@ class Xdsl:
         program.module.verify()
         check_dominance(program.module)
 
-    def faulty_edit(self, output: Program) -> tuple[CodeType, int] | None:
-        try:
-            check_dominance(output.module)
-        except DominanceError as error:
-            uses = (use for use in error.value.uses if use.operation is error.user)
-            return output.edits.last_line([*uses, error.user, error.value.owner])
-        return None
+    def faulty_edit(self, before: Program, apply: Callable[[Program], object]) -> edit_log.Line | None:
+        return edit_log.faulty_line(before.module, lambda: apply(before))
 
     def compare(self, before: Program, after: Program, rng: Random) -> str | None:
         seed, known = script.input_seed(rng), before.analyses.runs

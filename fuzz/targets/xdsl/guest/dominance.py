@@ -20,7 +20,7 @@ def check_dominance(op: Any, visible: set[Any] | None = None) -> None:
     """`visible` holds the values that `op` may use."""
     visible = set() if visible is None else visible
     for value in op.operands:
-        if value not in visible:
+        if value not in visible and not is_global_in_csl(value, op):
             maker = getattr(value.owner, "name", "a block")
             is_attached = op.get_toplevel_object().is_ancestor(value.owner)
             fault = "whose definition does not dominate it" if is_attached else "which is no longer in the module"
@@ -40,6 +40,15 @@ def check_dominance(op: Any, visible: set[Any] | None = None) -> None:
                 check_dominance(inner, visible)
                 visible.update(inner.results)
             visible.difference_update(given, defined[block])
+
+
+def is_global_in_csl(value: Any, user: Any) -> bool:
+    """A CSL callback uses the buffers of the function that set it up, until a later pass hoists them."""
+    function = user
+    while function is not None and function.name not in ("csl.func", "csl.task"):
+        function = function.parent_op()
+    is_outside = function is not None and not function.is_ancestor(value.owner)
+    return is_outside and user.get_toplevel_object().is_ancestor(value.owner)
 
 
 def dominators_of(blocks: list[Any]) -> dict[Any, set[Any]]:

@@ -50,7 +50,8 @@ def present(program: Program, arrange: Arranger) -> None:
     ]
     has_moved += [_arrange_blocks(region, arrange) for region in regions]
     # A listing must behave as its text does, so use-lists start from the order that the parser would give them.
-    parsed = use_lists.as_parsed(module) if any(has_moved) else {}
+    program.has_moved = any(has_moved)
+    parsed = use_lists.as_parsed(module) if program.has_moved else {}
     for value in values:
         if value.has_more_than_one_use():
             _arrange_uses(program, value, parsed.get(value) or list(value.uses), arrange)

@@ -19,6 +19,8 @@ from .programs import Program, context, universe
 
 _EXTERNAL = ("mlir-opt",)
 """These hand the module to another program."""
+_POSITIONS = ("op_index", "operation_index", "matched_operation_index")
+"""These options pick an operation by its position, where another listing has another one."""
 
 
 class RegisteredPasses(Mapping[str, Callable[..., None]]):
@@ -49,7 +51,7 @@ def as_pass(given: Any) -> Callable[..., Any]:
     if isinstance(given, ModulePass):
         return lambda program: _apply(given, program)
     if not (isinstance(given, type) and issubclass(given, ModulePass)):
-        return functools.partial(_call, given)
+        return lambda program, **options: given(program.module, **options)
     return _with_options(given)
 
 
@@ -69,15 +71,11 @@ def _with_options(pass_class: Any) -> Callable[..., None]:
     return apply
 
 
-def _call(function: Callable[..., Any], program: Program, /, **options: Any) -> None:
-    with program.edits:
-        function(program.module, **options)
-
-
 def _apply(instance: Any, program: Program) -> None:
+    if program.has_moved and any(getattr(instance, name, None) is not None for name in _POSITIONS):
+        raise Declined
     try:
-        with program.edits:
-            instance.apply(context().clone(), program.module)
+        instance.apply(context().clone(), program.module)
     except OutOfRegisters:  # Another listing keeps other values alive at once, and may well need more.
         raise Declined from None
 

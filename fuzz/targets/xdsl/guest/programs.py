@@ -16,7 +16,6 @@ from xdsl.printer import Printer
 from xdsl.universe import Universe
 
 from . import use_lists
-from .edit_log import EditLog
 
 _USE_LIST = re.compile(r"^// USE-LIST (\d+): ([\d ]+)$", re.MULTILINE)
 
@@ -39,7 +38,8 @@ class Program:
     use_orders: dict[Any, list[Any]] = field(default_factory=dict)
     """The uses of each value whose use-list was put in another order."""
     analyses: Analyses = field(default_factory=Analyses)
-    edits: EditLog = field(default_factory=EditLog)
+    has_moved: bool = False
+    """Whether its operations are listed otherwise than they were written."""
 
 
 @functools.cache
