@@ -82,6 +82,9 @@ class CheckSubject(FixSubject):
                 *command,
             ]
         is_divergent = saved is None or saved.reproducer.finding.kind == "divergent"
+        # What differs between runs in one order is noise, unless that is the very finding.
+        is_uncontrolled = saved is not None and saved.reproducer.finding.order == "uncontrolled"
+        has_noise = any(each.set_aside for each in self._expected) and not is_uncontrolled
         return PlainRun(
             landmark=portable(target.file, self.root) if target.file else "pyproject.toml",
             folder=portable(spec.folder, self.root),
@@ -90,7 +93,7 @@ class CheckSubject(FixSubject):
             call=call,
             command=tuple(command),
             watch=spec.watch,
-            ignores_numbers=target.program is not None or any(each.set_aside for each in self._expected),
+            ignores_numbers=target.program is not None or has_noise,
         )
 
     def _passing_result(self, saved: Saved) -> str | int | float | None:

@@ -126,6 +126,13 @@ def test_an_edit_that_does_not_steady_plain_runs_is_not_offered(project):
     assert any("tried to sort" in hint for finding in findings for hint in finding["hints"])
 
 
+def test_numbers_that_no_order_controls_still_get_a_test(project):
+    written(project, "import time\n\ndef run():\n    return time.time_ns()\n", "t.py")
+    anyorder("check", "t.py::run")
+    _, [finding] = fixed()
+    assert not passes(finding["test"])
+
+
 def test_a_suite_gets_the_edit_with_which_its_test_passes(project):
     file = written(project, "def plan(names):\n    return list(set(names))\n", "planner.py")
     written(
