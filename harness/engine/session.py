@@ -335,10 +335,12 @@ class Session:
         signature = reply.pop("signature")
         return Run(order, outcome, sites, choices, signature, seconds, Facts.from_data(reply))
 
-    def _parent_for(self, order: Order) -> Process:
+    def _parent_for(self, order: Order, traces_origins: bool) -> Process:
         server = self.server("warm", order.bare_numbers) if order.start == "warm" else None
         if server is None and (order.start != "fresh" or self.target.program):
             server = self.server("cold", order.bare_numbers)
+        if server is None and traces_origins and order.hash_seed == self.hash_seed:
+            return self._kept_root()  # It has not imported the target, and such a run needs no new addresses.
         return server or self._start("fresh", order.hash_seed)
 
     def _execute(
@@ -352,10 +354,10 @@ class Session:
         if time.monotonic() > self.deadline:
             raise PastDeadline
         first = variants[0][0]
-        parent = self._parent_for(first)
+        parent = self._parent_for(first, bool(options.get("origins")))
         is_fresh = parent is self._roots.get("fresh")
         limit = self.timeout if timeout is None else timeout
-        if is_fresh:
+        if parent.parent is None:  # The run must import the target first.
             imported = self.first_runs.get("fresh")
             limit += LOAD_TIMEOUT if imported is None else 5 * imported.seconds * (not imported.died)
         limit *= SLOWDOWN if options.get("lines") else 1
