@@ -63,8 +63,13 @@ def _private_values(name: str, value: str) -> Iterator[tuple[str, str]]:
         return
     if len(value.strip()) >= (_SHORTEST_SECRET if has_secret_name else _SHORTEST_VALUE):
         yield value, f"${{{name}}}"
-        yield repr(value)[1:-1], f"${{{name}}}"
         yield from ((part, f"${{{name}#{number}}}") for number, part in _private_parts(value, has_secret_name))
+
+
+def _spellings(text: str) -> list[str]:
+    """`text` as it is, as bytes and as JSON, and each of those as `repr` shows it. They differ in their escapes."""
+    once = {text, repr(os.fsencode(text))[2:-1], json.dumps(text)[1:-1], json.dumps(text, ensure_ascii=False)[1:-1]}
+    return sorted(once | {repr(each)[1:-1] for each in once})
 
 
 class _Hider:
@@ -74,8 +79,9 @@ class _Hider:
         self._placeholders: dict[str, str] = {}
         for name, value in sorted(environment):
             for text, placeholder in _private_values(name, value):
-                self._placeholders.setdefault(text, placeholder)
-        longest_first = sorted(self._placeholders, key=len, reverse=True)
+                for spelling in _spellings(text):
+                    self._placeholders.setdefault(spelling, placeholder)
+        longest_first = sorted(self._placeholders, key=lambda text: (-len(text), text))
         # A plain word counts only as a whole word. A placeholder that is already there is kept.
         patterns = [rf"\b{text}\b" if text.isalpha() else re.escape(text) for text in longest_first]
         self._pattern = re.compile("|".join([_PLACEHOLDER.pattern, *patterns]))

@@ -41,6 +41,13 @@ def test_a_value_from_the_environment_is_hidden_whole_in_part_or_clipped(monkeyp
     assert hide(text) == hide(hidden) == hidden
 
 
+@pytest.mark.parametrize("spell", [str.encode, json.dumps, lambda text: json.dumps(text, ensure_ascii=False)])
+def test_a_value_is_hidden_as_bytes_and_as_json_too(monkeypatch, spell):
+    monkeypatch.setenv("DB_PASSWORD", secret := 'madeup"pä\\ss')
+    for shown in (str(spell(secret)), repr(spell(secret))):
+        assert hide(shown).strip("b'\"") == "${DB_PASSWORD}"
+
+
 def test_hidden_values_come_back_from_the_environment(monkeypatch):
     monkeypatch.setenv("API_TOKEN", "it's $a secret")
     monkeypatch.setenv("DATABASE", "postgres://me:hunter@db/main")
