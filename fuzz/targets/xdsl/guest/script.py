@@ -27,6 +27,7 @@ import traceback
 
 try:
     from xdsl.context import Context
+    from xdsl.ir import Block, Operation, SSAValue, Use
     from xdsl.parser import Parser
     from xdsl.passes import ModulePass
     from xdsl.universe import Universe
@@ -71,7 +72,9 @@ def time_out(*_):
 def main():
     signal.signal(signal.SIGALRM, time_out)
     apply, outputs = load_pass(), []
-    # A set of operations is ordered by their addresses, so the pass gets several copies of the program.
+    # Sets of these are ordered by address. Scrambled, the addresses of several copies show more of those orders.
+    for owner in (Block, Operation, SSAValue, Use):
+        owner.__hash__ = lambda self: hash(str(id(self)))
     for context, module in [load_program() for _ in range(20)]:
 {expecting}        try:
             signal.alarm(10)

@@ -1,0 +1,10 @@
+// RUN: xdsl-opt %s -p canonicalize
+
+builtin.module {
+  func.func @f(%dsd: !csl<dsd mem1d_dsd>, %one: i8) -> !csl<dsd mem1d_dsd> {
+    %first = "csl.set_dsd_stride"(%dsd, %one) : (!csl<dsd mem1d_dsd>, i8) -> !csl<dsd mem1d_dsd>
+    %two = arith.constant 2 : i8
+    %second = "csl.set_dsd_stride"(%first, %two) : (!csl<dsd mem1d_dsd>, i8) -> !csl<dsd mem1d_dsd>
+    func.return %second : !csl<dsd mem1d_dsd>
+  }
+}
