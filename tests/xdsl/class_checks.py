@@ -135,6 +135,17 @@ def test_what_it_cannot_compare_is_not_called_the_same(before, after):
         difference(before, after)
 
 
+def test_an_unused_operation_in_the_module_itself_changes_nothing():
+    padded = "%unused = arith.constant 7 : i32" + MEMORY
+    assert difference(MEMORY, padded) is None and difference(padded, MEMORY) is None
+
+
+@pytest.mark.parametrize("branch", ["^end(%y : i32)", "^end(%x : i32)"])
+def test_both_sides_of_a_branch_are_run_with_every_seed(branch):
+    wrong = DIAMOND.replace(f"cf.br {branch}", "%w = arith.constant 99 : i32\ncf.br ^end(%w : i32)")
+    assert all(XDSL.compare(XDSL.parse(DIAMOND), XDSL.parse(wrong), Random(seed)) for seed in range(30))
+
+
 def test_damage_is_noticed():
     invalid, *others = (make() for make in XDSL.damage(XDSL.parse(MEMORY), Random(1)))
     with pytest.raises(DominanceError):

@@ -27,7 +27,7 @@ IMPLEMENTATIONS = (
     scf.ScfFunctions,
 )
 RUNNABLE = ("affine.", "arith.", "cf.", "func.", "linalg.", "memref.", "memref_stream.", "printf.", "scf.")
-INPUT_SETS, MOST_STEPS, MOST_ELEMENTS, INDEX_BITS = 3, 2000, 1024, 64
+INPUT_SETS, MOST_STEPS, MOST_ELEMENTS, INDEX_BITS = 4, 2000, 1024, 64
 OUTSIDE_FUNCTIONS = "the module"
 
 
@@ -52,8 +52,10 @@ Runs = dict[tuple[str, Any], list[list[Observation] | None]]
 class Surroundings(InterpreterFunctions, Interpreter.Listener):  # type: ignore[misc]
     """Gives one run its inputs and notes its outputs. Lit tests use `test.op` for both."""
 
-    def __init__(self, rng: Random, most_steps: int) -> None:
-        self.rng, self.steps_left = rng, most_steps
+    def __init__(self, seed: int, number: int, most_steps: int) -> None:
+        self.rng, self.steps_left = Random(f"{seed} {number}"), most_steps
+        # Sets of inputs come in pairs with opposite conditions, so that both sides of a branch are run.
+        self.conditions, self.is_opposite = Random(f"{seed} pair {number // 2}"), number % 2
         self.observed: list[Observation] = []
         self.buffers: list[tuple[Any, Any, list[Any]]] = []
         """The type of each that was drawn, the buffer, and what it held at first."""
@@ -82,7 +84,7 @@ class Surroundings(InterpreterFunctions, Interpreter.Listener):  # type: ignore[
         if isinstance(kind, builtin.IndexType):
             return self.rng.randint(0, 3)
         if isinstance(kind, builtin.IntegerType):
-            return self.rng.randint(0, 1) if kind.bitwidth < 4 else self.rng.randint(-3, 7)
+            return self.conditions.getrandbits(1) ^ self.is_opposite if kind.bitwidth < 4 else self.rng.randint(-3, 7)
         return self.rng.randint(-8, 16) / 4
 
     def observe(self, what: str, kinds: Any, values: Any) -> None:
@@ -125,17 +127,17 @@ def run_module(module: Any, seed: int, most_steps: int = MOST_STEPS) -> Runs:
         if op.name == "func.func" and not op.is_declaration and op.sym_visibility != builtin.StringAttr("private"):
             entries[f"@{op.sym_name.data}", op.function_type] = op
     return {
-        key: [run_once(module, entry, Random(f"{seed} {number}"), most_steps) for number in range(INPUT_SETS)]
+        key: [run_once(module, entry, Surroundings(seed, number, most_steps)) for number in range(INPUT_SETS)]
         for key, entry in entries.items()
     }
 
 
-def run_once(module: Any, function: Any, rng: Random, most_steps: int) -> list[Observation] | None:
+def run_once(module: Any, function: Any, surroundings: Surroundings) -> list[Observation] | None:
     """Without a function, it runs the operations that stand in the module itself."""
     loose = [op for op in module.ops if op.name != "func.func"]
     if function is None and not loose:
         return []
-    surroundings, printed = Surroundings(rng, most_steps), io.StringIO()
+    printed = io.StringIO()
     interpreter = Interpreter(module, index_bitwidth=INDEX_BITS, file=printed, listeners=(surroundings,))
     for functions in (surroundings, *(each() for each in IMPLEMENTATIONS)):
         interpreter.register_implementations(functions)
@@ -151,7 +153,9 @@ def run_once(module: Any, function: Any, rng: Random, most_steps: int) -> list[O
     observed = surroundings.observed
     for number, (kind, buffer, at_first) in enumerate(surroundings.buffers):
         observed.append(Observation(f"buffer {number}", kind, buffer.data, buffer.data == at_first))
-    return [*observed, Observation("the printed text", None, printed.getvalue().splitlines())]
+    if printed.getvalue():
+        observed.append(Observation("the printed text", None, printed.getvalue().splitlines()))
+    return observed
 
 
 def expected_runs(module: Any, seed: int) -> Runs:
@@ -180,7 +184,7 @@ def first_difference(expected: Runs, module: Any, seed: int) -> str | None:
 
 def difference_of_runs(old: list[Observation], new: list[Observation]) -> str | None:
     if len(old) != len(new):
-        return f"{len(new) - 1} values can be seen from outside, in place of {len(old) - 1}"
+        return f"{len(new)} values can be seen from outside, in place of {len(old)}"
     if [each.type for each in old] != [each.type for each in new]:
         raise NotRunnable
     for before, after in zip(old, new, strict=True):
