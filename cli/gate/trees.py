@@ -5,7 +5,6 @@ from __future__ import annotations
 import filecmp
 import os
 import shutil
-import subprocess
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,6 +21,8 @@ from anyorder.harness.engine.process import find_python
 from anyorder.harness.errors import OptionError, UsageError
 from anyorder.harness.findings import Finding, Place, Report
 from anyorder.harness.guest.children.ticket import HOOK_FOLDERS
+from anyorder.harness.isolation.extent import find_extent
+from anyorder.harness.isolation.opening import open_view
 from anyorder.harness.reports.verdict import is_source_in
 
 # A name in angle brackets tells the engine that these frames are nobody's to blame.
@@ -235,9 +236,8 @@ class Trees:
         executable = find_python(python)
         if executable in self._probed:
             return
-        env = {**os.environ, **self.base.env}
-        command = [executable, "-c", _PROBE]
-        done = subprocess.run(command, cwd=self.scratch, env=env, stdin=subprocess.DEVNULL, capture_output=True)
+        with open_view(find_extent(self.head.root, executable)) as view:  # The project may have a sitecustomize too.
+            done = view.run([executable, "-c", _PROBE], self.head.root, self.base.env)
         if done.returncode:
             raise OptionError(
                 "python",

@@ -68,7 +68,8 @@ def doubled_runs(main: int, base: Run, is_command: bool) -> int:
 def cold_orders(main: int, first: Run, warm: Run, has_findings: bool) -> int:
     """Cold runs cost more. They get many orders only where a warm run misses sites, and nothing has been found."""
     alone = lost_to_caches(first, warm) or warm.facts.inherited
-    if not alone and first.sites == warm.sites:
+    # A later call may take every order again, and still return what the first one stored. So "clean" needs cold runs.
+    if not alone and first.sites == warm.sites and (has_findings or not first.sites):
         return 0
     return max(2, main // (4 if alone and not has_findings else 32))
 

@@ -3,6 +3,8 @@
 import pytest
 from engine_helpers import blamed, check_source, marked, write
 
+from anyorder import harness
+
 PYTHON_CONSUMERS = """
     import itertools
 
@@ -279,3 +281,17 @@ def test_one_of_very_many_small_sets():
     """, orders=2)  # fmt: skip
     assert [finding.kind for finding in report.findings] == ["divergent"]
     assert blamed(report) == marked()
+
+
+@pytest.mark.parametrize(
+    "keeping",
+    [
+        'return KEPT.setdefault("names", names)',
+        'open("made.py", "w").write(f"NAMES = {names}"); return __import__("made").NAMES',
+    ],
+    ids=["in a dict", "in a module that it writes"],
+)
+def test_a_first_result_that_later_calls_compute_again_but_do_not_use(tmp_path, monkeypatch, keeping):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.py").write_text(f'KEPT = {{}}\n\ndef run():\n    names = list({{"a", "b", "c"}})\n    {keeping}\n')
+    assert [finding.blame[0].line for finding in harness.check("t.py::run").findings] == [4]
