@@ -78,6 +78,8 @@ def _replacements(op: Any) -> Iterator[Edit]:
     if any(result.uses for result in op.results):
         yield (_replace_by_earlier_values,)
         yield (_replace_by_arguments,)
+        if len(op.operands) == len(op.results) and op.operand_types != op.result_types:
+            yield (_replace_by_operands,)
         if op.operands or op.regions:
             yield (_replace_by_opaque_values,)
     for index in range(len(op.regions)) if op.parent is not None else ():
@@ -135,6 +137,11 @@ def _replace_by_earlier_values(op: Any) -> None:
     earlier += [each for other in op.parent.ops if other.is_before_in_block(op) for each in other.results]
     stand_ins = [next(each for each in earlier if each.type == result.type) for result in op.results]
     Rewriter.replace_op(op, [], stand_ins)
+
+
+def _replace_by_operands(op: Any) -> None:
+    """Its users may also take the types that it converts from."""
+    Rewriter.replace_op(op, [], list(op.operands))
 
 
 def _replace_by_arguments(op: Any) -> None:
