@@ -18,6 +18,10 @@ from anyorder.harness.paths import project_root
 from anyorder.harness.reports.diagnostic import labelled, place_heading, plural
 from anyorder.harness.stored.reproducer import Reproducer, reproducer_files
 
+_BOTH_MUST_BE_RIGHT = (
+    "if one of these results is wrong, the patch only hides that; assert the right one and check again"
+)
+
 
 @click.command("fix")
 @click.argument("paths", metavar="REPRODUCER...", nargs=-1, required=True, type=click.Path(path_type=Path))
@@ -69,6 +73,8 @@ def _described(repair: Repair) -> Iterator[str]:
     yield from (f"  {place_heading(place, project_root())}" for place in finding.blame[:1])
     if repair.patch:
         yield from labelled("patch", "\n".join(repair.patch.edits))
+        yield from labelled("first difference", finding.difference)
+        yield from labelled("note", _BOTH_MUST_BE_RIGHT)
     yield from labelled("no patch", "\n".join(repair.why_no_patch))
     yield from labelled("branch", repair.first_branch)
     yield from labelled("test", str(repair.test or ""))
