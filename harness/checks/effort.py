@@ -68,10 +68,14 @@ def doubled_runs(main: int, base: Run, is_command: bool) -> int:
 def cold_orders(main: int, first: Run, warm: Run, has_findings: bool) -> int:
     """Cold runs cost more. They get many orders only where a warm run misses sites, and nothing has been found."""
     alone = lost_to_caches(first, warm) or warm.facts.inherited
-    # A later call may take every order again, and still return what the first one stored. So "clean" needs cold runs.
-    if not alone and first.sites == warm.sites and (has_findings or not first.sites):
+    if not alone and first.sites == warm.sites:
         return 0
     return max(2, main // (4 if alone and not has_findings else 32))
+
+
+def confirming_orders(main: int) -> int:
+    """Cold runs that confirm a clean search whose warm runs met all that a first run does."""
+    return max(2, main // 32)
 
 
 def fresh_processes(main: int, first: Run, imported: Run | None, has_findings: bool) -> int:

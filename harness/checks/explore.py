@@ -215,6 +215,8 @@ class Exploration:
         self._sweep(base, main - 1 - doubled)
         if start == "warm" and (cold := effort.cold_orders(main, first, base, self._has_findings)):
             self._sweep(first, cold)
+        elif start == "warm" and first.sites and not self._has_findings:
+            self._confirm_in_first_calls(first, effort.confirming_orders(main))
         imported = self.runner.session.first_runs.get("fresh")
         count = effort.fresh_processes(main, first, imported, self._has_findings)
         if self.spec.target.program:  # Where there were few orders to try, hash seeds get the runs that are left.
@@ -299,6 +301,16 @@ class Exploration:
         except Unsteady:
             if not any(each.finding.order == "uncontrolled" for each in self.explained):
                 self.unsettled = "an order like the recorded one gave another outcome, but not each time that it ran"
+
+    def _confirm_in_first_calls(self, first: Run, count: int) -> None:
+        """A later call may take every order again, and still return what the first call stored.
+
+        These runs repeat orders that were counted already, so they are no new variants unless they find something.
+        """
+        counted = self.variants, self.exhaustive
+        self._sweep(first, count)
+        if not self._has_findings:
+            self.variants, self.exhaustive = counted
 
     def _sweep(self, base: Run, count: int) -> None:
         """Run all orders, if they are few and all meet the same choices; otherwise a sample."""

@@ -87,7 +87,7 @@ def test_a_finding_does_not_hide_what_replay_could_not_test(new_repo):
     repo, file = with_reproducer(new_repo)
     repo.write({"saved/other.toml": file.read_text().replace("cases.py", "gone.py"), "checks/gone.py": "import absent"})
     ran = repo.run("replay", "saved")
-    assert (ran.code, "note: not tested: saved/other.toml" in ran.out) == (1, True), ran.out
+    assert (ran.code, "not compared: saved/other.toml" in ran.out) == (1, True), ran.out
 
 
 def test_a_reproducer_that_needs_another_interpreter(new_repo, tmp_path):

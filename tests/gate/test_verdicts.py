@@ -193,7 +193,7 @@ class Sums:
     def passes(self): return {"drop": drop}
     def parse(self, text): return [int(word) for word in text.split()]
     def print(self, numbers): return "".join(f"{each}\\n" for each in numbers)
-    def present(self, numbers, arrange): return numbers
+    def present(self, numbers, arrange): return arrange("items", numbers)
     def generate(self, rng): return rng.sample(range(1, 99), 4)
     def run(self, numbers, rng): return sum(numbers)
 """

@@ -81,7 +81,7 @@ SPAWNER = """
     import subprocess, sys, time
 
     def run():
-        child = subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(300)"], start_new_session=True)
+        child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"], start_new_session=True)
         with open({log!r}, "a") as log:
             print(child.pid, __import__("os").getpid(), file=log)
         time.sleep({pause})

@@ -122,7 +122,7 @@ def test_graphs_are_drawn_with_their_changes_or_else_given_as_text(seen):
 
 
 def test_coverage_and_time(seen):
-    assert seen["coverage"][0][:6] == [HOSTILE, "1,200", "0", "0", "1 of 4", "1 of 2"]
+    assert seen["coverage"][0][:4] == [HOSTILE, "1,200", "1 of 2", "1 of 4"]  # Columns of zeros are left out.
     assert seen["coverage"][1][:2] == ["Idle", "never applied"]
     late, early = seen["dots"]
     assert early < late
