@@ -24,7 +24,7 @@ from anyorder.harness.privacy import hide
 from anyorder.harness.reports.diagnostic import format_finding, printable
 from anyorder.harness.suites.arguments import TestPlan
 from anyorder.harness.suites.checking import Findings, save_findings
-from anyorder.harness.suites.results import Dependence, SuiteResult
+from anyorder.harness.suites.results import SuiteResult, TestDependence
 from anyorder.harness.suites.search import SuiteSearch
 from anyorder.harness.suites.suite import Test
 from anyorder.harness.suites.sweeps import Listener
@@ -76,7 +76,7 @@ class _VerdictPlugin:
     def __init__(self, config: pytest.Config) -> None:
         self._settings, self._terminal = PluginSettings.of(config), _Terminal(config)
         self._result, self._findings = SuiteResult(), Findings()
-        self._dependences: dict[Test, list[Dependence]] = {}
+        self._dependences: dict[Test, list[TestDependence]] = {}
         self._refusals: dict[pytest.Item, str] = {}
         self._is_within_test = False
 
@@ -163,7 +163,7 @@ class _VerdictPlugin:
         }
         setattr(report, REPORT_FIELD, summary)
 
-    def _diagnosis(self, dependence: Dependence) -> str:
+    def _diagnosis(self, dependence: TestDependence) -> str:
         saved = self._findings.reported[dependence.finding.id]
         text = format_finding(replace(dependence.finding, reproducer=saved.reproducer, hints=saved.hints))
         parts = [headline_of(dependence), text.replace("; --package ", "; --anyorder=")]

@@ -67,9 +67,15 @@ def labelled(label: str, text: str) -> Iterator[str]:
 
 def hints_for(finding: Finding) -> list[str]:
     is_about_an_order = finding.order in ("varies", "latent") and "history" not in finding.sources
-    if is_about_an_order and finding.kind in ("wrong", "race", "invalid"):
+    if not is_about_an_order or finding.kind not in ("wrong", "race", "invalid"):
+        return list(finding.hints)
+    if finding.pass_name:
         return [*finding.hints, "one order gives a wrong result, so sorting here would only hide the bug"]
-    return list(finding.hints)
+    # The user's own assertion gave the verdict, and it may accept only one of several correct results.
+    return [
+        *finding.hints,
+        "if the failing result is wrong, sorting here only hides the bug; if it is correct too, sort or relax the test",
+    ]
 
 
 def _command(name: str, finding: Finding, python: str | Path | None) -> str:

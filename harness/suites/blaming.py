@@ -10,7 +10,7 @@ from anyorder.harness.engine.order import HASH_SEED, Order, Rule
 from .collected import Collected
 from .explained import ExplainedTests
 from .history import HistorySearch, fewest_tests
-from .results import FLAKY, TOO_MANY, UNEXPLAINED, Dependence, SuiteResult, Varied
+from .results import FLAKY, TOO_MANY, UNEXPLAINED, SuiteResult, TestDependence, Varied
 from .single_test import SingleTestSearch, fails
 from .suite import Test
 from .sweeps import Listener, Sweeps
@@ -114,13 +114,13 @@ class Blamer:
                 by_order.setdefault(order, []).append(test)
         return by_order
 
-    def _unshared_causes(self, test: Test) -> list[Dependence]:
+    def _unshared_causes(self, test: Test) -> list[TestDependence]:
         own = {(each.finding.id, each.finding.kind): each for each in self._result.dependences if each.test == test}
         new = [dependence for name, dependence in own.items() if name not in self._shared_causes]
         self._shared_causes.update(own)
         return new
 
-    def _share_in_forks(self, blamed: Dependence, tests: Sequence[Test]) -> list[Test]:
+    def _share_in_forks(self, blamed: TestDependence, tests: Sequence[Test]) -> list[Test]:
         """Those of `tests` that have this cause and no other."""
         sweeps, shared = self._sweeps, set[Test]()
         # One in the same file may get the order through a fixture, without meeting the sites itself.

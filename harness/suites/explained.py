@@ -8,7 +8,7 @@ from dataclasses import replace
 from anyorder.harness.engine.order import Order, Rule
 
 from .collected import Collected
-from .results import Dependence, SuiteResult
+from .results import SuiteResult, TestDependence
 from .suite import Test
 from .sweep_log import Swept
 
@@ -30,7 +30,7 @@ class ExplainedTests:
         """The earlier tests that it needs to show its cause, and then the test itself."""
         return self._contexts.get(test, (test,))
 
-    def add(self, dependence: Dependence) -> None:
+    def add(self, dependence: TestDependence) -> None:
         self._result.add(dependence)
         self._contexts[dependence.test] = dependence.tests
         self.pins[dependence.test] |= dependence.pins
@@ -47,7 +47,7 @@ class ExplainedTests:
         swept = self._sweep(order, tests)
         return [test for test in tests if swept[test].outcome == "failed"]
 
-    def share(self, blamed: Dependence, order: Order, tests: Sequence[Test]) -> list[Test]:
+    def share(self, blamed: TestDependence, order: Order, tests: Sequence[Test]) -> list[Test]:
         """Gives the cause to those of `tests` that show it just as its own test does, and returns them.
 
         Such a test flips when the cause's sites alone follow `order`, and also when only the blamed lines see that. It

@@ -17,7 +17,7 @@ from anyorder.harness.findings import Finding, Place, finding_id
 from anyorder.harness.reports.diagnostic import first_few
 
 from .collected import Collected
-from .results import Dependence, History
+from .results import History, TestDependence
 from .single_test import fails
 from .suite import Test
 from .wording import failure_of, first_line_only
@@ -73,7 +73,7 @@ def fewest_tests(tests: Sequence[Test], suffice: Callable[[Sequence[Test]], bool
 class HistorySearch:
     """Why one test ends otherwise after some other tests than alone. `known` holds what other tests have shown."""
 
-    def __init__(self, collected: Collected, test: Test, known: Sequence[Dependence] = ()) -> None:
+    def __init__(self, collected: Collected, test: Test, known: Sequence[TestDependence] = ()) -> None:
         self._collected, self._test = collected, test
         self._known = [each for each in known if each.history]
         self._runs: dict[tuple[Test, ...], Run] = {}
@@ -96,7 +96,7 @@ class HistorySearch:
     def flips_after(self, earlier: Sequence[Test]) -> bool:
         return fails(self.run_after(earlier)) != fails(self.alone)
 
-    def explain(self, earlier: Sequence[Test]) -> list[Dependence]:
+    def explain(self, earlier: Sequence[Test]) -> list[TestDependence]:
         """Nothing if the test ends after `earlier` as it does alone. Raises `Unsteady` for a flaky test."""
         among = set(earlier)
         suspects = [each.tests[:-1] for each in self._known if among.issuperset(each.tests[:-1])]
@@ -139,7 +139,7 @@ class HistorySearch:
 
     def _dependence(
         self, earlier: Sequence[Test], variable: str | None, places: Sequence[Place], variables: Sequence[str]
-    ) -> Dependence:
+    ) -> TestDependence:
         suite, after = self._collected.suite, self.run_after(earlier)
         failing = after if fails(after) else self.alone
         name, others = self._test.shown(suite.root), [test.shown(suite.root) for test in earlier]
@@ -161,7 +161,7 @@ class HistorySearch:
         )
         tests, failure = (*earlier, self._test), failure_of(failing.outcome, suite.root)
         history: History = "fails after" if fails(after) else "fails without"
-        return Dependence(suite, tests, finding, failure, Order(), Order(), history=history)
+        return TestDependence(suite, tests, finding, failure, Order(), Order(), history=history)
 
 
 def _hints(variable: str | None, variables: Sequence[str], is_polluted: bool) -> Iterator[str]:

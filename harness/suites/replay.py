@@ -22,7 +22,7 @@ from anyorder.harness.stored.tables import BadTable, read_table
 from .blaming import Blamer
 from .collected import CannotCollect, Collected
 from .history import HistorySearch
-from .results import FLAKY, Dependence, SuiteResult, TestVerdict, account_of
+from .results import FLAKY, SuiteResult, TestDependence, TestVerdict, account_of
 from .single_test import SLOW_SECONDS, SingleTestSearch, can_pin, fails
 from .stored import OPTIONS_VARIABLE, SavedTest, SuiteExpectation, read_target
 from .suite import Test
@@ -64,7 +64,7 @@ class _SuiteReplay(Replay):
         """One cause may fail an assertion in one test and raise in another."""
         return True
 
-    def _met(self, dependences: Iterable[Dependence]) -> Met:
+    def _met(self, dependences: Iterable[TestDependence]) -> Met:
         for each in dependences:
             finding = each.finding
             # A set that is not the leftmost on its line was saved under an id of its own.
@@ -80,7 +80,7 @@ class _SuiteReplay(Replay):
             if _runs_by_itself(number, saved):
                 yield from self._met(self._in_saved_orders(saved))
 
-    def _in_saved_orders(self, saved: SavedTest) -> Iterator[Dependence]:
+    def _in_saved_orders(self, saved: SavedTest) -> Iterator[TestDependence]:
         if saved.is_about_history:
             yield from HistorySearch(self._collected, saved.test).explain(saved.tests[:-1])
             return
@@ -92,12 +92,14 @@ class _SuiteReplay(Replay):
                 search.known = [self._as_blamed(saved)]
             yield from search.search([order for order in (saved.failing, saved.passing) if _may_matter(order, search)])
 
-    def _as_blamed(self, saved: SavedTest) -> Dependence:
+    def _as_blamed(self, saved: SavedTest) -> TestDependence:
         """The saved cause, to be recognised where a whole blame would take long."""
         failing, passing = saved.failing, saved.passing
         sites = [site for site, _ in (*failing.rules, *passing.rules) if failing.rule(site) != passing.rule(site)]
         pins = {site: passing.rule(site) for site in sites}
-        return Dependence(self._collected.suite, saved.tests, self.reproducer.finding, "", failing, passing, pins=pins)
+        return TestDependence(
+            self._collected.suite, saved.tests, self.reproducer.finding, "", failing, passing, pins=pins
+        )
 
     def search(self) -> Met:
         if self._saved[0].is_about_history:  # Its orders are those of the tests, and both have just been run.

@@ -100,7 +100,7 @@ class TestVerdict:
 
 
 @dataclass(frozen=True)
-class Dependence:
+class TestDependence:
     """One test passes in one order and fails in another, for one cause."""
 
     suite: Suite
@@ -125,11 +125,11 @@ class SuiteResult:
     """It is filled as the search goes, so it may be reported at any moment."""
 
     verdicts: dict[Test, TestVerdict] = field(default_factory=dict)
-    dependences: list[Dependence] = field(default_factory=list)
+    dependences: list[TestDependence] = field(default_factory=list)
     versions: Mapping[str, str] = field(default_factory=dict)
     _added: set[tuple[Test, str, str]] = field(default_factory=set)
 
-    def add(self, dependence: Dependence) -> None:
+    def add(self, dependence: TestDependence) -> None:
         """A test that shows one cause in two ways is kept with the first."""
         self.verdicts[dependence.test].has_cause = True
         name = dependence.test, dependence.finding.id, dependence.finding.operand
@@ -142,9 +142,9 @@ class SuiteResult:
         self.dependences += other.dependences
         self.versions = {**self.versions, **other.versions}
 
-    def by_cause(self) -> dict[str, list[Dependence]]:
+    def by_cause(self) -> dict[str, list[TestDependence]]:
         """By the finding's id. The first of each list is the test on which the cause was blamed."""
-        grouped: dict[str, list[Dependence]] = {}
+        grouped: dict[str, list[TestDependence]] = {}
         for each in first_of_each(told_apart(self.dependences), lambda each: (each.test, each.finding.id)):
             grouped.setdefault(each.finding.id, []).append(each)
         return grouped

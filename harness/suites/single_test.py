@@ -17,7 +17,7 @@ from anyorder.harness.findings import Finding, finding_id
 from anyorder.harness.guest.core.sites import salt_of
 
 from .collected import Collected
-from .results import UNEXPLAINED, Dependence
+from .results import UNEXPLAINED, TestDependence
 from .suite import Test
 from .wording import as_test_finding, failure_of, first_line_only, with_origin_of
 
@@ -67,7 +67,7 @@ class SingleTestSearch:
         self,
         collected: Collected,
         tests: Sequence[Test],
-        known: Sequence[Dependence] = (),
+        known: Sequence[TestDependence] = (),
         pins: Mapping[str, Rule] = {},
         example: tuple[str, ...] = (),
     ) -> None:
@@ -119,7 +119,7 @@ class SingleTestSearch:
     def _meets_pinned_sites_only(self) -> bool:
         return bool(self.pins) and not self.base.died and self.pins.keys() >= self.base.sites.keys()
 
-    def search(self, candidates: Sequence[Order]) -> Iterator[Dependence]:
+    def search(self, candidates: Sequence[Order]) -> Iterator[TestDependence]:
         """The causes that these orders show. Raises `Unsteady` for a flaky test."""
         # If the base order fails, the orders that fail as well tell nothing until that cause is pinned.
         first = next(filter(self.flips_in, candidates), None)
@@ -137,7 +137,7 @@ class SingleTestSearch:
             if len(self._given_up) >= _MAX_UNBLAMED:
                 return
 
-    def _explain(self, order: Order) -> list[Dependence]:
+    def _explain(self, order: Order) -> list[TestDependence]:
         reference = self._reference(order.start)
         if order.hash_seed != HASH_SEED:
             return [self._blame_hash_seed(order, reference)]
@@ -161,7 +161,7 @@ class SingleTestSearch:
         undone = (cause.failing.with_rules(dict.fromkeys(walkers, rule)) for rule in rules)
         return bool(walkers) and not all(map(self.trials.verdict, undone))
 
-    def _recognise(self, reference: Order, order: Order) -> list[tuple[Cause, Dependence]]:
+    def _recognise(self, reference: Order, order: Order) -> list[tuple[Cause, TestDependence]]:
         """The causes behind this order, if other tests have shown them all."""
         run, verdict = self.trials.run(order), self.trials.verdict(order)
         for sites in dict.fromkeys(tuple(each.pins) for each in self.known):
@@ -170,7 +170,7 @@ class SingleTestSearch:
                 return self.blame(reference, suspect, self.known)
         return []
 
-    def _blame_one_example(self, reference: Order, order: Order) -> list[tuple[Cause, Dependence]]:
+    def _blame_one_example(self, reference: Order, order: Order) -> list[tuple[Cause, TestDependence]]:
         """Blame takes dozens of runs, so a property is shrunk once and then tried on that example alone."""
         failing, passing = (order, reference) if self.trials.verdict(order) else (reference, order)
         first = self.trials.run(failing)
@@ -185,7 +185,9 @@ class SingleTestSearch:
                 return [(cause, replace(each, failure=failure)) for cause, each in one.blame(reference, order)]
         return []
 
-    def blame(self, reference: Order, order: Order, known: Sequence[Dependence] = ()) -> list[tuple[Cause, Dependence]]:
+    def blame(
+        self, reference: Order, order: Order, known: Sequence[TestDependence] = ()
+    ) -> list[tuple[Cause, TestDependence]]:
         """Why the test fails in one of these orders. With `known`, only briefly, and nothing unless all causes are."""
         causes = [cause for cause in self._find_causes(reference, order, brief=bool(known)) if cause.key]
         blamed = {(each.finding.id, each.finding.operand): each.finding for each in reversed(known)}
@@ -236,17 +238,17 @@ class SingleTestSearch:
                 found.append(replace(cause, failing=failing, operand=operand, elements=(), **orders))  # type: ignore[arg-type]
         return found
 
-    def _dependence(self, cause: Cause, seen_in: Order, blamed: Finding | None) -> Dependence:
+    def _dependence(self, cause: Cause, seen_in: Order, blamed: Finding | None) -> TestDependence:
         failing, passing = self.trials.run(cause.failing), self.trials.run(cause.passing)
         finding = for_cause(cause, first_line_only(failing), first_line_only(passing)).finding
         if blamed:
             finding = with_origin_of(blamed, finding)
         return replace(self._described(finding, failing, passing, self.trials.run(seen_in)), leaks_at=cause.consumers)
 
-    def _described(self, finding: Finding, failing: Run, passing: Run, *others: Run) -> Dependence:
+    def _described(self, finding: Finding, failing: Run, passing: Run, *others: Run) -> TestDependence:
         suite = self.collected.suite
         failures = [run for run in (failing, *others) if fails(run)]
-        return Dependence(
+        return TestDependence(
             suite,
             self.tests,
             as_test_finding(finding, all(run.facts.adapter.get("only_order_differs") for run in failures)),
@@ -257,7 +259,7 @@ class SingleTestSearch:
             example=self.example,
         )
 
-    def _blame_hash_seed(self, order: Order, reference: Order) -> Dependence:
+    def _blame_hash_seed(self, order: Order, reference: Order) -> TestDependence:
         """The two orders differ in nothing else, so the order is taken where the engine has no site."""
         self.trials.confirm(*((order, reference)[which] for which in _RERUNS[:4]), times=1)
         suite, seeded, usual = self.collected.suite, self.trials.run(order), self.trials.run(reference)

@@ -20,7 +20,7 @@ from anyorder.harness.reports.write_up import save_with_report, write_up
 from anyorder.harness.stored.reproducer import Reproducer
 from anyorder.harness.stored.tables import BadTable, read_table
 
-from .results import Dependence, SuiteResult
+from .results import SuiteResult, TestDependence
 from .suite import DEFAULT_TIMEOUT, Suite, Test, hash_seed_in_environment
 from .wording import finding_of, worst_first
 
@@ -85,7 +85,7 @@ class SavedTest:
         return self.tests[-1]
 
 
-def _pins_for(dependence: Dependence, result: SuiteResult) -> Order:
+def _pins_for(dependence: TestDependence, result: SuiteResult) -> Order:
     """Holds the sites of all other causes that the test meets, in an order in which it passes."""
     others = [each for each in result.dependences if each.finding.id != dependence.finding.id]
     pins = {site: BASE for each in others for site in each.pins if site in dependence.met}
@@ -93,7 +93,7 @@ def _pins_for(dependence: Dependence, result: SuiteResult) -> Order:
     return Order(rules=tuple(sorted(pin for pin in pins.items() if pin[0] not in dependence.pins)))
 
 
-def _test_table(dependence: Dependence, result: SuiteResult) -> dict[str, Any]:
+def _test_table(dependence: TestDependence, result: SuiteResult) -> dict[str, Any]:
     root, (*earlier, test) = dependence.suite.root, dependence.tests
     pinned = _pins_for(dependence, result)
     return {
@@ -106,7 +106,7 @@ def _test_table(dependence: Dependence, result: SuiteResult) -> dict[str, Any]:
     }
 
 
-def _reproducer_of(dependences: Sequence[Dependence], result: SuiteResult) -> Reproducer:
+def _reproducer_of(dependences: Sequence[TestDependence], result: SuiteResult) -> Reproducer:
     first, *others = worst_first(dependences)
     suite, finding = first.suite, finding_of(dependences)
     also = [
@@ -154,7 +154,7 @@ def _plain_command(suite: Suite, tests: Sequence[Test]) -> str:
     return shell_command(["python", "-m", "pytest", *plain_arguments(suite, tests)])
 
 
-def _steps_without_anyorder(dependence: Dependence) -> list[Block]:
+def _steps_without_anyorder(dependence: TestDependence) -> list[Block]:
     suite = dependence.suite
     plain = _plain_command(suite, dependence.tests)
     if dependence.history:
@@ -169,7 +169,7 @@ def _steps_without_anyorder(dependence: Dependence) -> list[Block]:
     return [advice, CodeBlock(loop, "sh")]
 
 
-def save(dependences: Sequence[Dependence], result: SuiteResult, out: Path) -> Finding:
+def save(dependences: Sequence[TestDependence], result: SuiteResult, out: Path) -> Finding:
     """Saves one cause with all its tests. Returns the finding with the path that it got."""
     first, reproducer = worst_first(dependences)[0], _reproducer_of(dependences, result)
     suite, finding = first.suite, reproducer.finding

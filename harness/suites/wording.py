@@ -13,7 +13,7 @@ from anyorder.harness.findings import WORST_FIRST, Finding
 from anyorder.harness.paths import portable
 from anyorder.harness.reports.diagnostic import first_few, may_be_patched, plural, printable
 
-from .results import Dependence
+from .results import TestDependence
 
 _KEPT_MESSAGE = 2000
 _HYPOTHESIS_ADVICE = re.compile(r"\s*You can reproduce this .*@reproduce_failure\(.*")
@@ -54,12 +54,12 @@ def with_origin_of(blamed: Finding, finding: Finding) -> Finding:
     return replace(finding, order=blamed.order, blame=tuple(places[:MAX_PLACES]))
 
 
-def worst_first(dependences: Sequence[Dependence]) -> list[Dependence]:
+def worst_first(dependences: Sequence[TestDependence]) -> list[TestDependence]:
     """The tests of one cause. The first speaks for the finding."""
     return sorted(dependences, key=lambda each: WORST_FIRST.index(each.finding.kind))
 
 
-def finding_of(dependences: Sequence[Dependence]) -> Finding:
+def finding_of(dependences: Sequence[TestDependence]) -> Finding:
     """One finding for all the tests of one cause."""
     first = worst_first(dependences)[0]
     names = sorted(each.test.shown(first.suite.root) for each in dependences)
@@ -68,7 +68,7 @@ def finding_of(dependences: Sequence[Dependence]) -> Finding:
     )
 
 
-def headline_of(dependence: Dependence) -> str:
+def headline_of(dependence: TestDependence) -> str:
     """It follows the test's name."""
     root = dependence.suite.root
     if dependence.history:
