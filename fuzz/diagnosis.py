@@ -107,7 +107,8 @@ def with_finding(executor: Executor, evidence: Evidence, blamed: tuple[Place, ..
     hints = executor.target.finding_hints(evidence)
     if subject.origin:
         is_near_miss = subject.options.get("near_miss")
-        hints = [*hints, f"found in a near miss of {subject.origin}" if is_near_miss else f"found in {subject.origin}"]
+        where = f"a copy of {subject.origin} that anyorder changed a little" if is_near_miss else subject.origin
+        hints = [*hints, f"found in {where}"]
     finding = Finding(
         id="",
         kind=failure.kind,

@@ -52,7 +52,9 @@ def _sizes(context: click.Context, parameter: click.Parameter, texts: tuple[str,
 )
 @click.option("--tolerance", metavar="RELATIVE", type=_SHARE, help="The relative tolerance for floats (ONNX).")
 @click.option("--favour", multiple=True, metavar="PASS", help="Spend most time on this pass; repeatable.")
-@click.option("--time", "seconds", type=SECONDS, metavar="S", help="Seconds to search.  [default: 60]")
+@click.option(
+    "--time", "seconds", type=SECONDS, metavar="S", help="Seconds to search.  [default: 60, or more for large models]"
+)
 @click.option(
     "--programs",
     type=click.IntRange(1),

@@ -199,6 +199,16 @@ class CorpusSchedule:
                 return Recipe(number, seed, subject, rounds=(tuple(names),), entry=entry, presents_idle=True)
         return None
 
+    def overdue_meeting(self, number: int, weights: Mapping[str, float]) -> Recipe | None:
+        """The first turn of a large program with a pass, if one is still to be given out."""
+        large = [entry for entry in self._least_served_first() if self.subjects[entry].options.get("large")]
+        return self._first_meeting(number, large, weights)
+
+    def is_first_large_meeting(self, recipe: Recipe) -> bool:
+        if recipe.entry is None or recipe.is_near_miss or not self.subjects[recipe.entry].options.get("large"):
+            return False
+        return any(name not in self._programs[recipe.entry].tried for names in recipe.rounds for name in names)
+
     def _swap_search(self, number: int, entries: Sequence[int], rng: Random) -> Recipe | None:
         """For a difference between two listings' outputs. Each pass has its first explained before any has a second."""
         running = [(each.entry, each.explains) for each in self._running()]

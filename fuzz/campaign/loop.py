@@ -93,7 +93,8 @@ class Loop:
 
     def _next(self) -> Pending | None:
         triage = self._backlog.next_triage(is_closing=False, may_reduce=self._may_reduce())
-        if triage is None and self._seconds_left > 0 and (search := self._planner.next_search()):
+        plan = self._planner.next_search if self._seconds_left > 0 else self._planner.overdue_search
+        if triage is None and (search := plan()):
             return Pending(search=search)
         if triage is None and not any(self._state.pending[ticket].search for ticket in self._out):
             triage = self._backlog.next_triage(is_closing=True, may_reduce=self._seconds_left > -OVERTIME_SECONDS)
@@ -115,7 +116,7 @@ class Loop:
             # Half of its share of the time that is left, since blame comes on top.
             share = (self._seconds_left + OVERTIME_SECONDS) / max(2 * self._backlog.unreduced / self._pool.slots, 1)
             task = task if task.seconds is None else replace(task, seconds=min(task.seconds, share))
-        elif not self._is_ordered:
+        elif not self._is_ordered and not self._planner.is_awaited(task):
             task = replace(task, seconds=self._state.seconds_left)
         self._out[ticket] = time.monotonic()
         self._pool.submit(ticket, task)
@@ -198,7 +199,9 @@ class Loop:
         state, now = self._state, time.monotonic()
         state.seconds += now - self._ticked
         if state.seconds_left is not None:
-            state.seconds_left -= now - self._ticked
+            # Findings are reduced in the overtime, which must not pass while a large program is awaited.
+            is_waiting = any(each.search and self._planner.is_awaited(each.search) for each in state.pending.values())
+            state.seconds_left = max(state.seconds_left - (now - self._ticked), 0 if is_waiting else -math.inf)
         self._ticked = now
         if self._seconds_left < (0 if self._is_ordered else -_LATE_SEARCH_SECONDS):
             # They stay pending, so a resumed campaign runs them.

@@ -11,6 +11,7 @@ from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.campaign.aim import TURN_SECONDS, Aiming
 from anyorder.fuzz.campaign.backlog import Backlog
 from anyorder.fuzz.campaign.corpus import NEAR_MISSES_PER_TURN, CorpusSchedule
+from anyorder.fuzz.campaign.model_rows import FEW_PASSES
 from anyorder.fuzz.campaign.settings import Settings
 from anyorder.fuzz.campaign.state import CampaignState
 from anyorder.fuzz.campaign.tasks import Corpus, Recipe, Search, SearchResult
@@ -96,6 +97,31 @@ class Planner:
         recipes += [Recipe(number, rng.getrandbits(31), focus=rng.choice(chased)) for number in numbers[size:]]
         rng.shuffle(recipes)  # So that a batch that is cut short loses some of each kind.
         return replace(search, recipes=tuple(recipes))
+
+    @property
+    def _waits_for_large_programs(self) -> bool:
+        """No default time fits a slow pass on a large program, and without its verdict the run is inconclusive."""
+        is_default_time = self._settings.seconds is None and self._state.program_limit is None
+        return is_default_time and len(self._state.description.passes) <= FEW_PASSES
+
+    def overdue_search(self) -> Search | None:
+        """What is still to be done once the time is up."""
+        state, schedule = self._state, self._schedule
+        if schedule is None or not self._waits_for_large_programs:
+            return None
+        shard, shards = state.identity.shard
+        weights = dict.fromkeys(state.description.passes, 1.0)
+        if (recipe := schedule.overdue_meeting(state.planned * shards + shard, weights)) is None:
+            return None
+        state.planned += 1
+        recipes = tuple(schedule.with_free_listings([recipe]))
+        return Search(recipes, weights, turn=schedule.turn_seconds, strict=state.strict, cover=False)
+
+    def is_awaited(self, search: Search) -> bool:
+        """Whether it may go on when the time is up."""
+        if self._schedule is None or not self._waits_for_large_programs:
+            return False
+        return any(map(self._schedule.is_first_large_meeting, search.recipes))
 
     def _weight(self, name: str) -> float:
         """A pass that keeps failing for a known cause runs less, for it costs time and cuts short what follows it."""

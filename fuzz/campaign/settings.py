@@ -19,7 +19,7 @@ class Settings:
     seed: int | None = None
     """None draws one."""
     seconds: float | None = None
-    """For the search, in this call. With `programs` unset too, it is 60."""
+    """For the search, in this call. With `programs` unset too, it is 60, and more if a large program needs it."""
     programs: int | None = None
     """For all calls and all shards together. It also makes the outcome independent of timing and of `jobs`."""
     max_findings: int | None = None

@@ -20,6 +20,8 @@ Job = tuple[Case, CaseVariant]
 
 # On top of the session's timeout, so that neither a long batch nor a large program passes for a hang.
 _SECONDS_PER_RUN, _SECONDS_PER_CHARACTER = 0.05, 0.0005
+_LIMITS_IF_LARGE = 3
+"""A correct pass may be quadratic in the size of a large program, and stopping it loses its verdict."""
 # What these cost in ordinary runs. Budgets count runs, not seconds, so that timing decides nothing.
 _HUNG_RUN_COST, _FRESH_RUN_COST, _AUDIT_COST = 40, 50, 15
 _SHUFFLES_PER_EFFORT = 1.5
@@ -55,7 +57,8 @@ class Observation:
 
     @property
     def hung(self) -> bool:
-        return self.failure is not None and self.failure.kind == "hang"
+        """Also if no pass is blamed for that, as on a large program."""
+        return self.run.outcome.status == "hung" or (self.failure is not None and self.failure.kind == "hang")
 
 
 class Untransformed(NamedTuple):
@@ -71,6 +74,7 @@ class Executor:
     def __init__(self, target: Backend, show_life: Callable[..., None] = lambda *_: None) -> None:
         self.target = target
         self.show_life = show_life
+        """Takes the number of a program that is begun, and the seconds that the next runs may take."""
         self.cost = 0
         self.audits = False
         """Whether every correct output is also compiled, as it must be to see again a failure that an audit found."""
@@ -81,13 +85,14 @@ class Executor:
 
     def observe_alone(self, case: Case, variant: CaseVariant) -> Observation:
         """A traced run in a process of its own, even if the session shares one among its batches."""
-        self.show_life()
+        self.show_life(None, limit := self._limit(case))
         argument = self.target.adapter_argument(case, variant.presentation, trace=True)
-        run = self.target.session.run(variant.order, argument, timeout=self._limit(case))
+        run = self.target.session.run(variant.order, argument, timeout=limit)
         return replace(self.judge(case, variant, run), is_traced=True)
 
     def _limit(self, case: Case) -> float:
-        return self.target.session.timeout + _SECONDS_PER_CHARACTER * len(case.subject.text)
+        limit = self.target.session.timeout + _SECONDS_PER_CHARACTER * len(case.subject.text)
+        return limit * _LIMITS_IF_LARGE if _is_large(case) else limit
 
     def observe_all(
         self, jobs: Sequence[Job], *, trace: bool = False, covered: Container[int] = (), lines: Aim | None = None
@@ -103,13 +108,16 @@ class Executor:
     ) -> list[Run]:
         if not jobs:
             return []
-        self.show_life()
+        if len(jobs) > 1 and any(_is_large(case) for case, _ in jobs):  # A batch has the time limit of one run.
+            alone = (self._run_batch([job], trace, [0] if at in covered else [], lines) for at, job in enumerate(jobs))
+            return [run for [run] in alone]
         target = self.target
         requests = [
             (variant.order, target.adapter_argument(case, variant.presentation, trace=trace, cover=at in covered))
             for at, (case, variant) in enumerate(jobs)
         ]
         longest = max((target.brief_limit(case) or self._limit(case) for case, _ in jobs))
+        self.show_life(None, 2 * longest)  # A run that is stopped is tried again in a process of its own.
         return target.session.run_batch(requests, longest + _SECONDS_PER_RUN * len(jobs), lines)
 
     def judge(self, case: Case, variant: CaseVariant, run: Run) -> Observation:
@@ -169,7 +177,7 @@ class Executor:
         return [
             (start.case, CaseVariant(order, start.variant.presentation))
             for start in starts
-            if start.run.sites or start.run.died
+            if start.run.sites or (start.run.died and not start.result.skipped)
             for order in orders(
                 start.run, rng_for(start.case, f"orders {effort}").getrandbits(32), 1 if start.hung else count
             )
@@ -187,6 +195,10 @@ class Executor:
             return []
         order = Order(default=Rule("shuffle", rng.randrange(1, 1 << 31)), start="fresh")
         return self.observe_all([(case, CaseVariant(order)) for case in cases])
+
+
+def _is_large(case: Case) -> bool:
+    return bool(case.subject.options.get("large"))
 
 
 def rng_for(case: Case, purpose: str) -> Random:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from fuzz_helpers import TESTS
 
-from anyorder.fuzz.campaign import Settings, run_campaign
+from anyorder.fuzz.campaign import Settings, loop, run_campaign, start
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.tasks import Recipe, Search
 from anyorder.fuzz.judge.executor import Executor
@@ -57,6 +57,14 @@ class Unsorted(Sound):
 class Slow(Expressions):
     def passes(self):
         return {"drop": lambda nodes: __import__("time").sleep(0.3) or nodes[:-1]}
+
+class SlowOnLarge(Sound):
+    effort = {"timeout": 0.6}
+    def read(self, path):
+        return {"text": open(path).read(), "large": True}
+    def passes(self):
+        pad = super().passes()["pad"]
+        return {"pad": pad, "slow": lambda nodes: __import__("time").sleep(0.8) or pad(nodes)}
 
 def needs_t0_first(nodes):
     for name, *_ in nodes:
@@ -154,3 +162,15 @@ def test_a_slow_pass_is_given_one_case_at_a_time():
         recipes = tuple(Recipe(number, number) for number in range(12))
         searched = Searcher(Executor(target), Search(recipes, {"drop": 1.0}, turn=0.1)).run()
     assert (searched.tally.programs, len(searched.failures)) == (1, 1)
+
+
+@pytest.mark.slow
+def test_by_default_a_large_program_gets_the_time_that_its_slow_passes_need(monkeypatch):
+    monkeypatch.setattr(start, "DEFAULT_SECONDS", 0.01)
+    monkeypatch.setattr(loop, "_LATE_SEARCH_SECONDS", 0.0)
+    Path("large.expr").write_text("a add x y\nb mul x y\nc add x x\nd mul a b\nout add c d\n")
+    report = fuzz("variations:SlowOnLarge", corpus=(Path("large.expr"),))
+    assert [(row["verdict"], row["listings"]) for row in report.details["models"]] == [("same", 4)] * 2
+    assert report.status == "clean"
+    hurried = fuzz("variations:SlowOnLarge", corpus=(Path("large.expr"),), seconds=0.01, out=Path("hurried"))
+    assert hurried.status == "inconclusive"

@@ -46,6 +46,8 @@ class SignOfLife:
     """Set when the worker turns to another program."""
     memory: int = 0
     """The most that it has held, in the system's own unit."""
+    seconds: float = 0
+    """The time limit of the runs that it starts now. That of a large program can exceed `SILENCE_LIMIT`."""
 
 
 class Pool(Protocol):
@@ -82,7 +84,7 @@ class Worker:
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,  # Ctrl-C is for the campaign, which then stops its workers in turn.
             )
-        self._heard = time.monotonic()
+        self._heard, self._silence_limit = time.monotonic(), SILENCE_LIMIT
         self._number: int | None = None
         self._tasks = self._memory = self._settled_memory = 0
 
@@ -108,12 +110,12 @@ class Worker:
                 message = self.connection.recv()
                 if not isinstance(message, SignOfLife):
                     return message
-                self._memory = message.memory
+                self._memory, self._silence_limit = message.memory, SILENCE_LIMIT + message.seconds
                 self._number = self._number if message.number is None else message.number
         except (EOFError, OSError):
             return Lost(f"its worker ended with status {self.stop()}", self._number)
         silence = time.monotonic() - self._heard
-        if silence > SILENCE_LIMIT or (silence > _STOPPED_LIMIT and self._is_stopped()):
+        if silence > self._silence_limit or (silence > _STOPPED_LIMIT and self._is_stopped()):
             self.stop()
             return Lost("its worker fell silent", self._number)
         return None

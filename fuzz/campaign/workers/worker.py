@@ -26,9 +26,9 @@ def serve(descriptor: int) -> None:
     connection = Connection(descriptor)
     executor: Executor | None = None
 
-    def show_life(number: int | None = None) -> None:
+    def show_life(number: int | None = None, seconds: float = 0) -> None:
         try:
-            connection.send(SignOfLife(number, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
+            connection.send(SignOfLife(number, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, seconds))
         except OSError:
             sys.exit(1)
 
