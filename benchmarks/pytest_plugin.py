@@ -1,6 +1,6 @@
 """Slices of real suites, plain and under `anyorder pytest`: what a search and a replay cost, and what they find.
 
-python benchmarks/pytest_plugin.py SLICE [--vary graphs|history] [--orders N] [--work DIR] [--replays N]
+python benchmarks/pytest_plugin.py SLICE [--vary graphs|history] [--orders N] [--work DIR] [--replays N] [--fixed]
 
 With --vary history, each finding that names earlier tests is confirmed in plain pytest.
 """
@@ -53,6 +53,9 @@ SLICES = {
     # These also need duckdb and pandas. The TPC queries are too slow for a slice.
     "sqlglot": Slice("sqlglot", tuple(f"tests/test_{name}.py" for name in SQLGLOT_TESTS), SQLGLOT, left_out="tpc"),
     "sqlglot-executor": Slice("sqlglot", ("tests/test_executor.py", "tests/test_diff.py"), SQLGLOT, left_out="tpc"),
+    "greenery": Slice("greenery", ("greenery",), "greenery==4.2.2"),
+    # This also needs scipy, pandas, matplotlib and seaborn. Tests that download data are left out.
+    "xgi": Slice("xgi", ("tests/core", "tests/stats", "tests/convert"), "xgi==0.9.4", left_out="(webtest or slow)"),
 }
 
 
@@ -104,6 +107,20 @@ def measure_replay(bench: Bench, finding: Any) -> None:
     print(f"    replay: exit {done.returncode}, {seconds:.1f} s, {seconds / plain:.1f} plain runs of {plain:.1f} s")
 
 
+def measure_replay_once_fixed(bench: Bench, finding: Any, report: Path) -> None:
+    """Such a replay costs more, since it goes on to new orders. The patch is taken back afterwards."""
+    bench.run("anyorder.cli", "fix", finding["reproducer"], "--json", str(report))
+    diff = json.loads(report.read_text())["findings"][0]["patch"]
+    if diff is None:
+        print("    `fix` has no patch for it")
+        return
+    subprocess.run(["patch", "-s", "-p1"], input=diff, text=True, cwd=bench.folder, check=True)
+    try:
+        measure_replay(bench, finding)
+    finally:
+        subprocess.run(["patch", "-s", "-p1", "--reverse"], input=diff, text=True, cwd=bench.folder, check=True)
+
+
 def confirm_in_plain_pytest(bench: Bench, finding: Any) -> None:
     for saved in bench.saved_tests(finding):
         if saved.is_about_history:
@@ -119,6 +136,7 @@ def main() -> None:
     parser.add_argument("--orders", type=int, default=10)
     parser.add_argument("--work", type=Path, help="keep downloads and reproducers here")
     parser.add_argument("--replays", type=int, default=99, help="replay at most this many findings")
+    parser.add_argument("--fixed", action="store_true", help="replay again with the patch of `fix`; for an sdist")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(SLICES[options.slice], (options.work or Path(scratch)).resolve())
@@ -138,6 +156,8 @@ def main() -> None:
             confirm_in_plain_pytest(bench, finding)
             if number < options.replays:
                 measure_replay(bench, finding)
+                if options.fixed and bench.slice.sdist:
+                    measure_replay_once_fixed(bench, finding, Path(scratch, "fix.json"))
 
 
 if __name__ == "__main__":
