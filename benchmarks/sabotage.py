@@ -1,7 +1,8 @@
 """Gives a target passes that are wrong on purpose, and counts what one turn of a campaign makes of each program.
 
 An output that was judged and found right is run again with fresh inputs and compared exactly. If a result then
-differs, the campaign missed a sabotage. A harmless pass runs too, and must not fail. To add a target, add a `Suite`.
+differs, the campaign missed a sabotage. A harmless pass runs too, and must be found right on most programs and
+wrong on none. To add a target, add a `Suite`.
 """
 
 from __future__ import annotations
@@ -37,7 +38,7 @@ def differs_by_the_oracle(executor: Executor, case: Case) -> bool:
     """For a target that has no comparison apart from its own. It cannot show what that one is blind to."""
     for seed in FRESH_SEEDS[:2]:
         with suppress(Unusable):
-            if executor.observe(replace(case, subject=_with_seed(case.subject, seed)), BASE).failure:
+            if executor.observe(replace(case, subject=case.subject.with_seed(seed)), BASE).failure:
                 return True
     return False
 
@@ -49,7 +50,7 @@ def differs_when_interpreted(executor: Executor, case: Case) -> bool:
     after = ir.parse(output)
     for seed in FRESH_SEEDS:
         with suppress(Unusable):
-            if (oracle := executor.target.oracle_for(_with_seed(case.subject, seed))) is None:
+            if (oracle := executor.target.oracle_for(case.subject.with_seed(seed))) is None:
                 continue
             try:
                 if ir.first_difference(oracle.expected, ir.interpret(after, oracle.inputs, oracle.budget)):
@@ -70,10 +71,6 @@ def onnx_differs(executor: Executor, case: Case) -> bool:
     """Only the target's interpreter has ONNX, so the exact comparison runs there, as a pass that raises."""
     step = PassStep(case.steps[0].name.replace(":", ":EXACTLY."))
     return executor.observe(Case(case.subject, (step,)), BASE).run.outcome.status != "returned"
-
-
-def _with_seed(subject: Subject, seed: int) -> Subject:
-    return replace(subject, inputs={**subject.inputs, "seed": seed})
 
 
 @dataclass(frozen=True)
@@ -144,19 +141,20 @@ def outcomes(executor: CaseRecorder, suite: Suite, subject: Subject, number: int
             yield name, "no verdict" if name in program.validated else "not applied", ""
 
 
-def _subjects(executor: Executor, corpus: tuple[Path, ...], generated: int) -> Iterator[tuple[str, Subject]]:
+def _subjects(executor: Executor, corpus: tuple[Path, ...], seeds: range) -> Iterator[tuple[str, Subject]]:
     if corpus:
         yield from ((each.origin, each) for each in load_corpus(executor, corpus).subjects)
-    yield from ((f"generated {seed}", executor.target.make_program(seed)) for seed in range(generated))
+    yield from ((f"generated {seed}", executor.target.make_program(seed)) for seed in seeds)
 
 
 @click.command(help=__doc__)
 @click.argument("name", type=click.Choice(list(SUITES)))
 @click.option("--corpus", multiple=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--generated", default=200, show_default=True, help="How many programs to generate besides.")
+@click.option("--seed", default=0, show_default=True, help="That of the first generated program, and of its inputs.")
 @click.option("--python", help="The interpreter that has the target's library.")
 @click.option("--log", type=Path, required=True, help="One line for each program. A second run goes on from there.")
-def main(name: str, corpus: tuple[Path, ...], generated: int, python: str | None, log: Path) -> None:
+def main(name: str, corpus: tuple[Path, ...], generated: int, seed: int, python: str | None, log: Path) -> None:
     suite = SUITES[name]
     done = dict(map(json.loads, log.read_text().splitlines())) if log.exists() else {}
     spec = TargetSpec(suite.target, suite.passes, python=python, compile=suite.compiles, path=(os.fspath(FOLDER),))
@@ -164,7 +162,7 @@ def main(name: str, corpus: tuple[Path, ...], generated: int, python: str | None
         # A sabotage is wrong in every listing and order, so one of each will do.
         target.effort = replace(target.effort, listings_per_turn=0, orders=0)
         executor = CaseRecorder(target)
-        for number, (origin, subject) in enumerate(_subjects(executor, corpus, generated)):
+        for number, (origin, subject) in enumerate(_subjects(executor, corpus, range(seed, seed + generated)), seed):
             if origin not in done:
                 done[origin] = list(outcomes(executor, suite, subject, number))
                 print(json.dumps([origin, done[origin]]), file=lines)
@@ -175,8 +173,9 @@ def main(name: str, corpus: tuple[Path, ...], generated: int, python: str | None
     print("| Pass | " + " | ".join(OUTCOMES) + " |\n|" + " --- |" * (1 + len(OUTCOMES)))
     for step, count in counts.items():
         print(f"| {step} | " + " | ".join(str(count[each]) for each in OUTCOMES) + " |")
-    false_alarms = counts[suite.passes[-1]]["wrong"] + counts[suite.passes[-1]]["other failure"]
-    raise SystemExit(false_alarms > 0 or any(count["missed"] for count in counts.values()))
+    harmless = counts[suite.passes[-1]]
+    false_alarms, is_inconclusive = harmless["wrong"] + harmless["other failure"], harmless["right"] <= len(done) / 2
+    raise SystemExit(false_alarms > 0 or is_inconclusive or any(count["missed"] for count in counts.values()))
 
 
 if __name__ == "__main__":

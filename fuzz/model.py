@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
@@ -60,6 +60,15 @@ class Subject:
     """Any of "seed", and "symbols" and "arrays" as `Inputs.to_data` gives them. `inputs_for` makes up the rest."""
     origin: str = ""
     """The corpus file that it came from, for messages. Empty for a generated program."""
+
+    @property
+    def seed(self) -> int:
+        """That of its made-up inputs."""
+        return int(self.inputs.get("seed", 0))
+
+    def with_seed(self, seed: int) -> Subject:
+        """Values that the user gave stay as they are."""
+        return replace(self, inputs={**self.inputs, "seed": seed})
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,10 @@ class Result:
     steps: int = 0
     #: The ids of the states that ran, in nested graphs too.
     states_run: frozenset[int] = frozenset()
+    #: The ids of the entries of the maps whose body ran.
+    maps_run: frozenset[int] = frozenset()
+    #: Equal, within one process, for runs in which the same code made each result from the same input elements.
+    derivation: int = field(default=0, compare=False, repr=False)
 
 
 def first_difference(expected: Result, actual: Result, tolerance: float = 0.0) -> str | None:

@@ -41,6 +41,13 @@ class OutputJudge(ABC):
     def controls(self, subject: Subject) -> Sequence[Control] | None:
         """Whether the oracle notices damage that is done on purpose. None for an oracle that only validates."""
 
+    def failing_seed(self, subject: Subject, outputs: Sequence[str]) -> tuple[str, int] | None:
+        """One of a case's outputs, which all seemed right, and a seed of inputs with which it does not.
+
+        This only points the way. The case is then run and judged with that seed, as any other is.
+        """
+        return None
+
     def listing_free(self, program: str) -> object:
         """Equal for all listings of one program. It may be equal for others too, which only loses a note."""
         return _sorted_words(program)

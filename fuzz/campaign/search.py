@@ -128,13 +128,13 @@ class Searcher:
             return self._target.make_program(recipe.seed, recipe.lessons)
         subject = recipe.subject
         if recipe.entry is not None:
-            subject = replace(subject, inputs={**subject.inputs, "seed": recipe.seed})
+            subject = subject.with_seed(recipe.seed)
             if not (recipe.is_near_miss or recipe.is_scouting):
                 self._target.oracle_for(subject)
         if not recipe.is_near_miss or (changed := self._target.near_miss(subject, recipe.edit_sites, rng)) is None:
             return subject
         options = {**changed.options, "near_miss": True} if changed.origin else changed.options
-        return replace(changed, inputs={**changed.inputs, "seed": recipe.seed}, options=options)
+        return replace(changed.with_seed(recipe.seed), options=options)
 
     def _cases(self, program: ProgramRuns) -> Iterator[Case]:
         recipe = program.recipe

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from anyorder.fuzz.controls import Control, over_all_inputs, why_blind
 from anyorder.fuzz.judge.executor import Executor, Observation
-from anyorder.fuzz.model import Subject, Unusable
+from anyorder.fuzz.model import PassStep, Subject, Unusable
 from anyorder.harness.findings import first_of_each
 
 _OTHER_INPUTS = 3
@@ -58,6 +58,8 @@ def judge_program(
     run_changes = [each for each in changes if not each.result.is_only_validated]
     controls = _controls(executor, run_changes, on_rerun) if run_changes else None
     blindness = None if controls is None else why_blind(controls)
+    if controls is not None and not blindness:
+        _try_further_inputs(executor, run_changes, on_rerun)
     for each in changes:
         for name in applied_passes(each):
             if controls is None or each.result.is_only_validated:
@@ -93,7 +95,7 @@ def _controls(
     for attempt in range(1, _OTHER_INPUTS + 1):
         if controls and all(each.is_noticed for each in controls):
             break
-        other = _with_other_inputs(subject, attempt)
+        other = subject.with_seed(subject.seed + attempt)
         try:
             executor.show_life()
             executor.target.oracle_for(other)
@@ -105,9 +107,20 @@ def _controls(
     return controls
 
 
-def _with_other_inputs(subject: Subject, attempt: int) -> Subject:
-    """Values that the user gave stay as they are."""
-    return replace(subject, inputs={**subject.inputs, "seed": int(subject.inputs.get("seed", 0)) + attempt})
+def _try_further_inputs(
+    executor: Executor, changes: Sequence[Observation], on_rerun: Callable[[Observation], None]
+) -> None:
+    """Controls show that each result is watched, but a fault may still show only for some values."""
+    cases: dict[tuple[PassStep, ...], dict[str, Observation]] = {}
+    for each in changes:
+        if each.result.program is not None:
+            cases.setdefault(each.case.steps, {}).setdefault(each.result.program, each)
+    subject = changes[0].case.subject
+    for by_output in cases.values():
+        executor.show_life()
+        if found := executor.target.failing_seed(subject, list(by_output)):
+            seen, other = by_output[found[0]], subject.with_seed(found[1])
+            on_rerun(executor.observe(replace(seen.case, subject=other), seen.variant))
 
 
 def _count_noticed(controls: Sequence[Control]) -> int:

@@ -63,7 +63,10 @@ def execute(program: Graph, inputs: Inputs, run: RunState, instrument: Instrumen
         arrays = {window.name: _contents(window) for window in arguments.values()}
     except (KeyError, ZeroDivisionError, ExecutionError) as error:
         raise _located(error if isinstance(error, ExecutionError) else explain(error), run) from None
-    return Result(dict(sorted(arrays.items())), run.effects, not env[LOSSES], run.steps, frozenset(run.states_run))
+    derivation = hash((frozenset(map(_derivation, arguments.values())), frozenset(run.observed)))
+    arrays = dict(sorted(arrays.items()))
+    states_run, maps_run = frozenset(run.states_run), frozenset(run.maps_run)
+    return Result(arrays, run.effects, not env[LOSSES], run.steps, states_run, maps_run, derivation)
 
 
 def _located(error: ExecutionError, run: RunState) -> ExecutionError:
@@ -92,8 +95,13 @@ def _load(program: Graph, inputs: Inputs, frame: Frame, env: Env) -> None:
         if len(set(positions)) < len(positions):
             raise ExecutionError("shape", f"the strides of the argument {name} make its elements overlap")
         values = (given.astype("int8") if container.dtype == "bool" else given).ravel().tolist()
-        for position, value in zip(positions, values, strict=True):
+        for derivation, (position, value) in enumerate(zip(positions, values, strict=True), hash(name)):
             window.memory.cells[position] = value
+            window.memory.derivations[position] = derivation
+
+
+def _derivation(argument: Window) -> int:
+    return hash((argument.name, *argument.memory.derivations))
 
 
 def _contents(window: Window) -> Array:
@@ -202,7 +210,7 @@ class _Exit:
 
     def _reader(self, window: Window) -> Callable[[tuple[int, ...]], Any]:
         first = [-offset for _, _, offset in window.layout]
-        return lambda indices: window.read(window.position(indices or first), self.transition)
+        return lambda indices: window.read_for_control(window.position(indices or first), self.transition)
 
 
 class _CallStep:

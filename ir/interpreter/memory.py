@@ -1,4 +1,8 @@
-"""Memory while a program runs. Every access is checked, and logged for the race detector."""
+"""Memory while a program runs. Every access is checked, and logged for the race detector.
+
+Beside its value, each cell has a *derivation*: a hash of the code and the input elements that the value came from.
+Two programs can reach one value by luck, as when `min` hides a wrong operand, but their derivations then differ.
+"""
 
 from __future__ import annotations
 
@@ -55,6 +59,11 @@ class RunState:
         self.env: Env = {LOSSES: []}
         self.effects: list[tuple[str, tuple[int | float, ...]]] = []
         self.states_run: set[int] = set()
+        self.maps_run: set[int] = set()
+        #: That of the value which is being computed. Each read adds to it, and a write stores it.
+        self.derivation = 0
+        #: The derivations of what acts other than through memory: side effects, and data that steers control flow.
+        self.observed: set[int] = set()
         self.next_address = 0
         #: Who is running, for errors that do not know.
         self.actor: Actor | None = None
@@ -71,11 +80,12 @@ class RunState:
 class Memory:
     """One allocation. An uninitialised cell holds None."""
 
-    __slots__ = ("base", "cells", "convert", "dtype", "growth", "layout", "name", "run")
+    __slots__ = ("base", "cells", "convert", "derivations", "dtype", "growth", "layout", "name", "run")
 
     def __init__(self, run: RunState, name: str, dtype: str, size: int, layout: Layout | None = None) -> None:
         self.run, self.name, self.dtype, self.layout = run, name, dtype, layout
         self.cells: list[Any] = [None] * size
+        self.derivations = [0] * size
         self.convert = CONVERTERS[dtype]
         self.base = run.next_address
         run.next_address += size
@@ -102,6 +112,10 @@ class Memory:
             reason = f"{describe(actor)} uses {self.element(position)}, which is uninitialised"
             self.run.uninitialised = ExecutionError("uninitialised", reason, (actor_id(actor),))
         return self.convert(0, self.run.env)
+
+    def add_derivation(self, position: int, how: str) -> None:
+        """For a value that joins the cell's own. The order of several makes no difference."""
+        self.derivations[position] = hash(self.derivations[position] + hash((self.run.derivation, how)) ** 2)
 
     def combine(self, position: int, value: Any, wcr: str, actor: Actor) -> None:
         if self.run.poison and (value is None or self.cells[position] is None):
@@ -283,8 +297,14 @@ class Window:
         return memory.cells[position]
 
     def read(self, position: int, actor: Actor) -> Any:
-        value = self.peek(position, actor)
-        return self.memory.defined(position, actor) if value is None else value
+        value, memory = self.peek(position, actor), self.memory
+        memory.run.derivation = hash((memory.run.derivation, memory.derivations[position]))
+        return memory.defined(position, actor) if value is None else value
+
+    def read_for_control(self, position: int, actor: Actor) -> Any:
+        """Read a cell that a transition or a map's range depends on."""
+        self.memory.run.observed.add(self.memory.derivations[position])
+        return self.read(position, actor)
 
     def write(self, position: int, value: Any, wcr: str | None, actor: Actor) -> None:
         memory = self.memory
@@ -294,9 +314,11 @@ class Window:
         if value is not None:
             value = memory.convert(value, memory.run.env)
         if wcr:
+            memory.add_derivation(position, wcr)
             memory.combine(position, value, wcr, actor)
             return
         memory.cells[position] = value
+        memory.derivations[position] = memory.run.derivation
         if memory.growth:
             memory.growth.pop(position, None)
 

@@ -96,7 +96,9 @@ def _copy(edge: Edge, source: PathEnd, target: PathEnd, frame: Frame, env: Env) 
             address = src.memory.base + min(shared)
             raise race((0, (address, READ, edge, src.memory), 1, (address, WRITE, edge, src.memory)), "overlap")
     values = [(src.read if wcr and not frame.run.poison else src.peek)(position, edge) for position in reads]
-    for position, value in zip(writes, values, strict=True):
+    derivations = [src.memory.derivations[position] for position in reads]
+    for position, value, derivation in zip(writes, values, derivations, strict=True):
+        frame.run.derivation = derivation
         dst.write(position, value, wcr, edge)
 
 
@@ -119,11 +121,13 @@ class _MapStep:
         env = dict(outer)
         for name, port in self.limits:
             window = port.window(frame)
-            env[name] = window.read(port.element(window, outer), entry)
+            env[name] = window.read_for_control(port.element(window, outer), entry)
         spans = self.spans(env)
         run.spend(count(spans))
         promised = self._promise(frame, outer) if run.summaries else []
         points = list(product(*spans)) if all(spans) else []
+        if points:
+            run.maps_run.add(entry.id)
         env = dict(outer) if self.limits else env
         marks = [len(run.log)]
         for point in points:

@@ -3,20 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from anyorder.ir.code import Assign, Code, If, assignments, infer_floats, names_assigned, names_read, names_subscripted
+from anyorder.ir.code import (
+    Assign,
+    Code,
+    If,
+    assignments,
+    code_lines,
+    infer_floats,
+    names_assigned,
+    names_read,
+    names_subscripted,
+    substitute_code,
+)
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import ExecutionError
 from anyorder.ir.evaluate import CONVERTERS, LOSSES, Env, closure
-from anyorder.ir.expr import Expr
+from anyorder.ir.expr import Expr, symbol
 from anyorder.ir.interpreter.frame import Frame, PathEnd, promises_every_element
 from anyorder.ir.interpreter.memory import WRITE, count
 from anyorder.ir.interpreter.races import find_conflict, race
 from anyorder.ir.nodes import Tasklet, connections
 
 Statement = Callable[[Env], None]
+_MOST_REACHED = 32
+"""In a larger subset, derivations follow only the elements that are really accessed."""
 
 
 def deferred(name: str) -> Expr:
@@ -61,6 +75,14 @@ class _ArrayConnector:
 def _names(code: Code) -> tuple[tuple[str, ...], ...]:
     """The names that a tasklet's code subscripts, assigns and reads."""
     return names_subscripted(code), names_assigned(code), names_read(code)
+
+
+@lru_cache(maxsize=4096)
+def _derivation_of(code: Code) -> int:
+    """The same for code that differs only in its names."""
+    _, assigned, read = _names(code)
+    numbered = {name: symbol(f"_{number}") for number, name in enumerate(dict.fromkeys(read + assigned))}
+    return hash(tuple(code_lines(substitute_code(code, numbered))))
 
 
 class _TaskletBody:
@@ -127,7 +149,14 @@ class TaskletStep:
                 lazy.append(name)
             else:
                 (self.scalar_inputs if reads else self.scalar_outputs).append((name, port))
+        # Derivations must not depend on the order in which the connectors are listed.
+        places = {name: place for place, name in enumerate(read + assigned)}
+        self.scalar_inputs.sort(key=lambda each: places.get(each[0], -1))
+        self.arrays.sort(key=lambda each: places.get(each[0], -1))
+        self.output_numbers = {name: places.get(name, -1) for name, _ in self.scalar_outputs}
         self.symbols = [name for name in read if name not in dtypes and name not in assigned]
+        operands = [*self.symbols, *(name for name, _ in self.scalar_inputs + self.arrays)]
+        self.derivation = hash((_derivation_of(node.code), *(places.get(name) for name in operands)))
         dtypes |= {name: "float64" if symbols.get(name) else "int64" for name in self.symbols}
         self.body = _compiled(node.code, tuple(dtypes.items()), tuple(lazy))
         self.is_pure = not node.side_effects and not any(name in node.outputs for name, _ in self.arrays)
@@ -140,16 +169,21 @@ class TaskletStep:
         run.spend(self.body.extra_steps)
         may_spread = run.poison and run.uninitialised is None and self.is_pure
         env = {name: outer[name] for name in self.symbols if name in outer}
+        run.derivation = hash((self.derivation, *env.values()))
         env[LOSSES] = outer[LOSSES]
         for name, port in self.scalar_inputs:
             window = port.window(frame)
             env[name] = window.read(port.element(window, outer), node)
         for name, port in self.arrays:
-            env[name] = _ArrayConnector(name, port, node, frame, outer)
+            env[name] = connector = _ArrayConnector(name, port, node, frame, outer)
+            if port.edge.dst is node:  # Other inputs might have it read other elements.
+                derivations = connector.window.memory.derivations
+                run.derivation = hash((run.derivation, *(derivations[each] for each in _reach(port, frame, outer))))
         if node.side_effects:
             run.log.append((run.outside.base, WRITE, node, run.outside))
             seen = [env[name] for name in node.inputs if not isinstance(env[name], _ArrayConnector)]
             run.effects.append((node.label, tuple(seen)))
+            run.observed.add(run.derivation)
         for statement in self.body.statements:
             statement(env)
         for name in self.complete:
@@ -161,15 +195,36 @@ class TaskletStep:
         self._write_outputs(frame, outer, env)
 
     def _write_outputs(self, frame: Frame, outer: Env, env: Env) -> None:
-        log = frame.run.log
-        marks = [len(log)]
+        run, log = frame.run, frame.run.log
+        marks, computed = [len(log)], run.derivation
+        for _, port in self.arrays:
+            if port.edge.src is self.node and port.edge.memlet.dynamic:
+                _note_skipped_writes(port, frame, outer)
         for name, port in self.scalar_outputs:
             memlet = port.edge.memlet
+            run.derivation = hash((computed, self.output_numbers[name]))
             if name in env:
                 window = port.window(frame)
                 window.write(port.element(window, outer), env[name], memlet.wcr, self.node)
                 marks.append(len(log))
-            elif not memlet.dynamic:
+            elif memlet.dynamic:
+                _note_skipped_writes(port, frame, outer)
+            else:
                 raise ExecutionError("unwritten", f"the output {name} is not dynamic, but was not assigned")
         if len(marks) > 2 and (conflict := find_conflict(log, marks)):
             raise race(conflict, "come from two of its edges")
+
+
+def _reach(port: PathEnd, frame: Frame, env: Env) -> list[int]:
+    """The cells that a tasklet may access through an edge. A condition may keep it from a subset that is invalid."""
+    with suppress(ExecutionError, KeyError, ZeroDivisionError):
+        if count(spans := port.spans(env)) <= _MOST_REACHED:
+            window = frame.windows[port.key]
+            return [cell for cell in window.cells_of(spans) if 0 <= cell < len(window.memory.cells)]
+    return []
+
+
+def _note_skipped_writes(port: PathEnd, frame: Frame, env: Env) -> None:
+    """Other inputs might have the tasklet write these cells, so it is part of their derivation."""
+    for cell in _reach(port, frame, env):
+        frame.windows[port.key].memory.add_derivation(cell, "skipped")

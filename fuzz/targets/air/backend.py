@@ -24,6 +24,8 @@ from anyorder.fuzz.targets.air.traits import traits
 
 _REMEMBERED_ORACLES = 80
 """More than the programs of one batch."""
+_FURTHER_INPUTS, _FURTHER_STEPS = 64, 20_000
+"""For an output that may agree by luck: the most sets of inputs, and the interpreter's steps for all of them."""
 _ID = re.compile(r"\b[ns]\d+\b|^\s*start .*\n", re.MULTILINE)
 # An edit is made blindly, so it can meet any shape of program, also one that an earlier edit in its run has broken.
 _MISFIRE = (ir.IRError, LookupError, ValueError)
@@ -93,6 +95,18 @@ class IRBackend(Backend):
     def controls(self, subject: Subject) -> Sequence[Control] | None:
         oracle = self.oracle_for(subject)
         return oracle.controls() if oracle else ()
+
+    def failing_seed(self, subject: Subject, outputs: Sequence[str]) -> tuple[str, int] | None:
+        first = self.oracle_for(subject)
+        if first is None or not (doubted := list(filter(first.may_agree_by_luck, outputs))):
+            return None
+        count = min(_FURTHER_INPUTS, 1 + _FURTHER_STEPS // first.expected.steps)
+        for seed in range(subject.seed + 1, subject.seed + 1 + count):
+            with suppress(Unusable):
+                oracle = self.oracle_for(subject.with_seed(seed), like=subject)
+                if oracle and (output := next(filter(oracle.judge, doubted), None)):
+                    return output, seed
+        return None
 
     def original_text(self, subject: Subject) -> str | None:
         oracle = self.oracle_for(subject)

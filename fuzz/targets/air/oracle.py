@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from anyorder import ir
 from anyorder.fuzz.controls import Control
@@ -37,7 +37,7 @@ def inputs_for(program: ir.Graph, subject: Subject) -> ir.Inputs:
     given = ir.Inputs.from_data(subject.inputs)
     free = ir.free_symbols(program)
     symbols = {name: value for name, value in given.symbols.items() if name in free}
-    inputs = ir.make_inputs(program, int(subject.inputs.get("seed", 0)), symbols)
+    inputs = ir.make_inputs(program, subject.seed, symbols)
     for name, array in inputs.arrays.items():
         if name in given.arrays and given.arrays[name].shape == array.shape:
             array[...] = given.arrays[name]
@@ -51,6 +51,7 @@ class Oracle:
         self.reference = reference
         self._summaries = summaries
         self._verdicts: dict[str, Failure | None] = {unlisted(reference.text): None}
+        self._doubted: set[str] = set()
         try:
             self.program = _validated(reference.text)
             self.inputs = inputs_for(self.program, reference)
@@ -71,10 +72,14 @@ class Oracle:
         # The interpreter finds a race whichever schedule it takes, so how a program is listed cannot matter.
         key = unlisted(text)
         if key not in self._verdicts:
-            self._verdicts[key] = self._judge(text)
+            self._verdicts[key] = self._judge(text, key)
         return self._verdicts[key]
 
-    def _judge(self, text: str) -> Failure | None:
+    def may_agree_by_luck(self, text: str) -> bool:
+        """Whether an output has the right results, but got them in another way, or differs where it did not run."""
+        return self.judge(text) is None and bool(self._doubted) and unlisted(text) in self._doubted
+
+    def _judge(self, text: str, key: str) -> Failure | None:
         try:
             program = parsed(text)
             ir.validate(program)
@@ -85,8 +90,26 @@ class Oracle:
             return _failure_in_run(error)
         except ir.IRError as error:
             return Failure("invalid", f"the output cannot be read: {error}", "text")
-        difference = ir.first_difference(self.expected, actual, self.tolerance)
-        return None if difference is None else Failure("wrong", difference)
+        if (difference := ir.first_difference(self.expected, actual, self.tolerance)) is not None:
+            return Failure("wrong", difference)
+        if actual.derivation != self.expected.derivation or not _idle_states(program, actual) <= self._idle:
+            self._doubted.add(key)
+        return None
+
+    @cached_property
+    def _idle(self) -> set[frozenset[object]]:
+        return _idle_states(self.program, self.expected)
+
+
+def _idle_states(program: ir.Graph, result: ir.Result) -> set[frozenset[object]]:
+    """The code and the memlets of each state that did not run, or that has a map which did not."""
+    idle: set[frozenset[object]] = set()
+    for state in program.all_states():
+        maps = {node.id for node in state.nodes() if isinstance(node, ir.MapEntry)}
+        if state.node_count() and not (state.id in result.states_run and maps <= result.maps_run):
+            code = (node.code for node in state.nodes() if isinstance(node, ir.Tasklet))
+            idle.add(frozenset([*code, *(str(edge.memlet) for edge in state.edges())]))
+    return idle
 
 
 def _failure_in_run(error: ir.ExecutionError) -> Failure:

@@ -101,6 +101,9 @@ class Service:
     def control(self, source: list[Any], attempt: int) -> Data:
         return {"control": damage.control(oracle_for(self._dialect, Source(*source)), attempt)}
 
+    def failing_seed(self, source: list[Any], outputs: list[str]) -> Data:
+        return {"found": oracle_for(self._dialect, Source(*source)).failing_seed(outputs)}
+
     def size(self, text: str) -> Data:
         if self._dialect.has("size"):
             return {"size": self._dialect.size(self._dialect.fresh(text))}

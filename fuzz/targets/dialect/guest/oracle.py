@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import math
@@ -18,6 +19,10 @@ _INPUT_SETS = 3
 """One set of inputs may hide a difference by luck, as 2 + 2 and 2 * 2 do."""
 _MOST_INPUT_SETS = 12
 """More are tried while one of a program's outputs has only been zero or NaN, which hides most damage to it."""
+_FURTHER_VALUES, _FURTHER_SEEDS = 64, 8
+"""Once for each case, further seeds are tried: enough to compare so many values, but at most so many."""
+_SLOW_SECONDS = 0.2
+"""A program whose first inputs take longer gets no more, which might not end within the time limit."""
 _MOST_OUTPUTS = 16
 """A longer collection is one output, and not one for each item."""
 
@@ -56,6 +61,7 @@ class DialectOracle:
         """Whether `run` gave only what no fault could change, such as NaN."""
         self.nan_output = next((name for name, values in _outputs(results).items() if all(map(_is_nan, values))), None)
         """The index or key of an output that was NaN for all inputs."""
+        self._values_per_seed = sum(map(_count_values, results[:_INPUT_SETS]))
         self.seconds = time.monotonic() - began
         if not dialect.is_built_in:  # A built-in class has its own tests, and need not pay for this.
             self._require_steady()
@@ -85,8 +91,10 @@ class DialectOracle:
 
     def _results(self, program: Any, count: int) -> Iterator[Any]:
         for number in range(count) if self.dialect.has("run") else ():
-            rng = Random(f"{self.source.seed} {number}")
-            yield meaning.drained(self.dialect.run(program, rng, self._given_inputs()))
+            yield self._result(program, self.source.seed, number)
+
+    def _result(self, program: Any, seed: int, number: int) -> Any:
+        return meaning.drained(self.dialect.run(program, Random(f"{seed} {number}"), self._given_inputs()))
 
     def _require_steady(self) -> None:
         again = self.dialect.fresh(self.source.text)
@@ -121,6 +129,36 @@ class DialectOracle:
         except (Exception, SystemExit) as error:
             return Judgement({"kind": "wrong", "message": f"it can no longer be run: {summary(error)}"})
 
+    def failing_seed(self, outputs: list[str]) -> tuple[int, int] | None:
+        """The position of an output, and another seed with which `run` tells it from the input."""
+        programs = list(map(self.dialect.parse, outputs))
+        for seed, number, expected in self._further_results:
+            for position, program in enumerate(programs):
+                try:
+                    if _encoded(self._result(program, seed, number)) != expected:
+                        return position, seed
+                except Declined:
+                    continue
+                except (Exception, SystemExit):
+                    return position, seed
+        return None
+
+    @functools.cached_property
+    def _further_results(self) -> list[tuple[int, int, Any]]:
+        """Each with its seed and number. A result of many values has met many inputs already, and gets few more."""
+        if not self.expected or self.seconds > _SLOW_SECONDS:
+            return []
+        count = min(_FURTHER_VALUES // max(self._values_per_seed, 1), _FURTHER_SEEDS)
+        if len(self.expected) > _INPUT_SETS:  # Most inputs leave one of its outputs zero or NaN.
+            count *= _MOST_INPUT_SETS // _INPUT_SETS
+        program, results = self.dialect.fresh(self.source.text), []
+        for seed in range(self.source.seed + 1, self.source.seed + 1 + count):
+            with contextlib.suppress(
+                Exception, SystemExit
+            ):  # Nothing can be judged with a seed that the input fails on.
+                results += [(seed, each, _encoded(self._result(program, seed, each))) for each in range(_INPUT_SETS)]
+        return results
+
     @functools.lru_cache(maxsize=256)  # noqa: B019 - `oracle_for` keeps as many alive.
     def fault_of_listing(self, listed: str) -> str | None:
         """How `present` changed what the program computes, if it did. That must not be charged to a pass."""
@@ -153,6 +191,14 @@ def _outputs(results: list[Any]) -> dict[object, list[Any]]:
         for name, value in parts.items():
             outputs.setdefault(name, []).append(value)
     return outputs
+
+
+def _count_values(result: Any) -> int:
+    if isinstance(getattr(result, "shape", None), tuple):  # An array or a tensor.
+        return math.prod(result.shape)
+    if isinstance(result, (list, tuple, Mapping)):
+        return sum(map(_count_values, result.values() if isinstance(result, Mapping) else result))
+    return 1
 
 
 def _all_numbers(value: Any, holds: Callable[[float], bool]) -> bool:

@@ -40,7 +40,7 @@ from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.plugins import find_plugin, guest_function, plugin_names
 from anyorder.harness.engine.session import Session
 from anyorder.harness.errors import OptionError, unloadable
-from anyorder.harness.findings import Place
+from anyorder.harness.findings import Place, first_of_each
 from anyorder.harness.guest.core.loading import OWN_PREFIX, Plugin
 from anyorder.harness.paths import project_root
 
@@ -49,6 +49,8 @@ _GUEST_FOLDER = ("targets", "dialect", "guest")
 _IN_EVERY_LISTING = "fails in every listing"
 _UNRUNNABLE = "its check ends the process"
 _CONTROL_ATTEMPTS = 3
+_OUTPUTS_TRIED_FURTHER = 2
+"""Of one case. Where an IR names its values by their place, every listing seems to have an output of its own."""
 _FAR_SLOWER = 10
 """An output whose check outlasts the time limit is wrong only if its input's check takes this small a part of that."""
 
@@ -167,7 +169,7 @@ class DialectBackend(Backend):
         return without_setup(subject, self.original_text(subject))
 
     def _source(self, subject: Subject) -> list[Any]:
-        return [self.original_text(subject), subject.inputs.get("seed", 0), subject.options.get("inputs")]
+        return [self.original_text(subject), subject.seed, subject.options.get("inputs")]
 
     def _options(self, subject: Subject, pass_name: str) -> dict[str, str]:
         """Those of the command come before those of the program's file. A rule has the options of its pass."""
@@ -189,6 +191,15 @@ class DialectBackend(Backend):
                 control = self._ask_once("control", source=self._source(subject), attempt=attempt)["control"]
                 return control and [Control(**control)]
         return [Control("damage to the program", False, explanation="each damaged program ended the process")]
+
+    def failing_seed(self, subject: Subject, outputs: Sequence[str]) -> tuple[str, int] | None:
+        if not self._has("run"):  # `compare` chooses for itself how many inputs to try.
+            return None
+        distinct = first_of_each(outputs, key=lambda text: tuple(sorted(text.splitlines())))[:_OUTPUTS_TRIED_FURTHER]
+        with suppress(Unusable):  # The input itself may end the process with other inputs.
+            if found := self._ask("failing_seed", source=self._source(subject), outputs=distinct)["found"]:
+                return distinct[found[0]], found[1]
+        return None
 
     def plan(self, subject: Subject, weights: Mapping[str, float], rng: Random) -> list[tuple[PassStep, ...]]:
         heaviest = max(weights.values())
@@ -330,7 +341,7 @@ class DialectBackend(Backend):
             "kind": failure.kind,
             "message": failure.message,
             "options": self._options(subject, step),
-            "seed": subject.inputs.get("seed", 0),
+            "seed": subject.seed,
             "inputs": given and json.loads(given),
             "passing": passing and self.listed(subject, passing.presentation),
         }
