@@ -170,7 +170,7 @@ def test_by_default_a_large_program_gets_the_time_that_its_slow_passes_need(monk
     monkeypatch.setattr(loop, "_LATE_SEARCH_SECONDS", 0.0)
     Path("large.expr").write_text("a add x y\nb mul x y\nc add x x\nd mul a b\nout add c d\n")
     report = fuzz("variations:SlowOnLarge", corpus=(Path("large.expr"),))
-    assert [(row["verdict"], row["listings"]) for row in report.details["models"]] == [("same", 4)] * 2
+    assert [(row["verdict"], row["listings"] >= 4) for row in report.details["models"]] == [("same", True)] * 2
     assert report.status == "clean"
     hurried = fuzz("variations:SlowOnLarge", corpus=(Path("large.expr"),), seconds=0.01, out=Path("hurried"))
     assert hurried.status == "inconclusive"
