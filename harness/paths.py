@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tempfile
 import tomllib
 from pathlib import Path
@@ -48,6 +49,7 @@ def read_toml(path: Path, max_bytes: int, what: str) -> dict[str, Any]:
 
 
 def write_atomically(path: Path, content: str | bytes) -> None:
+    """A file that is replaced keeps its permissions."""
     data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     if path.exists() and not path.is_file():  # A pipe or a device, such as /dev/stdout, cannot be replaced.
         path.write_bytes(data)
@@ -59,4 +61,6 @@ def write_atomically(path: Path, content: str | bytes) -> None:
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())
+        if path.exists():
+            shutil.copymode(path, partial)
         partial.replace(path)

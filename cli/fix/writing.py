@@ -6,10 +6,10 @@ import difflib
 import io
 import itertools
 import os
-import shutil
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+
+from anyorder.harness.paths import write_atomically
 
 from .patched_code import Files, is_in_project
 
@@ -37,7 +37,7 @@ class ProjectWriter:
                 raise NotWritten(f"{path} was edited while the patch was verified; run `anyorder fix` again")
         hunks = {path: self._joined(path, content) for path, content in files.items()}
         for path, own in hunks.items():
-            _replace(path.resolve(), _patched(self._originals[path], own))
+            write_atomically(path.resolve(), _patched(self._originals[path], own))
             self._hunks[path] = own
 
     def _joined(self, path: Path, content: bytes) -> list[_Hunk]:
@@ -56,12 +56,3 @@ def _patched(original: bytes, hunks: list[_Hunk]) -> bytes:
     for start, end, new in reversed(hunks):
         lines[start:end] = new
     return b"".join(lines)
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """Whole or not at all, and with the file's permissions."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        partial = Path(folder, "file")
-        partial.write_bytes(content)
-        shutil.copymode(path, partial)
-        partial.replace(path)
