@@ -114,13 +114,22 @@ def _printed_in_order(seen: SeenSet) -> NodeChange:
     def literal(text: str) -> cst.SimpleString:
         return cst.SimpleString(f"{quote}{text}{quote}")
 
-    def text_of(items: cst.BaseExpression) -> cst.BaseExpression:
+    def text_if_filled(items: cst.BaseExpression) -> cst.BaseExpression:
         elements = call("sorted", cst.Call(cst.Name("map"), [cst.Arg(cst.Name("repr")), cst.Arg(items)]))
         body = cst.BinaryOperation(literal(opening), cst.Add(), method_call(literal(", "), "join", elements))
-        text = cst.BinaryOperation(body, cst.Add(), literal(closing))
-        # A call may not be made twice, so the empty set that one gives prints as {}.
-        is_tested = _can_be_read_twice(node) and not isinstance(node, cst.Set)
-        return cst.IfExp(items.deep_clone(), text, literal(empty)) if is_tested else text
+        return cst.BinaryOperation(body, cst.Add(), literal(closing))
+
+    def text_or_empty(items: cst.BaseExpression) -> cst.BaseExpression:
+        return cst.IfExp(items.deep_clone(), text_if_filled(items), literal(empty))
+
+    def text_of(items: cst.BaseExpression) -> cst.BaseExpression:
+        if isinstance(node, cst.Set) and not any(isinstance(each, cst.StarredElement) for each in node.elements):
+            return text_if_filled(items)
+        if _can_be_read_twice(node):
+            return text_or_empty(items)
+        parameter = cst.Name("items")
+        function = cst.Lambda(cst.Parameters([cst.Param(parameter)]), text_or_empty(parameter.deep_clone()))
+        return cst.Call(bracketed(function), [cst.Arg(items)])
 
     parent, consumer = source.parent(node), _sole_consumer(source, node)
     if consumer is not None and is_name(consumer.func, "str", "repr"):
