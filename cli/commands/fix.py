@@ -74,6 +74,7 @@ def _described(repair: Repair) -> Iterator[str]:
     if repair.patch:
         yield from labelled("patch", "\n".join(repair.patch.edits))
         yield from labelled("first difference", finding.difference)
+        yield from labelled("oracle", repair.oracle)
         yield from labelled("note", _BOTH_MUST_BE_RIGHT)
     yield from labelled("no patch", "\n".join(repair.why_no_patch))
     yield from labelled("branch", repair.first_branch)
@@ -85,6 +86,7 @@ def _report(repairs: list[Repair]) -> Report:
     report = Report()
     for repair in repairs:
         hints = [f"no patch: {why}" for why in repair.why_no_patch]
+        hints += [f"oracle: {repair.oracle}"] if repair.patch and repair.oracle else []
         hints += [repair.first_branch] if repair.first_branch else []
         hints += [f"no test: {repair.why_no_test}"] if repair.why_no_test else []
         patch, test = repair.patch.diff if repair.patch else None, str(repair.test) if repair.test else None

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from anyorder.harness.checks.checking import explore, report_of, why_not_fixed
 from anyorder.harness.checks.replay import spec_of
 from anyorder.harness.checks.runner import Runner
 from anyorder.harness.checks.stored import ExpectedTable
 from anyorder.harness.compare.moved_code import likely_successors
+from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding
 from anyorder.harness.paths import portable
@@ -19,13 +20,13 @@ from anyorder.harness.stored.tables import BadTable, read_table
 from .generated_code import NoTest, TestFiles
 from .graph_tests import UsersCode, graph_test
 from .plain_runs import FunctionCall, PlainRun
-from .subject import FixSubject, Saved, Unverified
+from .subject import Saved, Unverified, UsersTarget
 
 _SEARCH_SEED = 7  # Not the default of `check`, so that the search which verifies a patch takes new orders.
 _IMPORT_SECONDS = 120.0  # A plain process also imports, which `--timeout` does not count.
 
 
-class CheckSubject(FixSubject):
+class CheckSubject(UsersTarget):
     """All its reproducers have the same `[target]` table."""
 
     def __init__(self, saved: Sequence[Saved], python: str | None) -> None:
@@ -36,7 +37,8 @@ class CheckSubject(FixSubject):
             self._expected = [read_table(each.reproducer.expected, ExpectedTable, "expected") for each in saved]
         except (BadTable, UsageError) as error:
             raise UsageError(f"{path}: {error}") from None
-        self.root = self._spec.root
+        self.root, self.folder, self.vary = self._spec.root, self._spec.folder, self._spec.vary
+        self.source = str(self._spec.target.file or self._spec.target.module)
 
     def search(self) -> list[Finding]:
         """One search serves all the reproducers, where replay would make one for each."""
@@ -58,29 +60,26 @@ class CheckSubject(FixSubject):
             return []
         return [finding for finding in self.search() if finding.id not in given]
 
-    def run_both_orders(self, saved: Saved, failing: Mapping[str, Any], passing: Mapping[str, Any]) -> None:
-        assert saved.reproducer.passing is not None
+    def orders_of(self, saved: Saved) -> tuple[Order, Order]:
+        return saved.reproducer.failing, saved.reproducer.passing or saved.reproducer.failing
+
+    @contextmanager
+    def running(self) -> Iterator[Callable[..., object]]:
         with self._spec.new_session() as session:
-            session.run(saved.reproducer.failing, **failing)
-            session.run(saved.reproducer.passing, **passing)
+            yield session.run
 
     def plain_run(self, saved: Saved | None) -> PlainRun:
         spec, target = self._spec, self._spec.target
-        calls = saved.reproducer.failing.calls_before + 1 if saved else 1
+        calls_before = saved.reproducer.failing.calls_before if saved else 0
+        calls = calls_before + (2 if self._is_in_second_call(saved) else 1)
         is_about_ids = saved is not None and "id reuse" in saved.reproducer.finding.sources
         expected = self._passing_result(saved) if saved and is_about_ids else None
-        call, command = None, spec.portable_arguments
-        if target.function is not None:
+        if target.function is None:
+            call, command = None, spec.plain_command()
+        else:
             folder = os.path.relpath(target.import_root or spec.folder, self.root)
             call = FunctionCall(target.module, target.function, folder, calls, expected)
-        elif target.program:
-            command = spec.portable_command
-        else:
-            command = [
-                "python",
-                *([portable(target.file, spec.folder)] if target.file else ["-m", target.module]),
-                *command,
-            ]
+            command = spec.portable_arguments
         is_divergent = saved is None or saved.reproducer.finding.kind == "divergent"
         # What differs between runs in one order is noise, unless that is the very finding.
         is_uncontrolled = saved is not None and saved.reproducer.finding.order == "uncontrolled"
@@ -89,17 +88,23 @@ class CheckSubject(FixSubject):
             landmark=portable(target.file, self.root) if target.file else "pyproject.toml",
             folder=portable(spec.folder, self.root),
             timeout=spec.timeout + _IMPORT_SECONDS if is_divergent else spec.timeout,
-            must_agree=is_divergent and calls == 1 and expected is None,
+            must_agree=is_divergent and not calls_before and expected is None,
             call=call,
             command=tuple(command),
             watch=spec.watch,
             ignores_numbers=target.program is not None or has_noise,
         )
 
+    def _is_in_second_call(self, saved: Saved | None) -> bool:
+        """For None, whether any of the findings is."""
+        pairs = zip(self.saved, self._expected, strict=True)
+        return any(expected.in_second_call for each, expected in pairs if saved is None or saved is each)
+
     def _passing_result(self, saved: Saved) -> str | int | float | None:
         """Where a dead object's id is taken for a new one's, the right result is that of a run which reuses no id."""
+        _, passing = self.orders_of(saved)
         with self._spec.new_session() as session:
-            value = session.run(saved.reproducer.passing or saved.reproducer.failing).outcome.value
+            value = session.run(passing).outcome.value
         return value if isinstance(value, (str, int, float)) else None
 
     def regression_test(self, saved: Saved, finding: Finding) -> TestFiles:
@@ -108,8 +113,8 @@ class CheckSubject(FixSubject):
             raise NoTest("a test for a graph's own order is made from a target of the form file.py::function")
         if finding.swap and target.file:
             return graph_test(self, saved, finding, UsersCode(target.file, self._spec.folder, target.function))
-        run = self.plain_run(saved)
-        if saved.reproducer.failing.calls_before and run.call is None:
+        run, calls_before = self.plain_run(saved), saved.reproducer.failing.calls_before
+        if run.call is None and (calls_before or self._is_in_second_call(saved)):
             raise NoTest("it takes several runs of a script in one process, which only a function can be given")
-        fails_always = run.call is not None and (run.call.times > 1 or run.call.expected is not None)
+        fails_always = run.call is not None and (calls_before > 0 or run.call.expected is not None)
         return self.plain_test(run, finding, fails_always)

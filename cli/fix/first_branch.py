@@ -28,7 +28,8 @@ class _Step(NamedTuple):
     line: int
 
 
-def describe_first_branch(subject: FixSubject, saved: Saved, finding: Finding) -> str:
+def describe_first_branch(subject: FixSubject, saved: Saved, finding: Finding, is_swapped: bool = False) -> str:
+    """`is_swapped` says that the order which was saved as passing is the one at fault."""
     blamed = next((place for place in finding.blame if place.role == "iterated"), None)
     if blamed is None or saved.reproducer.passing is None:
         return "there is no branch to show, since the finding has no line with a passing and a failing order"
@@ -40,7 +41,8 @@ def describe_first_branch(subject: FixSubject, saved: Saved, finding: Finding) -
         subject.run_both_orders(saved, *({"line_log": {**start, "log": str(log)}} for log in logs))
         if not all(log.stat().st_size for log in logs):
             return "there is no branch to show, since the blamed line runs in a child process or only on import"
-        return _describe(_steps(logs[0]), _steps(logs[1]), subject.root)
+        failing, passing = reversed(logs) if is_swapped else logs
+        return _describe(_steps(failing), _steps(passing), subject.root)
 
 
 def _steps(log: Path) -> Iterator[_Step]:

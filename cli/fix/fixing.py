@@ -19,10 +19,11 @@ from anyorder.harness.stored.saving import save_files
 
 from .first_branch import describe_first_branch
 from .generated_code import NoTest, TestFiles
+from .oracles import NoObjection, ask_oracles
 from .patch_search import Patch, PatchSearch
 from .patched_code import Files, PatchedCode, import_folder
 from .places import with_current_places
-from .subject import FixSubject, Saved, Unverified
+from .subject import FixSubject, Saved, Unverified, UsersTarget
 
 # By the `kind` of a reproducer's target. Each is imported when needed, since a campaign's imports are slow.
 _SUBJECTS = {"check": "checks:CheckSubject", "pytest": "suites:SuiteSubject", "fuzz": "campaigns:CampaignSubject"}
@@ -48,6 +49,7 @@ class Repair:
     finding: Finding
     patch: VerifiedPatch | None = None
     why_no_patch: list[str] = field(default_factory=list)
+    oracle: str = ""  # What the oracles of the IRs did and did not check, if they had no objection.
     first_branch: str = ""
     test: Path | None = None
     why_no_test: str = ""
@@ -85,7 +87,8 @@ class Fixer:
                 self._add_test(subject, repair)
             if repair.finding.kind != "divergent":
                 self._explain_failure(subject, repair)
-        if divergent := [repair for repair in failing if repair.finding.kind == "divergent"]:
+        divergent = [repair for repair in failing if repair.finding.kind == "divergent"]
+        if divergent and not self._has_oracle_objected(subject, divergent):
             self._add_patch(subject, divergent, [repair.finding for repair in failing])
         return repairs
 
@@ -122,6 +125,25 @@ class Fixer:
         repair.why_no_patch = ["one order fails, so a fixed order would only hide the bug"]
         self._progress(f"following both orders of {repair.finding.id}")
         repair.first_branch = describe_first_branch(subject, repair.saved, repair.finding)
+
+    def _has_oracle_objected(self, subject: FixSubject, repairs: list[Repair]) -> bool:
+        """If so, the repairs are told why. None of them gets a patch then, since they would share it."""
+        patchable = [repair.saved for repair in repairs if may_be_patched(repair.finding)]
+        if not (patchable and isinstance(subject, UsersTarget)):
+            return False
+        self._progress("comparing the programs that the target holds")
+        verdict = ask_oracles(subject, patchable)
+        if isinstance(verdict, NoObjection):
+            for repair in repairs:
+                repair.oracle = verdict.checked
+            return False
+        for repair in repairs:
+            repair.why_no_patch = [verdict.message, "a fixed order would only hide that bug"]
+            if repair.saved is verdict.saved:
+                self._progress(f"following both orders of {repair.finding.id}")
+                is_swapped = verdict.is_in_passing_order
+                repair.first_branch = describe_first_branch(subject, repair.saved, repair.finding, is_swapped)
+        return True
 
     def _add_patch(self, subject: FixSubject, repairs: list[Repair], given: list[Finding]) -> None:
         search = PatchSearch(subject, lambda files: self._why_hidden(subject, files), self._progress)

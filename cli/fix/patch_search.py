@@ -13,6 +13,7 @@ from anyorder.harness.patching.package import Sources
 from anyorder.harness.patching.proposals import Proposer
 from anyorder.harness.patching.source import CannotEdit, SourceEdit, apply_changes
 from anyorder.harness.paths import portable
+from anyorder.harness.reports.diagnostic import may_be_patched
 
 from .patched_code import Files, PatchedCode
 from .subject import FixSubject, Unverified
@@ -61,7 +62,7 @@ class PatchSearch:
 
     def _propose(self, patch: Patch) -> dict[str, list[SourceEdit]]:
         """By id, for the open findings that have any."""
-        findings = [each for each in self._open(patch) if each.kind == "divergent" and each.blame and not each.swap]
+        findings = [each for each in self._open(patch) if _may_have_edits(each)]
         try:
             proposer = Proposer(Sources(patch.files), findings)
             if proposer.needs_runs:
@@ -138,6 +139,12 @@ class PatchSearch:
     def _where(self, finding: Finding) -> str:
         places = [f" at {portable(place.file, self._subject.root)}:{place.line}" for place in finding.blame[:1]]
         return "".join(places) or " elsewhere"
+
+
+def _may_have_edits(finding: Finding) -> bool:
+    """A campaign's finding does not say where its order comes from."""
+    is_unsourced = finding.kind == "divergent" and not finding.sources
+    return bool(finding.blame) and not finding.swap and (is_unsourced or may_be_patched(finding))
 
 
 def _choices(options: list[list[SourceEdit]]) -> Iterator[list[SourceEdit]]:

@@ -34,7 +34,7 @@ class FunctionCall:
     module: str
     function: str
     import_folder: str  # From the project's folder.
-    times: int = 1  # If several, the last call must give what the first gave.
+    times: int = 1  # If several, the last call counts. Unless processes must agree, it must give what the first gave.
     expected: str | int | float | None = None  # The right result, where every plain run gives the same wrong one.
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from anyorder.cli.replaying import replay_file
+from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.process import find_python
 from anyorder.harness.findings import Finding, first_of_each
 from anyorder.harness.stored.reproducer import Reproducer
@@ -85,3 +87,26 @@ class FixSubject(ABC):
     def why_plain_runs_differ(self, count: int) -> str | None:
         run = self.plain_run(None)
         return self._processes(run).why_unsteady(count) if run else None
+
+
+class UsersTarget(FixSubject):
+    """A check or a test: the user's own code, whose results no oracle has judged yet."""
+
+    source: str
+    """Its file, or else its module."""
+    folder: Path
+    """In which it runs."""
+    vary: tuple[str, ...]
+
+    @abstractmethod
+    def orders_of(self, saved: Saved) -> tuple[Order, Order]:
+        """The failing and the passing one."""
+
+    @abstractmethod
+    def running(self) -> AbstractContextManager[Callable[..., object]]:
+        """Gives a function that runs it once, and that takes an order and options for `Session.run`."""
+
+    def run_both_orders(self, saved: Saved, failing: Mapping[str, Any], passing: Mapping[str, Any]) -> None:
+        with self.running() as run:
+            for order, options in zip(self.orders_of(saved), (failing, passing), strict=True):
+                run(order, **options)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding
 from anyorder.harness.paths import portable
@@ -17,12 +18,12 @@ from anyorder.harness.suites.stored import plain_arguments, read_target
 from .generated_code import TestFiles
 from .graph_tests import UsersCode, graph_test
 from .plain_runs import PlainRun
-from .subject import FixSubject, Saved
+from .subject import Saved, UsersTarget
 
 _MOST_TESTS = 20  # Of one finding, in each plain process. A replay runs them all.
 
 
-class SuiteSubject(FixSubject):
+class SuiteSubject(UsersTarget):
     """The tests of one finding."""
 
     def __init__(self, saved: Sequence[Saved], python: str | None) -> None:
@@ -31,13 +32,18 @@ class SuiteSubject(FixSubject):
             self._suite, self._tests = read_target(saved[0].reproducer, saved[0].path, python)
         except BadTable as error:
             raise UsageError(f"{saved[0].path}: {error}") from None
-        self.root = self._suite.root
+        self.root, self.folder, self.vary = self._suite.root, self._suite.folder, self._suite.vary
+        self.source = str(self.root / self._tests[0].test.file)
 
-    def run_both_orders(self, saved: Saved, failing: Mapping[str, Any], passing: Mapping[str, Any]) -> None:
+    def orders_of(self, saved: Saved) -> tuple[Order, Order]:
+        return self._tests[0].failing, self._tests[0].passing
+
+    @contextmanager
+    def running(self) -> Iterator[Callable[..., object]]:
         first = self._tests[0]
         with Collected(self._suite, [test.file for test in first.tests]) as collected:
-            for order, options in ((first.failing, failing), (first.passing, passing)):
-                collected.run(order, first.tests, self._suite.timeout, {"example": first.example}, **options)
+            examples = {"example": first.example}
+            yield lambda order, **options: collected.run(order, first.tests, self._suite.timeout, examples, **options)
 
     def plain_run(self, saved: Saved | None) -> PlainRun:
         suite, first = self._suite, self._tests[0]
@@ -55,6 +61,6 @@ class SuiteSubject(FixSubject):
     def regression_test(self, saved: Saved, finding: Finding) -> TestFiles:
         first = self._tests[0]
         if finding.swap:
-            code = UsersCode(Path(self.root, first.test.file), self._suite.folder, test=first.test.name)
+            code = UsersCode(Path(self.source), self.folder, test=first.test.name)
             return graph_test(self, saved, finding, code)
         return self.plain_test(self.plain_run(saved), finding, fails_always=first.is_about_history)

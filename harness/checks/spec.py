@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shlex
 from collections.abc import Mapping
@@ -14,7 +15,7 @@ from anyorder.harness.engine.session import DEFAULT_TIMEOUT, Session
 from anyorder.harness.engine.target import Target, is_dotted_name
 from anyorder.harness.errors import OptionError, UsageError
 from anyorder.harness.guest.children.lit import is_lit
-from anyorder.harness.paths import project_root
+from anyorder.harness.paths import portable, project_root
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,22 @@ class CheckSpec:
     def portable_command(self) -> list[str]:
         """For a target that is a program: its words, to be run in `folder`."""
         return [self.target.portable_program(self.root, self.folder), *self.portable_arguments]
+
+    def plain_command(self, calls: int = 1) -> list[str]:
+        """How to run the target without anyorder, from its folder. A function is called `calls` times."""
+        target = self.target
+        if target.program:
+            return self.portable_command
+        file = portable(target.file, self.folder) if target.file else None
+        if target.function is None:
+            return ["python", *([file] if file else ["-m", target.module]), *self.portable_arguments]
+        name = target.function.partition(".")[0]
+        if file and "." not in target.module:
+            load = f'import runpy; {name} = runpy.run_path({json.dumps(file, ensure_ascii=False)})["{name}"]'
+        else:
+            load = f"from {target.module} import {name}"
+        prints = (f"print({target.function}())" for _ in range(calls))
+        return ["python", "-c", "; ".join([load, *prints]), *self.portable_arguments]
 
     @property
     def is_lit(self) -> bool:

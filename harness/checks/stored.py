@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import importlib.util
-import json
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
@@ -53,6 +52,7 @@ class ExpectedTable:
     ignores_stderr: bool = False
     set_aside: tuple[str, ...] = ()  # The parts of the outcome that differed between runs in one order.
     ignores_result: bool = False
+    in_second_call: bool = False  # The blamed order matters only once the target has been called before.
 
 
 def _without_empty_keys(table: CheckTable | ExpectedTable) -> dict[str, Any]:
@@ -82,6 +82,7 @@ def _expected_table(exploration: Exploration, explained: Explained) -> ExpectedT
         ignores_stderr=not runner.compares_stderr,
         set_aside=tuple(runner.noise.names),
         ignores_result=explained.ignores_result,
+        in_second_call=explained.call_number > explained.cause.failing.calls_before + 1,
     )
 
 
@@ -96,23 +97,6 @@ def _embedded_source(target: Target) -> dict[str, str]:
         return {}
 
 
-def _plain_command(spec: CheckSpec, calls: int) -> list[str]:
-    """How to run the target without anyorder, from its folder. A function is called `calls` times."""
-    target = spec.target
-    if target.program:
-        return spec.portable_command
-    file = portable(target.file, spec.folder) if target.file else None
-    if target.function is None:
-        return ["python", *([file] if file else ["-m", target.module]), *spec.portable_arguments]
-    name = target.function.partition(".")[0]
-    if file and "." not in target.module:
-        load = f'import runpy; {name} = runpy.run_path({json.dumps(file, ensure_ascii=False)})["{name}"]'
-    else:
-        load = f"from {target.module} import {name}"
-    prints = (f"print({target.function}())" for _ in range(calls))
-    return ["python", "-c", "; ".join([load, *prints]), *spec.portable_arguments]
-
-
 def _steps(spec: CheckSpec, explained: Explained, source: str | None) -> Iterator[Block]:
     """How to see the bug without anyorder."""
     if spec.target.file and source:
@@ -121,7 +105,7 @@ def _steps(spec: CheckSpec, explained: Explained, source: str | None) -> Iterato
     calls = explained.call_number
     if calls > 1 and spec.target.function is None:  # A plain command cannot run a script twice in one process.
         return
-    command = shell_command(_plain_command(spec, calls))
+    command = shell_command(spec.plain_command(calls))
     if explained.cause.failing.calls_before:
         yield "Without anyorder, compare the first call with the last:"
         yield CodeBlock(command, "sh")

@@ -408,16 +408,19 @@ class Session:
         trail: bool = False,
         line_log: Mapping[str, Any] | None = None,
         save_graph: Mapping[str, Any] | None = None,
+        save_held: Mapping[str, Any] | None = None,
         heartbeat: Heartbeat | None = None,
     ) -> Run:
         """`detail` gathers evidence on the sites that `order` names, and `origins` adds where their sets were made.
 
         `origins` is the number of frames to keep of each allocation. Those of `lines` that the run reaches are listed
         in its facts. With `trail`, its facts hold the values that each statement of chosen code read and left.
-        `line_log` and `save_graph` hold the arguments of the guest's `LineLog` and `GraphSaver`.
+        `line_log`, `save_graph` and `save_held` are arguments for the guest's `LineLog`, `GraphSaver` and
+        `HeldPrograms`.
         """
         options: dict[str, Any] = {"detail": detail, "origins": origins, "count_calls": count_calls}
-        options |= {"lines": lines, "trail": trail, "line_log": line_log, "save_graph": save_graph}
+        options |= {"lines": lines, "trail": trail}
+        options |= {"line_log": line_log, "save_graph": save_graph, "save_held": save_held}
         while True:
             run = self._execute([(order, argument)], timeout, heartbeat, **options)[0]
             if run.outcome.status == "hung" and not any(options.values()) and self._drops_threaded_server(order.start):

@@ -30,7 +30,7 @@ from . import meaning
 from .calls import Calling, TargetCall
 from .core import control, evidence, loading, sites
 from .core.loading import missing_module
-from .graphs import handover
+from .graphs import handover, held
 from .sources import rewrite, workers
 from .tracing import history, line_log, reach, trail, writes
 
@@ -136,6 +136,15 @@ def _forget_output() -> None:
     for descriptor in (1, 2):
         with contextlib.suppress(OSError):
             os.ftruncate(descriptor, 0)
+
+
+def _observer_for(request: Mapping[str, Any]) -> contextlib.AbstractContextManager[None]:
+    """What `anyorder fix` wants written down during a run."""
+    if request.get("line_log"):
+        return line_log.LineLog(**request["line_log"])
+    if request.get("save_held"):
+        return held.HeldPrograms(**request["save_held"])
+    return contextlib.nullcontext()
 
 
 class Invoker:
@@ -279,9 +288,9 @@ class Invoker:
         tracer = reach.Tracer(request["lines"]) if request.get("lines") else None
         if tracer:
             tracer.start()
-        if handover.watcher:
-            handover.watcher.begin(request, lasts=load_only or self.plain)
-        with line_log.LineLog(**request["line_log"]) if request.get("line_log") else contextlib.nullcontext():
+        with _observer_for(request):
+            if handover.watcher:  # It comes last, since it passes each call on to the trace function that it finds.
+                handover.watcher.begin(request, lasts=load_only or self.plain)
             outcome = yield from self._attempt(request, load_only)
         steps = self.trail.stop() if self.trail else None
         reached = tracer.stop() if tracer else []

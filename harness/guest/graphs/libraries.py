@@ -34,7 +34,7 @@ class Call(NamedTuple):
 
 
 class GraphLibrary:
-    """A plug-in's class, as `--vary graphs` and `record` use it."""
+    """A plug-in's class, as `--vary graphs`, `record` and `fix` use it."""
 
     def __init__(self, dialect: Any) -> None:
         self.dialect = dialect
@@ -46,6 +46,20 @@ class GraphLibrary:
 
     def program_of(self, graph: object) -> Any:
         return self.dialect.program_of(graph) if hasattr(self.dialect, "program_of") else graph
+
+    @property
+    def can_save(self) -> bool:
+        return hasattr(self.dialect, "graph_of") and (hasattr(self.dialect, "save") or hasattr(self.dialect, "print"))
+
+    def saved(self, graph: object) -> tuple[str, bytes]:
+        """The name and the content of a corpus file. Equal graphs get one name."""
+        import hashlib  # Not at the top, since every guest imports this module, and loading OpenSSL is slow.
+
+        dialect, program = self.dialect, self.program_of(graph)
+        content = dialect.save(program) if hasattr(dialect, "save") else dialect.print(program)
+        essence = dialect.canonical(content) if hasattr(dialect, "canonical") else content
+        suffix = next(iter(getattr(dialect, "suffixes", ())), getattr(dialect, "suffix", ".txt"))
+        return hashlib.sha256(_as_bytes(essence)).hexdigest()[:12] + suffix, _as_bytes(content)
 
     def unpack(self, value: object) -> Any:
         """The graph that an argument of one of `entries` holds in another form, such as bytes or a path; else None."""
@@ -62,3 +76,7 @@ class GraphLibrary:
 
     def role_of(self, call: Call) -> Role:
         return Role(self.dialect.role_of(call)) if hasattr(self.dialect, "role_of") else call.default
+
+
+def _as_bytes(content: str | bytes) -> bytes:
+    return content.encode() if isinstance(content, str) else content

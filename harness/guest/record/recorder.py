@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import hashlib
 import inspect
 import json
 import os
@@ -80,14 +79,10 @@ class Recorder:
         graph = next((each for each in self._graphs(calls, arguments) if each is not None), None) if calls else None
         if graph is None:
             return
-        dialect, program = self._library.dialect, self._library.program_of(graph)
-        saved = dialect.save(program) if hasattr(dialect, "save") else dialect.print(program)
-        essence = dialect.canonical(saved) if hasattr(dialect, "canonical") else saved
-        suffix = next(iter(getattr(dialect, "suffixes", ())), getattr(dialect, "suffix", ".txt"))
-        name = hashlib.sha256(_as_bytes(essence)).hexdigest()[:12] + suffix
+        name, content = self._library.saved(graph)
         if not (self._spool / name).exists():
             partial = self._spool / f"{_writer()}.partial"
-            partial.write_bytes(_as_bytes(saved))
+            partial.write_bytes(content)
             partial.replace(self._spool / name)
         self._log({"file": name, "passes": [self._described(each) for each in calls]})
 
@@ -123,10 +118,6 @@ class Recorder:
 
 def _writer() -> str:
     return f"{os.getpid()}-{threading.get_ident()}"
-
-
-def _as_bytes(content: str | bytes) -> bytes:
-    return content.encode() if isinstance(content, str) else content
 
 
 def _entries(dialect: Any) -> Iterator[tuple[str, PassesOf]]:

@@ -12,7 +12,7 @@ import dace
 
 from anyorder_guest import paused
 
-from . import catalog, exports, faults, health, observe, options, steps, subjects
+from . import catalog, exports, faults, health, observe, options, releases, steps, subjects
 from .mutation import near_miss
 from .programs import cutouts, execute, frontend, signature
 from .subjects import Data
@@ -73,6 +73,17 @@ def programs(request: Data) -> Data:
 def convert(request: Data) -> Data:
     program = frontend.programs(request["source"], request["folder"])[request["function"]]
     return {"sdfg": subjects.saved(frontend.to_sdfg(program))}
+
+
+def validate(request: Data) -> Data:
+    """Why DaCe finds a saved SDFG invalid. Empty if it does not."""
+    sdfg = subjects.loaded(request["sdfg"])
+    releases.refresh(sdfg)
+    try:
+        sdfg.validate()
+    except Exception as error:  # Not every check raises an `InvalidSDFGError`.
+        return {"invalid": faults.summary(error)}
+    return {"invalid": ""}
 
 
 def inspect(request: Data) -> Data:
@@ -143,7 +154,8 @@ def warm_up(request: Data) -> Data:
 
 
 _QUERIES: dict[str, Callable[[Data], Data]] = {
-    query.__name__: query for query in (describe, programs, convert, inspect, survey, mutate, cut, exports.export)
+    query.__name__: query
+    for query in (describe, programs, convert, validate, inspect, survey, mutate, cut, exports.export)
 }
 
 

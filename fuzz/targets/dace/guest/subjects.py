@@ -84,11 +84,15 @@ def _built(request: Data) -> Prepared:
         with faults.time_limit(_SETUP_SECONDS):
             steps.apply_whole(sdfg, request["setup"][-1])
     else:
-        sdfg = lower(request["ir"]) if "ir" in request else completed(dace.SDFG.from_json(json.loads(request["sdfg"])))
+        sdfg = lower(request["ir"]) if "ir" in request else loaded(request["sdfg"])
     releases.refresh(sdfg)
     sdfg.validate()
     form = lifted(sdfg)
     return Prepared(sdfg, form, fingerprint(sdfg, form), arranger)
+
+
+def loaded(text: str) -> Any:
+    return completed(dace.SDFG.from_json(json.loads(text)))
 
 
 def lifted(sdfg: Any) -> Data:

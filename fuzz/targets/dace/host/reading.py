@@ -23,7 +23,7 @@ from anyorder.harness.findings import Place
 LIFTED, UNLIFTED, COMPILED_UNLIFTED = "lifted", "not lifted", "compiled for want of lifting"
 
 # The IR's rules that no meaningful SDFG breaks. Under its other rules it is merely narrower than DaCe.
-_RULES_OF_SENSE = frozenset(
+RULES_OF_SENSE = frozenset(
     {"undefined-symbol", "out-of-bounds", "size-mismatch", "rank-mismatch", "output-unassigned", "symbol-mapping"}
 )
 _MACHINERY = ("transformation", "pass_pipeline", "pattern_matching", "simplify", "auto_optimize")
@@ -97,7 +97,7 @@ class Reader:
         only = names.pop() if len(names) == 1 else ""
         if interprets and isinstance(after, str):
             return replace(result, program=after, counters={LIFTED: 1})
-        if interprets and isinstance(after, ir.ValidationError) and after.rule in _RULES_OF_SENSE:
+        if interprets and isinstance(after, ir.ValidationError) and after.rule in RULES_OF_SENSE:
             failure = Failure("invalid", f"it passes validation, but {after.reason}", f"{UNSOUND} {after.rule}", only)
             failure = replace(failure, marks=frozenset({UNSOUND}))
             return replace(result, failure=failure, counters={LIFTED: 1}, left=reply["program"])

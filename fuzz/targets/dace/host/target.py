@@ -35,7 +35,7 @@ from anyorder.fuzz.model import (
 from anyorder.fuzz.targets.air.backend import IRBackend
 from anyorder.fuzz.targets.air.oracle import Oracle
 from anyorder.fuzz.targets.air.traits import traits
-from anyorder.fuzz.targets.dace.host import corpus, reading, session
+from anyorder.fuzz.targets.dace.host import corpus, reading, saved_pair, session
 from anyorder.fuzz.targets.dace.host.baseline import Baselines
 from anyorder.fuzz.targets.dace.host.compiled import CompiledOracle
 from anyorder.fuzz.targets.dace.host.export import Export
@@ -157,6 +157,9 @@ class DaceTarget(IRBackend):
     def controls(self, subject: Subject) -> Sequence[Control] | None:
         oracle = self.oracle_for(subject)
         return oracle.controls() if oracle else self._compiler.controls(subject)
+
+    def judge_saved(self, reference: Path, suspect: Path) -> Failure | None:
+        return saved_pair.judge_saved(reference, suspect, self._ask, self._baselines)
 
     def near_miss(self, subject: Subject, edit_sites: Sequence[str], rng: Random) -> Subject | None:
         """The interpreter refuses one that races or reads unset memory. Without it, only sound edits are made."""

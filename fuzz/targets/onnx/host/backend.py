@@ -13,16 +13,19 @@ from typing import Any
 
 from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.controls import Control
-from anyorder.fuzz.model import Case, Description, Evidence, RunResult, Subject, TargetSpec, Unusable
+from anyorder.fuzz.model import Case, Description, Evidence, Failure, RunResult, Subject, TargetSpec, Unusable
 from anyorder.fuzz.targets.dialect.host.backend import DialectBackend
 from anyorder.fuzz.targets.dialect.host.corpus import TEXT
 from anyorder.fuzz.targets.onnx.host.report import report
+from anyorder.fuzz.targets.sharing import ask
 from anyorder.harness.engine.outcome import Run
-from anyorder.harness.engine.plugins import guest_class
+from anyorder.harness.engine.plugins import guest_class, guest_function
+from anyorder.harness.engine.session import Session
 from anyorder.harness.errors import OptionError
 from anyorder.harness.findings import Place
 
 _DIALECT = guest_class("anyorder.fuzz.targets.onnx.guest:dialect_for_campaigns")
+_SAVED_PAIR = guest_function("anyorder.fuzz.targets.onnx.guest.judging.saved_pair:judge")
 _TOOLS = ("onnxscript", "onnxslim", "onnxoptimizer", "onnxsim", "onnxruntime")
 _PYTHON_PACKAGES = ("onnxscript", "onnx_ir", "onnxslim", "onnxsim")
 _TOOL_WIDE = {
@@ -91,6 +94,12 @@ class OnnxBackend(DialectBackend):
     def controls(self, subject: Subject) -> Sequence[Control]:
         """The guest damages each output of each model itself, and gives no verdict where that goes unnoticed."""
         return [Control("a damaged output", is_noticed=True)]
+
+    def judge_saved(self, reference: Path, suspect: Path) -> Failure | None:
+        """In a session of its own, since a campaign's needs onnxruntime."""
+        with Session(_SAVED_PAIR, python=self.spec.python, plain=True, timeout=self.timeout) as session:
+            failure = ask(session, "judge", {"reference": str(reference), "suspect": str(suspect)})["failure"]
+        return Failure(**failure) if failure else None
 
     def with_inputs(self, subject: Subject) -> Subject:
         return replace(subject, text=self.shown(subject.text))

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 
-onnxruntime.set_default_logger_severity(4)
+with contextlib.suppress(ModuleNotFoundError):  # `saved_pair` brings a session of its own.
+    import onnxruntime
+
+    onnxruntime.set_default_logger_severity(4)
 
 
 def plain_session(model: bytes) -> Any:
