@@ -45,12 +45,12 @@ def control(oracle: DialectOracle, attempt: int) -> Data | None:
         return {"damage": _DAMAGE, "is_noticed": False, "explanation": why}
     if oracle.compares:
         member = "compare()" if oracle.uses_compare else "run()"
-        is_noticed = _any_noticed(oracle, _makers(dialect, oracle.source.text, rng), _computes_otherwise)
+        is_noticed = _any_noticed(oracle, _makers(dialect, oracle.source.text, rng, attempt), _computes_otherwise)
         why = f"{member} never told a damaged program from the original{advice}"
         return {"damage": _DAMAGE, "is_noticed": is_noticed, "explanation": why}
     # Validity is no property of one program, so the rejection of any will do.
     texts = itertools.chain([oracle.source.text], _generated_texts(dialect))
-    if any(_any_noticed(oracle, _makers(dialect, text, rng), _is_invalid) for text in texts):
+    if any(_any_noticed(oracle, _makers(dialect, text, rng, attempt), _is_invalid) for text in texts):
         return None
     return {
         "damage": _DAMAGE,
@@ -103,15 +103,18 @@ def _any_noticed(oracle: DialectOracle, makers: Iterator[Maker], notices: Callab
     return False
 
 
-def _makers(dialect: CheckedDialect, text: str, rng: Random) -> Iterator[Maker]:
+def _makers(dialect: CheckedDialect, text: str, rng: Random, attempt: int) -> Iterator[Maker]:
     if dialect.has("damage"):
         yield from itertools.islice(map(_maker, dialect.programs("damage", dialect.fresh(text), rng)), _MOST_TRIES)
         return
+    # Another program is the likeliest to be noticed. It comes first, unless it may be what ended the last attempt.
+    others = (functools.partial(dialect.fresh, other) for other in _generated_texts(dialect))
+    yield from itertools.islice(others, 1 if attempt == 0 else 0)
     edited = (functools.partial(dialect.parse, each) for each in _edited_texts(text, rng))
     # Whichever kind suits this IR should have its turn early.
     turns = itertools.zip_longest(edited, _from_members(dialect, text, rng))
     yield from itertools.islice(filter(None, itertools.chain.from_iterable(turns)), _MOST_TRIES)
-    yield from (functools.partial(dialect.parse, other) for other in _generated_texts(dialect))
+    yield from others
 
 
 def _maker(program: Any) -> Maker:
@@ -129,7 +132,12 @@ def _from_members(dialect: CheckedDialect, text: str, rng: Random) -> Iterator[M
 def _generated_texts(dialect: CheckedDialect) -> Iterator[str]:
     for seed in range(_OTHER_PROGRAMS) if dialect.has("generate") or dialect.has("strategy") else ():
         with contextlib.suppress(Exception):
-            yield dialect.print(dialect.generate(seed, []))
+            yield _generated_text(dialect, seed)
+
+
+@functools.cache
+def _generated_text(dialect: CheckedDialect, seed: int) -> str:
+    return dialect.print(dialect.generate(seed, []))
 
 
 def _edited_texts(text: str, rng: Random) -> Iterator[str]:
