@@ -52,6 +52,7 @@ def triage(executor: Executor, seen: Evidence, seconds: float | None) -> TriageR
         evidence = replace(
             evidence, case=replace(evidence.case, subject=executor.target.with_inputs(evidence.case.subject))
         )
+        evidence = replace(evidence, is_reduced=is_reduced)
         # Which line took the order is all that tells two divergences apart, so they cannot be named without it.
         is_blamed = seconds is not None or evidence.failure.kind == "divergent"
         evidence = diagnose(executor, evidence) if is_blamed else with_finding(executor, evidence)

@@ -136,6 +136,10 @@ class Service:
             self._candidates = text, printed
         return self._candidates[1]
 
+    def hints(self, text: str, pass_name: str, options: Mapping[str, str]) -> Data:
+        values = {name: ast.literal_eval(each) for name, each in options.items()}
+        return {"hints": self._dialect.strings("hints", self._dialect.fresh(text), pass_name, values)}
+
     def export(self, text: str, pass_name: str, finding: Data) -> Data:
         options = {name: ast.literal_eval(text) for name, text in finding["options"].items()}
         passing = finding["passing"] and self._dialect.fresh(finding["passing"])

@@ -171,9 +171,9 @@ class CheckedDialect:
             raise _unexpected("is_rewritten", "True or False", answer)
         return is_rewritten
 
-    def strings(self, member: str, before: Any, after: Any) -> list[str]:
-        """What `traits` or `lessons` gives."""
-        answer = getattr(self.raw, member)(before, after)
+    def strings(self, member: str, *arguments: Any) -> list[str]:
+        """What `traits`, `lessons` or `hints` gives."""
+        answer = getattr(self.raw, member)(*arguments)
         listed = list(_iterated(member, "strings", answer))
         if not all(isinstance(each, str) for each in listed):
             raise _unexpected(member, "strings", next(each for each in listed if not isinstance(each, str)))

@@ -142,7 +142,7 @@ def check_output(oracle: DialectOracle, pipeline: PassSequence, before: str, out
         # What is learnt from an output is never worth a verdict, and the output may be malformed.
         with contextlib.suppress(Exception):
             reply.update(_learnt(oracle.dialect, reply, before, output, learns))
-            if reply["failure"] and reply["failure"]["kind"] == "invalid" and oracle.dialect.has("faulty_edit"):
+            if reply["failure"] and oracle.dialect.has("faulty_edit"):
                 reply["faulty_edit"] = _faulty_edit(oracle.dialect, pipeline, before)
     return reply
 

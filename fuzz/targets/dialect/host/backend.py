@@ -281,6 +281,15 @@ class DialectBackend(Backend):
         return traits | {_IN_EVERY_LISTING} if traits and evidence.dependence is Dependence.NOTHING else traits
 
     def finding_hints(self, evidence: Evidence) -> list[str]:
+        subject, name = evidence.case.subject, evidence.case.steps[-1].name
+        own: list[str] = []
+        if self._has("hints") and evidence.is_reduced:
+            with suppress(Unusable):
+                options = self._options(subject, name)
+                own = self._ask("hints", text=self.original_text(subject), pass_name=name, options=options)["hints"]
+        return [*own, *self._general_hints(evidence)]
+
+    def _general_hints(self, evidence: Evidence) -> list[str]:
         name = evidence.case.steps[-1].name
         if evidence.rules:
             return [f"the smallest set of rules that still fails: --passes {name}:{'+'.join(evidence.rules)}"]

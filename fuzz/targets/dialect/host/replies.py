@@ -45,8 +45,9 @@ def result_of(reply: Mapping[str, Any], pass_name: str, met_a_set: bool) -> RunR
         verdict = {"kind": "wrong", "message": _difference(*verdict["results"])}
     if verdict and reply.get("faulty_edit"):
         place = Place.from_data(reply["faulty_edit"])
-        signature = f"{verdict.get('signature', verdict['kind'])} in {place.function}"
-        verdict = {**verdict, "places": (place,), "signature": signature}
+        verdict = {**verdict, "places": (place,)}
+        if verdict["kind"] == "invalid":
+            verdict["signature"] = f"{verdict.get('signature', 'invalid')} in {place.function}"
     return RunResult(
         applications=(AppliedRewrite(pass_name),) if reply["changed"] else (),
         program=reply["text"],

@@ -1,0 +1,140 @@
+"""Whether a pass's output computes what its input does. Eager execution of the input is the reference."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator
+from random import Random
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from anyorder_guest import Declined
+
+from .programs import Program, copy, copy_to_edit
+from .running import Observed, failure_to_run, mismatches, node_values, observe
+from .tensors import TensorSpec
+
+_CALLS, _CALLS_IF_LARGE = 4, 2
+_LARGE_ELEMENTS = 100_000
+_NOISY_RUNS = 12
+"""Each has an even chance to tip a comparison of two values that differ only by rounding."""
+_NOISE_ULPS, _NOISE_MARGIN = 4, 8
+
+
+def validate(program: Program) -> None:
+    try:
+        program.graph.lint()
+    except RuntimeError as error:
+        raise RuntimeError(str(error).partition("\n")[0]) from None  # The rest is the whole graph.
+    for attribute in program.attributes.values():
+        if isinstance(attribute, Program):
+            validate(attribute)
+
+
+def is_large(program: Program) -> bool:
+    specs = [each for each in (*program.inputs.values(), *program.attributes.values()) if isinstance(each, TensorSpec)]
+    return sum(math.prod(each.shape) for each in specs) > _LARGE_ELEMENTS
+
+
+def call_seeds(program: Program, rng: Random) -> tuple[int, ...]:
+    return tuple(rng.getrandbits(31) for _ in range(_CALLS_IF_LARGE if is_large(program) else _CALLS))
+
+
+def compare(before: Program, after: Program, rng: Random) -> dict[str, str] | None:
+    seeds, gradients = call_seeds(before, rng), after.compares_gradients
+    inputs, facts, key = list(before.inputs.values()), before.facts, (seeds[0], gradients)
+    if key not in facts.expected:
+        facts.expected.clear()  # A corpus program gets other inputs in each turn.
+        facts.expected[key] = observe(copy(before).module, inputs, seeds, gradients)
+    if after is before:
+        return None
+    if not after.is_runnable:
+        raise Declined
+    try:
+        actual = observe(after.module, inputs, seeds, gradients)
+    except Exception as error:
+        return {"kind": "wrong", **failure_to_run(error)._asdict()}
+    if not any(mismatches(facts.expected[key], actual, {})):
+        return None
+    noise = _RoundingNoise(before, seeds, gradients, facts.expected[key])
+    found = next(mismatches(facts.expected[key], actual, noise.bounds()), None)
+    return None if found is None else {"kind": "wrong", **found._asdict()}
+
+
+class _RoundingNoise:
+    """How far a program's results move when each inexact value in it is rounded a little differently.
+
+    A right pass may round differently, and a subtraction or a comparison further on can make much of that.
+    """
+
+    def __init__(self, program: Program, seeds: tuple[int, ...], gradients: bool, expected: dict[Observed, Any]):
+        self._program, self._seeds, self._gradients, self._expected = program, seeds, gradients, expected
+        self._generator = torch.Generator().manual_seed(0)
+        self._has_met_inexact_value = False
+
+    def bounds(self) -> dict[Observed, Any]:
+        known, key = self._program.facts.noise, (self._seeds[0], self._gradients)
+        if key not in known:
+            known.clear()
+            known[key] = self._measure()
+        return dict(known[key])
+
+    def _measure(self) -> dict[Observed, Any]:
+        bounds: dict[Observed, Any] = {}
+        for _ in range(_NOISY_RUNS):
+            module, inputs = copy(self._program).module, list(self._program.inputs.values())
+            seen = observe(module, inputs, self._seeds, self._gradients, functools.partial(self._call, module))
+            if not self._has_met_inexact_value:
+                break
+            for key, old in self._expected.items():
+                if isinstance(old, torch.Tensor) and seen[key].shape == old.shape:
+                    wide = torch.complex128 if old.is_complex() else torch.float64
+                    moved = (seen[key].to(wide) - old.to(wide)).abs().nan_to_num(torch.inf, torch.inf) * _NOISE_MARGIN
+                    bounds[key] = torch.maximum(bounds.get(key, moved), moved)
+        return bounds
+
+    def _call(self, module: Any, *inputs: Any) -> Any:
+        *_, result = node_values(module, inputs, self._disturb).values()
+        return result
+
+    def _disturb(self, node: Any, value: Any) -> Any:
+        """In place, so that views and writes keep their meaning."""
+        is_computed = node.op != "output" and not getattr(node.target, "is_view", False)
+        for tensor in tree_leaves(value) if is_computed else ():
+            if isinstance(tensor, torch.Tensor) and tensor.is_floating_point() and 0 not in tensor.stride():
+                data, eps = tensor.data, torch.finfo(tensor.dtype).eps
+                is_inexact = (data != data.round()) | (data.abs() * eps > 0.5)
+                if is_inexact.any():
+                    self._has_met_inexact_value = True
+                    steps = torch.randint(-_NOISE_ULPS, _NOISE_ULPS + 1, data.shape, generator=self._generator)
+                    data.mul_(1 + (steps * is_inexact).to(data.dtype) * eps)
+        return value
+
+
+def damaged(program: Program, rng: Random) -> Iterator[functools.partial[Program]]:
+    """Copies with one output negated, and copies without one node that nothing uses, such as a write."""
+    [output] = program.graph.find_nodes(op="output")
+    yield from (functools.partial(_with_negated, program, node.name) for node in output.all_input_nodes)
+    yield from (functools.partial(_without, program, node.name) for node in program.operations if not node.users)
+
+
+def _negated(value: Any) -> Any:
+    return ~value if value.dtype is torch.bool else -value
+
+
+def _with_negated(program: Program, name: str) -> Program:
+    edited = copy_to_edit(program)
+    [output] = edited.graph.find_nodes(op="output")
+    [node] = (each for each in output.all_input_nodes if each.name == name)
+    with edited.graph.inserting_before(output):
+        output.replace_input_with(node, edited.graph.call_function(_negated, (node,)))
+    return edited
+
+
+def _without(program: Program, name: str) -> Program:
+    edited = copy_to_edit(program)
+    edited.graph.erase_node(next(node for node in edited.graph.nodes if node.name == name))
+    return edited
