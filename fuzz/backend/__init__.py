@@ -1,14 +1,11 @@
 """What a campaign needs of a target, as five small interfaces. The core reaches every IR through these alone."""
 
-from pathlib import Path
-
 from anyorder.fuzz.backend.effort import Effort
 from anyorder.fuzz.backend.explaining import Explainer
 from anyorder.fuzz.backend.judging import OutputJudge
 from anyorder.fuzz.backend.programs import ProgramSource
 from anyorder.fuzz.backend.running import PassRunner
 from anyorder.fuzz.backend.shrinking import Shrinker, Sweep
-from anyorder.fuzz.model import Failure, Unusable
 
 __all__ = ["Backend", "Effort", "Explainer", "OutputJudge", "PassRunner", "ProgramSource", "Shrinker", "Sweep"]
 
@@ -19,7 +16,3 @@ class Backend(ProgramSource, PassRunner, OutputJudge, Shrinker, Explainer):
     Each worker builds its own from a `TargetSpec`. Every method must give the same answer for the same arguments,
     whatever was asked before, since findings may not depend on how the work was shared out.
     """
-
-    def judge_saved(self, reference: Path, suspect: Path) -> Failure | None:
-        """What is wrong with one saved program if another is right. Raises `Unusable` if the oracle cannot tell."""
-        raise Unusable("its oracle judges only the outputs of a campaign's passes")

@@ -6,11 +6,12 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
 from random import Random
 from typing import Any, ClassVar
 
 from anyorder.fuzz.controls import Control
-from anyorder.fuzz.model import Audit, AuditSample, Confirmation, Evidence, Failure, Subject
+from anyorder.fuzz.model import Audit, AuditSample, Confirmation, Evidence, Failure, Subject, Unusable
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 
@@ -36,6 +37,10 @@ class OutputJudge(ABC):
     def judge_output(self, subject: Subject, program: str) -> Failure | None:
         """The oracle's verdict, for a target whose `read` does not reach it."""
         return None
+
+    def judge_saved(self, reference: Path, suspect: Path) -> Failure | None:
+        """What is wrong with one saved program if another is right. Raises `Unusable` if the oracle cannot tell."""
+        raise Unusable("its oracle judges only the outputs of a campaign's passes")
 
     @abstractmethod
     def controls(self, subject: Subject) -> Sequence[Control] | None:

@@ -98,6 +98,14 @@ class Service:
         listed = dialect.print(dialect.present(dialect.fresh(oracle.source.text), Arranger(presentation)))
         return {"fault": oracle.fault_of_listing(listed)}
 
+    def judge_saved(self, source: list[Any], text: str) -> Data:
+        oracle = oracle_for(self._dialect, Source(*source))
+        try:
+            program = self._dialect.parse(text)
+        except Exception as error:
+            return {"failure": {"kind": "invalid", "message": summary(error)}}
+        return oracle.judge(program)._asdict()
+
     def control(self, source: list[Any], attempt: int) -> Data:
         return {"control": damage.control(oracle_for(self._dialect, Source(*source)), attempt)}
 

@@ -185,6 +185,10 @@ class DialectBackend(Backend):
     def oracle_for(self, subject: Subject, like: Subject | None = None) -> None:
         self._ask_once("admit", source=self._source(subject))
 
+    def judge_saved(self, reference: Path, suspect: Path) -> Failure | None:
+        source, text = self._source(self.load(reference)[0]), self.load(suspect)[0].text
+        return replies.saved_programs_failure(self._ask("judge_saved", source=source, text=text))
+
     def controls(self, subject: Subject) -> Sequence[Control] | None:
         for attempt in range(_CONTROL_ATTEMPTS):
             with suppress(Unusable):  # A damaged program may end the process.

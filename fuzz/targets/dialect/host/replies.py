@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from anyorder.fuzz.model import LESSON, AppliedRewrite, Failure, RunResult
+from anyorder.fuzz.model import LESSON, AppliedRewrite, Failure, RunResult, Unusable
 from anyorder.harness.compare.difference import value_difference
 from anyorder.harness.findings import Place
 
@@ -40,9 +40,7 @@ def result_of(reply: Mapping[str, Any], pass_name: str, met_a_set: bool) -> RunR
     counters = {name: 1 for name, is_so in seen.items() if is_so}
     if "declined" in reply:  # To decline in one order of a set and not in another is to give two outputs.
         return RunResult(fingerprint="declined", counters=counters, listing=reply["listing"])
-    verdict = reply["failure"]
-    if verdict and "results" in verdict:
-        verdict = {"kind": "wrong", "message": _difference(*verdict["results"])}
+    verdict = _worded(reply["failure"])
     if verdict and reply.get("faulty_edit"):
         place = Place.from_data(reply["faulty_edit"])
         verdict = {**verdict, "places": (place,)}
@@ -60,6 +58,22 @@ def result_of(reply: Mapping[str, Any], pass_name: str, met_a_set: bool) -> RunR
         listing=reply["listing"],
         traits=frozenset(reply.get("traits", ())),
     )
+
+
+def saved_programs_failure(reply: Mapping[str, Any]) -> Failure | None:
+    """As `OutputJudge.judge_saved`."""
+    verdict = _worded(reply["failure"])
+    if verdict and verdict["kind"] == "undecided":
+        raise Unusable(verdict["message"])
+    if not verdict and reply["is_only_validated"]:
+        raise Unusable("it is valid, but its plug-in cannot run it")
+    return Failure(**verdict) if verdict else None
+
+
+def _worded(verdict: dict[str, Any] | None) -> dict[str, Any] | None:
+    if verdict and "results" in verdict:
+        return {"kind": "wrong", "message": _difference(*verdict["results"])}
+    return verdict
 
 
 def _difference(new: Any, old: Any) -> str:
