@@ -96,8 +96,10 @@ class Proposer:
                 edits += (replace(edit, rank=max(edit.rank, lowest)) for edit in sorting_edits(each))
                 edits += dict_edits(self._sources, source, each.node)
             for each in seen if not walked else ():
-                handed = sorting_edits(each)
-                edits += handed if is_walk_found else (replace(edit, rank=Rank.SORT_OF_ARGUMENT) for edit in handed)
+                if is_walk_found:
+                    edits += (*sorting_edits(each), *dict_edits(self._sources, source, each.node))
+                else:
+                    edits += (replace(edit, rank=Rank.SORT_OF_ARGUMENT) for edit in sorting_edits(each))
             is_walk_found |= bool(walked)
             edits += directory_edits(source, line)
         for place in finding.blame:

@@ -14,4 +14,5 @@ class Rank(IntEnum):
     SORT_BY_OTHER_KEY = auto()
     SORT_OF_PARAMETER = auto()  # Other callers may pass a list, whose order they count on.
     SMALLEST_FOR_POP = auto()  # Each `pop` becomes a walk of the whole set.
+    RETURNED_DICT = auto()  # Callers outside the package get a dict in place of a set.
     SORT_OF_ARGUMENT = auto()  # Code that we have not read gets a list in place of a set.

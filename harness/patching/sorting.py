@@ -10,7 +10,7 @@ import libcst as cst
 
 from .ranks import Rank
 from .source import NodeChange, SourceEdit, SourceFile
-from .syntax import bracketed, call, called_name, is_name, key_argument, method_call
+from .syntax import bracketed, call, called_name, can_be_read_twice, is_name, key_argument, method_call
 from .uses import Use, is_parameter, use_of
 
 ELEMENT = "item"
@@ -45,14 +45,14 @@ def sorting_edits(seen: SeenSet) -> Iterator[SourceEdit]:
         by = f", by `{function}`" if function else ""
         if use is Use.POPPED:
             if change := _smallest_for_pop(source, node, function):
-                yield SourceEdit(f"take the smallest of {what}{by}", Rank.SMALLEST_FOR_POP, (change,))
-        elif not (function is None and _is_sorted_already(source, node)):
-            yield SourceEdit(
-                f"sort {what}{by}", _rank_of_sort(seen, use, key), (sorted_in_place(source, node, function),)
-            )
+                # Making a temporary set has walked its elements already, so `min` is no slower.
+                rank = _rank_of_sort(seen, key) if _is_temporary(node) else Rank.SMALLEST_FOR_POP
+                yield SourceEdit(f"take the smallest of {what}{by}", rank, (change,))
+        elif not _is_sorted_already(source, node, function):
+            yield SourceEdit(f"sort {what}{by}", _rank_of_sort(seen, key), (sorted_in_place(source, node, function),))
 
 
-def _rank_of_sort(seen: SeenSet, use: Use | None, key: str) -> Rank:
+def _rank_of_sort(seen: SeenSet, key: str) -> Rank:
     if seen.also_held_sequences or (is_parameter(seen.source, seen.node) and key != ELEMENT):
         return Rank.SORT_OF_PARAMETER
     if key == ELEMENT:
@@ -82,9 +82,20 @@ def _sole_consumer(source: SourceFile, node: cst.CSTNode) -> cst.Call | None:
     return None
 
 
-def _is_sorted_already(source: SourceFile, node: cst.CSTNode) -> bool:
-    consumer = _sole_consumer(source, node)
-    return consumer is not None and called_name(consumer) in ("sorted", "min", "max")
+def _is_sorted_already(source: SourceFile, node: cst.CSTNode, key: str | None) -> bool:
+    """By the same key, so that sorting again would leave the same ties."""
+    argument = source.parent(node)
+    consumer = source.parent(argument) if isinstance(argument, cst.Arg) else None
+    if not isinstance(consumer, cst.Call) or called_name(consumer) not in ("sorted", "min", "max"):
+        return False
+    keys = (source.text_of(each.value) for each in consumer.args if each.keyword and each.keyword.value == "key")
+    return _with_plain_parameter(next(keys, "")) == _with_plain_parameter(key or "")
+
+
+def _with_plain_parameter(function: str) -> str:
+    """So that lambdas which differ only in the name of their parameter are equal."""
+    parameter = re.match(r"lambda (\w+):", function)
+    return re.sub(rf"(?<![\w.]){parameter[1]}\b", ELEMENT, function) if parameter else function
 
 
 def sorted_in_place(source: SourceFile, node: cst.BaseExpression, key: str | None) -> NodeChange:
@@ -125,7 +136,7 @@ def _printed_in_order(seen: SeenSet) -> NodeChange:
     def text_of(items: cst.BaseExpression) -> cst.BaseExpression:
         if isinstance(node, cst.Set) and not any(isinstance(each, cst.StarredElement) for each in node.elements):
             return text_if_filled(items)
-        if _can_be_read_twice(node):
+        if can_be_read_twice(node):
             return text_or_empty(items)
         parameter = cst.Name("items")
         function = cst.Lambda(cst.Parameters([cst.Param(parameter)]), text_or_empty(parameter.deep_clone()))
@@ -141,11 +152,6 @@ def _printed_in_order(seen: SeenSet) -> NodeChange:
             source, parent, lambda field: field.with_changes(expression=text_of(field.expression), conversion=None)
         )
     return NodeChange(source, node, text_of if isinstance(parent, cst.Arg) else lambda items: bracketed(text_of(items)))
-
-
-def _can_be_read_twice(node: cst.CSTNode) -> bool:
-    has_effect = isinstance(node, (cst.Call, cst.Await, cst.Yield, cst.NamedExpr, cst.BaseComp, cst.IfExp))
-    return not has_effect and all(map(_can_be_read_twice, node.children))
 
 
 def _is_key_error_caught(source: SourceFile, node: cst.CSTNode) -> bool:

@@ -47,3 +47,8 @@ def called_name(node: cst.CSTNode) -> str:
 
 def is_name(node: cst.CSTNode, *names: str) -> bool:
     return isinstance(node, cst.Name) and node.value in names
+
+
+def can_be_read_twice(node: cst.CSTNode) -> bool:
+    has_effect = isinstance(node, (cst.Call, cst.Await, cst.Yield, cst.NamedExpr, cst.BaseComp, cst.IfExp))
+    return not has_effect and all(map(can_be_read_twice, node.children))

@@ -42,7 +42,7 @@ def use_of(source: SourceFile, node: cst.CSTNode) -> Use | None:
         return _use_as_argument(parent, source.parent(parent)) if parent.value is node else None
     if _is_iterated(parent, node):
         return Use.ITERATED
-    if isinstance(parent, cst.FormattedStringExpression) or _is_formatted(parent, node):
+    if isinstance(parent, cst.FormattedStringExpression) or _is_formatted(source, node):
         return Use.PRINTED
     if isinstance(parent, cst.Attribute) and parent.value is node and parent.attr.value == "pop":
         called = source.parent(parent)
@@ -75,7 +75,11 @@ def _is_iterated(parent: cst.CSTNode, node: cst.CSTNode) -> bool:
     return isinstance(parent, cst.StarredElement)
 
 
-def _is_formatted(parent: cst.CSTNode, node: cst.CSTNode) -> bool:
+def _is_formatted(source: SourceFile, node: cst.CSTNode) -> bool:
+    """Whether it stands to the right of `%`, alone or in a tuple."""
+    if isinstance(element := source.parent(node), cst.Element) and isinstance(source.parent(element), cst.Tuple):
+        node = source.parent(element)
+    parent = source.parent(node)
     return isinstance(parent, cst.BinaryOperation) and isinstance(parent.operator, cst.Modulo) and parent.right is node
 
 

@@ -68,6 +68,21 @@ def test_an_empty_set_in_an_attribute_still_prints_as_one(tmp_path):
     assert output_of(file, proposed(file)[0]) == "{'a', 'b', 'c', 'd'}\nset()\n"
 
 
+def test_an_empty_set_from_a_call_still_prints_as_one(tmp_path):
+    source = """
+        groups = [set(), names]
+        while groups:
+            print(f"{groups.pop()}")  # blamed
+        """
+    file = written(tmp_path, NAMES + textwrap.dedent(source))
+    assert output_of(file, proposed(file)[0]) == "{'a', 'b', 'c', 'd'}\nset()\n"
+
+
+def test_a_set_among_formatted_values_is_printed_in_order(tmp_path):
+    file = written(tmp_path, f"{NAMES}print('%d: %s' % (4, names))  # blamed\n")
+    assert output_of(file, proposed(file)[0]) == "4: {'a', 'b', 'c', 'd'}\n"
+
+
 def test_the_key_is_distinct_and_is_no_address(tmp_path):
     after = best(tmp_path, "for node in nodes():  # blamed\n    print(node.name)\n", NODES)
     assert after.startswith("for node in sorted(nodes(), key=lambda node: node.name):")
@@ -89,7 +104,8 @@ def test_no_key_is_taken_from_an_address_a_hash_or_chance(tmp_path, value):
 
         print(list(nodes()))  # blamed
         """
-    assert proposed(written(tmp_path, source)) == []
+    [edit] = proposed(written(tmp_path, source))
+    assert b"return {Node(name): None for name in" in edit
 
 
 def test_a_less_than_that_builds_an_expression_is_no_order(tmp_path):
@@ -168,6 +184,45 @@ def test_a_dict_of_sets_becomes_a_dict_of_dicts(tmp_path, table, filling):
     assert output_of(file, proposed(file)[0]) == "[0, 1, 2, 3, 4, 5]\n"
 
 
+@pytest.mark.parametrize(
+    ("making", "numbers"),
+    [
+        ("group, count = set(ALL), 0", [0, 1, 2, 3, 4, 5]),
+        ("group = set(ALL)\n    group -= set(ALL[:2])", [2, 3, 4, 5]),
+        ("done = set(ALL[:2]); group = set(ALL) - done", [2, 3, 4, 5]),
+        ("late = set(ALL[3:]); group = late | {ALL[0]}; assert late - {ALL[3]}", [3, 4, 5, 0]),
+        ("sizes = dict.fromkeys(ALL); some = dict.fromkeys(ALL[3:]); group = sizes.keys() & some.keys()", [3, 4, 5]),
+        ("group = first(4); assert first(2) <= group", [0, 1, 2, 3]),
+    ],
+)
+def test_a_set_with_no_key_is_followed_to_where_it_is_made(tmp_path, making, numbers):
+    source = f"""
+def first(count) -> set:
+    return set(ALL[:count])
+
+def plan():
+    {making}
+    print([ALL.index(node) for node in group])  # blamed
+
+plan()
+"""
+    file = written(tmp_path, NAMELESS + source)
+    assert output_of(file, proposed(file)[0]) == f"{numbers}\n"
+
+
+def test_a_frozenset_in_a_dataclass_stays_hashable(tmp_path):
+    source = """
+        import dataclasses
+
+        @dataclasses.dataclass(frozen=True)
+        class Block:
+            users: frozenset = frozenset(ALL)
+
+        print([ALL.index(node) for node in Block().users])  # blamed
+        """
+    assert proposed(written(tmp_path, NAMELESS + textwrap.dedent(source))) == []
+
+
 def test_an_attribute_is_changed_in_every_method(tmp_path):
     source = """
         import dataclasses
@@ -194,7 +249,7 @@ def test_an_attribute_is_changed_in_every_method(tmp_path):
     [
         "return waiting",
         "helper(waiting)",
-        "waiting -= {ALL[0]}",
+        "waiting ^= {ALL[0]}",
         "kept = [waiting]",
         "return max(waiting, set(), key=len)",
     ],

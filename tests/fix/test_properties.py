@@ -36,6 +36,7 @@ MAKERS = [
     ["{0} = {{each for each in pool[:3]}}"],
     ["{0} = {{pool[0], pool[1], pool[2]}}"],
     ["{0} = set()", "for each in pool[:3]:", "    {0}.add(each)"],
+    ["{0}, size = set(pool[:3]), 3"],
     ["{0} = set(", "    pool[:3]  # The first three.", ")"],
 ]
 CHANGES = [
@@ -43,6 +44,7 @@ CHANGES = [
     "{0}.add(pool[0]); {0}.discard(pool[3])",
     "{0}.update(pool[2:])",
     "{0} |= {{pool[3]}}",
+    "{0} -= {{pool[3]}}  # Not the last.",
     "print(len({0}), pool[1] in {0}, {0} == set(pool))",
     "print(len({0} - {{pool[0]}}), {0}.issubset(pool))",
 ]

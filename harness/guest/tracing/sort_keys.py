@@ -92,7 +92,8 @@ def _possible_keys(items: list[Any]) -> list[str]:
     keys = list(dict.fromkeys(["item", *names, "str(item)", *near, "repr(item)", *whole, *far[:_MOST_PATHS]]))
     usable = [key for key in keys if _values(key, items)]
     telling = [key for key in usable if (values := _values(key, items)) and values[0] != values[-1]]
-    pairs = itertools.combinations(telling[:_MOST_PAIRED], 2)
+    # What is equal throughout this first set may still break the ties of a later one.
+    pairs = itertools.combinations(list(dict.fromkeys([*telling, *usable]))[:_MOST_PAIRED], 2)
     return [*usable, *(f"({first}, {second})" for first, second in pairs)]
 
 
