@@ -5,6 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 
 from anyorder.harness.checks.checking import explore, report_of, why_not_fixed
 from anyorder.harness.checks.replay import spec_of
@@ -15,6 +18,7 @@ from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Finding
 from anyorder.harness.paths import portable
+from anyorder.harness.reports.diagnostic import may_be_patched
 from anyorder.harness.stored.tables import BadTable, read_table
 
 from .generated_code import NoTest, TestFiles
@@ -71,14 +75,16 @@ class CheckSubject(UsersTarget):
     def plain_run(self, saved: Saved | None) -> PlainRun:
         spec, target = self._spec, self._spec.target
         calls_before = saved.reproducer.failing.calls_before if saved else 0
-        calls = calls_before + (2 if self._is_in_second_call(saved) else 1)
+        calls = 2 if self._is_in_second_call(saved) and not calls_before else calls_before + 1
         is_about_ids = saved is not None and "id reuse" in saved.reproducer.finding.sources
         expected = self._passing_result(saved) if saved and is_about_ids else None
         if target.function is None:
             call, command = None, spec.plain_command()
         else:
             folder = os.path.relpath(target.import_root or spec.folder, self.root)
-            call = FunctionCall(target.module, target.function, folder, calls, expected)
+            findings = [each.reproducer.finding for each in ([saved] if saved else self.saved)]
+            is_about_listings = any("listing" in finding.sources for finding in findings)
+            call = FunctionCall(target.module, target.function, folder, calls, expected, is_about_listings)
             command = spec.portable_arguments
         is_divergent = saved is None or saved.reproducer.finding.kind == "divergent"
         # What differs between runs in one order is noise, unless that is the very finding.
@@ -97,8 +103,21 @@ class CheckSubject(UsersTarget):
 
     def _is_in_second_call(self, saved: Saved | None) -> bool:
         """For None, whether any of the findings is."""
-        pairs = zip(self.saved, self._expected, strict=True)
-        return any(expected.in_second_call for each, expected in pairs if saved is None or saved is each)
+        return saved.path in self._only_in_second_calls if saved else bool(self._only_in_second_calls)
+
+    @cached_property
+    def _only_in_second_calls(self) -> set[Path]:
+        """A warm run follows a first call. These reproducers' orders agree unless there was one."""
+        warm = [each for each in self.saved if each.reproducer.failing.start == "warm"]
+        suspects = [each for each in warm if may_be_patched(each.reproducer.finding)]
+        if not suspects or self._spec.target.function is None:
+            return set()
+        with Runner(self._spec.new_session) as runner:
+
+            def first_call(order: Order) -> str:
+                return runner.verdict(runner.run(replace(order, start="cold")))
+
+            return {each.path for each in suspects if len(set(map(first_call, self.orders_of(each)))) == 1}
 
     def _passing_result(self, saved: Saved) -> str | int | float | None:
         """Where a dead object's id is taken for a new one's, the right result is that of a run which reuses no id."""
@@ -114,7 +133,7 @@ class CheckSubject(UsersTarget):
         if finding.swap and target.file:
             return graph_test(self, saved, finding, UsersCode(target.file, self._spec.folder, target.function))
         run, calls_before = self.plain_run(saved), saved.reproducer.failing.calls_before
-        if run.call is None and (calls_before or self._is_in_second_call(saved)):
+        if run.call is None and calls_before:
             raise NoTest("it takes several runs of a script in one process, which only a function can be given")
         fails_always = run.call is not None and (calls_before > 0 or run.call.expected is not None)
         return self.plain_test(run, finding, fails_always)

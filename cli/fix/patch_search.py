@@ -52,7 +52,10 @@ class PatchSearch:
         start = Patch({}, (), findings)
         options = self._propose(start)
         self._beyond_edits = {finding.id for finding in findings} - set(options)
-        return self._extend(start, options)
+        patch = self._extend(start, options)
+        if patch is None and self._searches >= _MOST_SEARCHES:
+            self.rejections.append(f"the outcome still varied after {_MOST_SEARCHES} edits had been tried")
+        return patch
 
     def has_no_edit(self, finding: Finding) -> bool:
         return finding.id in self._beyond_edits

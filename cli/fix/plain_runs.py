@@ -36,6 +36,7 @@ class FunctionCall:
     import_folder: str  # From the project's folder.
     times: int = 1  # If several, the last call counts. Unless processes must agree, it must give what the first gave.
     expected: str | int | float | None = None  # The right result, where every plain run gives the same wrong one.
+    shuffles_listings: bool = False  # A file system lists a folder in the same order in every process.
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ def _test_text(run: PlainRun, comments: Sequence[str], seeds: str, seeds_comment
     if run.call:
         modules += ["dataclasses", "importlib", "re"]
         modules += ["contextlib", "io"] if run.must_agree else []
+        modules += ["contextlib", "random"] if run.call.shuffles_listings else []
     modules += ["glob"] if run.watch else []
     modules += ["re"] if run.ignores_numbers else []
     words = ["sys.executable", "os.path.abspath(__file__)"] if run.call else []

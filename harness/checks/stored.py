@@ -52,7 +52,6 @@ class ExpectedTable:
     ignores_stderr: bool = False
     set_aside: tuple[str, ...] = ()  # The parts of the outcome that differed between runs in one order.
     ignores_result: bool = False
-    in_second_call: bool = False  # The blamed order matters only once the target has been called before.
 
 
 def _without_empty_keys(table: CheckTable | ExpectedTable) -> dict[str, Any]:
@@ -82,7 +81,6 @@ def _expected_table(exploration: Exploration, explained: Explained) -> ExpectedT
         ignores_stderr=not runner.compares_stderr,
         set_aside=tuple(runner.noise.names),
         ignores_result=explained.ignores_result,
-        in_second_call=explained.call_number > explained.cause.failing.calls_before + 1,
     )
 
 

@@ -111,6 +111,51 @@ def test_no_patch_hides_the_failure_of_another_target(project):
     assert "it would hide the wrong finding" in done.stderr
 
 
+SUMS = """
+    class Sum:
+        def __init__(self, terms):
+            self.terms = terms
+
+    class Sums:
+        def passes(self): return {}
+        def parse(self, text): return Sum(text.split())
+        def print(self, program): return " ".join(program.terms)
+        def present(self, program, arrange): pass
+        def graph_of(self, value): return value if isinstance(value, Sum) else None
+        def run(self, program, rng): return eval("".join(program.terms), {"a": rng.random(), "b": 2})
+    """
+BUILDER = """
+    from sums import Sum
+
+    def build(operator):
+        first, second = {"a", "b"}
+        return Sum([first, operator, second])
+
+    def run():
+        program, malformed = build(OPERATOR), build("?")
+        return program.terms
+    """
+
+
+@pytest.mark.parametrize(
+    ("operator", "is_patched", "said"),
+    [
+        ("+", True, ["`program` in run is valid and computes the same", "no verdict on the sums program `malformed`"]),
+        ("-", False, ["`program` in run fails in one order and not in another (wrong)", "the two runs"]),
+    ],
+)
+def test_a_plug_ins_oracle_judges_what_the_target_holds(project, monkeypatch, operator, is_patched, said):
+    written(project, SUMS, "sums.py")
+    written(project, BUILDER.replace("OPERATOR", repr(operator)), "t.py")
+    written(project, "[anyorder.targets]\nsums = sums:Sums\n", "sums-1.dist-info/entry_points.txt")
+    written(project, "Name: sums\nVersion: 1\n", "sums-1.dist-info/METADATA")
+    monkeypatch.setenv("PYTHONPATH", str(project))
+    anyorder("check", "t.py::run")
+    done, [finding] = fixed()
+    assert (bool(finding["patch"]), bool(finding["test"])) == (is_patched, True)
+    assert all(text in done.stderr for text in said), done.stderr
+
+
 def test_an_edit_that_does_not_steady_plain_runs_is_not_offered(project):
     source = """
         import subprocess
@@ -130,6 +175,39 @@ def test_numbers_that_no_order_controls_still_get_a_test(project):
     written(project, "import time\n\ndef run():\n    return time.time_ns()\n", "t.py")
     anyorder("check", "t.py::run")
     _, [finding] = fixed()
+    assert not passes(finding["test"])
+
+
+def test_a_directory_listing_gets_a_test_that_lists_in_other_orders(project):
+    for name in "abcd":
+        written(project, "", f"data/{name}")
+    written(project, "import glob\n\ndef run():\n    return glob.glob('data/*')\n", "t.py")
+    anyorder("check", "t.py::run")
+    _, [finding] = fixed()
+    assert not passes(finding["test"])
+    subprocess.run(["patch", "-s", "-p1"], input=finding["patch"], text=True, check=True)
+    assert passes(finding["test"])
+
+
+def test_the_key_tells_apart_the_elements_of_a_second_call(project):
+    source = """
+        class Slot:
+            def __init__(self, name, call):
+                self.name, self.call = name, call
+
+            def __hash__(self):
+                return hash(f"{self.name}{self.call}")
+
+        slots = []
+
+        def run():
+            slots.extend([Slot("a", len(slots)), Slot("b", len(slots))])
+            return [slot.call for slot in frozenset(slots[:4]) & frozenset(slots) if slot.name == "a"][0]
+        """
+    written(project, source, "t.py")
+    anyorder("check", "t.py::run", "--orders", 8)
+    _, [finding] = fixed()
+    assert "key=lambda slot: (slot.name, slot.call)" in finding["patch"]
     assert not passes(finding["test"])
 
 
