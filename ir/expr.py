@@ -90,7 +90,7 @@ class Expr(Printed):
         names = [name] if op in ("name", "index") else []
         for arg in args:
             names += arg.names
-        self.names: tuple[str, ...] = tuple(dict.fromkeys(names))
+        self.names: tuple[str, ...] = tuple(dict.fromkeys(names) if len(names) > 1 else names)
         self.text = _render(self)
 
     def __add__(self, other: Expr | int) -> Expr:

@@ -20,7 +20,7 @@ class Range(Printed):
     The three parts are kept in normal form. `Range(i)` is the single index `i`.
     """
 
-    __slots__ = ("is_index", "names", "start", "step", "stop")
+    __slots__ = ("is_index", "names", "size", "start", "step", "stop")
 
     def __init__(self, start: ExprLike, stop: ExprLike | None = None, step: ExprLike = ONE) -> None:
         self.start = simplify(as_expr(start))
@@ -28,20 +28,17 @@ class Range(Printed):
         self.step = simplify(as_expr(step))
         self.names = tuple(dict.fromkeys(self.start.names + self.stop.names + self.step.names))
         self.text = f"{self.start}:{self.stop}" if self.step == ONE else f"{self.start}:{self.stop}:{self.step}"
+        span = self.stop - self.start
+        #: The number of elements. For an empty range this may be negative.
+        self.size = simplify(span if self.step == ONE else call("ceil_div", span, self.step))
         #: Whether it has one element whatever the symbols are.
         self.is_index = self.size == ONE
         if self.is_index and self.step == ONE:
             self.text = self.start.text
 
     @property
-    def size(self) -> Expr:
-        """The number of elements. For an empty range this may be negative."""
-        span = self.stop - self.start
-        return simplify(span if self.step == ONE else call("ceil_div", span, self.step))
-
-    @property
     def last(self) -> Expr:
-        return self.at(self.size - 1)
+        return _last(self)
 
     def at(self, position: Expr) -> Expr:
         return simplify(self.start + position * self.step)
@@ -128,6 +125,11 @@ class Subset(Printed):
     def hull(self, other: Subset, facts: Facts | None = None) -> Subset:
         """A subset that covers both."""
         return Subset(_hull(a, b, facts) for a, b in zip(self, other, strict=True))
+
+
+@lru_cache(maxsize=8192)
+def _last(span: Range) -> Expr:
+    return span.at(span.size - 1)
 
 
 @lru_cache(maxsize=8192)

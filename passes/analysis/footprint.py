@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 
 from anyorder.ir import ONE, Access, Edge, Expr, MapEntry, MapExit, Range, Subset, Tasklet
 from anyorder.ir.algebra import linear, product, proves_le, simplify
@@ -66,7 +66,12 @@ def _over_map(inner: Footprint, entry: MapEntry, whole: Subset) -> Footprint:
             part if unknown.isdisjoint(part.names) else full for part, full in zip(inner.subset, whole, strict=True)
         )
         return Footprint(Subset(parts), None, True, False)
-    spans = dict(zip(entry.params, entry.ranges, strict=True))
+    return _over_ranges(inner, entry.params, entry.ranges, whole)
+
+
+@lru_cache(maxsize=4096)  # Passes ask again after each rewrite, and for each listing of a program.
+def _over_ranges(inner: Footprint, params: tuple[str, ...], ranges: Subset, whole: Subset) -> Footprint:
+    spans = dict(zip(params, ranges, strict=True))
     exact = [_exact_sweep(part, spans) for part in inner.subset]
     swept = (
         tight or _loose_sweep(part, spans) or full for tight, part, full in zip(exact, inner.subset, whole, strict=True)
@@ -74,7 +79,7 @@ def _over_map(inner: Footprint, entry: MapEntry, whole: Subset) -> Footprint:
     complete = inner.complete and None not in exact and _sweeps_a_box(inner.subset, spans)
     if inner.volume is None or any(name in spans for name in inner.volume.names):
         return Footprint(Subset(swept), None, True, complete)
-    return Footprint(Subset(swept), product([inner.volume, entry.ranges.size]), inner.dynamic, complete)
+    return Footprint(Subset(swept), product([inner.volume, ranges.size]), inner.dynamic, complete)
 
 
 def _sweeps_a_box(subset: Subset, spans: dict[str, Range]) -> bool:

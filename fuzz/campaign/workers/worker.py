@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import resource
 import signal
 import sys
@@ -19,10 +20,13 @@ from anyorder.harness.errors import UsageError
 
 _IDLE_SECONDS = 600.0
 """A last resort, should nobody close the pipe."""
+_OBJECTS_PER_COLLECTION = 50_000
+"""Graphs live for a whole batch, so at Python's 700 the collector walks them again and again for nothing."""
 
 
 def serve(descriptor: int) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     connection = Connection(descriptor)
     executor: Executor | None = None
 

@@ -17,15 +17,17 @@ from anyorder.fuzz.generate import ALL_FEATURES, generate
 from anyorder.fuzz.model import IR, Case, Evidence, Failure, Subject, Unusable
 from anyorder.fuzz.targets.air.edits import EDITS, Edit
 from anyorder.fuzz.targets.air.listing import unlisted
-from anyorder.fuzz.targets.air.oracle import STEP_BUDGET, Oracle, inputs_for, parsed
+from anyorder.fuzz.targets.air.oracle import STEP_BUDGET, Doubt, Oracle, inputs_for, parsed
 from anyorder.fuzz.targets.air.regions import cutouts, inner_graphs
 from anyorder.fuzz.targets.air.tidy import scopes_in, tidy
 from anyorder.fuzz.targets.air.traits import traits
 
 _REMEMBERED_ORACLES = 80
 """More than the programs of one batch."""
-_FURTHER_INPUTS, _FURTHER_STEPS = 64, 20_000
-"""For an output that may agree by luck: the most sets of inputs, and the interpreter's steps for all of them."""
+_FURTHER_INPUTS = {Doubt.DERIVED_OTHERWISE: 64, Doubt.CHANGED_WHERE_IDLE: 12}
+"""Sets of inputs for an output that may be right by luck. A state that no inputs reach is common, and no fault."""
+_FURTHER_STEPS = 20_000
+"""Of the interpreter, for all those sets together. A long run meets many values with each."""
 _ID = re.compile(r"\b[ns]\d+\b|^\s*start .*\n", re.MULTILINE)
 # An edit is made blindly, so it can meet any shape of program, also one that an earlier edit in its run has broken.
 _MISFIRE = (ir.IRError, LookupError, ValueError)
@@ -98,14 +100,23 @@ class IRBackend(Backend):
 
     def failing_seed(self, subject: Subject, outputs: Sequence[str]) -> tuple[str, int] | None:
         first = self.oracle_for(subject)
-        if first is None or not (doubted := list(filter(first.may_agree_by_luck, outputs))):
+        if first is None:
             return None
-        count = min(_FURTHER_INPUTS, 1 + _FURTHER_STEPS // first.expected.steps)
-        for seed in range(subject.seed + 1, subject.seed + 1 + count):
+        doubts = {output: first.doubt(output) for output in outputs}
+        for attempt in range(1, 2 + _FURTHER_STEPS // first.expected.steps):
+            doubts = {output: doubt for output, doubt in doubts.items() if doubt and attempt <= _FURTHER_INPUTS[doubt]}
+            if not doubts:
+                break
+            oracle = None
             with suppress(Unusable):
-                oracle = self.oracle_for(subject.with_seed(seed), like=subject)
-                if oracle and (output := next(filter(oracle.judge, doubted), None)):
-                    return output, seed
+                oracle = self.oracle_for(subject.with_seed(subject.seed + attempt), like=subject)
+            if oracle is None:
+                continue
+            for output, doubt in doubts.items():
+                if oracle.judge(output):
+                    return output, subject.seed + attempt
+                if doubt is Doubt.CHANGED_WHERE_IDLE:
+                    doubts[output] = oracle.doubt(output)
         return None
 
     def original_text(self, subject: Subject) -> str | None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 
+@lru_cache(maxsize=256)
 def unlisted(text: str) -> str:
     """A key for text that `to_text` wrote. Texts with equal keys differ only in how they list things."""
     return _block(iter(text.splitlines()), keeps_order=False)

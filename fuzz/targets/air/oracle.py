@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import Enum, auto
 from functools import cached_property, lru_cache
 
 from anyorder import ir
@@ -44,6 +45,15 @@ def inputs_for(program: ir.Graph, subject: Subject) -> ir.Inputs:
     return inputs
 
 
+class Doubt(Enum):
+    """Why an output that gave the right results may give wrong ones for other inputs."""
+
+    DERIVED_OTHERWISE = auto()
+    """It came to them by other code, or from other elements."""
+    CHANGED_WHERE_IDLE = auto()
+    """It differs from its input in a state or a map that did not run."""
+
+
 class Oracle:
     """Knows what one program computes. Raises `Unusable` if that is not defined."""
 
@@ -51,7 +61,7 @@ class Oracle:
         self.reference = reference
         self._summaries = summaries
         self._verdicts: dict[str, Failure | None] = {unlisted(reference.text): None}
-        self._doubted: set[str] = set()
+        self._doubts: dict[str, Doubt] = {}
         try:
             self.program = _validated(reference.text)
             self.inputs = inputs_for(self.program, reference)
@@ -75,9 +85,8 @@ class Oracle:
             self._verdicts[key] = self._judge(text, key)
         return self._verdicts[key]
 
-    def may_agree_by_luck(self, text: str) -> bool:
-        """Whether an output has the right results, but got them in another way, or differs where it did not run."""
-        return self.judge(text) is None and bool(self._doubted) and unlisted(text) in self._doubted
+    def doubt(self, text: str) -> Doubt | None:
+        return None if self.judge(text) else self._doubts.get(unlisted(text))
 
     def _judge(self, text: str, key: str) -> Failure | None:
         try:
@@ -92,8 +101,10 @@ class Oracle:
             return Failure("invalid", f"the output cannot be read: {error}", "text")
         if (difference := ir.first_difference(self.expected, actual, self.tolerance)) is not None:
             return Failure("wrong", difference)
-        if actual.derivation != self.expected.derivation or not _idle_states(program, actual) <= self._idle:
-            self._doubted.add(key)
+        if actual.derivation != self.expected.derivation:
+            self._doubts[key] = Doubt.DERIVED_OTHERWISE
+        elif not _idle_states(program, actual) <= self._idle:
+            self._doubts[key] = Doubt.CHANGED_WHERE_IDLE
         return None
 
     @cached_property

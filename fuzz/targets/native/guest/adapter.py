@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import inspect
 import signal
 import traceback
@@ -21,6 +22,8 @@ from anyorder_guest import Arranger, paused
 
 _TRACED_APPLICATIONS = 500
 _SHOWN_FRAMES = 3
+_OBJECTS_PER_COLLECTION = 10_000
+"""Several runs' worth. The engine numbers the objects before each collection, which makes it costly."""
 _QUERIES = ("in_edges", "out_edges", "all_edges", "predecessors", "successors", "sources", "sinks")
 _ACCESSORS = [
     *((ir.State, name) for name in (*_QUERIES, "nodes", "edges", "accesses", "edges_at", "children", "body")),
@@ -76,6 +79,8 @@ def apply(request: dict[str, Any]) -> dict[str, Any]:
     registry = passes.Registry(request["plants"], _users_passes(request["target"], tuple(request["path"])))
     if "text" not in request:
         _shared_files()
+        if request["target"] == "builtin":  # A user's pass may depend on when its garbage dies.
+            gc.set_threshold(_OBJECTS_PER_COLLECTION)
         return {}
     with paused():
         arrange = Arranger(request["presentation"])
