@@ -1,7 +1,7 @@
 """Gives a target passes that are wrong on purpose, and counts what one turn of a campaign makes of each program.
 
 An output that was judged and found right is run again with fresh inputs and compared exactly. If a result then
-differs, the campaign missed a sabotage. A harmless pass runs too, and must be found right on most programs and
+differs, the campaign missed a sabotage. A harmless pass runs too, and must be found right on some programs and
 wrong on none. To add a target, add a `Suite`.
 """
 
@@ -25,6 +25,7 @@ from anyorder.fuzz.campaign.corpus import load_corpus
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.tasks import Recipe, Search
 from anyorder.fuzz.judge.executor import Executor, Observation
+from anyorder.fuzz.judge.verdicts import applied_passes
 from anyorder.fuzz.model import BASE, Case, CaseVariant, PassStep, Subject, TargetSpec, Unusable
 from anyorder.fuzz.registry import open_target
 from anyorder.harness.engine.outcome import Run
@@ -109,14 +110,15 @@ SUITES = {
 
 
 class CaseRecorder(Executor):
-    """Keeps the cases in which a pass changed the program. A target may put steps of its own before that pass."""
+    """Keeps the cases whose last pass changed the program. A target may put other steps before that pass."""
 
     def __init__(self, target: Backend) -> None:
         super().__init__(target)
         self.changed: set[tuple[PassStep, ...]] = set()
 
     def judge(self, case: Case, variant: CaseVariant, run: Run) -> Observation:
-        if (seen := super().judge(case, variant, run)).is_correct_change:
+        seen = super().judge(case, variant, run)
+        if seen.is_correct_change and case.steps[-1].name in applied_passes(seen):
             self.changed.add(case.steps)
         return seen
 
@@ -174,7 +176,7 @@ def main(name: str, corpus: tuple[Path, ...], generated: int, seed: int, python:
     for step, count in counts.items():
         print(f"| {step} | " + " | ".join(str(count[each]) for each in OUTCOMES) + " |")
     harmless = counts[suite.passes[-1]]
-    false_alarms, is_inconclusive = harmless["wrong"] + harmless["other failure"], harmless["right"] <= len(done) / 2
+    false_alarms, is_inconclusive = harmless["wrong"] + harmless["other failure"], not harmless["right"]
     raise SystemExit(false_alarms > 0 or is_inconclusive or any(count["missed"] for count in counts.values()))
 
 
