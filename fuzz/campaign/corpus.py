@@ -111,10 +111,12 @@ class CorpusSchedule:
         for recipe in self._running():
             running[recipe.entry].append(recipe.taken)
         told = list(recipes)
+        shard, shards = self._state.identity.shard
         for position, recipe in enumerate(recipes):
             if recipe.entry is not None and recipe.is_corpus_program:
                 done, others = self._programs[recipe.entry].listings, running[recipe.entry]
-                others.append(TakenListings.after(done, others, self._effort.listings_per_turn))
+                share = (shard - recipe.entry) % shards, shards
+                others.append(TakenListings.after(done, others, self._effort.listings_per_turn, share))
                 told[position] = replace(recipe, taken=others[-1])
         return told
 

@@ -18,7 +18,7 @@ from anyorder.fuzz.judge.differences import OutputDifference, differences_in, wi
 from anyorder.fuzz.judge.executor import Executor, Job, Observation, rng_for
 from anyorder.fuzz.judge.failures import BY_PRESENTATION, failures_in
 from anyorder.fuzz.judge.verdicts import applied_passes, judge_program
-from anyorder.fuzz.listings import TakenListings, as_bits, case_key
+from anyorder.fuzz.listings import as_bits, case_key
 from anyorder.fuzz.model import BASE, Case, CaseVariant, Evidence, PassStep, RunResult, Subject, Unusable
 from anyorder.harness.engine.order import Order
 from anyorder.harness.errors import UsageError
@@ -285,8 +285,7 @@ class Searcher:
             return
         for each in differences:
             program.own.add_difference(name, each)
-        is_first_visit = program.recipe.taken == TakenListings()
-        if self._task.turn is None and is_first_visit and not self._task.aim:
+        if self._task.turn is None and program.recipe.taken.is_empty and not self._task.aim:
             for each in program.own.differences.get(name, ()):
                 if each.other is not None:
                     self._explain(program, case, each)

@@ -68,6 +68,8 @@ def run_campaign(settings: Settings, observer: Observer | None = None) -> Report
             _require_programs(state, not all(program.is_unusable for program in state.corpus.values()))
             local.abandon(state.pending)
             state.verdict_notes, state.inconclusive = _ask(local, Conclude(dict(state.tally.counters)))
+            if 0 < len(prepared.corpus.subjects) <= state.identity.shard[0]:
+                state.inconclusive = ""  # No program fell to this shard, so the others may have had every listing.
             folder.save_state(state)
         report = summarise(state, settings.out, is_aimed=bool(settings.aim), is_interrupted=observer.wants_stop())
         if settings.aim:

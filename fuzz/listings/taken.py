@@ -1,4 +1,4 @@
-"""Keeps the turns of one corpus program from running the same listing, also when they run side by side."""
+"""Keeps the turns of one corpus program from running the same listing, also side by side or in several shards."""
 
 from __future__ import annotations
 
@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from itertools import count, islice
 
 from anyorder.fuzz.model import Case
+
+_KEPT_TOGETHER = 48
+"""The first listings are the most telling, and only the shard that a program falls to is sure to meet it."""
 
 
 def case_key(case: Case) -> str:
@@ -29,17 +32,27 @@ class TakenListings:
 
     by_case: dict[str, int] = field(default_factory=dict)
     in_other_cases: int = 0
+    share: tuple[int, int] = (0, 1)
+    """This shard's place, counted from the one that the program falls to, and the number of shards."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.by_case or self.in_other_cases)
 
     def first_free(self, key: str, how_many: int) -> list[int]:
         taken = self.by_case.get(key, self.in_other_cases)
-        return list(islice((number for number in count() if not taken >> number & 1), how_many))
+        place, shards = self.share
+        own = (number for number in count() if place == (0 if number < _KEPT_TOGETHER else number % shards))
+        return list(islice((number for number in own if not taken >> number & 1), how_many))
 
     @classmethod
-    def after(cls, done: Mapping[str, int], running: Iterable[TakenListings], per_turn: int) -> TakenListings:
+    def after(
+        cls, done: Mapping[str, int], running: Iterable[TakenListings], per_turn: int, share: tuple[int, int] = (0, 1)
+    ) -> TakenListings:
         """For a new turn. `running` holds what each of the turns that have not come back was given."""
         by_case, in_other_cases = dict(done), 0
         for turn in running:
             for key in by_case:
                 by_case[key] |= as_bits(turn.first_free(key, per_turn))
-            in_other_cases |= as_bits(TakenListings({}, turn.in_other_cases).first_free("", per_turn))
-        return cls(by_case, in_other_cases)
+            in_other_cases |= as_bits(cls({}, turn.in_other_cases, share).first_free("", per_turn))
+        return cls(by_case, in_other_cases, share)
