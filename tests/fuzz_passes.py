@@ -24,6 +24,14 @@ class Relabel(Pass):
         editor.update_node(match, label="seen")
 
 
+class ClampsResult(Relabel):
+    """Wrong for one sum in seven."""
+
+    def apply(self, editor, match):
+        editor.update_node(match, code=match.code + parse_code("y = min(y, 18)"))
+        super().apply(editor, match)
+
+
 class TwoBugs(Relabel):
     """Crashes on most programs, and miscompiles some of the rest."""
 

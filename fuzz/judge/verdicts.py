@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from anyorder.fuzz.controls import Control, over_all_inputs, why_blind
@@ -59,7 +59,10 @@ def judge_program(
     controls = _controls(executor, run_changes, on_rerun) if run_changes else None
     blindness = None if controls is None else why_blind(controls)
     if controls is not None and not blindness:
-        _try_further_inputs(executor, run_changes, on_rerun)
+        for rerun in _runs_with_further_inputs(executor, run_changes):
+            on_rerun(rerun)
+            if rerun.result.skipped:
+                verdict.unjudged.setdefault(rerun.case.steps[-1].name, rerun.result.skipped)
     for each in changes:
         for name in applied_passes(each):
             if controls is None or each.result.is_only_validated:
@@ -107,9 +110,7 @@ def _controls(
     return controls
 
 
-def _try_further_inputs(
-    executor: Executor, changes: Sequence[Observation], on_rerun: Callable[[Observation], None]
-) -> None:
+def _runs_with_further_inputs(executor: Executor, changes: Sequence[Observation]) -> Iterator[Observation]:
     """Controls show that each result is watched, but a fault may still show only for some values."""
     cases: dict[tuple[PassStep, ...], dict[str, Observation]] = {}
     for each in changes:
@@ -120,7 +121,7 @@ def _try_further_inputs(
         executor.show_life()
         if found := executor.target.failing_seed(subject, list(by_output)):
             seen, other = by_output[found[0]], subject.with_seed(found[1])
-            on_rerun(executor.observe(replace(seen.case, subject=other), seen.variant))
+            yield executor.observe(replace(seen.case, subject=other), seen.variant)
 
 
 def _count_noticed(controls: Sequence[Control]) -> int:

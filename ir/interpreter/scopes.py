@@ -97,6 +97,8 @@ def _copy(edge: Edge, source: PathEnd, target: PathEnd, frame: Frame, env: Env) 
             raise race((0, (address, READ, edge, src.memory), 1, (address, WRITE, edge, src.memory)), "overlap")
     values = [(src.read if wcr and not frame.run.poison else src.peek)(position, edge) for position in reads]
     derivations = [src.memory.derivations[position] for position in reads]
+    if src.memory.dtype != dst.memory.dtype:  # Converting changes some values and not others.
+        derivations = [hash((each, dst.memory.dtype)) for each in derivations]
     for position, value, derivation in zip(writes, values, derivations, strict=True):
         frame.run.derivation = derivation
         dst.write(position, value, wcr, edge)

@@ -202,7 +202,7 @@ class TaskletStep:
                 _note_skipped_writes(port, frame, outer)
         for name, port in self.scalar_outputs:
             memlet = port.edge.memlet
-            run.derivation = hash((computed, self.output_numbers[name]))
+            run.derivation = hash((computed, self.output_numbers[name], port.container.dtype))
             if name in env:
                 window = port.window(frame)
                 window.write(port.element(window, outer), env[name], memlet.wcr, self.node)

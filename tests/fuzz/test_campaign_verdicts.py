@@ -16,7 +16,7 @@ from anyorder.fuzz.listings import TakenListings
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import Subject, TargetSpec
 from anyorder.fuzz.targets.air.controls import result_controls
-from anyorder.fuzz.targets.air.oracle import Oracle
+from anyorder.fuzz.targets.air.oracle import Doubt, Oracle
 from anyorder.harness.reports.diagnostic import format_finding, format_summary
 from anyorder.harness.stored.reproducer import Reproducer
 
@@ -50,6 +50,42 @@ class HalfBlind(Sums):
 class MostlyZero(Sums):
     def passes(self): return {"grow": lambda numbers: [*numbers, 100]}
     def run(self, numbers, rng): return [min(numbers), sum(numbers) if rng.random() < 0.25 else 0]
+
+class SeldomWrong(MostlyZero):
+    def run(self, numbers, rng): return rng.random() + (sum(numbers) if rng.random() < 0.2 else 0)
+"""
+
+MASKED = """format 1
+graph main {
+  symbol N
+  argument A: float64[4]
+  argument B: float64[4]
+  transient T: float64[4]
+  state s0 {
+    n1 = access A
+    n2 = tasklet (a, b) -> (c) { c = a - b + (a - N) }
+    n3 = access T
+    n4 = tasklet (t) -> (y) {
+      if t > 99:
+          y = t
+    }
+    n5 = access B
+    n6 = tasklet (t) -> (z) { z = 99 + t * t }
+    n1 -> n2.a: A[0]
+    n1 -> n2.b: A[1]
+    n2.c -> n3: T[0]
+    n3 -> n4.t: T[0]
+    n4.y -> n5: B[0] dynamic
+    n3 -> n6.t: T[0]
+    n6.z -> n5: B[1] wcr min
+  }
+  state s7 {
+    n8 = access A
+    n9 = access B
+    n8 -> n9: A[3] -> [3]
+  }
+  s0 -> s7 if (N > 4)
+}
 """
 
 
@@ -111,6 +147,54 @@ def test_a_state_that_the_inputs_do_not_reach_calls_for_other_inputs():
         controls = Oracle(Subject(text, inputs={"seed": 1, "symbols": {"N": size}}), summaries=True).controls()
         assert [each.damage for each in controls if not each.is_noticed] == unnoticed
         assert why_blind(controls) is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "doubt"),
+    [
+        ("T", "Renamed", None),
+        ("(t) -> (z) { z = 99 + t * t }", '"label" (t) -> (z) { z = 99 + t * t }', None),
+        ("(a, b) -> (c)", "(b, a) -> (c)", None),
+        ("T: float64", "T: int32", Doubt.DERIVED_OTHERWISE),
+        ("a - b", "b - a", Doubt.DERIVED_OTHERWISE),
+        ("a - N", "N - a", Doubt.DERIVED_OTHERWISE),
+        ("n2.b: A[1]", "n2.b: A[2]", Doubt.DERIVED_OTHERWISE),
+        ("t > 99", "t > 98", Doubt.DERIVED_OTHERWISE),
+        ("B[0] dynamic", "B[2] dynamic", Doubt.DERIVED_OTHERWISE),
+        ("B[1] wcr min", "B[2] wcr min", Doubt.DERIVED_OTHERWISE),
+        ("A[3] -> [3]", "A[2] -> [3]", Doubt.CHANGED_WHERE_IDLE),
+    ],
+)
+def test_a_change_that_the_inputs_hide_leaves_a_doubt(old, new, doubt):
+    oracle = Oracle(Subject(MASKED, inputs={"seed": 1, "symbols": {"N": 4}}), summaries=True)
+    output = MASKED.replace(old, new)
+    assert output != MASKED and oracle.judge(output) is None
+    assert oracle.doubt(output) is doubt
+
+
+def test_a_copy_through_another_type_leaves_a_doubt():
+    direct = NO_TASKLET.replace("  state", "  argument B: float64[4]\n  transient T: float64[4]\n  state").replace(
+        "access A\n", "access A\nn2 = access T\nn3 = access B\nn1 -> n2: A[0] -> [0]\nn2 -> n3: T[0] -> [0]\n"
+    )
+    oracle = Oracle(Subject(direct), summaries=True)
+    assert oracle.doubt(direct.replace("T: float64", "T: int32")) is Doubt.DERIVED_OTHERWISE
+
+
+def test_a_fault_that_needs_some_values_is_found_in_one_turn_and_replays(tmp_path):
+    programs = files(tmp_path / "corpus", **{f"p{number}": ADD for number in range(6)})
+    [finding] = campaign("ClampsResult", tmp_path / "out", programs=6, corpus=programs).findings
+    state = json.loads((tmp_path / "out" / "campaign.json").read_text())
+    assert all(program["symptoms"] for program in state["corpus"].values())
+    assert replay(Reproducer.load(Path(finding.reproducer)), Path(finding.reproducer)).exit_code == 1
+
+
+def test_a_class_gets_further_inputs_even_if_its_results_look_telling(sums, tmp_path):
+    programs = tuple(tmp_path / f"{number}.sum" for number in range(12))
+    for each in programs:
+        each.write_text("1 2")
+    sums("SeldomWrong", programs=12, corpus=programs)
+    state = json.loads((tmp_path / "out" / "campaign.json").read_text())
+    assert all(program["symptoms"] for program in state["corpus"].values())  # Three sets would show it on half.
 
 
 def test_damage_that_any_inputs_show_is_noticed():
@@ -179,6 +263,16 @@ def test_no_other_listing_is_run_twice_and_the_report_counts_them(sums, tmp_path
     others = [line for line in sums.log.read_text().splitlines() if line != written]
     assert len(others) == len(set(others)) == listings - 1
     assert (report.status, report.details["listings"]) == ("clean", listings)
+
+
+@pytest.mark.parametrize(("items", "listings"), [(3, 5), (7, 2 * 48)])
+def test_shards_run_different_listings(sums, tmp_path, items, listings):
+    written = " ".join(map(str, range(1, items + 1)))
+    (tmp_path / "one.sum").write_text(written)
+    for shard in 0, 1:
+        assert sums("Sums", ("pad",), programs=2, shard=(shard, 2), corpus=(tmp_path / "one.sum",)).status == "clean"
+    others = [line for line in sums.log.read_text().splitlines() if line != written]
+    assert len(others) == len(set(others)) == listings
 
 
 def test_turns_that_run_side_by_side_take_different_listings():
