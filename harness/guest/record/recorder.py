@@ -27,7 +27,7 @@ class PassCall(NamedTuple):
     """A pass that a call runs, as the functions in a plug-in's `entries` tell it."""
 
     name: Any
-    """Its name in `passes()`; or the function or class itself, if it is the user's own."""
+    """Its name in `passes()`; or the function or class itself, if it is the user's own; or None for no pass."""
     options: Mapping[str, Any] = {}
     graph: Any = None
     """By default, the first graph among the call's arguments."""
@@ -57,23 +57,47 @@ class Recorder:
                 raise TypeError(f"to be recorded, {type(dialect).__name__} needs graph_of(), and passes() or `entries`")
             for reference, passes_of in _entries(dialect):
                 hooks.intercept(reference, functools.partial(self._call, passes_of))
+            for reference, graph_in in getattr(dialect, "producers", {}).items():
+                hooks.intercept(reference, functools.partial(self._produce, graph_in))
         sys.path[:] = search_path
 
     def _call(self, passes_of: PassesOf, function: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
         """Only the outermost pass is recorded. Those that it runs get graphs of its making."""
         __tracebackhide__ = True  # For pytest, whose report then looks as it does without us.
-        if getattr(self._thread, "is_in_a_pass", False):
+        with self._entered() as is_outermost:
+            if is_outermost:
+                with self._recording():
+                    calls = [PassCall(*each) for each in passes_of(*arguments, **options)]
+                    self._record(calls, [*arguments, *options.values()])
             return function(*arguments, **options)
-        self._thread.is_in_a_pass = True
+
+    def _produce(
+        self, graph_in: Callable[..., Any], function: Callable[..., Any], /, *arguments: Any, **options: Any
+    ) -> Any:
+        """For a call that returns a graph."""
+        __tracebackhide__ = True
+        with self._entered() as is_outermost:
+            result = function(*arguments, **options)
+            if is_outermost:
+                with self._recording():
+                    self._record([PassCall(None, graph=graph_in(result, *arguments, **options))], [])
+            return result
+
+    @contextlib.contextmanager
+    def _entered(self) -> Iterator[bool]:
+        """Gives whether this is the outermost of the watched calls."""
+        was_inside = getattr(self._thread, "is_inside", False)
+        self._thread.is_inside = True
         try:
-            with self._noting_errors("error"), warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self._record(
-                    [PassCall(*each) for each in passes_of(*arguments, **options)], [*arguments, *options.values()]
-                )
-            return function(*arguments, **options)
+            yield not was_inside
         finally:
-            self._thread.is_in_a_pass = False
+            self._thread.is_inside = was_inside
+
+    @contextlib.contextmanager
+    def _recording(self) -> Iterator[None]:
+        with self._noting_errors("error"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
 
     def _record(self, calls: list[PassCall], arguments: list[Any]) -> None:
         graph = next((each for each in self._graphs(calls, arguments) if each is not None), None) if calls else None
@@ -84,7 +108,7 @@ class Recorder:
             partial = self._spool / f"{_writer()}.partial"
             partial.write_bytes(content)
             partial.replace(self._spool / name)
-        self._log({"file": name, "passes": [self._described(each) for each in calls]})
+        self._log({"file": name, "passes": [self._described(each) for each in calls if each.name is not None]})
 
     def _graphs(self, calls: list[PassCall], arguments: list[Any]) -> Iterator[Any]:
         yield from (call.graph for call in calls)

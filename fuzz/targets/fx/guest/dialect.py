@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from random import Random
@@ -35,7 +36,7 @@ class Fx:
     suffix = ".fx"
     suffixes = (".fx", ".pt2")
     returns = "program"
-    effort: ClassVar = {"timeout": 30, "orders": 2, "listings_per_turn": 16, "reduction_runs": 1000}
+    effort: ClassVar = {"timeout": 30, "orders": 2, "shuffles": 2, "listings_per_turn": 16, "reduction_runs": 1000}
     entries: ClassVar = {"torch._dynamo.output_graph:OutputGraph.call_user_compiler": corpus.from_dynamo}
     producers: ClassVar = {
         "torch.export:export": corpus.from_exported,
@@ -66,6 +67,7 @@ class Fx:
 
     def configure(self, options: Mapping[str, str], folders: Sequence[str]) -> None:
         passes.check_options(options)
+        importlib.import_module("torch._dynamo")  # Some operators import it when first called, which takes seconds.
         torch.set_num_threads(1)  # A process with threads cannot be forked.
         warnings.simplefilter("ignore")
 

@@ -82,10 +82,16 @@ def _joining(b: GraphBuilder, x: Any) -> tuple[Any, ...]:
 
 def _scattering(view: Any) -> Recipe:
     def recipe(b: GraphBuilder, x: Any) -> tuple[Any, ...]:
-        """Half the time it puts back a view that was taken before, as functionalisation does."""
+        """The place is often that of an earlier view, and the source often comes from a view of the same kind."""
         taken = [node.args for node in b.graph.find_nodes(op="call_function", target=view)]
         base, *where = b.rng.choice(taken) if taken and b.rng.random() < 0.5 else VIEWS[view](b, x)
-        return base, b.like(view(b.value(base), *where)), *where
+        if b.rng.random() < 0.4:
+            return base, b.like(view(b.value(base), *where)), *where
+        viewed = b.rng.choice([base, b.like(b.value(base))])
+        source = b.add(view, *b.rng.choice([(viewed, *where), VIEWS[view](b, viewed)]))
+        for update in b.rng.sample(list(ARITHMETIC), b.rng.randrange(3)):
+            source = b.add(update, source, b.scalar())
+        return base, source, *where
 
     return recipe
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 from typing import Any
 
@@ -21,6 +21,7 @@ _CALLS, _CALLS_IF_LARGE = 4, 2
 _LARGE_ELEMENTS = 100_000
 _NOISY_RUNS = 12
 """Each has an even chance to tip a comparison of two values that differ only by rounding."""
+_NOISY_RUNS_IN_CONTROL = 1
 _NOISE_ULPS, _NOISE_MARGIN = 4, 8
 
 
@@ -47,7 +48,8 @@ def compare(before: Program, after: Program, rng: Random) -> dict[str, str] | No
     seeds, gradients = call_seeds(before, rng), after.compares_gradients
     inputs, facts, key = list(before.inputs.values()), before.facts, (seeds[0], gradients)
     if key not in facts.expected:
-        facts.expected.clear()  # A corpus program gets other inputs in each turn.
+        # A corpus program gets other inputs in each turn, so the results for earlier ones are let go.
+        facts.expected = {each: seen for each, seen in facts.expected.items() if each[0] == seeds[0]}
         facts.expected[key] = observe(copy(before).module, inputs, seeds, gradients)
     if after is before:
         return None
@@ -59,38 +61,36 @@ def compare(before: Program, after: Program, rng: Random) -> dict[str, str] | No
         return {"kind": "wrong", **failure_to_run(error)._asdict()}
     if not any(mismatches(facts.expected[key], actual, {})):
         return None
-    noise = _RoundingNoise(before, seeds, gradients, facts.expected[key])
-    found = next(mismatches(facts.expected[key], actual, noise.bounds()), None)
+    # A control only has to show that damage stands out from the usual noise.
+    runs = _NOISY_RUNS_IN_CONTROL if after.is_damaged else _NOISY_RUNS
+    if (key, runs) not in facts.noise:
+        facts.noise = {(key, runs): RoundingNoise(before).measure(seeds, gradients, facts.expected[key], runs)}
+    found = next(mismatches(facts.expected[key], actual, facts.noise[key, runs]), None)
     return None if found is None else {"kind": "wrong", **found._asdict()}
 
 
-class _RoundingNoise:
+class RoundingNoise:
     """How far a program's results move when each inexact value in it is rounded a little differently.
 
     A right pass may round differently, and a subtraction or a comparison further on can make much of that.
     """
 
-    def __init__(self, program: Program, seeds: tuple[int, ...], gradients: bool, expected: dict[Observed, Any]):
-        self._program, self._seeds, self._gradients, self._expected = program, seeds, gradients, expected
+    def __init__(self, program: Program) -> None:
+        self._program = program
         self._generator = torch.Generator().manual_seed(0)
         self._has_met_inexact_value = False
 
-    def bounds(self) -> dict[Observed, Any]:
-        known, key = self._program.facts.noise, (self._seeds[0], self._gradients)
-        if key not in known:
-            known.clear()
-            known[key] = self._measure()
-        return dict(known[key])
-
-    def _measure(self) -> dict[Observed, Any]:
+    def measure(
+        self, seeds: Sequence[int], gradients: bool, expected: Mapping[Observed, Any], runs: int
+    ) -> dict[Observed, Any]:
         bounds: dict[Observed, Any] = {}
-        for _ in range(_NOISY_RUNS):
+        for _ in range(runs):
             module, inputs = copy(self._program).module, list(self._program.inputs.values())
-            seen = observe(module, inputs, self._seeds, self._gradients, functools.partial(self._call, module))
+            seen = observe(module, inputs, seeds, gradients, functools.partial(self._call, module))
             if not self._has_met_inexact_value:
                 break
-            for key, old in self._expected.items():
-                if isinstance(old, torch.Tensor) and seen[key].shape == old.shape:
+            for key, old in expected.items():
+                if isinstance(old, torch.Tensor) and seen[key].shape == old.shape and not old.equal(seen[key]):
                     wide = torch.complex128 if old.is_complex() else torch.float64
                     moved = (seen[key].to(wide) - old.to(wide)).abs().nan_to_num(torch.inf, torch.inf) * _NOISE_MARGIN
                     bounds[key] = torch.maximum(bounds.get(key, moved), moved)
@@ -127,6 +127,7 @@ def _negated(value: Any) -> Any:
 
 def _with_negated(program: Program, name: str) -> Program:
     edited = copy_to_edit(program)
+    edited.is_damaged = True
     [output] = edited.graph.find_nodes(op="output")
     [node] = (each for each in output.all_input_nodes if each.name == name)
     with edited.graph.inserting_before(output):
@@ -136,5 +137,6 @@ def _with_negated(program: Program, name: str) -> Program:
 
 def _without(program: Program, name: str) -> Program:
     edited = copy_to_edit(program)
+    edited.is_damaged = True
     edited.graph.erase_node(next(node for node in edited.graph.nodes if node.name == name))
     return edited

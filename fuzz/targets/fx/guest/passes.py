@@ -148,7 +148,8 @@ def as_function(chosen: TorchPass, **fixed: Any) -> Callable[..., Program]:
             if not chosen.accepts(program):
                 raise Declined
             arguments = {**chosen.made_up(program), **options, **fixed}
-            module, inputs = _prepared(program, chosen.reads_fake_values)
+            module = _annotated_module(program) if chosen.reads_fake_values else program.module
+            inputs = draw_inputs(program.inputs.values(), 0)
         result = chosen.run(module, inputs, **arguments)
         with paused():
             output = _as_program(result, program)
@@ -174,10 +175,15 @@ def as_pass(function: Callable[..., Any]) -> Callable[..., Program]:
 
     def apply(program: Program, /, **options: Any) -> Program:
         with paused():
-            module, inputs = _prepared(program, reads_fake_values=True)
+            untouched, inputs = [program, copy(program)], draw_inputs(program.inputs.values(), 0)
             can_be_exported = is_aten(program.graph)
+
+        def prepare() -> Any:
+            with paused():
+                return _annotated_module(untouched.pop(0))
+
         try:
-            result = run_users_pass(module, inputs, function, options)
+            result = run_users_pass(prepare, inputs, function, options)
         except SpecViolationError:
             if can_be_exported:
                 raise
@@ -188,16 +194,14 @@ def as_pass(function: Callable[..., Any]) -> Callable[..., Program]:
     return apply
 
 
-def _prepared(program: Program, reads_fake_values: bool) -> tuple[Any, list[Any]]:
-    inputs, facts = draw_inputs(program.inputs.values(), 0), program.facts
-    if reads_fake_values:
-        if facts.fake_values is None:
-            try:
-                facts.fake_values = fake_values(program.module, inputs)
-            except Exception:  # Tracing could not have made this graph.
-                raise Declined from None
-        annotate(program.module, facts.fake_values)
-    return program.module, inputs
+def _annotated_module(program: Program) -> Any:
+    facts = program.facts
+    if facts.fake_values is None:
+        try:
+            facts.fake_values = fake_values(program.module, draw_inputs(program.inputs.values(), 0))
+        except Exception:  # Tracing could not have made this graph.
+            raise Declined from None
+    return annotate(program.module, facts.fake_values)
 
 
 def _as_program(result: Any, given: Program) -> Program:

@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch.fx import Graph, GraphModule
+from torch.fx._lazy_graph_module import _LazyGraphModule
 
 from .effects import needs_of
 from .tensors import TensorSpec, describe_stored, describe_value, draw, stored
@@ -24,7 +25,7 @@ class ProgramFacts:
     has_gradients: bool | None = None
     stored: dict[TensorSpec, Any] = field(default_factory=dict)
     expected: dict[tuple[int, bool], Any] = field(default_factory=dict)
-    noise: dict[tuple[int, bool], Any] = field(default_factory=dict)
+    noise: dict[tuple[object, int], Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -41,12 +42,14 @@ class Program:
     facts: ProgramFacts = field(default_factory=ProgramFacts)
     compares_gradients: bool = False
     is_runnable: bool = True
+    is_damaged: bool = False
     made_by: tuple[str, ...] = ()
     """For an output, the function that made it, if one name stands for several."""
 
     @functools.cached_property
     def module(self) -> Any:
-        return GraphModule({target: self._attribute(each) for target, each in self.attributes.items()}, self.graph)
+        """Its code is generated only when it is called, which saves a fifth of a run."""
+        return _LazyGraphModule({target: self._attribute(each) for target, each in self.attributes.items()}, self.graph)
 
     def _attribute(self, described: Any) -> Any:
         if isinstance(described, Program):
@@ -94,10 +97,7 @@ def from_example(module: Any, examples: Sequence[Any]) -> Program:
 
 
 def from_output(module: Any, given: Program) -> Program:
-    """What a pass made of `given`. A pass may leave the module's code as it was, so that is generated again."""
-    for each in module.modules():
-        if isinstance(each, GraphModule):
-            each.recompile()
+    """What a pass made of `given`."""
     known = {
         target: (spec, given.facts.stored[spec])
         for target, spec in given.attributes.items()

@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch._subclasses import FakeTensorMode
-from torch.fx.experimental.symbolic_shapes import ShapeEnv
-from torch.fx.passes.shape_prop import _extract_tensor_metadata
 from torch.utils._pytree import tree_leaves
 
 from .tensors import draw_inputs
@@ -42,10 +40,11 @@ def observe(
 ) -> dict[Observed, Any]:
     """Calls the module once for each seed, with new inputs, so that state which is kept wrongly shows too."""
     seen = {}
+    parameters = [each for _, each in sorted(module.named_parameters()) if each.requires_grad] if gradients else []
     for number, seed in enumerate(seeds):
         given = draw_inputs(inputs, seed)
         floats = [each for each in given if isinstance(each, torch.Tensor) and each.is_floating_point()]
-        leaves = [each.requires_grad_() for each in (*floats, *module.parameters())] if gradients else []
+        leaves = [each.requires_grad_() for each in (*floats, *parameters)] if gradients else []
         torch.default_generator.manual_seed(seed)
         with torch.set_grad_enabled(gradients):
             outputs = tree_leaves((call or module)(*given))
@@ -124,6 +123,8 @@ def node_values(
 
 def fake_values(module: Any, inputs: Sequence[Any]) -> dict[str, Any]:
     """By name, each node's value as tracing would have left it: a shape, a dtype and a storage, with no data."""
+    from torch.fx.experimental.symbolic_shapes import ShapeEnv  # It imports SymPy, which takes a second.
+
     mode = FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv(), static_shapes=True)
 
     def as_fake(node: Any, value: Any) -> Any:
@@ -134,9 +135,12 @@ def fake_values(module: Any, inputs: Sequence[Any]) -> dict[str, Any]:
         return {node.name: value for node, value in node_values(module, inputs, as_fake).items()}
 
 
-def annotate(module: Any, values: Mapping[str, Any]) -> None:
+def annotate(module: Any, values: Mapping[str, Any]) -> Any:
+    from torch.fx.passes.shape_prop import _extract_tensor_metadata
+
     for node in module.graph.nodes:
         if node.op != "output" and not isinstance(value := values[node.name], torch.nn.Module):
             node.meta["val"] = value
             if isinstance(value, torch.Tensor):
                 node.meta["tensor_meta"] = _extract_tensor_metadata(value)
+    return module

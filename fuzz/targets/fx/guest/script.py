@@ -45,9 +45,8 @@ from torch.fx import Graph, GraphModule
 """
 
 _MAIN = """\
-def transform(module, inputs):
-{annotating}    return {call}
-
+def transform(inputs):
+{call}
 
 def main():
     inputs, seeds, gradients = example_inputs(), {seeds}, {gradients}
@@ -56,14 +55,13 @@ def main():
     torch.fx.Node.__hash__ = lambda node: hash(str(id(node)))
     signal.signal(signal.SIGALRM, lambda *_: sys.exit("the pass has not ended after a minute"))
     codes = set()
-    for module in [build() for _ in range(10)]:
+    for _ in range(10):
         signal.alarm(60)
         try:
-            output = transform(module, draw_inputs(inputs, 0))
+            output = transform(draw_inputs(inputs, 0))
             graphs = [each for each in output.modules() if isinstance(each, GraphModule)]
             for each in graphs:
                 each.graph.lint()
-                each.recompile()
             codes.add(code := "".join(each.code for each in graphs))
             mismatch = next(mismatches(expected, observe(output, inputs, seeds, gradients), {{}}), None)
         except Exception:
@@ -84,6 +82,16 @@ if __name__ == "__main__":
     except Exception:
         traceback.print_exc()
         sys.exit(2)
+"""
+
+_CALLING_USERS_PASS = """\
+    sys.path.insert(0, {folder!r})
+    try:
+        function = pkgutil.resolve_name({reference!r})
+    except ImportError as error:
+        print("cannot run:", error)
+        sys.exit(2)
+    return run_users_pass(lambda: annotate(build(), fake_values(build(), inputs)), inputs, function, {options!r})
 """
 
 _DIVERGING = """\
@@ -127,19 +135,13 @@ def _main(program: Program, pass_name: str, finding: Mapping[str, Any]) -> str:
     if chosen is None:
         module, _, name = pass_name.replace("::", ":").rpartition(":")
         folder, module = (str(Path(module).parent), Path(module).stem) if module.endswith(".py") else (".", module)
-        function = f"pkgutil.resolve_name({f'{module}:{name}'!r})"
-        preparing, call = (
-            f"    sys.path.insert(0, {folder!r})\n",
-            f"run_users_pass(module, inputs, {function}, {arguments!r})",
-        )
+        call = _CALLING_USERS_PASS.format(folder=folder, reference=f"{module}:{name}", options=arguments)
     else:
+        module = "annotate(build(), fake_values(build(), inputs))" if chosen.reads_fake_values else "build()"
         keywords = "".join(f", {name}={value!r}" for name, value in arguments.items())
-        preparing, call = "", f"{chosen.run.__name__}(module, inputs{keywords})"
-    if chosen is None or chosen.reads_fake_values:
-        preparing += "    annotate(module, fake_values(module, inputs))\n"
+        call = f"    return {chosen.run.__name__}({module}, inputs{keywords})\n"
     seeds, is_inductor = call_seeds(program, Random(finding["seed"])), chosen is not None and bool(chosen.stages)
     return _MAIN.format(
-        annotating=preparing,
         call=call,
         seeds=seeds,
         gradients=whole == "min_cut",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import zlib
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -40,7 +41,10 @@ def draw(spec: TensorSpec, seed: int = 0) -> Any:
 
 def draw_inputs(inputs: Iterable[Any], seed: int) -> list[Any]:
     """An input that is no tensor, such as a size, always has the same value."""
-    return [draw(each, seed) if isinstance(each, TensorSpec) else each for each in inputs]
+    return [_drawn_input(each, seed).clone() if isinstance(each, TensorSpec) else each for each in inputs]
+
+
+_drawn_input = functools.lru_cache(maxsize=256)(draw)
 
 
 def stored(spec: TensorSpec, drawn: Any = None) -> Any:

@@ -24,7 +24,9 @@ def run_partitioner(module: Any, inputs: Sequence[Any], supported: Sequence[str]
     from torch.fx.passes.operator_support import create_op_support
 
     support = create_op_support(lambda _, node: node.name in supported)
-    return CapabilityBasedPartitioner(module, support, **options).partition_and_fuse()
+    fused = CapabilityBasedPartitioner(module, support, **options).partition_and_fuse()
+    fused.recompile()
+    return fused
 
 
 def run_replace_pattern(module: Any, inputs: Sequence[Any], pattern: Sequence[str]) -> Any:
@@ -69,6 +71,7 @@ def run_cse(module: Any, inputs: Sequence[Any], using: str) -> Any:
 
 def run_dce(module: Any, inputs: Sequence[Any]) -> Any:
     module.graph.eliminate_dead_code()
+    module.recompile()
     return module
 
 
@@ -84,6 +87,7 @@ def _inside_inductor(module: Any, disabled: Sequence[str]) -> Iterator[None]:
     with V.set_fake_mode(mode), config.patch(disabled_passes=",".join(disabled)), torch.no_grad():
         yield
     view_to_reshape(module)
+    module.recompile()
 
 
 def run_inductor_post_grad(module: Any, inputs: Sequence[Any], disabled: Sequence[str] = ()) -> Any:

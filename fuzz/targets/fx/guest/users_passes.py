@@ -14,19 +14,27 @@ from torch.export import graph_signature as signatures
 from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_flatten, tree_structure
 
+_taking_exported = list[object]()
 
-def run_users_pass(module: Any, inputs: Sequence[Any], function: Callable[..., Any], options: Mapping[str, Any]) -> Any:
-    """It gets an `ExportedProgram` if its annotation says so, or if it asks the module for a member of one."""
-    first = next(iter(inspect.signature(function).parameters.values()))
-    if "ExportedProgram" not in str(first.annotation) or "GraphModule" in str(first.annotation):
+
+def run_users_pass(
+    prepare: Callable[[], Any], inputs: Sequence[Any], function: Callable[..., Any], options: Mapping[str, Any]
+) -> Any:
+    """It gets an `ExportedProgram` if its annotation says so, or once it has asked a module for a member of one.
+
+    `prepare` gives an untouched module each time, since the pass may have changed the first before it asked.
+    """
+    annotation = str(next(iter(inspect.signature(function).parameters.values())).annotation)
+    if function not in _taking_exported and ("GraphModule" in annotation or "ExportedProgram" not in annotation):
+        module = prepare()
         try:
             return _output(module, function(module, **options))
         except AttributeError as error:
-            if not any(
-                f"'GraphModule' object has no attribute '{name}'" in str(error) for name in dir(ExportedProgram)
-            ):
+            messages = [f"'GraphModule' object has no attribute '{name}'" for name in dir(ExportedProgram)]
+            if str(error) not in messages or "GraphModule" in annotation:
                 raise
-    exported = as_exported(module, inputs)
+        _taking_exported.append(function)
+    exported = as_exported(prepare(), inputs)
     return _output(exported, function(exported, **options))
 
 
@@ -40,9 +48,12 @@ def _output(given: Any, returned: Any) -> Any:
     result = next((each for each in candidates if isinstance(each, (ExportedProgram, torch.nn.Module))), given)
     if isinstance(given, ExportedProgram) and result is given.graph_module:
         result = given
+    # A pass may leave it to its caller to generate the code again, and the old code would hide what it did.
+    for each in (result.graph_module if isinstance(result, ExportedProgram) else result).modules():
+        if isinstance(each, GraphModule):
+            each.recompile()
     if not isinstance(result, ExportedProgram):
         return result
-    result.graph_module.recompile()
     result.validate()
     return result.module(check_guards=False)
 
