@@ -42,9 +42,8 @@ def judge_saved(reference_file: Path, suspect_file: Path, ask: Ask, baselines: B
         oracle = baselines.of(reference).oracle
     except Unusable as why:
         given = ir.Inputs.from_data(inputs.make_up(guess, {}))
-        references_read, suspects_read = (_unset_read(text, given) for text in (reference_text, suspect_text))
-        if suspects_read and not references_read:
-            return Failure("wrong", suspects_read)
+        if read := _unset_read_behind_shared_race(reference_text, suspect_text, given):
+            return Failure("wrong", read.reason)
         raise Unusable(f"it is valid, but its result is not defined: {why}") from None
     assert oracle is not None  # Only a campaign that may compile has baselines without one.
     return oracle.judge(suspect_text)
@@ -54,13 +53,20 @@ def _lifted(seen: Data) -> str | ir.IRError:
     return text_of(seen["program"]) if "program" in seen else ir.IRError(seen["unliftable"])
 
 
-def _unset_read(text: str, given: ir.Inputs) -> str | None:
-    """A race between two writes, which both SDFGs may have, does not explain a read of memory that nothing set."""
+def _unset_read_behind_shared_race(reference: str, suspect: str, given: ir.Inputs) -> ir.ExecutionError | None:
+    """A race between two writes, which both SDFGs have, does not explain why one reads memory that nothing set."""
+    (container, references_read), (suspects_container, read) = (
+        _run_until_race(each, given) for each in (reference, suspect)
+    )
+    return read if container and container == suspects_container and references_read is None else None
+
+
+def _run_until_race(text: str, given: ir.Inputs) -> tuple[str, ir.ExecutionError | None]:
+    """The container on which two writes race, if the run ends so, and its first read of unset memory."""
     run = RunState(STEP_BUDGET, summaries=False, poison=False)
     try:
         execute(parsed(text), given, run)
-    except RaceError as race:
-        return None if race.has_read or run.uninitialised is None else run.uninitialised.reason
     except ir.ExecutionError as error:
-        return error.reason if error.kind == "uninitialised" else None
-    return None
+        if isinstance(error, RaceError) and not error.has_read:
+            return error.container, run.uninitialised
+    return "", None
