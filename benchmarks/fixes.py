@@ -73,7 +73,9 @@ def measure(case: Path, environment: Any, folder: Path, is_quick: bool) -> dict[
 def summary(results: list[dict[str, Any]]) -> str:
     ratios = sorted(result["fix"] / result["check"] for result in results if "fix" in result)
     counts = {key: [result[key] for result in results if key in result] for key in ("steady", "test")}
+    harmful = [bool(result.get("patch")) for result in results if result["effect"] != "divergent"]
     return (
+        f"{sum(harmful)} of {len(harmful)} cases with a wrong result, an invalid graph or a crash get a patch; "
         f"{sum(counts['steady'])} of {len(counts['steady'])} patches make {PLAIN_RUNS} plain runs agree; "
         f"{sum(counts['test'])} of {len(counts['test'])} tests fail {TEST_RUNS} times and pass on the fixed release; "
         f"fix costs a median of {statistics.median(ratios):.1f} checks, and at most {ratios[-1]:.1f}"

@@ -201,6 +201,8 @@ def _why_no_edit(finding: Finding) -> str:
         return "it follows the order in which the graph was built, and there is no set to sort"
     if not finding.blame:
         return "the finding names no line"
+    if finding.blame[0].role == "changed":
+        return "it comes from what an earlier call left behind, and only sets and directory listings are patched"
     if finding.sources and not may_be_patched(finding):
         return f"it comes from {' and '.join(finding.sources)}, and only sets and directory listings are patched"
     return (

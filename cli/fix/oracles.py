@@ -109,22 +109,22 @@ class _ProgramComparison:
         return self._held[order]
 
     def _fault(self, suspects: _Programs, references: _Programs) -> str | None:
-        """Several programs in one variable may only have been made in another order, so one match is enough."""
         for variable, files in suspects.items():
-            counterparts = references.get(variable, [])
-            if not counterparts:
+            if variable not in references:
                 self._why_unjudged.setdefault(variable, "it is there in only some orders")
-            for file in (each for each in files if counterparts and each not in counterparts):
-                failures = []
-                for counterpart in counterparts:
-                    if (failure := self._judge(variable, counterpart, file)) is None:
-                        break
-                    failures.append(failure)
-                else:
-                    return (
-                        f"{variable} fails in one order and not in another ({failures[0].kind}): {failures[0].message}"
-                    )
+                continue
+            for file in files:
+                if failure := self._failure_against_all(variable, references[variable], file):
+                    return f"{variable} fails in one order and not in another ({failure.kind}): {failure.message}"
         return None
+
+    def _failure_against_all(self, variable: _Variable, references: list[str], suspect: str) -> Failure | None:
+        """Several programs in one variable may only have been made in another order, so one match is enough."""
+        failure = None
+        for reference in references:
+            if suspect in references or (failure := self._judge(variable, reference, suspect)) is None:
+                return None
+        return failure
 
     def _judge(self, variable: _Variable, reference: str, suspect: str) -> Failure | None:
         if (reference, suspect) not in self._verdicts:
@@ -150,7 +150,7 @@ class _ProgramComparison:
             [*self._why_unjudged, *sorted(self._compared), *itertools.chain(*self._held.values())]
         )
         if not variables:
-            return "not asked, since the target holds no program of an IR that a plug-in can judge"
+            return "not asked, since no variable of the target held a program that a plug-in can judge"
         more = [f"and {len(variables) - _MOST_NAMED} more"] if len(variables) > _MOST_NAMED else []
         return "; ".join([*map(self._summary_of, itertools.islice(variables, _MOST_NAMED)), *more])
 

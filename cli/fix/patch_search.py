@@ -147,7 +147,8 @@ class PatchSearch:
 def _may_have_edits(finding: Finding) -> bool:
     """A campaign's finding does not say where its order comes from."""
     is_unsourced = finding.kind == "divergent" and not finding.sources
-    return bool(finding.blame) and not finding.swap and (is_unsourced or may_be_patched(finding))
+    takes_an_order = any(place.role in ("iterated", "created") for place in finding.blame)
+    return takes_an_order and not finding.swap and (is_unsourced or may_be_patched(finding))
 
 
 def _choices(options: list[list[SourceEdit]]) -> Iterator[list[SourceEdit]]:
