@@ -16,6 +16,8 @@ from anyorder.harness.engine.session import Session
 from anyorder.harness.guest.tracing.reach import Aim
 
 _RUNS_PER_FORK = 1500
+_FEW_RUNS = 16
+"""After a crash, so many each get a fork of their own. A longer batch is halved, since most of its runs are sound."""
 
 
 class SharingSession(Session):
@@ -60,8 +62,11 @@ class SharingSession(Session):
         began = time.monotonic()
         try:
             replies = shared.ask({"do": "run", "variants": requests}, timeout or self.timeout, self.memory)
-        except Died:
+        except Died as death:
             self.forget()
+            if death.outcome.status == "crashed" and len(variants) > _FEW_RUNS:  # Each half of a hang would wait again.
+                halves = variants[: len(variants) // 2], variants[len(variants) // 2 :]
+                return [run for half in halves for run in self.run_batch(half, timeout, lines)]
             return [self.run(order, argument, timeout=timeout, lines=lines) for order, argument in variants]
         self.runs += len(variants)
         pairs = zip(variants, replies, strict=True)

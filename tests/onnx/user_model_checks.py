@@ -49,7 +49,7 @@ def judged(light, change, options=DEFAULT_OPTIONS):
     whole = onnx.load_from_string(weights.filled(light).SerializeToString())
     change(whole)
     output = Output(whole, Model(light))
-    return Original(light, Random(1), options).judge(output.proto, output.data)
+    return Original(light, Random(1), options).judge(output.proto, output.serialised)
 
 
 def harmless(proto):

@@ -53,7 +53,8 @@ class Arranger:
         sequence: dict[str, Any] = {"kind": kind, "labels": labels}
         if needs is not None:
             sequence["needs"] = _as_positions(labels, [needs(item) for item in listed])
-            order = nearest_topological(order, sequence["needs"])
+            if self._seed or self._table:
+                order = nearest_topological(order, sequence["needs"])
         self.sequences[name] = {**sequence, "order": order}
         swapped_in, *pair = self._table.get("pair") or [None]
         if swapped_in != name:
@@ -91,7 +92,9 @@ def _as_positions(labels: Sequence[str], needs: Sequence[Iterable[str]]) -> list
     positions_of: dict[str, list[int]] = {}
     needed = []
     for position, label in enumerate(labels):
-        needed.append(sorted({earlier for need in needs[position] for earlier in positions_of.get(str(need), ())}))
+        # Not a set, which the engine would have to put in order.
+        distinct = {earlier: None for need in needs[position] for earlier in positions_of.get(str(need), ())}
+        needed.append(sorted(distinct))
         positions_of.setdefault(label, []).append(position)
     return needed
 

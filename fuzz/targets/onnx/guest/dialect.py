@@ -15,11 +15,10 @@ from onnx import ModelProto
 from . import changes, order, picture, script, tools
 from .editing import mutation, reduction
 from .generating import generator
-from .graphs import copied
 from .judging.inputs import symbolic_dimensions
 from .judging.oracle import OracleOptions, Original
 from .judging.values import Objection
-from .optimising import Model, Output, no_output, optimised
+from .optimising import Model, Output, ParsedModel, as_written, in_steady_order, no_output, optimised
 from .storage import corpus, forms, provenance, weights
 
 _WARM_UP = """<ir_version: 8, opset_import: ["" : 13]>
@@ -32,13 +31,12 @@ Pass = Callable[[Model], Model]
 
 @functools.lru_cache(maxsize=64)
 def _original(text: str, seed: float, options: OracleOptions) -> Original:
-    return Original(_parsed_once(text), Random(seed), options)
+    return Original(as_written(text).proto, Random(seed), options)
 
 
-@functools.lru_cache(maxsize=8)
-def _parsed_once(text: str) -> ModelProto:
-    """Each variant of a model needs it twice, and copying is much faster than parsing."""
-    return forms.parsed(text)
+@functools.lru_cache(maxsize=64)
+def _dependencies(text: str) -> list[order.Dependencies]:
+    return order.dependencies_in(as_written(text).proto)
 
 
 class Onnx:
@@ -77,7 +75,7 @@ class Onnx:
 
     def as_pass(self, function: Callable[[ModelProto], object]) -> Pass:
         def apply(model: Model) -> Model:
-            returned = function(given := weights.filled(model.proto))
+            returned = function(given := model.filled())
             if returned is None or isinstance(returned, int):  # Many say whether, or how often, they changed it.
                 return Output(given, model)
             if isinstance(returned, ModelProto):
@@ -86,28 +84,28 @@ class Onnx:
 
         return apply
 
-    def parse(self, text: str) -> Model:
-        return Model(copied(_parsed_once(text)), text)
+    def parse(self, text: str) -> ParsedModel:
+        return ParsedModel(text)
 
     def print(self, model: Model) -> str:
         return forms.packed(model.proto)
 
     def show(self, model: Model) -> str:
-        return forms.shown(model.proto)
+        return forms.shown(in_steady_order(model.proto))
 
-    def present(self, model: Model, arrange: Any) -> None:
-        order.present(model.proto, arrange)
+    def present(self, model: ParsedModel, arrange: Any) -> None:
+        order.present(model.proto, arrange, _dependencies(model.text))
 
     def _objection(self, original: Original, after: Model) -> Objection | None:
-        if isinstance(after, Output) and after.refusal:
-            return Objection("undecided", after.refusal)
         if not isinstance(after, Output):
             return original.judge(after.proto)
-        return (
-            original.judge(after.proto, after.data) if after.session is None else original.judge_session(after.session)
-        )
+        if after.refusal:
+            return Objection("undecided", after.refusal)
+        if after.session is not None:
+            return original.judge_session(after.session)
+        return original.judge(after.proto, after.serialised)
 
-    def compare(self, before: Model, after: Model, rng: Random) -> dict[str, str] | None:
+    def compare(self, before: ParsedModel, after: Model, rng: Random) -> dict[str, str] | None:
         original = _original(before.text, rng.random(), self._options)
         if after is before or (objection := self._objection(original, after)) is None:
             return None
@@ -116,12 +114,11 @@ class Onnx:
     def summary(self, model: Model) -> dict[str, int]:
         return model.operators
 
-    def is_rewritten(self, before: Model, after: Model) -> bool:
+    def is_rewritten(self, before: Model, after: Output) -> bool:
         """Most tools add value infos or metadata to any model, and that tests no rule."""
-        if before.operators != after.operators:
+        if after.source.operators != after.operators:
             return True
-        is_session = isinstance(after, Output) and after.session is not None
-        return not is_session and changes.contents(before.proto) != changes.contents(after.proto)
+        return after.session is None and changes.contents(before.proto) != changes.contents(after.proto)
 
     def lessons(self, before: Model, after: Model) -> Iterator[str]:
         return changes.lessons(before.proto, after.proto)

@@ -32,7 +32,10 @@ def all_graphs(graph: GraphProto) -> Iterator[GraphProto]:
 
 
 def all_nodes(graph: GraphProto) -> list[NodeProto]:
-    return [node for each in all_graphs(graph) for node in each.node]
+    nodes = list(graph.node)
+    for inner in [each.g for node in nodes for each in node.attribute if each.type == _GRAPH]:
+        nodes += all_nodes(inner)
+    return nodes
 
 
 def all_tensors(model: ModelProto) -> Iterator[TensorProto]:

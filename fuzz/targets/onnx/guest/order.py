@@ -6,8 +6,9 @@ Nothing here imports ONNX.
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from operator import attrgetter
 from typing import Any
 
 from anyorder_guest import Arranger, View, ViewedList, paused, real_id
@@ -26,34 +27,56 @@ _CARRIERS = (
 """These only hand the order on to another listing, so they see the true one and are never blamed."""
 
 
-def present(model: Any, arrange: Arranger) -> None:
+class Dependencies:
+    """Which nodes of one graph must stay before which. They are costly to work out, and the same for each variant."""
+
+    def __init__(self, graph: Any) -> None:
+        nodes = list(graph.node)
+        self.inner = {
+            position: [Dependencies(inner) for _, inner in subgraphs]
+            for position, subgraphs in enumerate(map(_subgraphs, nodes))
+            if subgraphs
+        }
+        """Those of the subgraphs, by the position of the node that holds them."""
+        labels = list(map(node_label, nodes))
+        makers = {name: label for node, label in zip(nodes, labels, strict=True) for name in node.output if name}
+        mentioned = [list(node.input) for node in nodes]
+        # A subgraph may define a name only while the graph around it has not, so its node must stay earlier.
+        definers: dict[str, list[str]] = {}
+        for position in self.inner:
+            defined = list(_defined_within(nodes[position]))
+            mentioned[position] = [*_reads(nodes[position]), *defined]
+            for name in defined:
+                definers.setdefault(name, []).append(labels[position])
+        self.needs = [[makers[name] for name in names if name in makers] for names in mentioned]
+        """For each node, the labels of those that must come earlier."""
+        for node, needs in zip(nodes, self.needs, strict=True) if definers else ():
+            needs += [label for name in node.output for label in definers.get(name, ())]
+
+
+def dependencies_in(model: Any) -> list[Dependencies]:
+    return [Dependencies(body) for body in (model.graph, *model.functions)]
+
+
+def present(model: Any, arrange: Arranger, dependencies: Sequence[Dependencies] = ()) -> None:
     """Reorders the nodes, initialisers and value infos of a ModelProto in place, in subgraphs and functions too."""
-    _present(model.graph, "the graph", arrange)
-    for function in model.functions:
-        _present(function, f"the function {function.name}", arrange)
+    of_graph, *of_functions = dependencies or dependencies_in(model)
+    _present(model.graph, "the graph", arrange, of_graph)
+    for function, its_own in zip(model.functions, of_functions, strict=True):
+        _present(function, f"the function {function.name}", arrange, its_own)
 
 
-def _present(graph: Any, where: str, arrange: Arranger) -> None:
+def _present(graph: Any, where: str, arrange: Arranger, dependencies: Dependencies) -> None:
     nodes = list(graph.node)
-    for node in nodes:
-        for attribute in node.attribute:
-            for inner in _graphs_of(attribute):
-                _present(inner, f"the {attribute.name} of {node_label(node)}", arrange)
-    makers = {name: node_label(node) for node in nodes for name in node.output if name}
-    inner_users: dict[str, list[str]] = {}
-    for node in nodes:
-        for name in _defined_within(node):
-            inner_users.setdefault(name, []).append(node_label(node))
-
-    def needs(node: Any) -> list[str]:
-        """A subgraph may define a name only while the graph around it has not, so that node must stay earlier."""
-        earlier = [makers[name] for name in (*_reads(node), *_defined_within(node)) if name in makers]
-        return earlier + [label for name in node.output for label in inner_users.get(name, ())]
-
-    _sort_like(graph.node, arrange("nodes", nodes, where=where, label=node_label, needs=needs))
+    for position, of_subgraphs in dependencies.inner.items():
+        for (name, inner), its_own in zip(_subgraphs(nodes[position]), of_subgraphs, strict=True):
+            _present(inner, f"the {name} of {node_label(nodes[position])}", arrange, its_own)
+    needs = dict(zip(map(real_id, nodes), dependencies.needs, strict=True))
+    arranged = arrange("nodes", nodes, where=where, label=node_label, needs=lambda node: needs[real_id(node)])
+    _sort_like(graph.node, arranged)
     for kind, field in ("initialisers", "initializer"), ("value infos", "value_info"):
         if listed := getattr(graph, field, None):
-            _sort_like(listed, arrange(kind, listed, where=where, label=lambda each: each.name))
+            _sort_like(listed, arrange(kind, listed, where=where, label=attrgetter("name")))
 
 
 def _sort_like(field: Any, wanted: list[Any]) -> None:
@@ -63,17 +86,20 @@ def _sort_like(field: Any, wanted: list[Any]) -> None:
 
 
 def node_label(node: Any) -> str:
-    return f"{', '.join(node.output)} = {node.op_type}"
+    return f"{', '.join(node.output[:])} = {node.op_type}"
 
 
-def _graphs_of(attribute: Any) -> Iterable[Any]:
-    return [attribute.g] if attribute.HasField("g") else attribute.graphs
+def _subgraphs(node: Any) -> list[tuple[str, Any]]:
+    """Each with the name of its attribute."""
+    return [
+        (each.name, inner) for each in node.attribute for inner in ([each.g] if each.HasField("g") else each.graphs)
+    ]
 
 
 def _reads(node: Any) -> Iterator[str]:
     """With every name that its subgraphs mention: a needless constraint only loses a presentation."""
     yield from node.input
-    for inner in (inner for attribute in node.attribute for inner in _graphs_of(attribute)):
+    for _, inner in _subgraphs(node):
         yield from (value.name for value in inner.output)
         for each in inner.node:
             yield from _reads(each)
@@ -81,7 +107,7 @@ def _reads(node: Any) -> Iterator[str]:
 
 def _defined_within(node: Any) -> Iterator[str]:
     """The names that its subgraphs define, at any depth."""
-    for inner in (inner for attribute in node.attribute for inner in _graphs_of(attribute)):
+    for _, inner in _subgraphs(node):
         yield from (value.name for value in (*inner.input, *inner.initializer))
         for each in inner.node:
             yield from filter(None, each.output)

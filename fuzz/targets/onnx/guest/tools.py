@@ -131,7 +131,7 @@ def onnxruntime_with(model: Any, chosen: list[str] | None, saved: str = "", weig
     """Gives a session. The graph that it runs goes to the file `saved`, and its weights to `weights_file`."""
     import onnxruntime
 
-    off = [name for name in onnxruntime_rules() if chosen is not None and name not in chosen]
+    off = [] if chosen is None else [name for name in onnxruntime_rules() if name not in chosen]
     if "TransposeOptimizer" in off:
         off.append("TransposeOptimizer_CPUExecutionProvider")
     options = onnxruntime.SessionOptions()

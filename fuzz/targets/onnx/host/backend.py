@@ -36,9 +36,11 @@ _TOOL_WIDE = {
 _EFFORT = Effort(
     orders=1,  # These tools iterate sets in most runs, and the order of one has seldom mattered.
     batch=60,
-    cases_per_fork=1,  # One run of a real network can take seconds, and a native crash has its whole batch run again.
+    cases_per_fork=1,  # The optimisers often crash or hang, and that has a whole batch run again.
     listings_per_turn=8,
 )
+_RUNTIME_CASES_PER_FORK = 30
+"""onnxruntime seldom dies, and is a tenth faster if its runs follow each other."""
 _HAS_DIMENSION = "_has the dimension "
 """Starts the counter of the runs on corpus models that have one which --dim names. Alone, it counts all their runs."""
 _GENERATED_SECONDS = 3.0
@@ -68,6 +70,8 @@ class OnnxBackend(DialectBackend):
         # Making a model and learning from it costs as much as four runs of a fast tool, or one of the others.
         is_fast = spec.passes and not any(name.startswith(_PYTHON_PACKAGES) for name in spec.passes)
         self.effort = replace(_EFFORT, shuffles=6 if is_fast else 0.5)
+        if spec.passes and all(name.startswith("onnxruntime") for name in spec.passes):
+            self.effort = replace(self.effort, cases_per_fork=_RUNTIME_CASES_PER_FORK)
 
     @cached_property
     def _versions(self) -> dict[str, str]:
@@ -105,8 +109,9 @@ class OnnxBackend(DialectBackend):
         return replace(subject, text=self.shown(subject.text))
 
     def brief_limit(self, case: Case) -> float | None:
-        is_known = not case.subject.origin and all(step.name.startswith(_TOOLS) for step in case.steps)
-        return _GENERATED_SECONDS if is_known else None
+        is_generated = not case.subject.origin
+        is_built_in = all(step.name.startswith(_TOOLS) for step in case.steps)
+        return _GENERATED_SECONDS if is_generated and is_built_in else None
 
     def narrowed_to_rules(self, found: Evidence, observe: Callable[[Case], RunResult]) -> Evidence:
         return found if found.failure.signature in _TOOL_WIDE else super().narrowed_to_rules(found, observe)
@@ -125,7 +130,7 @@ class OnnxBackend(DialectBackend):
         options: dict[str, Any] = {"large": True, "passes": ["onnxruntime"]} if is_large else {}
         if self._fixed_dimensions:
             options["dimensions"] = [name for name in dimensions if name in self._fixed_dimensions]
-        return [Subject(text, TEXT, options)]
+        return [Subject(text, TEXT, options, origin=os.path.relpath(path))]
 
     def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
         notes, reason = super().conclude(counters)

@@ -30,7 +30,7 @@ def size(model: ModelProto) -> tuple[int, ...]:
     nodes, graph = [node for body in (model.graph, *model.functions) for node in all_nodes(body)], model.graph
     symbolic = sum(isinstance(dim, str) for value in graph.input for dim in dims_of(value) or ())
     extras = len(graph.value_info) + len(model.metadata_props) + symbolic + len(graph.input) - len(fed_inputs(model))
-    details = sum(len(node.attribute) + len(node.input) + bool(node.name) for node in nodes)
+    details = sum(len(node.attribute) + len(node.input) + (1 if node.name else 0) for node in nodes)
     odd = sum(value.type.tensor_type.elem_type != FLOAT for value in graph.input)
     extras += _names_used_twice(graph) + int(weights.needs_file(model))
     is_readable = len(nodes) <= FEW_NODES and forms.exact_text(model) is not None

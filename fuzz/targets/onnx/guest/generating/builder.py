@@ -58,6 +58,10 @@ class Term:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @functools.cached_property
+    def tensor(self) -> TensorProto:
+        return numpy_helper.from_array(self.data)
+
     def declared(self) -> ValueInfoProto:
         return helper.make_tensor_value_info(self.name, self.type, self.shape)
 
@@ -121,6 +125,7 @@ def _tensor_type(element: int, shape: Shape) -> Any:
     return helper.make_tensor_type_proto(element, shape)
 
 
+@functools.cache
 def dtype_of(element: int) -> Any:
     return helper.tensor_dtype_to_np_dtype(element)
 
@@ -130,6 +135,7 @@ class Draft:
 
     def __init__(self, rng: Random, opset: int, lessons: Sequence[list[str]] = (), prefix: str = "") -> None:
         self.rng, self.opset = rng, opset
+        self.opset_imports = [helper.make_opsetid("", opset)]
         self.lessons = lessons
         """Chains of operators on which rules have fired."""
         self.bodies = [Body(prefix)]
@@ -187,8 +193,9 @@ class Draft:
     def attempt(self) -> Iterator[None]:
         """A `Misfit` in it takes back all that it added, and goes no further."""
         lists: list[Any] = [self.bodies]
-        lists += [each for body in self.bodies for each in vars(body).values() if isinstance(each, list)]
-        lengths = [len(each) for each in lists]
+        for body in self.bodies:
+            lists += body.nodes, body.initializers, body.values, body.constants, body.inputs
+        lengths = list(map(len, lists))
         try:
             yield
         except Misfit:
@@ -209,7 +216,7 @@ class Draft:
             if known.type == element and known.shape == data.shape and known.data.tobytes() == data.tobytes():
                 return known
         body = self.rng.choice(self.bodies)
-        value = Term(self.name("c", body), element, data.shape, data, bool(np.all(data > 0)))
+        value = Term(self.name("c", body), element, data.shape, data, bool((data > 0).all()))
         body.constants.append(value)
         is_computed = self.chance(0.02)
         name = self.name("c", body) if is_computed else value.name
@@ -231,9 +238,11 @@ class Draft:
         if self.chance(edge):
             data = np.full(shape, self.rng.choice(_EDGES))
         else:
-            data = np.reshape(self.rng.choices(range(-6, 7), k=size), shape) / (2 if element in FLOATS else 1)
+            data = np.array(self.rng.choices(range(-6, 7), k=size)).reshape(shape) / (2 if element in FLOATS else 1)
         if positive or element == TensorProto.UINT8:
-            data = np.abs(data) + positive * (np.abs(data) < (0.5 if element in FLOATS else 1))
+            data = np.abs(data)
+        if positive:
+            data = np.where(data < (0.5 if element in FLOATS else 1), data + 1, data)
         return data > 0 if element == BOOL else data
 
     def weight(self, element: int, shape: Shape, *, edge: float = 0.15, positive: bool = False) -> Term:
@@ -289,9 +298,8 @@ class Draft:
 
     def _infer(self, node: NodeProto, operands: Sequence[Term]) -> Any:
         types = {each.name: each.sequence or _tensor_type(each.type, each.shape) for each in operands}
-        small = [each for each in operands if each.data is not None and each.rank < 2]
-        data = {each.name: numpy_helper.from_array(each.data) for each in small}
-        schema, opsets = schema_of(node.op_type, self.opset), [helper.make_opsetid("", self.opset)]
+        data = {each.name: each.tensor for each in operands if each.data is not None and each.rank < 2}
+        schema, opsets = schema_of(node.op_type, self.opset), self.opset_imports
         try:
             return onnx.shape_inference.infer_node_outputs(schema, node, types, data, opset_imports=opsets)
         except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError):
@@ -303,7 +311,7 @@ class Draft:
             return Term(name, inferred.sequence_type.elem_type.tensor_type.elem_type, (), sequence=inferred)
         tensor = inferred.tensor_type
         if shape is None:
-            require(tensor.HasField("shape") and all(dim.HasField("dim_value") for dim in tensor.shape.dim))
-            shape = tuple(dim.dim_value for dim in tensor.shape.dim)
+            require(tensor.HasField("shape"))
+            shape = tuple([dim.dim_value if dim.HasField("dim_value") else -1 for dim in tensor.shape.dim])
         require(min(shape, default=0) >= 0 and len(shape) <= _MOST_AXES and math.prod(shape) <= self.most_elements)
         return Term(name, tensor.elem_type, tuple(shape))

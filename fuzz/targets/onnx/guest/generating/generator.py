@@ -8,7 +8,8 @@ from random import Random
 import onnx
 from onnx import ModelProto, helper
 
-from ..graphs import FLOATS, all_graphs, all_nodes, dims_of, inferred, keep_only, prune, read_in, subgraphs
+from ..graphs import FLOATS, all_graphs, all_nodes, dims_of, inferred, keep_only, prune, read_in, reads, subgraphs
+from ..storage.corpus import checker_error
 from ..storage.forms import store_as_raw_data
 from . import arithmetic, layers, layout  # noqa: F401  They fill the table of recipes.
 from .builder import Draft, Term
@@ -69,7 +70,7 @@ def _add_chain(b: Draft) -> None:
 
 def _outputs(b: Draft) -> list[Term]:
     body = b.bodies[0]
-    read = set(read_in(helper.make_graph(body.nodes, "", [], [])))
+    read = {name for node in body.nodes for name in reads(node)}
     made = [each for each in body.values if each not in body.inputs]
     inner = b.pick(0, 0, 0.15, 0.4)
     outputs = [each for each in made if b.chance(inner if each.name in read else 0.96)] or made[-1:]
@@ -83,9 +84,8 @@ def _outputs(b: Draft) -> list[Term]:
 def _finished(b: Draft) -> ModelProto:
     body, outputs = b.bodies[0], _outputs(b)
     ends = ([each.declared() for each in values] for values in (body.inputs, outputs))
-    opsets = [helper.make_opsetid("", b.opset)]
-    version = max(helper.find_min_ir_version_for(opsets), b.pick(4, 8, 8, 10))
-    model = ModelProto(ir_version=version, opset_import=opsets)
+    version = max(helper.find_min_ir_version_for(b.opset_imports), b.pick(4, 8, 8, 10))
+    model = ModelProto(ir_version=version, opset_import=b.opset_imports)
     graph = model.graph
     graph.CopyFrom(helper.make_graph(body.nodes, "g", *ends, body.initializers))
     prune(graph, [each.name for each in body.values] if b.chance(0.3) else ())
@@ -106,7 +106,8 @@ def _finished(b: Draft) -> ModelProto:
         store_as_raw_data(model)
     if version >= 8 and b.chance(0.04):
         _outline(b, model)
-    onnx.checker.check_model(model, full_check=True)
+    if error := checker_error(model):
+        raise error
     return model
 
 

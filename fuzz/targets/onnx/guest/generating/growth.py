@@ -64,7 +64,9 @@ def apply(b: Draft, operator: str, x: Term) -> Term:
 
 def _start(b: Draft, chain: Sequence[str]) -> Term:
     """A value that the first operator takes, and if possible of a rank that all take."""
-    ranks = [rank for rank in _RANKS if all(rank in RECIPES[name].ranks for name in chain)]
+    taken = [RECIPES[name].ranks for name in chain]
+    common = range(max(each.start for each in taken), min(each.stop for each in taken))
+    ranks = [rank for rank in _RANKS if rank in common]
     ranks = ranks if ranks and b.chance(0.85) else [rank for rank in _RANKS if rank in RECIPES[chain[0]].ranks]
     known = [each for each in b.visible if each.rank in ranks and _takes(b, chain[0], each)]
     if known and b.chance(0.7):

@@ -128,7 +128,7 @@ def _einsum(b: Draft, operator: str, x: Term) -> Term:
 
 
 class _Formula:
-    """Writes a layer out. A slip now and then makes a near miss, which an optimiser must leave alone."""
+    """Writes a layer out. Now and then it deviates a little, and an optimiser must then leave it alone."""
 
     def __init__(self, b: Draft, x: Term) -> None:
         require(x.type in FLOATS and x.size)
@@ -168,7 +168,7 @@ def _written_norm(b: Draft, name: str, x: Term) -> Term:
     variance = f("ReduceMean", f.squared(centred), axes=axes if b.chance(0.9) else f.axes(), keepdims=b.maybe(1))
     root = f("Sqrt", f("Add", variance, b.pick(1e-5, 0.5)))
     normal = f("Div", centred, root) if b.chance(0.7) else f("Mul", centred, f("Reciprocal", root))
-    return f.scaled(normal, *("Mul", "Add")[: 1 + is_centred])
+    return f.scaled(normal, "Mul", "Add") if is_centred else f.scaled(normal, "Mul")
 
 
 @recipe(range(1, 5), WrittenOutUnitNorm=0.2, WrittenOutSoftmax=0.1)
@@ -213,7 +213,7 @@ def _written_attention(b: Draft, _: str, x: Term) -> Term:
         perms = [0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]
         query, key, value = (b.emit("Transpose", each, perm=perm) for each, perm in zip(heads, perms, strict=True))
     scores = f(b.pick("Div", "Mul"), b.emit("MatMul", query, key), b.pick(2, 4))
-    result = b.emit("MatMul", b.emit("Softmax", scores, axis=b.pick(*[scores.rank - 1] * 2, -1, 1)), value)
+    result = b.emit("MatMul", b.emit("Softmax", scores, axis=b.pick(scores.rank - 1, scores.rank - 1, -1, 1)), value)
     if x.rank == 3:
         result = b.emit("Reshape", b.emit("Transpose", result, perm=[0, 2, 1, 3]), b.constant([*x.shape[:2], width]))
     return result

@@ -70,11 +70,12 @@ class Original:
         """Why "same" would mean nothing for this model: an output that can be damaged with no trial noticing."""
         for position, declared in enumerate(self._model.graph.output):
             tensors = [each for trial in self.trials for each in values.elements_of(trial.outputs[position])]
-            telling = [each for each in tensors if values.is_telling(each)] or tensors
-            is_always_empty = 0 in (dims_of(declared) or ())
-            if is_always_empty or any(not self.comparison.is_same(each, values.damaged(each)) for each in telling):
+            has_telling = any(map(values.is_telling, tensors))
+            tried = filter(values.is_telling, tensors) if has_telling else tensors
+            is_noticed = any(not self.comparison.is_same(each, values.damaged(each)) for each in tried)
+            if is_noticed or 0 in (dims_of(declared) or ()):
                 continue
-            if any(map(values.is_telling, tensors)):
+            if has_telling:
                 what = "so small, for the tolerance, that even its negation passes"
             else:
                 what = "NaN or infinite" if any(each.size for each in tensors) else "empty"
@@ -83,9 +84,9 @@ class Original:
             return f"the output {declared.name} is {what}, on all the inputs tried; give others in an .npz file"
         return None
 
-    def judge(self, after: ModelProto, data: bytes | None = None) -> Objection | None:
-        """`data` is the model with its weights, if `after` lacks some that cannot be filled in."""
-        whole = functools.cache(lambda: data or weights.filled(after).SerializeToString())
+    def judge(self, after: ModelProto, whole: WholeModel | None = None) -> Objection | None:
+        """`whole` is needed if `after` lacks weights that cannot be filled in."""
+        whole = functools.cache(whole or (lambda: weights.filled(after).SerializeToString()))
         if self._is_checked and (error := _checker_error(after, whole)):
             return validity.refused("onnx.checker", error)
         content = _listing_free(after)

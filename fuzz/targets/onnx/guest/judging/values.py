@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -31,8 +32,14 @@ def elements_of(output: Any) -> list[Any]:
     return [each for name, each in tensors_in([""], [output]).items() if not name.startswith("len(")]
 
 
+@functools.cache
+def _name_of(dtype: Any) -> str:
+    """numpy works it out anew each time, which costs more than comparing two small tensors."""
+    return str(dtype.name)
+
+
 def is_float(value: Any) -> bool:
-    return "float" in value.dtype.name
+    return "float" in _name_of(value.dtype)
 
 
 def is_text(value: Any) -> bool:
@@ -46,7 +53,7 @@ def finite_part(value: Any) -> Any:
 
 def is_telling(value: Any) -> bool:
     """Whether it has an element that a wrong sign or factor would change."""
-    return bool(value.size) if is_text(value) else bool(np.any((value != 0) & finite_part(value)))
+    return bool(value.size) if is_text(value) else bool(((value != 0) & finite_part(value)).any())
 
 
 def damaged(value: Any) -> Any:
@@ -68,7 +75,7 @@ class Comparison(NamedTuple):
     """A tensor is given the tolerance of one whose largest element is at least this."""
 
     def tolerance(self, value: Any) -> float:
-        usual = TOLERANCE.get(value.dtype.name, 0.0)
+        usual = TOLERANCE.get(_name_of(value.dtype), 0.0)
         return self.relative if self.relative is not None and is_float(value) else usual
 
     def scale(self, value: Any) -> float:

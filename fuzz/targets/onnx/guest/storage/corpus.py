@@ -18,6 +18,7 @@ from .provenance import FileReference
 
 _MOST_FILE_BYTES = weights.MOST_BYTES + (8 << 20)
 _MOST_TEXT_BYTES = 64 << 20
+_SMALL_BYTES = 1 << 16
 _LARGE_BYTES, _LARGE_NODES = 16 << 20, 200
 """Past either, a tool that runs out of time or memory may only be slow."""
 
@@ -43,11 +44,20 @@ def read(path: str) -> ModelProto:
 
 
 def checker_error(model: ModelProto | bytes) -> Exception | None:
+    data = model if isinstance(model, bytes) else model.SerializeToString()
     try:
-        onnx.checker.check_model(model, full_check=True)
+        (_check_small if len(data) < _SMALL_BYTES else _check)(data)
     except Exception as error:
         return error
     return None
+
+
+def _check(data: bytes) -> None:
+    onnx.checker.check_model(data, full_check=True)
+
+
+_check_small = functools.lru_cache(maxsize=64)(_check)
+"""The generator checks each model, and soon the oracle does so again."""
 
 
 def _seed_random_operators(model: ModelProto) -> None:

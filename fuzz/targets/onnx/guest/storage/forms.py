@@ -21,12 +21,19 @@ _PACKED = "# protobuf, zlib, base64: "
 _EXPLANATION = "# ONNX's text syntax cannot hold this model exactly. The last line is the model; the rest shows it."
 _MOST_BYTES = 64 << 20
 """Of a model without its weights."""
+_SMALL_BYTES = 8 << 10
 _AS_RAW_DATA = "tensors as raw_data"
 """A key in the metadata of a text, which asks for tensors to be stored as most exporters store them."""
 
 
 def packed(model: ModelProto) -> str:
-    return _PACKED + base64.b64encode(zlib.compress(model.SerializeToString(), 1)).decode()
+    """For carrying, and not for saving. Compressing a small model would cost more than carrying all of it."""
+    data = model.SerializeToString()
+    return _packed(data, level=0 if len(data) < _SMALL_BYTES else 1)
+
+
+def _packed(data: bytes, level: int) -> str:
+    return _PACKED + base64.b64encode(zlib.compress(data, level)).decode()
 
 
 def parsed(text: str) -> ModelProto:
@@ -82,4 +89,5 @@ def shown(model: ModelProto) -> str:
     """Text that people can read, and that `parsed` turns back into the model."""
     if text := exact_text(model):
         return text
-    return "\n".join([_EXPLANATION, *(f"# {line}" for line in as_text(model).splitlines()), packed(model)])
+    comments = [_EXPLANATION, *(f"# {line}" for line in as_text(model).splitlines())]
+    return "\n".join([*comments, _packed(model.SerializeToString(), level=1)])

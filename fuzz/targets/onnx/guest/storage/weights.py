@@ -216,14 +216,17 @@ def _weights_in(file: provenance.FileReference) -> dict[str, Any]:
     return {digest_of(each): each for each in large}
 
 
+def is_filled(model: ModelProto) -> bool:
+    return not (provenance.has_any(model) or needs_file(model) or has_made_up(model))
+
+
 def filled(model: ModelProto) -> ModelProto:
     """The model as a tool is to see it. That is the model itself, unless it has stubs or a provenance."""
-    has_stubs = needs_file(model) or has_made_up(model)
-    if not has_stubs and not provenance.has_any(model):
+    if is_filled(model):
         return model
     full, real = copied(model), _weights_of(model) if needs_file(model) else {}
     provenance.forget(full)
-    for holder in holders(full) if has_stubs else ():
+    for holder in holders(full):
         location = location_of(holder)
         if location == MADE_UP:
             restore(holder, made_up(holder))
