@@ -58,7 +58,7 @@ def judge_program(
     run_changes = [each for each in changes if not each.result.is_only_validated]
     controls = _controls(executor, run_changes, on_rerun) if run_changes else None
     blindness = None if controls is None else why_blind(controls)
-    if controls is not None and not blindness:
+    if controls is not None:
         for rerun in _runs_with_further_inputs(executor, run_changes):
             on_rerun(rerun)
             if rerun.result.skipped:
