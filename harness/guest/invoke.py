@@ -299,6 +299,8 @@ class Invoker:
         if self.function is None and not load_only:
             _finish_script(last)
         _flush_output()
+        if request.get("origins"):  # Describing the origins parses whole files, which is slow while it is traced.
+            importlib.import_module("tracemalloc").stop()
         reply = {"outcome": outcome, **variant.trace(), "modules": len(sys.modules), "cpu": time.process_time() - began}
         reply["loaded"] = [name for name in self.packages if name in sys.modules]
         reply["written"] = writes.taken()

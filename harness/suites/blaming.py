@@ -38,6 +38,12 @@ class Blamer:
         self._explained = ExplainedTests(collected, sweeps.tests, result, pins)
         self._shared_causes: set[tuple[str, str]] = set()  # By id and kind.
         self._tries_after_all_others = 0
+        self._flaky: set[Test] = set()
+
+    @property
+    def pins(self) -> Mapping[Test, Mapping[str, Rule]]:
+        """For each test, the rules under which it passes at the sites that have been blamed."""
+        return self._explained.pins
 
     def _cheapest_first(self, tests: Iterable[Test]) -> list[Test]:
         # To a tenth of a second, so that the same test is chosen from one run to the next.
@@ -77,15 +83,17 @@ class Blamer:
             self._settle(test, "history", UNEXPLAINED if not found and (has_flipped or not is_as_first) else "")
 
     def blame_choices(self) -> None:
-        waiting = self._cheapest_first(self._sweeps.flipped_in)
+        """May be called again after more sweeps, and then blames what those have shown."""
+        waiting = self._cheapest_first(self._sweeps.take_tests_to_blame())
         self._collected.expect_only(waiting)
         total, unsettled = len(waiting), dict[Test, str]()
         while waiting:
             test, *waiting = waiting
             self._listener.progress(f"blaming test {total - len(waiting):,} of {total:,}: {test.name}")
             try:
-                outcomes = {test: self._blame_in_forks(test)}
+                outcomes = {test: FLAKY if test in self._flaky else self._blame_in_forks(test)}
             except Unsteady:
+                self._flaky.add(test)
                 outcomes = {test: FLAKY}
             for blamed in self._unshared_causes(test) if len(waiting) >= _WORTH_SWEEPING else ():
                 outcomes |= dict.fromkeys(self._share_in_forks(blamed, waiting), "")

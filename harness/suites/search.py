@@ -100,18 +100,22 @@ class SuiteSearch:
         count = min(self._plans[test].orders for test in tests)
         sweeps = Sweeps(collected, tests, self.result.verdicts, self._listener)
         sweeps.run_base(f"order 1 of {count}")
+        blamer = Blamer(collected, sweeps, self.result, self._listener)
         if count > 1:
             if varies_history:
                 self._reorder_tests(sweeps, count)
             orders = orders_to_sweep(collected, count - 1) if sweeps.met_a_choice else []
             for number, order in enumerate(orders, 2):
+                if order.start == "fresh":
+                    # A known cause would fail its tests again, and it would take another new process to see past it.
+                    blamer.blame_choices()
+                    sweeps.hold(blamer.pins)
                 sweeps.run_order(order, f"order {number} of {count}")
             for order in native_orders(collected) if sweeps.met_a_choice else ():
                 if failing := sweeps.always_failed:
                     sweeps.run_order(order, "CPython's own order", only=sweeps.in_files_of(failing))
             for order in other_hash_seeds(collected):
                 sweeps.run_order(order, "another hash seed")
-        blamer = Blamer(collected, sweeps, self.result, self._listener)
         blamer.blame_choices()
         if varies_history and count > 1:
             blamer.blame_history()

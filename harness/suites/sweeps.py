@@ -66,6 +66,7 @@ class Sweeps:
         self.failed_in: dict[Test, list[Order]] = {}
         self.flipped_in: dict[Test, list[Order]] = {}  # The orders in which it did not end as it first did.
         self.flipped_after: dict[Test, list[Sequence[Test]]] = {}  # Likewise, for orders of the tests themselves.
+        self._to_blame: set[Test] = set()
 
     def run_base(self, stage: str) -> None:
         self._sweep(Order(), self.tests, stage, self.first.__setitem__)
@@ -89,12 +90,31 @@ class Sweeps:
                 self.failed_in.setdefault(test, []).append(order)
             if self._is_flip(test, swept, "choices"):
                 self.flipped_in.setdefault(test, []).append(order)
+                self._to_blame.add(test)
+            elif swept.outcome == "failed" and test in self.flipped_in:  # A second cause may be behind that.
+                self._to_blame.add(test)
 
         suite = self._collected.suite
         # Among fewer tests, one may have to set up what another did when it was timed.
         timed = self.first.items() if only is None else ()
         limits = {test: suite.limit_after(swept.seconds) for test, swept in timed if swept.outcome != "failed"}
         self._sweep(order, self.tests if only is None else only, stage, note, limits)
+
+    def take_tests_to_blame(self) -> list[Test]:
+        """The tests that have flipped, and have flipped or failed since this was last called."""
+        tests, self._to_blame = self._to_blame, set()
+        return [test for test in self.flipped_in if test in tests]
+
+    def hold(self, pins: Mapping[Test, Mapping[str, Rule]]) -> None:
+        """In later sweeps, these tests keep their known causes in the passing order, so that only a new cause shows.
+
+        A site that an import meets is not held, since that would hold it for every other test too.
+        """
+        self._pins = {
+            test: held
+            for test, held in pins.items()
+            if self.first[test].outcome == "passed" and held.keys().isdisjoint(self._collected.import_sites)
+        }
 
     def run_reordered(self, tests: Sequence[Test], stage: str) -> None:
         def note(test: Test, swept: Swept) -> None:
@@ -112,12 +132,11 @@ class Sweeps:
     def _is_flip(self, test: Test, swept: Swept, varied: Varied) -> bool:
         if test not in self.first or {swept.outcome, self.first[test].outcome} not in _FLIPS:
             return False
-        unexplained = self._verdicts[test].unexplained
-        if not unexplained:
+        if test not in self.flipped_in and test not in self.flipped_after:
             self._listener.announce(
                 f"{test.shown(self._collected.suite.root)} passes in one order and fails in another"
             )
-        unexplained[varied] = NOT_YET_BLAMED
+        self._verdicts[test].unexplained[varied] = NOT_YET_BLAMED
         return True
 
     def _sweep(

@@ -171,6 +171,16 @@ def test_a_cause_on_import_is_blamed_once_for_all_its_tests(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("expected", ["a", "b"], ids=["passes in the base order", "fails in it"])
+def test_a_cause_on_import_is_found_behind_one_in_the_test(tmp_path, expected):
+    test = f"import early, shapes\ndef test_it(): assert (shapes.first('ab'), early.NAMES[0]) == ({expected!r}, 'a')"
+    project = Project(tmp_path, early='NAMES = list({"a", "b"})', test_a=test)
+    _, report = project.suite("--orders", 4)
+    assert sorted(map(first_line_of, report["findings"])) == ["early.py:1", project.line("shapes.py", "first")]
+    assert report["unjudged"] == []
+
+
+@pytest.mark.slow
 def test_replay_fails_for_a_change_that_mends_one_test_and_breaks_another(tmp_path):
     tests = """
         import pytest, shapes

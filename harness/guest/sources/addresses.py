@@ -287,7 +287,13 @@ def vary_reuse() -> None:
 
 def _hash(item: object, /) -> int:
     real = real_hash(item)
-    frame = _watched(_frame().f_back)
+    try:
+        caller = _frame(1)
+    except ValueError:  # Native code called it from the bottom of a thread.
+        return real
+    if caller.f_code.co_name == "__hash__":  # By far the commonest caller, so it is let go first.
+        return real
+    frame = _watched(caller)
     if frame is None or abs(real) < _SMALL_HASH or ranking.volatility(item) == ranking.STEADY:
         return real
     return _arbitrary(HASH, item, real, sites.spot_of(frame))
