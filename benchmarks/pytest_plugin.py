@@ -6,8 +6,10 @@ With --vary history, each finding that names earlier tests is confirmed in plain
 """
 
 import argparse
+import functools
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tarfile
@@ -141,11 +143,14 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(SLICES[options.slice], (options.work or Path(scratch)).resolve())
         bench.run("pytest", "--collect-only", *bench.arguments)  # Fills the bytecode caches.
-        plain, done = bench.run("pytest", "-q", "--tb=no", *bench.arguments)
-        print(f"plain: {plain:.1f} CPU s; {done.stdout.splitlines()[-1]}")
+        plain_run = functools.partial(bench.run, "pytest", "-q", "--tb=no", *bench.arguments)
+        plain_runs = [plain_run(), plain_run()]
         flags = ["--package", bench.slice.package, "--orders", str(options.orders), "--json", f"{scratch}/report.json"]
         flags += ["--vary", options.vary] if options.vary else []
         seconds, done = bench.run("anyorder.cli", "pytest", *flags, "--", *bench.arguments)
+        plain_runs.append(plain_run())  # A shared machine's speed drifts, so one comes after the search.
+        plain = statistics.median(each for each, _ in plain_runs)
+        print(f"plain: {plain:.1f} CPU s; {plain_runs[0][1].stdout.splitlines()[-1]}")
         print(f"{options.orders} orders and all blame: {seconds:.1f} CPU s, {seconds / plain:.1f} plain runs")
         print(*(line for line in done.stdout.splitlines()[-12:] if not line.startswith(" ")), sep="\n", flush=True)
         report = json.loads(Path(scratch, "report.json").read_text())
