@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -11,6 +13,7 @@ from typing import Any
 from anyorder.cli.replaying import replay_file
 from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.stored import from_reproducer
+from anyorder.fuzz.targets.dialect.guest import pass_output
 from anyorder.harness.findings import Finding
 from anyorder.harness.paths import portable, project_root
 
@@ -73,6 +76,7 @@ class CampaignSubject(FixSubject):
             name=name,
             passes=[step.name for step in self._evidence.case.steps],
             listings=list(listings),
+            output_rule=_after_imports(inspect.getsource(pass_output)),
             kind=self._evidence.failure.kind,
         )
         return {SCRIPT: script.encode(), **listings}
@@ -92,3 +96,8 @@ class CampaignSubject(FixSubject):
                 "keep the reproducer, which `anyorder replay` and the pytest plugin run as a test"
             )
         return self.plain_test(run, finding, fails_always=True)
+
+
+def _after_imports(source: str) -> str:
+    *_, last = (node for node in ast.parse(source).body if isinstance(node, ast.Import | ast.ImportFrom))
+    return "\n".join(source.splitlines()[last.end_lineno :]).strip()

@@ -1,4 +1,4 @@
-"""A pass of a plug-in: finding it by name, giving it its options, and telling its output from what else it returns."""
+"""A pass of a plug-in: finding it by name, giving it its options, and taking its output."""
 
 from __future__ import annotations
 
@@ -12,10 +12,7 @@ from typing import Any
 from anyorder_guest import loading
 
 from .members import CheckedDialect, ProtocolError, Unfit, summary
-
-_PROGRAM, _IN_PLACE = "program", "in place"
-_GENERAL_BASES = ("builtins", "abc", "typing", "collections.abc")
-"""The modules whose classes are a base of things that have nothing else in common."""
+from .pass_output import IN_PLACE, PROGRAM, UnclearOutput, declared_return, output_of
 
 
 class PassFunction:
@@ -24,15 +21,9 @@ class PassFunction:
     def __init__(self, dialect: CheckedDialect, name: str, folders: Sequence[str]) -> None:
         self._dialect, self.name = dialect, name
         self._function = _find(dialect, name, folders)
-        declared = getattr(dialect.raw, "returns", None)
-        if inspect.ismethod(declared) and not inspect.signature(declared).parameters:
-            declared = declared.__func__  # A lambda in the body of the class, which has no `self`.
-        if isinstance(declared, Mapping):
-            declared = declared.get(name, declared.get(name.partition(":")[0]))
-        if declared not in (None, _PROGRAM, _IN_PLACE) and not callable(declared):
-            raise ProtocolError(
-                f"returns: {name} must have {_PROGRAM!r}, {_IN_PLACE!r} or a function, not {declared!r}"
-            )
+        declared = declared_return(dialect.raw, name)
+        if declared not in (None, PROGRAM, IN_PLACE) and not callable(declared):
+            raise ProtocolError(f"returns: {name} must have {PROGRAM!r}, {IN_PLACE!r} or a function, not {declared!r}")
         self.returns = declared
         self._signature: inspect.Signature | None = None
         with contextlib.suppress(ValueError):  # Native code need not tell its parameters.
@@ -62,38 +53,16 @@ class PassFunction:
 
     def output(self, given: Any, returned: Any) -> Any:
         """The transformed program. Raises `Unfit` where a guess might be wrong."""
-        if callable(self.returns):
-            try:
-                return self.returns(returned)
-            except Exception as error:
-                raise Unfit(f"`returns` fails on what {self.name} gave: {summary(error)}") from None
-        if self.returns == _IN_PLACE or (self.returns is None and returned is None):
-            return given
-        if returned is not None and (self.returns == _PROGRAM or self._is_program(given, returned)):
-            return returned
-        if self.returns is None and (isinstance(returned, int) or getattr(returned, "shape", None) == ()):
-            return given  # Many passes work in place, and return whether or how often they did.
-        raise self.unclear(returned)
+        try:
+            return output_of(self._dialect, self.returns, given, returned, (Exception, ProtocolError))
+        except UnclearOutput:
+            raise self.unclear(returned) from None
+        except Exception as error:
+            raise Unfit(f"`returns` fails on what {self.name} gave: {summary(error)}") from None
 
     def unclear(self, returned: object) -> Unfit:
         what = "None" if returned is None else f"a {type(returned).__name__}"
         return Unfit(f"the pass gave {what}, which may not be its output; say what {self.name} returns in `returns`")
-
-    def _is_program(self, given: Any, returned: Any) -> bool:
-        shared = [base for base in type(given).__mro__ if isinstance(returned, base)]
-        if type(given) in shared or any(base.__module__ not in _GENERAL_BASES for base in shared):
-            return not isinstance(returned, bool) or isinstance(given, bool)
-        is_pair = isinstance(returned, tuple) and len(returned) == 2
-        if isinstance(returned, bool) or (is_pair and any(isinstance(each, type(given)) for each in returned)):
-            return False
-        # The root of an expression may change its class, and may even become a number.
-        try:
-            text = self._dialect.print(returned)
-            parsed = self._dialect.parse(text)
-            is_plain = type(returned).__module__ == "builtins" and not isinstance(returned, (list, tuple))
-            return type(parsed) is type(returned) if is_plain else self._dialect.print(parsed) == text
-        except (Exception, ProtocolError):
-            return False
 
 
 def _find(dialect: CheckedDialect, name: str, folders: Sequence[str]) -> Any:
