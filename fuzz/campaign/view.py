@@ -41,7 +41,7 @@ def model_lines(rows: Sequence[Mapping[str, Any]]) -> list[str]:
     shown = rows
     if len(rows) > _MODEL_ROWS:
         shown = sorted(rows, key=lambda row: WORST_VERDICT_FIRST.index(row["verdict"]))[:_MODEL_ROWS]
-    heading = {"model": "model", "pass": "pass", "listings": "listings", "verdict": "verdict"}
+    heading = {"model": "program", "pass": "pass", "listings": "listings", "verdict": "verdict"}
     width = {key: max(len(str(row[key])) for row in (heading, *shown)) for key in heading}
     lines = []
     for row in (heading, *shown):
