@@ -1,24 +1,9 @@
 """Tests of the class. They need xDSL, so `test_xdsl_class.py` runs them in the interpreter that has it."""
 
-import importlib.util
-import sys
-from pathlib import Path
 from random import Random
 
-ROOT = Path(__file__).parents[2]
-ENGINE = importlib.util.spec_from_file_location("anyorder_guest", ROOT / "harness" / "guest" / "__init__.py")
-sys.modules["anyorder_guest"] = importlib.util.module_from_spec(ENGINE)
-ENGINE.loader.exec_module(sys.modules["anyorder_guest"])
-sys.path.insert(0, str(ROOT / "fuzz" / "targets" / "xdsl"))
-
-import pytest  # noqa: E402
-from guest.dialect import Xdsl  # noqa: E402
-from guest.dominance import DominanceError  # noqa: E402
-
-from anyorder_guest import Arranger, Declined  # noqa: E402
-
-XDSL = Xdsl()
-XDSL.configure({}, [])
+import pytest
+from xdsl_guest import XDSL, Arranger, Declined, DominanceError, difference
 
 MEMORY = """
 func.func @f(%m: memref<4xi32>, %x: i32) -> i32 {
@@ -54,10 +39,6 @@ def listings(text, count=40):
 
 def names(program):
     return [op.results[0].name_hint if op.results else op.name for op in program.module.walk()]
-
-
-def difference(before, after):
-    return XDSL.compare(XDSL.parse(before), XDSL.parse(after), Random(1))
 
 
 @pytest.mark.parametrize("text", [MEMORY, DIAMOND])
@@ -113,12 +94,14 @@ def test_an_e_graph_and_unreachable_code_may_use_a_value_early():
     ("old", "new", "where"),
     [
         ("subi %sum, %c", "subi %c, %sum", "result 0"),
-        ("func.return", "memref.store %sum, %m[%i] : memref<4xi32>\nfunc.return", "buffer 0"),
-        ("func.return", '"test.op"(%x) : (i32) -> ()\nfunc.return', "can be seen from outside"),
+        ("func.return", "memref.store %sum, %m[%i] : memref<4xi32>\nfunc.return", "item [1] of argument 0"),
+        ('"test.op"(%x)', '"test.op"(%a)', "operand 0 of test.op"),
+        ('"test.op"(%x) : (i32) -> ()', "", "the return comes in the place of test.op"),
     ],
 )
 def test_the_interpreter_sees_results_buffers_and_test_operations(old, new, where):
-    assert where in difference(MEMORY, MEMORY.replace(old, new))
+    text = MEMORY.replace("func.return", '"test.op"(%x) : (i32) -> ()\nfunc.return')
+    assert where in difference(text, text.replace(old, new))
 
 
 @pytest.mark.parametrize(
@@ -127,6 +110,7 @@ def test_the_interpreter_sees_results_buffers_and_test_operations(old, new, wher
         (MEMORY.replace("constant 1", "constant -1"), MEMORY),
         (MEMORY, MEMORY.replace("%x: i32)", "%x: i32, %more: i32)")),
         (MEMORY, MEMORY.replace("arith.addi %x, %x : i32", '"other.double"(%x) : (i32) -> i32')),
+        (MEMORY, MEMORY.replace("arith.constant 1 : index", '"test.op"() : () -> index')),
         ("%unused = arith.constant 1 : i32", "builtin.module {}"),
     ],
 )
@@ -163,6 +147,20 @@ def test_the_reducer_gets_down_to_one_operation_that_is_wanted(text):
             break
         program = smaller
     assert XDSL.size(program)[0] == 2
+
+
+def test_near_misses_are_valid_and_leave_the_body_of_a_named_operation_alone():
+    arguments = "%a: memref<2xf32>, %b: memref<2xf32>"
+    named = "linalg.mul ins(%a, %a : memref<2xf32>, memref<2xf32>) outs(%b : memref<2xf32>)"
+    original = XDSL.parse(f"{MEMORY}\nfunc.func @g({arguments}) {{\n{named}\nfunc.return\n}}")
+    programs = [XDSL.mutate(original, Random(seed)) for seed in range(40)]
+    assert len(set(map(XDSL.print, programs))) > 30
+    for name in ("test.op", "arith.constant", "memref.store"):
+        assert any(XDSL.summary(each)[name] > XDSL.summary(original)[name] for each in programs)
+    for program in programs:
+        XDSL.validate(program)
+        bodies = (op.body.block for op in program.module.walk() if op.name == "linalg.mul")
+        assert all(len(body.ops) == 2 and tuple(body.first_op.operands) == body.args[:2] for body in bodies)
 
 
 LIT = """\

@@ -1,4 +1,4 @@
-"""`fuzz`, `record` and `--vary graphs`, on a package that registers a faulty pass with xDSL."""
+"""`fuzz`, `record`, `--vary graphs` and the gate, on a package that registers a faulty pass with xDSL."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from fuzz_helpers import anyorder
+from gate_repos import Repo
 
 pytestmark = pytest.mark.slow
 
@@ -94,3 +95,25 @@ def test_vary_graphs_reorders_the_module_that_a_pass_is_given(project, xdsl_pyth
     assert done.returncode == 1, done.stdout + done.stderr
     [finding] = json.loads((project / "r.json").read_text())["findings"]
     assert {finding["swap"]["first"], finding["swap"]["second"]} == {"%a = arith.constant", "%b = arith.constant"}
+
+
+def test_the_gate_fails_only_the_branch_that_makes_a_pass_wrong(tmp_path, xdsl_python):
+    settings = f"""
+        [tool.anyorder]
+        python = "{xdsl_python}"
+        jobs = 1
+        fuzz = {{ target = "xdsl", passes = ["mine:Canonical"], corpus = ["lit"] }}
+        campaign = {{ programs = 1 }}
+    """
+    lit_test = MODULE.replace("muli %c, %x", "addi %c, %a")
+    repo = Repo.create(tmp_path / "repo", {"pyproject.toml": settings, "mine.py": PACKAGE, "lit/a.mlir": lit_test})
+    swapping = PACKAGE.replace("op.name == self.of", 'op.name in (self.of, "arith.subi")')
+    repo.commit({"mine.py": swapping})
+    ran = repo.gate()
+    [finding] = ran.report["findings"]
+    assert (ran.code, finding["state"], finding["kind"]) == (1, "new", "wrong")
+    assert finding["swap"]["kind"] == "operations" and finding["blame"][0]["source"].endswith("# blame")
+
+    repo.commit({"mine.py": PACKAGE.replace("op.name == self.of", 'op.name in (self.of, "arith.muli")')})
+    ran = repo.gate()
+    assert (ran.code, ran.report["findings"]) == (0, []), ran

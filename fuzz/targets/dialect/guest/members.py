@@ -171,6 +171,9 @@ class CheckedDialect:
             raise _unexpected("is_rewritten", "True or False", answer)
         return is_rewritten
 
+    def faulty_edit(self, before: Any, apply: Callable[[Any], Any], rng: Random) -> Any:
+        return self.raw.faulty_edit(before, apply, **({"rng": rng} if _takes(self.raw.faulty_edit, "rng") else {}))
+
     def strings(self, member: str, *arguments: Any) -> list[str]:
         """What `traits`, `lessons` or `hints` gives."""
         answer = getattr(self.raw, member)(*arguments)

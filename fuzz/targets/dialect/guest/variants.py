@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Sequence
+from random import Random
 from typing import Any
 
 from anyorder_guest import Arranger, Declined, View, paused, place_in, viewing
@@ -143,7 +144,7 @@ def check_output(oracle: DialectOracle, pipeline: PassSequence, before: str, out
         with contextlib.suppress(Exception):
             reply.update(_learnt(oracle.dialect, reply, before, output, learns))
             if reply["failure"] and oracle.dialect.has("faulty_edit"):
-                reply["faulty_edit"] = _faulty_edit(oracle.dialect, pipeline, before)
+                reply["faulty_edit"] = _faulty_edit(oracle, pipeline, before)
     return reply
 
 
@@ -161,8 +162,9 @@ def _verdict(oracle: DialectOracle, before: str, output: Any) -> Data:
     return {"text": after, "changed": changed, "only_relisted": only_relisted, **judgement._asdict()}
 
 
-def _faulty_edit(dialect: CheckedDialect, pipeline: PassSequence, before: str) -> Data | None:
-    found = dialect.raw.faulty_edit(dialect.parse(before), lambda program: pipeline.apply_passes(program, View(None)))
+def _faulty_edit(oracle: DialectOracle, pipeline: PassSequence, before: str) -> Data | None:
+    apply = functools.partial(pipeline.apply_passes, view=View(None))
+    found = oracle.dialect.faulty_edit(oracle.dialect.parse(before), apply, Random(oracle.source.seed))
     if found is None:
         return None
     code, line = found

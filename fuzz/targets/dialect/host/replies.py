@@ -44,8 +44,9 @@ def result_of(reply: Mapping[str, Any], pass_name: str, met_a_set: bool) -> RunR
     if verdict and reply.get("faulty_edit"):
         place = Place.from_data(reply["faulty_edit"])
         verdict = {**verdict, "places": (place,)}
-        if verdict["kind"] == "invalid":
-            verdict["signature"] = f"{verdict.get('signature', 'invalid')} in {place.function}"
+        # One faulty edit may break several of the validator's rules, so the function alone tells its cause.
+        if verdict["kind"] == "invalid" or "signature" not in verdict:
+            verdict["signature"] = f"changed in {place.function}"
     return RunResult(
         applications=(AppliedRewrite(pass_name),) if reply["changed"] else (),
         program=reply["text"],

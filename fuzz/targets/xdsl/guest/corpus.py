@@ -27,7 +27,7 @@ _RUN_LINE = re.compile(r"^[ \t]*//[ \t]*RUN:(.*)$", re.MULTILINE)
 _SEPARATOR = re.compile(r"// -----.*")
 
 
-class Pipeline(NamedTuple):
+class RunLine(NamedTuple):
     """What one RUN line does to its file."""
 
     steps: list[Step]
@@ -67,7 +67,7 @@ def run_commands(text: str) -> list[str]:
     return "\n".join(line.strip() for line in _RUN_LINE.findall(text)).replace("\\\n", " ").splitlines()
 
 
-def pipeline_of(command: str, path: str) -> Pipeline:
+def pipeline_of(command: str, path: str) -> RunLine:
     """The passes that the file goes through, until it meets a tool or a pass that is not registered with xDSL."""
     lexer = shlex.shlex(command, posix=True, punctuation_chars="|&;")
     lexer.whitespace_split, lexer.commenters = True, ""
@@ -79,7 +79,7 @@ def pipeline_of(command: str, path: str) -> Pipeline:
     if tools and tools[0] == ["cat", "%s"]:
         del tools[0]
     elif not tools or not any("%s" in word for word in tools[0]):
-        return Pipeline([], False)
+        return RunLine([], False)
     drivers = itertools.takewhile(lambda tool: "mlir-opt" not in tool[0].lower().replace("_", "-"), tools)
     specs = ",".join(spec for tool in drivers for spec in _pass_arguments(tool))
     try:
@@ -89,7 +89,7 @@ def pipeline_of(command: str, path: str) -> Pipeline:
     folder = os.path.relpath(os.path.dirname(path))
     known = itertools.takewhile(lambda spec: spec.name in RegisteredPasses(), parsed)
     steps = [(spec.name, {name: _in_folder(each, folder) for name, each in options_of(spec).items()}) for spec in known]
-    return Pipeline(steps, any(word.startswith("--split") for word in words))
+    return RunLine(steps, any(word.startswith("--split") for word in words))
 
 
 def _pass_arguments(words: list[str]) -> Iterator[str]:

@@ -8,11 +8,14 @@ from typing import Any
 
 from xdsl.dialects import arith, builtin
 from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.utils.type import get_element_type_or_self
 
+from .interpreter.surroundings import TENSOR_TYPES
 from .programs import Program
 from .reduction import edited
 
-_OUTLETS = ("func.return", "test.op", "memref.store", "affine.store", "printf.print_format")
+_OUTLETS = (".return", ".yield", ".store", ".store_result", ".call", "test.op", "test.termop", ".print_format")
+"""How the names of operations end that hand a value on."""
 
 
 def damaged(program: Program) -> Iterator[Callable[[], Program | None]]:
@@ -20,8 +23,11 @@ def damaged(program: Program) -> Iterator[Callable[[], Program | None]]:
     yield functools.partial(_with_use_before_definition, program)
     ops = list(enumerate(program.module.walk()))[::-1]
     for position, op in ops:
-        if op.operands and (op.name in _OUTLETS or op.name.endswith(".yield")):
-            yield functools.partial(edited, program, _add_one_to_operand, position)
+        for index, kind in enumerate(op.operand_types) if op.name.endswith(_OUTLETS) else ():
+            if kind.name in TENSOR_TYPES or isinstance(
+                kind, (builtin.AnyFloat, builtin.IntegerType, builtin.IndexType)
+            ):
+                yield functools.partial(edited, program, add_to_operand, position, index, 1)
     for position, op in ops[:-1]:
         if not op.results:
             yield functools.partial(edited, program, Rewriter.erase_op, position)
@@ -35,11 +41,15 @@ def _with_use_before_definition(program: Program) -> Program:
     return Program(module)
 
 
-def _add_one_to_operand(op: Any) -> None:
-    value = op.operands[0]
-    if isinstance(value.type, builtin.AnyFloat):
-        total = arith.AddfOp(value, one := arith.ConstantOp(builtin.FloatAttr(1.0, value.type)))
+def add_to_operand(op: Any, index: int, number: int) -> None:
+    """Raises unless that operand is a number, or a tensor or vector of numbers."""
+    value = op.operands[index]
+    is_float = isinstance(get_element_type_or_self(value.type), builtin.AnyFloat)
+    if value.type.name in TENSOR_TYPES:
+        attribute = builtin.DenseIntOrFPElementsAttr.from_list(value.type, [number])
     else:
-        total = arith.AddiOp(value, one := arith.ConstantOp(builtin.IntegerAttr(1, value.type)))
-    Rewriter.insert_op([one, total], InsertPoint.before(op))
-    op.operands[0] = total.result
+        attribute = (builtin.FloatAttr if is_float else builtin.IntegerAttr)(number, value.type)
+    constant = arith.ConstantOp(attribute)
+    total = arith.AddfOp(value, constant) if is_float else arith.AddiOp(value, constant)
+    Rewriter.insert_op([constant, total], InsertPoint.before(op))
+    op.operands[index] = total.result

@@ -12,8 +12,9 @@ from xdsl.utils.exceptions import DiagnosticException
 
 from anyorder_guest import Call, Declined, Role
 
-from . import corpus, damage, edit_log, listings, passes, programs, reduction, running, script
+from . import corpus, damage, edit_log, listings, mutation, passes, programs, reduction, script
 from .dominance import check_dominance
+from .interpreter import Behaviour, NotRunnable
 from .programs import Program
 
 _APPLYING = ("apply", "apply_to_clone", "rewrite_module")
@@ -40,6 +41,7 @@ class Xdsl:
     present = staticmethod(listings.present)
     viewing = staticmethod(listings.viewing)
     as_pass = staticmethod(passes.as_pass)
+    mutate = staticmethod(mutation.near_miss)
     size = staticmethod(reduction.size)
     smaller = staticmethod(reduction.smaller)
     export = staticmethod(script.files)
@@ -54,16 +56,24 @@ class Xdsl:
         program.module.verify()
         check_dominance(program.module)
 
-    def faulty_edit(self, before: Program, apply: Callable[[Program], object]) -> edit_log.Line | None:
-        return edit_log.faulty_line(before.module, lambda: apply(before))
+    def faulty_edit(self, before: Program, apply: Callable[[Program], object], rng: Random) -> edit_log.Line | None:
+        output = programs.copy(before)
+        line = edit_log.DominanceLog(output.module).faulty_line(lambda: apply(output))
+        try:
+            self.validate(output)
+        except Exception:
+            return line
+        return edit_log.ResultLog(before.module, script.input_seed(rng)).faulty_line(lambda: apply(before))
 
     def compare(self, before: Program, after: Program, rng: Random) -> str | None:
-        seed, known = script.input_seed(rng), before.analyses.runs
+        seed, known = script.input_seed(rng), before.analyses.behaviours
+        if after.may_compute_otherwise:
+            raise Declined
         try:
             if seed not in known:
-                known[seed] = running.expected_runs(before.module, seed)
-            return None if after is before else running.first_difference(known[seed], after.module, seed)
-        except running.NotRunnable:
+                known[seed] = Behaviour(before.module, seed)
+            return None if after is before else known[seed].difference(after.module)
+        except NotRunnable:
             raise Declined from None
 
     def damage(self, program: Program, rng: Random) -> Any:

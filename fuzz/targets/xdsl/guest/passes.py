@@ -21,6 +21,8 @@ _EXTERNAL = ("mlir-opt",)
 """These hand the module to another program."""
 _POSITIONS = ("op_index", "operation_index", "matched_operation_index")
 """These options pick an operation by its position, where another listing has another one."""
+_CHANGING_RESULTS = ("apply-pdl", "apply-eqsat-pdl", "distribute-stencil", "stencil-shape-minimize")
+"""How the names of passes begin that apply whatever rewrites they are given, or that shrink a stencil's domain."""
 
 
 class RegisteredPasses(Mapping[str, Callable[..., None]]):
@@ -74,6 +76,7 @@ def _with_options(pass_class: Any) -> Callable[..., None]:
 def _apply(instance: Any, program: Program) -> None:
     if program.has_moved and any(getattr(instance, name, None) is not None for name in _POSITIONS):
         raise Declined
+    program.may_compute_otherwise |= instance.name.startswith(_CHANGING_RESULTS)
     try:
         instance.apply(context().clone(), program.module)
     except OutOfRegisters:  # Another listing keeps other values alive at once, and may well need more.

@@ -26,7 +26,7 @@ class Analyses:
 
     needs: list[list[list[int]]] | None = None
     """For each operation of each block, the positions of those that must come earlier."""
-    runs: dict[int, Any] = field(default_factory=dict)
+    behaviours: dict[int, Any] = field(default_factory=dict)
     """What it computes, by the seed of its inputs."""
 
 
@@ -40,6 +40,8 @@ class Program:
     analyses: Analyses = field(default_factory=Analyses)
     has_moved: bool = False
     """Whether its operations are listed otherwise than they were written."""
+    may_compute_otherwise: bool = False
+    """Whether it has been through a pass that is not meant to keep its results."""
 
 
 @functools.cache

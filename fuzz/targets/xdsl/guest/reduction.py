@@ -31,7 +31,7 @@ def size(program: Program) -> tuple[int, int]:
 def smaller(program: Program) -> Iterator[Callable[[], Program | None]]:
     """Each kind of edit is tried everywhere before the next, and on users before what they use."""
     ops = list(enumerate(program.module.walk()))
-    inner_last = sorted(ops, key=lambda each: (_depth(each[1]), -each[0]))
+    inner_last = sorted(ops, key=lambda each: (depth_of(each[1]), -each[0]))
     for edits_of in (_bulk_removals, _removals, _replacements, _trimmings):
         for position, op in inner_last:
             for edit, *arguments in edits_of(op):
@@ -42,7 +42,10 @@ def edited(program: Program, edit: Callable[..., object], position: int, *argume
     """A copy with the operation at that position edited. None if the edit does not fit, or leaves it invalid."""
     module = program.module.clone()
     try:
-        edit(list(module.walk())[position], *arguments)
+        chosen = list(module.walk())[position]
+        if _is_implied(chosen):
+            return None
+        edit(chosen, *arguments)
         for op in module.walk():
             _update_function_type(op)
         module.verify()
@@ -52,8 +55,13 @@ def edited(program: Program, edit: Callable[..., object], position: int, *argume
     return Program(module)
 
 
-def _depth(op: Any) -> int:
-    return 0 if op.parent is None else 1 + _depth(op.parent_op())
+def _is_implied(op: Any) -> bool:
+    """The body of an operation such as `linalg.matmul` follows from its name, and passes do not read it."""
+    return hasattr(op.parent_op(), "get_hidden_region")
+
+
+def depth_of(op: Any) -> int:
+    return 0 if op.parent is None else 1 + depth_of(op.parent_op())
 
 
 def _is_terminator(op: Any) -> bool:

@@ -41,7 +41,7 @@ PASS, OPTIONS, KIND = {name!r}, {options!r}, {kind!r}
 PROGRAM = {program}
 '''
 
-_END = """\
+_MAIN = """\
 def load_pass():
     if ":" in PASS:
         module, _, name = PASS.partition(":")
@@ -96,8 +96,11 @@ def main():
         return 1
     print("the defect does not show")
     return 0
+"""
 
+_CHECKS_FOLLOW = "# The rest judges the output. It is the same for every defect of this kind.\n"
 
+_END = """\
 if __name__ == "__main__":
     try:
         sys.exit(main())
@@ -106,9 +109,16 @@ if __name__ == "__main__":
         sys.exit(2)
 """
 
+_INTERPRETER = (
+    *("values", "surroundings", "machine"),
+    *("arithmetic", "control", "memory", "structured", "stencils", "vectors"),
+    "comparison",
+)
+"""Its modules, each after those that it imports."""
+
 _COMPARING = """\
-        if difference := first_difference(expected, module, {seed}):
-            print(f"{{module}}\\nthe output computes something else: {{difference}}")
+        if difference := expected.difference(module):
+            print(f"{module}\\nthe output computes something else: {difference}")
             return 1
 """
 
@@ -141,7 +151,7 @@ def _script(program: Program, text: str, pass_name: str, finding: Mapping[str, A
     if use_orders:
         modules.append("use_lists")
     if is_wrong:
-        modules.append("running")
+        modules += [f"interpreter/{name}" for name in _INTERPRETER]
     imports, bodies = zip(*map(_source_of, modules), strict=True)
     start = _START.format(
         imports="".join(f"    {line}\n" for line in dict.fromkeys(line for each in imports for line in each)),
@@ -151,18 +161,19 @@ def _script(program: Program, text: str, pass_name: str, finding: Mapping[str, A
         program=repr(text) if "'''" in text else f"r'''\n{text}'''",
     )
     seed = input_seed(Random(finding["seed"]))
-    end = _END.format(
+    main = _MAIN.format(
         keywords=finding["options"],
         reordering=f"    impose_orders(module, {use_orders})\n" if use_orders else "",
-        expecting=f"        expected = expected_runs(module, {seed})\n" if is_wrong else "",
-        comparing=_COMPARING.format(seed=seed) if is_wrong else "",
+        expecting=f"        expected = Behaviour(module, {seed})\n" if is_wrong else "",
+        comparing=_COMPARING if is_wrong else "",
     )
-    return "\n\n".join([start, *bodies, end])
+    return "\n\n".join([start, main, _CHECKS_FOLLOW, *bodies, _END])
 
 
 def _source_of(module: str) -> tuple[list[str], str]:
     """The imports of one of our modules, and what follows them. So a script judges exactly as the campaign did."""
-    source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
+    source = (Path(__file__).parent / f"{module}.py").read_text(encoding="utf-8")
     imports = [node for node in ast.parse(source).body if isinstance(node, (ast.Import, ast.ImportFrom))]
     body = "\n".join(source.splitlines()[imports[-1].end_lineno :]).strip()
-    return [ast.unparse(node) for node in imports if getattr(node, "module", "") != "__future__"], body + "\n"
+    absolute = (node for node in imports if not getattr(node, "level", 0))
+    return [ast.unparse(node) for node in absolute if getattr(node, "module", "") != "__future__"], body + "\n"
