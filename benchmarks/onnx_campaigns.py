@@ -6,10 +6,12 @@ import json
 import os
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from random import Random
+from statistics import median
 
 import click
 import psutil
@@ -33,6 +35,7 @@ MODELS = {"onnxscript": 80, "onnxslim": 60, "onnxoptimizer": 240, "onnxsim": 80,
 """About five CPU seconds' worth."""
 
 python_option = click.option("--python", required=True, help="An interpreter with the tools.")
+runs_option = click.option("--runs", default=3, show_default=True, help="Each figure is their median.")
 
 
 @click.group()
@@ -40,54 +43,72 @@ def main() -> None:
     pass
 
 
+def _median_and_range(ratios: Sequence[float]) -> str:
+    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def _rates(python: str, tool: str, seeds: range) -> tuple[float, float, float]:
+    """Variants per CPU second of the search and of the bare loop, and the share in which the tool changed the model."""
+    with closing(OnnxBackend(TargetSpec("onnx", (tool,), python=python, compile=False))) as target:
+        target.describe()
+        recipes, began = tuple(Recipe(seed, seed) for seed in seeds), cpu_seconds()
+        tally = Searcher(Executor(target), Search(recipes, {tool: 1.0})).run().tally
+        seconds = cpu_seconds() - began
+        texts = [target.make_program(seed).text for seed in seeds]
+    task = json.dumps([tool, round(tally.variants / len(texts)), texts])
+    said = subprocess.check_output([python, BARE_LOOP], input=task, text=True)
+    bare_variants, bare_seconds = json.loads(said.splitlines()[-1])
+    return tally.variants / seconds, bare_variants / bare_seconds, tally.tested / tally.variants
+
+
 @main.command()
 @python_option
+@runs_option
 @click.argument("tools", nargs=-1)
-def speed(python: str, tools: tuple[str, ...]) -> None:
-    """Variants per CPU second on the same models. Only the search pays for learning from them and naming rules."""
+def speed(python: str, runs: int, tools: tuple[str, ...]) -> None:
+    """Variants per CPU second on the same models. Only the search pays for making them, learning and naming rules."""
     for tool in tools or MODELS:
-        with closing(OnnxBackend(TargetSpec("onnx", (tool,), python=python, compile=False))) as target:
-            target.describe()
-            recipes, began = tuple(Recipe(seed, seed) for seed in range(MODELS[tool])), cpu_seconds()
-            tally = Searcher(Executor(target), Search(recipes, {tool: 1.0})).run().tally
-            seconds = cpu_seconds() - began
-            texts = [target.make_program(each.seed).text for each in recipes]
-            making = cpu_seconds() - began - seconds
-        listings = round(tally.variants / len(texts))
-        task = json.dumps([tool, listings, texts])
-        said = subprocess.check_output([python, BARE_LOOP], input=task, text=True)
-        variants, bare_seconds = json.loads(said.splitlines()[-1])
-        ours, whole, bare = tally.variants / (seconds - making), tally.variants / seconds, variants / bare_seconds
-        click.echo(
-            f"{tool:14} search {ours:4.0f}  bare {bare:4.0f}  ratio {ours / bare:.2f}  "
-            f"with making the models {whole / bare:.2f}  rewritten {tally.tested / tally.variants:.0%}"
-        )
+        count = MODELS[tool]
+        rates = [_rates(python, tool, range(run * count, (run + 1) * count)) for run in range(runs)]
+        ours, bare, rewritten = map(median, zip(*rates, strict=True))
+        ratio = _median_and_range([search / loop for search, loop, _ in rates])
+        click.echo(f"{tool:14} search {ours:4.0f}  bare {bare:4.0f}  ratio {ratio}  rewritten {rewritten:.0%}")
+
+
+def _seconds_per_variant(python: str, tool: str, model: Path, listings: int) -> tuple[float, float]:
+    """With the seconds that are paid once, for reading the weights and making up inputs."""
+    with closing(OnnxBackend(TargetSpec("onnx", (tool,), python=python, compile=False))) as target:
+        target.effort = replace(target.effort, listings_per_turn=listings - 1, orders=0)
+        [subject], began = target.load(model), cpu_seconds()
+        target.oracle_for(replace(subject, inputs={"seed": 1}))
+        once = cpu_seconds() - began
+        recipe = Recipe(0, 1, subject, rounds=((tool,),), entry=0, presents_idle=True)
+        result = Searcher(Executor(target), Search((recipe,), {tool: 1.0}, turn=3600, cover=False)).run()
+        if not result.programs[0].compared:
+            raise click.ClickException(f"the outputs of {tool} were not compared: {result.programs[0]}")
+        return (cpu_seconds() - began - once) / result.tally.variants, once
 
 
 @main.command()
 @python_option
+@runs_option
 @click.option("--listings", default=4, show_default=True)
 @click.argument("model", type=click.Path(exists=True, path_type=Path))
 @click.argument("tools", nargs=-1)
-def whole(python: str, listings: int, model: Path, tools: tuple[str, ...]) -> None:
-    """CPU seconds for one variant of a whole text model. A search also pays, once, for making up its inputs."""
+def whole(python: str, runs: int, listings: int, model: Path, tools: tuple[str, ...]) -> None:
+    """CPU seconds for one variant of a whole model whose inputs are tokens."""
     for tool in tools or MODELS:
-        with closing(OnnxBackend(TargetSpec("onnx", (tool,), python=python, compile=False))) as target:
-            target.effort = replace(target.effort, listings_per_turn=listings - 1, orders=0)
-            [subject], began = target.load(model), cpu_seconds()
-            target.oracle_for(replace(subject, inputs={"seed": 1}))
-            once = cpu_seconds() - began
-            recipe = Recipe(0, 1, subject, rounds=((tool,),), entry=0, presents_idle=True)
-            result = Searcher(Executor(target), Search((recipe,), {tool: 1.0}, turn=3600, cover=False)).run()
-            ours = (cpu_seconds() - began - once) / result.tally.variants
-        command = [python, BARE_LOOP, tool, str(listings), model]
-        bare, tuned = (
-            float(subprocess.check_output(command, env=os.environ | env).split()[-1]) for env in ({}, MALLOC)
-        )
-        verdict = "compared" if result.programs[0].compared else f"NOT compared: {result.programs[0]}"
+        command, times = [python, str(BARE_LOOP), tool, str(listings), str(model)], []
+        for _ in range(runs):
+            searched = _seconds_per_variant(python, tool, model, listings)
+            said = (subprocess.check_output(command, env=os.environ | settings) for settings in ({}, MALLOC))
+            times.append((*searched, *(float(each.split()[-1]) for each in said)))
+        ours, once, bare, _ = map(median, zip(*times, strict=True))
+        ratio = _median_and_range([search / loop for search, _, loop, _ in times])
+        to_tuned = _median_and_range([search / tuned for search, _, _, tuned in times])
         click.echo(
-            f"{tool:14} search {ours:.2f}  bare {bare:.2f}  ratio {ours / bare:.2f}  "
-            f"to a bare loop that reuses memory {ours / tuned:.2f}  once {once:.1f}  {verdict}"
+            f"{tool:14} search {ours:.2f}  bare {bare:.2f}  ratio {ratio}  "
+            f"to a bare loop that reuses memory {to_tuned}  once {once:.1f}"
         )
 
 
@@ -118,13 +139,11 @@ class UntilEveryRow(Observer):
 @click.argument("model", type=click.Path(exists=True, path_type=Path))
 @click.argument("tools", nargs=-1)
 def rows(python: str, jobs: int, model: Path, tools: tuple[str, ...]) -> None:
-    """How long a campaign takes to give a model its row for each tool."""
+    """How long a campaign with the default time takes to give a model its row for each tool."""
     spec, observer = TargetSpec("onnx", tools, python=python), UntilEveryRow()
     with tempfile.TemporaryDirectory() as out:
-        report = run_campaign(Settings(spec, seed=1, seconds=900, corpus=(model,), jobs=jobs, out=Path(out)), observer)
-    click.echo(
-        f"{report.status} after {report.details['seconds']} s; the largest process had {observer.megabytes:.0f} MiB"
-    )
+        report = run_campaign(Settings(spec, seed=1, corpus=(model,), jobs=jobs, out=Path(out)), observer)
+    click.echo(f"stopped after {report.details['seconds']} s; the largest process had {observer.megabytes:.0f} MiB")
     for line in (*(f"{each.summary}: {each.difference}" for each in report.findings), *report.notes):
         click.echo(line)
 

@@ -34,7 +34,7 @@ def _constants(model: ModelProto) -> Constants:
         if node.op_type == "Constant":
             value = helper.get_attribute_value(node.attribute[0])
             found[node.output[0]] = sample(value) if node.attribute[0].name == "value" else tuple(np.ravel(value))
-        elif not subgraphs(node) and all(name in found for name in node.input if name):
+        elif not subgraphs(node) and all(name in found for name in node.input[:] if name):
             found |= dict.fromkeys(node.output)
     return found
 
@@ -42,7 +42,7 @@ def _constants(model: ModelProto) -> Constants:
 def _content(node: NodeProto, constants: Constants, opset: int) -> tuple[Any, ...]:
     """Tools rename values and spell out defaults, and neither is a rule firing."""
     settings = [each for each in settings_of(node) if each not in _defaults(node.op_type, opset)]
-    return node.op_type, tuple(settings), tuple(constants.get(name, "varies") for name in node.input if name)
+    return node.op_type, tuple(settings), tuple(constants.get(name, "varies") for name in node.input[:] if name)
 
 
 def _value(attribute: Any) -> str:
@@ -50,7 +50,7 @@ def _value(attribute: Any) -> str:
 
 
 def settings_of(node: NodeProto) -> list[tuple[str, str]]:
-    return sorted((each.name, _value(each)) for each in node.attribute)
+    return sorted((each.name, _value(each)) for each in node.attribute[:])
 
 
 @functools.cache
@@ -61,7 +61,7 @@ def _defaults(operator: str, opset: int) -> frozenset[tuple[str, str]]:
 
 def _live(model: ModelProto, constants: Constants) -> list[tuple[NodeProto, tuple[Any, ...]]]:
     read, opset = set(read_in(model.graph)), opset_of(model)
-    nodes = [node for node in all_nodes(model.graph) if not read.isdisjoint(node.output)]
+    nodes = [node for node in all_nodes(model.graph) if not read.isdisjoint(node.output[:])]
     return [(node, _content(node, constants, opset)) for node in nodes if node.output[0] not in constants]
 
 
@@ -113,15 +113,15 @@ def _teaching(model: ModelProto, constants: Constants) -> set[str]:
     nodes = all_nodes(model.graph)
     needed = {value.name for graph in all_graphs(model.graph) for value in graph.output}
     for node in (node for graph in reversed([*all_graphs(model.graph)]) for node in reversed(graph.node)):
-        if node.op_type not in _MEASURES and not needed.isdisjoint(node.output):
-            needed.update(node.input)
+        if node.op_type not in _MEASURES and not needed.isdisjoint(node.output[:]):
+            needed.update(node.input[:])
     foldable = {name for name, value in constants.items() if value is None}
     for node in nodes:
         if node.op_type in _MEASURES or (node.input and foldable.issuperset(node.input[:1])):
             foldable.update(node.output)
     twins = Counter((node.op_type, *node.input[:1]) for node in nodes)
     alone = (node for node in nodes if twins[(node.op_type, *node.input[:1])] == 1 and not subgraphs(node))
-    return {node.output[0] for node in alone if foldable.isdisjoint([*node.input, *node.output])} & needed
+    return {node.output[0] for node in alone if foldable.isdisjoint(node.input[:] + node.output[:])} & needed
 
 
 def lessons(before: ModelProto, after: ModelProto) -> Iterator[str]:

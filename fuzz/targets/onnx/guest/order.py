@@ -39,8 +39,8 @@ class Dependencies:
         }
         """Those of the subgraphs, by the position of the node that holds them."""
         labels = list(map(node_label, nodes))
-        makers = {name: label for node, label in zip(nodes, labels, strict=True) for name in node.output if name}
-        mentioned = [list(node.input) for node in nodes]
+        makers = {name: label for node, label in zip(nodes, labels, strict=True) for name in node.output[:] if name}
+        mentioned = [node.input[:] for node in nodes]
         # A subgraph may define a name only while the graph around it has not, so its node must stay earlier.
         definers: dict[str, list[str]] = {}
         for position in self.inner:
@@ -92,7 +92,9 @@ def node_label(node: Any) -> str:
 def _subgraphs(node: Any) -> list[tuple[str, Any]]:
     """Each with the name of its attribute."""
     return [
-        (each.name, inner) for each in node.attribute for inner in ([each.g] if each.HasField("g") else each.graphs)
+        (each.name, inner)
+        for each in node.attribute[:]
+        for inner in ([each.g] if each.HasField("g") else each.graphs[:])
     ]
 
 

@@ -312,6 +312,6 @@ class Draft:
         tensor = inferred.tensor_type
         if shape is None:
             require(tensor.HasField("shape"))
-            shape = tuple([dim.dim_value if dim.HasField("dim_value") else -1 for dim in tensor.shape.dim])
+            shape = tuple([dim.dim_value if dim.HasField("dim_value") else -1 for dim in tensor.shape.dim[:]])
         require(min(shape, default=0) >= 0 and len(shape) <= _MOST_AXES and math.prod(shape) <= self.most_elements)
         return Term(name, tensor.elem_type, tuple(shape))
