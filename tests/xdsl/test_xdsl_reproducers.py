@@ -19,8 +19,9 @@ def test_the_manual_lists_each_one_and_each_is_small():
     for name in listed:
         finding = Reproducer.load(SAVED / f"{name}.toml").finding
         assert finding.nodes <= 8
-        assert (SAVED / name / "test.mlir").read_text().startswith(f"// RUN: xdsl-opt %s -p {finding.pass_name}\n")
-        assert (SAVED / name / "reproduce.py").read_text() in (SAVED / name / "report.md").read_text()
+        assert re.match(rf"// RUN: xdsl-opt %s -p '?{finding.pass_name}\b", (SAVED / name / "test.mlir").read_text())
+        script, report = ((SAVED / name / file).read_text() for file in ("reproduce.py", "report.md"))
+        assert ("Run the attached reproduce" if finding.kind == "wrong" else script) in report
 
 
 @pytest.mark.slow
@@ -32,6 +33,6 @@ def test_it_replays_with_its_swap_and_the_first_faulty_rewrite(xdsl_python):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["dsd-length-defined-between", "min-negates-in-set-order"])
+@pytest.mark.parametrize("name", ["dsd-length-defined-between", "min-negates-in-set-order", "combine-stored-too-early"])
 def test_its_script_shows_it(xdsl_python, name):
     assert subprocess.run([xdsl_python, SAVED / name / "reproduce.py"], capture_output=True).returncode == 1

@@ -8,15 +8,14 @@ from pathlib import PurePath
 from anyorder.fuzz.model import Evidence
 from anyorder.harness.reports.bug_report import Block, BugReport, CodeBlock
 
+_LONGEST_QUOTE = 30_000
+"""In characters. GitHub refuses an issue of more than 65,536."""
+
 
 def bug_report(evidence: Evidence, program: str, files: Mapping[str, str], versions: Mapping[str, str]) -> str:
     """`program` is the failing listing. Of the class's exported `files`, those named `reproduce.*` are quoted."""
     finding = evidence.reported
-    steps: list[Block] = [
-        CodeBlock(text, "python" if name.endswith(".py") else "text")
-        for name, text in files.items()
-        if PurePath(name).stem == "reproduce"
-    ]
+    steps = [_step(name, text) for name, text in files.items() if PurePath(name).stem == "reproduce"]
     when: list[Block] = []
     if swap := finding.swap:
         when = [
@@ -34,3 +33,9 @@ def bug_report(evidence: Evidence, program: str, files: Mapping[str, str], versi
         versions=versions,
     )
     return report.to_markdown()
+
+
+def _step(name: str, text: str) -> Block:
+    if len(text) > _LONGEST_QUOTE:
+        return f"Run the attached {name}, which is too long to quote."
+    return CodeBlock(text, "python" if name.endswith(".py") else "text")

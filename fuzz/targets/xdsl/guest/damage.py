@@ -14,7 +14,17 @@ from .interpreter.surroundings import TENSOR_TYPES
 from .programs import Program
 from .reduction import edited
 
-_OUTLETS = (".return", ".yield", ".store", ".store_result", ".call", "test.op", "test.termop", ".print_format")
+_OUTLETS = (
+    ".return",
+    ".yield",
+    ".store",
+    ".store_result",
+    ".call",
+    "test.op",
+    ".termop",
+    ".unregistered",
+    ".print_format",
+)
 """How the names of operations end that hand a value on."""
 
 

@@ -90,8 +90,8 @@ class ResultLog(EditLog):
     def _note(self, edited: Any) -> None:
         super()._note(edited)
         callers = (frame for frame, _ in traceback.walk_stack(sys._getframe()) if not _is_plumbing(frame))
-        patterns = [frame.f_code for frame in callers if frame.f_code.co_name == "match_and_rewrite"]
-        self._patterns[patterns[-1] if patterns else None] = None
+        patterns = (frame.f_code for frame in callers if frame.f_code.co_name == "match_and_rewrite")
+        self._patterns[next(patterns, None)] = None
 
     def _check(self) -> None:
         patterns, self._patterns = list(self._patterns), {}

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ast
 import shlex
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -154,7 +155,7 @@ def _script(program: Program, text: str, pass_name: str, finding: Mapping[str, A
         modules += [f"interpreter/{name}" for name in _INTERPRETER]
     imports, bodies = zip(*map(_source_of, modules), strict=True)
     start = _START.format(
-        imports="".join(f"    {line}\n" for line in dict.fromkeys(line for each in imports for line in each)),
+        imports="".join(f"    {line}\n" for line in _merged(node for each in imports for node in each)),
         name=pass_name,
         options=spec_of(pass_name, finding["options"]).parameters,
         kind=finding["kind"],
@@ -170,10 +171,19 @@ def _script(program: Program, text: str, pass_name: str, finding: Mapping[str, A
     return "\n\n".join([start, main, _CHECKS_FOLLOW, *bodies, _END])
 
 
-def _source_of(module: str) -> tuple[list[str], str]:
+def _source_of(module: str) -> tuple[list[ast.Import | ast.ImportFrom], str]:
     """The imports of one of our modules, and what follows them. So a script judges exactly as the campaign did."""
     source = (Path(__file__).parent / f"{module}.py").read_text(encoding="utf-8")
     imports = [node for node in ast.parse(source).body if isinstance(node, (ast.Import, ast.ImportFrom))]
-    body = "\n".join(source.splitlines()[imports[-1].end_lineno :]).strip()
-    absolute = (node for node in imports if not getattr(node, "level", 0))
-    return [ast.unparse(node) for node in absolute if getattr(node, "module", "") != "__future__"], body + "\n"
+    return imports, "\n".join(source.splitlines()[imports[-1].end_lineno :]).strip() + "\n"
+
+
+def _merged(imports: Iterable[ast.Import | ast.ImportFrom]) -> list[str]:
+    """One line for each module, without those whose source the script holds."""
+    names: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for node in imports:
+        if isinstance(node, ast.Import):
+            names[ast.unparse(node)] = {}
+        elif not node.level and node.module != "__future__":
+            names[f"from {node.module} import "].update(dict.fromkeys(each.name for each in node.names))
+    return [start + ", ".join(imported) for start, imported in names.items()]

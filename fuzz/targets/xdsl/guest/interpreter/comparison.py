@@ -113,6 +113,7 @@ class Comparison:
 
     def __init__(self, expected: Surroundings, actual: Surroundings) -> None:
         self.has_a_number = False
+        """Whether a number was compared in a place where another one would be a certain difference."""
         self.is_open = False
         """Whether they may differ in something that could not be compared."""
         expected.steps_left = actual.steps_left = MOST_STEPS_OF_OUTPUT  # Elements of arrays are computed only now.
@@ -127,12 +128,15 @@ class Comparison:
                 yield f"{new.name} comes in the place of {old.name}"
             if len(old.types) != len(new.types) or not all(map(are_alike, old.types, new.types)):
                 raise NotRunnable
+            had_a_number = self.has_a_number
             for position, (right, given) in enumerate(zip(old.values, new.values, strict=True)):
                 what = f"result {position}" if old.name == RETURN else f"operand {position} of {old.name}"
                 for found in self._between(what, right, given):
                     if not old.is_understood:
                         raise NotRunnable
                     yield found
+            if not old.is_understood:
+                self.has_a_number = had_a_number
         for name, old_buffer in expected.buffers.items():
             if (new_buffer := actual.buffers.get(name)) is None:
                 self.is_open |= bool(old_buffer.storage.written)
