@@ -180,7 +180,7 @@ def memory(variants: int = 10_000) -> None:
     sizes: dict[int, float] = {}
 
     def sample(stage: str, done: int, total: int) -> None:
-        if stage == "warm orders" and (done == variants // 10 or done == total):
+        if stage == "trying orders" and (done == variants // 10 or done == total):
             sizes[done] = megabytes()
 
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

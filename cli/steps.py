@@ -45,7 +45,7 @@ class Steps:
             for application in self.applications(driver):
                 trace.record(application.pass_name, application.changes)
         except Exception as error:  # A faulty pass may raise anything, and leaves no program that is worth showing.
-            advice = f"; --first {len(trace.steps)} stops before that" if trace.steps else ""
+            advice = f"; --first {len(trace.steps)} stops before the rewrite that raised" if trace.steps else ""
             raise UsageError(f"{driver.running} raised {type(error).__name__}: {error}{advice}") from None
         return result, trace
 
@@ -57,5 +57,5 @@ def step_options(**of_passes: Any) -> Callable[[Callable[..., int]], Callable[..
         Steps,
         click.option("--passes", multiple=True, metavar="A,B", **of_passes),
         click.option("--plant", "plants", multiple=True, metavar="FAULT", help="Plant a fault in a pass."),
-        click.option("--first", type=click.IntRange(1), metavar="N", help="Stop after N applications."),
+        click.option("--first", type=click.IntRange(1), metavar="N", help="Stop after N rewrites."),
     )

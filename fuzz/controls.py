@@ -41,5 +41,5 @@ def why_blind(controls: Iterable[Control]) -> str | None:
     if not required and len(missed) < len(tried):
         return None
     first = (required or missed)[0]
-    reason = f"the comparison does not notice {first.damage}"
+    reason = f"a wrong result could go unnoticed, since the comparison missed a deliberate error ({first.damage})"
     return f"{reason}: {first.explanation}" if first.explanation else reason

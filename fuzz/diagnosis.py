@@ -22,7 +22,7 @@ _EFFECTS = {
     "hang": "does not end",
     "invalid": "leaves an invalid program",
     "wrong": "changes what the program computes",
-    "race": "leaves two conflicting accesses with no order between them",
+    "race": "leaves a data race: two conflicting accesses with no order between them",
     "divergent": "gives two different outputs for one program",
 }
 _RESEEDING_EFFORT = 8

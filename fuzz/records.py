@@ -48,7 +48,7 @@ def _read(file: Path) -> _Record:
         if data["format"] != _FORMAT:
             raise ValueError(f"its format is {data['format']!r}, and this release reads {_FORMAT}")
         if unknown := data.keys() - {"format", "passes", "inputs"}:
-            raise ValueError(f"the key {min(unknown)!r} is none of format, passes and inputs")
+            raise ValueError(f"unknown key {min(unknown)!r}; the keys are format, passes and inputs")
         passes = [RecordedPass(**each) for each in data.get("passes", ())]
         for each in passes:
             if not all(isinstance(text, str) for text in (each.name, each.folder, *each.options.values())):
@@ -56,7 +56,9 @@ def _read(file: Path) -> _Record:
             for text in each.options.values():
                 ast.literal_eval(text)
     except (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError, MemoryError) as error:
-        raise Unusable(f"{file.name} is no record of passes ({type(error).__name__}: {error})") from error
+        raise Unusable(
+            f"{file.name} is not a valid file from `anyorder record` ({type(error).__name__}: {error})"
+        ) from error
     return _Record(passes, data.get("inputs"))
 
 

@@ -112,5 +112,8 @@ class _PassReplay(Replay):
         if verdict.unjudged:
             return f"its output gets no verdict: {next(iter(verdict.unjudged.values()))}"
         if verdict.validated and self._recorded.failure.kind in ("wrong", "race"):
-            return "it was a wrong result, but the target now only validates outputs"
+            return (
+                "the finding is a wrong result, "
+                "but the target now only validates outputs and cannot compare their results"
+            )
         return None

@@ -13,7 +13,7 @@ from anyorder.fuzz.model import Dependence, Evidence, RunResult, Unusable
 from anyorder.fuzz.reducer import Reducer
 from anyorder.harness.findings import finding_id
 
-UNREDUCED = "saved as it was found, and not yet reduced or blamed; `anyorder reduce` on its reproducer does that"
+UNREDUCED = "not yet reduced or traced to a line; run `anyorder reduce` on its reproducer to do both"
 REDUCTION_SECONDS = 60.0
 """For one failure in a campaign."""
 _THOROUGH = 3
@@ -40,7 +40,7 @@ def triage(executor: Executor, seen: Evidence, seconds: float | None) -> TriageR
     try:
         evidence = reproduce_alone(executor, seen)
         if evidence is None:
-            note = f"{_title(seen)} did not come back in a process of its own: {seen.failure.message}"
+            note = f"{_title(seen)} was seen once, but did not happen again in a new process: {seen.failure.message}"
             # A busy machine explains a hang, and a counter that names things explains two outputs.
             return TriageResult(note=note, is_left_open=seen.failure.kind not in ("hang", "divergent"))
         is_reduced, nodes_as_found = False, executor.target.case_size(evidence.case)[0]

@@ -15,7 +15,7 @@ Need = Literal["required", "most", "optional"]
 - `optional`: the row is only listed.
 """
 
-NOT_REACHED = "the run ended before its turn"
+NOT_REACHED = "the run ended before it was tested"
 _WEAKEST_FIRST: tuple[Need, ...] = ("optional", "most", "required")
 
 

@@ -26,7 +26,7 @@ def unloadable(target: str, reason: str, missing_module: str | None) -> UsageErr
     """`reason` says what loading the target raised, and `missing_module` which module it could not find, if any."""
     own_module = re.split(r"[.:]", target.rpartition("/")[2])[0]
     if missing_module and missing_module.partition(".")[0] != own_module:
-        return MissingPackage("target", f"{target}: {reason}; --python names an interpreter that has it")
+        return MissingPackage("target", f"{target}: {reason}; use --python to name an interpreter that has it")
     return OptionError("target", f"{target}: {reason}")
 
 

@@ -72,7 +72,9 @@ class Replay(ABC):
     def verdict(self, path: Path) -> Report:
         """The report holds one finding if the recorded cause still fails. Its account has one row, for `path`."""
         if missing := ", ".join(self.reproducer.missing_variables):
-            return cannot_replay(path, f"it was found with values from the environment; set {missing} to replay it")
+            return cannot_replay(
+                path, f"it needs environment variables whose values were not saved; set {missing} to replay it"
+            )
         old, as_recorded = self.reproducer.finding, self._same_cause(self.run_recorded())
         found = as_recorded or self._same_cause(self.search()) or self.in_every_order()
         others = tuple(self._others.values())

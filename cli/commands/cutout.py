@@ -20,10 +20,10 @@ _INCONCLUSIVE = 3
 
 @click.command()
 @click.argument("file", type=FILE)
-@click.option("--nodes", multiple=True, metavar="n1,s2", help="Cut round these nodes and states.")
-@step_options(help="Cut round what these passes would change.")
+@click.option("--nodes", multiple=True, metavar="n1,s2", help="Cut out the region around these nodes and states.")
+@step_options(help="Cut out the region that these passes would change.")
 @click.option("-o", "--output", type=FILE, help="Write the cutout to this file instead of printing it.")
-@click.option("--save-inputs", type=FILE, help="Write what the region is given in a run of the whole program.")
+@click.option("--save-inputs", type=FILE, help="Save the inputs that the region gets when the whole program runs.")
 @program_files.input_options
 def command(
     file: Path, nodes: tuple[str, ...], steps: Steps, output: Path | None, save_inputs: Path | None, given: InputFlags

@@ -19,7 +19,7 @@ from anyorder.harness.reports.diagnostic import labelled, place_heading, plural
 from anyorder.harness.stored.reproducer import Reproducer, reproducer_files
 
 _BOTH_MUST_BE_RIGHT = (
-    "if one of these results is wrong, the patch only hides that; assert the right one and check again"
+    "the patch only makes the result repeatable; if either result is wrong, assert the right one and check again"
 )
 
 

@@ -78,7 +78,8 @@ def _sizes(context: click.Context, parameter: click.Parameter, texts: tuple[str,
 @click.option(
     "--strict",
     is_flag=True,
-    help="Also fail when correct outputs differ between graph orders, or between orders of a set that is stable today.",
+    help="Also fail when two correct outputs differ because of the graph's order, "
+    "or of a set whose order is stable today.",
 )
 @click.option(
     "--no-compile", is_flag=True, help="Only interpret the outputs; do not compile them (built-in IR and DaCe)."

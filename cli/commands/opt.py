@@ -22,7 +22,11 @@ _FAILED = 1
 @click.command()
 @click.argument("file", type=FILE)
 @step_options(default=["simplify"], show_default=True, help="What to run.")
-@click.option("--explain", is_flag=True, help="List each application, and the check behind each refusal.")
+@click.option(
+    "--explain",
+    is_flag=True,
+    help="List each rewrite made, and for each match refused, the legality check that failed.",
+)
 @click.option("-o", "--output", type=FILE, help="Write the result to this file instead of printing it.")
 def command(file: Path, steps: Steps, explain: bool, output: Path | None) -> int:
     """Apply passes to the program in FILE, a text file or a reproducer, and print the result.

@@ -46,5 +46,5 @@ def _why_nothing(target: str, recording: Recording) -> str:
         return f"nothing was saved, since the command's Python could not load {target}: {recording.unloadable}"
     return (
         f"the command handed no graph to a pass of {target}; passes that the library runs by itself do not count. "
-        "If it does call one, does it run Python with -I, -E or -S, or with a PYTHONPATH of its own, as tox does?"
+        "Nothing is recorded if it starts Python with -I, -E or -S, or sets its own PYTHONPATH, as tox does."
     )

@@ -30,7 +30,10 @@ def _replay_commit(file: Path, python: str | None, plant: bool) -> Report:
     for finding in report.findings:
         old = Reproducer.load(file).finding
         if finding.order == "any" and old.order != "any" and finding.error != old.error:
-            return cannot_replay(file, f"this commit fails in every order, and in another way: {finding.summary}")
+            return cannot_replay(
+                file,
+                f"this commit fails in every order, with a different error from the recorded one: {finding.summary}",
+            )
     return report
 
 

@@ -48,8 +48,10 @@ def _show_change(
         write_atomically(svg_file, ir.comparison_svg(before, after, total, marks))
     states = total.states | {state.id for state in before.all_states()}
     for step, now in trace.history(followed) if followed else [(step, ()) for step in trace.steps]:
-        whereabouts = " ".join(f"{'s' if id in states else 'n'}{id}" for id in now) or "nothing"
-        click.echo(f"# {step}" + f"\n#   now following {whereabouts}" * bool(followed))
+        click.echo(f"# {step}")
+        if followed:
+            names = " ".join(f"{'s' if id in states else 'n'}{id}" for id in now)
+            click.echo(f"#   now following {names or 'nothing'}")
     if not trace.steps:
         click.echo(f"# {name} did not apply")
     try:

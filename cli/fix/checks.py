@@ -129,11 +129,17 @@ class CheckSubject(UsersTarget):
     def regression_test(self, saved: Saved, finding: Finding) -> TestFiles:
         target = self._spec.target
         if finding.swap and (target.file is None or target.function is None):
-            raise NoTest("a test for a graph's own order is made from a target of the form file.py::function")
+            raise NoTest(
+                "this finding depends on a graph's order, "
+                "and a test for that needs a target of the form file.py::function"
+            )
         if finding.swap and target.file:
             return graph_test(self, saved, finding, UsersCode(target.file, self._spec.folder, target.function))
         run, calls_before = self.plain_run(saved), saved.reproducer.failing.calls_before
         if run.call is None and calls_before:
-            raise NoTest("it takes several runs of a script in one process, which only a function can be given")
+            raise NoTest(
+                "the bug shows only when the script runs twice in one process; "
+                "move its code into a function and check that"
+            )
         fails_always = run.call is not None and (calls_before > 0 or run.call.expected is not None)
         return self.plain_test(run, finding, fails_always)

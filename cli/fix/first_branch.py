@@ -32,7 +32,10 @@ def describe_first_branch(subject: FixSubject, saved: Saved, finding: Finding, i
     """`is_swapped` says that the order which was saved as passing is the one at fault."""
     blamed = next((place for place in finding.blame if place.role == "iterated"), None)
     if blamed is None or saved.reproducer.passing is None:
-        return "there is no branch to show, since the finding has no line with a passing and a failing order"
+        return (
+            "cannot show where the runs diverge, "
+            "since the finding has no blamed line with a passing and a failing order"
+        )
     with tempfile.TemporaryDirectory(dir=exchange_folder()) as scratch:
         logs = Path(scratch, "failing"), Path(scratch, "passing")
         for log in logs:
@@ -40,7 +43,7 @@ def describe_first_branch(subject: FixSubject, saved: Saved, finding: Finding, i
         start = {"file": blamed.file, "line": blamed.line}
         subject.run_both_orders(saved, *({"line_log": {**start, "log": str(log)}} for log in logs))
         if not all(log.stat().st_size for log in logs):
-            return "there is no branch to show, since the blamed line runs in a child process or only on import"
+            return "cannot show where the runs diverge, since the blamed line runs in a child process or only on import"
         failing, passing = reversed(logs) if is_swapped else logs
         return _describe(_steps(failing), _steps(passing), subject.root)
 
@@ -72,7 +75,7 @@ def _describe_parting(shared: _Step, failing: _Step | None, passing: _Step | Non
     within_frame = [step for step in (failing, passing) if step and step.previous]
     same_frame = [step for step in within_frame if (step.function, step.previous) == (shared.function, shared.line)]
     branch = next((step._replace(line=step.previous) for step in (*same_frame, *within_frame)), shared)
-    lines = [f"the two runs first part at {_heading(branch, root)}", _source(branch)]
+    lines = [f"the two runs first diverge at {_heading(branch, root)}", _source(branch)]
     for label, step in (("failing", failing), ("passing", passing)):
         lines += (
             [f"the {label} run goes on at {_heading(step, root)}", _source(step)] if step else [f"the {label} run ends"]

@@ -120,10 +120,10 @@ class Fixer:
 
     def _explain_failure(self, subject: FixSubject, repair: Repair) -> None:
         if repair.finding.order == "any":
-            repair.why_no_patch = ["it fails in every order, so no choice of order can mend it"]
+            repair.why_no_patch = ["it fails in every order, so sorting cannot fix it"]
             return
-        repair.why_no_patch = ["one order fails, so a fixed order would only hide the bug"]
-        self._progress(f"following both orders of {repair.finding.id}")
+        repair.why_no_patch = ["the code fails in one order, so sorting would only hide the bug"]
+        self._progress(f"tracing the failing and passing runs of {repair.finding.id}")
         repair.first_branch = describe_first_branch(subject, repair.saved, repair.finding)
 
     def _has_oracle_objected(self, subject: FixSubject, repairs: list[Repair]) -> bool:
@@ -131,16 +131,16 @@ class Fixer:
         patchable = [repair.saved for repair in repairs if may_be_patched(repair.finding)]
         if not (patchable and isinstance(subject, UsersTarget)):
             return False
-        self._progress("comparing the programs that the target holds")
+        self._progress("checking that the target's graphs are correct in each order")
         verdict = ask_oracles(subject, patchable)
         if isinstance(verdict, NoObjection):
             for repair in repairs:
                 repair.oracle = verdict.checked
             return False
         for repair in repairs:
-            repair.why_no_patch = [verdict.message, "a fixed order would only hide that bug"]
+            repair.why_no_patch = [verdict.message, "sorting would only hide that bug"]
             if repair.saved is verdict.saved:
-                self._progress(f"following both orders of {repair.finding.id}")
+                self._progress(f"tracing the failing and passing runs of {repair.finding.id}")
                 is_swapped = verdict.is_in_passing_order
                 repair.first_branch = describe_first_branch(subject, repair.saved, repair.finding, is_swapped)
         return True
@@ -198,7 +198,7 @@ def _save_test(files: TestFiles, folder: Path) -> Path:
 
 def _why_no_edit(finding: Finding) -> str:
     if finding.swap:
-        return "it follows the order in which the graph was built, and there is no set to sort"
+        return "it depends on the order in which the graph was built, and there is no set to sort"
     if not finding.blame:
         return "the finding names no line"
     if finding.blame[0].role == "changed":
@@ -206,6 +206,6 @@ def _why_no_edit(finding: Finding) -> str:
     if finding.sources and not may_be_patched(finding):
         return f"it comes from {' and '.join(finding.sources)}, and only sets and directory listings are patched"
     return (
-        "the blamed line walks no set that has a sort key or that can become a dict; "
-        "a key must tell all elements apart, and be the same in every run"
+        "no set on the blamed line can be sorted or turned into a dict; "
+        "sorting needs a key that differs for each element and is the same in every run"
     )

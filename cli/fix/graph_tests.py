@@ -58,7 +58,7 @@ def graph_test(subject: FixSubject, saved: Saved, finding: Finding, code: UsersC
         except CannotEdit as error:
             raise NoTest(str(error)) from None
     raise NoTest(
-        f"a copy of {code.file.name} that loads the graph from a file does not show it; "
+        f"a copy of {code.file.name} that loads the graph from a file does not reproduce the bug; "
         "the code may hold on to the graph's nodes, or need a conftest.py or its own package"
     )
 
@@ -73,12 +73,17 @@ def _save_listings(subject: FixSubject, saved: Saved, file: Path, folder: Path) 
     )
     notes = [folder / f"{each}.json" for each in _LISTINGS]
     if not all(map(Path.is_file, notes)):
-        raise NoTest("the graph is handed over in a child process, or no longer at the saved line")
+        raise NoTest(
+            "the graph could not be captured: it is used in a child process, or no longer at the recorded line"
+        )
     for note in (json.loads(path.read_bytes()) for path in notes):
         if "refused" in note:
             raise NoTest(f"the graph cannot be saved: {note['refused']}")
     if not note["file"].endswith(str(file)):
-        raise NoTest(f"the graph is handed over in {Path(note['file']).name}, and only {file.name} would be copied")
+        raise NoTest(
+            f"the test would be a copy of {file.name}, "
+            f"but the call that takes the graph is in {Path(note['file']).name}"
+        )
     return note["line"], note["variable"]
 
 

@@ -111,7 +111,7 @@ class _ProgramComparison:
     def _fault(self, suspects: _Programs, references: _Programs) -> str | None:
         for variable, files in suspects.items():
             if variable not in references:
-                self._why_unjudged.setdefault(variable, "it is there in only some orders")
+                self._why_unjudged.setdefault(variable, "it exists in only some orders")
                 continue
             for file in files:
                 if failure := self._failure_against_all(variable, references[variable], file):
@@ -131,7 +131,7 @@ class _ProgramComparison:
             self._verdicts[reference, suspect] = None
             try:
                 if len(self._verdicts) > _MOST_COMPARISONS:
-                    raise Unusable(f"only {_MOST_COMPARISONS} comparisons are made")
+                    raise Unusable(f"the limit of {_MOST_COMPARISONS} comparisons was reached")
                 files = self._folder / reference, self._folder / suspect
                 self._verdicts[reference, suspect] = self._backend(variable.target).judge_saved(*files)
                 self._compared.add(variable)
@@ -150,12 +150,12 @@ class _ProgramComparison:
             [*self._why_unjudged, *sorted(self._compared), *itertools.chain(*self._held.values())]
         )
         if not variables:
-            return "not asked, since no variable of the target held a program that a plug-in can judge"
+            return "correctness was not checked, since no variable of the target held a graph of a known IR"
         more = [f"and {len(variables) - _MOST_NAMED} more"] if len(variables) > _MOST_NAMED else []
         return "; ".join([*map(self._summary_of, itertools.islice(variables, _MOST_NAMED)), *more])
 
     def _summary_of(self, variable: _Variable) -> str:
         if variable in self._why_unjudged:
             return f"no verdict on {variable}: {self._why_unjudged[variable]}"
-        agreement = "is valid and computes the same" if variable in self._compared else "is the very same"
+        agreement = "is valid and computes the same" if variable in self._compared else "is identical"
         return f"{variable} {agreement} in the {len(self._held)} orders tried"

@@ -101,7 +101,9 @@ class PatchSearch:
             return self._verified(patch)
         options = self._propose(patch)
         if stuck := next((each for each in self._open(patch) if each.id not in options), None):
-            return self._reject(patch.edits, f"the order is then taken{self._where(stuck)}, where no edit fits")
+            return self._reject(
+                patch.edits, f"the outcome then depends on an order{self._where(stuck)}, which cannot be patched"
+            )
         return self._extend(patch, options)
 
     def _try(self, patch: Patch, edits: Sequence[SourceEdit]) -> Patch | None:
@@ -129,7 +131,7 @@ class PatchSearch:
         left = {finding.id for finding in patch.remaining}
         if hidden := next((each for each in self._before if each.kind != "divergent" and each.id not in left), None):
             return self._reject(patch.edits, f"it would hide the {hidden.kind} finding {hidden.id}; fix that first")
-        self._progress("running plain processes")
+        self._progress("running the patched code without anyorder")
         with PatchedCode(patch.files, self._subject.root):
             why = self._subject.why_plain_runs_differ(_PLAIN_PROCESSES)
         why = why or self._why_hidden(patch.files)

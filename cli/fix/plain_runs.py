@@ -122,9 +122,9 @@ class PlainProcesses:
         for seed, outcome in zip(seeds, self.outcomes(seeds), strict=True):
             first = first or outcome
             if outcome.status != 0:
-                return f"a plain process fails with PYTHONHASHSEED={seed}: {_last_line(outcome)}"
+                return f"without anyorder it fails with PYTHONHASHSEED={seed}: {_last_line(outcome)}"
             if self._shows_fault(outcome, first):
-                return f"plain processes with PYTHONHASHSEED={seeds[0]} and {seed} still give different results"
+                return f"without anyorder, runs with PYTHONHASHSEED={seeds[0]} and {seed} still give different results"
         return None
 
     def regression_test(self, finding: Finding, fails_always: bool = False) -> str:
@@ -145,8 +145,13 @@ class PlainProcesses:
             if time.monotonic() > deadline or self._run.repeats_itself:
                 break
         if seen[1].status != 0:
-            raise NoTest(f"all {len(seen)} plain processes fail, so a fix would not show: {_last_line(seen[1])}")
-        raise NoTest(f"none of {len(seen)} plain processes shows it, since it takes an order that they seldom meet")
+            raise NoTest(
+                f"all {len(seen)} runs without anyorder fail, so a test could not tell when the bug is fixed: "
+                f"{_last_line(seen[1])}"
+            )
+        raise NoTest(
+            f"the bug did not show in {len(seen)} runs without anyorder, since the order that it needs is rare"
+        )
 
     def _test_with_seeds(self, finding: Finding, fault: PlainOutcome, runs_needed: int) -> str:
         if self._run.repeats_itself:
@@ -156,10 +161,12 @@ class PlainProcesses:
         is_repeatable = all(self._is_alike(outcome, fault) for outcome in again)
         if is_repeatable:
             count = _SEEDS_IF_REPEATABLE
-            comment = "The first ones were seen to show the fault. The others guard against a change of hashes."
+            comment = "The first seeds reproduced the bug. The others are there in case Python's hashes change."
         else:
             count = min(max(_FEWEST_SEEDS_BY_CHANCE, _RUNS_PER_FAULT * runs_needed), _MOST_SEEDS_BY_CHANCE)
-            comment = "The fault follows addresses or chance, and not the hash seed, so it takes many processes."
+            comment = (
+                "The bug depends on addresses or chance, not on the hash seed, so many runs are needed to catch it."
+            )
         start = _MOST_SEEDS + 1
         seeds = f"[{', '.join(map(str, self.telling_seeds))}, *range({start}, {start + count})]"
         return _test_text(self._run, about(finding, self._root), seeds, comment)

@@ -18,7 +18,9 @@ from anyorder.harness.reports.verdict import Remark, Verdict
 
 _MARK = re.compile(r"#\s*anyorder:\s*accept\b[\s:=-]*(.*)")
 _FORM = "anyorder: accept REASON"
-_NOT_COVERED = "its acceptance was written for another or a milder finding; to accept this too, give it a new reason"
+_NOT_COVERED = (
+    "the existing acceptance was written for a different or milder finding; to accept this one too, update its reason"
+)
 
 
 @dataclass(frozen=True)
@@ -128,4 +130,4 @@ def apply_acceptances(
         if each.doubt:
             verdict.doubts[name] = each.doubt
         if each.may_hide and name not in newly_accepted:
-            verdict.account.leave_unjudged("finding", f"what lies behind {name}", each.may_hide)
+            verdict.account.leave_unjudged("finding", f"new faults that {name} may hide", each.may_hide)

@@ -102,7 +102,7 @@ def gate_campaign(context: GateContext, task: GateTask) -> None:
         if compared := compare(finding):
             task.compared.append(compared)
         else:
-            report.notes.append(f"{finding.summary} once, but not when it was replayed, so that is not counted")
+            report.notes.append(f"not counted, since it happened once and not on replay: {finding.summary}")
         task.not_yet_compared.remove(finding)
     if changes.has_any:
         context.progress("running the campaign's other failing programs on the base", 0, 0)

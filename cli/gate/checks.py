@@ -146,7 +146,7 @@ class _CheckComparison:
                 yield worsened(same.finding, old)
             elif base.spec.name == head.spec.name:
                 why = why_not_fixed(old, head.exploration, base.exploration.runner.noise.names)
-                doubt = f"it cannot be told whether this is fixed: {why}" if why else ""
+                doubt = f"cannot tell whether this is fixed: {why}" if why else ""
                 relation = BaseRelation.UNDECIDED if why else BaseRelation.FIXED
                 yield ComparedFinding(old, relation, doubt=doubt).with_hint(doubt)
 
@@ -162,7 +162,9 @@ class _CheckComparison:
                 now = replace(finding, order="any") if head.always_fails else finding
                 yield worsened(now, matches[0].found.finding)
             elif finding.order == "uncontrolled" and not shows_again(found, head.exploration, _HEAD_EFFORT):
-                report.notes.append("two runs in one order differed once, but not again, so that is not counted")
+                report.notes.append(
+                    "two runs in the same order differed once; it did not happen again, so it is not counted"
+                )
             else:
                 yield self._unmatched(finding, bases)
         for base in bases:
@@ -202,7 +204,7 @@ def _why_findings_may_hide(search: Exploration, is_affected: bool) -> str | None
         return f"the search stops at {MAX_CAUSES} causes, which could hide a new one; split this check"
     if is_affected and search.base.sites and not search.compares_results:
         return (
-            "the branch affects it, but its runs differ too widely in one order to compare results; "
+            "the branch affects this check, but its results differ too much to compare, even in the same order; "
             "take the clock or other noise out of its result"
         )
     return None

@@ -70,8 +70,9 @@ def _require_code_of_base(task: GateTask, imports_before: tuple[int, int], trees
     at_head, on_base = (now - before for now, before in zip(trees.count_own_imports(), imports_before, strict=True))
     if at_head and not on_base and any(each.relation is BaseRelation.ON_THE_BASE for each in task.compared):
         task.leave_unjudged(
-            "the base has its findings too, but imported no module of its own checkout, so it ran another copy of the "
-            f"project; add the folder that holds the project's packages to `source-roots` in [{TABLE}]"
+            "the base commit seems to have these findings too, but it imported none of its own modules, "
+            "so it ran another copy of the project; "
+            f"add the folder that holds the project's packages to `source-roots` in [{TABLE}]"
         )
 
 
@@ -109,7 +110,7 @@ def _notes_on_the_branch(config: Config, trees: Trees) -> Iterator[str]:
         if name.endswith(".toml") and any((trees.head.top / name).is_relative_to(each) for each in config.reproducers):
             yield f"this branch removes the reproducer {name}"
     if code := [name for name in trees.borrowed if name.endswith(_CODE_SUFFIXES)]:
-        yield f"the base ran with the working tree's copy of code that git ignores: {first_few(code)}"
+        yield f"git ignores these code files, so the base commit ran with the working tree's copies: {first_few(code)}"
 
 
 def _add_tasks(tasks: Sequence[GateTask], verdict: Verdict) -> None:

@@ -75,11 +75,17 @@ class KnownFaults:
             if compared is not None and compared.is_new:
                 return compared
         if any(each.failure.kind != "divergent" for each in suspects[_MAX_CONFIRMED:]):
-            why = f"{len(suspects):,} programs failed only at the head, though the first few did not do so again"
+            why = (
+                f"{len(suspects):,} programs failed on this branch and not on the base, "
+                "but the first few were not confirmed on replay"
+            )
             return replace(known, may_hide=f"{why}; {_ADVICE}")
         wrong = [(case, outcome) for case, outcome in on_base if outcome.wrong_result]
         if 2 * self._count_changed_results(wrong) > len(wrong):
-            why = "most programs that the base gets wrong now get another wrong result, so there may be a second fault"
+            why = (
+                "most programs that the base gets wrong now get a different wrong result, "
+                "so there may be a second fault"
+            )
             return replace(known, may_hide=f"{why}; {_ADVICE}")
         return known
 

@@ -119,7 +119,7 @@ class _ReproducerComparison:
     def _fails_though_fixed(self, finding: Finding) -> None:
         if self._status_on_base() == "fixed" and not self._compare(self._on_base(), finding).is_new:
             self._record(finding, BaseRelation.ON_THE_BASE)
-            self._remark('it fails, also on the base, but says status = "fixed"')
+            self._remark('this reproducer says status = "fixed", but it fails both here and on the base')
         else:
             self._record(finding, BaseRelation.NOT_FIXED, 'its reproducer says status = "fixed"')
 
@@ -147,18 +147,18 @@ class _ReproducerComparison:
     def _without_its_plant(self) -> None:
         """A planted fault is meant to fail. The real pass must be right on the same program."""
         report = self._at_head(plant=False)
-        self.head.notes += [f"without its plant, {note}" for note in report.notes]
+        self.head.notes += [f"without the planted fault, {note}" for note in report.notes]
         for finding in report.findings:
             unplanted = replace(finding, id=finding_id("unplanted", finding.id))
             relation = BaseRelation.ON_THE_BASE if self._on_base(plant=False).findings else BaseRelation.NEW
-            self._record(unplanted, relation, "it fails without its plant too; replay it with --no-plant")
+            self._record(unplanted, relation, "it fails even without the planted fault; replay it with --no-plant")
 
     def run(self) -> None:
         is_planted = bool(self.reproducer.target.get("plants"))
         if obstacle := _obstacle(self.head):
             # Needing a package that is not here is no fault of the branch; breaking what the base could run is.
             if _obstacle(self._on_base()):
-                self.task.skip(f"skipped, since neither side can run it: {obstacle}")
+                self.task.skip(f"skipped, since neither this branch nor the base can run it: {obstacle}")
             else:
                 self.task.leave_unjudged(obstacle)
             return

@@ -87,7 +87,7 @@ class _Selector:
             if any(name in record.opened for record in trace.records):
                 raise NeedsAllTests(f"{name} changed, and the suite reads it")
         if self._functions and trace.imports[0].is_opaque:
-            raise NeedsAllTests("not all that runs on import could be traced")
+            raise NeedsAllTests("some code that runs on import could not be traced")
         on_import = [*self._changed_in(trace.imports[0].entered)]
         on_import += [function for function, _, line in self._callers() if line == MODULE_LINE]
         for file, function in on_import:

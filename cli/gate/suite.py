@@ -58,7 +58,7 @@ class _TestChooser:
 
     @property
     def note(self) -> str:
-        how = f"since {self.why_all}" if self.why_all else "by what the diff can affect"
+        how = f"since {self.why_all}" if self.why_all else "those that the diff can affect"
         return f"chose {len(self.chosen):,} of {len(self.offered):,} tests, {how}"
 
     def note_reached_lines(self, report: Report, tries_other_orders: bool) -> None:
@@ -105,7 +105,7 @@ def gate_suite(context: GateContext, task: GateTask) -> None:
     trees.require_redirect(python)
     report = _check_at_head(context, python, chooser)
     if chooser.chosen and chooser.is_partial and report.inconclusive:  # They may be skipped here, or need the others.
-        chooser.why_all = "those that the diff can affect gave no verdict by themselves"
+        chooser.why_all = "running only the tests that the diff can affect gave no verdict"
         report = _check_at_head(context, python, chooser)
     report.notes.insert(0, chooser.note)
     if chooser.offered and not (chooser.chosen or report.account.unjudged):

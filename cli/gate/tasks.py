@@ -70,7 +70,9 @@ def new_beside(finding: Finding, of_the_base: Iterable[Finding]) -> ComparedFind
 
 
 def worsened(finding: Finding, before: Finding) -> ComparedFinding:
-    milder = "fails in some orders only" if finding.order == "any" else f"has it only as {before.kind}"
+    milder = (
+        "fails in some orders only" if finding.order == "any" else f"has a milder form of this finding ({before.kind})"
+    )
     return ComparedFinding(finding, BaseRelation.WORSE).with_hint(f"the base {milder}")
 
 

@@ -11,7 +11,7 @@ from .names import HAS_PATHLIB, MARKER, REPORT_FIELD, is_asked_for
 
 _MARKER_HELP = "anyorder(*packages, orders=32): run this test under many orders; orders=0 leaves it out"
 _PACKAGE_HELP = "Run the tests under several orders of this package, and fail those that pass in only some. Repeatable."
-_VARY_HELP = "Also vary the order of the graphs that tests hand over (graphs), or of the tests themselves (history)."
+_VARY_HELP = "Also vary the node order of the tests' input graphs (graphs), or the order of the tests (history)."
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

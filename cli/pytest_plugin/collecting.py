@@ -57,7 +57,7 @@ class ReproducerFile(pytest.File):
         item = ReproducerItem.from_parent(self, name="replay")
         item.add_marker(getattr(pytest.mark, MARKER)(orders=0))  # It brings its own orders.
         if reproducer.status == "open":
-            reason = f'{reproducer.finding.id} is open; once it no longer fails, set status = "fixed"'
+            reason = f'{reproducer.finding.id} is a known, open finding; once it no longer fails, set status = "fixed"'
             item.add_marker(pytest.mark.xfail(reason=reason, raises=StillFails, strict=True))
         yield item
 

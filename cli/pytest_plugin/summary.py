@@ -15,8 +15,12 @@ from anyorder.harness.suites.results import ALWAYS_FAILS, TestVerdict, account_o
 from .names import REPORT_FIELD, is_asked_for
 
 _NAMED_TESTS = 5
-_PASSES_ONLY_HERE = "it passes here, but fails in every order under the engine, so its orders were not tested"
-_FAILS_ONLY_HERE = "it fails here, but passed in every order tried; it may be flaky, or need more --anyorder-orders"
+_PASSES_ONLY_HERE = (
+    "it passes in plain pytest, but fails in every order under anyorder, so its orders were not compared"
+)
+_FAILS_ONLY_HERE = (
+    "it fails in plain pytest, but passed in every order tried; it may be flaky, or need more --anyorder-orders"
+)
 
 
 class TestSummary(NamedTuple):

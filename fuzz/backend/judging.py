@@ -40,7 +40,7 @@ class OutputJudge(ABC):
 
     def judge_saved(self, reference: Path, suspect: Path) -> Failure | None:
         """What is wrong with one saved program if another is right. Raises `Unusable` if the oracle cannot tell."""
-        raise Unusable("its oracle judges only the outputs of a campaign's passes")
+        raise Unusable("programs of this IR can be checked for correctness only by `anyorder fuzz`")
 
     @abstractmethod
     def controls(self, subject: Subject) -> Sequence[Control] | None:

@@ -14,7 +14,7 @@ _MOST_DROPPED = 0.1
 """Programs are dropped for what they hold, so past this share whole features go untested."""
 _NO_COINCIDENCE = 3
 """A pass that nobody named makes the run inconclusive once so many of its outputs, and most, got no verdict."""
-_TOO_LATE = "the campaign ended before its turn; raise --time or --programs"
+_TOO_LATE = "the campaign ended before it was tested; raise --time or --programs"
 _UNCONFIRMED = "it failed, but the failure was not confirmed; see the notes"
 
 
@@ -57,7 +57,9 @@ class CampaignAccount:
                 continue
             name = f"a failure ({key.rstrip(' |')})"
             if key in in_triage or not symptom.is_dismissed:
-                self._leave("failure", name, "the campaign ended before it was confirmed; --resume goes on", "required")
+                self._leave(
+                    "failure", name, "the campaign ended before it was confirmed; add --resume to continue", "required"
+                )
             elif symptom.left_open:
                 self._leave("failure", name, symptom.left_open, "required")
 
@@ -75,13 +77,17 @@ class CampaignAccount:
         if judged:
             self.account.judge("program", plural(judged, "generated program"))
         elif not self._state.planned and self._state.identity.shard[1] > 1:
-            self._leave("program", "generated programs", "none fell to this shard; raise --programs", "required")
+            self._leave(
+                "program", "generated programs", "this shard was given no programs; raise --programs", "required"
+            )
         elif not tally.programs and not tally.unusable:
             self._leave(
                 "program", "generated programs", "the time ran out before one was run; raise --time", "required"
             )
         elif not (tally.unusable or tally.unjudged or tally.failed):
-            self._leave("program", plural(tally.programs, "generated program"), "no pass applied to any", "required")
+            self._leave(
+                "program", plural(tally.programs, "generated program"), "no pass applied to any of them", "required"
+            )
 
     def _count_judged_programs(self) -> int:
         tally = self._tally
@@ -142,14 +148,16 @@ class CampaignAccount:
                 why = _commonest(tally.unjudged)
                 if judged:
                     why = f"{unjudged:,} of the {judged + unjudged:,} programs that it changed got no verdict: {why}"
-                is_steady = unjudged >= min(_NO_COINCIDENCE, self._tally.programs)
-                self._leave("pass", name, why, "required" if is_named or is_steady else "optional")
+                is_no_coincidence = unjudged >= min(_NO_COINCIDENCE, self._tally.programs)
+                self._leave("pass", name, why, "required" if is_named or is_no_coincidence else "optional")
             elif tally.symptoms:
                 self._leave("pass", name, _UNCONFIRMED, "required" if is_named else "optional")
             elif not self._is_aimed:
                 self._leave("pass", name, self._why_idle(name), "required" if is_named else "optional")
         if self._is_aimed and not self.account.judged:
-            self._leave("program", plural(self._tally.programs, "program"), "no pass applied to any", "required")
+            self._leave(
+                "program", plural(self._tally.programs, "program"), "no pass applied to any of them", "required"
+            )
 
     def _why_idle(self, name: str) -> str:
         programs = self._state.corpus.values()

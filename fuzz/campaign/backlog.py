@@ -151,7 +151,9 @@ class Backlog:
         saved = record_finding(state.findings, found, task.improves)
         for folded in (each for each in earlier if each.id not in state.findings):
             heir = next(name for name, each in state.findings.items() if folded.id in each.reported.aliases)
-            state.note(f"{folded.id} has the cause of {heir}, and is not counted; {folded.reproducer} still replays")
+            state.note(
+                f"{folded.id} has the same cause as {heir}, so it is not counted; {folded.reproducer} still replays"
+            )
         if saved is not None and not saved.is_reduced and task.seconds is None:
             symptom.unreduced = saved.reported.id
             self._queue(symptom, task.evidence)

@@ -162,7 +162,14 @@ class Loop:
         is_hopeless = pending.losses >= _MAX_LOSSES
         if pending.triage is not None:
             pending.triage = replace(pending.triage, seconds=pending.triage.seconds and 0)
-            return TriageResult(note=f"a failure was given up: {lost.reason}", is_lost=True) if is_hopeless else None
+            return (
+                TriageResult(
+                    note=f"a failure could not be confirmed or reduced, after several tries: {lost.reason}",
+                    is_lost=True,
+                )
+                if is_hopeless
+                else None
+            )
         assert pending.search is not None
         recipes = pending.search.recipes
         guilty = [recipe for recipe in recipes if recipe.number == lost.number]

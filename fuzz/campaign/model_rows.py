@@ -54,7 +54,7 @@ def _verdict(state: CampaignState, program: ProgramTally, name: str) -> tuple[st
     if why := program.why_unusable or program.unjudged.get(name):
         return "unjudged", why
     if name not in program.tried:
-        return "unjudged", "the campaign ended before its turn"
+        return "unjudged", "the campaign ended before it was tested"
     verdict = "differs" if program.differences.get(name) else "same"
     if name not in program.applied:
         return verdict, "the pass changed nothing"

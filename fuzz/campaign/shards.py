@@ -43,7 +43,7 @@ def _require_one_campaign(shards: dict[Path, CampaignState]) -> None:
     for folder, state in shards.items():
         ours, theirs = shards[first].identity, state.identity
         if (ours.target, sorted(ours.plants)) != (theirs.target, sorted(theirs.plants)):
-            raise UsageError(f"{folder}: its target or plants differ from those of {first}")
+            raise UsageError(f"{folder}: its --target or --plant options differ from those of {first}")
         if seen.setdefault(theirs, folder) != folder:
             raise UsageError(f"{folder}: it is the same shard as {seen[theirs]}")
 

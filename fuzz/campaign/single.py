@@ -47,8 +47,11 @@ def reduce_file(file: Path, spec: TargetSpec, out: Path, seconds: float, seed: i
                 triaged = triage(executor, failure, seconds)
                 if triaged.found is not None:
                     reproducer = to_reproducer(spec, triaged.found, target.describe().versions)
-                    others = [f"it also shows {each.failure.key}" for each in failures[position:]]
-                    notes = [f"{each}; --passes picks which to reduce" for each in others]
+                    others = [
+                        f"the program also has another failure ({each.failure.key.rstrip(' |')})"
+                        for each in failures[position:]
+                    ]
+                    notes = [f"{each}; use --passes to choose which to reduce" for each in others]
                     report = Report([_save(reproducer, saved, triaged, out)], [*report.notes, *notes], programs=1)
                     report.account.judge("program", str(file))
                     program = target.shown(triaged.found.case.subject.text)

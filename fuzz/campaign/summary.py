@@ -69,7 +69,7 @@ def _what_remains(state: CampaignState) -> str:
             parts.append(plural(programs, "program"))
     if state.unreduced:
         parts.append(f"{plural(len(state.unreduced), 'finding')} to reduce")
-    return f"interrupted with {' and '.join(parts) or 'its last tasks'} left; add --resume to go on"
+    return f"interrupted with {' and '.join(parts) or 'its last tasks'} left; add --resume to continue"
 
 
 def per_pass(state: CampaignState) -> dict[str, dict[str, Any]]:
@@ -101,11 +101,18 @@ def _remarks(state: CampaignState) -> list[str]:
     skipped = state.tally.skipped.most_common()
     remarks = [f"{plural(count, 'time')}: {reason}" for reason, count in skipped[:_SHOWN_REASONS]]
     if rest := sum(count for _, count in skipped[_SHOWN_REASONS:]):
-        remarks.append(f"{plural(rest, 'time')}: something was left out for another reason; campaign.json lists them")
+        remarks.append(
+            f"{plural(rest, 'time')}: a program or run was skipped for another reason; campaign.json lists the reasons"
+        )
     if state.unreduced:
-        remarks.append(f"saved but not yet reduced, which --resume goes on to do: {', '.join(state.unreduced)}")
+        remarks.append(
+            f"these findings are saved but not yet reduced (--resume reduces them): {', '.join(state.unreduced)}"
+        )
     if count := state.tally.counters[TWO_OUTPUTS]:
-        remarks.append(f"{plural(count, 'case')} gave different outputs for two listings; --strict reports them")
+        remarks.append(
+            f"{plural(count, 'case')} gave different outputs when the graph was listed in another order; "
+            "--strict reports them"
+        )
     if not state.compile:
         remarks.append("nothing was compiled, because of --no-compile")
     return remarks

@@ -13,7 +13,7 @@ from anyorder.harness.engine.order import Order
 from anyorder.harness.findings import SwappedPair
 
 _MOST_NAMED_OPERATORS = 6
-IN_MORE_THAN_LISTING = "the outputs differ in more than how they are listed"
+IN_MORE_THAN_LISTING = "the outputs really differ, not just in the order of their nodes"
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class OutputDifference:
 
     def describe(self) -> str:
         what = (
-            f"listed another way, the output has {describe_counts(self.counts)}"
+            f"with the input's nodes in another order, the output has {describe_counts(self.counts)}"
             if self.counts
             else IN_MORE_THAN_LISTING
         )
         if self.swap is None:
-            return f"{what}; the campaign ended before its swap was looked for" if self.other else what
+            return f"{what}; the campaign ended before it found which two nodes matter" if self.other else what
         return f"{what}; it changes once {self.swap.first} is listed before {self.swap.second}"
 
 
@@ -47,7 +47,7 @@ def describe_counts(counts: Mapping[str, tuple[int, int]]) -> str:
     ordered = sorted(counts.items(), key=lambda item: item[1][1] > item[1][0])
     parts = [f"{other} {name} in place of {written}" for name, (written, other) in ordered[:_MOST_NAMED_OPERATORS]]
     if len(ordered) > len(parts):
-        parts.append(f"other numbers of {len(ordered) - len(parts)} more")
+        parts.append(f"and different counts of {len(ordered) - len(parts)} more")
     return ", ".join(parts)
 
 

@@ -40,7 +40,11 @@ def failures_in(executor: Executor, seen: Sequence[Observation], sought: Evidenc
     elif (pair := _two_outputs(executor, correct)) is not None:
         one, other = pair
         counts = changed_counts(other.result.summary or {}, one.result.summary or {})
-        message = f"one listing's output has {describe_counts(counts)}" if counts else IN_MORE_THAN_LISTING
+        message = (
+            f"in one order of the input's nodes, the output has {describe_counts(counts)}"
+            if counts
+            else IN_MORE_THAN_LISTING
+        )
         failure = Failure("divergent", message, BY_PRESENTATION, one.case.steps[-1].name)
         yield Evidence(one.case, failure, one.variant, other.variant, one.result)
 
@@ -115,9 +119,9 @@ def _first_disagreement(executor: Executor, one: Observation, other: Observation
     found = Evidence(one.case, failure, one.variant, other.variant, ours)
     for position, (mine, yours) in enumerate(zip_longest(ours.applications, theirs.applications)):
         if _title(mine) != _title(yours):
-            message = f"application {position + 1} is {_title(mine)} in one order and {_title(yours)} in the other"
+            message = f"rewrite {position + 1} is {_title(mine)} in one order and {_title(yours)} in the other"
         elif mine.program != yours.program:
-            message = f"application {position + 1}, {_title(mine)}, gives two different programs"
+            message = f"rewrite {position + 1}, {_title(mine)}, gives a different program in each order"
         else:
             continue
         failure = Failure("divergent", message, pass_name=(mine or yours).pass_name)

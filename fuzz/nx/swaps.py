@@ -35,7 +35,7 @@ class Swap(Generic[G]):
     """Whether `graphs[0]` has the order that was given. If not, the swap matters only together with others."""
 
     def __str__(self) -> str:
-        context = "" if self.from_original else ", in another order of the rest,"
+        context = "" if self.from_original else ", with the rest of the graph reordered too,"
         before, after = map(_brief.repr, self.outcomes)
         return f"swapping {self.kind} {self.first!r} and {self.second!r}{context} turns {before} into {after}"
 

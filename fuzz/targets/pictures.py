@@ -17,7 +17,7 @@ def draw(evidence: Evidence, name: str) -> str:
     if name in evidence.graphs:
         return plain_svg(name, **evidence.graphs[name], marks=_node_marks(evidence, name))
     if evidence.suffix != ".air":
-        raise ValueError("its target gives no picture")
+        raise ValueError("this target cannot draw its programs")
     try:
         return ir.to_svg(ir.parse(evidence.texts[name]), _id_marks(evidence, name))
     except ir.IRError as error:

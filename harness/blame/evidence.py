@@ -62,7 +62,7 @@ class ShownOrders(NamedTuple):
 
 def _two_orders(detail: Run, site: str, source: Source, reference: Order) -> ShownOrders:
     if source == "id reuse":
-        return ShownOrders("a new object has a dead one's id", "no id is used twice")
+        return ShownOrders("a new object gets the id() of a freed one", "no id is used twice")
     examples = evidence_of(detail, site).examples
     if not examples:
         what = _NUMBERS.get(source, "order")

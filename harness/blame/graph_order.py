@@ -15,7 +15,7 @@ from .evidence import MAX_PLACES
 from .swaps import Arrangement, Presentation, explain_order
 
 GRAPH_ORDER = "the order in which the graph was built"
-NO_GRAPHS = "no graph of a known IR was handed to a chosen package, so no graph's order was varied"
+NO_GRAPHS = "--vary graphs varied nothing, since no graph of a known IR was passed to a function of a chosen package"
 
 
 def _sequences(detail: Run, sites: Iterable[str]) -> dict[str, Mapping[str, Any]]:

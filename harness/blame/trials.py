@@ -19,7 +19,7 @@ class Unsteady(Exception):
     """One order gave two outcomes, so no line can be blamed."""
 
     def __init__(self, first: Run, second: Run) -> None:
-        super().__init__("one order gave two outcomes")
+        super().__init__("two runs in the same order gave different outcomes")
         self.runs = first, second
 
 

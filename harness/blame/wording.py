@@ -61,7 +61,7 @@ def _hints(cause: Cause) -> Iterator[str]:
     if "id reuse" in cause.sources:
         yield "keep the object alive for as long as its id is stored, or key by the object in a WeakKeyDictionary"
     for package in cause.inside:
-        yield f"the order is taken inside {package}; --package {package} blames its lines by themselves"
+        yield f"the order comes from inside {package}; add --package {package} to find the line there"
 
 
 def explained_by(
@@ -135,7 +135,7 @@ def told_apart(found: Sequence[_Found]) -> list[_Found]:
 
 def in_second_call(explained: Explained) -> Explained:
     """For a cause that was found only once the target had been called before."""
-    hints = (*explained.finding.hints, "this was seen in the second call in one process, and not in the first")
+    hints = (*explained.finding.hints, "this shows only when the target is called a second time in the same process")
     return replace(explained, finding=replace(explained.finding, hints=hints), call_number=2)
 
 
@@ -157,7 +157,7 @@ def for_unfinished(name: str, deviant: Run, base: Run, why: str) -> Explained:
 
 
 def for_hash_seed(name: str, seeded: Run, base: Run) -> Explained:
-    summary = "the outcome depends on the hash seed, by a way that passes through no line of the chosen packages"
+    summary = "the outcome depends on the hash seed, but no line of the chosen packages is the cause"
     hint = "look for a child process, native code that reads a set, or hash() in a package that is not chosen"
     cause, failing, passing = _unblamed(seeded, base, "varies")
     bad, good = (f"PYTHONHASHSEED={run.order.hash_seed}" for run in (failing, passing))

@@ -31,7 +31,7 @@ def _always_fails(spec: CheckSpec, outcome: Outcome) -> str:
     if outcome.status == "hung":
         advice = f"; --timeout is {spec.timeout:g} s"
     elif outcome.error == "ModuleNotFoundError":
-        advice = "; --python names the interpreter that has your packages"
+        advice = "; use --python to name the interpreter that has your packages"
     elif spec.target.program and not outcome.is_assertion:
         said = (outcome.outputs.get(STDERR) or outcome.outputs.get(STDOUT, "")).strip().splitlines()
         advice = f"; its last line is: {said[-1][:_MAX_QUOTED]}" if said else ""
@@ -41,7 +41,9 @@ def _always_fails(spec: CheckSpec, outcome: Outcome) -> str:
 def why_unfollowed(exploration: Exploration) -> str | None:
     """Says so if any run started a Python that kept its own orders."""
     child = next((each for each in exploration.runner.unfollowed if each.is_python), None)
-    return child and f"the target started {os.path.basename(child.program)}, which was not followed: {child.why}"
+    return (
+        child and f"the target started {os.path.basename(child.program)}, whose orders could not be varied: {child.why}"
+    )
 
 
 def why_unjudged(spec: CheckSpec, exploration: Exploration) -> str | None:
@@ -66,7 +68,10 @@ def why_unjudged(spec: CheckSpec, exploration: Exploration) -> str | None:
         kinds = ", ".join(sorted(unread_types(outcome.value)))
         return f"nothing could be read from the result, of type {kinds}; return its text or its contents"
     if not _gives_nothing(outcome) and is_all_set_aside(exploration.runner.compared(outcome)):
-        return "all that the target gives differs between runs in one order; return or print the part that should not"
+        return (
+            "all of the target's output changes even between runs in the same order; "
+            "return or print something repeatable"
+        )
     if len(exploration.explained) >= MAX_CAUSES:
         return f"the search stopped after {plural(MAX_CAUSES, 'latent difference')}; --strict reports them"
     return exploration.unsettled
@@ -92,19 +97,26 @@ def _blind_spots(exploration: Exploration, known_noise: Iterable[str] = ()) -> I
     """Why a difference in the result could have gone unseen."""
     outcome, noise = exploration.base.outcome, exploration.runner.noise.names
     if not exploration.compares_results:
-        yield "runs in one order differ too widely to set that aside, so results were not compared between orders"
+        yield "results were not compared between orders, since they differ too much even between runs in the same order"
     elif noise.keys() - set(known_noise):
-        yield f"what differs between runs in one order was set aside, and the rest compared: {first_few(noise, '; ')}"
+        yield (
+            f"these parts were ignored, since they differ even between runs in the same order: {first_few(noise, '; ')}"
+        )
     if _gives_nothing(outcome):
         did = "returned None and printed" if exploration.runner.session.target.function else "printed"
         yield f"the target {did} nothing, so only whether it fails was compared"
     if unread := sorted(unread_types(outcome.value)):
-        yield f"nothing could be read from the result's {', '.join(unread)}, so only the type was compared"
+        yield (
+            "the result holds objects whose contents cannot be read, so only their types were compared: "
+            f"{', '.join(unread)}"
+        )
 
 
 def notes_on_coverage(exploration: Exploration) -> Iterator[str]:
     if blind := exploration.runner.session.blind_spots:
-        yield f"in this interpreter, sets read by {', '.join(blind)} were varied by the hash seed alone"
+        yield (
+            f"this Python does not let anyorder reorder sets read by {', '.join(blind)}; only the hash seed varied them"
+        )
     if len(exploration.explained) >= MAX_CAUSES:
         yield f"stopped after {plural(MAX_CAUSES, 'cause')}; there may be more"
     if names := exploration.uncompared:
@@ -122,7 +134,7 @@ def why_not_fixed(old: Finding, exploration: Exploration, known_noise: Iterable[
     if len(exploration.explained) >= MAX_CAUSES:
         return f"the search stopped after {plural(MAX_CAUSES, 'other cause')}"
     if any(each.finding.order == "uncontrolled" and each.finding.kind != "divergent" for each in exploration.explained):
-        return "the target fails in some runs of one order, which ends the search"
+        return "the search stopped, since the target fails at random even when the order stays the same"
     if doubt := exploration.stopped or exploration.unsettled:
         return doubt
     if old.kind != "divergent":

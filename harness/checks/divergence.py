@@ -17,7 +17,7 @@ from anyorder.harness.findings import Finding, Place, finding_id
 from .runner import Runner
 
 _TRIES = 8  # Two runs in one order need not differ every time: a native map of two keys agrees in half of them.
-_ONE_OF = "each of these lines gives values that differ; at least one of them reaches the outcome"
+_ONE_OF = "each of these lines computed different values in the two runs; at least one of them changes the outcome"
 
 _Pair = tuple[int, int]  # The checksums of one value in the two runs.
 
@@ -85,7 +85,7 @@ def _own_id(finding: Finding, *origin: str) -> Finding:
 def _blamed_on_native_code(finding: Finding, places: Sequence[Place]) -> Finding:
     what = "native code or a child process that this line calls"
     if finding.order == "uncontrolled":
-        summary = f"two runs in the same order differ, from {what}"
+        summary = f"two runs in the same order differ, because of {what}"
     else:
         summary = f"the outcome depends on the hash seed, through {what}"
     blame = (*places, *(place for place in finding.blame if place.role == "raised"))[:MAX_PLACES]
@@ -104,7 +104,7 @@ def _trails(explained: Explained, runner: Runner) -> tuple[TrailFacts, TrailFact
 
 
 def located(explained: Explained, runner: Runner, arguments: Sequence[str]) -> Explained:
-    """`explained` with the line at which its two runs part, if that can be told, and with an id of its own.
+    """`explained` with the line at which its two runs first differ, if that can be told, and with an id of its own.
 
     The id is made from that line, or else from the target's `arguments` and the way in which the runs differ.
     """
@@ -117,7 +117,7 @@ def located(explained: Explained, runner: Runner, arguments: Sequence[str]) -> E
     if native:
         finding = _blamed_on_native_code(finding, places)
     elif places and is_unsteady:
-        hint = f"the runs part in {places[0].function}, line {places[0].line}: {places[0].source}"
+        hint = f"the two runs first differ in {places[0].function}, line {places[0].line}: {places[0].source}"
         finding = replace(finding, hints=(*finding.hints, hint))
     if places and not one.has_threads:  # Where threads race, the first line to differ is itself a matter of chance.
         origin = [places[0].function, " ".join(places[0].source.split())]

@@ -42,7 +42,8 @@ _CHUNK = 8  # Pins change between chunks only, so the findings do not depend on 
 _MAX_KEPT_DEVIANTS, _MAX_KEPT_ALIKE = 12, 6  # Each is run again after a cause is pinned, and most then agree.
 _MAX_ENUMERATED = 50_000  # All orders are listed in memory first.
 _SALTS_TO_CONFIRM = 3  # A colder process numbers its objects anew, so the same rule may not show the effect there.
-_HISTORY_ADVICE = "--vary history names the variable responsible"
+_HISTORY_ADVICE = "add --vary history to find the variable responsible"
+_STAGES = {"warm": "trying orders", "cold": "trying orders in a first call", "fresh": "trying orders in new processes"}
 _REPEAT_SECONDS, _REPEAT_SLOWDOWN = 3.0, 3  # A second call that takes longer than this is no faster to fork from.
 
 Progress = Callable[[str, int, int], None]
@@ -237,7 +238,7 @@ class Exploration:
     def _look_at_history(self, first: Run, count: int) -> None:
         start: Start = "fresh" if self.base.order.start == "fresh" else "cold"
         if "history" in self.runner.session.vary:
-            self.progress("later calls", 0, 0)
+            self.progress("comparing repeated calls", 0, 0)
             self.variants += 1
             self.explained += history.findings(self.trials, self.runner, self.name, self._reference(start))
             self._vary_later_call(first, count)
@@ -258,7 +259,9 @@ class Exploration:
         can_fork = self.runner.session.server("warm", self.bare_numbers) is not None
         later = self._second_call(first) if can_fork else None
         if later is None or later.died or self.runner.session.server("warm", self.bare_numbers) is None:
-            self._notes.append("the target cannot be forked after a call, so later calls ran in the base order only")
+            self._notes.append(
+                "repeated calls were tried in one order only, since the target's process cannot be forked after a call"
+            )
             return
         self.trials.confirm(later.order, times=1)
         self._sweep(later, count - 1)
@@ -278,7 +281,9 @@ class Exploration:
         elif "history" in self.spec.vary and not self._has_tried_history:
             self.unsettled = f"{why} before later calls were compared with the first"
         if self.runner.cut_a_hang:
-            self.unsettled = f"{why} during an order that ran far longer than the others, and may never end"
+            self.unsettled = (
+                f"{why} while one order was taking far longer than the others; the target may hang in that order"
+            )
         if self._unexplained and not self._has_findings:
             run = self._unexplained[0]
             reference = self.trials.runs.get(self._reference(run.order.start)) or self.base
@@ -286,7 +291,9 @@ class Exploration:
             if self._is_base_confirmed and not (may_be_latent and _ending(run) == _ending(reference)):
                 one, other = (replace(each, outcome=self.runner.compared(each.outcome)) for each in (run, reference))
                 self.explained.append(for_unfinished(self.name, one, other, why))
-            self.unsettled = f"two orders differed ({self._where(run, reference)}), but {why} before that was explained"
+            self.unsettled = (
+                f"two orders differed ({self._where(run, reference)}), but {why} before the cause was found"
+            )
         self.explained = _one_for_each_id(self.explained)
 
     @property
@@ -300,7 +307,7 @@ class Exploration:
                 self._explain(replace(order, start=max(order.start, self.base.order.start, key=STARTS.index)))
         except Unsteady:
             if not any(each.finding.order == "uncontrolled" for each in self.explained):
-                self.unsettled = "an order like the recorded one gave another outcome, but not each time that it ran"
+                self.unsettled = "an order like the recorded one changed the outcome, but only in some of its runs"
 
     def _confirm_in_first_calls(self, first: Run, count: int) -> None:
         """A later call may take every order again, and still return what the first call stored.
@@ -332,7 +339,7 @@ class Exploration:
                 same_choices &= run.choices == base.choices
                 self.variants += 1
                 self._keep_if_deviant(run, deviants)
-                self.progress(f"{base.order.start} orders", number, count)
+                self.progress(_STAGES[base.order.start], number, count)
                 if is_hurried:
                     self._explain_all(deviants)
             # Blame waits for half the orders, so that a rare crash is seen before a mere difference pins its site.
@@ -352,7 +359,7 @@ class Exploration:
                 self.uncompared[name] = None
         left, right = (self.runner.compared(each.outcome) for each in (run, reference))
         if left.value_digest != right.value_digest:
-            self.uncompared[f"{self._where(run, reference)}, which its object's own == overlooks"] = None
+            self.uncompared[f"{self._where(run, reference)}, which the object's own __eq__ ignores"] = None
 
     def _keep_if_deviant(self, run: Run, deviants: list[Run]) -> None:
         if not self._deviates(run):
@@ -379,7 +386,7 @@ class Exploration:
             run = self.trials.run(order)
             if not self._deviates(run):
                 return
-            self.progress("blaming", 0, 0)
+            self.progress("finding the line to blame", 0, 0)
 
             def matches(trial: Run, ending: tuple[str, str] = _ending(run)) -> bool:
                 return _ending(trial) == ending and self._deviates(trial)
@@ -470,7 +477,7 @@ class Exploration:
         )
         swept = self.variants - 1 if reorders else 0  # The sample begins with the orders that have been run.
         for done, order in enumerate(itertools.islice(sample, swept, swept + count), 1):
-            self.progress("fresh processes", done, count)
+            self.progress(_STAGES["fresh"], done, count)
             seed = rng.randrange(2, MAX_HASH_SEED)
             run = self.trials.run(replace(self._pinned(order), hash_seed=seed))
             self.variants += order != blank

@@ -89,17 +89,19 @@ def _hints(variable: str | None, others: Sequence[str]) -> Iterator[str]:
     if variable is None:
         yield "look for state in native code, in the standard library, or in a file that the first call wrote"
         if listed:
-            yield f"putting these back did not help: {listed}"
+            yield f"the first call changed these variables, but resetting them did not help: {listed}"
     elif listed:
-        yield f"the calls agree only if these are put back too: {listed}"
+        yield f"the calls agree only if these variables are reset too: {listed}"
 
 
 def _explained(
     name: str, variable: str | None, places: Sequence[Place], others: Sequence[str], later: Run, first: Run
 ) -> Explained:
-    source = f"the variable {variable}, which an earlier call changed" if variable else "the calls made before it"
+    source = (
+        f"the variable {variable}, which an earlier call changed" if variable else "earlier calls in the same process"
+    )
     is_divergent = kind_of(later.outcome, first.outcome) == "divergent"
-    summary = f"the outcome depends on {source}" if is_divergent else f"{describe(later.outcome)}, by {source}"
+    summary = f"the outcome depends on {source}" if is_divergent else f"{describe(later.outcome)}, caused by {source}"
     blame = (*places, *later.facts.chosen_frames[:1], *(() if places else first.entry))
     call = f"call {later.order.calls_before + 1} in a process"
     cause = Cause(later.order, first.order, "varies", places=blame, failing_order=call, passing_order="call 1")

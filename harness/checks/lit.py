@@ -42,7 +42,7 @@ def list_tests(spec: CheckSpec) -> dict[str, str]:
     with _with_option(spec, "--no-execute").new_session() as session:
         outcome = session.run(Order(start="cold"), timeout=max(spec.timeout, _LISTING_SECONDS)).outcome
     if not (tests := _verdicts(outcome)):
-        why = "it selects none" if outcome.status == "returned" else outcome.message or describe(outcome)
+        why = "the command selects no test" if outcome.status == "returned" else outcome.message or describe(outcome)
         raise UsageError(f"{spec.title}: the tests could not be listed: {why}")
     return tests
 
@@ -108,7 +108,7 @@ class LitReport:
 
     def where_it_shows(self, finding: Finding) -> str:
         names = self._tests_by_finding.get(finding.id)
-        return f"it shows in {first_few(names)}" if names else ""
+        return f"it affects these lit tests: {first_few(names)}" if names else ""
 
     def finish(self) -> Report:
         report = self._report

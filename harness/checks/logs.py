@@ -51,6 +51,6 @@ class LogFilter:
         if is_script:
             runner.compares_stderr = False
             self.notes.append(
-                "standard error differs between runs in one order (logs, warnings), so it was not compared"
+                "standard error differs even between runs in the same order (logs, warnings), so it was not compared"
             )
         return is_script

@@ -168,7 +168,7 @@ class _CheckReplay(Replay):
         if why := self.effort().why_unjudged:
             return why
         doubt = why_not_fixed(self.reproducer.finding, self._exploration, self._expected.set_aside)
-        return doubt and f"it cannot be told whether this is fixed: {doubt}"
+        return doubt and f"cannot tell whether this is fixed: {doubt}"
 
 
 def replay(path: str | Path, *, python: str | Path | None = None) -> Report:

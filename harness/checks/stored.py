@@ -108,7 +108,7 @@ def _steps(spec: CheckSpec, explained: Explained, source: str | None) -> Iterato
         yield "Without anyorder, compare the first call with the last:"
         yield CodeBlock(command, "sh")
     elif explained.finding.order != "latent":
-        yield "Without anyorder, compare several runs. A rare order may take more, or never come:"
+        yield "Without anyorder, compare several runs. If the failing order is rare, it may take many more runs:"
         yield CodeBlock(f"for seed in $(seq 20); do PYTHONHASHSEED=$seed {command}; done", "sh")
 
 

@@ -138,7 +138,7 @@ def value_difference(left: Any, right: Any) -> Difference:
         return text_difference(where, left, right)
     one, other = _spelled(left), _spelled(right)
     if one == other:
-        return Difference(where, _clipped(one), "the same, as another type")
+        return Difference(where, _clipped(one), "the same value, but of another type")
     return text_difference(where, one, other)
 
 

@@ -144,7 +144,10 @@ class Session:
     def view(self) -> ProjectView:
         if self._view is None:
             if self.whole_program and self.folder == self.folder.parent:
-                raise UsageError("nothing was run, since all of / cannot be kept safe; start in the project's folder")
+                raise UsageError(
+                    "nothing was run: the current folder is /, which cannot be protected from writes; "
+                    "start in the project's folder"
+                )
             self._view = open_view(find_extent(self.folder, self.python, self.source_folders, cold=not self.plain))
         return self._view
 

@@ -71,7 +71,7 @@ class AttributeGuard:
 
     def __init__(self, extent: Extent) -> None:
         if os.uname().machine not in _MACHINES:
-            raise Unavailable(f"its guard knows only the system calls of {' and '.join(_MACHINES)}")
+            raise Unavailable(f"guarding file modes, owners and times is supported only on {' and '.join(_MACHINES)}")
         self._extent, self._machine = extent, _MACHINES[os.uname().machine]
         numbers = list(self._machine.calls)
         steps = [

@@ -38,4 +38,7 @@ def open_view(extent: Extent) -> ProjectView:
         except Unavailable as reason:
             reasons.append(f"no {name} ({reason})")
     folders = ", ".join(extent.folders)
-    raise UsageError(f"nothing was run, since {folders} cannot be kept safe here: {' and '.join(reasons)}. {_ADVICE}")
+    raise UsageError(
+        f"nothing was run, since {folders} cannot be protected from writes on this system: "
+        f"{' and '.join(reasons)}. {_ADVICE}"
+    )

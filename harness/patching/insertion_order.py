@@ -51,8 +51,8 @@ def dict_edits(sources: Sources, source: SourceFile, walked: cst.BaseExpression)
         return
     if conversion.has_met_maker:
         what = f"`{source.text_of(walked)}` in {source.path.name}, line {source.line_of(walked)}"
-        returners = "".join(f", and let `{name}` return one" for name in conversion.functions)
-        description = f"make {what}, a dict, which keeps insertion order{returners}"
+        returners = "".join(f", and make `{name}` return a dict" for name in conversion.functions)
+        description = f"turn the set {what}, into a dict, which keeps insertion order{returners}"
         yield SourceEdit(description, conversion.rank, conversion.all_changes())
 
 

@@ -25,7 +25,7 @@ ORDER_CLASSES = {
     "varies": "varies from run to run",
     "latent": "latent: stable in today's runs, but nothing guarantees that order",
     "any": "in every order",
-    "uncontrolled": "uncontrolled: one order gives two outcomes",
+    "uncontrolled": "uncontrolled: differs even between runs in the same order",
 }
 _MAX_NAMES, _MAX_REASONS = 5, 10  # Of what is listed on the terminal.
 # Relayed text must not be able to move the cursor, recolour the terminal or turn the rest of a line round.
@@ -131,6 +131,8 @@ def what_was_compared(account: Account) -> str:
         plural(count, kind) if judged[kind] == count else f"{judged[kind]:,} of {plural(count, kind)}"
         for kind, count in asked.items()
     ]
+    if len(counts) > 2:
+        counts = [", ".join(counts[:-1]), counts[-1]]
     return f"compared {' and '.join(counts)}" if counts else ""
 
 

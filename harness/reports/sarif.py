@@ -16,7 +16,8 @@ from .verdict import MEANINGS, Line, Verdict, one_line, summary_of, why_unjudged
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
 _HELP = (
-    "Run `anyorder replay` on the finding's reproducer to see it again. Sorting mends it only if every order is right."
+    "Run `anyorder replay` on the finding's reproducer to see it again. "
+    "Sorting fixes it only if every order gives a correct result."
 )
 _LONGEST_MESSAGE = 20_000  # Keeps hundreds of results within the 10 MB that an upload may have.
 # In a message, braces are placeholders and brackets make links.

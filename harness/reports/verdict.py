@@ -150,10 +150,11 @@ class Verdict(Report):
 
     def coverage(self) -> list[str]:
         """What became of the changed lines, in a sentence for each outcome."""
+        without_choice = [at for at, met in self.choices.items() if not met]
         outcomes = {
             "no run reached": self.unreached,
-            "took an order but never met a choice of two or more": [at for at, met in self.choices.items() if not met],
-            "met a real choice of order": [at for at, met in self.choices.items() if met],
+            "take an arbitrary order, but never had two or more elements to reorder": without_choice,
+            "had two or more elements to reorder": [at for at, met in self.choices.items() if met],
         }
         return [f"changed lines that {outcome}: {_ranges(lines)}" for outcome, lines in outcomes.items() if lines]
 

@@ -38,7 +38,7 @@ def save_with_report(reproducer: Reproducer, report: BugReport, wanted: Path, ro
 
     def files_for(path: Path) -> dict[Path, str]:
         replay = CodeBlock(shlex.join(["anyorder", "replay", path.name]), "sh")
-        steps = [*report.steps, "With anyorder and the attached file, it shows every time:", replay]
+        steps = [*report.steps, "With anyorder and the attached file, it reproduces every time:", replay]
         return {path: reproducer.to_text(root), path.with_suffix(".md"): replace(report, steps=steps).to_markdown(root)}
 
     return saved(reproducer.finding, wanted, files_for)

@@ -34,7 +34,7 @@ class CannotCollect(Exception):
 
     def __init__(self, outcome: Outcome) -> None:
         lacks_module = outcome.error == "ModuleNotFoundError"
-        advice = "; --python names an interpreter that has pytest and your packages" if lacks_module else ""
+        advice = "; use --python to name an interpreter that has pytest and your packages" if lacks_module else ""
         super().__init__(f"pytest did not start: {describe(outcome)}{advice}")
 
 

@@ -166,9 +166,15 @@ class HistorySearch:
 
 def _hints(variable: str | None, variables: Sequence[str], is_polluted: bool) -> Iterator[str]:
     if variable is None:
-        yield "no variable accounts for it; look at files, the working folder, the standard library and native code"
+        yield (
+            "no Python variable was found to link the tests; "
+            "look for shared state in files, the working folder, the standard library or native code"
+        )
     elif len(variables) > 1:
-        yield f"these matter too: {first_few(other for other in variables if other != variable)}"
+        yield (
+            "these variables are also part of the cause: "
+            f"{first_few(other for other in variables if other != variable)}"
+        )
     if is_polluted:
         yield "undo the change when the earlier test ends, as monkeypatch does, or keep it out of the result"
     else:

@@ -18,17 +18,20 @@ from .suite import Suite, Test
 
 SKIPPED = "it was skipped, or is an expected failure"
 ALWAYS_FAILS = "it fails in every order tried, so nothing could be compared; make it pass first"
-ABSENT = "it was not collected again; give it a name that is the same in every run"
+ABSENT = "pytest did not find it again in a later run; give it a test id that is the same in every run"
 BASE_ORDER_ONLY = "it ran in one order only; ask for more orders"
-NOT_YET_BLAMED = "it passes in one order and fails in another, but the run ended before that was explained"
+NOT_YET_BLAMED = "it passes in one order and fails in another, but the run ended before the cause was found"
 FLAKY = (
     "it passes and fails in one and the same order, so it is flaky for some other reason; look for clocks or threads"
 )
 UNEXPLAINED = (
-    "it passed in one order and failed in another, but no line accounts for that; try it alone, with more orders"
+    "it passed in one order and failed in another, but no line was found to cause that; try it alone, with more orders"
 )
 
-TOO_MANY = "it passes in one order and fails in another, but too many tests do to blame each; fix those first"
+TOO_MANY = (
+    "it passes in one order and fails in another, but it was not blamed, since too many tests do so; "
+    "fix the reported ones and run again"
+)
 
 History = Literal["fails after", "fails without"]
 Varied = Literal["choices", "history"]  # The orders that the engine decides, or the order of the tests.
@@ -74,9 +77,11 @@ class TestVerdict:
         self.loaded, self.obstacle = sorted(loaded), graph_failure
         for program, why, is_python in children.unfollowed:
             if is_python:
-                self.hidden_python = f"it started {program}, which could not be followed: {why}"
+                self.hidden_python = f"it started {program}, whose orders could not be varied: {why}"
             else:
-                self.hidden_programs[program] = f"a test started it, and it could not be followed: {why}"
+                self.hidden_programs[program] = (
+                    f"a test started this program, and anyorder could not look inside it: {why}"
+                )
 
     @property
     def variants(self) -> int:

@@ -161,11 +161,14 @@ def _steps_without_anyorder(dependence: TestDependence) -> list[Block]:
         commands = f"{plain}\n{_plain_command(suite, [dependence.test])}"
         return ["Without anyorder, run the test after the others, and then alone:", CodeBlock(commands, "sh")]
     if dependence.finding.order != "varies":
-        return ["This test fails in the failing order, which a plain run does not change:", CodeBlock(plain, "sh")]
+        return [
+            "Without anyorder, this test always gets the same order, so it may never fail. To run it:",
+            CodeBlock(plain, "sh"),
+        ]
     caches = [os.path.relpath(suite.root / file, suite.folder) for file in suite.caches]
     removal = f"rm -f -- {shlex.join(caches)}; " if caches else ""
     loop = f"for seed in $(seq 20); do {removal}PYTHONHASHSEED=$seed {plain}; done"
-    advice = "Without anyorder, run the test several times. A rare order may take more, or never come:"
+    advice = "Without anyorder, run the test several times. If the failing order is rare, it may take many more runs:"
     return [advice, CodeBlock(loop, "sh")]
 
 

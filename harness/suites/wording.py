@@ -35,12 +35,12 @@ def as_test_finding(finding: Finding, only_order_differs: bool) -> Finding:
     if not only_order_differs or finding.kind != "wrong":
         return finding
     divergent = replace(finding, kind="divergent")
-    cure = "`anyorder fix` proposes a patch" if may_be_patched(divergent) else "make it steady at the blamed line"
+    cure = "`anyorder fix` proposes a patch" if may_be_patched(divergent) else "use a fixed order at the blamed line"
     hints = (
         "if that order does not matter, the test is too strict: compare sorted(...) of both sides, or use "
         "assertCountEqual; for text, compare the sorted lines",
-        f"if it should never change, {cure}; if it carries meaning, as the order of operands does, the result is wrong",
-        "to live with it, give this finding's id and a reason under [[tool.anyorder.accept]] in pyproject.toml",
+        f"if the order should never change, {cure}; if it has a meaning, as that of operands does, the result is wrong",
+        "to accept it, give this finding's id and a reason under [[tool.anyorder.accept]] in pyproject.toml",
     )
     summary = f"{finding.summary}; the two sides hold the same values in another order"
     return replace(divergent, summary=summary, hints=(*finding.hints, *hints))

@@ -167,7 +167,7 @@ def test_a_disagreement_on_the_untransformed_program_is_not_charged(dace_target)
     evidence = Evidence(case, Failure("race", "on B[0]"), BASE, None, Executor(target).observe(case, BASE).result)
     confirmation = target.confirm(evidence)
     assert not confirmation.confirmed
-    assert "untransformed program is in doubt" in confirmation.note
+    assert "untransformed program cannot serve as a reference" in confirmation.note
 
 
 def test_a_program_that_code_generation_refuses_as_given_is_no_finding(dace_target):

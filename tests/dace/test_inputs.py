@@ -83,12 +83,12 @@ def test_saved_symbols_size_what_is_made_up(target, sparse_file):
     ("change", "reason"),
     [
         ({"ENTRIES": 4}, r"column has the shape \[3\], and the program takes \[4\]"),
-        ({"ROWS": 3.5}, "the symbol ROWS must be one number"),
-        ({"ROWS": np.nan}, "the symbol ROWS must be one number"),
+        ({"ROWS": 3.5}, "the symbol ROWS must be a single number"),
+        ({"ROWS": np.nan}, "the symbol ROWS must be a single number"),
         ({"column": [0, -1, 1]}, "column has values that uint32 cannot hold"),
         ({"entry": ["a", "b", "c"]}, "entry does not hold numbers"),
         ({"entry": np.array([{}, {}, {}])}, "not a file of arrays"),
-        ({"Y": [0, 0, 0]}, "takes no Y, and is given no y"),
+        ({"Y": [0, 0, 0]}, "have Y, which the program does not take, and lack y"),
         ({"column": [0, 7, 1]}, r"x\[7\] is outside"),
     ],
 )

@@ -125,7 +125,7 @@ def test_each_set_of_options_of_one_pass_makes_a_subject(tmp_path, monkeypatch):
 )
 def test_a_damaged_record_is_named(tmp_path, text):
     (tmp_path / "a.passes.json").write_text(text)
-    with pytest.raises(Unusable, match=r"a\.passes\.json is no record"):
+    with pytest.raises(Unusable, match=r"a\.passes\.json is not a valid file"):
         with_record(Subject(""), tmp_path / "a.sdfg")
 
 

@@ -94,7 +94,7 @@ def test_a_failure_gets_its_branch_and_a_test_but_no_patch(project):
     anyorder("check", "t.py::run")
     done, [finding] = fixed("--write")
     assert (done.returncode, done.stdout, finding["patch"]) == (1, "", None)
-    assert "first part at t.py:5, in run" in done.stderr
+    assert "first diverge at t.py:5, in run" in done.stderr
     assert "the failing run goes on at t.py:6" in done.stderr
     assert not passes(finding["test"])
     file.write_text(file.read_text().replace('{"load", "store"}', '["load", "store"]'))

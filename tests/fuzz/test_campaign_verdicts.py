@@ -284,7 +284,7 @@ def test_turns_that_run_side_by_side_take_different_listings():
 
 def test_a_wrong_result_that_does_not_come_back_alone_is_not_clean(tmp_path):
     report = campaign("WrongWhenWarm", tmp_path / "out", programs=1, corpus=corpus(tmp_path))
-    assert report.exit_code == 3 and "did not come back" in report.inconclusive
+    assert report.exit_code == 3 and "did not happen again" in report.inconclusive
 
 
 def test_a_replay_whose_results_hide_the_failure_is_no_fix(tmp_path):

@@ -143,9 +143,7 @@ def test_a_class_that_cannot_serve_is_refused(name, message):
 
 def test_what_earlier_runs_left_in_a_shared_process_is_no_finding():
     report = fuzz("variations:Counts", programs=60)
-    assert report.status == "clean" and any(
-        "did not come back in a process of its own" in note for note in report.notes
-    )
+    assert report.status == "clean" and any("did not happen again in a new process" in note for note in report.notes)
 
 
 def test_a_presentation_that_cannot_be_parsed_is_not_charged_to_a_pass():

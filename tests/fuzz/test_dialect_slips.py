@@ -192,7 +192,7 @@ def test_a_member_that_cannot_serve_is_refused(name, message):
         ("Pairs", "the pass gave a tuple"),
         ("Silent", "nothing to compare"),
         ("Opaque", "nothing to compare"),
-        ("OwnChance", "run() gives two results"),
+        ("OwnChance", "run() gives different results"),
         ("Stamps", "print() gives two texts"),
         ("Raises", "KeyError: 'out', in run() at slips.py:"),
         ("Forgets", "present() must use what `arrange` returns"),

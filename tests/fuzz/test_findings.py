@@ -90,7 +90,7 @@ def test_a_slow_pass_is_not_said_to_hang_nor_to_be_clean(tmp_path, monkeypatch):
     monkeypatch.setattr("anyorder.fuzz.targets.native.host.target.CPU_SECONDS", 0.05)
     [file] = corpus(tmp_path)
     report, _ = reduce_file(file, spec("Dawdles"), tmp_path, seconds=0)
-    assert report.status == "inconclusive" and "slow but does end" in report.notes[0]
+    assert report.status == "inconclusive" and "slow, but finishes" in report.notes[0]
 
 
 def test_an_order_taken_on_import_changes_in_a_new_process():

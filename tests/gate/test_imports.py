@@ -75,7 +75,7 @@ def test_generated_and_export_ignored_files_reach_the_base(new_repo):
     repo = new_repo({**project("from .version import NUMBER\n" + BUGGY), **files})
     ran = repo.gate()
     assert ran.states == ["known"]
-    assert "code that git ignores: comp/version.py" in ran.notes
+    assert "the working tree's copies: comp/version.py" in ran.notes
 
 
 def test_an_installed_head_that_cannot_be_redirected_is_refused_until_source_roots_says_where(new_repo, tmp_path):
@@ -129,4 +129,4 @@ def test_a_base_that_runs_a_copy_from_elsewhere_excuses_nothing(new_repo, tmp_pa
     shutil.copytree(repo.top / "lib", tmp_path / "copy")
     repo.write({"run.py": script % "lib"})
     ran = repo.gate()
-    assert (ran.code, "imported no module of its own checkout" in ran.out) == (3, True), ran.out
+    assert (ran.code, "imported none of its own modules" in ran.out) == (3, True), ran.out

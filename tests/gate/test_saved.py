@@ -138,7 +138,10 @@ def test_a_planted_reproducer_is_known_and_guards_the_real_pass(new_repo, tmp_pa
     repo.commit({"tidy.py": UNSAFE_PASS})
     ran = repo.gate()
     hints = [(each["state"], each["hints"][-1]) for each in ran.report["findings"]]
-    assert hints == [("new", "it fails without its plant too; replay it with --no-plant"), ("known", "a planted fault")]
+    assert hints == [
+        ("new", "it fails even without the planted fault; replay it with --no-plant"),
+        ("known", "a planted fault"),
+    ]
 
 
 def test_a_campaigns_findings_are_held_against_the_base(new_repo):

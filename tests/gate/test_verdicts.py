@@ -27,7 +27,7 @@ def test_an_accepted_finding_that_grows_worse_is_new_until_it_gets_a_new_reason(
     repo.write({LOWERING: source.replace("order ", "listed ", 1) % ("any order will do", "{'a': 1}[listed[0]]")})
     ran = repo.gate()
     assert (ran.code, outcomes(ran)) == (1, [("new", "crash", "varies")])
-    assert "give it a new reason" in ran.out
+    assert "update its reason" in ran.out
     repo.write({LOWERING: source % ("a crash will do too", "{'a': 1}[order[0]]")})
     assert repo.gate().states == ["known"]
 
@@ -58,7 +58,7 @@ def test_a_bug_whose_outcome_is_no_longer_compared_is_not_fixed(new_repo):
     repo.write({LOWERING: BUGGY.replace("return ", "")})
     ran = repo.gate()
     assert (ran.code, ran.states) == (0, ["known"])
-    assert "cannot be told whether this is fixed" in ran.out
+    assert "cannot tell whether this is fixed" in ran.out
     repo.write({LOWERING: CLEAN})
     assert repo.gate().states == ["fixed"]
 

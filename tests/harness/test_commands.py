@@ -57,7 +57,7 @@ def test_time_bounds_a_check_and_is_no_hang():
     assert f"the time ran out after {report.variants} orders" in report.notes[0]
 
 
-@pytest.mark.parametrize(("after", "seconds", "why"), [(1, 0.5, "before the target had run"), (7, 6, "may never end")])
+@pytest.mark.parametrize(("after", "seconds", "why"), [(1, 0.5, "before the target had run"), (7, 6, "may hang")])
 def test_time_that_runs_out_in_a_stalled_run_is_not_clean(tmp_path, after, seconds, why):
     report = check_source(STALLS.format(log=str(tmp_path / "runs"), after=after, walk="sorted"), time=seconds)
     assert report.status == "inconclusive"

@@ -108,7 +108,7 @@ def test_one_python_that_cannot_be_followed_leaves_the_check_inconclusive(unfoll
         (["--exec"], "needs a command"),
         (["--exec", "make"], "goes after --"),
         (["--exec", "--", "no-such-program"], "no-such-program cannot be run"),
-        (["--vary", "history", "--exec", "--", "make"], "does not reach into a command"),
+        (["--vary", "history", "--exec", "--", "make"], "cannot be used with --exec"),
     ],
 )
 def test_a_bad_command_is_refused(words, message):

@@ -128,7 +128,7 @@ def test_a_set_that_matters_only_in_a_later_call_gets_its_line():
     """
     (finding,) = check_source(source, vary=["history"], out="found").findings
     assert finding.blame[0].line in marked()
-    assert "second call" in finding.hints[0]
+    assert "a second time" in finding.hints[0]
     assert replay(finding.reproducer).exit_code == 1
     write(source.replace("set(SLOTS)", "SLOTS"))
     assert replay(finding.reproducer).exit_code == 0

@@ -30,7 +30,7 @@ def test_a_bug_beside_a_timestamp_is_blamed(result):
     report = check_source(STAMPED.format(walk="list", result=result), orders=2)
     assert sorted(finding.order for finding in report.findings) == ["uncontrolled", "varies"]
     assert blamed(report) == marked()
-    assert any("set aside" in note for note in report.notes)
+    assert any("were ignored" in note for note in report.notes)
 
 
 @pytest.mark.parametrize(

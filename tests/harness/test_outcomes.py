@@ -167,7 +167,7 @@ def test_a_buffer_or_a_digest_goes_by_its_contents(holder):
 
 def test_a_result_that_shows_nothing_gets_a_note():
     report = check_source("import zlib\ndef run():\n    return {'a': [zlib.compressobj()], 'b': ['text', 'x', 'y']}")
-    assert [note for note in report.notes if "nothing could be read from the result's Compress, so" in note]
+    assert [note for note in report.notes if "only their types were compared: Compress" in note]
 
 
 def test_a_function_that_returns_none_is_judged_by_what_it_prints():
@@ -255,7 +255,7 @@ def test_the_last_line_says_what_was_compared(body, compared):
     [
         ("return threading.Lock()", "nothing could be read from the result"),
         ("return [threading.Lock(), threading.Lock()]", "nothing could be read from the result"),
-        ("print(time.time())", "all that the target gives differs between runs"),
+        ("print(time.time())", "all of the target's output changes even between runs"),
     ],
 )
 def test_a_check_that_could_not_have_failed_is_unjudged(body, reason):

@@ -160,7 +160,10 @@ def test_each_whole_model_gets_a_row_for_each_pass(fuzz, onnx_python):
     assert (renamed["verdict"], renamed["listings"], renamed["differences"]) == ("same", 3, [])
     difference = "the output has 0 Identity in place of 1, 2 Neg in place of 1"
     difference += "; it changes once z = Exp is listed before y = Neg"
-    assert (fused["verdict"], fused["differences"]) == ("differs", [f"listed another way, {difference}"])
+    assert (fused["verdict"], fused["differences"]) == (
+        "differs",
+        [f"with the input's nodes in another order, {difference}"],
+    )
     assert difference in said and difference in Path("found/report.html").read_text()
 
 

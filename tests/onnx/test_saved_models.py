@@ -47,5 +47,5 @@ def test_only_other_values_or_an_invalid_model_are_a_fault(judge, suspect, kind)
 
 
 def test_a_model_with_other_inputs_gets_no_verdict(judge):
-    with pytest.raises(Unusable, match="other inputs"):
+    with pytest.raises(Unusable, match="inputs or outputs differ"):
         judge(model("a = Neg(y) b = Exp(y)", given="y"))

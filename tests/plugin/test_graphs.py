@@ -161,9 +161,9 @@ def test_the_manuals_example_is_a_finding_whose_replay_follows_the_line(tmp_path
 def test_with_no_graph_handed_over_nothing_is_clean(tmp_path, monkeypatch):
     project = Project(tmp_path, test_a="import shapes\ndef test_a(): assert shapes.ordered('ab')")
     monkeypatch.chdir(tmp_path)
-    assert "no graph's order was varied" in check("test_a.py::test_a", vary="graphs", orders=2).inconclusive
+    assert "--vary graphs varied nothing" in check("test_a.py::test_a", vary="graphs", orders=2).inconclusive
     result = project.light_pytest("--anyorder-vary=graphs", "--anyorder-orders=2")
-    assert result.status == 3 and "no graph's order was varied" in result.output
+    assert result.status == 3 and "--vary graphs varied nothing" in result.output
 
 
 def test_an_sdfg_handed_to_a_users_transformation(tmp_path, monkeypatch):

@@ -136,7 +136,7 @@ def test_no_other_test_is_blamed(swept):
 def test_what_could_not_be_judged_is_said(swept):
     _, result = swept
     assert "look for clocks or threads:\n  test_innocent.py::test_alternates\n" in result.output
-    assert "its orders were not tested:\n  test_innocent.py::test_only_without_the_engine\n" in result.output
+    assert "its orders were not compared:\n  test_innocent.py::test_only_without_the_engine\n" in result.output
 
 
 def test_reproducers_hold_no_absolute_path(swept):

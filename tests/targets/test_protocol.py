@@ -55,11 +55,14 @@ def observe(target, name="it", variant=BASE):
     [
         ("def run(self, numbers, rng): return []", "nothing to compare"),
         ("def run(self, numbers, rng): return [math.nan] * len(numbers)", "nothing to compare"),
-        ("def run(self, numbers, rng): return 'ok'", "run() never told"),
-        ("def run(self, numbers, rng): return rng.random()", "run() never told"),
-        ("def run(self, numbers, rng): return 1 if numbers == [1, 2, 3] else refuse(KeyError())", "run() never told"),
-        ("run = property(); compare = lambda self, before, after, rng: None", "compare() never told"),
-        ("run = property(); validate = lambda self, numbers: True", "validate() never rejected"),
+        ("def run(self, numbers, rng): return 'ok'", "run() showed no difference"),
+        ("def run(self, numbers, rng): return rng.random()", "run() showed no difference"),
+        (
+            "def run(self, numbers, rng): return 1 if numbers == [1, 2, 3] else refuse(KeyError())",
+            "run() showed no difference",
+        ),
+        ("run = property(); compare = lambda self, before, after, rng: None", "compare() showed no difference"),
+        ("run = property(); validate = lambda self, numbers: True", "validate() accepted every"),
     ],
 )
 def test_an_oracle_that_cannot_object_fails_its_control(opened, member, why):

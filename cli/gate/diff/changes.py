@@ -21,7 +21,9 @@ _NEVER_RAN = (
     "this line now takes an arbitrary order, and no check, passing test or campaign ran it; add one that does, "
     "sort what it walks, or end the line with `# anyorder: accept REASON`"
 )
-_NO_CHOICE = "this line takes an order, but never had two elements to put in order; give it a larger input"
+_NO_CHOICE = (
+    "this line takes an arbitrary order, but never had two or more elements to reorder; test it with a larger input"
+)
 
 
 class Changes:
@@ -69,7 +71,7 @@ class Changes:
         What one of `test_files` declares does not count, as the caller answers for that.
         """
         for name in self._other_files:
-            return f"{name} was removed" if name in self._trees.removed else f"{name} changed, and is no Python code"
+            return f"{name} was removed" if name in self._trees.removed else f"{name} changed, and is not Python code"
         for name, diff in self.diffs.items():
             if not diff.is_readable:
                 return f"{name} changed, and anyorder's Python cannot parse it"

@@ -127,5 +127,5 @@ class Folder:
         try:
             yield
         except OSError as error:
-            advice = "; what was reported is saved, and --resume goes on from there" if self.has_state else ""
+            advice = "; what was reported is saved, and --resume continues from there" if self.has_state else ""
             raise UsageError(f"{self.path}: cannot write there: {error.strerror}{advice}") from None

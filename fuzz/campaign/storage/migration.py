@@ -8,7 +8,7 @@ from anyorder.fuzz.campaign.tallies import TWO_OUTPUTS
 
 Data = dict[str, Any]
 
-_NO_CONTROLS = "an earlier release ran part of this campaign, and counted its outputs as compared without any control"
+_NO_CONTROLS = "an earlier release ran part of this campaign, without checking that its comparisons could fail"
 _NO_REASON = "an earlier release left it out; the notes say why"
 
 

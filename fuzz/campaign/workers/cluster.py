@@ -105,9 +105,13 @@ class DaskPool:
         try:
             threads = sum(self._client.nthreads().values())
         except Exception as error:  # As above.
-            raise UsageError(f"--scheduler {self._address}: lost the scheduler ({error}); --resume goes on") from None
+            raise UsageError(
+                f"--scheduler {self._address}: lost the scheduler ({error}); add --resume to continue"
+            ) from None
         self.slots = max(threads, 1)
         if threads:
             self._staffed = self._counted
         elif self._counted - self._staffed > _NO_WORKER_SECONDS:
-            raise UsageError(f"--scheduler {self._address}: no worker for {_NO_WORKER_SECONDS:.0f} s; --resume goes on")
+            raise UsageError(
+                f"--scheduler {self._address}: no worker for {_NO_WORKER_SECONDS:.0f} s; add --resume to continue"
+            )

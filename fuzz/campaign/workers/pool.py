@@ -113,11 +113,11 @@ class Worker:
                 self._memory, self._silence_limit = message.memory, SILENCE_LIMIT + message.seconds
                 self._number = self._number if message.number is None else message.number
         except (EOFError, OSError):
-            return Lost(f"its worker ended with status {self.stop()}", self._number)
+            return Lost(f"its worker process ended with status {self.stop()}", self._number)
         silence = time.monotonic() - self._heard
         if silence > self._silence_limit or (silence > _STOPPED_LIMIT and self._is_stopped()):
             self.stop()
-            return Lost("its worker fell silent", self._number)
+            return Lost("its worker process stopped responding", self._number)
         return None
 
     def _is_stopped(self) -> bool:

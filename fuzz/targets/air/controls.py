@@ -18,7 +18,7 @@ def program_controls(program: ir.Graph, inputs: ir.Inputs, expected: ir.Result, 
     nodes = (node for state in program.all_states() for node in state.nodes())
     if any(isinstance(node, ir.Tasklet) and node.side_effects for node in nodes):
         is_noticed = ir.first_difference(expected, replace(expected, effects=[]), tolerance) is not None
-        why = "the program has none with the inputs that were tried"
+        why = "the program has no side effects with the inputs that were tried"
         controls.append(Control("dropping the side effects", is_noticed, explanation=why))
     if any(each.is_noticed for each in controls):
         # No damage shows in a state that does not run. Saying so makes the campaign look for inputs that run it.
@@ -80,4 +80,4 @@ def _why_hidden(name: str, values: Array) -> str:
         return f"the program leaves {name} as it is, with all the inputs that were tried"
     if not np.isfinite(values).any():
         return f"all that the program writes to {name} is NaN or infinite, with all the inputs that were tried"
-    return f"what the program writes to {name} is lost in the tolerance for rounding"
+    return f"what the program writes to {name} is smaller than the tolerance for rounding"

@@ -69,7 +69,7 @@ class Oracle:
         except ir.IRError as error:
             raise Unusable(str(error)) from error
         if not self.expected.exact and not reference.origin:
-            raise Unusable("its arithmetic is not exact")
+            raise Unusable("its arithmetic rounds, so its results cannot be compared exactly")
         self.tolerance = 0.0 if self.expected.exact else TOLERANCE
         self.budget = self.expected.steps * _SLOWDOWN + _SPARE_STEPS
 

@@ -27,7 +27,9 @@ sys.path.append(sys.argv[1])
 from children import watcher
 watcher.main(int(sys.argv[2]), sys.argv[3], sys.argv[4] == "worker")
 """
-_NO_PTRACE = "this system does not allow ptrace, so a Python is not seen if another program clears its environment"
+_NO_PTRACE = (
+    "this system does not allow ptrace, so anyorder misses any Python that is started with a cleared environment"
+)
 _ENV_IN_EXECUTE_CHILD = 7  # The position of `env` among the arguments of `Popen._execute_child`.
 
 # As they were before the target ran, since a test may have replaced any of them when it starts a child.

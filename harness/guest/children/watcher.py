@@ -147,7 +147,9 @@ class ExecWatcher:
                 ptrace.check_stopped(pid)  # Reading a process that has just been killed fails in many ways.
                 ticket.report_unfollowed(program, why_not, is_python=True)
         elif _uses_ptrace(program):
-            why = "it is a debugger or has a leak checker, so any Python that it starts is not seen"
+            why = (
+                "it is a debugger or has a leak checker, so anyorder cannot vary the orders of a Python that it starts"
+            )
             Ticket.read(self._ticket_path).report_unfollowed(program, why, is_python=False)
             del self._threads[pid]
             ptrace.detach(pid)

@@ -59,7 +59,7 @@ def patch_type(owner: type, name: str, value: object) -> None:
     """Set an attribute of a built-in type. Going through `setattr` lets CPython update the slots of all subclasses."""
     flags = _word(owner, _FLAGS)
     if flags.value != owner.__flags__:
-        raise UnsupportedInterpreter("its type objects are not laid out as those of CPython 3.10 to 3.14")
+        raise UnsupportedInterpreter("its internals differ from those of CPython 3.10 to 3.14, which anyorder supports")
     # On 3.12 `setattr` updates the slots from the type's dictionary but stores the value elsewhere.
     patch_for_subclasses(owner, name, value)
     flags.value &= ~_IMMUTABLE_TYPE

@@ -286,7 +286,7 @@ class Watcher:
         try:
             return default if library is None else library.role_of(call)
         except Exception as error:
-            self.failure = f"the role_of() of a plug-in gave no Role: {type(error).__name__}: {error}"
+            self.failure = f"a plug-in's role_of() raised or did not return a Role: {type(error).__name__}: {error}"
             return Role.IGNORES
 
     def _is_graph(self, value: object) -> bool:

@@ -42,9 +42,9 @@ class GraphSaver:
 
 def _pickled(library: GraphLibrary, graph: object, handed: object) -> bytes:
     if isinstance(handed, (str, os.PathLike)):
-        raise ValueError("it is handed over as a path")
+        raise ValueError("it is passed as a file's path, not as an object")
     if hasattr(library.dialect, "holds_private_data") and library.dialect.holds_private_data(graph):
-        raise ValueError("it holds weights or other data that stay out of saved files")
+        raise ValueError("it holds weights or other private data, which anyorder never saves")
     content = pickle.dumps(handed, protocol=4)
     if len(content) > _MAX_BYTES:
         raise ValueError(f"it is larger than {_MAX_BYTES >> 20} MiB")

@@ -160,7 +160,7 @@ def _why_left_out(cls: Any) -> str:
     if "deprecated" in (cls.__doc__ or "").lower() and cls.__mro__[1] in installed().values():
         return f"an old name for {cls.__mro__[1].__name__}"
     if "transformations" in getattr(cls, "__properties__", ()):
-        return "it only runs the transformations that it is given, and each is tried alone"
+        return "it only runs other transformations, and each of those is tested by itself"
     try:
         is_analysis = "analysis" in cls.__module__.split(".") or cls().modifies() == Modifies.Nothing
     except Exception as error:

@@ -38,10 +38,10 @@ def why_inert() -> str:
         list(sort(sdfg))
         cause = "no error was raised"
     except Exception as error:
-        cause = f"it meets {faults.summary(error)}"
+        cause = f"DaCe raises {faults.summary(error)}"
     installed = versions()
     advice = "; DaCe before 2.0 needs networkx<3.6" if installed["dace"] < "2" else ""
     return (
-        f"DaCe {installed['dace']} with networkx {installed['networkx']} applies nothing: "
+        f"DaCe {installed['dace']} with networkx {installed['networkx']} is broken, so nothing can be tested: "
         f"DeadDataflowElimination leaves a plainly dead write in place ({cause}){advice}"
     )

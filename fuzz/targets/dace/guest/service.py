@@ -50,7 +50,7 @@ def _why_not_loadable(name: str) -> str:
     try:
         catalog.lookup(name)
     except (Exception, SystemExit) as error:
-        return f"the corpus records it, but it cannot be imported: {faults.summary(error)}"
+        return f"the recorded corpus names this pass, but it cannot be imported: {faults.summary(error)}"
     return ""
 
 

@@ -172,7 +172,7 @@ class Baselines:
 
     def _compiled_only(self, made: Data, size: tuple[int, ...], obstacle: object) -> Baseline:
         if not self._can_compile:
-            raise Unusable(f"only compiled code could check it, because of {obstacle}")
+            raise Unusable(f"it cannot be interpreted, because of {obstacle}, and compiling is off")
         return Baseline(made, None, size)
 
 

@@ -103,7 +103,7 @@ class CompiledOracle:
         # Edit sites and listings are for the search, and asking for them costs time.
         outcome = self._run(case, variant, {"inputs": inputs, "edit_sites": False, "lists": False}).outcome
         if outcome.status != "returned":
-            message = f"the compiled code dies: {outcome.failure()}"
+            message = f"the compiled code crashes: {outcome.failure()}"
             return Execution(failure=Failure("wrong", message, marks=frozenset({DIES})))
         reply = outcome.value
         if "outputs" not in reply:

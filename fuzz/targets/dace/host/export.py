@@ -32,7 +32,7 @@ _EXPECTED = {
     "hang": "The pass ends.",
     "invalid": "A valid SDFG, as the input is.",
     "wrong": "The same results as from the untransformed SDFG.",
-    "race": "Accesses to one element, one of them a write, stay in the order that they had.",
+    "race": "No data race: a write and any other access to the same element keep their order.",
     "divergent": "The same output in every process.",
 }
 _COMPILES = "A valid SDFG that compiles and runs, as the input does."
@@ -167,7 +167,7 @@ class Export:
     def _assertion(self) -> script.Assertion:
         failure, generates_code = self.evidence.failure, self._built["calls"][-1]["kind"] == "codegen"
         if failure.kind == "divergent" and self._is_steady:
-            advice = f"The order of this set is the same in every process today. {REPORT_FILE} has the other."
+            advice = f"The order of this set is the same in every process today. See {REPORT_FILE} for the other order."
             return script.cannot_tell(advice, generates_code)
         if failure.kind == "divergent":
             is_by_listing = failure.signature == BY_PRESENTATION

@@ -83,7 +83,7 @@ def make_up(guess: Mapping[str, Any], given: Mapping[str, Any], draw: Draw | Non
     if elements(guess) > MAX_ELEMENTS:
         raise Unusable(f"its arguments have more than {MAX_ELEMENTS:,} elements; make their sizes symbols")
     if any(size < 1 for array in guess["arrays"].values() for size in array["shape"]):
-        raise Unusable(f"an argument is empty with the symbols {guess['symbols']}")
+        raise Unusable(f"an argument would have no elements with the symbol values {guess['symbols']}")
     arrays = {}
     for name, array in guess["arrays"].items():
         known = given.get("arrays", {}).get(name, {})
@@ -141,10 +141,13 @@ def as_given(saved: Mapping[str, np.ndarray], guess: Mapping[str, Any], taken: s
     unknown = sorted(saved.keys() - taken)
     missing = sorted(name for name in guess["arrays"].keys() - saved.keys() if not name.startswith("__return"))
     if unknown and missing:  # Either alone is harmless, but together they are likely a slip in a name.
-        raise Unusable(f"the program takes no {', '.join(unknown)}, and is given no {', '.join(missing)}")
+        raise Unusable(
+            f"the saved inputs have {', '.join(unknown)}, which the program does not take, "
+            f"and lack {', '.join(missing)}; check the names"
+        )
     for name, value in guess["symbols"].items():
         if name in saved and (saved[name].size != 1 or saved[name].item() != value):
-            raise Unusable(f"the symbol {name} must be one number of its type")
+            raise Unusable(f"the input for the symbol {name} must be a single number of the symbol's type")
     arrays = {name: _fitted(name, saved[name], array) for name, array in guess["arrays"].items() if name in saved}
     return {"symbols": {name: guess["symbols"][name] for name in guess["known"]}, "arrays": arrays}
 

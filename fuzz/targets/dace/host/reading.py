@@ -66,7 +66,7 @@ class Reader:
         oracle = None if is_idle else self.baselines.of(case.subject).oracle
         before = _text(reply["before"])
         if oracle is not None and (before is None or oracle.judge(before) is not None):
-            return RunResult(skipped="the untransformed program does not mean the same as an SDFG")
+            return RunResult(skipped="converting the program to an SDFG changed its results, before any pass ran")
         if not case.has_tested_steps:
             return RunResult(program=before, listing=reply["listing"])
         result = DaceResult(
@@ -104,7 +104,9 @@ class Reader:
         obstacle = getattr(after, "rule", None) or (str(after)[:60] if interprets else "the input")
         counters = {UNLIFTED: 1, f"{UNLIFTED}: {obstacle}": 1}
         if self.compiler is None:
-            return replace(result, skipped="it cannot be lifted, and compiling is off", counters=counters)
+            return replace(
+                result, skipped="anyorder cannot interpret the output, and compiling is off", counters=counters
+            )
         compiled_before = self.compiler.count
         verdict = self.compiler.judge(case, variant, result.fingerprint, trusting=interprets)
         counters["compiled"] = counters[COMPILED_UNLIFTED] = self.compiler.count - compiled_before
@@ -172,7 +174,7 @@ def _failure(fault: Data) -> Failure:
         marks.add(IN_A_PASS)
     if fault.get("swallowed"):
         marks.update({SWALLOWED} if is_asked else {SWALLOWED, IN_THE_MATCHER})
-        when = "" if is_asked else "; it raises before it asks the transformation"
+        when = "" if is_asked else "; the error comes before can_be_applied is called"
         message += f" (DaCe's matcher prints this as a warning, and reports no match{when})"
     error = fault["error"]
     return Failure("crash", message, error + where, fault["pass"], places, error, marks=frozenset(marks))

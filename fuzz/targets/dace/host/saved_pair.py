@@ -37,7 +37,7 @@ def judge_saved(reference_file: Path, suspect_file: Path, ask: Ask, baselines: B
         raise Unusable(f"it is valid, but cannot be interpreted: {suspect_text}")
     guess, suspects_guess = seen_reference["guesses"][0], seen_suspect["guesses"][0]
     if any(guess[part] != suspects_guess[part] for part in ("arrays", "symbols")):
-        raise Unusable("it is valid, but takes other arguments in another order")
+        raise Unusable("it is valid, but its arguments differ between the two orders")
     try:
         oracle = baselines.of(reference).oracle
     except Unusable as why:

@@ -253,13 +253,15 @@ class DaceTarget(IRBackend):
         if not needs_compiler(failure):
             return self._fails_alone(evidence)
         if not self.spec.compile:
-            note = "DaCe's compiled code was not consulted; drop --no-compile for that"
+            note = "not checked against DaCe's compiled code; drop --no-compile to check it"
             return Confirmation(failure.kind == "race", note, is_left_open=True)
         earlier = self._compiler.count
         verdict = self._compiler.judge(case, evidence.failing)
         counters = self._compiled_since(earlier, _CONFIRMING)
         if verdict.doubt:
-            return Confirmation(False, f"the untransformed program is in doubt: {verdict.doubt}", counters)
+            return Confirmation(
+                False, f"the untransformed program cannot serve as a reference: {verdict.doubt}", counters
+            )
         if verdict.failure is not None:
             note = f"confirmed with DaCe's compiler: {verdict.failure.message}"
             # Replay does not compile, and under any other new kind it would not know the failure again.
@@ -267,25 +269,35 @@ class DaceTarget(IRBackend):
             return Confirmation(True, note, counters, "wrong" if is_shown else None)
         if failure.kind == "race":
             return Confirmation(True, "DaCe's compiled code, run on one thread, happens to hide the race", counters)
-        return Confirmation(False, f"DaCe's compiled code gives the right result, though {failure.message}", counters)
+        return Confirmation(
+            False,
+            f"DaCe's compiled code gives the right result, though the interpreter found: {failure.message}",
+            counters,
+        )
 
     def _differs_alone(self, case: Case, *variants: CaseVariant) -> Confirmation:
         one, other = results = [self.read(case, self._run(case, each, {"trace": True})) for each in variants]
         if one.fingerprint == other.fingerprint:
-            return Confirmation(False, "the outputs are the same in processes of their own")
+            return Confirmation(False, "the outputs are the same when each run has a new process")
         lines = [(getattr(result, "source", "") or result.program or "").splitlines() for result in results]
         differing = ((ours.strip(), theirs.strip()) for ours, theirs in zip(*lines, strict=False) if ours != theirs)
-        return Confirmation(note=next((f"the outputs first differ at {a!r} against {b!r}" for a, b in differing), ""))
+        return Confirmation(
+            note=next((f"the outputs first differ where one has {a!r} and the other {b!r}" for a, b in differing), "")
+        )
 
     def _fails_alone(self, evidence: Evidence) -> Confirmation:
         """Rules out a pass that is only slow, what earlier runs left behind, and the pickling of its input."""
         # A newly built graph may have another base order, so it serves only where the order does not matter.
         run = self._run(evidence.case, evidence.failing, {"patience": _PATIENCE, "fresh": evidence.passing is None})
         if self.read(evidence.case, run).failure is None:
-            return Confirmation(False, "it passes in a process of its own, with more time")
+            return Confirmation(False, "it passes when run again in a new process, with more time")
         earlier = [step.name for step in evidence.case.steps[:-1]]
         if earlier and _is_matchers(evidence.failure):
-            return Confirmation(note=f"the matcher raises for any transformation here, so suspect {earlier[-1]}")
+            return Confirmation(
+                note=f"DaCe's pattern matcher raises on this SDFG for any transformation, so {earlier[-1]}, "
+                "which made it, "
+                "is the likely cause"
+            )
         return Confirmation()
 
     def cause(self, evidence: Evidence) -> tuple[str, ...]:
@@ -312,7 +324,7 @@ class DaceTarget(IRBackend):
         def query(variant: CaseVariant, request: Data) -> Data:
             outcome = self._run(case, variant, request).outcome
             if outcome.status != "returned" or "unusable" in outcome.value:
-                raise Unusable("DaCe cannot write the finding out")
+                raise Unusable("DaCe failed while exporting the finding's SDFG")
             return dict(outcome.value)
 
         difference = ""
@@ -327,15 +339,15 @@ class DaceTarget(IRBackend):
         notes = []
         if outputs:
             compiled = (
-                f"{count[_CONFIRMING]} to confirm, {count[_SAMPLED]} as a sample, "
-                f"{count[reading.COMPILED_UNLIFTED]} for want of lifting"
+                f"{count[_CONFIRMING]} to confirm failures, {count[_SAMPLED]} as spot checks, "
+                f"{count[reading.COMPILED_UNLIFTED]} that could not be interpreted"
             )
             share = f"{count[reading.LIFTED]} of {outputs} outputs ({count[reading.LIFTED] / outputs:.1%})"
-            notes.append(f"{share} were lifted and interpreted; compiled by DaCe: {compiled}")
+            notes.append(f"{share} were run in anyorder's interpreter; compiled by DaCe: {compiled}")
         if count[_DISAGREED]:
             notes.append(
                 f"on {count[_DISAGREED]} sampled programs, DaCe's compiled code failed or disagreed with the "
-                "interpreter before any pass ran; no pass was charged for them"
+                "interpreter before any pass ran; no pass was blamed for them"
             )
         return notes, ""
 

@@ -41,7 +41,7 @@ class Service:
             try:
                 pass_named(dialect, name, self._folders)
             except Exception as error:
-                left_out[name] = f"the corpus records it, but it cannot be imported: {summary(error)}"
+                left_out[name] = f"the recorded corpus names this pass, but it cannot be imported: {summary(error)}"
         names = passes or list(dict.fromkeys([*dialect.passes, *(name for name in recorded if name not in left_out)]))
         for name in names:
             pass_named(dialect, name, self._folders).require_callable(options.get(name, {}))
@@ -179,7 +179,9 @@ def _named_passes(passes: Any) -> list[tuple[str, dict[str, str]]]:
 def _literals(pass_name: str, options: Mapping[str, object]) -> dict[str, str]:
     texts = {name: text for name, value in options.items() if (text := literal(value)) is not None}
     if unfit := [name for name in options if name not in texts]:
-        raise Unfit(f"the option {unfit[0]} of {pass_name} is an absolute path, or no Python literal")
+        raise Unfit(
+            f"the option {unfit[0]} of {pass_name} cannot be saved: it is an absolute path, or not a Python literal"
+        )
     return texts
 
 

@@ -34,11 +34,13 @@ def control(oracle: DialectOracle, attempt: int) -> Data | None:
     Each `attempt` makes other damage, since a damaged program may kill the process.
     """
     dialect, rng = oracle.dialect, Random(f"{oracle.source.seed} {attempt}")
-    advice = "" if dialect.has("damage") else "; if it is sound, give the class a damage() that makes such programs"
+    advice = (
+        ""
+        if dialect.has("damage")
+        else "; if that method is correct, add a damage() method that returns broken programs"
+    )
     if oracle.is_blank and not oracle.uses_compare:
-        why = (
-            "run() gave only None, NaN, empty collections or objects that show nothing, so there was nothing to compare"
-        )
+        why = "run() gave only None, NaN, empty collections or unreadable objects, so there was nothing to compare"
         return {"damage": _DAMAGE, "is_noticed": False, "explanation": why}
     if oracle.nan_output is not None and not oracle.uses_compare:
         why = f"item {oracle.nan_output!r} of what run() gives is NaN for all the inputs that were tried"
@@ -46,7 +48,7 @@ def control(oracle: DialectOracle, attempt: int) -> Data | None:
     if oracle.compares:
         member = "compare()" if oracle.uses_compare else "run()"
         is_noticed = _any_noticed(oracle, _makers(dialect, oracle.source.text, rng, attempt), _computes_otherwise)
-        why = f"{member} never told a damaged program from the original{advice}"
+        why = f"{member} showed no difference between the original and any deliberately damaged copy{advice}"
         return {"damage": _DAMAGE, "is_noticed": is_noticed, "explanation": why}
     # Validity is no property of one program, so the rejection of any will do.
     texts = itertools.chain([oracle.source.text], _generated_texts(dialect))
@@ -55,7 +57,7 @@ def control(oracle: DialectOracle, attempt: int) -> Data | None:
     return {
         "damage": _DAMAGE,
         "is_noticed": False,
-        "explanation": f"validate() never rejected a damaged program{advice}",
+        "explanation": f"validate() accepted every deliberately damaged program{advice}",
     }
 
 

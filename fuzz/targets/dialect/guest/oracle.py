@@ -76,7 +76,10 @@ class DialectOracle:
         except Declined:
             return False
         if fault:
-            raise Unfit(f"compare() must give None for a program and itself, not {fault['message']}")
+            raise Unfit(
+                "compare() must return None when a program is compared with itself, but it returned: "
+                f"{fault['message']}"
+            )
         return True
 
     def _telling_results(self, program: Any) -> tuple[list[Any], list[Any]]:
@@ -101,7 +104,7 @@ class DialectOracle:
         if self.dialect.print(again) != self.as_written:
             raise Unfit("print() gives two texts for one program, so every pass would seem to change it")
         if self.expected and self.expected != list(map(_encoded, self._results(again, len(self.expected)))):
-            raise Unfit("run() gives two results for one program and one rng; use no other source of chance")
+            raise Unfit("run() gives different results for the same program and rng; take all random numbers from rng")
 
     @property
     def compares(self) -> bool:

@@ -126,7 +126,10 @@ class DialectBackend(Backend):
     def _set_effort(self, wanted: dict[str, Any]) -> None:
         known = ["timeout", *(each.name for each in fields(self.effort))]
         if unknown := [key for key, value in wanted.items() if key not in known or not isinstance(value, int | float)]:
-            raise OptionError("target", f"{self.spec.name}: effort: {unknown[0]} is no number of {', '.join(known)}")
+            raise OptionError(
+                "target",
+                f"{self.spec.name}: `effort` has a bad entry, {unknown[0]}; give numbers for any of {', '.join(known)}",
+            )
         self.session.timeout = self.timeout = wanted.pop("timeout", self.timeout)
         self.effort = replace(self.effort, **wanted)
 
@@ -247,7 +250,7 @@ class DialectBackend(Backend):
             return RunResult(failure=failure)
         if outcome.status == "hung" and seconds * _FAR_SLOWER > self.timeout:
             return RunResult(skipped=unfinished)
-        message = f"its input can be checked, but not its output: {outcome.failure()}"
+        message = f"checking the pass's output crashed or hung, though checking its input did not: {outcome.failure()}"
         return RunResult(failure=Failure("wrong", message, _UNRUNNABLE, failure.pass_name))
 
     def confirm(self, evidence: Evidence) -> Confirmation:
@@ -259,7 +262,7 @@ class DialectBackend(Backend):
             self._ask("check_listing", source=self._source(evidence.case.subject), presentation=presentation)
         except Unusable as reason:
             return Confirmation(
-                False, f"the listing that present() made fails with no pass: {reason}", is_left_open=True
+                False, f"the program as present() reordered it fails before any pass runs: {reason}", is_left_open=True
             )
         return Confirmation()
 
@@ -299,9 +302,12 @@ class DialectBackend(Backend):
             return [f"the smallest set of rules that still fails: --passes {name}:{'+'.join(evidence.rules)}"]
         is_narrowed = self._offer["rules"].get(name) and evidence.failure.kind != "hang"
         if is_narrowed:
-            return [f"it also fails with every rule off that {name} lets one turn off"]
+            return [f"it still fails with all of {name}'s optional rules turned off"]
         if not self._is_built_in and "failing" in evidence.texts and not evidence.blamed:
-            return ["no line was seen to read this order; name what hands out these items in `accessors` or `links`"]
+            return [
+                "no line could be blamed; list the methods or attributes through which passes "
+                "read these items in the class's `accessors` or `links`"
+            ]
         return []
 
     def near_miss(self, subject: Subject, edit_sites: Sequence[str], rng: Random) -> Subject | None:

@@ -178,7 +178,11 @@ class NativeTarget(IRBackend):
         failure = self.read(evidence.case, run).failure
         if failure is not None and failure.kind == "hang":
             return Confirmation()
-        return Confirmation(False, f"it is slow but does end; runs over {CPU_SECONDS} s of CPU time were not judged")
+        return Confirmation(
+            False,
+            "the pass is slow, but finishes when given more time; "
+            f"runs over {CPU_SECONDS} s of CPU time were not compared",
+        )
 
     def require_compiler(self) -> None:
         find_compiler()

@@ -18,7 +18,7 @@ _MOST_SHOWN_LINES = 25
 
 def report(evidence: Evidence, script: str, versions: Mapping[str, str]) -> str:
     finding, failure = evidence.reported, evidence.failure
-    condition = ", depending on how it is listed" if finding.swap else ""
+    condition = ", depending on the order of its nodes" if finding.swap else ""
     expected = "The script exits with 0: the result is valid, takes the same inputs and computes the same outputs."
     actual: list[Block] = [f"With {evidence.case.steps[-1].name}:", CodeBlock(failure.message)]
     after = evidence.texts.get("after", "")

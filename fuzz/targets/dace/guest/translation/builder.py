@@ -42,7 +42,7 @@ def source(sdfg: Any) -> str:
     rebuilt = namespace["build"]()
     _Function(rebuilt, "build", again)
     if again != functions or _copies(rebuilt) != _copies(sdfg):
-        raise Unwritable("it does not come back the same")
+        raise Unwritable("the generated Python code builds a different SDFG from the original")
     return text
 
 

@@ -66,7 +66,7 @@ def _objection(model: ModelProto, suspect: ModelProto) -> Objection | None:
         return validity.refused("onnx.checker", suspects_error)
     interfaces = [({value.name for value in fed_inputs(each)}, len(each.graph.output)) for each in (model, suspect)]
     if interfaces[0] != interfaces[1]:
-        return Objection("undecided", "it has other inputs or outputs in another order")
+        return Objection("undecided", "its inputs or outputs differ between the two orders")
     if draws_random_numbers(model):
         return Objection("undecided", "it draws random numbers")
     try:

@@ -100,14 +100,16 @@ class SecondOpinion:
             return Doubt("onnx.reference and onnxruntime disagree about the original")
         model, trial = weights.filled(self._model), self._trials[number]
         if not provenance.has(self._model, provenance.UNCHECKED) and _is_misinferred(model, trial):
-            return Doubt("ONNX infers a shape in the original that it does not have", is_undefined=True)
+            return Doubt("ONNX's shape inference gives a wrong shape in the original model", is_undefined=True)
         runs = _SHAKEN_RUNS_IF_LARGE if len(all_nodes(model.graph)) > LARGE_NODES else _SHAKEN_RUNS
         try:
             shaken = reference.shaken_outputs(model, trial.inputs, runs)
         except reference.MetNan:
-            return Doubt("the original meets a NaN", is_undefined=bool(trial.feeds))  # A user's own inputs are meant.
+            return Doubt(
+                "the original model computes a NaN", is_undefined=bool(trial.feeds)
+            )  # A user's own inputs are meant.
         except Exception:
-            return Doubt("the original meets an overflow")
+            return Doubt("the original model overflows")
         return [values.tensors_in(self._names, each) for each in shaken]
 
     def _beyond_rounding(self, name: str, expected: Any, got: Any, shaken: Sequence[Any]) -> Objection | None:

@@ -111,7 +111,9 @@ class Sensitivity:
             for name in self._comparison.differing_names(self._expected[number], got):
                 expected = self._expected[number][name]
                 if (wrong := self._wrong(number, name, got.get(name))) is None:
-                    undecided = Objection("undecided", "the outputs differ where the original's are not finite")
+                    undecided = Objection(
+                        "undecided", "the outputs differ only where the original model gives NaN or infinity"
+                    )
                     continue
                 if self._comparison.relative is not None:  # The user has said what rounding may do.
                     return wrong
@@ -121,7 +123,9 @@ class Sensitivity:
                 excused.setdefault(number, wrong)
                 size = 1.0 if values.is_text(expected) else _distance(expected, np.zeros(expected.shape))
                 if allowance > size * (1 if self._is_quantised else _SMALL_SHARE):
-                    undecided = Objection("undecided", "rounding moves the outputs as far as they differ")
+                    undecided = Objection(
+                        "undecided", "the outputs differ, but rounding errors alone could change them as much"
+                    )
         return (self._judge_steady_trials(excused) if self._has_jumps and excused else None) or undecided
 
     def _judge_steady_trials(self, excused: Mapping[int, Objection]) -> Objection | None:
@@ -134,5 +138,7 @@ class Sensitivity:
         if len(differing) >= max(_LEAST_STEADY_TRIALS, _NEARLY_ALL * len(steady)):
             return excused[differing[0]]
         if differing and 2 * len(differing) >= len(steady):
-            return Objection("undecided", "one rounding that went the other way could explain a difference")
+            return Objection(
+                "undecided", "the outputs differ, but one value rounded up instead of down could explain that"
+            )
         return None
