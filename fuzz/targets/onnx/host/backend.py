@@ -60,6 +60,8 @@ class OnnxBackend(DialectBackend):
 
     def __init__(self, spec: TargetSpec) -> None:
         super().__init__(spec, _DIALECT)
+        # It starts only if it is asked. A campaign's session would not do, since that needs onnxruntime.
+        self._pair_session = Session(_SAVED_PAIR, python=spec.python, plain=True, timeout=self.timeout)
         keys = [key for key, _ in spec.options if key != "tolerance.relative"]
         if unknown := [key for key in keys if not key.startswith("dim.")]:
             raise OptionError("option", f"{unknown[0]}: the passes of --target onnx take no options")
@@ -99,10 +101,12 @@ class OnnxBackend(DialectBackend):
         """The guest damages each output of each model itself, and gives no verdict where that goes unnoticed."""
         return [Control("a damaged output", is_noticed=True)]
 
+    def close(self) -> None:
+        self._pair_session.close()
+        super().close()
+
     def judge_saved(self, reference: Path, suspect: Path) -> Failure | None:
-        """In a session of its own, since a campaign's needs onnxruntime."""
-        with Session(_SAVED_PAIR, python=self.spec.python, plain=True, timeout=self.timeout) as session:
-            failure = ask(session, "judge", {"reference": str(reference), "suspect": str(suspect)})["failure"]
+        failure = ask(self._pair_session, "judge", {"reference": str(reference), "suspect": str(suspect)})["failure"]
         return Failure(**failure) if failure else None
 
     def with_inputs(self, subject: Subject) -> Subject:
