@@ -81,10 +81,12 @@ def import_path(spec: TargetSpec) -> list[Path]:
     return [Path(entry).resolve() for entry in (*spec.path, ".", *(() if spec.python else sys.path))]
 
 
-def ask(session: Session, op: str, request: dict[str, Any], *, alone: bool = False) -> dict[str, Any]:
+def ask(
+    session: Session, op: str, request: dict[str, Any], *, alone: bool = False, timeout: float | None = None
+) -> dict[str, Any]:
     """The answer to a question that no order bears on. Raises `Unusable` if there is none."""
     question = (Order(), {**request, "op": op})
-    outcome = (session.run(*question) if alone else session.run_batch([question])[0]).outcome
+    outcome = (session.run(*question, timeout=timeout) if alone else session.run_batch([question], timeout)[0]).outcome
     if outcome.status != "returned":
         raise Unusable(outcome.failure(), outcome.missing_module)
     if "unusable" in outcome.value:

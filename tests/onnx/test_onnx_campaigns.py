@@ -5,12 +5,15 @@ import shutil
 import struct
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from anyorder.fuzz.campaign import Observer, Settings, run_campaign
 from anyorder.fuzz.campaign.tallies import NEAR_MISSES
+from anyorder.fuzz.model import Case, PassStep
+from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import TargetSpec
 from anyorder.harness.errors import UsageError
@@ -109,6 +112,14 @@ def test_a_large_model_that_exhausts_the_memory_is_named_and_not_charged(fuzz):
     report = fuzz("users_passes:hoard_memory", corpus=large, programs=1)
     assert (report.findings, report.status) == ([], "inconclusive")
     assert any("large.onnxtxt is too large" in note for note in report.notes)
+
+
+def test_only_a_generated_model_gets_the_brief_time_limit(tmp_path, onnx_python):
+    (path := tmp_path / "m.onnxtxt").write_text(HEADER + TWO_RELUS)
+    with closing(open_target(TargetSpec("onnx", ("onnxruntime",), python=onnx_python))) as target:
+        subjects = target.make_program(1), *target.load(path)
+        generated, loaded = (target.brief_limit(Case(each, (PassStep("onnxruntime"),))) for each in subjects)
+    assert generated < target.timeout and loaded is None
 
 
 def test_bad_files_are_named_and_a_native_crash_costs_only_its_variant(fuzz):

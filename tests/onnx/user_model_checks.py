@@ -16,6 +16,8 @@ import onnx_passes as saboteurs
 import pytest
 from guest import script
 from guest.judging.oracle import DEFAULT_OPTIONS, OracleOptions, Original
+from guest.judging.sensitivity import Sensitivity
+from guest.judging.values import Comparison
 from guest.optimising import Model, Output, optimised
 from guest.storage import corpus, forms, provenance, weights
 from onnx import TensorProto, helper, numpy_helper
@@ -235,6 +237,19 @@ def test_a_quantiser_that_rounds_the_other_way_is_no_fault():
         table.CopyFrom(numpy_helper.from_array(np.nextafter(values, np.float32(9)), "table"))
 
     assert judged(read(attention(quantised=True)), nudge) is None
+
+
+def test_a_fault_nearly_as_large_as_a_quantised_model_allows_is_not_passed_as_right():
+    light = read(attention(quantised=True))
+    trials = Original(light, Random(1)).trials
+    sensitivity, output = Sensitivity(light, trials, Comparison(least_scale=0)), trials[0].outputs[0]
+
+    def verdict_on(share):
+        """The fault shows on the first inputs only, as one that needs a batch does."""
+        verdict = sensitivity.judge({0: {"y": output + share * sensitivity._allowance(0, "y")}})
+        return verdict and verdict.kind
+
+    assert [verdict_on(share) for share in (0.3, 0.8, 1.2)] == [None, "undecided", "wrong"]
 
 
 def test_a_verdict_without_the_reference_says_so():

@@ -51,6 +51,8 @@ _UNRUNNABLE = "its check ends the process"
 _CONTROL_ATTEMPTS = 3
 _OUTPUTS_TRIED_FURTHER = 2
 """Of one case. Where an IR names its values by their place, every listing seems to have an output of its own."""
+_LARGE_ADMISSION_SECONDS = 100.0
+"""Finding inputs for a real network takes dozens of its runs. Two tries must end before a worker is taken for lost."""
 _FAR_SLOWER = 10
 """An output whose check outlasts the time limit is wrong only if its input's check takes this small a part of that."""
 
@@ -86,8 +88,8 @@ class DialectBackend(Backend):
         settings: dict[str, Any] = {"python": self.spec.python, "timeout": self.timeout, "packages": self.packages}
         return SharingSession(_ADAPTER, plain=True, warm_up=warm_up, path=import_path(self.spec), **settings)
 
-    def _ask(self, op: str, **arguments: Any) -> dict[str, Any]:
-        return self._checked(ask(self.session, op, {"settings": self._settings, **arguments}))
+    def _ask(self, op: str, timeout: float | None = None, **arguments: Any) -> dict[str, Any]:
+        return self._checked(ask(self.session, op, {"settings": self._settings, **arguments}, timeout=timeout))
 
     def _ask_once(self, op: str, **arguments: Any) -> dict[str, Any]:
         """For a question that comes up again and again."""
@@ -186,7 +188,12 @@ class DialectBackend(Backend):
         return *self._ask_once("size", text=text)["size"], len(text)
 
     def oracle_for(self, subject: Subject, like: Subject | None = None) -> None:
-        self._ask_once("admit", source=self._source(subject))
+        self._admit(subject)
+
+    def _admit(self, subject: Subject) -> float:
+        """Has the guest work out what the program computes, and gives the seconds that this took."""
+        timeout = max(self.timeout, _LARGE_ADMISSION_SECONDS) if subject.options.get("large") else None
+        return float(self._ask_once("admit", timeout=timeout, source=self._source(subject))["seconds"])
 
     def judge_saved(self, reference: Path, suspect: Path) -> Failure | None:
         source, text = self._source(self.load(reference)[0]), self.load(suspect)[0].text
@@ -243,7 +250,7 @@ class DialectBackend(Backend):
         if own and "check_output" not in own:
             return RunResult(skipped=unfinished)
         try:
-            seconds = self._ask_once("admit", source=self._source(case.subject))["seconds"]
+            seconds = self._admit(case.subject)
         except Unusable:
             return RunResult(skipped=unfinished)
         if not own:  # It left no stack, as after `os._exit`.

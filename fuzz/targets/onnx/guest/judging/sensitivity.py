@@ -30,6 +30,12 @@ _JUMPS = ("ArgMax", "ArgMin", "Ceil", "Floor", "Hardmax", "NonMaxSuppression", "
 _LEAST_STEADY_TRIALS, _NEARLY_ALL = 3, 0.8
 _SMALL_SHARE = 0.01
 """Of an output. An allowance for rounding that is larger than this could hide too much, except under quantisers."""
+_CLEARLY_ROUNDING = 0.5
+"""Of a quantised model's allowance, which is wide. A larger difference is neither called wrong nor passed as right."""
+_LIKE_ROUNDING = (
+    "the outputs differ, but rounding errors alone could change them as much; "
+    "give real inputs in an .npz file, or say with --tolerance how far they may differ"
+)
 
 
 def _shaken(value: Any, least_noise: float, rng: Any) -> Any:
@@ -117,15 +123,14 @@ class Sensitivity:
                     continue
                 if self._comparison.relative is not None:  # The user has said what rounding may do.
                     return wrong
-                allowance = self._allowance(number, name)
-                if _distance(expected, got[name]) > allowance:
+                allowance, distance = self._allowance(number, name), _distance(expected, got[name])
+                if distance > allowance:
                     return wrong
                 excused.setdefault(number, wrong)
                 size = 1.0 if values.is_text(expected) else _distance(expected, np.zeros(expected.shape))
-                if allowance > size * (1 if self._is_quantised else _SMALL_SHARE):
-                    undecided = Objection(
-                        "undecided", "the outputs differ, but rounding errors alone could change them as much"
-                    )
+                is_unclear = self._is_quantised and distance > _CLEARLY_ROUNDING * allowance
+                if is_unclear or allowance > size * (1 if self._is_quantised else _SMALL_SHARE):
+                    undecided = Objection("undecided", _LIKE_ROUNDING)
         return (self._judge_steady_trials(excused) if self._has_jumps and excused else None) or undecided
 
     def _judge_steady_trials(self, excused: Mapping[int, Objection]) -> Objection | None:
