@@ -92,7 +92,7 @@ class CampaignSubject(FixSubject):
         run = self.plain_run(saved)
         if run is None:
             raise NoTest(
-                "the target exported no script that shows it without anyorder; "
+                "this finding has no script that reproduces it without anyorder; "
                 "keep the reproducer, which `anyorder replay` and the pytest plugin run as a test"
             )
         return self.plain_test(run, finding, fails_always=True)

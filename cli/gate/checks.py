@@ -201,7 +201,10 @@ def _trace(search: Exploration, changes: Changes) -> list[int]:
 def _why_findings_may_hide(search: Exploration, is_affected: bool) -> str | None:
     """Why the search could not go on past what it found, which matters if that turns out to be known."""
     if len(search.explained) >= MAX_CAUSES:
-        return f"the search stops at {MAX_CAUSES} causes, which could hide a new one; split this check"
+        return (
+            f"the search stopped at its limit of {MAX_CAUSES} causes, so a new one could be missed; "
+            "split this check into smaller ones"
+        )
     if is_affected and search.base.sites and not search.compares_results:
         return (
             "the branch affects this check, but its results differ too much to compare, even in the same order; "

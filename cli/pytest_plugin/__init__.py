@@ -17,10 +17,20 @@ _VARY_HELP = "Also vary the node order of the tests' input graphs (graphs), or t
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("anyorder", "order-dependent tests")
     group.addoption("--anyorder", action="append", default=[], metavar="PKG", help=_PACKAGE_HELP)
-    group.addoption("--anyorder-orders", type=int, metavar="N", help="Orders for each test (10; 32 for a marked one).")
-    group.addoption("--anyorder-seed", type=int, metavar="N", help="Chooses the orders (0).")
-    group.addoption("--anyorder-out", metavar="DIR", help="Where to save reproducers (found).")
-    group.addoption("--anyorder-timeout", type=float, metavar="S", help="Seconds for one test in one order (300).")
+    group.addoption(
+        "--anyorder-orders",
+        type=int,
+        metavar="N",
+        help="Orders for each test (default: 10, or 32 with the anyorder marker).",
+    )
+    group.addoption("--anyorder-seed", type=int, metavar="N", help="The seed that chooses the orders (default: 0).")
+    group.addoption("--anyorder-out", metavar="DIR", help="The folder for reproducers (default: found).")
+    group.addoption(
+        "--anyorder-timeout",
+        type=float,
+        metavar="S",
+        help="Time limit for one test in one order, in seconds (default: 300).",
+    )
     group.addoption("--anyorder-vary", action="append", default=[], metavar="WHAT", help=_VARY_HELP)
 
 

@@ -179,7 +179,11 @@ class CampaignAccount:
         scope = f"{_share(passes, len(self._state.description.passes), 'pass')} on {_share(judged, asked, 'program')}"
         if validated and not any(each.compared for each in self._tally.passes.values()):
             return f"validated the outputs of {scope}, but compared no results"
-        return f"compared {scope}, of which {validated:,} were only validated" if validated else f"compared {scope}"
+        return (
+            f"compared {scope}, of which {validated:,} were only validated, not run"
+            if validated
+            else f"compared {scope}"
+        )
 
 
 def _commonest(reasons: Counter[str]) -> str:

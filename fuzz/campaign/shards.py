@@ -75,5 +75,5 @@ def _summed(shards: Sequence[CampaignState]) -> CampaignState:
     count = first.identity.shard[1]
     present = {state.identity.shard for state in shards}
     if missing := count - sum(shards_in_all == count for _, shards_in_all in present):
-        merged.note(f"{missing} of the {count} shards were not given")
+        merged.note(f"{missing} of the {count} shards are missing from the folders given")
     return merged

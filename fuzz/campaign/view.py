@@ -117,6 +117,6 @@ class TerminalView(Observer):
         self._live.stop()
         self.shown.add(finding.id)
         if not is_new:
-            better = "fuller" if finding.is_as_found else "reduced"
+            better = "more detailed" if finding.is_as_found else "reduced"
             self._out.out(f"a {better} reproducer for {finding.id} has replaced the earlier one:")
         self._out.out(format_finding(finding, self._python), end="\n\n")

@@ -78,7 +78,7 @@ def real_folders(start: Path) -> list[Path]:
     folders = [root / os.path.expanduser(name) for name in table]
     for name, folder in zip(table, folders, strict=True):
         if folder.exists() and not folder.is_dir():
-            raise UsageError(f"{where}: {name} is not a folder; name the folder that holds it")
+            raise UsageError(f"{where}: {name} is not a folder; to cover a file, name the folder that holds it")
     return folders
 
 

@@ -64,7 +64,7 @@ class Blamer:
         sweeps = self._sweeps
         # A test that fails after the others in every order tried may yet pass alone.
         for test in self._cheapest_first([*sweeps.flipped_after, *sweeps.always_failed]):
-            self._listener.progress(f"blaming earlier tests for {test.name}")
+            self._listener.progress(f"looking for earlier tests that affect {test.name}")
             own = (each.finding for each in self._result.dependences if each.test == test)
             if any(source in _FOLLOW_EARLIER_TESTS for finding in own for source in finding.sources):
                 self._settle(test, "history", "")

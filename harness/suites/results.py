@@ -19,7 +19,7 @@ from .suite import Suite, Test
 SKIPPED = "it was skipped, or is an expected failure"
 ALWAYS_FAILS = "it fails in every order tried, so nothing could be compared; make it pass first"
 ABSENT = "pytest did not find it again in a later run; give it a test id that is the same in every run"
-BASE_ORDER_ONLY = "it ran in one order only; ask for more orders"
+BASE_ORDER_ONLY = "it ran in one order only, so nothing was compared; raise the number of orders"
 NOT_YET_BLAMED = "it passes in one order and fails in another, but the run ended before the cause was found"
 FLAKY = (
     "it passes and fails in one and the same order, so it is flaky for some other reason; look for clocks or threads"

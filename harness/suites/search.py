@@ -18,7 +18,8 @@ from .suite import Suite, Test
 from .sweeps import Listener, Sweeps, native_orders, orders_to_sweep, other_hash_seeds
 
 _BEHIND_CACHE = (
-    "{} seems to be a cache that could hide an order, and it could not be set aside; delete it and run again"
+    "{} seems to be a cache that could hide an order-dependent bug, "
+    "and the tests could not be run without it; delete it and run again"
 )
 
 
@@ -69,7 +70,7 @@ class SuiteSearch:
             self._search_again(replace(collected.suite, caches=caches.confirmed), passed)
 
     def _search_again(self, suite: Suite, tests: Sequence[Test]) -> None:
-        self._listener.progress(f"again, without {suite.caches[0]}")
+        self._listener.progress(f"running again without the cache {suite.caches[0]}")
         again = SuiteSearch(suite, {test: self._plans[test] for test in tests}, self._listener)
         try:
             with Collected(suite, (test.file for test in tests)) as collected:
@@ -125,7 +126,7 @@ class SuiteSearch:
         kept_files = {test.file for test in sweeps.tests if self._plans[test].declares_its_place}
         orders = other_test_orders(sweeps.tests, kept_files, count // 2, self._suite.seed)
         for number, tests in enumerate(orders, 1):
-            sweeps.run_reordered(tests, f"order of the tests {number} of {len(orders)}")
+            sweeps.run_reordered(tests, f"reordering the tests ({number} of {len(orders)})")
 
     def _search_alone(self, collected: Collected, test: Test) -> None:
         self._listener.progress(f"trying {test.name}")

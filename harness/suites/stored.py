@@ -194,7 +194,10 @@ def _order_in(data: Mapping[str, Any], key: str) -> Order:
 
 def _saved_test(table: _TestTable, key: str) -> SavedTest:
     if len(table.example) not in (0, 2):
-        raise BadTable(f"{key}.example must hold Hypothesis's version and its code for the example")
+        raise BadTable(
+            f"{key}.example must hold the two arguments of Hypothesis's @reproduce_failure: "
+            "its version and the encoded example"
+        )
     earlier = [
         Test(*name.removeprefix("::").partition("::")[::2]) if name.startswith("::") else Test(table.file, name)
         for name in table.after

@@ -155,7 +155,7 @@ def _state(data: Mapping[str, Any], graph: Graph, depth: int) -> State:
         if each["kind"] == "end":
             entry = nodes[each["entry"]]
             if not isinstance(entry, MapEntry):
-                raise ValueError(f"node {each['id']} ends something that is no map")
+                raise ValueError(f"node {each['id']} is a map exit, but its entry is not a map")
             nodes[each["id"]] = entry.exit = MapExit(entry)
         node = nodes[each["id"]]
         node.id = each["id"]

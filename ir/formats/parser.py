@@ -209,7 +209,7 @@ class _Parser:
         for exit_node, named in exits:
             entry = named.resolve(nodes, "map")
             if not isinstance(entry, MapEntry) or hasattr(entry, "exit"):
-                raise named.line.error(f"{named.name} is no map, or has an end already", named.position)
+                raise named.line.error(f"{named.name} is not a map, or has an end already", named.position)
             exit_node.entry, entry.exit = entry, exit_node
         for first, tail in edges:
             src = first.resolve(nodes, "node")

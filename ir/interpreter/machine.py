@@ -178,7 +178,11 @@ class _Machine:
                 taken.append(each)
         if len(taken) > 1:
             targets = " and ".join(f"s{target}" for target in sorted(each.transition.dst.id for each in taken))
-            raise ExecutionError("ambiguous-branch", f"the conditions from {state} to {targets} all hold", (state.id,))
+            raise ExecutionError(
+                "ambiguous-branch",
+                f"the next state is ambiguous: the conditions from {state} to {targets} all hold",
+                (state.id,),
+            )
         for each in taken:
             frame.run.actor = each.transition
             for name, value in each.assignments:

@@ -153,14 +153,17 @@ class Promise:
 
     def check(self, memory: Memory, position: int, mode: str, actor: Actor) -> None:
         if mode == READ:
-            lie = None if position in self.readable or position in self.written else "a read of"
+            missing = None if position in self.readable or position in self.written else "a read of"
         elif position not in self.writable:
-            lie = "a write to"
+            missing = "a write to"
         else:
-            lie = None if mode == WRITE or self.allows_wcr or position in self.written else f"the WCR ({mode}) on"
+            missing = None if mode == WRITE or self.allows_wcr or position in self.written else f"the WCR ({mode}) on"
             self.written.add(position)
-        if lie:
-            reason = f"the edge {self.edge} leaves out {lie} {memory.element(position)} by {describe(actor)}"
+        if missing:
+            reason = (
+                f"the memlet of the edge {self.edge} does not cover {missing} "
+                f"{memory.element(position)} by {describe(actor)}"
+            )
             raise ExecutionError("summary", reason, (self.edge.src.id, self.edge.dst.id))
 
 
@@ -279,7 +282,7 @@ class Window:
         inside = [_clipped(span, valid) for span, valid in zip(spans, self.whole(), strict=False)]
         # Checking summaries must not push a program over its budget, so it has a bound of its own.
         if count(inside) > MAX_ELEMENTS:
-            raise ExecutionError("shape", f"a summary of {self.name} has more than {MAX_ELEMENTS} elements")
+            raise ExecutionError("shape", f"an outer memlet of {self.name} covers more than {MAX_ELEMENTS} elements")
         return set(self.cells_of(inside))
 
     def cells_of(self, spans: Sequence[range]) -> list[int]:

@@ -88,7 +88,7 @@ def _copy(edge: Edge, source: PathEnd, target: PathEnd, frame: Frame, env: Env) 
     src, dst = source.window(frame), target.window(frame)
     reads, writes = src.positions(source.spans(env)), dst.positions(target.spans(env))
     if len(reads) != len(writes):
-        raise ExecutionError("shape", f"{len(reads)} elements are paired with {len(writes)}")
+        raise ExecutionError("shape", f"a copy reads {len(reads)} elements but writes {len(writes)}")
     if src.memory is dst.memory and reads != writes:
         # Elements are copied in no set order, so only one that is copied onto itself may be on both sides.
         moved = [(read, write) for read, write in zip(reads, writes, strict=True) if read != write]

@@ -212,7 +212,7 @@ class TaskletStep:
             else:
                 raise ExecutionError("unwritten", f"the output {name} is not dynamic, but was not assigned")
         if len(marks) > 2 and (conflict := find_conflict(log, marks)):
-            raise race(conflict, "come from two of its edges")
+            raise race(conflict, "come from two output edges of one tasklet")
 
 
 def _reach(port: PathEnd, frame: Frame, env: Env) -> list[int]:

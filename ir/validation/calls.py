@@ -61,7 +61,7 @@ def check_tasklet(node: Tasklet, floats: Mapping[str, bool]) -> None:
         own[name] = DTYPES[node.state.graph.containers[edges[0].memlet.data].dtype].is_float
     for name in usage.ranks:
         if name not in ports and usage.ranks[name] != [0]:
-            raise broken("connector-shape", node, f"subscripts {name}, which is no connector")
+            raise broken("connector-shape", node, f"subscripts {name}, which is not a connector")
     symbols = [name for name in usage.ranks if name not in own and name not in usage.assigned]
     check_defined(node, symbols, floats)
     known = infer_floats(node.code, own | {name: floats[name] for name in symbols})
@@ -99,7 +99,7 @@ def check_nested(node: Nested, floats: Mapping[str, bool]) -> None:
     for name, (edge,) in (*inputs.items(), *outputs.items()):
         container = inner.containers.get(name)
         if container is None or container.transient:
-            raise broken("nested-argument", node, f"has the connector {name}, which is no argument of its graph")
+            raise broken("nested-argument", node, f"has the connector {name}, which is not an argument of its graph")
         if container.dtype != node.state.graph.containers[edge.memlet.data].dtype:
             raise broken("dtype-mismatch", node, f"binds {name} to {edge.memlet.data}, which has another dtype")
         if name in inputs and inputs[name][0].memlet.data != edge.memlet.data:

@@ -41,7 +41,7 @@ def check_defined(culprit: Culprit, names: Iterable[str], floats: Mapping[str, b
     """`floats` holds each name in scope, and whether it is a float."""
     for name in names:
         if name not in floats:
-            raise broken("undefined-symbol", culprit, f"uses {name}, which is no symbol or map parameter here")
+            raise broken("undefined-symbol", culprit, f"uses {name}, which is not a symbol or map parameter here")
 
 
 def check_indices(culprit: Culprit, exprs: tuple[Expr, ...], floats: Mapping[str, bool]) -> None:
@@ -52,7 +52,7 @@ def check_indices(culprit: Culprit, exprs: tuple[Expr, ...], floats: Mapping[str
                 check_defined(culprit, [name], floats)
                 raise broken("not-an-integer", culprit, f"uses the float {name} as a size or index")
         if not is_symbolic_integer(expr):
-            raise broken("not-an-integer", culprit, f"uses {expr}, which is no integer made of symbols")
+            raise broken("not-an-integer", culprit, f"uses {expr}, which is not an integer expression of symbols")
 
 
 @lru_cache(maxsize=8192)

@@ -66,7 +66,11 @@ def _check_container(name: str, container: Container) -> None:
     if container.lifetime not in LIFETIMES:
         raise broken("bad-container", container, f"has a lifetime other than {', '.join(LIFETIMES)}")
     if name != container.name or (container.view and not container.transient):
-        raise broken("bad-container", container, "was not made by container()")
+        raise broken(
+            "bad-container",
+            container,
+            "is stored under another name, or is a view that is not transient; make it with container()",
+        )
 
 
 def _check_layouts(graph: Graph, floats: Mapping[str, bool]) -> None:
@@ -89,7 +93,7 @@ def _check_transition(transition: Transition, readable: Mapping[str, bool]) -> N
     graph = transition.src.graph
     for name, _ in transition.assignments:
         if name not in graph.symbols:
-            raise broken("undefined-symbol", transition, f"assigns {name}, which is no declared symbol")
+            raise broken("undefined-symbol", transition, f"assigns {name}, which is not a declared symbol")
     for expr in (transition.condition, *(value for _, value in transition.assignments)):
         check_defined(transition, expr.names, readable)
         check_types(transition, expr, readable)

@@ -73,7 +73,7 @@ def check_memlet(edge: Edge, floats: Mapping[str, bool]) -> None:
     elif isinstance(src, Access) and isinstance(dst, Access):
         _check_copy(edge, src, dst, binds=VIEWS in (edge.src_conn, edge.dst_conn))
     elif memlet.other_subset is not None:
-        raise broken("other-subset", edge, "has a second subset, but is no copy")
+        raise broken("other-subset", edge, "has a second subset, but is not a copy")
     else:
         _check_side(edge, src if isinstance(src, Access) else dst, memlet.subset, summary=False)
         if isinstance(dst, MapEntry):
@@ -129,7 +129,11 @@ def _check_copy(edge: Edge, src: Access, dst: Access, binds: bool) -> None:
         return
     _check_fits(edge, other, memlet.other_subset)
     if not binds and _sizes_differ(memlet.subset, memlet.other_subset):
-        raise broken("size-mismatch", edge, f"pairs {memlet.subset.size} elements with {memlet.other_subset.size}")
+        raise broken(
+            "size-mismatch",
+            edge,
+            f"copies between subsets of different sizes, {memlet.subset.size} and {memlet.other_subset.size}",
+        )
 
 
 @lru_cache(maxsize=8192)
@@ -140,4 +144,4 @@ def _sizes_differ(first: Subset, second: Subset) -> bool:
 def _check_range_input(edge: Edge) -> None:
     container = edge.src.state.graph.containers[edge.memlet.data]
     if DTYPES[container.dtype].is_float or not edge.memlet.subset.is_element:
-        raise broken("not-an-integer", edge, "must bring one integer for the map's range")
+        raise broken("not-an-integer", edge, "feeds the map's range, so it must carry a single integer")

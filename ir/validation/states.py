@@ -75,7 +75,9 @@ def _check_scopes(
     for node in order:
         if isinstance(node, MapEntry):
             if depth + len(state.scopes_of(node)) >= MAX_NESTING:
-                raise broken("too-deep", node, f"lies in {MAX_NESTING} maps and graphs already")
+                raise broken(
+                    "too-deep", node, f"is nested too deeply: it is already inside {MAX_NESTING} maps and graphs"
+                )
             visible[node] = _extended(visible.get(state.scope_of(node), floats), node.params)
     if len(visible) > 1 and (edge := next(filter(crosses_border, state.edges()), None)):
         raise broken("broken-scope", edge, "crosses a map's border without passing its entry or exit")
@@ -121,7 +123,7 @@ def _check_access(node: Access, floats: Mapping[str, bool]) -> None:
     incoming = [edge for edge in state.in_edges(node) if edge.dst_conn == VIEWS]
     outgoing = [edge for edge in state.out_edges(node) if edge.src_conn == VIEWS]
     if not (incoming or outgoing) or len(incoming) > 1 or len(outgoing) > 1:
-        raise broken("unbound-view", node, "needs one edge with the connector views")
+        raise broken("unbound-view", node, "is a view, and needs one edge with the connector `views`")
     for edge in incoming + outgoing:
         copy = state.copy_of(edge)
         if copy is None or state.inner_edges(edge) or edge.src_conn == edge.dst_conn:

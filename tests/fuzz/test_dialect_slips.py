@@ -189,7 +189,7 @@ def test_a_member_that_cannot_serve_is_refused(name, message):
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
-        ("Pairs", "the pass gave a tuple"),
+        ("Pairs", "the pass returned a tuple"),
         ("Silent", "nothing to compare"),
         ("Opaque", "nothing to compare"),
         ("OwnChance", "run() gives different results"),
@@ -198,7 +198,7 @@ def test_a_member_that_cannot_serve_is_refused(name, message):
         ("Forgets", "present() must use what `arrange` returns"),
         ("NeverArranges", "no order was varied"),
         ("NoNeeds", "present() often changed"),
-        ("Unordered", "unless is_rewritten() says so"),
+        ("Unordered", "define is_rewritten() to count them"),
     ],
 )
 def test_a_campaign_that_could_show_nothing_says_why(name, reason):

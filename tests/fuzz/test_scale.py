@@ -112,6 +112,6 @@ def test_shards_split_the_programs_and_merge_to_one_finding_a_cause(tmp_path):
     ids = [each.id for part in parts for each in part.findings]
     assert sorted(each.id for each in merged.findings) == sorted(set(ids)) and len(set(ids)) < len(ids)
     assert all(each.reproducer.startswith(str(tmp_path / "all")) for each in merged.findings)
-    assert "1 of the 2 shards were not given" in merge(folders[:1], tmp_path / "some").notes
+    assert "1 of the 2 shards are missing from the folders given" in merge(folders[:1], tmp_path / "some").notes
     with pytest.raises(UsageError, match="must not be one of"):
         merge(folders, folders[0])

@@ -204,8 +204,8 @@ def test_undefined_results(kind, graph):
 @pytest.mark.parametrize(
     ("write", "outer", "lie"),
     [
-        ("B[i]", "B[0:3]", "leaves out a write to B[3]"),
-        ("B[0] wcr sum", "B[0]", "leaves out the WCR (sum) on B[0]"),
+        ("B[i]", "B[0:3]", "does not cover a write to B[3]"),
+        ("B[0] wcr sum", "B[0]", "does not cover the WCR (sum) on B[0]"),
         ("B[i] dynamic", "B[0:4]", "B[1] was not written"),
     ],
 )
@@ -223,7 +223,7 @@ def test_a_nested_graph_may_not_read_old_values_through_an_output():
         b = access B | g.out -> b: B[2:4] dynamic""",
     )
     assert results(graph, B=ONE_TO_FOUR)["B"] == [1, 2, 3, 3]
-    assert "leaves out a read of B[2]" in failure(graph, summaries=True).reason
+    assert "does not cover a read of B[2]" in failure(graph, summaries=True).reason
 
 
 def test_side_effects_are_part_of_the_result():

@@ -9,7 +9,7 @@ from anyorder.fuzz.campaign.tallies import TWO_OUTPUTS
 Data = dict[str, Any]
 
 _NO_CONTROLS = "an earlier release ran part of this campaign, without checking that its comparisons could fail"
-_NO_REASON = "an earlier release left it out; the notes say why"
+_NO_REASON = "an earlier release of anyorder skipped it; the notes say why"
 
 
 def up_to_date(state: Data) -> Data:

@@ -222,7 +222,7 @@ class CheckedDialect:
             if not isinstance(each, Mapping) or ("program" in each) == ("text" in each):
                 raise _unexpected("read", "dicts, each with either `program` or `text`", each)
             if unknown := each.keys() - {"program", "text", "name", "passes", "setup", "inputs", "large"}:
-                raise ProtocolError(f"read() gave the key {min(map(repr, unknown))}, which means nothing")
+                raise ProtocolError(f"read() returned a dict with the unknown key {min(map(repr, unknown))}")
         return examples
 
     def try_optional_members(self, text: str) -> None:

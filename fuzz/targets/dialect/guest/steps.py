@@ -48,7 +48,7 @@ class PassFunction:
     def with_options(self, options: Mapping[str, str]) -> Callable[[Any], Any]:
         """`options` hold Python literals."""
         if mismatch := self._mismatch(options):
-            raise Unfit(f"the options for {self.name} do not fit it: {mismatch}")
+            raise Unfit(f"the pass {self.name} does not take these options: {mismatch}")
         return functools.partial(self._function, **{name: ast.literal_eval(text) for name, text in options.items()})
 
     def output(self, given: Any, returned: Any) -> Any:
@@ -62,7 +62,10 @@ class PassFunction:
 
     def unclear(self, returned: object) -> Unfit:
         what = "None" if returned is None else f"a {type(returned).__name__}"
-        return Unfit(f"the pass gave {what}, which may not be its output; say what {self.name} returns in `returns`")
+        return Unfit(
+            f"the pass returned {what}, which may not be the transformed program; "
+            f"declare what {self.name} returns in the class's `returns`"
+        )
 
 
 def _find(dialect: CheckedDialect, name: str, folders: Sequence[str]) -> Any:
@@ -78,7 +81,7 @@ def _find(dialect: CheckedDialect, name: str, folders: Sequence[str]) -> Any:
         if callable(function) and dialect.has("as_pass"):
             function = dialect.raw.as_pass(function)
     if not callable(function):
-        raise ProtocolError(f"the pass {name} is no function")
+        raise ProtocolError(f"the pass {name} is not a function")
     return function
 
 

@@ -29,8 +29,11 @@ def result_of(reply: Mapping[str, Any], pass_name: str, met_a_set: bool) -> RunR
     if "unusable" in reply:
         return RunResult(skipped=f"a program fails before any pass runs: {reply['unusable']}")
     if kind := reply.get("misrepresented"):
-        advice = "does `needs` give the labels of all that must come earlier?"
-        return RunResult(skipped=f"present() changed its meaning ({kind}); {advice}", counters={_MISREPRESENTED: 1})
+        advice = "check that `needs` lists everything that must come before each item"
+        return RunResult(
+            skipped=f"reordering the program with present() changed its meaning ({kind}); {advice}",
+            counters={_MISREPRESENTED: 1},
+        )
     if "undecided" in reply:
         return RunResult(skipped=f"no verdict, since {reply['undecided']}")
     seen = {_DECLINED: "declined" in reply, _ONLY_RELISTED: reply.get("only_relisted")}
@@ -88,7 +91,10 @@ def _difference(new: Any, old: Any) -> str:
 
 def notes(counters: Mapping[str, int]) -> list[str]:
     if counters.get(_ONLY_RELISTED):
-        return ["an output with its input's lines in another order is no application, unless is_rewritten() says so"]
+        return [
+            "some outputs only reorder the input's lines, so they count as unchanged; "
+            "define is_rewritten() to count them"
+        ]
     return []
 
 
@@ -100,5 +106,12 @@ def why_untested(counters: Mapping[str, int]) -> str:
     if count[_RELISTED] or count[_RUNS] < _ENOUGH_RUNS:
         return ""
     if count[_PERMUTED]:
-        return "no other listing was seen: present() must use what `arrange` returns, and print() must show it"
-    return "" if count[_MET_A_SET] else "no order was varied: no set was walked, and no case had a second listing"
+        return (
+            "reordering never changed a program's text: "
+            "present() must use what `arrange` returns, and print() must show it"
+        )
+    return (
+        ""
+        if count[_MET_A_SET]
+        else "no order was varied: no pass iterated over a set, and no program could be listed in a second order"
+    )

@@ -19,7 +19,7 @@ def bug_report(evidence: Evidence, program: str, files: Mapping[str, str], versi
     when: list[Block] = []
     if swap := finding.swap:
         when = [
-            f"It does not happen if two {swap.kind} change places, which leaves the program's meaning as it is:",
+            f"The failure goes away if two {swap.kind} change places, which leaves the program's meaning as it is:",
             CodeBlock(f"fails:  {swap.first}  before  {swap.second}\npasses: {swap.second}  before  {swap.first}"),
         ]
     report = BugReport(

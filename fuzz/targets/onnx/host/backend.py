@@ -82,7 +82,9 @@ class OnnxBackend(DialectBackend):
     def describe(self) -> Description:
         described = super().describe()
         extras = self.call("extra_rules", described.passes)
-        left_out = dict.fromkeys(extras, "the tool's default call does not run it; name it in --passes")
+        left_out = dict.fromkeys(
+            extras, "the optimiser does not run this rule by default; name it in --passes to test it"
+        )
         return replace(described, versions=self._versions, left_out=left_out)
 
     def read(self, case: Case, run: Run) -> RunResult:

@@ -178,7 +178,7 @@ class StateLifter:
         """The container that the memlet is to name, its subset, and that of the other end."""
         memlet, src, dst = edge.data, path[0].src, path[-1].dst
         if memlet.data not in (src.data, dst.data):
-            raise Unliftable("a copy whose memlet names neither its source nor its destination")
+            raise Unliftable("a copy whose memlet names neither end")
         from_src = memlet.get_src_subset(edge, self.state) is memlet.subset
         near, far = (src, dst) if from_src else (dst, src)
         sides = {near: memlet.subset, far: memlet.other_subset}
@@ -199,7 +199,7 @@ class StateLifter:
             return given
         sizes = given.size() if len(given) == len(whole) else [size for size in given.size() if size != 1]
         if len(sizes) != len(whole) and sizes:
-            raise Unliftable("a partial copy between arrays of different rank, whose memlet has only one subset")
+            raise Unliftable("a partial copy between ranks with one subset")
         return Range(
             [(start, start + size - 1, 1) for (start, _, _), size in zip(whole, sizes or [1] * len(whole), strict=True)]
         )

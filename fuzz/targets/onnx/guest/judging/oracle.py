@@ -76,7 +76,7 @@ class Original:
             if is_noticed or 0 in (dims_of(declared) or ()):
                 continue
             if has_telling:
-                what = "so small, for the tolerance, that even its negation passes"
+                what = "too close to zero to compare within the tolerance"
             else:
                 what = "NaN or infinite" if any(each.size for each in tensors) else "empty"
             if not self._is_from_file:
@@ -148,7 +148,10 @@ class Original:
         if "Status Message" in str(error) and (excuse := self._excuse(number)):  # It loaded, and an operator failed.
             return excuse
         if whole is not None and self.second_opinion.finds_right(whole, number):
-            return Objection("undecided", "onnxruntime cannot run an output that onnx.reference finds right")
+            return Objection(
+                "undecided",
+                "onnxruntime cannot run the optimised model, though onnx.reference gets the right results from it",
+            )
         objection = validity.refused("onnxruntime", error)
         if right and all(self._shapes(each) != self._shapes(number) for each in right):
             return _with_fixed_size(objection, self.trials[number])
@@ -196,5 +199,7 @@ class Original:
 def _with_fixed_size(refusal: Objection, trial: Trial) -> Objection:
     shapes = ", ".join(f"{name}{list(each.shape)}" for name, each in trial.inputs.items() if hasattr(each, "shape"))
     return Objection(
-        "wrong", f"it runs on other sizes, but no longer on {shapes}: {refusal.message}", validity.FIXED_SIZE
+        "wrong",
+        f"the optimised model no longer runs on inputs {shapes}, though it runs on other sizes: {refusal.message}",
+        validity.FIXED_SIZE,
     )

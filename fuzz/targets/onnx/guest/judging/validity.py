@@ -64,7 +64,9 @@ def _narrowed_input(old: ValueInfoProto, new: ValueInfoProto, trials: Sequence[T
         if not fits(new, value := trial.inputs[old.name]):
             pairs = zip(dims_of(new) or (), value.shape, strict=False)
             if any(isinstance(dim, int) and size not in (dim, 1) for dim, size in pairs):
-                message = f"{_redeclared(old, new)}, so it refuses the shape {list(value.shape)}"
+                message = (
+                    f"{_redeclared(old, new)}, so the model no longer accepts an input of shape {list(value.shape)}"
+                )
                 return Objection("wrong", message, FIXED_SIZE, number)
             objection = Objection("invalid", _redeclared(old, new), "other type among inputs", number)
     return objection

@@ -163,7 +163,7 @@ def load(path: str) -> ModelProto:
     """The model in a file, with any external data."""
     model = _parsed_file(path)
     if not model.opset_import or not model.graph.output:
-        raise ValueError("it has no opset or no output, so it is truncated, or no ONNX model")
+        raise ValueError("it has no opset or no output, so it is truncated, or not an ONNX model")
     tensors = [each for each in holders(model) if isinstance(each, TensorProto)]
     if (size := sum(bytes_of(each.data_type, each.dims) for each in tensors)) > MOST_BYTES:
         raise ValueError(f"its weights take {size >> 20} MiB, and the limit is {MOST_BYTES >> 20} MiB")
@@ -182,7 +182,7 @@ def _parsed_file(path: str) -> ModelProto:
     except UnicodeDecodeError as error:
         raise ValueError(f"it is not UTF-8 text (byte {error.start})") from None
     except DecodeError:
-        raise ValueError("it is truncated, or no ONNX model") from None
+        raise ValueError("it is truncated, or not an ONNX model") from None
 
 
 def _load_external_data(tensor: TensorProto, folder: str) -> None:
