@@ -24,7 +24,8 @@ class MissingPackage(OptionError):
 
 def unloadable(target: str, reason: str, missing_module: str | None) -> UsageError:
     """`reason` says what loading the target raised, and `missing_module` which module it could not find, if any."""
-    own_module = re.split(r"[.:]", target.rpartition("/")[2])[0]
+    # A plug-in that is named after its library, as `xdsl` is, is not that library.
+    own_module = re.split(r"[.:]", target.rpartition("/")[2])[0] if ":" in target else None
     if missing_module and missing_module.partition(".")[0] != own_module:
         return MissingPackage("target", f"{target}: {reason}; use --python to name an interpreter that has it")
     return OptionError("target", f"{target}: {reason}")
