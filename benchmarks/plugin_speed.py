@@ -7,20 +7,33 @@ and for reducing whatever it finds.
 """
 
 import argparse
+import math
 import re
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from random import Random
 
 from meters import cpu_seconds
 
-from anyorder.fuzz.campaign import Settings, run_campaign
+from anyorder.fuzz.campaign import Observer, Settings, run_campaign
 from anyorder.fuzz.targets import TargetSpec
 
 CLASS_FILE = Path(__file__).resolve().with_name("xdsl_class.py")
 ONE_PLAIN_PASS = re.compile(r"^// RUN: xdsl-opt (?:%s )?-p [\w-]+ (?:%s )?\|", re.MULTILINE)
 BARE_LISTINGS = 20
+
+
+class FirstResult(Observer):
+    """The seconds from its making until the campaign has finished with a program."""
+
+    def __init__(self):
+        self._began, self.seconds = time.monotonic(), float("nan")
+
+    def progress(self, state):
+        if state.tally.programs and math.isnan(self.seconds):
+            self.seconds = time.monotonic() - self._began
 
 
 def main():
@@ -40,12 +53,14 @@ def main():
 
     with tempfile.TemporaryDirectory() as out:
         spec, began = TargetSpec(options.target, python=options.python), cpu_seconds()
-        report = run_campaign(Settings(spec, seed=1, seconds=options.seconds, corpus=tuple(files), out=Path(out)))
+        settings = Settings(spec, seed=1, seconds=options.seconds, corpus=tuple(files), out=Path(out))
+        report = run_campaign(settings, first := FirstResult())
         seconds = cpu_seconds() - began
     applied = sum(row["applications"] for row in report.details["passes"].values())
     print(f"campaign: {report.variants} variants in {seconds:.1f} CPU s, and {len(report.findings)} findings")
     rate = applied / seconds
     print(f"a pass changed its input in {applied}: {rate:.1f} a second, {rate / bare:.2f} of the bare loop")
+    print(f"first result after {first.seconds:.1f} s")
 
 
 if __name__ == "__main__":

@@ -82,8 +82,12 @@ def run_constant(machine: Machine, op: Any, operands: list[Any]) -> Any:
 
 def dense_array(machine: Machine, attribute: Any) -> Array:
     kind, shape = attribute.get_element_type(), tuple(attribute.get_shape())
-    numbers = dict(enumerate(fitted(machine, each, kind) for each in attribute.get_values()))
-    return Array(Storage(lambda address: numbers.get(address, Missing.UNDEFINED), kind), shape, dense_strides(shape))
+    numbers = attribute.get_values()
+
+    def read(address: int) -> Any:
+        return fitted(machine, numbers[address], kind) if 0 <= address < len(numbers) else Missing.UNDEFINED
+
+    return Array(Storage(read, kind), shape, dense_strides(shape))
 
 
 @semantics(*SIGNED, *UNSIGNED, "arith.cmpi", "arith.cmpf", "arith.select")

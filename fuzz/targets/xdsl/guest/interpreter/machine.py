@@ -108,10 +108,7 @@ def run_unknown(machine: Machine, op: Any, operands: list[Any]) -> Any:
     """Its results are symbols for the operation and its operands, and for the state of the world if it reads that."""
     effects, surroundings = get_effects(op), machine.surroundings
     kinds = [MemoryEffectKind.WRITE] if effects is None else [each.kind for each in effects]
-    types = (*op.operand_types, *op.result_types)
-    has_memory = any(isinstance(each, (Pointer, Temp)) for each in operands) or MemoryEffectKind.ALLOC in kinds
-    has_memory |= any(each.name in BUFFER_TYPES or getattr(each, "is_allocated", False) for each in types)
-    if op.regions or op.successors or has_memory:
+    if op.regions or op.successors or MemoryEffectKind.ALLOC in kinds or shares_state(op, operands):
         raise NotRunnable
     if any(kind is not MemoryEffectKind.READ for kind in kinds):
         surroundings.observe(description_of(op), op.operand_types, operands, is_understood=False)
@@ -126,6 +123,13 @@ def run_unknown(machine: Machine, op: Any, operands: list[Any]) -> Any:
         return Array.of(value.type.get_shape(), lambda index: symbol_for(op, [value.index, index, *inputs]))
 
     return list(map(result, op.results))
+
+
+def shares_state(op: Any, operands: list[Any]) -> bool:
+    """Whether it may reach memory that is modelled here, or names a register that another operation may overwrite."""
+    types = (*op.operand_types, *op.result_types)
+    is_in_types = any(each.name in BUFFER_TYPES or getattr(each, "is_allocated", False) for each in types)
+    return is_in_types or any(isinstance(each, (Pointer, Temp)) for each in operands)
 
 
 def symbol_for(op: Any, inputs: Sequence[Any]) -> Any:

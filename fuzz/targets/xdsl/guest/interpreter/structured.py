@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -60,6 +61,8 @@ def run_nest(
         [size if kind == wanted else 1 for size, kind in zip(sizes, kinds, strict=True)]
         for wanted in ("parallel", "reduction", "interleaved")
     )
+    if math.prod(reduced + interleaved) > machine.surroundings.steps_left:
+        raise NotRunnable
     inner, operands, lanes = machine.fork(), [*inputs, *outputs], list(itertools.product(*map(range, interleaved)))
     starts = {len(inputs) + position: value for position, value in (first_values or {}).items()}
 
