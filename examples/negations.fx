@@ -1,0 +1,8 @@
+x = placeholder(tensor(torch.float32, (4, 4)))
+y = placeholder(tensor(torch.float32, (4, 4), seed=1))
+a = aten.neg.default(x)
+b = aten.neg.default(a)
+c = aten.neg.default(y)
+d = aten.relu.default(c)
+product = aten.mul.Tensor(b, d)
+return (product,)
