@@ -68,8 +68,8 @@ def formula_differs(executor: Executor, case: Case) -> bool:
     return any(repr(formulas.run(before, Random(n))) != repr(formulas.run(after, Random(n))) for n in FRESH_SEEDS)
 
 
-def onnx_differs(executor: Executor, case: Case) -> bool:
-    """Only the target's interpreter has ONNX, so the exact comparison runs there, as a pass that raises."""
+def differs_exactly(executor: Executor, case: Case) -> bool:
+    """Only the target's interpreter has its library, so the exact comparison runs there, as a pass that raises."""
     step = PassStep(case.steps[0].name.replace(":", ":EXACTLY."))
     return executor.observe(Case(case.subject, (step,)), BASE).run.outcome.status != "returned"
 
@@ -102,8 +102,9 @@ SUITES = {
         "air_passes:PASSES", ("NegateOutput", "DropStore", "SwapSubtraction", "Harmless"), differs_when_interpreted
     ),
     "dace": Suite("dace", tuple(f"dace_passes:{name}" for name in _NAMES), differs_when_interpreted, compiles=True),
-    "onnx": Suite("onnx", tuple(f"onnx_passes:{name}" for name in _ONNX_NAMES), onnx_differs),
-    "onnx-exports": Suite("onnx", tuple(f"onnx_passes:{name}" for name in _EXPORT_NAMES), onnx_differs),
+    "onnx": Suite("onnx", tuple(f"onnx_passes:{name}" for name in _ONNX_NAMES), differs_exactly),
+    "onnx-exports": Suite("onnx", tuple(f"onnx_passes:{name}" for name in _EXPORT_NAMES), differs_exactly),
+    "fx": Suite("fx", tuple(f"fx_passes:{name}" for name in _NAMES), differs_exactly),
     "xdsl": Suite("xdsl", tuple(f"xdsl_passes:{name}" for name in _XDSL_NAMES)),
     "class": Suite("formulas:Formulas", _NAMES, formula_differs),
 }
