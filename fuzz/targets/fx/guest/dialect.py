@@ -36,7 +36,7 @@ class Fx:
     suffix = ".fx"
     suffixes = (".fx", ".pt2")
     returns = "program"
-    effort: ClassVar = {"timeout": 30, "orders": 2, "shuffles": 2, "listings_per_turn": 16, "reduction_runs": 1000}
+    effort: ClassVar = {"timeout": 30, "orders": 1, "shuffles": 1, "listings_per_turn": 16, "reduction_runs": 1000}
     entries: ClassVar = {"torch._dynamo.output_graph:OutputGraph.call_user_compiler": corpus.from_dynamo}
     producers: ClassVar = {
         "torch.export:export": corpus.from_exported,

@@ -66,10 +66,15 @@ def _add_twin(builder: GraphBuilder, node: Any, recipes: dict[Any, Recipe]) -> A
 def _epilogue(builder: GraphBuilder) -> list[Any]:
     """Writes to inputs and buffers in the form that functionalisation gives them: as a `copy_` after all else."""
     written = {node.target: node for node in builder.tensors if node.op in ("placeholder", "get_attr")}
-    copies = []
+    sources = {}
     for node in builder.rng.sample(list(written.values()), min(len(written), builder.rng.randint(1, 2))):
+        source = builder.like(builder.value(node))
+        is_computed = source.op == "call_function"
+        sources[node] = source if is_computed else builder.add(torch.ops.aten.copy.default, node, source)
+    copies = []
+    for node, source in sources.items():
         with contextlib.suppress(*_REFUSALS):
-            copies.append(builder.add(torch.ops.aten.copy_.default, node, builder.like(builder.value(node))))
+            copies.append(builder.add(torch.ops.aten.copy_.default, node, source))
     return copies
 
 

@@ -44,17 +44,22 @@ def _is_functional_aten(program: Program) -> bool:
 
 
 def _is_for_inductor(program: Program) -> bool:
-    """As AOTAutograd leaves a graph: its only writes are `copy_` to inputs and buffers, after all else.
+    """As AOTAutograd leaves a graph: its only writes copy a result to an input or a buffer, and nothing waits for them.
 
     Inductor draws random numbers in its own way, so those cannot be compared.
     """
     writers = writers_in(program.graph)
-    written = [node.args[0] for node in writers]
-    only_copies = all(node.target is torch.ops.aten.copy_.default and not node.users for node in writers)
-    is_epilogue = only_copies and all(node.op in ("placeholder", "get_attr") for node in written)
-    is_last = program.operations[len(program.operations) - len(writers) :] == writers
-    is_once_each = len({node.target for node in written}) == len(written)
-    return is_aten(program.graph) and is_epilogue and is_last and is_once_each and not has_random_operator(program)
+    if not all(map(_is_copy_back, writers)) or len({node.args[0].target for node in writers}) < len(writers):
+        return False
+    is_waited_for = any(node.name in needed for node in writers for needed in program.needs.values())
+    return is_aten(program.graph) and not is_waited_for and not has_random_operator(program)
+
+
+def _is_copy_back(node: Any) -> bool:
+    if node.target is not torch.ops.aten.copy_.default or node.users:
+        return False
+    written, source = node.args[:2]
+    return written.op in ("placeholder", "get_attr") and getattr(source, "op", None) == "call_function"
 
 
 def _is_differentiable(program: Program) -> bool:

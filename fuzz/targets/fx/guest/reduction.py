@@ -82,6 +82,8 @@ def _edited(program: Program, edit: Edit) -> Program | None:
     used = [node.target for node in edited.graph.nodes if node.op in ("get_attr", "call_module")]
     edited.attributes = {target: each for target, each in edited.attributes.items() if target in used}
     edited.inputs = {node.name: edited.inputs[node.name] for node in edited.graph.find_nodes(op="placeholder")}
+    if not (_outputs_of(edited.graph) or writers_in(edited.graph)):
+        return None
     if writers_in(edited.graph):
         values = _values(edited)
         if any(writes_unsafely(node, values) for node in values):

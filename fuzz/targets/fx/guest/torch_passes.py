@@ -83,6 +83,9 @@ def _inside_inductor(module: Any, disabled: Sequence[str]) -> Iterator[None]:
     from torch._inductor.fx_passes.post_grad import view_to_reshape
     from torch._inductor.virtualized import V
 
+    [output] = module.graph.find_nodes(op="output")
+    for write in module.graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default):
+        output.prepend(write)  # AOTAutograd puts these after all else.
     mode = detect_fake_mode([node.meta.get("val") for node in module.graph.nodes])
     with V.set_fake_mode(mode), config.patch(disabled_passes=",".join(disabled)), torch.no_grad():
         yield
