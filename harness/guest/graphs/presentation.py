@@ -53,7 +53,7 @@ class Arranger:
         sequence: dict[str, Any] = {"kind": kind, "labels": labels}
         if needs is not None:
             sequence["needs"] = _as_positions(labels, [needs(item) for item in listed])
-            if self._seed or self._table:
+            if order != sorted(order):
                 order = nearest_topological(order, sequence["needs"])
         self.sequences[name] = {**sequence, "order": order}
         swapped_in, *pair = self._table.get("pair") or [None]
