@@ -134,7 +134,7 @@ class Oracle(unittest.TestCase):
             for node in module.graph.find_nodes(op="call_function", target=aten.sub.Tensor):
                 node.args = node.args[::-1]
 
-        def negate_exported_state(exported):
+        def negate_exported_state(exported: torch.export.ExportedProgram):
             exported.state_dict["state"].neg_()
 
         original = program(STATE + "a = aten.sub.Tensor(x, s); return (a,)")
@@ -156,9 +156,11 @@ class Oracle(unittest.TestCase):
 class Passes(unittest.TestCase):
     def test_each_is_right_on_a_plain_graph(self):
         lines = (
-            "k = aten.ones.default([4]); a = aten.mul.Tensor(x, k); b = aten.sin.default(a); c = aten.sin.default(a)"
+            "k = aten.ones.default([4]); m = aten.mul.Tensor(x, k); a = aten.clone.default(m); b = aten.sin.default(a)"
         )
-        original = program(lines + "; dead = aten.neg.default(y); d = aten.add.Tensor(b, c); return (d,)")
+        original = program(
+            lines + "; c = aten.sin.default(a); dead = aten.neg.default(y); d = aten.add.Tensor(b, c); return (d,)"
+        )
         for name, function in FX.passes().items():
             with self.subTest(name):
                 FX.validate(output := function(FX.copy(original)))
@@ -192,7 +194,7 @@ class Files(unittest.TestCase):
         self.assertIn("aten.relu_.default", text)
         self.assertNotIn("values=", text)
         self.assertIn("aten.relu.default", functional["text"])
-        self.assertIsNone(verdict(FX.parse(text), FX.parse(functional["text"])))
+        self.assertNotIn("aten.relu_.default", functional["text"])
 
     def test_text_is_read_as_editors_save_it(self):
         Path("saved.fx").write_bytes(

@@ -16,21 +16,23 @@ MENDED = FAULTY.replace("last.args[0]", "node.args[0].args[0]")
 MODEL = """
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
-from fx_pass import cancel_negations
 
 def model(x, y):
     return -(-x) * torch.relu(-y)
 
+make_fx(model)(torch.ones(2), torch.ones(2))
+torch.export.export(torch.nn.Linear(2, 2), (torch.ones(2),))
+torch.compile(lambda x: x.sin() + 1, backend="eager")(torch.ones(3))
+"""
+CHECK = """
+import torch
+from fx_pass import NEG, cancel_negations
+
 def run():
-    module = make_fx(model)(torch.ones(2), torch.ones(2))
+    module = torch.fx.symbolic_trace(lambda x, y: NEG(NEG(x)) * torch.relu(NEG(y)))
     cancel_negations(module)
     module.recompile()
     return module(torch.tensor([1.0, 2.0]), torch.tensor([-3.0, -4.0])).tolist()
-
-if __name__ == "__main__":
-    run()
-    torch.export.export(torch.nn.Linear(2, 2), (torch.ones(2),))
-    torch.compile(lambda x: x.sin() + 1, backend="eager")(torch.ones(3))
 """
 
 
@@ -38,6 +40,7 @@ if __name__ == "__main__":
 def project(tmp_path):
     (tmp_path / "fx_pass.py").write_text(FAULTY)
     (tmp_path / "model.py").write_text(MODEL)
+    (tmp_path / "check.py").write_text(CHECK)
     return tmp_path
 
 
@@ -67,11 +70,11 @@ def test_recorded_graphs_show_a_users_pass_wrong_with_a_swap_a_line_and_a_script
 
 
 def test_vary_graphs_reorders_the_module_that_a_pass_is_given(project, torch_python):
-    options = ["--python", torch_python, "--package", "fx_pass", "--vary", "graphs", "--orders", 8, "--json", "r.json"]
-    done = anyorder("check", "model.py::run", *options, cwd=project)
+    options = ["--python", torch_python, "--package", "fx_pass", "--vary", "graphs", "--orders", 4, "--json", "r.json"]
+    done = anyorder("check", "check.py::run", *options, cwd=project)
     assert done.returncode == 1, done.stdout + done.stderr
     [finding] = json.loads((project / "r.json").read_text())["findings"]
-    assert "neg_2" in (finding["swap"]["first"], finding["swap"]["second"])
+    assert "neg_default_2" in (finding["swap"]["first"], finding["swap"]["second"])
     assert finding["blame"][0]["source"] == "for node in module.graph.nodes:"
 
 

@@ -92,7 +92,9 @@ def copy_to_edit(program: Program) -> Program:
 def from_example(module: Any, examples: Sequence[Any]) -> Program:
     """`examples` has a value for each placeholder."""
     names = [node.name for node in module.graph.find_nodes(op="placeholder")]
-    described = (describe_value(value, seed) for seed, value in enumerate(examples))
+    # `torch.compile` makes inputs of a module's own tensors, and names them after where it found them.
+    stored_names = [name for name in names if "_parameters_" in name or "_buffers_" in name]
+    described = (describe_value(value, seed, names[seed] in stored_names) for seed, value in enumerate(examples))
     return Program(module.graph, dict(zip(names, described, strict=True)), _attributes_of(module, {}))
 
 

@@ -53,7 +53,7 @@ def stored(spec: TensorSpec, drawn: Any = None) -> Any:
     return torch.nn.Parameter(tensor, requires_grad=tensor.is_floating_point()) if spec.is_parameter else tensor
 
 
-def describe_input(tensor: Any, seed: int) -> TensorSpec:
+def describe_input(tensor: Any, seed: int, is_stored: bool = False) -> TensorSpec:
     """Keeps the range and the spread of its values, and none of the values themselves."""
     spec = TensorSpec(tensor.dtype, tuple(_example_size(size) for size in tensor.shape), seed=seed)
     if not _has_values(tensor):
@@ -62,8 +62,10 @@ def describe_input(tensor: Any, seed: int) -> TensorSpec:
         return spec._replace(low=int(tensor.min()), high=int(tensor.max()))
     finite = tensor.detach().real.float().nan_to_num(0.0, 0.0, 0.0).clamp(-1e9, 1e9)
     low, high = float(finite.min()), float(finite.max())
-    if low == high:  # Such as a new layer's bias, or zeros given as an example. These would hide most faults.
-        high = low + max(abs(low), 1.0) / 2
+    if low == high:  # Such as zeros given as an example, or a new layer's bias. These would hide most faults.
+        reach = max(abs(low), 1.0)
+        # A stored tensor may be a variance or a scale, and so keeps its sign.
+        low, high = (low, low + reach / 2) if is_stored else (-4 * reach, 4 * reach)
         mean, std = (low + high) / 2, (high - low) / 4
     else:
         mean, std = float(finite.mean()), float(finite.std())
@@ -83,7 +85,7 @@ def describe_stored(tensor: Any) -> TensorSpec:
         return TensorSpec(tensor.dtype, tuple(tensor.shape), values=tuple(flat.tolist()))
     content = bytearray(len(flat) * flat.element_size())
     torch.frombuffer(content, dtype=flat.dtype).copy_(flat)
-    return describe_input(tensor, zlib.crc32(content))._replace(is_parameter=is_parameter)
+    return describe_input(tensor, zlib.crc32(content), is_stored=True)._replace(is_parameter=is_parameter)
 
 
 def _is_indices_or_mask(flat: Any) -> bool:
@@ -102,10 +104,10 @@ def _example_size(size: Any) -> int:
     return int(size.node.hint) if isinstance(size, torch.SymInt) else int(size)
 
 
-def describe_value(value: Any, seed: int) -> Any:
+def describe_value(value: Any, seed: int, is_stored: bool) -> Any:
     """What stands for an example input in a program."""
     if isinstance(value, torch.Tensor):
-        return describe_input(value, seed)
+        return describe_input(value, seed, is_stored)
     return _example_size(value) if isinstance(value, torch.SymInt) else value
 
 
