@@ -16,7 +16,7 @@ from anyorder.fuzz.listings import TakenListings
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import Subject, TargetSpec
 from anyorder.fuzz.targets.air.controls import result_controls
-from anyorder.fuzz.targets.air.oracle import Doubt, Oracle
+from anyorder.fuzz.targets.air.oracle import HiddenChange, Oracle
 from anyorder.harness.reports.diagnostic import format_finding, format_summary
 from anyorder.harness.stored.reproducer import Reproducer
 
@@ -155,14 +155,14 @@ def test_a_state_that_the_inputs_do_not_reach_calls_for_other_inputs():
         ("T", "Renamed", None),
         ("(t) -> (z) { z = 99 + t * t }", '"label" (t) -> (z) { z = 99 + t * t }', None),
         ("(a, b) -> (c)", "(b, a) -> (c)", None),
-        ("T: float64", "T: int32", Doubt.DERIVED_OTHERWISE),
-        ("a - b", "b - a", Doubt.DERIVED_OTHERWISE),
-        ("a - N", "N - a", Doubt.DERIVED_OTHERWISE),
-        ("n2.b: A[1]", "n2.b: A[2]", Doubt.DERIVED_OTHERWISE),
-        ("t > 99", "t > 98", Doubt.DERIVED_OTHERWISE),
-        ("B[0] dynamic", "B[2] dynamic", Doubt.DERIVED_OTHERWISE),
-        ("B[1] wcr min", "B[2] wcr min", Doubt.DERIVED_OTHERWISE),
-        ("A[3] -> [3]", "A[2] -> [3]", Doubt.CHANGED_WHERE_IDLE),
+        ("T: float64", "T: int32", HiddenChange.IN_DERIVATION),
+        ("a - b", "b - a", HiddenChange.IN_DERIVATION),
+        ("a - N", "N - a", HiddenChange.IN_DERIVATION),
+        ("n2.b: A[1]", "n2.b: A[2]", HiddenChange.IN_DERIVATION),
+        ("t > 99", "t > 98", HiddenChange.IN_DERIVATION),
+        ("B[0] dynamic", "B[2] dynamic", HiddenChange.IN_DERIVATION),
+        ("B[1] wcr min", "B[2] wcr min", HiddenChange.IN_DERIVATION),
+        ("A[3] -> [3]", "A[2] -> [3]", HiddenChange.IN_IDLE_STATE),
     ],
 )
 def test_a_change_that_the_inputs_hide_leaves_a_doubt(old, new, doubt):
@@ -177,7 +177,7 @@ def test_a_copy_through_another_type_leaves_a_doubt():
         "access A\n", "access A\nn2 = access T\nn3 = access B\nn1 -> n2: A[0] -> [0]\nn2 -> n3: T[0] -> [0]\n"
     )
     oracle = Oracle(Subject(direct), summaries=True)
-    assert oracle.doubt(direct.replace("T: float64", "T: int32")) is Doubt.DERIVED_OTHERWISE
+    assert oracle.doubt(direct.replace("T: float64", "T: int32")) is HiddenChange.IN_DERIVATION
 
 
 def test_a_fault_that_needs_some_values_is_found_in_one_turn_and_replays(tmp_path):

@@ -17,17 +17,19 @@ from anyorder.fuzz.generate import ALL_FEATURES, generate
 from anyorder.fuzz.model import IR, Case, Evidence, Failure, Subject, Unusable
 from anyorder.fuzz.targets.air.edits import EDITS, Edit
 from anyorder.fuzz.targets.air.listing import unlisted
-from anyorder.fuzz.targets.air.oracle import STEP_BUDGET, Doubt, Oracle, inputs_for, parsed
+from anyorder.fuzz.targets.air.oracle import STEP_BUDGET, HiddenChange, Oracle, inputs_for, parsed
 from anyorder.fuzz.targets.air.regions import cutouts, inner_graphs
 from anyorder.fuzz.targets.air.tidy import scopes_in, tidy
 from anyorder.fuzz.targets.air.traits import traits
 
 _REMEMBERED_ORACLES = 80
 """More than the programs of one batch."""
-_FURTHER_INPUTS = {Doubt.DERIVED_OTHERWISE: 64, Doubt.CHANGED_WHERE_IDLE: 12}
+_FURTHER_INPUTS = {HiddenChange.IN_DERIVATION: 64, HiddenChange.IN_IDLE_STATE: 12}
 """Sets of inputs for an output that may be right by luck. A state that no inputs reach is common, and no fault."""
 _FURTHER_STEPS = 20_000
 """Of the interpreter, for all those sets together. A long run meets many values with each."""
+_LIFTED_SHARE = 0.1
+"""Of both, for a program in a library's own format. Sound passes often rewrite its code, and it has many turns."""
 _ID = re.compile(r"\b[ns]\d+\b|^\s*start .*\n", re.MULTILINE)
 # An edit is made blindly, so it can meet any shape of program, also one that an earlier edit in its run has broken.
 _MISFIRE = (ir.IRError, LookupError, ValueError)
@@ -103,8 +105,9 @@ class IRBackend(Backend):
         if first is None:
             return None
         doubts = {output: first.doubt(output) for output in outputs}
-        for attempt in range(1, 2 + _FURTHER_STEPS // first.expected.steps):
-            doubts = {output: doubt for output, doubt in doubts.items() if doubt and attempt <= _FURTHER_INPUTS[doubt]}
+        share = 1 if subject.format == IR else _LIFTED_SHARE
+        for attempt in range(1, 1 + int(share * _FURTHER_STEPS / first.expected.steps)):
+            doubts = {text: each for text, each in doubts.items() if each and attempt <= share * _FURTHER_INPUTS[each]}
             if not doubts:
                 break
             oracle = None
@@ -115,7 +118,7 @@ class IRBackend(Backend):
             for output, doubt in doubts.items():
                 if oracle.judge(output):
                     return output, subject.seed + attempt
-                if doubt is Doubt.CHANGED_WHERE_IDLE:
+                if doubt is HiddenChange.IN_IDLE_STATE:
                     doubts[output] = oracle.doubt(output)
         return None
 

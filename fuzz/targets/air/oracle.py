@@ -45,12 +45,12 @@ def inputs_for(program: ir.Graph, subject: Subject) -> ir.Inputs:
     return inputs
 
 
-class Doubt(Enum):
+class HiddenChange(Enum):
     """Why an output that gave the right results may give wrong ones for other inputs."""
 
-    DERIVED_OTHERWISE = auto()
+    IN_DERIVATION = auto()
     """It came to them by other code, or from other elements."""
-    CHANGED_WHERE_IDLE = auto()
+    IN_IDLE_STATE = auto()
     """It differs from its input in a state or a map that did not run."""
 
 
@@ -61,7 +61,7 @@ class Oracle:
         self.reference = reference
         self._summaries = summaries
         self._verdicts: dict[str, Failure | None] = {unlisted(reference.text): None}
-        self._doubts: dict[str, Doubt] = {}
+        self._doubts: dict[str, HiddenChange] = {}
         try:
             self.program = _validated(reference.text)
             self.inputs = inputs_for(self.program, reference)
@@ -85,7 +85,7 @@ class Oracle:
             self._verdicts[key] = self._judge(text, key)
         return self._verdicts[key]
 
-    def doubt(self, text: str) -> Doubt | None:
+    def doubt(self, text: str) -> HiddenChange | None:
         return None if self.judge(text) else self._doubts.get(unlisted(text))
 
     def _judge(self, text: str, key: str) -> Failure | None:
@@ -102,9 +102,9 @@ class Oracle:
         if (difference := ir.first_difference(self.expected, actual, self.tolerance)) is not None:
             return Failure("wrong", difference)
         if actual.derivation != self.expected.derivation:
-            self._doubts[key] = Doubt.DERIVED_OTHERWISE
+            self._doubts[key] = HiddenChange.IN_DERIVATION
         elif not _idle_states(program, actual) <= self._idle:
-            self._doubts[key] = Doubt.CHANGED_WHERE_IDLE
+            self._doubts[key] = HiddenChange.IN_IDLE_STATE
         return None
 
     @cached_property

@@ -69,6 +69,7 @@ class Baselines:
         self._ask, self._can_compile = ask, can_compile
         self._known: dict[str, Baseline | Unusable] = {}
         self._converted = lru_cache(maxsize=_REMEMBERED)(self._convert)
+        self._inspected = lru_cache(maxsize=_REMEMBERED)(lambda request: ask("inspect", json.loads(request)))
 
     def source(self, subject: Subject, presentation: Presentation = 0) -> Data:
         """The part of a request that says which SDFG is meant."""
@@ -127,7 +128,7 @@ class Baselines:
         return supplied
 
     def _from_corpus(self, subject: Subject) -> Baseline:
-        seen = self._ask("inspect", {**self.source(subject), "symbols": subject.inputs.get("symbols", {})})
+        seen = self._inspected(json.dumps({**self.source(subject), "symbols": subject.inputs.get("symbols", {})}))
         size = tuple(seen["size"])
         text = text_of(seen["program"]) if "program" in seen else ir.IRError(seen["unliftable"])
         if isinstance(text, ir.IRError):
