@@ -65,6 +65,11 @@ def _status(state: CampaignState) -> str:
     parts.append(plural(len(state.findings), "finding"))
     if reducing := sum(each.triage is not None for each in state.pending.values()):
         parts.append(f"reducing {reducing}")
+    if state.seconds_left == 0:  # The clock stays there while a large program has yet to meet a pass.
+        recipes = (recipe for each in state.pending.values() if each.search for recipe in each.search.recipes)
+        running = [f"{each.rounds[0][0]} on {each.subject.origin}" for each in recipes if each.subject and each.rounds]
+        if running:
+            parts.append(printable(f"waiting for {running[0]}"))
     return f"[{state.seconds:5.0f} s] {', '.join(parts)}"
 
 
