@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from anyorder.fuzz.campaign.model_rows import FEW_PASSES
 from anyorder.fuzz.campaign.state import CampaignState
 from anyorder.fuzz.campaign.tallies import PassTally, ProgramTally
 from anyorder.harness.account import Account, Need
@@ -30,6 +31,9 @@ class CampaignAccount:
         self._is_aimed = is_aimed
         """Such a campaign is meant to leave most passes and programs alone, so those get no rows."""
         self._named_passes = state.description.passes if state.identity.passes and not is_aimed else ()
+        has_rows = len(state.description.passes) <= FEW_PASSES and not is_aimed
+        self._passes_owed = state.description.passes if has_rows else self._named_passes
+        """To each file that was named itself."""
         self.account = Account()
         if reason := state.description.inconclusive or state.inconclusive:
             self._leave("target", state.identity.target, reason, "required")
@@ -103,7 +107,7 @@ class CampaignAccount:
             self.account.judge("program", name)
             gaps = {each: why for each, why in program.unjudged.items() if each not in judged}
             if not program.group:
-                gaps |= {each: _TOO_LATE for each in self._named_passes if each not in program.tried}
+                gaps |= {each: _TOO_LATE for each in self._passes_owed if each not in program.tried}
             for each, why in gaps.items():
                 need: Need = "required" if self._need_of(program) == "required" else "optional"
                 self._leave("pass on a program", f"{each} on {name}", why, need)
