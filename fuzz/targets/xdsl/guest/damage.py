@@ -11,7 +11,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.utils.type import get_element_type_or_self
 
 from .interpreter.surroundings import TENSOR_TYPES
-from .programs import Program
+from .programs import MlirProgram
 from .reduction import edited
 
 _OUTLETS = (
@@ -28,7 +28,7 @@ _OUTLETS = (
 """How the names of operations end that hand a value on."""
 
 
-def damaged(program: Program) -> Iterator[Callable[[], Program | None]]:
+def damaged(program: MlirProgram) -> Iterator[Callable[[], MlirProgram | None]]:
     """First one that is invalid, then ones that compute something else."""
     yield functools.partial(_with_use_before_definition, program)
     ops = list(enumerate(program.module.walk()))[::-1]
@@ -43,12 +43,12 @@ def damaged(program: Program) -> Iterator[Callable[[], Program | None]]:
             yield functools.partial(edited, program, Rewriter.erase_op, position)
 
 
-def _with_use_before_definition(program: Program) -> Program:
+def _with_use_before_definition(program: MlirProgram) -> MlirProgram:
     maker = builtin.UnrealizedConversionCastOp.get([], [builtin.i32])
     user = builtin.UnrealizedConversionCastOp.get(maker.results, [builtin.i64])
     module = program.module.clone()
     module.body.block.add_op(builtin.ModuleOp([user, maker]))
-    return Program(module)
+    return MlirProgram(module)
 
 
 def add_to_operand(op: Any, index: int, number: int) -> None:

@@ -15,7 +15,7 @@ from anyorder_guest import Call, Declined, Role
 from . import corpus, damage, edit_log, listings, mutation, passes, programs, reduction, script
 from .dominance import check_dominance
 from .interpreter import Behaviour, NotRunnable
-from .programs import Program
+from .programs import MlirProgram
 
 _APPLYING = ("apply", "apply_to_clone", "rewrite_module")
 
@@ -52,11 +52,13 @@ class Xdsl:
     def passes(self) -> Mapping[str, Any]:
         return passes.RegisteredPasses()
 
-    def validate(self, program: Program) -> None:
+    def validate(self, program: MlirProgram) -> None:
         program.module.verify()
         check_dominance(program.module)
 
-    def faulty_edit(self, before: Program, apply: Callable[[Program], object], rng: Random) -> edit_log.Line | None:
+    def faulty_edit(
+        self, before: MlirProgram, apply: Callable[[MlirProgram], object], rng: Random
+    ) -> edit_log.Line | None:
         output = programs.copy(before)
         line = edit_log.DominanceLog(output.module).faulty_line(lambda: apply(output))
         try:
@@ -65,7 +67,7 @@ class Xdsl:
             return line
         return edit_log.ResultLog(before.module, script.input_seed(rng)).faulty_line(lambda: apply(before))
 
-    def compare(self, before: Program, after: Program, rng: Random) -> str | None:
+    def compare(self, before: MlirProgram, after: MlirProgram, rng: Random) -> str | None:
         seed, known = script.input_seed(rng), before.analyses.behaviours
         if after.may_compute_otherwise:
             raise Declined
@@ -76,13 +78,13 @@ class Xdsl:
         except NotRunnable:
             raise Declined from None
 
-    def damage(self, program: Program, rng: Random) -> Any:
+    def damage(self, program: MlirProgram, rng: Random) -> Any:
         return damage.damaged(program)
 
-    def summary(self, program: Program) -> Mapping[str, int]:
+    def summary(self, program: MlirProgram) -> Mapping[str, int]:
         return Counter(op.name for op in program.module.walk())
 
-    def picture(self, program: Program) -> tuple[dict[int, str], list[tuple[int, int, str]]]:
+    def picture(self, program: MlirProgram) -> tuple[dict[int, str], list[tuple[int, int, str]]]:
         """An operation has an edge from each that it uses, or else from the one that holds it."""
         numbers = {op: number for number, op in enumerate(program.module.body.walk())}
         edges = []
@@ -95,8 +97,8 @@ class Xdsl:
     def graph_of(self, value: Any) -> Any:
         return value if type(value) is ModuleOp and getattr(value, "parent", None) is None else None
 
-    def program_of(self, module: Any) -> Program:
-        return Program(module)
+    def program_of(self, module: Any) -> MlirProgram:
+        return MlirProgram(module)
 
     def role_of(self, call: Call) -> Role:
         if call.function in _APPLYING:

@@ -18,7 +18,7 @@ from xdsl.traits import IsTerminator, MemoryEffectKind, SymbolOpInterface, Symbo
 from anyorder_guest import Arranger, View
 
 from . import use_lists
-from .programs import Program
+from .programs import MlirProgram
 
 _WALKS = [(owner, name) for owner in (BlockOps, RegionBlocks) for name in ("__iter__", "__reversed__")]
 _LINKS = [(Block, "first_op"), (Block, "last_op"), (Operation, "next_op"), (Operation, "prev_op")]
@@ -36,7 +36,7 @@ class _Mobility(enum.Enum):
     FIXED = enum.auto()
 
 
-def present(program: Program, arrange: Arranger) -> None:
+def present(program: MlirProgram, arrange: Arranger) -> None:
     module = program.module
     values = list(use_lists.values_in(module))
     regions = [region for op in module.walk() for region in op.regions]
@@ -85,7 +85,7 @@ def _arrange_blocks(region: Any, arrange: Arranger) -> bool:
     return listed != blocks[1:]
 
 
-def _arrange_uses(program: Program, value: Any, uses: list[Any], arrange: Arranger) -> None:
+def _arrange_uses(program: MlirProgram, value: Any, uses: list[Any], arrange: Arranger) -> None:
     name = _name(value)
     labels = {use: f"use {len(uses) - position} of {name}" for position, use in enumerate(uses)}
     listed = list(arrange("uses", uses, where=name, label=labels.__getitem__))

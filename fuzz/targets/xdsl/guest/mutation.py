@@ -15,13 +15,13 @@ from xdsl.traits import IsolatedFromAbove, IsTerminator, SymbolOpInterface
 from . import programs
 from .damage import add_to_operand
 from .interpreter.surroundings import BUFFER_TYPES
-from .programs import Program
+from .programs import MlirProgram
 from .reduction import depth_of, edited
 
 _MOST_EDITS, _TRIES = 3, 12
 
 
-def near_miss(program: Program, rng: Random) -> Program:
+def near_miss(program: MlirProgram, rng: Random) -> MlirProgram:
     """It is unchanged if no edit fits. An edit that does not fit its operation raises."""
     edits_left = rng.randint(1, _MOST_EDITS)
     for _ in range(_TRIES):

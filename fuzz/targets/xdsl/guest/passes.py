@@ -15,7 +15,7 @@ from xdsl.utils.arg_spec import ArgSpec
 
 from anyorder_guest import Declined, PassCall, paused
 
-from .programs import Program, context, universe
+from .programs import MlirProgram, context, universe
 
 _EXTERNAL = ("mlir-opt",)
 """These hand the module to another program."""
@@ -44,7 +44,7 @@ class RegisteredPasses(Mapping[str, Callable[..., None]]):
             return _decline
 
 
-def _decline(program: Program, **options: Any) -> None:
+def _decline(program: MlirProgram, **options: Any) -> None:
     raise Declined
 
 
@@ -58,7 +58,7 @@ def as_pass(given: Any) -> Callable[..., Any]:
 
 
 def _with_options(pass_class: Any) -> Callable[..., None]:
-    def apply(program: Program, /, **options: Any) -> None:
+    def apply(program: MlirProgram, /, **options: Any) -> None:
         with paused():
             instance = pass_class.from_spec(spec_of(pass_class.name, options))
         _apply(instance, program)
@@ -73,7 +73,7 @@ def _with_options(pass_class: Any) -> Callable[..., None]:
     return apply
 
 
-def _apply(instance: Any, program: Program) -> None:
+def _apply(instance: Any, program: MlirProgram) -> None:
     if program.has_moved and any(getattr(instance, name, None) is not None for name in _POSITIONS):
         raise Declined
     program.may_compute_otherwise |= instance.name.startswith(_CHANGING_RESULTS)

@@ -31,7 +31,7 @@ class Analyses:
 
 
 @dataclass
-class Program:
+class MlirProgram:
     """MLIR text does not show the order of a use-list, so those in another order than the parser's get a comment."""
 
     module: ModuleOp
@@ -58,18 +58,18 @@ def context(allow_unregistered: bool = True) -> Context:
     return made
 
 
-def parse(text: str) -> Program:
+def parse(text: str) -> MlirProgram:
     module = Parser(context(), text).parse_module()
     _name_values(module)
     return _with_use_orders(module, {int(at): list(map(int, order.split())) for at, order in _USE_LIST.findall(text)})
 
 
-def copy(program: Program) -> Program:
+def copy(program: MlirProgram) -> MlirProgram:
     return _with_use_orders(program.module.clone(), numbered_use_orders(program), program.analyses)
 
 
-def _with_use_orders(module: ModuleOp, orders: dict[int, list[int]], analyses: Analyses | None = None) -> Program:
-    return Program(module, use_lists.impose_orders(module, orders), analyses or Analyses())
+def _with_use_orders(module: ModuleOp, orders: dict[int, list[int]], analyses: Analyses | None = None) -> MlirProgram:
+    return MlirProgram(module, use_lists.impose_orders(module, orders), analyses or Analyses())
 
 
 def _name_values(module: ModuleOp) -> None:
@@ -84,7 +84,7 @@ def _name_values(module: ModuleOp) -> None:
         taken.add(value.name_hint)
 
 
-def numbered_use_orders(program: Program) -> dict[int, list[int]]:
+def numbered_use_orders(program: MlirProgram) -> dict[int, list[int]]:
     """Those of `use_orders` that no pass has changed since, in the form that `use_lists.impose_orders` takes."""
     if not program.use_orders:
         return {}
@@ -97,12 +97,12 @@ def numbered_use_orders(program: Program) -> dict[int, list[int]]:
     return orders
 
 
-def generic_text(program: Program) -> str:
+def generic_text(program: MlirProgram) -> str:
     """The generic form holds everything, whereas a custom one may drop an attribute or fail to parse."""
     return _use_list_comments(program) + module_text(program.module, is_generic=True)
 
 
-def readable_text(program: Program) -> str:
+def readable_text(program: MlirProgram) -> str:
     """The custom form, if it reads back as the same module."""
     generic = module_text(program.module, is_generic=True)
     try:
@@ -118,6 +118,6 @@ def module_text(module: Any, is_generic: bool) -> str:
     return stream.getvalue() + "\n"
 
 
-def _use_list_comments(program: Program) -> str:
+def _use_list_comments(program: MlirProgram) -> str:
     orders = numbered_use_orders(program)
     return "".join(f"// USE-LIST {number}: {' '.join(map(str, order))}\n" for number, order in orders.items())

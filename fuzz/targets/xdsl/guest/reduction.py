@@ -12,7 +12,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsTerminator
 
 from .dominance import check_dominance
-from .programs import Program
+from .programs import MlirProgram
 
 Edit = tuple[Any, ...]
 """A function that changes an operation in place, and its further arguments."""
@@ -20,7 +20,7 @@ Edit = tuple[Any, ...]
 _SEGMENTS = "operandSegmentSizes"
 
 
-def size(program: Program) -> tuple[int, int]:
+def size(program: MlirProgram) -> tuple[int, int]:
     """Its operations, without the module and the terminators; then all its parts."""
     ops = list(program.module.body.walk())
     blocks = [block for op in ops for region in op.regions for block in region.blocks]
@@ -28,7 +28,7 @@ def size(program: Program) -> tuple[int, int]:
     return sum(not _is_terminator(op) for op in ops), parts
 
 
-def smaller(program: Program) -> Iterator[Callable[[], Program | None]]:
+def smaller(program: MlirProgram) -> Iterator[Callable[[], MlirProgram | None]]:
     """Each kind of edit is tried everywhere before the next, and on users before what they use."""
     ops = list(enumerate(program.module.walk()))
     inner_last = sorted(ops, key=lambda each: (depth_of(each[1]), -each[0]))
@@ -38,7 +38,7 @@ def smaller(program: Program) -> Iterator[Callable[[], Program | None]]:
                 yield functools.partial(edited, program, edit, position, *arguments)
 
 
-def edited(program: Program, edit: Callable[..., object], position: int, *arguments: Any) -> Program | None:
+def edited(program: MlirProgram, edit: Callable[..., object], position: int, *arguments: Any) -> MlirProgram | None:
     """A copy with the operation at that position edited. None if the edit does not fit, or leaves it invalid."""
     module = program.module.clone()
     try:
@@ -52,7 +52,7 @@ def edited(program: Program, edit: Callable[..., object], position: int, *argume
         check_dominance(module)
     except Exception:
         return None
-    return Program(module)
+    return MlirProgram(module)
 
 
 def _is_implied(op: Any) -> bool:

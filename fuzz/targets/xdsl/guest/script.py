@@ -14,7 +14,7 @@ from xdsl.parser import Parser
 
 from . import programs
 from .passes import spec_of
-from .programs import Program
+from .programs import MlirProgram
 
 _START = '''\
 """Exits 1 while the defect is there, 0 once it is gone, and 2 if it cannot run."""
@@ -124,7 +124,7 @@ _COMPARING = """\
 """
 
 
-def files(program: Program, pass_name: str, finding: Mapping[str, Any]) -> dict[str, str]:
+def files(program: MlirProgram, pass_name: str, finding: Mapping[str, Any]) -> dict[str, str]:
     text = programs.readable_text(program)
     made = {"reproduce.py": _script(program, text, pass_name, finding)}
     if ":" not in pass_name:  # `xdsl-opt` knows only the registered passes.
@@ -146,7 +146,7 @@ def _lit_test(text: str, pass_name: str, options: Mapping[str, Any]) -> str:
     return f"// RUN: {' '.join(command)}\n\n{text}"
 
 
-def _script(program: Program, text: str, pass_name: str, finding: Mapping[str, Any]) -> str:
+def _script(program: MlirProgram, text: str, pass_name: str, finding: Mapping[str, Any]) -> str:
     use_orders, is_wrong = programs.numbered_use_orders(program), finding["kind"] == "wrong"
     modules = ["dominance"]
     if use_orders:

@@ -11,7 +11,7 @@ from typing import Any
 from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, Float32Type, Float64Type, IndexType, IntegerType
 
 from .machine import Machine, semantics, symbol_for
-from .values import Array, Missing, NotRunnable, Storage, Symbol, dense_strides
+from .values import Missing, NdArray, NotRunnable, Storage, Symbol, dense_strides
 
 
 def truncated_quotient(a: int, b: int) -> int:
@@ -80,26 +80,26 @@ def run_constant(machine: Machine, op: Any, operands: list[Any]) -> Any:
     return [fitted(machine, op.value.value.data, op.result.type)]
 
 
-def dense_array(machine: Machine, attribute: Any) -> Array:
+def dense_array(machine: Machine, attribute: Any) -> NdArray:
     kind, shape = attribute.get_element_type(), tuple(attribute.get_shape())
     numbers = attribute.get_values()
 
     def read(address: int) -> Any:
         return fitted(machine, numbers[address], kind) if 0 <= address < len(numbers) else Missing.UNDEFINED
 
-    return Array(Storage(read, kind), shape, dense_strides(shape))
+    return NdArray(Storage(read, kind), shape, dense_strides(shape))
 
 
 @semantics(*SIGNED, *UNSIGNED, "arith.cmpi", "arith.cmpf", "arith.select")
 def run_elementwise(machine: Machine, op: Any, operands: list[Any]) -> Any:
-    shape = next((each.shape for each in operands if isinstance(each, Array)), None)
-    if shape is None or (op.name == "arith.select" and not isinstance(operands[0], Array)):
+    shape = next((each.shape for each in operands if isinstance(each, NdArray)), None)
+    if shape is None or (op.name == "arith.select" and not isinstance(operands[0], NdArray)):
         return [computed(machine, op, operands)]
 
     def element(index: Any) -> Any:
-        return computed(machine, op, [each[index] if isinstance(each, Array) else each for each in operands])
+        return computed(machine, op, [each[index] if isinstance(each, NdArray) else each for each in operands])
 
-    return [Array.of(shape, element)]
+    return [NdArray.of(shape, element)]
 
 
 def computed(machine: Machine, op: Any, numbers: list[Any]) -> Any:

@@ -9,7 +9,7 @@ from typing import Any
 
 from .machine import Machine
 from .surroundings import Surroundings, are_alike
-from .values import Array, Index, Missing, NotRunnable, Symbol, sample
+from .values import Index, Missing, NdArray, NotRunnable, Symbol, sample
 
 MOST_STEPS, MOST_STEPS_OF_OUTPUT = 2000, 6000
 INPUT_SETS, MOST_INPUT_SETS, ENOUGH_STEPS = 4, 8, 300
@@ -34,7 +34,7 @@ class Behaviour:
             run = Surroundings(self._seed, number, MOST_STEPS)
             with contextlib.suppress(NotRunnable):
                 run_entry(entry, run)
-                yield run, Comparison(run, run).has_a_number
+                yield run, RunComparison(run, run).has_a_number
                 finished += 1
             steps += MOST_STEPS - run.steps_left
             if number % 2 and (finished >= INPUT_SETS or steps > ENOUGH_STEPS):
@@ -62,14 +62,14 @@ class Behaviour:
             raise NotRunnable
         actual = Surroundings(self._seed, expected.number, MOST_STEPS_OF_OUTPUT, expected)
         run_entry(new, actual)
-        comparison = Comparison(expected, actual)
+        comparison = RunComparison(expected, actual)
         if comparison.difference is None:
             if comparison.is_open:
                 raise NotRunnable
             return None
         other = Surroundings(self._seed, expected.number, MOST_STEPS)
         run_entry(old, other, is_other_reading=True)
-        if Comparison(expected, other).difference:
+        if RunComparison(expected, other).difference:
             raise NotRunnable
         return comparison.difference
 
@@ -108,7 +108,7 @@ def run_entry(entry: Any, surroundings: Surroundings, is_other_reading: bool = F
         surroundings.observe(RETURN, entry.function_type.outputs.data if results else (), results)
 
 
-class Comparison:
+class RunComparison:
     """Of two runs with the same inputs."""
 
     def __init__(self, expected: Surroundings, actual: Surroundings) -> None:
@@ -144,20 +144,20 @@ class Comparison:
                 yield from self._between_arrays(name, old_buffer, new_buffer, ())
 
     def _between(self, what: str, right: Any, given: Any) -> Iterator[str]:
-        if isinstance(right, Array) and isinstance(given, Array):
+        if isinstance(right, NdArray) and isinstance(given, NdArray):
             yield from self._between_arrays(what, right, given, sample(right.shape))
         elif right is Missing.UNDEFINED or Missing.SKIPPED in (right, given):
             return
         elif isinstance(right, Symbol) or isinstance(given, Symbol):
             self.is_open |= right != given
-        elif isinstance(right, Array):
+        elif isinstance(right, NdArray):
             yield f"{what} is undefined"
         elif math.isfinite(right):  # A pass may assume that floats are finite.
             self.has_a_number = True
             if given is Missing.UNDEFINED or not is_same_number(right, given):
                 yield f"{what} is {getattr(given, 'value', given)} in place of {right}"
 
-    def _between_arrays(self, what: str, right: Array, given: Array, wanted: Sequence[Index]) -> Iterator[str]:
+    def _between_arrays(self, what: str, right: NdArray, given: NdArray, wanted: Sequence[Index]) -> Iterator[str]:
         """At the `wanted` indices, and wherever either was written."""
         if right.shape != given.shape:
             raise NotRunnable

@@ -9,7 +9,7 @@ from xdsl.traits import SymbolTable
 
 from .machine import Jump, Machine, known, run_outside, semantics
 from .surroundings import BUFFER_TYPES
-from .values import Array, NotRunnable
+from .values import NdArray, NotRunnable
 
 
 @semantics("func.return", "scf.yield", "scf.condition", "scf.reduce", "affine.yield")
@@ -117,7 +117,7 @@ def run_parallel(machine: Machine, op: Any, operands: list[Any]) -> Any:
         raise NotRunnable
     # A store may go outside its view's shape, so the whole storage of each buffer counts as written.
     storages = [machine.values[each].storage for each in given if each.type.name in BUFFER_TYPES]
-    whole = [Array(storage, (1 << 62,), (1,), -1 << 61) for storage in storages]
+    whole = [NdArray(storage, (1 << 62,), (1,), -1 << 61) for storage in storages]
     for point in machine.parallel_points([len(each) for each in ranges], whole):
         machine.run_region(op.body, [each[position] for each, position in zip(ranges, point, strict=True)])
     return ()

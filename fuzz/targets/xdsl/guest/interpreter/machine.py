@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from xdsl.traits import MemoryEffectKind, get_effects
 
 from .surroundings import BUFFER_TYPES, TENSOR_TYPES, Surroundings
-from .values import MOST_UNSAMPLED, Array, Index, Missing, NotRunnable, Pointer, Symbol, Temp, digest, sample
+from .values import MOST_UNSAMPLED, Index, Missing, NdArray, NotRunnable, Pointer, Symbol, Temp, digest, sample
 
 Semantics = Callable[["Machine", Any, list[Any]], Any]
 """From an operation and the values of its operands to its results, or to a `Jump`."""
@@ -45,7 +45,7 @@ class Machine:
         self.surroundings, self.is_other_reading = surroundings, is_other_reading
         self.is_original = surroundings.original is None
         self.values: dict[Any, Any] = {}
-        self.globals: dict[Any, Array] = {}
+        self.globals: dict[Any, NdArray] = {}
         self.point: Index = ()
         """Where the innermost stencil or structured operation is."""
 
@@ -74,7 +74,7 @@ class Machine:
             values.update(zip(op.results, results, strict=True))
         return Jump(None, ())
 
-    def parallel_points(self, shape: Sequence[int], written: Sequence[Array]) -> Iterator[Index]:
+    def parallel_points(self, shape: Sequence[int], written: Sequence[NdArray]) -> Iterator[Index]:
         """The iterations to run. If they are only a sample, the rest of what the loop may write counts as skipped."""
         points, effects = sample(shape), len(self.surroundings.effects)
         is_sample = math.prod(shape) > MOST_UNSAMPLED
@@ -112,7 +112,7 @@ def run_unknown(machine: Machine, op: Any, operands: list[Any]) -> Any:
         raise NotRunnable
     if any(kind is not MemoryEffectKind.READ for kind in kinds):
         surroundings.observe(description_of(op), op.operand_types, operands, is_understood=False)
-    elements = [[each[at] for at in sample(each.shape)] if isinstance(each, Array) else [each] for each in operands]
+    elements = [[each[at] for at in sample(each.shape)] if isinstance(each, NdArray) else [each] for each in operands]
     inputs = [len(surroundings.effects) if kinds else -1, *(element for each in elements for element in each)]
 
     def result(value: Any) -> Any:
@@ -120,7 +120,7 @@ def run_unknown(machine: Machine, op: Any, operands: list[Any]) -> Any:
             return symbol_for(op, [value.index, *inputs])
         if min(value.type.get_shape(), default=0) < 0:
             raise NotRunnable
-        return Array.of(value.type.get_shape(), lambda index: symbol_for(op, [value.index, index, *inputs]))
+        return NdArray.of(value.type.get_shape(), lambda index: symbol_for(op, [value.index, index, *inputs]))
 
     return list(map(result, op.results))
 

@@ -13,7 +13,7 @@ from .arithmetic import dense_array
 from .control import affine_values
 from .machine import Machine, known, semantics
 from .surroundings import laid_out
-from .values import Array, Missing, NotRunnable, Storage
+from .values import Missing, NdArray, NotRunnable, Storage
 
 
 @semantics("memref.alloc", "memref.alloca", "tensor.empty", "bufferization.alloc_tensor", "stencil.alloc")
@@ -88,7 +88,7 @@ def run_insert_slice(machine: Machine, op: Any, operands: list[Any]) -> Any:
     return [made]
 
 
-def address_of(machine: Machine, op: Any, array: Array, subscripts: Sequence[Any]) -> int:
+def address_of(machine: Machine, op: Any, array: NdArray, subscripts: Sequence[Any]) -> int:
     """An output may go outside a view's shape: xDSL lowers stencils to negative subscripts in a view of the middle."""
     index = affine_values(op.map, subscripts) if op.name.startswith("affine.") else list(map(known, subscripts))
     if machine.is_original and not array.holds(index):
@@ -96,7 +96,7 @@ def address_of(machine: Machine, op: Any, array: Array, subscripts: Sequence[Any
     return array.address(index)
 
 
-def slice_of(machine: Machine, op: Any, array: Array, kind: Any) -> Array:
+def slice_of(machine: Machine, op: Any, array: NdArray, kind: Any) -> NdArray:
     """It has the rank of the type `kind`, which may leave out axes of size 1."""
     offsets, sizes, steps = (
         filled_in(static.get_values(), [machine.values[each] for each in dynamic])

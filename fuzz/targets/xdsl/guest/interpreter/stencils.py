@@ -12,7 +12,7 @@ from xdsl.traits import is_side_effect_free
 from .control import leave_region
 from .machine import Machine, known, semantics
 from .surroundings import shifted
-from .values import Array, Index, Missing, NotRunnable, Temp, dense_strides
+from .values import Index, Missing, NdArray, NotRunnable, Temp, dense_strides
 
 semantics("stencil.return")(leave_region)
 
@@ -40,7 +40,7 @@ def run_buffer(machine: Machine, op: Any, operands: list[Any]) -> Any:
     kind = op.res.type
     if kind.name == "stencil.temp":
         return operands
-    return [Array.of(kind.get_shape(), lambda index: operands[0].element(shifted(index, tuple(kind.bounds.lb))))]
+    return [NdArray.of(kind.get_shape(), lambda index: operands[0].element(shifted(index, tuple(kind.bounds.lb))))]
 
 
 @semantics("stencil.apply")
@@ -118,12 +118,12 @@ def within(bounds: Any, element: Callable[[Index], Any]) -> Temp:
     return Temp(lambda index: element(index) if all(map(range.__contains__, ranges, index)) else Missing.UNDEFINED)
 
 
-def as_temp(field: Array, kind: Any) -> Temp:
+def as_temp(field: NdArray, kind: Any) -> Temp:
     held, corner = field.copy(), tuple(kind.bounds.lb)
     return Temp(lambda index: held[shifted(index, corner, -1)])
 
 
-def field_argument(inner: Machine, field: Array, kind: Any, written: list[Array]) -> Temp:
+def field_argument(inner: Machine, field: NdArray, kind: Any, written: list[NdArray]) -> Temp:
     """Of a field that the apply also writes, another point may or may not have been written yet."""
     temp = as_temp(field, kind)
     if all(field.storage is not each.storage for each in written):
@@ -131,7 +131,7 @@ def field_argument(inner: Machine, field: Array, kind: Any, written: list[Array]
     return Temp(lambda index: temp.element(index) if index == inner.point else Missing.UNDEFINED)
 
 
-def write_field(field: Array, kind: Any, bounds: Any, element: Callable[[Index], Any]) -> None:
+def write_field(field: NdArray, kind: Any, bounds: Any, element: Callable[[Index], Any]) -> None:
     corner, sizes = tuple(bounds.lb), sizes_of(bounds)
     offsets = shifted(corner, tuple(kind.bounds.lb), -1)
     if not (field.holds(offsets) and field.holds([each - 1 for each in shifted(offsets, sizes)])):

@@ -9,7 +9,7 @@ from typing import Any
 
 from .control import leave_region
 from .machine import Machine, semantics
-from .values import Array, Index, NotRunnable
+from .values import Index, NdArray, NotRunnable
 
 semantics("linalg.yield", "memref_stream.yield")(leave_region)
 
@@ -19,7 +19,7 @@ def run_linalg(machine: Machine, op: Any, operands: list[Any]) -> Any:
     inputs, outputs = operands[: len(op.inputs)], operands[len(op.inputs) :]
     if op.results:
         outputs = [each.copy() for each in outputs]
-    shapes = [size for each in operands if isinstance(each, Array) for size in each.shape]
+    shapes = [size for each in operands if isinstance(each, NdArray) for size in each.shape]
     sizes = op.get_shapes_to_loops_map().eval(shapes, ())
     run_nest(machine, op, inputs, outputs, sizes, op.get_indexing_maps(), op.get_iterator_types())
     return outputs if op.results else ()
@@ -49,7 +49,7 @@ def run_nest(
     machine: Machine,
     op: Any,
     inputs: Sequence[Any],
-    outputs: Sequence[Array],
+    outputs: Sequence[NdArray],
     sizes: Sequence[int],
     maps: Any,
     iterators: Any,
@@ -80,7 +80,7 @@ def run_nest(
         if is_first and position in starts:
             return starts[position]
         operand = operands[position]
-        return operand[index_in(position, point)] if isinstance(operand, Array) else operand
+        return operand[index_in(position, point)] if isinstance(operand, NdArray) else operand
 
     for outer in machine.parallel_points(parallel, outputs):
         for step in itertools.product(*map(range, reduced)):

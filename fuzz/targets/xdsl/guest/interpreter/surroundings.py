@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import DYNAMIC_INDEX, AnyFloat, IndexType, IntegerType, StridedLayoutAttr
 
-from .values import Array, NotRunnable, Pointer, Storage, Symbol, Temp, dense_strides, digest
+from .values import NdArray, NotRunnable, Pointer, Storage, Symbol, Temp, dense_strides, digest
 
 BUFFER_TYPES = ("memref", "stencil.field")
 TENSOR_TYPES = ("tensor", "vector")
@@ -32,7 +32,7 @@ class Surroundings:
     def __init__(self, seed: int, number: int, most_steps: int, original: Surroundings | None = None) -> None:
         self.seed, self.number, self.steps_left, self.original = seed, number, most_steps, original
         self.effects: list[Effect] = []
-        self.buffers: dict[str, Array] = {}
+        self.buffers: dict[str, NdArray] = {}
         """The memory that the outside can still read when the run is over."""
         self.inputs: dict[str, tuple[Any, Sequence[int]]] = {}
         """The type and shape of each."""
@@ -49,7 +49,7 @@ class Surroundings:
                 raise NotRunnable
         if kind.name == "ptr_xdsl.ptr":
             storage = Storage(lambda address: self.number_for(IntegerType(32), (name, address)))
-            self.buffers[name] = Array(storage, (2 * POINTED_ELEMENTS,), (1,), -POINTED_ELEMENTS)
+            self.buffers[name] = NdArray(storage, (2 * POINTED_ELEMENTS,), (1,), -POINTED_ELEMENTS)
             return Pointer(storage, 0)
         if kind.name == "stencil.temp":
             return Temp(lambda index: self.element_for(kind.element_type, (name, index)))
@@ -63,7 +63,7 @@ class Surroundings:
 
     def element_for(self, kind: Any, key: object) -> Any:
         if kind.name in TENSOR_TYPES:
-            return Array.of(kind.get_shape(), lambda index: self.number_for(kind.element_type, (key, index)))
+            return NdArray.of(kind.get_shape(), lambda index: self.number_for(kind.element_type, (key, index)))
         return self.number_for(kind, key)
 
     def number_for(self, kind: Any, key: object) -> Any:
@@ -89,14 +89,14 @@ def shape_for(value: Any) -> Sequence[int]:
     return [size if size >= 0 else DYNAMIC_SIZE for size in map(max, zip(*shapes, strict=True))]
 
 
-def laid_out(storage: Storage, kind: Any, shape: Sequence[int]) -> Array:
+def laid_out(storage: Storage, kind: Any, shape: Sequence[int]) -> NdArray:
     layout, strides = getattr(kind, "layout", None), dense_strides(shape)
     if isinstance(layout, StridedLayoutAttr):
         strides = tuple(dense if own is None else own for own, dense in zip(layout.get_strides(), strides, strict=True))
-        return Array(storage, tuple(shape), strides, layout.get_offset() or 0)
+        return NdArray(storage, tuple(shape), strides, layout.get_offset() or 0)
     if (layout is not None and layout.name != "none") or DYNAMIC_INDEX in shape:
         raise NotRunnable
-    return Array(storage, tuple(shape), strides)
+    return NdArray(storage, tuple(shape), strides)
 
 
 def are_alike(old: Any, new: Any) -> bool:
@@ -110,10 +110,10 @@ def are_alike(old: Any, new: Any) -> bool:
 def as_it_is_now(kind: Any, value: Any) -> Any:
     if isinstance(value, Temp):
         corner = tuple(kind.bounds.lb)
-        return Array.of(kind.get_shape(), lambda index: value.element(shifted(index, corner)))
+        return NdArray.of(kind.get_shape(), lambda index: value.element(shifted(index, corner)))
     if isinstance(value, Pointer):
         raise NotRunnable
-    return value.copy() if isinstance(value, Array) else value
+    return value.copy() if isinstance(value, NdArray) else value
 
 
 def shifted(index: Sequence[int], by: Sequence[int], times: int = 1) -> tuple[int, ...]:

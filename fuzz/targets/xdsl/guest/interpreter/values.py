@@ -75,7 +75,7 @@ class Storage:
 
 
 @dataclass(frozen=True)
-class Array:
+class NdArray:
     """A strided view of a storage: a memref or a field, or a tensor or vector if nothing writes to that storage."""
 
     storage: Storage
@@ -84,8 +84,8 @@ class Array:
     offset: int = 0
 
     @staticmethod
-    def of(shape: Sequence[int], element: Callable[[Index], Any], element_type: Any = None) -> Array:
-        made = Array(Storage(lambda _: Missing.UNDEFINED, element_type), tuple(shape), dense_strides(shape))
+    def of(shape: Sequence[int], element: Callable[[Index], Any], element_type: Any = None) -> NdArray:
+        made = NdArray(Storage(lambda _: Missing.UNDEFINED, element_type), tuple(shape), dense_strides(shape))
         made.fill(element)
         return made
 
@@ -126,12 +126,12 @@ class Array:
         self.storage.others, self.storage.stored = read, {}
         self.storage.written.update(dict.fromkeys(map(self.address, sample(self.shape))))
 
-    def copy(self) -> Array:
+    def copy(self) -> NdArray:
         return replace(self, storage=self.storage.copy())
 
-    def part(self, offsets: Sequence[int], sizes: Sequence[int], steps: Sequence[int]) -> Array:
+    def part(self, offsets: Sequence[int], sizes: Sequence[int], steps: Sequence[int]) -> NdArray:
         strides = tuple(stride * step for stride, step in zip(self.strides, steps, strict=True))
-        return Array(self.storage, tuple(sizes), strides, self.address(offsets))
+        return NdArray(self.storage, tuple(sizes), strides, self.address(offsets))
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from typing import Any
 from .arithmetic import width_of
 from .machine import Machine, known, semantics
 from .surroundings import laid_out
-from .values import Array, NotRunnable, Pointer
+from .values import NdArray, NotRunnable, Pointer
 
 
 @semantics("vector.broadcast")
 def run_broadcast(machine: Machine, op: Any, operands: list[Any]) -> Any:
-    if isinstance(operands[0], Array):
+    if isinstance(operands[0], NdArray):
         raise NotRunnable
-    return [Array.of(op.results[0].type.get_shape(), lambda _: operands[0])]
+    return [NdArray.of(op.results[0].type.get_shape(), lambda _: operands[0])]
 
 
 @semantics("vector.extract")
@@ -65,23 +65,25 @@ def run_pointer_load(machine: Machine, op: Any, operands: list[Any]) -> Any:
 @semantics("ptr_xdsl.store")
 def run_pointer_store(machine: Machine, op: Any, operands: list[Any]) -> Any:
     pointer, value = operands
-    write_row(pointed_at(pointer, op.value.type), value if isinstance(value, Array) else Array.of([1], lambda _: value))
+    write_row(
+        pointed_at(pointer, op.value.type), value if isinstance(value, NdArray) else NdArray.of([1], lambda _: value)
+    )
     return ()
 
 
-def row_of(array: Array, subscripts: list[Any], kind: Any) -> Array:
+def row_of(array: NdArray, subscripts: list[Any], kind: Any) -> NdArray:
     [length], first = kind.get_shape(), list(map(known, subscripts))
     if not (array.holds(first) and array.holds([*first[:-1], first[-1] + length - 1])):
         raise NotRunnable
-    return Array(array.storage, (length,), array.strides[-1:], array.address(first))
+    return NdArray(array.storage, (length,), array.strides[-1:], array.address(first))
 
 
-def write_row(row: Array, vector: Array) -> None:
+def write_row(row: NdArray, vector: NdArray) -> None:
     for position in range(row.shape[0]):
         row.storage.write(row.address([position]), vector[(position,)])
 
 
-def pointed_at(pointer: Pointer, kind: Any) -> Array:
+def pointed_at(pointer: Pointer, kind: Any) -> NdArray:
     """The memory behind a given pointer has the type that it is first used with."""
     storage, element_type = pointer.storage, getattr(kind, "element_type", kind)
     storage.element_type = storage.element_type or element_type
@@ -89,7 +91,7 @@ def pointed_at(pointer: Pointer, kind: Any) -> Array:
     if rest or storage.element_type != element_type:
         raise NotRunnable
     [length] = kind.get_shape() if kind.name == "vector" else [1]
-    return Array(storage, (length,), (1,), address)
+    return NdArray(storage, (length,), (1,), address)
 
 
 def bytes_of(kind: Any) -> int:
