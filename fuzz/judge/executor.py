@@ -156,6 +156,10 @@ class Executor:
 
     def sampled_listings(self, starts: Sequence[Observation], effort: float = 1) -> list[Job]:
         """For cases that are met only once: all other listings if they are few, or else the most telling."""
+        for start in starts:
+            if start.variant == BASE and start.result.listing:
+                known = Untransformed(Listings(start.result.listing), "")
+                self._untransformed.setdefault(repr(start.case.untransformed), known)
         cases = [start.case for start in starts if not start.hung]
         jobs = []
         for case, program in zip(cases, self.untransformed(cases), strict=True):

@@ -15,7 +15,6 @@ from anyorder.harness.engine.process import Died, Process
 from anyorder.harness.engine.session import Session
 from anyorder.harness.guest.tracing.reach import Aim
 
-_RUNS_PER_FORK = 1500
 _FEW_RUNS = 16
 """After a crash, so many each get a fork of their own. A longer batch is halved, since most of its runs are sound."""
 
@@ -26,6 +25,8 @@ class SharingSession(Session):
     `run` still has a fork of its own. A finding is confirmed that way, so nothing that runs leave behind makes one.
     """
 
+    runs_per_fork = 1500
+    """A target may leak, so the shared fork is then replaced."""
     _shared: Process | None = None
     _shared_runs = 0
 
@@ -52,7 +53,7 @@ class SharingSession(Session):
         is_warm = all(order.start == "warm" and not order.bare_numbers for order, _ in variants)
         if not variants or not is_warm or (server := self.server("warm")) is None:
             return super().run_batch(variants, timeout, lines)
-        if self._shared_runs > _RUNS_PER_FORK:
+        if self._shared_runs > self.runs_per_fork:
             self.forget()
         self._shared = shared = self._shared or server.fork()
         self._shared_runs += len(variants)

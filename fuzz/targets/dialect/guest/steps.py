@@ -25,6 +25,8 @@ class PassFunction:
         if declared not in (None, PROGRAM, IN_PLACE) and not callable(declared):
             raise ProtocolError(f"returns: {name} must have {PROGRAM!r}, {IN_PLACE!r} or a function, not {declared!r}")
         self.returns = declared
+        self._mismatch_of_names = functools.cache(lambda names: self._mismatch(dict.fromkeys(names)))
+        """Each variant asks, and binding a signature is slow."""
         self._signature: inspect.Signature | None = None
         with contextlib.suppress(ValueError):  # Native code need not tell its parameters.
             self._signature = inspect.signature(self._function, follow_wrapped=False)
@@ -47,7 +49,7 @@ class PassFunction:
 
     def with_options(self, options: Mapping[str, str]) -> Callable[[Any], Any]:
         """`options` hold Python literals."""
-        if mismatch := self._mismatch(options):
+        if mismatch := self._mismatch_of_names(tuple(options)):
             raise Unfit(f"the pass {self.name} does not take these options: {mismatch}")
         return functools.partial(self._function, **{name: ast.literal_eval(text) for name, text in options.items()})
 

@@ -88,7 +88,9 @@ def run_variant(
         listings = ((each["labels"], each["order"]) for each in arrange.sequences.values())
         reply["is_permuted"] = any(labels != [labels[at] for at in order] for labels, order in listings)
         reply["is_relisted"] = before != oracle.as_written
-    return {**reply, "listing": arrange.report() if arrange.view.pair or not steps else {}}
+    # A generated program that was changed is listed in other ways next, so this saves the host a run without steps.
+    is_listed_next = not presentation and reply.get("changed") and dialect.has("generate")
+    return {**reply, "listing": arrange.report() if arrange.view.pair or not steps or is_listed_next else {}}
 
 
 def _undecided(reason: Unfit | str) -> Data:

@@ -38,7 +38,6 @@ from anyorder.harness.blame.swaps import Presentation, presentation_data
 from anyorder.harness.engine.order import Order
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.plugins import find_plugin, guest_function, plugin_names
-from anyorder.harness.engine.session import Session
 from anyorder.harness.errors import OptionError, unloadable
 from anyorder.harness.findings import Place, first_of_each
 from anyorder.harness.guest.core.loading import OWN_PREFIX, Plugin
@@ -83,7 +82,7 @@ class DialectBackend(Backend):
         super().begin_task()
         self._rule_sets, self._last_candidate = RuleSets(), 0
 
-    def new_session(self) -> Session:
+    def new_session(self) -> SharingSession:
         warm_up = {"settings": self._settings, **self._describe_request()}
         settings: dict[str, Any] = {"python": self.spec.python, "timeout": self.timeout, "packages": self.packages}
         return SharingSession(_ADAPTER, plain=True, warm_up=warm_up, path=import_path(self.spec), **settings)

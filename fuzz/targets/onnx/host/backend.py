@@ -17,7 +17,7 @@ from anyorder.fuzz.model import Case, Description, Evidence, Failure, RunResult,
 from anyorder.fuzz.targets.dialect.host.backend import DialectBackend
 from anyorder.fuzz.targets.dialect.host.corpus import TEXT
 from anyorder.fuzz.targets.onnx.host.report import report
-from anyorder.fuzz.targets.sharing import ask
+from anyorder.fuzz.targets.sharing import SharingSession, ask
 from anyorder.harness.engine.outcome import Run
 from anyorder.harness.engine.plugins import guest_class, guest_function
 from anyorder.harness.engine.session import Session
@@ -39,8 +39,8 @@ _EFFORT = Effort(
     cases_per_fork=1,  # The optimisers often crash or hang, and that has a whole batch run again.
     listings_per_turn=8,
 )
-_RUNTIME_CASES_PER_FORK = 30
-"""onnxruntime seldom dies, and is a tenth faster if its runs follow each other."""
+_RUNTIME_CASES_PER_FORK, _RUNTIME_RUNS_PER_FORK = 30, 6000
+"""onnxruntime seldom dies, and is a tenth faster if its runs follow each other in one process."""
 _HAS_DIMENSION = "_has the dimension "
 """Starts the counter of the runs on corpus models that have one which --dim names. Alone, it counts all their runs."""
 _GENERATED_SECONDS = 3.0
@@ -72,8 +72,15 @@ class OnnxBackend(DialectBackend):
         # Making a model and learning from it costs as much as four runs of a fast tool, or one of the others.
         is_fast = spec.passes and not any(name.startswith(_PYTHON_PACKAGES) for name in spec.passes)
         self.effort = replace(_EFFORT, shuffles=6 if is_fast else 0.5)
-        if spec.passes and all(name.startswith("onnxruntime") for name in spec.passes):
+        self._is_runtime_alone = bool(spec.passes) and all(name.startswith("onnxruntime") for name in spec.passes)
+        if self._is_runtime_alone:
             self.effort = replace(self.effort, cases_per_fork=_RUNTIME_CASES_PER_FORK)
+
+    def new_session(self) -> SharingSession:
+        session = super().new_session()
+        if self._is_runtime_alone:
+            session.runs_per_fork = _RUNTIME_RUNS_PER_FORK
+        return session
 
     @cached_property
     def _versions(self) -> dict[str, str]:
