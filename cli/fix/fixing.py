@@ -19,7 +19,7 @@ from anyorder.harness.stored.saving import save_files
 
 from .first_branch import describe_first_branch
 from .generated_code import NoTest, TestFiles
-from .oracles import NoObjection, ask_oracles
+from .oracles import NoFaultFound, ask_oracles
 from .patch_search import Patch, PatchSearch
 from .patched_code import Files, PatchedCode, import_folder
 from .places import with_current_places
@@ -133,7 +133,7 @@ class Fixer:
             return False
         self._progress("checking that the target's graphs are correct in each order")
         verdict = ask_oracles(subject, patchable)
-        if isinstance(verdict, NoObjection):
+        if isinstance(verdict, NoFaultFound):
             for repair in repairs:
                 repair.oracle = verdict.checked
             return False

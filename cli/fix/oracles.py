@@ -32,7 +32,7 @@ _MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
-class Objection:
+class FaultyProgram:
     """A program is at fault in one order, and not in another."""
 
     message: str
@@ -41,7 +41,7 @@ class Objection:
 
 
 @dataclass(frozen=True)
-class NoObjection:
+class NoFaultFound:
     """The oracles found nothing, or could not judge."""
 
     checked: str  # What was and was not checked, in one line.
@@ -61,11 +61,11 @@ _Programs = dict[_Variable, list[str]]
 """The names of the files, which follow from their contents."""
 
 
-def ask_oracles(subject: UsersTarget, saved: Sequence[Saved]) -> Objection | NoObjection:
+def ask_oracles(subject: UsersTarget, saved: Sequence[Saved]) -> FaultyProgram | NoFaultFound:
     with contextlib.ExitStack() as exits:
         folder = Path(exits.enter_context(tempfile.TemporaryDirectory(dir=exchange_folder())))
         comparison = _ProgramComparison(subject, folder, exits)
-        return comparison.first_objection(saved) or NoObjection(comparison.summary())
+        return comparison.first_fault(saved) or NoFaultFound(comparison.summary())
 
 
 class _ProgramComparison:
@@ -80,11 +80,11 @@ class _ProgramComparison:
         self._compared: set[_Variable] = set()
         self._why_unjudged: dict[_Variable, str] = {}
 
-    def first_objection(self, saved: Sequence[Saved]) -> Objection | None:
+    def first_fault(self, saved: Sequence[Saved]) -> FaultyProgram | None:
         for reproducer, failing, passing in self._pairs_of_orders(saved):
             for suspect, reference in ((failing, passing), (passing, failing)):
-                if fault := self._fault(self._programs(suspect), self._programs(reference)):
-                    return Objection(fault, reproducer, is_in_passing_order=suspect is passing)
+                if fault := self._describe_fault(self._programs(suspect), self._programs(reference)):
+                    return FaultyProgram(fault, reproducer, is_in_passing_order=suspect is passing)
         return None
 
     def _pairs_of_orders(self, saved: Sequence[Saved]) -> Iterator[tuple[Saved | None, Order, Order]]:
@@ -108,7 +108,7 @@ class _ProgramComparison:
                     self._why_unjudged[variable] = f"it cannot be saved: {entry['error']}"
         return self._held[order]
 
-    def _fault(self, suspects: _Programs, references: _Programs) -> str | None:
+    def _describe_fault(self, suspects: _Programs, references: _Programs) -> str | None:
         for variable, files in suspects.items():
             if variable not in references:
                 self._why_unjudged.setdefault(variable, "it exists in only some orders")
