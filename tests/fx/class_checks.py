@@ -125,7 +125,7 @@ class Oracle(unittest.TestCase):
         self.assertFalse(FX.copy(before).module(*inputs)[0].equal(FX.copy(after).module(*inputs)[0]))
         self.assertIsNone(verdict(before, after))
 
-    def test_a_pass_that_changes_only_a_weight_or_leaves_old_code_is_judged(self):
+    def test_a_wrong_pass_is_noticed_whatever_it_takes_changes_and_returns(self):
         def flip_weight(module):
             module.state.copy_(module.state.flip(0))
 
@@ -137,8 +137,20 @@ class Oracle(unittest.TestCase):
         def negate_exported_state(exported: torch.export.ExportedProgram):
             exported.state_dict["state"].neg_()
 
+        def negate_in_graph(graph):
+            next(node for node in graph.nodes if node.target is aten.sub.Tensor).target = aten.add.Tensor
+
+        def negate_in_signature(exported):
+            [name] = exported.graph_signature.buffers
+            exported.state_dict[name].neg_()
+
+        def negating_backend(module, example_inputs):
+            module(*example_inputs)
+            return lambda *inputs: [-each for each in module(*inputs)]
+
         original = program(STATE + "a = aten.sub.Tensor(x, s); return (a,)")
-        for function in (flip_weight, swap_operands, negate_exported_state):
+        passes = flip_weight, swap_operands, negate_exported_state, negate_in_graph, negate_in_signature
+        for function in (*passes, negating_backend):
             with self.subTest(function.__name__):
                 output = FX.as_pass(function)(FX.copy(original))
                 self.assertNotEqual(FX.print(output), FX.print(original))
@@ -155,17 +167,18 @@ class Oracle(unittest.TestCase):
 
 class Passes(unittest.TestCase):
     def test_each_is_right_on_a_plain_graph(self):
-        lines = (
-            "k = aten.ones.default([4]); m = aten.mul.Tensor(x, k); a = aten.clone.default(m); b = aten.sin.default(a)"
-        )
-        original = program(
-            lines + "; c = aten.sin.default(a); dead = aten.neg.default(y); d = aten.add.Tensor(b, c); return (d,)"
+        lines = START + (
+            "k = aten.ones.default([4]); m = aten.mul.Tensor(x, k); a = aten.clone.default(m); b = aten.sin.default(a);"
+            "c = aten.sin.default(a); dead = aten.neg.default(y); d = aten.add.Tensor(b, c); return (d,)"
         )
         for name, function in FX.passes().items():
             with self.subTest(name):
-                FX.validate(output := function(FX.copy(original)))
-                self.assertNotEqual(FX.print(output), FX.print(original))
-                self.assertIsNone(verdict(original, output))
+                programs = [FX.parse(f"seed({seed})\n{lines}") for seed in range(3)]
+                outputs = [(each, function(FX.copy(each))) for each in programs]
+                self.assertTrue(any(FX.print(before) != FX.print(after) for before, after in outputs))
+                for before, after in outputs:
+                    FX.validate(after)
+                    self.assertIsNone(verdict(before, after))
 
     def test_those_for_functional_graphs_decline_a_write(self):
         original = program("a = aten.neg.default(x); b = aten.relu_.default(a); return (b,)")

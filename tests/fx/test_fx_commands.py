@@ -70,7 +70,7 @@ def test_recorded_graphs_show_a_users_pass_wrong_with_a_swap_a_line_and_a_script
 
 
 def test_vary_graphs_reorders_the_module_that_a_pass_is_given(project, torch_python):
-    options = ["--python", torch_python, "--package", "fx_pass", "--vary", "graphs", "--orders", 4, "--json", "r.json"]
+    options = ["--python", torch_python, "--package", "fx_pass", "--vary", "graphs", "--orders", 16, "--json", "r.json"]
     done = anyorder("check", "check.py::run", *options, cwd=project)
     assert done.returncode == 1, done.stdout + done.stderr
     [finding] = json.loads((project / "r.json").read_text())["findings"]

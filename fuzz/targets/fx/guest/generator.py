@@ -68,9 +68,10 @@ def _epilogue(builder: GraphBuilder) -> list[Any]:
     written = {node.target: node for node in builder.tensors if node.op in ("placeholder", "get_attr")}
     sources = {}
     for node in builder.rng.sample(list(written.values()), min(len(written), builder.rng.randint(1, 2))):
-        source = builder.like(builder.value(node))
-        is_computed = source.op == "call_function"
-        sources[node] = source if is_computed else builder.add(torch.ops.aten.copy.default, node, source)
+        with contextlib.suppress(*_REFUSALS):
+            source = builder.like(builder.value(node))
+            is_computed = source.op == "call_function"
+            sources[node] = source if is_computed else builder.add(torch.ops.aten.copy.default, node, source)
     copies = []
     for node, source in sources.items():
         with contextlib.suppress(*_REFUSALS):

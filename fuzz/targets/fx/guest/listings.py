@@ -13,7 +13,7 @@ from anyorder_guest import Arranger, View
 from .programs import Program
 
 _ACCESSORS = [(_node_list, "__iter__"), (_node_list, "__reversed__"), (Graph, "find_nodes"), (Node, "users")]
-PLUMBING = ("torch.fx.graph", "torch.fx.node", "torch.fx.interpreter", "torch.fx._lazy_graph_module")
+PLUMBING = ("torch.fx.graph", "torch.fx.node", "torch.fx.proxy", "torch.fx.interpreter", "torch.fx._lazy_graph_module")
 _name_of = operator.attrgetter("name")
 
 

@@ -17,7 +17,7 @@ from .programs import Program, copy, copy_to_edit
 from .running import Observed, failure_to_run, mismatches, node_values, observe
 from .tensors import TensorSpec
 
-_CALLS, _CALLS_IF_LARGE = 4, 2
+_CALLS, _CALLS_IF_LARGE, _CALLS_WITH_BOOLEANS = 4, 2, 12
 _LARGE_ELEMENTS = 100_000
 _NOISY_RUNS = 12
 """Each has an even chance to tip a comparison of two values that differ only by rounding."""
@@ -41,7 +41,12 @@ def is_large(program: Program) -> bool:
 
 
 def call_seeds(program: Program, rng: Random) -> tuple[int, ...]:
-    return tuple(rng.getrandbits(31) for _ in range(_CALLS_IF_LARGE if is_large(program) else _CALLS))
+    count = _CALLS
+    if is_large(program):
+        count = _CALLS_IF_LARGE
+    elif any(getattr(each, "dtype", None) is torch.bool for each in program.inputs.values()):
+        count = _CALLS_WITH_BOOLEANS  # A wrong boolean is right by luck half the time.
+    return tuple(rng.getrandbits(31) for _ in range(count))
 
 
 def compare(before: Program, after: Program, rng: Random) -> dict[str, str] | None:

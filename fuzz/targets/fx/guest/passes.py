@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -176,7 +177,7 @@ def as_pass(function: Callable[..., Any]) -> Callable[..., Program]:
     """For a user's `module:function`."""
     from torch._export.verifier import SpecViolationError
 
-    from .users_passes import run_users_pass
+    from .users_passes import run_users_pass, takes_example_inputs
 
     def apply(program: Program, /, **options: Any) -> Program:
         with paused():
@@ -196,6 +197,11 @@ def as_pass(function: Callable[..., Any]) -> Callable[..., Program]:
         with paused():
             return _as_program(result, program)
 
+    # With the function's own parameters, a misspelt `--option` is refused and not taken for a crash.
+    parameters = list(inspect.signature(function).parameters.values())
+    if takes_example_inputs(function):
+        del parameters[1]
+    vars(apply)["__signature__"] = inspect.Signature(parameters)
     return apply
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -95,7 +96,7 @@ def _cut(names: Sequence[str], values: Mapping[str, Any], program: Program, node
     """What the rest needs of these nodes becomes an input, and what only they used becomes an output."""
     graph = program.graph
     cut = [nodes[name] for name in names]
-    cut += [user for node in cut for user in node.users if isinstance(values[node.name], (tuple, list))]
+    cut += [user for node in cut for user in node.users if user.target is operator.getitem and user not in cut]
     operands = dict.fromkeys(operand for node in cut for operand in node.all_input_nodes if operand not in cut)
     _set_outputs(graph, [each for each in _outputs_of(graph) if each not in cut])
     for node in reversed([node for node in graph.nodes if node in cut]):
@@ -106,13 +107,14 @@ def _cut(names: Sequence[str], values: Mapping[str, Any], program: Program, node
             node.replace_all_uses_with(placeholder)
         graph.erase_node(node)
     unused = [node for node in operands if node.op.startswith("call_") and not node.users]
+    unused = [node for node in unused if isinstance(values[node.name], torch.Tensor)]
     _set_outputs(graph, [*_outputs_of(graph), *(node for node in unused if not written_operands(node))])
 
 
 def _as_input(value: Any, program: Program) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
-    seed = len(program.inputs)
+    seed = 1 + max((each.seed for each in program.inputs.values() if isinstance(each, TensorSpec)), default=0)
     if not value.is_floating_point():  # These may be indices, which must stay in range and distinct.
         return describe_stored(value)
     is_whole = all(each.std is None for each in program.inputs.values() if isinstance(each, TensorSpec))

@@ -27,7 +27,7 @@ def text_of(program: Program) -> str:
 
 
 def _lines(program: Program) -> Iterator[str]:
-    for target, attribute in program.attributes.items():
+    for target, attribute in sorted(program.attributes.items()):
         if isinstance(attribute, Program):
             yield f"with submodule({target!r}):"
             yield from (f"    {line}" for line in _lines(attribute))

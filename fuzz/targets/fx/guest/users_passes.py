@@ -1,4 +1,4 @@
-"""Calls a user's own pass, which takes either a `GraphModule` or an `ExportedProgram`."""
+"""Calls a user's own pass, which takes a `GraphModule`, an `ExportedProgram` or a `Graph`."""
 
 from __future__ import annotations
 
@@ -14,40 +14,57 @@ from torch.export import graph_signature as signatures
 from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_flatten, tree_structure
 
-_taking_exported = list[object]()
+_KINDS = (GraphModule, ExportedProgram, Graph)
+_kind_asked_for = dict[int, type]()
 
 
 def run_users_pass(
     prepare: Callable[[], Any], inputs: Sequence[Any], function: Callable[..., Any], options: Mapping[str, Any]
 ) -> Any:
-    """It gets an `ExportedProgram` if its annotation says so, or once it has asked a module for a member of one.
+    """It gets what its annotation names. With none it gets a module, until it asks for a member of another kind.
 
     `prepare` gives an untouched module each time, since the pass may have changed the first before it asked.
     """
     annotation = str(next(iter(inspect.signature(function).parameters.values())).annotation)
-    if function not in _taking_exported and ("GraphModule" in annotation or "ExportedProgram" not in annotation):
-        module = prepare()
-        try:
-            return _output(module, function(module, **options))
-        except AttributeError as error:
-            messages = [f"'GraphModule' object has no attribute '{name}'" for name in dir(ExportedProgram)]
-            if str(error) not in messages or "GraphModule" in annotation:
-                raise
-        _taking_exported.append(function)
-    exported = as_exported(prepare(), inputs)
-    return _output(exported, function(exported, **options))
+    kind = next((each for each in _KINDS if each.__name__ in annotation), _kind_asked_for.get(id(function)))
+    module = prepare()
+    given = as_exported(module, inputs) if kind is ExportedProgram else module
+    arguments = [module.graph if kind is Graph else given]
+    if takes_example_inputs(function):
+        arguments.append(list(inputs))
+    try:
+        returned = function(*arguments, **options)
+    except AttributeError as error:
+        missing = str(error).removeprefix("'GraphModule' object has no attribute ").strip("'")
+        owner = next((each for each in _KINDS if hasattr(each, missing)), None)
+        if kind is not None or owner is None:
+            raise
+        _kind_asked_for[id(function)] = owner
+        return run_users_pass(prepare, inputs, function, options)
+    return _as_module(_output(given, returned))
+
+
+def takes_example_inputs(function: Callable[..., Any]) -> bool:
+    """As a backend of `torch.compile` does."""
+    names = list(inspect.signature(function).parameters)
+    return len(names) > 1 and names[1].endswith("inputs")
 
 
 def _output(given: Any, returned: Any) -> Any:
-    """A pass that works in place may return anything that is no module, such as a count or a list of matches."""
+    """A pass that works in place may return anything that cannot be called, such as a count or a list of matches."""
+    own_module = given.graph_module if isinstance(given, ExportedProgram) else given
     if isinstance(returned, Graph):
-        root = given.graph_module if isinstance(given, ExportedProgram) else given
-        root.graph = returned
-    parts = [getattr(returned, name, None) for name in ("exported_program", "graph_module")]
+        own_module.graph = returned
+    parts = [getattr(returned, name, None) for name in ("exported_program", "graph_module", "__self__")]
     candidates = [returned, *parts, *(returned if isinstance(returned, tuple) else ())]
-    result = next((each for each in candidates if isinstance(each, (ExportedProgram, torch.nn.Module))), given)
-    if isinstance(given, ExportedProgram) and result is given.graph_module:
-        result = given
+    result = next((each for each in candidates if isinstance(each, (ExportedProgram, torch.nn.Module))), None)
+    if result is None and callable(returned):
+        result = torch.nn.Module()
+        result.forward, result.source = returned, own_module
+    return given if result is None or result is own_module else result
+
+
+def _as_module(result: Any) -> Any:
     # A pass may leave it to its caller to generate the code again, and the old code would hide what it did.
     for each in (result.graph_module if isinstance(result, ExportedProgram) else result).modules():
         if isinstance(each, GraphModule):
