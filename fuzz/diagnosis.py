@@ -62,7 +62,8 @@ def _by_order(executor: Executor, evidence: Evidence) -> Evidence:
     confirmed = reproduce_alone(executor, narrowed)
     evidence = confirmed if confirmed and confirmed.dependence is Dependence.ORDER else evidence
     wording = {"order": cause.order, "failing_order": cause.failing_order, "passing_order": cause.passing_order}
-    return with_finding(executor, replace(evidence, blamed=cause.key), cause.places, **wording)
+    evidence = replace(evidence, blamed=cause.key, is_reduced=narrowed.is_reduced)
+    return with_finding(executor, evidence, cause.places, **wording)
 
 
 def _by_presentation(executor: Executor, evidence: Evidence) -> Evidence:
@@ -89,7 +90,8 @@ def _by_presentation(executor: Executor, evidence: Evidence) -> Evidence:
     if (narrowed := reproduce_alone(executor, swapped)) is None:
         return with_finding(executor, evidence)
     listings = {"failing": listed(cause.failing).program, "passing": listed(cause.passing).program}
-    narrowed = replace(narrowed, blamed=cause.key, texts={name: text for name, text in listings.items() if text})
+    texts = {name: text for name, text in listings.items() if text}
+    narrowed = replace(narrowed, blamed=cause.key, texts=texts, is_reduced=evidence.is_reduced)
     return with_finding(executor, narrowed, cause.places, **cause.wording())
 
 

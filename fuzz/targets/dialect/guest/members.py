@@ -165,8 +165,9 @@ class CheckedDialect:
             raise _unexpected("compare", "None, or the first difference as text", answer)
         return {"kind": "wrong", "message": str(answer)[:1000]} if answer else None
 
-    def is_rewritten(self, before: Any, after: Any) -> bool:
-        answer = self.raw.is_rewritten(before, after)
+    def is_rewritten(self, before: Callable[[], Any], after: Any) -> bool:
+        """`before` parses the input, which a plain `is_rewritten = True` saves."""
+        answer = self.raw.is_rewritten(before(), after) if callable(self.raw.is_rewritten) else self.raw.is_rewritten
         if (is_rewritten := _as_bool(answer)) is None:
             raise _unexpected("is_rewritten", "True or False", answer)
         return is_rewritten

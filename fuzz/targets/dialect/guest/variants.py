@@ -177,6 +177,6 @@ def _learnt(dialect: CheckedDialect, verdict: Data, before: str, output: Any, le
     given = functools.cache(lambda: dialect.parse(before))
     if verdict["failure"]:
         return {"traits": dialect.strings("traits", given(), output)} if dialect.has("traits") else {}
-    changed = dialect.is_rewritten(given(), output) if dialect.has("is_rewritten") else verdict["changed"]
+    changed = dialect.is_rewritten(given, output) if dialect.has("is_rewritten") else verdict["changed"]
     teaches = learns and changed and dialect.has("lessons")
     return {"changed": changed, "lessons": dialect.strings("lessons", given(), output) if teaches else []}

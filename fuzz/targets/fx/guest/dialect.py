@@ -36,6 +36,7 @@ class Fx:
     suffix = ".fx"
     suffixes = (".fx", ".pt2")
     returns = "program"
+    is_rewritten = True  # A pass may do no more than schedule.
     effort: ClassVar = {"timeout": 30, "orders": 1, "shuffles": 1, "listings_per_turn": 16, "reduction_runs": 1000}
     entries: ClassVar = {"torch._dynamo.output_graph:OutputGraph.call_user_compiler": corpus.from_dynamo}
     producers: ClassVar = {

@@ -64,9 +64,9 @@ def main():
                 each.graph.lint()
             codes.add(code := "".join(each.code for each in graphs))
             mismatch = next(mismatches(expected, observe(output, inputs, seeds, gradients), {{}}), None)
-        except Exception:
+        except Exception as error:
             traceback.print_exc()
-            return 1
+            return 2 if isinstance(error, ImportError) else 1
         finally:
             signal.alarm(0)
         if mismatch:
@@ -86,11 +86,7 @@ if __name__ == "__main__":
 
 _CALLING_USERS_PASS = """\
     sys.path.insert(0, {folder!r})
-    try:
-        function = pkgutil.resolve_name({reference!r})
-    except ImportError as error:
-        print("cannot run:", error)
-        sys.exit(2)
+    function = pkgutil.resolve_name({reference!r})
     return run_users_pass(lambda: annotate(build(), fake_values(build(), inputs)), inputs, function, {options!r})
 """
 
@@ -107,9 +103,9 @@ def main_with_compile():
     expected = observe(build(), inputs, seeds, False)
     try:
         mismatch = next(mismatches(expected, observe(module, inputs, seeds, False, torch.compile(module)), {{}}), None)
-    except Exception:
+    except Exception as error:
         traceback.print_exc()
-        return 1
+        return 2 if "InvalidCxxCompiler" in str(error) else 1
     print(f"torch.compile is wrong: {{mismatch.message}}" if mismatch else "torch.compile is right")
     return 1 if mismatch else 0
 
