@@ -91,6 +91,7 @@ def hints(program: Program, pass_name: str, options: Mapping[str, Any]) -> Itera
     if arguments := pass_arguments(program, pass_name, options):
         yield "the pass was called with " + ", ".join(f"{name}={value!r}" for name, value in arguments.items())
     if writers := writers_in(program.graph):
-        yield f"the smallest program found needs an in-place operator: {', '.join(dict.fromkeys(map(operator_name, writers)))}"
+        names = ", ".join(dict.fromkeys(map(operator_name, writers)))
+        yield f"the smallest program found needs an in-place operator: {names}"
     if any(map(is_random, program.operations)):
         yield "the program draws random numbers, and is compared under one seed; the order of the draws counts"
