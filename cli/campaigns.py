@@ -74,7 +74,7 @@ target_options = option_group(
         "--target",
         default="builtin",
         show_default=True,
-        help="What to test: builtin, dace, onnx, xdsl, a plug-in's name, or MODULE:ATTR for your own pass or IR.",
+        help="What to test: builtin, dace, fx, onnx, xdsl, a plug-in's name, or MODULE:ATTR for your own pass or IR.",
     ),
     click.option(
         "--passes", multiple=True, metavar="A,B", help="Test only these passes. Name your own function as MODULE:NAME."

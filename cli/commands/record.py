@@ -17,7 +17,9 @@ _INCONCLUSIVE = 3
 
 
 @click.command("record", context_settings={"allow_interspersed_args": False})
-@click.option("--target", required=True, metavar="NAME", help="The IR: dace, onnx, xdsl, a plug-in, or MODULE:CLASS.")
+@click.option(
+    "--target", required=True, metavar="NAME", help="The IR: dace, fx, onnx, xdsl, a plug-in, or MODULE:CLASS."
+)
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="The folder to add the graphs to."
 )
