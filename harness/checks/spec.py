@@ -40,7 +40,11 @@ class CheckSpec:
                 raise OptionError("package", f"{name}: not an import name; give one package for each --package")
         object.__setattr__(self, "vary", checked_vary(self.vary))
         if self.vary and self.target.program:
-            raise OptionError("vary", f"{self.vary[0]}: cannot be used with --exec; check a function or a script")
+            raise OptionError(
+                "vary",
+                f"{self.vary[0]}: cannot be used with --exec or `exec`; check a function or a script, "
+                "or set `vary = []` in the command's own entry of `checks`",
+            )
         if not self.timeout > 0:
             raise UsageError(f"--timeout {self.timeout}: must be above 0")
 

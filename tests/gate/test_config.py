@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import re
+import sys
 import tomllib
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 
 from anyorder.cli.commands import fuzz
 from anyorder.cli.config import _KEYS, load_config
+from anyorder.cli.defaults import check_spec
 from anyorder.cli.main import cli
 from anyorder.harness.errors import UsageError
 
@@ -124,7 +126,11 @@ def test_any_table_is_read_or_refused(configured, key, value):
 
 def test_the_manuals_example_is_valid_and_has_every_key(configured):
     example = re.search("```toml\n(.*?)```", (ROOT / "docs/reference/configuration.md").read_text(), re.DOTALL)[1]
-    assert len(configured(example).checks) == 3
+    Path(".venv/bin").mkdir(parents=True)
+    Path(".venv/bin/python").symlink_to(sys.executable)
+    config = configured(example)
+    specs = [check_spec(check, config, {})[0] for check in config.checks]
+    assert [spec.vary for spec in specs] == [("graphs",), ("graphs",), ()]
     assert tomllib.loads(example)["tool"]["anyorder"].keys() == _KEYS.keys()
 
 
