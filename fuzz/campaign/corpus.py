@@ -26,6 +26,8 @@ _SHORTEST_TURN, _LONGEST_TURN, _TURNS_EACH = 0.3, 1.5, 4
 """In seconds. Turns get shorter until each program can have that many; below the shortest, loading takes it all."""
 _NEAR_MISSES_AT_FIRST, _NEAR_MISSES_LATER = 0.03, 0.7
 """Their share of the turns before and after every program has had one. Near misses find bugs, but add no reach."""
+_NEAR_MISSES_OF_RUNNABLE = 0.8
+"""The share of those turns that is kept for outputs that can be run, where others can only be validated."""
 _SWAP_SEARCHES = 0.03
 """Their share of the turns, where passes are many. They explain correct outputs, and find no bug."""
 _PROGRAMS_PER_COMPILATION = 5
@@ -130,12 +132,15 @@ class CorpusSchedule:
             _MOST_TIMES_THE_MEAN * sum(self._programs[entry].seconds for entry in entries) / len(entries)
             + self.turn_seconds
         )
-        homes = {
-            name: entry
+        pairs = [
+            (name, entry)
             for entry in reversed(entries)
             if self._programs[entry].seconds <= limit
             for name in self._programs[entry].applied & weights.keys()
-        }
+        ]
+        runnable = [(name, entry) for name, entry in pairs if name not in self._programs[entry].validated]
+        prefers_runnable = 0 < len(runnable) < len(pairs) and rng.random() < _NEAR_MISSES_OF_RUNNABLE
+        homes = dict(runnable if prefers_runnable else pairs)
         is_too_early = any(self._unmet_passes(entry, weights) for entry in entries)
         if is_too_early or not (self.makes_near_misses and homes and rng.random() < share):
             return [self._whole_program(numbers[0], entries[0], weights, rng)]

@@ -56,6 +56,14 @@ def test_near_misses_go_to_a_rare_pass_on_a_program_where_it_applied():
         assert set(near_misses(schedule)) == ({(1, (("Rare",),), ("Rare in 1 0",))} if mutates else set())
 
 
+def test_most_near_misses_go_to_a_pass_whose_outputs_can_be_run():
+    state, schedule = schedule_of(2)
+    state.tally.of("Common").programs = 1000
+    schedule.take({0: met_all(applied={"Common"}), 1: met_all(applied={"Rare"}, validated={"Rare"})}, 1)
+    entries = [entry for entry, _, _ in near_misses(schedule)]
+    assert entries.count(0) > 2 * entries.count(1) > 0
+
+
 def test_a_slow_program_gets_no_near_misses_even_for_a_rare_pass():
     state, schedule = schedule_of(10)
     state.tally.of("Common").programs = 1000

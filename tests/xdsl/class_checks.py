@@ -163,6 +163,12 @@ def test_near_misses_are_valid_and_leave_the_body_of_a_named_operation_alone():
         assert all(len(body.ops) == 2 and tuple(body.first_op.operands) == body.args[:2] for body in bodies)
 
 
+@pytest.mark.parametrize("line", ["%t = pdl.type", "%c = equivalence.class %a : i32", "%r = rv32.li 3 : !riscv.reg"])
+def test_rules_e_graphs_and_assembly_get_no_near_misses(line):
+    with pytest.raises(Declined):
+        XDSL.mutate(XDSL.parse(f"%a = arith.constant 1 : i32\n{line}"), Random(1))
+
+
 LIT = """\
 // RUN: xdsl-opt %s --split-input-file -p 'cse,arith-add-fastmath{flags=nnan,nsz}' | \\
 // RUN:   xdsl-opt --passes=dce|$XDSL_MLIR_OPT -p cse | filecheck %s

@@ -76,7 +76,7 @@ def _arrange_operations(block: Any, needs: list[list[int]], arrange: Arranger, w
 def _arrange_blocks(region: Any, arrange: Arranger) -> bool:
     """The entry block stays first. In assembly, a branch may fall through to the next block."""
     blocks = list(region.blocks)
-    if len(blocks) < 3 or any(_is_assembly(op) for block in blocks for op in block.ops):
+    if len(blocks) < 3 or any(is_assembly(op) for block in blocks for op in block.ops):
         return False
     names = {block: f"block {number}" + _start_of(block) for number, block in enumerate(blocks)}
     listed = arrange("blocks", blocks[1:], where=label_of(region.parent), label=names.__getitem__)
@@ -122,7 +122,7 @@ def _mobility(op: Any) -> _Mobility:
         return _Mobility.FIXED
     effects = get_effects(op)
     if effects is None:
-        if _is_assembly(op):  # Such as a label, or a directive.
+        if is_assembly(op):  # Such as a label, or a directive.
             return _Mobility.FIXED
         is_declaration = op.has_trait(SymbolOpInterface) and op.parent_op().has_trait(SymbolTable)
         return _Mobility.FREE if is_declaration else _Mobility.WRITES
@@ -132,7 +132,7 @@ def _mobility(op: Any) -> _Mobility:
     return _Mobility.READS if MemoryEffectKind.READ in kinds else _Mobility.FREE
 
 
-def _is_assembly(op: Any) -> bool:
+def is_assembly(op: Any) -> bool:
     return isinstance(op, (AssemblyPrintable, RegisterAllocatableOperation))
 
 

@@ -12,17 +12,24 @@ from xdsl.dialects.test import TestOp
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.traits import IsolatedFromAbove, IsTerminator, SymbolOpInterface
 
+from anyorder_guest import Declined
+
 from . import programs
 from .damage import add_to_operand
 from .interpreter.surroundings import BUFFER_TYPES
+from .listings import is_assembly
 from .programs import MlirProgram
 from .reduction import depth_of, edited
 
 _MOST_EDITS, _TRIES = 3, 12
+_WITH_UNCHECKED_RULES = ("pdl", "eqsat", "ematch.", "equivalence.", "transform.")
+"""How their operations' names begin. An edit to a rewrite rule or an e-graph makes nonsense that still verifies."""
 
 
 def near_miss(program: MlirProgram, rng: Random) -> MlirProgram:
     """It is unchanged if no edit fits. An edit that does not fit its operation raises."""
+    if any(op.name.startswith(_WITH_UNCHECKED_RULES) or is_assembly(op) for op in program.module.walk()):
+        raise Declined  # In assembly, the verifier does not check that a register still holds what is read from it.
     edits_left = rng.randint(1, _MOST_EDITS)
     for _ in range(_TRIES):
         ops = list(program.module.walk())[1:]
