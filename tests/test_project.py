@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,21 @@ def test_every_folder_of_source_is_packaged():
     homes = [(name, ROOT / folder) for name, folder in settings["package-dir"].items()]
     found = {(name, *file.parent.relative_to(home).parts) for name, home in homes for file in home.rglob("*.py")}
     assert set(map(".".join, found)) == set(settings["packages"])
+
+
+def source_files():
+    return [file for folder in ("cli", "fuzz", "harness", "ir", "passes") for file in (ROOT / folder).rglob("*.py")]
+
+
+def test_no_folder_has_over_twenty_modules():
+    modules = Counter(file.parent for file in source_files() if file.name != "__init__.py")
+    assert [folder for folder, count in modules.items() if count > 20] == []
+
+
+def test_no_two_classes_have_one_name():
+    texts = (file.read_text(encoding="utf-8") for file in source_files())
+    names = Counter(name for text in texts for name in re.findall(r"^class ([A-Z]\w*)", text, re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_pytest_takes_no_other_name_for_a_module_of_the_wheel():
