@@ -94,4 +94,7 @@ def hints(program: Program, pass_name: str, options: Mapping[str, Any]) -> Itera
         names = ", ".join(dict.fromkeys(map(operator_name, writers)))
         yield f"the smallest program found needs an in-place operator: {names}"
     if any(map(is_random, program.operations)):
-        yield "the program draws random numbers, and is compared under one seed; the order of the draws counts"
+        yield (
+            "the program draws random numbers from one fixed seed, "
+            "so reordering its random operators changes the result"
+        )

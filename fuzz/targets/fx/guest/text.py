@@ -130,10 +130,10 @@ def _add(statement: ast.stmt, program: Program, nodes: dict[str, Any]) -> None:
         case ast.Expr(ast.Call(func=ast.Name("users"), args=[used, listed])):
             node, users = _value(used, nodes), dict.fromkeys(_value(listed, nodes))
             if users != node.users:
-                raise ValueError(f"these are not the users of {node.name}")
+                raise ValueError(f"users() must list exactly the nodes that use {node.name}")
             node.users = users
         case _:
-            raise ValueError("this is no statement of an fx program")
+            raise ValueError("this kind of statement is not allowed in an fx program")
 
 
 def _node(name: str, call: ast.Call, program: Program, nodes: Mapping[str, Any]) -> Any:
