@@ -12,19 +12,18 @@ from anyorder.ir.code import (
     Code,
     If,
     assignments,
-    code_lines,
     infer_floats,
     names_assigned,
     names_read,
     names_subscripted,
-    substitute_code,
 )
 from anyorder.ir.dtypes import DTYPES
 from anyorder.ir.errors import ExecutionError
 from anyorder.ir.evaluate import CONVERTERS, LOSSES, Env, closure
-from anyorder.ir.expr import Expr, symbol
+from anyorder.ir.expr import Expr
 from anyorder.ir.interpreter.frame import Frame, PathEnd, promises_every_element
 from anyorder.ir.interpreter.memory import WRITE, count
+from anyorder.ir.interpreter.outline import outline_of
 from anyorder.ir.interpreter.races import find_conflict, race
 from anyorder.ir.nodes import Tasklet, connections
 
@@ -75,14 +74,6 @@ class _ArrayConnector:
 def _names(code: Code) -> tuple[tuple[str, ...], ...]:
     """The names that a tasklet's code subscripts, assigns and reads."""
     return names_subscripted(code), names_assigned(code), names_read(code)
-
-
-@lru_cache(maxsize=4096)
-def _derivation_of(code: Code) -> int:
-    """The same for code that differs only in its names."""
-    _, assigned, read = _names(code)
-    numbered = {name: symbol(f"_{number}") for number, name in enumerate(dict.fromkeys(read + assigned))}
-    return hash(tuple(code_lines(substitute_code(code, numbered))))
 
 
 class _TaskletBody:
@@ -149,14 +140,12 @@ class TaskletStep:
                 lazy.append(name)
             else:
                 (self.scalar_inputs if reads else self.scalar_outputs).append((name, port))
-        # Derivations must not depend on the order in which the connectors are listed.
-        places = {name: place for place, name in enumerate(read + assigned)}
-        self.scalar_inputs.sort(key=lambda each: places.get(each[0], -1))
-        self.arrays.sort(key=lambda each: places.get(each[0], -1))
-        self.output_numbers = {name: places.get(name, -1) for name, _ in self.scalar_outputs}
         self.symbols = [name for name in read if name not in dtypes and name not in assigned]
-        operands = [*self.symbols, *(name for name, _ in self.scalar_inputs + self.arrays)]
-        self.derivation = hash((_derivation_of(node.code), *(places.get(name) for name in operands)))
+        self.outline = outline_of(node.code, tuple(self.symbols))
+        places = self.outline.places
+        for ports in self.scalar_inputs, self.arrays:  # Derivations must not depend on how the edges are listed.
+            ports.sort(key=lambda each: (places.get(each[0], -1), each[0]))
+        self.derivation = hash((self.outline.shape, *(places.get(name) for name, _ in self.scalar_inputs)))
         dtypes |= {name: "float64" if symbols.get(name) else "int64" for name in self.symbols}
         self.body = _compiled(node.code, tuple(dtypes.items()), tuple(lazy))
         self.is_pure = not node.side_effects and not any(name in node.outputs for name, _ in self.arrays)
@@ -169,7 +158,7 @@ class TaskletStep:
         run.spend(self.body.extra_steps)
         may_spread = run.poison and run.uninitialised is None and self.is_pure
         env = {name: outer[name] for name in self.symbols if name in outer}
-        run.derivation = hash((self.derivation, *env.values()))
+        run.derivation = hash((self.derivation, *[env.get(name, 0) + shift for name, shift in self.outline.shifts]))
         env[LOSSES] = outer[LOSSES]
         for name, port in self.scalar_inputs:
             window = port.window(frame)
@@ -202,7 +191,7 @@ class TaskletStep:
                 _note_skipped_writes(port, frame, outer)
         for name, port in self.scalar_outputs:
             memlet = port.edge.memlet
-            run.derivation = hash((computed, self.output_numbers[name], port.container.dtype))
+            run.derivation = hash((computed, self.outline.places.get(name), port.container.dtype))
             if name in env:
                 window = port.window(frame)
                 window.write(port.element(window, outer), env[name], memlet.wcr, self.node)

@@ -155,6 +155,8 @@ def test_a_state_that_the_inputs_do_not_reach_calls_for_other_inputs():
         ("T", "Renamed", None),
         ("(t) -> (z) { z = 99 + t * t }", '"label" (t) -> (z) { z = 99 + t * t }', None),
         ("(a, b) -> (c)", "(b, a) -> (c)", None),
+        ("a - N", "a - (N + 1 - 1)", None),
+        ("a - N", "a - (N + 1)", HiddenChange.IN_DERIVATION),
         ("T: float64", "T: int32", HiddenChange.IN_DERIVATION),
         ("a - b", "b - a", HiddenChange.IN_DERIVATION),
         ("a - N", "N - a", HiddenChange.IN_DERIVATION),
