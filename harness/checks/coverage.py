@@ -46,6 +46,12 @@ def why_unfollowed(exploration: Exploration) -> str | None:
     )
 
 
+def _may_run_for_its_files(spec: CheckSpec, exploration: Exploration) -> bool:
+    """Not so if the user has said which files matter, or if a function or a test runner gives a result of its own."""
+    is_script = not spec.target.program and exploration.runner.session.target.function is None
+    return not spec.watch and (is_script or _gives_nothing(exploration.base.outcome))
+
+
 def why_unjudged(spec: CheckSpec, exploration: Exploration) -> str | None:
     """Why a search that found nothing made no comparison that could have failed, or None if it made one."""
     base = exploration.base
@@ -72,6 +78,9 @@ def why_unjudged(spec: CheckSpec, exploration: Exploration) -> str | None:
             "all of the target's output changes even between runs in the same order; "
             "return or print something repeatable"
         )
+    if exploration.unwatched_files and _may_run_for_its_files(spec, exploration):
+        file = exploration.unwatched_files[0]
+        return f"the target writes {file} differently in different orders; add --watch {shlex.quote(file)} to see why"
     if len(exploration.explained) >= MAX_CAUSES:
         return f"the search stopped after {plural(MAX_CAUSES, 'latent difference')}; --strict reports them"
     return exploration.unsettled

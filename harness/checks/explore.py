@@ -70,6 +70,7 @@ class Exploration:
         self.exhaustive = False
         self.compares_results = True  # False if runs in one order differ too widely to set the difference aside.
         self.uncompared: dict[str, None] = {}  # What differed between orders but is no part of the outcome.
+        self.unwatched_files: list[str] = []  # The project's files among those, if one order always gives one content.
         self.stopped: str | None = None  # Why the search did not come to its end.
         self.unsettled: str | None = None  # Why, having been stopped, it cannot say "clean".
         self.blamed_elsewhere: Iterable[str] = ()  # Sites that another search has explained already.
@@ -136,6 +137,7 @@ class Exploration:
         """Leaves what it found in `explained`."""
         try:
             self._search_past_noise()
+            self._find_unwatched_files()
         except PastDeadline:
             self.stop("the time ran out")
         else:
@@ -360,6 +362,13 @@ class Exploration:
         left, right = (self.runner.compared(each.outcome) for each in (run, reference))
         if left.value_digest != right.value_digest:
             self.uncompared[f"{self._where(run, reference)}, which the object's own __eq__ ignores"] = None
+
+    def _find_unwatched_files(self) -> None:
+        """A rerun tells a file that follows the order from a log with timestamps."""
+        files = {name: file for name in self.uncompared if (file := file_named(name))}
+        if files and not self.explained:
+            first, again = self.base.outcome.uncompared, self.trials.run_again(self.base.order).outcome.uncompared
+            self.unwatched_files = [file for name, file in files.items() if first.get(name) == again.get(name)]
 
     def _keep_if_deviant(self, run: Run, deviants: list[Run]) -> None:
         if not self._deviates(run):

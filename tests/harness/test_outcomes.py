@@ -237,6 +237,14 @@ def test_what_differs_and_is_not_compared_is_named(tmp_path):
     assert "steady.c" not in note
 
 
+@pytest.mark.parametrize(("content", "status"), [("list({'a', 'b'})", 3), ("list({'a', 'b'}), time.time()", 0)])
+@pytest.mark.parametrize("shape", ["def run():\n    {}\n", "{}\nprint('done')\n"], ids=["function", "script"])
+def test_a_target_that_only_writes_a_file_by_the_order_is_not_clean(shape, content, status):
+    write("import time\n" + shape.format(f"print({content}, file=open('ops.h', 'w'), flush=True)"))
+    done = anyorder("check", "target.py::run" if "def" in shape else "target.py", "--orders", "2")
+    assert (done.returncode, "add --watch ops.h" in done.stdout) == (status, status == 3)
+
+
 @pytest.mark.parametrize(
     ("body", "compared"),
     [
