@@ -97,12 +97,25 @@ def per_pass(state: CampaignState) -> dict[str, dict[str, Any]]:
     return table
 
 
+def _only_changed_copies_fail(state: CampaignState) -> bool:
+    """A finding keeps the program that first showed it, so the rows are asked whether a user's program fails too."""
+    subjects = [each.case.subject for each in state.findings.values()]
+    if not subjects or not all(subject.options.get("near_miss") for subject in subjects):
+        return False
+    return all(row["verdict"] != "fails" for row in model_rows(state))
+
+
 def _remarks(state: CampaignState) -> list[str]:
     skipped = state.tally.skipped.most_common()
     remarks = [f"{plural(count, 'time')}: {reason}" for reason, count in skipped[:_SHOWN_REASONS]]
     if rest := sum(count for _, count in skipped[_SHOWN_REASONS:]):
         remarks.append(
             f"{plural(rest, 'time')}: a program or run was skipped for another reason; campaign.json lists the reasons"
+        )
+    if _only_changed_copies_fail(state):
+        remarks.append(
+            "every finding is in a copy that anyorder changed, and none is in your own programs; "
+            f"to test only those, give --programs {len(state.corpus)}"
         )
     if state.unreduced:
         remarks.append(

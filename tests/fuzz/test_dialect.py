@@ -77,6 +77,10 @@ class Crashes(Sound):
     def passes(self):
         return {"needs_t0_first": needs_t0_first}
 
+class Mutates(Crashes):
+    def mutate(self, nodes, rng):
+        return [("t1", "add", "x", "y"), *nodes]
+
 class Incomplete:
     def passes(self):
         return {}
@@ -118,6 +122,14 @@ def test_a_corpus_is_read_as_people_save_it_and_a_bad_file_is_named():
     why = {Path(row.name).name: row.why_unjudged for row in report.account if row.kind == "program"}
     assert why["good one.expr"] is None
     assert "it is not UTF-8" in why["latin.expr"] and "KeyError: 'out'" in why["open.expr"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("first_node", "is_said"), [("t2", True), ("t1", False)])
+def test_a_note_says_if_only_changed_copies_of_the_corpus_fail(first_node, is_said):
+    Path("mine.expr").write_text(f"{first_node} add x y\nt0 mul x {first_node}\nout mul t0 t0\n")
+    report = fuzz("variations:Mutates", seconds=30, max_findings=1, corpus=(Path("mine.expr"),))
+    assert report.findings and any("give --programs 1" in note for note in report.notes) == is_said
 
 
 def test_a_presentation_that_changes_the_program_is_not_charged_to_a_pass():
