@@ -338,7 +338,7 @@ class Exploration:
                 break
             chunk = list(itertools.islice(orders, min(_CHUNK, count - done)))
             for number, run in enumerate(self.runner.run_all([self._pinned(order) for order in chunk]), done + 1):
-                same_choices &= run.choices == base.choices
+                same_choices &= run.choices == base.choices and run.facts.graphs.needs == base.facts.graphs.needs
                 self.variants += 1
                 self._keep_if_deviant(run, deviants)
                 self.progress(_STAGES[base.order.start], number, count)

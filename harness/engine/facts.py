@@ -94,6 +94,8 @@ class GraphFacts:
     sequences: Sequence[Mapping[str, Any]] = ()
     readers: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
     failure: str = ""  # Why a graph could not be rebuilt in another order.
+    # For each short sequence that must stay topological: site, occurrence, and the positions that each item needs.
+    needs: Sequence[tuple[str, int, Sequence[Sequence[int]]]] = ()
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import random
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from .facts import SiteUse
@@ -19,15 +19,33 @@ def _blank(order: Order) -> Order:
     return replace(order, rules=(), default=BASE)
 
 
+def _topological_orders(needs: Sequence[Sequence[int]], start: tuple[int, ...] = ()) -> Iterator[tuple[int, ...]]:
+    """Those that begin with `start`, the written one first."""
+    if len(start) == len(needs):
+        yield start
+    placed = set(start)
+    for item, needed in enumerate(needs):
+        if item not in placed and placed.issuperset(needed):
+            yield from _topological_orders(needs, (*start, item))
+
+
 def every_order(base: Run, limit: int) -> list[Order] | None:
     """All other orders of the choices that `base` met, if there are at most `limit`."""
     draws_numbers = any(use.largest == 0 for use in base.sites.values())
-    if base.died or base.choices is None or draws_numbers or any(size > 8 for _, _, size in base.choices):
+    if base.died or base.choices is None or draws_numbers:
         return None
-    if math.prod(math.factorial(size) for _, _, size in base.choices) - 1 > limit:
-        return None
+    needs_of = {(site, occurrence): needs for site, occurrence, needs in base.facts.graphs.needs}
+    options: list[list[tuple[int, ...]]] = []
+    for site, occurrence, size in base.choices:
+        needs = needs_of.get((site, occurrence))
+        if needs is None and size > 8:
+            return None
+        possible = itertools.permutations(range(size)) if needs is None else _topological_orders(needs)
+        options.append(list(itertools.islice(possible, limit + 2)))
+        if math.prod(map(len, options)) - 1 > limit:
+            return None
     found = []
-    for chosen in itertools.product(*(itertools.permutations(range(size)) for _, _, size in base.choices)):
+    for chosen in itertools.product(*options):
         positions: dict[str, list[tuple[int, tuple[int, ...]]]] = {}
         for (site, occurrence, size), permutation in zip(base.choices, chosen, strict=True):
             if permutation != tuple(range(size)):

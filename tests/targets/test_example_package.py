@@ -89,6 +89,13 @@ def test_vary_graphs(run):
     assert swap_and_line(finding) == ("gates", "out", "share_gates", LINE)
 
 
+def test_vary_graphs_counts_each_topological_order_once(run, tmp_path):
+    gates = "t0 and a b\\nt1 or a b\\nt2 xor t0 t1\\nt3 and t2 a\\nout or t3 b"
+    (tmp_path / "script.py").write_text(SCRIPT.replace("out and a b\\nspare and a b\\nother or a c", gates))
+    assert not run("check", "script.py", "--package", "circuits", "--vary", "graphs", "--jobs", 1, status=0)
+    assert json.loads((tmp_path / "report.json").read_text())["variants"] == 2
+
+
 def test_the_class_is_loaded_by_path_where_only_the_library_is_installed(installed, tmp_path):
     """No PYTHONPATH leads that interpreter to the plug-in."""
     venv.create(tmp_path / "bare", symlinks=True)

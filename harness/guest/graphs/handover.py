@@ -35,6 +35,7 @@ READ_FIRST = ", read first]"
 # Who a file belongs to, if not to a package: a test, the target of `check`, or machinery that only passes a call on.
 _TEST, _TARGET, _MACHINERY = "<test>", "<target>", "<machinery>"
 _BUILDERS = ("add", "append", "build", "connect", "create", "insert", "make", "new", "remove", "set")
+_SHORT_SEQUENCE = 100  # A longer one seldom has so few topological orders that all could be tried.
 _COPYING_METHODS = ("clone", "copy")
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
@@ -89,6 +90,8 @@ class _SiteArranger(Arranger):
         self.has_moved = self.has_moved or self._order is not None
         arranged = super().__call__(kind, listed, **options)
         name, sequence = self.sequences.popitem()
+        if "needs" in sequence and len(listed) <= _SHORT_SEQUENCE:
+            self._watcher.needs.append((self._site.key, self._occurrence, sequence["needs"]))
         if variant.detail and self._site.key in variant.rules:
             where = {"site": self._site.key, "occurrence": self._occurrence, "place": self._spot.place("caller")}
             self._watcher.sequences[self._site.key, self._occurrence] = {**sequence, **where, "name": name}
@@ -154,6 +157,7 @@ class Watcher:
         self.arranger = Arranger(order.get("view", 0))
         self._saver = GraphSaver(**request["save_graph"]) if request.get("save_graph") else None
         self.sequences: dict[tuple[str, int], dict[str, Any]] = {}
+        self.needs: list[tuple[str, int, list[list[int]]]] = []
         self.failure = ""
         self.resume()
 
@@ -166,7 +170,8 @@ class Watcher:
     def report(self) -> dict[str, Any]:
         self._views.close()
         failure = self.failure or self._unloadable
-        return {"sequences": list(self.sequences.values()), "readers": self.arranger.view.met, "failure": failure}
+        sequences, needs = list(self.sequences.values()), self.needs[: control.MAX_LISTED_CHOICES]
+        return {"sequences": sequences, "readers": self.arranger.view.met, "failure": failure, "needs": needs}
 
     def take_failure(self) -> str:
         failure, self.failure = self.failure, ""
