@@ -16,7 +16,7 @@ _MOST_DROPPED = 0.1
 _NO_COINCIDENCE = 3
 """A pass that nobody named makes the run inconclusive once so many of its outputs, and most, got no verdict."""
 _TOO_LATE = "the campaign ended before it was tested; raise --time or --programs"
-_UNCONFIRMED = "it failed, but the failure was not confirmed; see the notes"
+_UNCONFIRMED = "it failed once, but a rerun or the compiled code did not confirm that; see the notes"
 
 
 class CampaignAccount:

@@ -148,7 +148,7 @@ class Compiler:
                 command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_BUILD_SECONDS, check=False
             )
         except subprocess.TimeoutExpired:
-            return f"it did not finish within {_BUILD_SECONDS} s"
+            return f"compiling did not finish within {_BUILD_SECONDS} s"
         except OSError as error:
             raise NoCompilerError(f"the C compiler {self.command[0]} cannot be started: {error.strerror}") from None
         if build.returncode == 0 and (folder / "batch").exists():

@@ -65,12 +65,10 @@ def _check_container(name: str, container: Container) -> None:
         raise broken("bad-container", container, "is a scalar with more than one element")
     if container.lifetime not in LIFETIMES:
         raise broken("bad-container", container, f"has a lifetime other than {', '.join(LIFETIMES)}")
-    if name != container.name or (container.view and not container.transient):
-        raise broken(
-            "bad-container",
-            container,
-            "is stored under another name, or is a view that is not transient; make it with container()",
-        )
+    if name != container.name:
+        raise broken("bad-container", container, f"is listed in the graph's containers under another name, {name}")
+    if container.view and not container.transient:
+        raise broken("bad-container", container, "is a view, so it must also be transient")
 
 
 def _check_layouts(graph: Graph, floats: Mapping[str, bool]) -> None:

@@ -130,7 +130,7 @@ class DialectOracle:
         except Declined:
             return Judgement(is_only_validated=True)
         except (Exception, SystemExit) as error:
-            return Judgement({"kind": "wrong", "message": f"it can no longer be run: {summary(error)}"})
+            return Judgement({"kind": "wrong", "message": f"the program can no longer be run: {summary(error)}"})
 
     def failing_seed(self, outputs: list[str]) -> tuple[int, int] | None:
         """The position of an output, and another seed with which `run` tells it from the input."""
