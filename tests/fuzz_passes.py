@@ -3,7 +3,7 @@
 import os
 import time
 
-from anyorder.ir import Access, Tasklet, parse_code
+from anyorder.ir import Access, Tasklet, parse_code, parse_subset
 from anyorder.passes import Pass
 
 
@@ -29,6 +29,15 @@ class ClampsResult(Relabel):
 
     def apply(self, editor, match):
         editor.update_node(match, code=match.code + parse_code("y = min(y, 18)"))
+        super().apply(editor, match)
+
+
+class AssumesSize(Relabel):
+    """Right only if N is 4."""
+
+    def apply(self, editor, match):
+        [edge] = [each for each in match.state.in_edges(match) if each.dst_conn == "x1"]
+        editor.update_memlet(edge, subset=parse_subset("1"))
         super().apply(editor, match)
 
 

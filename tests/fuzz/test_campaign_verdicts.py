@@ -190,6 +190,14 @@ def test_a_fault_that_needs_some_values_is_found_in_one_turn_and_replays(tmp_pat
     assert replay(Reproducer.load(Path(finding.reproducer)), Path(finding.reproducer)).exit_code == 1
 
 
+def test_an_index_that_is_right_for_one_size_is_found_in_one_turn(tmp_path):
+    sized = ADD.replace("  argument A", "  symbol N\n  argument A").replace("A[1]", "A[N - 3]").replace("A[0]", "A[3]")
+    programs = files(tmp_path / "corpus", **{f"p{number}": sized for number in range(9)})
+    campaign("AssumesSize", tmp_path / "out", programs=9, corpus=programs)
+    state = json.loads((tmp_path / "out" / "campaign.json").read_text())
+    assert all("wrong" in str(program["symptoms"]) for program in state["corpus"].values())
+
+
 def test_a_class_gets_further_inputs_even_if_its_results_look_telling(sums, tmp_path):
     programs = tuple(tmp_path / f"{number}.sum" for number in range(12))
     for each in programs:

@@ -28,6 +28,7 @@ _FURTHER_INPUTS = {HiddenChange.IN_DERIVATION: 64, HiddenChange.IN_IDLE_STATE: 1
 """Sets of inputs for an output that may be right by luck. A state that no inputs reach is common, and no fault."""
 _FURTHER_STEPS = 20_000
 """Of the interpreter, for all those sets together. A long run meets many values with each."""
+_SEEDS_FOR_SIZES = 8
 _LIFTED_SHARE = 0.1
 """Of both, for a program in a library's own format. Sound passes often rewrite its code, and it has many turns."""
 _ID = re.compile(r"\b[ns]\d+\b|^\s*start .*\n", re.MULTILINE)
@@ -105,6 +106,13 @@ class IRBackend(Backend):
         if first is None:
             return None
         doubts = {output: first.doubt(output) for output in outputs}
+        # Two elements can be the same one at just these sizes, and then not even a derivation tells them apart.
+        if resized := self._resized(subject, first):
+            for output in outputs:
+                if resized.judge(output):
+                    return output, resized.reference.seed
+                if (doubt := resized.doubt(output)) and doubts[output] is not HiddenChange.IN_DERIVATION:
+                    doubts[output] = doubt
         share = 1 if subject.format == IR else _LIFTED_SHARE
         for attempt in range(1, 1 + int(share * _FURTHER_STEPS / first.expected.steps)):
             doubts = {text: each for text, each in doubts.items() if each and attempt <= share * _FURTHER_INPUTS[each]}
@@ -120,6 +128,19 @@ class IRBackend(Backend):
                     return output, subject.seed + attempt
                 if doubt is HiddenChange.IN_IDLE_STATE:
                     doubts[output] = oracle.doubt(output)
+        return None
+
+    def _resized(self, subject: Subject, first: Oracle) -> Oracle | None:
+        """With as many as possible of the made-up symbols changed. Only a program in our own format has such."""
+        if subject.format != IR or not first.inputs.symbols or first.expected.steps > _FURTHER_STEPS:
+            return None
+        others = [subject.with_seed(subject.seed + attempt) for attempt in range(1, 1 + _SEEDS_FOR_SIZES)]
+        changed = [
+            len(inputs_for(first.program, each).symbols.items() - first.inputs.symbols.items()) for each in others
+        ]
+        with suppress(Unusable):
+            if max(changed):
+                return self.oracle_for(others[changed.index(max(changed))], like=subject)
         return None
 
     def original_text(self, subject: Subject) -> str | None:
