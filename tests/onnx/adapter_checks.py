@@ -12,6 +12,9 @@ import pytest
 from guest import changes, graphs
 from guest.editing import mutation, reduction
 from guest.generating import generator
+from guest.judging import running
+from guest.judging.file_inputs import FileTrials
+from guest.judging.inputs import GeneratedTrials
 from guest.judging.oracle import Original
 from guest.storage import forms
 
@@ -181,3 +184,17 @@ def test_a_damaged_packed_model_is_refused(generated):
     for length in rng.sample(range(30, len(text) - 4), 40):
         with pytest.raises(ValueError, match="damaged"):
             forms.parsed(text[:length])
+
+
+@pytest.mark.parametrize("maker", [GeneratedTrials, FileTrials])
+def test_a_model_that_never_runs_is_not_tried_on_huge_inputs(maker, monkeypatch):
+    sizes = []
+
+    def refuse(session, inputs):
+        sizes.append(inputs["x"].size)
+        raise ValueError("refused")
+
+    monkeypatch.setattr(running, "outputs_of", refuse)
+    with pytest.raises(ValueError, match="refused"):
+        maker(model("(float[a,b,c] x) => (float y) { y = Neg(x) }"), None, Random(0), {}).choose()
+    assert 1000 < max(sizes) < 1_000_000

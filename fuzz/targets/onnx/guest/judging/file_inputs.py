@@ -75,8 +75,9 @@ class FileTrials(TrialMaker):
     def _plans(self) -> Iterator[InputPlan]:
         """The likely ones, then guesses."""
         bindings = [self._sizes(_BATCH, _LENGTH), self._usual, self._sizes(1, _LENGTH)]
-        bindings += [self._sizes(batch, length) for length in SIZES_IF_REFUSED for batch in (_BATCH, 1)]
-        bindings += [dict.fromkeys(self._usual, size) for size in (3, 8, 32)]
+        others = [self._sizes(batch, length) for length in SIZES_IF_REFUSED for batch in (_BATCH, 1)]
+        others += [dict.fromkeys(self._usual, size) for size in (3, 8, 32)]
+        bindings += filter(self._is_modest, others)
         bindings = [each for at, each in enumerate(bindings) if each not in bindings[:at]]
         words = {value.name: self._words() for value, dtype, _ in self._inputs if dtype == "object"}
         for sizes, (floats, integers) in itertools.product(bindings, _LIKELY_STYLES):

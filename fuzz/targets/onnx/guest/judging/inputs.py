@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
 from typing import Any, NamedTuple
@@ -19,6 +20,8 @@ Style = str | int | tuple[Any, ...]
 LARGE_NODES, _LARGE_INPUT = 60, 20_000
 """One run of a model with more nodes or input elements shows as much as several of a small one, and costs far more."""
 SIZES_IF_REFUSED = (1, 8, 32, 224)
+_MOST_GROWTH = 1 << 18
+"""The product of the sizes that are guessed for one input. Four axes of 224 would fill the memory."""
 _OTHER_BINDINGS, _SEQUENCE_LENGTH = 4, 3
 _REDRAWN_STYLES = ("unit", "signed", "unit", "signed")
 """For a model with an output that was zero, NaN or empty on all the usual inputs."""
@@ -111,6 +114,10 @@ class TrialMaker:
     def _styles(self, style: Style, integers: Style | None = None) -> dict[str, Style]:
         return {value.name: integers if integers and "int" in dtype else style for value, dtype, _ in self._inputs}
 
+    def _is_modest(self, sizes: Mapping[str, int]) -> bool:
+        guessed = ([sizes[dim] for dim in dims or () if isinstance(dim, str)] for _, _, dims in self._inputs)
+        return all(math.prod(each) <= _MOST_GROWTH for each in guessed)
+
     def _run(self, plan: InputPlan, given: Mapping[str, Any] = {}) -> Trial:
         sizes, feeds, inputs = {**plan.sizes, **self._pinned}, {}, dict(given)
         for value, _, dims in self._inputs:
@@ -197,7 +204,8 @@ class GeneratedTrials(TrialMaker):
 
     def first(self) -> tuple[dict[str, int], str | None, Trial]:
         """Integers may be indices or lengths, which must be small."""
-        bindings = [self._usual, *(dict.fromkeys(self._usual, size) for size in SIZES_IF_REFUSED if self._usual)]
+        others = (dict.fromkeys(self._usual, size) for size in SIZES_IF_REFUSED if self._usual)
+        bindings = [self._usual, *filter(self._is_modest, others)]
         errors = []
         for sizes, integers in itertools.product(bindings, (None, "index", "zero")):
             try:
