@@ -1,14 +1,17 @@
-"""A campaign on each torch.fx pass against a bare loop, in CPU time.
+"""A campaign on each torch.fx pass against a bare loop, in CPU time, with what it finds.
 
-    python benchmarks/fx_campaigns.py PYTHON_WITH_TORCH [--passes A,B] [--seconds 30]
+    python benchmarks/fx_campaigns.py PYTHON_WITH_TORCH [--passes A,B] [--seconds 90] [--seed N]
 
 Both sides count only the variants in which the pass changed its input. The bare loop's time leaves out its imports.
 The campaign's has everything: starting, controls, and reducing and blaming whatever it finds.
 """
 
 import argparse
+import random
 import subprocess
 import tempfile
+import textwrap
+import time
 from pathlib import Path
 
 from meters import cpu_seconds
@@ -17,30 +20,45 @@ from anyorder.fuzz.campaign import Settings, run_campaign
 from anyorder.fuzz.targets import TargetSpec
 
 BARE_LOOP = Path(__file__).resolve().with_name("fx_bare_loop.py")
-BARE_SHARE = 0.2
+BARE_SHARE = 0.1
 
 
-def row(python, name, seconds):
+def measure(python, name, seconds, seed):
     printed = subprocess.check_output([python, BARE_LOOP, name, str(seconds * BARE_SHARE)], text=True)
     variants, spent = map(float, printed.split()[-2:])
     bare = variants / spent
     with tempfile.TemporaryDirectory() as out:
         spec, began = TargetSpec("fx", (name,), python=python), cpu_seconds()
-        report = run_campaign(Settings(spec, seed=1, seconds=seconds, out=Path(out)))
+        report = run_campaign(Settings(spec, seed=seed, seconds=seconds, out=Path(out)))
         spent = cpu_seconds() - began
+        programs = [Path(out, Path(each.reproducer).stem, "before.fx").read_text() for each in report.findings]
     rate = report.details["passes"][name]["applications"] / spent
-    return f"| {name} | {bare:.0f} | {rate:.0f} | {rate / bare:.2f} | {report.variants} | {len(report.findings)} |"
+    print(f"{name}: bare loop {bare:.0f} a second, campaign {rate:.0f}, ratio {rate / bare:.2f}")
+    print(f"  {report.variants} variants of {report.programs} programs in {spent:.0f} CPU s")
+    for finding, program in zip(report.findings, programs, strict=True):
+        print(f"  {finding.kind}, {finding.order}, {finding.nodes} nodes: {finding.difference.splitlines()[0][:80]}")
+        print(textwrap.indent(program, "      "), flush=True)
+
+
+def time_to_first_result(python, name, seed):
+    """A whole campaign of one batch of programs, by the clock."""
+    began = time.monotonic()
+    with tempfile.TemporaryDirectory() as out:
+        report = run_campaign(Settings(TargetSpec("fx", (name,), python=python), seed=seed, programs=12, out=Path(out)))
+    print(f"{name}: {report.variants} variants were judged and reported after {time.monotonic() - began:.0f} s")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python")
-    parser.add_argument("--passes", default="split_module,replace_pattern,dce,inductor_post_grad")
-    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--passes", default="dce,split_module,partitioner,reinplace")
+    parser.add_argument("--seconds", type=float, default=90)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     options = parser.parse_args()
-    print("| Pass | Bare loop | Campaign | Ratio | Variants | Findings |\n|" + " --- |" * 6)
+    print("seed", options.seed)
+    time_to_first_result(options.python, "inductor_joint", options.seed)  # No pass takes longer to start.
     for name in options.passes.split(","):
-        print(row(options.python, name, options.seconds), flush=True)
+        measure(options.python, name, options.seconds, options.seed)
 
 
 if __name__ == "__main__":

@@ -72,15 +72,31 @@ class Program:
         return [node for node in self.graph.nodes if node.op.startswith("call_")]
 
 
+class LazyCopy(Program):
+    """Of a program that nothing will change. A comparison is given a copy of the input, and seldom needs its graph."""
+
+    def __init__(self, original: Program) -> None:
+        attributes = {
+            name: copy(each) if isinstance(each, Program) else each for name, each in original.attributes.items()
+        }
+        super().__init__(None, dict(original.inputs), attributes, original.seed, original.facts)
+        self._original = original
+        del self.graph
+
+    @functools.cached_property
+    def graph(self) -> Any:
+        graph, copies = Graph(), dict[Any, Any]()
+        for node in self._original.graph.nodes:
+            copies[node] = graph.node_copy(node, copies.__getitem__)
+        for node, twin in copies.items():
+            if len(node.users) > 1:
+                twin.users = dict.fromkeys(copies[user] for user in node.users)
+        return graph
+
+
 def copy(program: Program) -> Program:
-    graph, copies = Graph(), dict[Any, Any]()
-    for node in program.graph.nodes:
-        copies[node] = graph.node_copy(node, copies.__getitem__)
-    for node, twin in copies.items():
-        if len(node.users) > 1:
-            twin.users = dict.fromkeys(copies[user] for user in node.users)
-    attributes = {name: copy(each) if isinstance(each, Program) else each for name, each in program.attributes.items()}
-    return Program(graph, dict(program.inputs), attributes, program.seed, program.facts)
+    twin = LazyCopy(program)
+    return Program(twin.graph, twin.inputs, twin.attributes, twin.seed, twin.facts)
 
 
 def copy_to_edit(program: Program) -> Program:
