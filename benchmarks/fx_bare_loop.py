@@ -15,7 +15,8 @@ from random import Random
 import torch
 
 ROOT = Path(__file__).resolve().parent.parent
-LISTINGS = 6
+LISTINGS = 7
+"""As many as a campaign gives a program that the pass changes."""
 
 
 def load(name, folder):

@@ -173,7 +173,7 @@ class Passes(unittest.TestCase):
         )
         for name, function in FX.passes().items():
             with self.subTest(name):
-                programs = [FX.parse(f"seed({seed})\n{lines}") for seed in range(3)]
+                programs = [FX.parse(f"seed({seed})\n{lines}") for seed in range(5)]
                 outputs = [(each, function(FX.copy(each))) for each in programs]
                 self.assertTrue(any(FX.print(before) != FX.print(after) for before, after in outputs))
                 for before, after in outputs:

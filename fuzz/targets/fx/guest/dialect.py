@@ -37,7 +37,7 @@ class Fx:
     suffixes = (".fx", ".pt2")
     returns = "program"
     is_rewritten = True  # A pass may do no more than schedule.
-    effort: ClassVar = {"timeout": 30, "orders": 1, "shuffles": 1.5, "listings_per_turn": 16, "reduction_runs": 1000}
+    effort: ClassVar = {"timeout": 30, "orders": 1, "shuffles": 3, "listings_per_turn": 16, "reduction_runs": 1000}
     entries: ClassVar = {"torch._dynamo.output_graph:OutputGraph.call_user_compiler": corpus.from_dynamo}
     producers: ClassVar = {
         "torch.export:export": corpus.from_exported,

@@ -21,7 +21,6 @@ _CALLS, _CALLS_IF_LARGE, _CALLS_WITH_BOOLEANS = 4, 2, 12
 _LARGE_ELEMENTS = 100_000
 _NOISY_RUNS = 12
 """Each has an even chance to tip a comparison of two values that differ only by rounding."""
-_NOISY_RUNS_IN_CONTROL = 1
 _NOISE_ULPS, _NOISE_MARGIN = 4, 8
 
 
@@ -60,14 +59,15 @@ def compare(before: Program, after: Program, rng: Random) -> dict[str, str] | No
         return None
     if not after.is_runnable:
         raise Declined
+    runs = _NOISY_RUNS
+    if after.is_damaged:  # A control only has to show that damage stands out from the usual noise, in one call.
+        seeds, runs = seeds[:1], 1
     try:
         actual = observe(after.module, inputs, seeds, gradients)
     except Exception as error:
         return {"kind": "wrong", **failure_to_run(error)._asdict()}
     if not any(mismatches(facts.expected[key], actual, {})):
         return None
-    # A control only has to show that damage stands out from the usual noise.
-    runs = _NOISY_RUNS_IN_CONTROL if after.is_damaged else _NOISY_RUNS
     if (key, runs) not in facts.noise:
         facts.noise = {(key, runs): RoundingNoise(before).measure(seeds, gradients, facts.expected[key], runs)}
     found = next(mismatches(facts.expected[key], actual, facts.noise[key, runs]), None)
@@ -92,13 +92,14 @@ class RoundingNoise:
         for _ in range(runs):
             module, inputs = copy(self._program).module, list(self._program.inputs.values())
             seen = observe(module, inputs, seeds, gradients, functools.partial(self._call, module))
+            for key, new in seen.items():
+                old = expected.get(key)
+                if isinstance(old, torch.Tensor) and new.shape == old.shape and not old.equal(new):
+                    wide = torch.complex128 if old.is_complex() else torch.float64
+                    moved = (new.to(wide) - old.to(wide)).abs().nan_to_num(torch.inf, torch.inf) * _NOISE_MARGIN
+                    bounds[key] = torch.maximum(bounds.get(key, moved), moved)
             if not self._has_met_inexact_value:
                 break
-            for key, old in expected.items():
-                if isinstance(old, torch.Tensor) and seen[key].shape == old.shape and not old.equal(seen[key]):
-                    wide = torch.complex128 if old.is_complex() else torch.float64
-                    moved = (seen[key].to(wide) - old.to(wide)).abs().nan_to_num(torch.inf, torch.inf) * _NOISE_MARGIN
-                    bounds[key] = torch.maximum(bounds.get(key, moved), moved)
         return bounds
 
     def _call(self, module: Any, *inputs: Any) -> Any:
