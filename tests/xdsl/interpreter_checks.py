@@ -124,6 +124,15 @@ def test_a_right_lowering_is_the_same_and_a_slip_in_it_is_not(text, passes, old,
     assert old in output and "in place of" in difference(text, output.replace(old, new))
 
 
+def test_inputs_are_tried_until_a_result_is_not_zero():
+    loop = "%sum = scf.for %i = %zero to %n step %one iter_args(%so_far = %zero) -> (index)"
+    body = "{\n%next = arith.addi %so_far, %i : index\nscf.yield %next : index\n}"
+    constants = "%zero = arith.constant 0 : index\n%one = arith.constant 1 : index"
+    text = function(f"{constants}\n{loop} {body}\nfunc.return %sum : index", "%n: index", "index")
+    before, negated = XDSL.parse(text), XDSL.parse(text.replace("addi", "subi"))
+    assert all(XDSL.compare(before, negated, Random(seed)) for seed in range(150))
+
+
 CALLS = "func.func private @log(i32) -> i32\n" + function(
     """%a = func.call @log(%x) : (i32) -> i32
 %b = "other.send"(%a) : (i32) -> i32

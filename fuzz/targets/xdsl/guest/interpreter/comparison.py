@@ -12,8 +12,9 @@ from .surroundings import Surroundings, are_alike
 from .values import Index, Missing, NdArray, NotRunnable, Symbol, sample
 
 MOST_STEPS, MOST_STEPS_OF_OUTPUT = 2000, 6000
-INPUT_SETS, MOST_INPUT_SETS, ENOUGH_STEPS = 4, 8, 300
-"""More sets are tried where the program is undefined for some. Two are enough if they take that many steps."""
+INPUT_SETS, MOST_INPUT_SETS, ENOUGH_STEPS = 4, 24, 300
+"""Two sets are enough if they take that many steps. More are tried while too few runs are defined, and while an output
+has only been zero, which hides most faults."""
 TOLERANCE = 1e-4
 OUTSIDE_FUNCTIONS, RETURN = "the module", "the return"
 
@@ -23,22 +24,28 @@ class Behaviour:
 
     def __init__(self, module: Any, seed: int) -> None:
         self._seed, self._entries = seed, entries_of(module.clone())  # Its operations are read again later.
-        self._runs = {name: list(self._telling_runs(entry)) for name, entry in self._entries.items()}
-        if not any(has_a_number for runs in self._runs.values() for _, has_a_number in runs):
+        self._runs: dict[str, list[Surroundings]] = {name: [] for name in self._entries}
+        outputs = [self._try_inputs(name) for name in self._entries]
+        if not any(outputs):
             raise NotRunnable
 
-    def _telling_runs(self, entry: Any) -> Iterator[tuple[Surroundings, bool]]:
-        """Each with whether it shows a number that the program has a hand in."""
-        finished = steps = 0
+    def _try_inputs(self, name: str) -> dict[str, bool]:
+        """Keeps the runs to compare with. Gives the outputs that they show, as `RunComparison.outputs` does."""
+        outputs: dict[str, bool] = {}
+        runs, steps, has_enough = self._runs[name], 0, False
         for number in range(MOST_INPUT_SETS):
             run = Surroundings(self._seed, number, MOST_STEPS)
             with contextlib.suppress(NotRunnable):
-                run_entry(entry, run)
-                yield run, RunComparison(run, run).has_a_number
-                finished += 1
+                run_entry(self._entries[name], run)
+                shown = RunComparison(run, run).outputs
+                if not has_enough or any(shown[each] and not outputs.get(each) for each in shown):
+                    runs.append(run)
+                    outputs |= {each: shown[each] or outputs.get(each, False) for each in shown}
             steps += MOST_STEPS - run.steps_left
-            if number % 2 and (finished >= INPUT_SETS or steps > ENOUGH_STEPS):
-                return
+            has_enough |= number % 2 == 1 and (len(runs) >= INPUT_SETS or steps > ENOUGH_STEPS)
+            if has_enough and (all(outputs.values()) or steps > MOST_STEPS_OF_OUTPUT):
+                break
+        return outputs
 
     def difference(self, module: Any) -> str | None:
         """The first that is certain. Raises `NotRunnable` if there is none, but one cannot be ruled out either."""
@@ -48,7 +55,7 @@ class Behaviour:
         is_complete = all(self._runs.values())
         for name, runs in self._runs.items():
             try:
-                for expected, _ in runs:
+                for expected in runs:
                     if found := self._difference_in(self._entries[name], entries.get(name), expected):
                         return f"in {name}, {found}"
             except NotRunnable:
@@ -112,8 +119,9 @@ class RunComparison:
     """Of two runs with the same inputs."""
 
     def __init__(self, expected: Surroundings, actual: Surroundings) -> None:
-        self.has_a_number = False
-        """Whether a number was compared in a place where another one would be a certain difference."""
+        self.outputs: dict[str, bool] = {}
+        """Those in which another number would be a certain difference, each with whether it had one but zero."""
+        self._output: str | None = None
         self.is_open = False
         """Whether they may differ in something that could not be compared."""
         expected.steps_left = actual.steps_left = MOST_STEPS_OF_OUTPUT  # Elements of arrays are computed only now.
@@ -128,19 +136,18 @@ class RunComparison:
                 yield f"{new.name} comes in the place of {old.name}"
             if len(old.types) != len(new.types) or not all(map(are_alike, old.types, new.types)):
                 raise NotRunnable
-            had_a_number = self.has_a_number
             for position, (right, given) in enumerate(zip(old.values, new.values, strict=True)):
                 what = f"result {position}" if old.name == RETURN else f"operand {position} of {old.name}"
+                self._output = what if old.is_understood else None
                 for found in self._between(what, right, given):
                     if not old.is_understood:
                         raise NotRunnable
                     yield found
-            if not old.is_understood:
-                self.has_a_number = had_a_number
         for name, old_buffer in expected.buffers.items():
             if (new_buffer := actual.buffers.get(name)) is None:
                 self.is_open |= bool(old_buffer.storage.written)
             else:
+                self._output = name
                 yield from self._between_arrays(name, old_buffer, new_buffer, ())
 
     def _between(self, what: str, right: Any, given: Any) -> Iterator[str]:
@@ -153,7 +160,8 @@ class RunComparison:
         elif isinstance(right, NdArray):
             yield f"{what} is undefined"
         elif math.isfinite(right):  # A pass may assume that floats are finite.
-            self.has_a_number = True
+            if self._output is not None:
+                self.outputs[self._output] = self.outputs.get(self._output, False) or right != 0
             if given is Missing.UNDEFINED or not is_same_number(right, given):
                 yield f"{what} is {getattr(given, 'value', given)} in place of {right}"
 
