@@ -44,7 +44,7 @@ class FaultyProgram:
 class NoFaultFound:
     """The oracles found nothing, or could not judge."""
 
-    checked: str  # What was and was not checked, in one line.
+    checked: str  # What was and was not checked, in one line. It is empty if the target held no program.
 
 
 class _Variable(NamedTuple):
@@ -149,8 +149,6 @@ class _ProgramComparison:
         variables = dict.fromkeys(
             [*self._why_unjudged, *sorted(self._compared), *itertools.chain(*self._held.values())]
         )
-        if not variables:
-            return "correctness was not checked, since no variable of the target held a graph of a known IR"
         more = [f"and {len(variables) - _MOST_NAMED} more"] if len(variables) > _MOST_NAMED else []
         return "; ".join([*map(self._summary_of, itertools.islice(variables, _MOST_NAMED)), *more])
 
