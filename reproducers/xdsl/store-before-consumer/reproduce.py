@@ -9,6 +9,7 @@ import traceback
 
 try:
     from xdsl.context import Context
+    from xdsl.ir import Block, Operation, SSAValue, Use
     from xdsl.parser import Parser
     from xdsl.passes import ModulePass
     from xdsl.universe import Universe
@@ -37,6 +38,65 @@ builtin.module {
   }
 }
 '''
+
+
+def load_pass():
+    if ":" in PASS:
+        module, _, name = PASS.partition(":")
+        sys.path.append(".")
+        found = importlib.import_module(module)
+        for part in name.split("."):
+            found = getattr(found, part)
+    else:
+        found = Universe.get_multiverse().all_passes[PASS]()
+    if isinstance(found, type):
+        found = found.from_spec(ArgSpec(found.name, OPTIONS))
+    return found.apply if isinstance(found, ModulePass) else lambda context, module: found(module, **{})
+
+
+def load_program():
+    context = Context(allow_unregistered=True)
+    for name, load in Universe.get_multiverse().all_dialects.items():
+        context.register_dialect(name, load)
+    module = Parser(context, PROGRAM).parse_module()
+    module.verify()
+    return context, module
+
+
+def time_out(*_):
+    raise TimeoutError("the pass has not ended after 10 seconds")
+
+
+def main():
+    signal.signal(signal.SIGALRM, time_out)
+    apply, outputs = load_pass(), []
+    # Sets of these are ordered by address. Scrambled, the addresses of several copies show more of those orders.
+    for owner in (Block, Operation, SSAValue, Use):
+        owner.__hash__ = lambda self: hash(str(id(self)))
+    for context, module in [load_program() for _ in range(20)]:
+        try:
+            signal.alarm(10)
+            apply(context, module)
+        except Exception as error:
+            print("the pass raises", type(error).__name__, error)
+            return 0 if KIND != "crash" and isinstance(error, DiagnosticException) else 1
+        finally:
+            signal.alarm(0)
+        try:
+            module.verify()
+            check_dominance(module)
+        except Exception as error:
+            print(f"{module}\nthe output is invalid: {error}")
+            return 1
+        outputs.append(str(module))
+    if KIND == "divergent" and len(set(outputs)) > 1:
+        print("the pass gives several outputs:", *sorted(set(outputs))[:2], sep="\n")
+        return 1
+    print("the defect does not show")
+    return 0
+
+
+# The rest judges the output. It is the same for every defect of this kind.
 
 
 GRAPH_DIALECTS = ("equivalence.", "eqsat.", "hw.", "builtin.unregistered")
@@ -99,60 +159,6 @@ def dominators_of(blocks: list[Any]) -> dict[Any, set[Any]]:
                 dominators[successor] = narrowed
                 waiting.append(successor)
     return dominators
-
-
-def load_pass():
-    if ":" in PASS:
-        module, _, name = PASS.partition(":")
-        sys.path.append(".")
-        found = importlib.import_module(module)
-        for part in name.split("."):
-            found = getattr(found, part)
-    else:
-        found = Universe.get_multiverse().all_passes[PASS]()
-    if isinstance(found, type):
-        found = found.from_spec(ArgSpec(found.name, OPTIONS))
-    return found.apply if isinstance(found, ModulePass) else lambda context, module: found(module, **{})
-
-
-def load_program():
-    context = Context(allow_unregistered=True)
-    for name, load in Universe.get_multiverse().all_dialects.items():
-        context.register_dialect(name, load)
-    module = Parser(context, PROGRAM).parse_module()
-    module.verify()
-    return context, module
-
-
-def time_out(*_):
-    raise TimeoutError("the pass has not ended after 10 seconds")
-
-
-def main():
-    signal.signal(signal.SIGALRM, time_out)
-    apply, outputs = load_pass(), []
-    # A set of operations is ordered by their addresses, so the pass gets several copies of the program.
-    for context, module in [load_program() for _ in range(20)]:
-        try:
-            signal.alarm(10)
-            apply(context, module)
-        except Exception as error:
-            print("the pass raises", type(error).__name__, error)
-            return 0 if KIND != "crash" and isinstance(error, DiagnosticException) else 1
-        finally:
-            signal.alarm(0)
-        try:
-            module.verify()
-            check_dominance(module)
-        except Exception as error:
-            print(f"{module}\nthe output is invalid: {error}")
-            return 1
-        outputs.append(str(module))
-    if KIND == "divergent" and len(set(outputs)) > 1:
-        print("the pass gives several outputs:", *sorted(set(outputs))[:2], sep="\n")
-        return 1
-    print("the defect does not show")
-    return 0
 
 
 if __name__ == "__main__":
