@@ -13,6 +13,7 @@ ENGINE.loader.exec_module(sys.modules["anyorder_guest"])
 sys.path.insert(0, str(ROOT / "fuzz" / "targets" / "fx"))
 
 import torch  # noqa: E402
+from guest import corpus  # noqa: E402
 from guest.dialect import Fx  # noqa: E402
 
 from anyorder_guest import Arranger, Declined  # noqa: E402
@@ -208,6 +209,14 @@ class Files(unittest.TestCase):
         self.assertNotIn("values=", text)
         self.assertIn("aten.relu.default", functional["text"])
         self.assertNotIn("aten.relu_.default", functional["text"])
+
+    def test_an_example_of_all_ones_is_varied(self):
+        examples = torch.ones(8), torch.ones(8, dtype=torch.int64)
+        traced = torch.fx.symbolic_trace(lambda x, mask: aten.mul.Tensor(x, mask))
+        [call] = corpus.from_dynamo(None, traced, examples)
+        original = FX.parse(FX.save(call.graph))
+        for wrong in ("return (x,)", "a = aten.abs.default(x); b = aten.mul.Tensor(a, y); return (b,)"):
+            self.assertIsNotNone(verdict(original, program(wrong)))
 
     def test_text_is_read_as_editors_save_it(self):
         Path("saved.fx").write_bytes(

@@ -102,7 +102,7 @@ def observe(
         leaves = [each.requires_grad_() for each in (*floats, *parameters)] if gradients else []
         torch.default_generator.manual_seed(seed)
         with torch.set_grad_enabled(gradients):
-            outputs = tree_leaves((call or module)(*given))
+            outputs = tree_leaves((module if call is None else call)(*given))
             parts = {"output": outputs, "input": given, "gradient": _gradients(outputs, leaves)}
         for role, values in parts.items():
             seen.update({Observed(number, role, place): _snapshot(each) for place, each in enumerate(values)})

@@ -22,6 +22,7 @@ _LARGE_ELEMENTS = 100_000
 _NOISY_RUNS = 12
 """Each has an even chance to tip a comparison of two values that differ only by rounding."""
 _NOISE_ULPS, _NOISE_MARGIN = 4, 8
+_MOST_DISTURBED_WEIGHTS = 4096
 
 
 def validate(program: Program) -> None:
@@ -107,8 +108,10 @@ class RoundingNoise:
         return result
 
     def _disturb(self, node: Any, value: Any) -> Any:
-        """In place, so that views and writes keep their meaning."""
-        is_computed = node.op != "output" and not getattr(node.target, "is_view", False)
+        """In place, so that views and writes keep their meaning. A model's weights would take too long."""
+        is_given = node.op in ("get_attr", "placeholder")
+        is_weight = is_given and isinstance(value, torch.Tensor) and value.numel() > _MOST_DISTURBED_WEIGHTS
+        is_computed = node.op != "output" and not is_weight and not getattr(node.target, "is_view", False)
         for tensor in tree_leaves(value) if is_computed else ():
             if isinstance(tensor, torch.Tensor) and tensor.is_floating_point() and 0 not in tensor.stride():
                 data, eps = tensor.data, torch.finfo(tensor.dtype).eps

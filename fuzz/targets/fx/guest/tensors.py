@@ -59,7 +59,9 @@ def describe_input(tensor: Any, seed: int, is_stored: bool = False) -> TensorSpe
     if not _has_values(tensor):
         return spec._replace(std=1.0) if tensor.is_floating_point() else spec._replace(low=0, high=1)
     if not (tensor.is_floating_point() or tensor.is_complex()):
-        return spec._replace(low=int(tensor.min()), high=int(tensor.max()))
+        least, most = int(tensor.min()), int(tensor.max())
+        is_full_mask = least == most == 1 and not is_stored  # It would hide a pass that ignores the mask.
+        return spec._replace(low=0 if is_full_mask else least, high=most)
     finite = tensor.detach().real.float().nan_to_num(0.0, 0.0, 0.0).clamp(-1e9, 1e9)
     low, high = float(finite.min()), float(finite.max())
     if low == high:  # Such as zeros given as an example, or a new layer's bias. These would hide most faults.
