@@ -13,7 +13,7 @@ from anyorder.fuzz.model import Dependence, Evidence, RunResult, Unusable
 from anyorder.fuzz.reducer import Reducer
 from anyorder.harness.findings import finding_id
 
-UNREDUCED = "not yet reduced or traced to a line; if the campaign ends before that, run `anyorder reduce` on it"
+UNREDUCED = "not yet reduced; if the campaign ends before that, run `anyorder reduce` on it"
 REDUCTION_SECONDS = 60.0
 """For one failure in a campaign."""
 _THOROUGH = 3

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import os
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -30,8 +32,23 @@ def _tell_github(verdict: Verdict) -> None:
         github.append_summary(verdict, Path(summary))
 
 
+def _executable(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
+    """As an absolute path, since the base runs in another folder."""
+    if name is None:
+        return None
+    if (found := shutil.which(os.path.expanduser(name))) is None:
+        raise click.BadParameter(f"no such executable: {name}")
+    return os.path.abspath(found)
+
+
 @click.command("gate")
 @click.option("--base", required=True, metavar="REF", help="The branch or commit that this one will be merged into.")
+@click.option(
+    "--python",
+    metavar="EXE",
+    callback=_executable,
+    help="The Python that has your packages, in place of the `python` setting.  [default: anyorder's own]",
+)
 @click.option("--markdown", type=FILE, help="Write a Markdown summary, with a patch for new findings that have one.")
 @click.option("--junit", type=FILE, help="Write JUnit XML.")
 @click.option("--sarif", type=FILE, help="Write SARIF 2.1.0.")
@@ -54,6 +71,7 @@ def command(
     context: click.Context,
     /,
     base: str,
+    python: str | None,
     on_github: bool,
     all_tests: bool,
     seed: int,
@@ -67,13 +85,14 @@ def command(
     Findings are new, known or fixed, and only new ones fail. Uncommitted changes count as part of the branch.
     """
     saves_known = context.get_parameter_source("out") is not ParameterSource.DEFAULT
+    config = replace(context.obj, options={**context.obj.options, "python": python}) if python else context.obj
     with progress_bar() as progress:
-        verdict = run_gate(context.obj, GateOptions(base, seed, jobs, out, saves_known, all_tests), progress)
+        verdict = run_gate(config, GateOptions(base, seed, jobs, out, saves_known, all_tests), progress)
         if (on_github or files["markdown"]) and verdict.in_state("new") and not verdict.is_interrupted:
             from anyorder.cli.gate.patches import add_patches  # Slow to import, and most gates pass.
 
             with contextlib.suppress(KeyboardInterrupt):  # The verdict stands, and must still be reported.
-                add_patches(verdict, context.obj, lambda stage: progress(stage, 0, 0))
+                add_patches(verdict, config, lambda stage: progress(stage, 0, 0))
     if on_github:
         _tell_github(verdict)
     else:

@@ -153,6 +153,12 @@ def test_check_takes_its_targets_and_defaults_from_the_configuration(new_repo):
     assert repo.run("--isolated", "replay", "saved").code == 1
 
 
+def test_the_gates_python_option_replaces_the_setting(new_repo):
+    repo = new_repo(project(config=CONFIG + 'python = "env/python"\n'))
+    assert repo.gate("--python", sys.executable).code == 0
+    assert "no such executable: absent" in repo.gate("--python", "absent").err
+
+
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [

@@ -8,6 +8,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import numpy
 import pytest
 
 from anyorder.fuzz.campaign import Observer, Settings, run_campaign
@@ -253,3 +254,10 @@ def test_an_output_that_kills_the_runtime_is_a_finding(fuzz):
     model = corpus(m="g (float[2] x) => (float[2] y) { y = Abs(x) }")
     [finding] = fuzz("users_passes:add_fatal_node", corpus=model, programs=1).findings
     assert finding.kind == "wrong" and "signal 8" in finding.difference
+
+
+def test_a_note_names_the_inputs_that_came_from_the_users_file(fuzz):
+    folder = corpus(m=TWO_RELUS)
+    numpy.savez("my models/m.npz", u=numpy.float32([1, -2, 3, 4]))
+    notes = fuzz("onnxruntime", corpus=folder, programs=1).notes
+    assert "these inputs came from the .npz file beside the model: my models/m.onnxtxt (u)" in notes

@@ -144,10 +144,11 @@ class Onnx:
     def picture(self, model: Model) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
         return picture.picture(model.proto)
 
-    def read_file(self, path: str) -> tuple[str, bool, list[str]]:
-        """Its text, whether it is large, and the names of its inputs' free dimensions."""
+    def read_file(self, path: str) -> tuple[str, bool, list[str], list[str]]:
+        """Its text, whether it is large, its inputs' free dimensions, and the inputs that its .npz file gives."""
         model = corpus.read(path)
-        return self.print(Model(model)), corpus.is_large(model), symbolic_dimensions(model)
+        given = list(corpus.given_inputs(model))
+        return self.print(Model(model)), corpus.is_large(model), symbolic_dimensions(model), given
 
     def extra_rules(self, names: Sequence[str]) -> list[str]:
         return [f"{name}:{rule}" for name in names if name in tools.TOOLS for rule in tools.TOOLS[name].extras()]

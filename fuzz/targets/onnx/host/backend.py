@@ -23,6 +23,7 @@ from anyorder.harness.engine.plugins import guest_class, guest_function
 from anyorder.harness.engine.session import Session
 from anyorder.harness.errors import OptionError
 from anyorder.harness.findings import Place
+from anyorder.harness.reports.diagnostic import first_few
 
 _DIALECT = guest_class("anyorder.fuzz.targets.onnx.guest:dialect_for_campaigns")
 _SAVED_PAIR = guest_function("anyorder.fuzz.targets.onnx.guest.judging.saved_pair:judge")
@@ -43,6 +44,8 @@ _RUNTIME_CASES_PER_FORK, _RUNTIME_RUNS_PER_FORK = 30, 6000
 """onnxruntime seldom dies, and is a tenth faster if its runs follow each other in one process."""
 _HAS_DIMENSION = "_has the dimension "
 """Starts the counter of the runs on corpus models that have one which --dim names. Alone, it counts all their runs."""
+_GIVEN_INPUTS = "_has the given inputs "
+"""Starts the counter of the runs on one model that has an .npz file."""
 _GENERATED_SECONDS = 3.0
 """Thirty times what the slowest tool needs for a generated model. Naming one failure's rules can meet many hangs."""
 
@@ -103,6 +106,9 @@ class OnnxBackend(DialectBackend):
         if (dimensions := case.subject.options.get("dimensions")) is not None:
             counted = dict.fromkeys((_HAS_DIMENSION + name for name in ("", *dimensions)), 1)
             result = replace(result, counters={**result.counters, **counted})
+        if given := case.subject.options.get("given_inputs"):
+            counted = {f"{_GIVEN_INPUTS}{case.subject.origin} ({', '.join(given)})": 1}
+            result = replace(result, counters={**result.counters, **counted})
         is_session = any(step.name.partition(":")[0] == "onnxruntime" for step in case.steps)
         return replace(result, fingerprint="") if is_session else result
 
@@ -136,17 +142,21 @@ class OnnxBackend(DialectBackend):
     def load(self, path: Path) -> list[Subject]:
         """A link is not followed, since the inputs lie beside the link."""
         try:
-            text, is_large, dimensions = self.call("read_file", os.path.abspath(path))
+            text, is_large, dimensions, given = self.call("read_file", os.path.abspath(path))
         except Unusable as reason:
             raise Unusable(str(reason).removeprefix("ValueError: ")) from None
         # The one fast tool that changes most networks comes first, so that each large model soon has a result.
         options: dict[str, Any] = {"large": True, "passes": ["onnxruntime"]} if is_large else {}
         if self._fixed_dimensions:
             options["dimensions"] = [name for name in dimensions if name in self._fixed_dimensions]
+        if given:
+            options["given_inputs"] = given
         return [Subject(text, TEXT, options, origin=os.path.relpath(path))]
 
     def conclude(self, counters: Mapping[str, int]) -> tuple[list[str], str]:
         notes, reason = super().conclude(counters)
+        if models := [key.removeprefix(_GIVEN_INPUTS) for key in counters if key.startswith(_GIVEN_INPUTS)]:
+            notes = [*notes, f"these inputs came from the .npz file beside the model: {first_few(models)}"]
         unused = [name for name in self._fixed_dimensions if not counters.get(_HAS_DIMENSION + name)]
         if unused and counters.get(_HAS_DIMENSION):
             return notes, f"--dim {unused[0]} had no effect: no model that ran has an input dimension of that name"
