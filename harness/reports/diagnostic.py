@@ -23,7 +23,7 @@ ROLES = {
 }
 ORDER_CLASSES = {
     "varies": "varies from run to run",
-    "latent": "latent: stable in today's runs, but nothing guarantees that order",
+    "latent": "latent: it depends on an order that a plain rerun does not change",
     "any": "in every order",
     "uncontrolled": "uncontrolled: differs even between runs in the same order",
 }
@@ -160,7 +160,8 @@ def _effort(report: Report) -> str:
     counts.append(plural(report.variants, "variant"))
     if report.compiled:
         counts.append(f"{report.compiled:,} compiled")
-    counts.append(plural(report.sites, "order site"))
+    if report.sites or not report.findings:  # A graph's own order has no site, so a finding may need none.
+        counts.append(plural(report.sites, "order site"))
     return ", ".join(counts)
 
 

@@ -129,7 +129,8 @@ def test_a_corpus_is_read_as_people_save_it_and_a_bad_file_is_named():
 def test_a_note_says_if_only_changed_copies_of_the_corpus_fail(first_node, is_said):
     Path("mine.expr").write_text(f"{first_node} add x y\nt0 mul x {first_node}\nout mul t0 t0\n")
     report = fuzz("variations:Mutates", seconds=30, max_findings=1, corpus=(Path("mine.expr"),))
-    assert report.findings and any("give --programs 1" in note for note in report.notes) == is_said
+    assert any("no `smaller` method" in hint for hint in report.findings[0].hints)
+    assert any("give --programs 1" in note for note in report.notes) == is_said
 
 
 def test_a_presentation_that_changes_the_program_is_not_charged_to_a_pass():

@@ -300,6 +300,8 @@ class DialectBackend(Backend):
             with suppress(Unusable):
                 options = self._options(subject, name)
                 own = self._ask("hints", text=self.original_text(subject), pass_name=name, options=options)["hints"]
+        if evidence.is_reduced and not self._has("smaller"):
+            own = [*own, "the program was not shrunk, since the class has no `smaller` method"]
         return [*own, *self._general_hints(evidence)]
 
     def _general_hints(self, evidence: Evidence) -> list[str]:
