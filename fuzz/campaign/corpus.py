@@ -26,8 +26,10 @@ _SHORTEST_TURN, _LONGEST_TURN, _TURNS_EACH = 0.3, 1.5, 4
 """In seconds. Turns get shorter until each program can have that many; below the shortest, loading takes it all."""
 _NEAR_MISSES_AT_FIRST, _NEAR_MISSES_LATER = 0.03, 0.7
 """Their share of the turns before and after every program has had one. Near misses find bugs, but add no reach."""
-_NEAR_MISSES_OF_RUNNABLE = 0.8
-"""The share of those turns that is kept for outputs that can be run, where others can only be validated."""
+_NEAR_MISSES_OF_COMPARABLE = 0.8
+"""The share of those turns that is kept for outputs that can be compared, where others cannot."""
+_UNJUDGED_TIME_SHARE = 0.25
+"""Of another program's time, for one whose outputs mostly get no verdict. A pass may still crash on it."""
 _SWAP_SEARCHES = 0.03
 """Their share of the turns, where passes are many. They explain correct outputs, and find no bug."""
 _PROGRAMS_PER_COMPILATION = 5
@@ -138,9 +140,9 @@ class CorpusSchedule:
             if self._programs[entry].seconds <= limit
             for name in self._programs[entry].applied & weights.keys()
         ]
-        runnable = [(name, entry) for name, entry in pairs if name not in self._programs[entry].validated]
-        prefers_runnable = 0 < len(runnable) < len(pairs) and rng.random() < _NEAR_MISSES_OF_RUNNABLE
-        homes = dict(runnable if prefers_runnable else pairs)
+        comparable = [(name, entry) for name, entry in pairs if self._programs[entry].is_comparable(name)]
+        prefers_comparable = 0 < len(comparable) < len(pairs) and rng.random() < _NEAR_MISSES_OF_COMPARABLE
+        homes = dict(comparable if prefers_comparable else pairs)
         is_too_early = any(self._unmet_passes(entry, weights) for entry in entries)
         if is_too_early or not (self.makes_near_misses and homes and rng.random() < share):
             return [self._whole_program(numbers[0], entries[0], weights, rng)]
@@ -247,8 +249,10 @@ class CorpusSchedule:
         running = Counter(task.search.recipes[0].entry for task in self._state.pending.values() if task.search)
 
         def served(entry: int) -> tuple[float, bool, bool, int]:
-            seconds = self._programs[entry].seconds + self.turn_seconds * running[entry]
-            subject = self.subjects[entry]
+            program, subject = self._programs[entry], self.subjects[entry]
+            seconds = program.seconds + self.turn_seconds * running[entry]
+            if program.is_mostly_unjudged:
+                seconds /= _UNJUDGED_TIME_SHARE
             return seconds, entry % shards != shard, not subject.options.get("passes"), len(subject.text)
 
         return sorted(self.usable, key=served)

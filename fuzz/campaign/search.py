@@ -36,6 +36,8 @@ _THOROUGH_PROGRAMS = 100
 """One generated program in so many gets as many listings as a corpus program does."""
 _FIRST_LISTINGS, _MOST_LISTINGS_AT_ONCE = 3, 16
 """For each case, between two looks at the clock."""
+_FIRST_LISTINGS_IF_COMPILED = 2
+"""Where only a compiler can judge the output, one listing may outlast a whole turn."""
 # Shares of the cases. A pass that refuses one listing may accept another, so some idle cases get listings too.
 _IDLE_PRESENTED, _REPEATED = 0.1, 0.05
 _MISSES_VARIED = 0.15
@@ -213,7 +215,8 @@ class Searcher:
         per_turn = self._target.effort.listings_per_turn
         programs = self._executor.untransformed([each.first.case for each in cases])
         free = [each.program.recipe.taken.first_free(case_key(each.first.case), per_turn) for each in cases]
-        start, end = 0, _FIRST_LISTINGS
+        is_compiled = any(each.first.result.counters.get("compiled") for each in cases)
+        start, end = 0, _FIRST_LISTINGS_IF_COMPILED if is_compiled else _FIRST_LISTINGS
         stopped = [each.first.hung for each in cases]
         while start < per_turn and (start == 0 or self._goes_on()):
             chosen = [

@@ -138,6 +138,14 @@ class ProgramTally:
     def is_unusable(self) -> bool:
         return bool(self.why_unusable)
 
+    @property
+    def is_mostly_unjudged(self) -> bool:
+        return len(self.unjudged) > len(self.compared | self.validated)
+
+    def is_comparable(self, pass_name: str) -> bool:
+        """False once an output of this pass was only validated, or while its outputs get no verdict."""
+        return pass_name not in self.validated and pass_name not in self.unjudged
+
     def count_listings(self, case_key: str) -> int:
         """How many distinct listings of a case have run, with the written one."""
         return 1 + self.listings[case_key].bit_count() if case_key in self.listings else 0

@@ -2,6 +2,8 @@
 
 from random import Random
 
+import pytest
+
 from anyorder.fuzz.backend import Effort
 from anyorder.fuzz.campaign.corpus import CorpusSchedule
 from anyorder.fuzz.campaign.state import CampaignState, Identity
@@ -56,12 +58,28 @@ def test_near_misses_go_to_a_rare_pass_on_a_program_where_it_applied():
         assert set(near_misses(schedule)) == ({(1, (("Rare",),), ("Rare in 1 0",))} if mutates else set())
 
 
-def test_most_near_misses_go_to_a_pass_whose_outputs_can_be_run():
+@pytest.mark.parametrize("verdict", [{"validated": {"Rare"}}, {"unjudged": {"Rare": "it has no result"}}])
+def test_most_near_misses_go_to_a_pass_whose_outputs_can_be_compared(verdict):
     state, schedule = schedule_of(2)
     state.tally.of("Common").programs = 1000
-    schedule.take({0: met_all(applied={"Common"}), 1: met_all(applied={"Rare"}, validated={"Rare"})}, 1)
+    schedule.take({0: met_all(applied={"Common"}), 1: met_all(applied={"Rare"}, **verdict)}, 1)
     entries = [entry for entry, _, _ in near_misses(schedule)]
     assert entries.count(0) > 2 * entries.count(1) > 0
+
+
+def test_a_program_whose_outputs_mostly_get_no_verdict_gets_a_quarter_of_the_time():
+    _, schedule = schedule_of(3, mutates=False)
+    verdicts = [
+        {"compared": set(WEIGHTS)},
+        {"validated": {"Common", "Own"}, "unjudged": {"Rare": "the pass took too long"}},
+        {"validated": {"Common"}, "unjudged": dict.fromkeys(["Own", "Rare"], "it has no result")},
+    ]
+    turns = [0, 0, 0]
+    for seed in range(90):
+        [recipe] = schedule.turn(range(8), WEIGHTS, Random(seed))
+        schedule.take({recipe.entry: met_all(**verdicts[recipe.entry])}, 1)
+        turns[recipe.entry] += 1
+    assert turns == [40, 40, 10]
 
 
 def test_a_slow_program_gets_no_near_misses_even_for_a_rare_pass():

@@ -174,6 +174,17 @@ def test_a_lesson_that_does_not_recur_gives_way_to_one_that_does():
     assert feedback.given["A: a rule"] == 1000 + drawn["A: a rule"]
 
 
+@pytest.mark.parametrize(("compiled", "turn", "listings"), [(0, 0, 3), (1, 0, 2), (1, None, 5)])
+def test_a_case_that_needs_a_compiler_leaves_more_listings_for_later_once_its_turn_is_over(compiled, turn, listings):
+    with closing(open_target(TargetSpec(passes=("FuseStates",), compile=False))) as target:
+        read = target.read
+        target.read = lambda *run: replace(read(*run), counters={"compiled": compiled})
+        target.effort = replace(target.effort, listings_per_turn=5)
+        recipe = Recipe(0, 0, Subject(ADD, origin="add.air"), rounds=(("FuseStates",),), entry=0, presents_idle=True)
+        searched = Searcher(Executor(target), Search((recipe,), {"FuseStates": 1.0}, turn=turn)).run()
+    assert searched.programs[0].count_listings("FuseStates") == 1 + listings
+
+
 def test_a_reduction_that_had_no_time_is_not_called_one():
     with closing(open_target(TargetSpec(passes=("FuseStates",), plants=("FuseStates.only_exit",)))) as target:
         executor, recipes = Executor(target), tuple(Recipe(seed, seed) for seed in range(30))
