@@ -96,10 +96,11 @@ corpus_argument = click.argument("corpus", type=click.Path(exists=True, path_typ
 @corpus_argument
 @click.option("--graphs", default=30, show_default=True, help="How many to draw from the corpus.")
 @click.option("--seconds", default=75.0, show_default=True, help="Of CPU time.")
-def speed(python: str, corpus: Path, graphs: int, seconds: float) -> None:
+@click.option("--seed", default=1, show_default=True, help="Of the search. Every seed gets the same graphs.")
+def speed(python: str, corpus: Path, graphs: int, seconds: float, seed: int) -> None:
     """CPU time for each checked variant in which a pass applied, with all else that the search does charged to them."""
     with started(python, corpus, compiles=True) as (executor, subjects):
-        state, began = new_state(executor, 1), cpu_seconds()
+        state, began = new_state(executor, seed), cpu_seconds()
         search(executor, state, Random(1).sample(subjects, min(graphs, len(subjects))), seconds)
         spent, tally = cpu_seconds() - began, state.tally
     files = {name: os.path.abspath(name.partition(" (")[0]) for name in state.corpus}
@@ -111,7 +112,8 @@ def speed(python: str, corpus: Path, graphs: int, seconds: float) -> None:
     bare, ours = float(done.stdout.split()[-1]), spent / tally.tested
     print(f"bare loop: {bare * 1000:.0f} ms a variant")
     print(f"search: {ours * 1000:.0f} ms for each of {tally.tested} checked variants in which a pass applied")
-    print(f"it also ran {tally.variants - tally.tested} idle or failing ones and compiled {tally.counters['compiled']}")
+    print(f"it also ran {tally.variants - tally.tested} idle, failing or unjudged ones")
+    print(f"and compiled {tally.counters['compiled']}")
     print(f"{ours / bare:.1f} times the bare loop")
     raise SystemExit(ours / bare > MARK)
 
