@@ -126,6 +126,15 @@ class Oracle(unittest.TestCase):
         self.assertFalse(FX.copy(before).module(*inputs)[0].equal(FX.copy(after).module(*inputs)[0]))
         self.assertIsNone(verdict(before, after))
 
+    def test_rounding_in_the_first_call_does_not_hide_a_fault_in_the_next(self):
+        start = STATE + "a = aten.div.Tensor(x, 41); "
+        end = "c = aten.sub.Tensor(b, a); w = aten.add_.Tensor(s, 1); return (c, w)"
+        before = program(start + "b = aten.mul.Tensor(a, 1.0); " + end)
+        rounded = start + "b = aten.mul.Tensor(a, 1.0000002); " + end
+        self.assertTrue(program(rounded).module(*[torch.ones(4, 4)] * 2)[0].any())
+        self.assertIsNone(verdict(before, program(rounded)))
+        self.assertIn("output 1 of call 2", verdict(before, program(rounded.replace("add_", "add")))["message"])
+
     def test_a_wrong_pass_is_noticed_whatever_it_takes_changes_and_returns(self):
         def flip_weight(module):
             module.state.copy_(module.state.flip(0))

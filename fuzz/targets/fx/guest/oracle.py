@@ -55,6 +55,7 @@ def compare(before: Program, after: Program, rng: Random) -> dict[str, str] | No
     if key not in facts.expected:
         # A corpus program gets other inputs in each turn, so the results for earlier ones are let go.
         facts.expected = {each: seen for each, seen in facts.expected.items() if each[0] == seeds[0]}
+        facts.noise = {}
         facts.expected[key] = observe(copy(before).module, inputs, seeds, gradients)
     if after is before:
         return None
@@ -69,10 +70,16 @@ def compare(before: Program, after: Program, rng: Random) -> dict[str, str] | No
         return {"kind": "wrong", **failure_to_run(error)._asdict()}
     if not any(mismatches(facts.expected[key], actual, {})):
         return None
-    if (key, runs) not in facts.noise:
-        facts.noise = {(key, runs): RoundingNoise(before).measure(seeds, gradients, facts.expected[key], runs)}
-    found = next(mismatches(facts.expected[key], actual, facts.noise[key, runs]), None)
-    return None if found is None else {"kind": "wrong", **found._asdict()}
+    # Most faults show in the first call, whose noise can be measured without making the others.
+    for calls in dict.fromkeys((1, len(seeds))):
+        expected = {each: value for each, value in facts.expected[key].items() if each.call < calls}
+        if not any(mismatches(expected, actual, {})):
+            continue
+        if (key, calls, runs) not in facts.noise:
+            facts.noise[key, calls, runs] = RoundingNoise(before).measure(seeds[:calls], gradients, expected, runs)
+        if found := next(mismatches(expected, actual, facts.noise[key, calls, runs]), None):
+            return {"kind": "wrong", **found._asdict()}
+    return None
 
 
 class RoundingNoise:
@@ -83,14 +90,15 @@ class RoundingNoise:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._generator = torch.Generator().manual_seed(0)
+        self._generator = torch.Generator()
         self._has_met_inexact_value = False
 
     def measure(
         self, seeds: Sequence[int], gradients: bool, expected: Mapping[Observed, Any], runs: int
     ) -> dict[Observed, Any]:
         bounds: dict[Observed, Any] = {}
-        for _ in range(runs):
+        for run in range(runs):
+            self._generator.manual_seed(run)  # So the noise of a call is the same however many calls follow it.
             module, inputs = copy(self._program).module, list(self._program.inputs.values())
             seen = observe(module, inputs, seeds, gradients, functools.partial(self._call, module))
             for key, new in seen.items():

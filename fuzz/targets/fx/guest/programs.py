@@ -25,7 +25,7 @@ class ProgramFacts:
     has_gradients: bool | None = None
     stored: dict[TensorSpec, Any] = field(default_factory=dict)
     expected: dict[tuple[int, bool], Any] = field(default_factory=dict)
-    noise: dict[tuple[object, int], Any] = field(default_factory=dict)
+    noise: dict[tuple[object, int, int], Any] = field(default_factory=dict)
 
 
 @dataclass
