@@ -19,6 +19,8 @@ class PassRunner(ABC):
     """Owns the guest, says which passes there are, and turns a case into a request and the reply into a result."""
 
     effort: Effort = Effort()
+    has_traces = True
+    """Whether a run with `trace` tells more than one without. If so, each failing case is run again that way."""
 
     def __init__(self, spec: TargetSpec) -> None:
         self.spec = spec

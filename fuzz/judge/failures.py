@@ -82,7 +82,7 @@ def charge_to_pass(executor: Executor, seen: Observation) -> Evidence:
     """Finds the first application that broke the program. What went wrong later is only its consequence."""
     assert seen.failure is not None
     case, result, judge = seen.case, seen.result, executor.target.judge_output
-    if not seen.run.died and not seen.is_traced:
+    if executor.target.has_traces and not seen.run.died and not seen.is_traced:
         result = executor.observe(case, seen.variant, trace=True).result
     found = Evidence(case, seen.failure, seen.variant, None, result, audited=executor.audits)
     stages = [(place, each.program) for place, each in enumerate(result.applications) if each.program is not None]

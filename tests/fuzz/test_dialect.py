@@ -13,10 +13,13 @@ from anyorder.fuzz.campaign import Settings, loop, run_campaign, start
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.tasks import Recipe, Search
 from anyorder.fuzz.judge.executor import Executor
+from anyorder.fuzz.judge.failures import failures_in
+from anyorder.fuzz.model import BASE, Case, CaseVariant, PassStep
 from anyorder.fuzz.registry import open_target
 from anyorder.fuzz.replay import replay
 from anyorder.fuzz.targets import TargetSpec
 from anyorder.harness.errors import UsageError
+from anyorder.harness.guest.graphs.presentation import REVERSED
 from anyorder.harness.stored.reproducer import Reproducer
 
 EXAMPLE = TESTS.parent / "examples" / "expressions.py"
@@ -53,6 +56,18 @@ class Unsorted(Sound):
         return nodes
     def present(self, nodes, arrange):
         return arrange("nodes", nodes)
+
+def crashes_twice(nodes):
+    known = {"x", "y"}
+    for name, _, *operands in nodes:
+        if not known.issuperset(operands):
+            raise ValueError("undefined")
+        known.add(name)
+    raise ValueError("unfinished")
+
+class UnsortedAndCrashes(Unsorted):
+    def passes(self):
+        return {"crashes_twice": crashes_twice}
 
 class Slow(Expressions):
     def passes(self):
@@ -136,6 +151,16 @@ def test_a_note_says_if_only_changed_copies_of_the_corpus_fail(first_node, is_sa
 def test_a_presentation_that_changes_the_program_is_not_charged_to_a_pass():
     report = fuzz("variations:Scrambles", programs=20)
     assert not report.findings and any("present() changed its meaning" in note for note in report.notes)
+
+
+def test_a_crash_as_written_does_not_vouch_for_a_broken_listing_that_crashes_elsewhere():
+    with closing(open_target(TargetSpec("variations:UnsortedAndCrashes"))) as target:
+        executor, case = Executor(target), Case(target.make_program(1), (PassStep("crashes_twice"),))
+        as_written, backwards = executor.observe_all([(case, BASE), (case, CaseVariant(BASE.order, REVERSED))])
+        runs = target.session.runs
+        [found] = failures_in(executor, [as_written, backwards])
+        assert "unfinished" in found.failure.message and target.session.runs == runs
+    assert backwards.failure is None and "changed its meaning" in backwards.result.skipped
 
 
 def test_a_campaign_that_drops_many_programs_is_inconclusive():

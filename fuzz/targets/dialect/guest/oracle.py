@@ -62,6 +62,8 @@ class DialectOracle:
         self.nan_output = next((name for name, values in _outputs(results).items() if all(map(_is_nan, values))), None)
         """The index or key of an output that was NaN for all inputs."""
         self._values_per_seed = sum(map(_count_values, results[:_INPUT_SETS]))
+        self.crashes_as_written: dict[object, None] = {}
+        """Another listing that crashes in one of these ways need not be checked, since it is not the cause."""
         self.seconds = time.monotonic() - began
         if not dialect.is_built_in:  # A built-in class has its own tests, and need not pay for this.
             self._require_steady()

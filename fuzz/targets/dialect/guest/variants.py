@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import traceback
 from collections.abc import Callable, Sequence
 from random import Random
 from typing import Any
@@ -71,9 +72,12 @@ def run_variant(
         reply = _undecided(reason)
     except Exception as error:
         with paused():
+            crash = steps, type(error), _stack_of(error)
+            if not presentation:
+                oracle.crashes_as_written[crash] = None
             if _is_declined(oracle, steps, folders, error):
                 reply = {"declined": True}
-            elif presentation and (fault := oracle.fault_of_listing(before)):
+            elif crash not in oracle.crashes_as_written and (fault := oracle.fault_of_listing(before)):
                 return {"misrepresented": fault}
             else:
                 raise
@@ -95,6 +99,10 @@ def run_variant(
 
 def _undecided(reason: Unfit | str) -> Data:
     return {"undecided": str(reason)}
+
+
+def _stack_of(error: Exception) -> tuple[tuple[str, int], ...]:
+    return tuple((frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__))
 
 
 def _is_declined(oracle: DialectOracle, steps: Steps, folders: tuple[str, ...], error: Exception) -> bool:

@@ -60,6 +60,7 @@ class DialectBackend(Backend):
     """Every package outside the standard library has its sets permuted, while a pass runs."""
 
     timeout = 10.0
+    has_traces = False
     may_rename = True
     is_users = True
     packages: tuple[str, ...] = ()
