@@ -3,7 +3,8 @@
     python benchmarks/fx_campaigns.py PYTHON_WITH_TORCH [--passes A,B] [--seconds 90] [--seed N]
 
 Both sides count only the variants in which the pass changed its input. The bare loop's time leaves out its imports.
-The campaign's has everything: starting, controls, and reducing and blaming whatever it finds.
+The campaign has two rates. That of its search counts making programs, running and judging variants, and controls.
+The all-in rate also counts starting, and confirming, reducing and blaming whatever the search finds.
 """
 
 import argparse
@@ -16,11 +17,32 @@ from pathlib import Path
 
 from meters import cpu_seconds
 
-from anyorder.fuzz.campaign import Settings, run_campaign
+from anyorder.fuzz.campaign import Observer, Settings, run_campaign
 from anyorder.fuzz.targets import TargetSpec
 
 BARE_LOOP = Path(__file__).resolve().with_name("fx_bare_loop.py")
 BARE_SHARE = 0.1
+
+
+class CpuByTask(Observer):
+    """A campaign with one worker does one task at a time, so the time between the ends of two is the second one's."""
+
+    def __init__(self):
+        self.starting = self.searching = self.triaging = 0.0
+        self._last_reading, self._searches = cpu_seconds(), 0
+
+    def progress(self, state):
+        if state.pending:
+            return
+        reading = cpu_seconds()
+        spent, self._last_reading = reading - self._last_reading, reading
+        if not state.tickets:
+            self.starting += spent
+        elif state.searches > self._searches:
+            self.searching += spent
+        else:
+            self.triaging += spent
+        self._searches = state.searches
 
 
 def measure(python, name, seconds, seed):
@@ -28,13 +50,21 @@ def measure(python, name, seconds, seed):
     variants, spent = map(float, printed.split()[-2:])
     bare = variants / spent
     with tempfile.TemporaryDirectory() as out:
-        spec, began = TargetSpec("fx", (name,), python=python), cpu_seconds()
-        report = run_campaign(Settings(spec, seed=seed, seconds=seconds, out=Path(out)))
+        spec, began, cpu = TargetSpec("fx", (name,), python=python), cpu_seconds(), CpuByTask()
+        report = run_campaign(Settings(spec, seed=seed, seconds=seconds, jobs=1, out=Path(out)), cpu)
         spent = cpu_seconds() - began
         programs = [Path(out, Path(each.reproducer).stem, "before.fx").read_text() for each in report.findings]
-    rate = report.details["passes"][name]["applications"] / spent
-    print(f"{name}: bare loop {bare:.0f} a second, campaign {rate:.0f}, ratio {rate / bare:.2f}")
-    print(f"  {report.variants} variants of {report.programs} programs in {spent:.0f} CPU s")
+    changed = report.details["passes"][name]["applications"]
+    search, all_in = changed / cpu.searching, changed / spent
+    print(
+        f"{name}: bare loop {bare:.0f} a second, search {search:.0f} (ratio {search / bare:.2f}), "
+        f"all in {all_in:.0f} (ratio {all_in / bare:.2f})"
+    )
+    print(
+        f"  {report.variants} variants of {report.programs} programs in {spent:.0f} CPU s, of which "
+        f"starting {cpu.starting:.0f}, search {cpu.searching:.0f}, findings {cpu.triaging:.0f}",
+        flush=True,
+    )
     for finding, program in zip(report.findings, programs, strict=True):
         print(f"  {finding.kind}, {finding.order}, {finding.nodes} nodes: {finding.difference.splitlines()[0][:80]}")
         print(textwrap.indent(program, "      "), flush=True)
