@@ -54,6 +54,7 @@ SLICES = {
     "dask": Slice("dask", tuple(f"dask.tests.test_{name}" for name in ("core", "optimization", "order", "rewrite"))),
     # These also need duckdb and pandas. The TPC queries are too slow for a slice.
     "sqlglot": Slice("sqlglot", tuple(f"tests/test_{name}.py" for name in SQLGLOT_TESTS), SQLGLOT, left_out="tpc"),
+    "sqlglot-core": Slice("sqlglot", ("tests", "--ignore=tests/dialects"), SQLGLOT, left_out="tpc"),
     "sqlglot-executor": Slice("sqlglot", ("tests/test_executor.py", "tests/test_diff.py"), SQLGLOT, left_out="tpc"),
     "greenery": Slice("greenery", ("greenery",), "greenery==4.2.2"),
     # This also needs scipy, pandas, matplotlib and seaborn. Tests that download data are left out.
