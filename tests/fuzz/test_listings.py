@@ -92,3 +92,12 @@ def test_an_arrangement_keeps_its_meaning_when_items_come_and_go():
     before, after = dict.fromkeys("abcd", ()), dict.fromkeys("acxd", ())
     carried = listings_of(after).carried(Arrangement((("nodes", (2, 0, 3, 1)),)), listings_of(before))
     assert listed(after, carried) == tuple("cxad")
+
+
+def test_an_order_from_the_engine_is_made_topological_too():
+    class FromEngine(Arranger):
+        def _wanted(self, name, labels):
+            return [2, 1, 0]
+
+    needs = {"load": [], "add": ["load"], "other": []}
+    assert FromEngine()("nodes", needs, needs=needs.get) == ["other", "load", "add"]
