@@ -108,8 +108,7 @@ def with_finding(executor: Executor, evidence: Evidence, blamed: tuple[Place, ..
     places = first_of_each((*blamed, *failure.places), lambda place: (place.file, place.line))
     hints = executor.target.finding_hints(evidence)
     if subject.origin:
-        is_near_miss = subject.options.get("near_miss")
-        where = f"a copy of {subject.origin} that anyorder changed a little" if is_near_miss else subject.origin
+        where = f"a copy of {subject.origin} that anyorder changed a little" if subject.is_near_miss else subject.origin
         hints = [*hints, f"found in {where}"]
     finding = Finding(
         id="",

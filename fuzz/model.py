@@ -66,6 +66,16 @@ class Subject:
         """That of its made-up inputs."""
         return int(self.inputs.get("seed", 0))
 
+    @property
+    def is_large(self) -> bool:
+        """Such as a real network. Its runs get more time, and are not batched."""
+        return bool(self.options.get("large"))
+
+    @property
+    def is_near_miss(self) -> bool:
+        """Whether it is a changed copy of a corpus program."""
+        return bool(self.options.get("near_miss"))
+
     def with_seed(self, seed: int) -> Subject:
         """Values that the user gave stay as they are."""
         return replace(self, inputs={**self.inputs, "seed": seed})

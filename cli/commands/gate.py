@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +13,8 @@ from click.core import ParameterSource
 from anyorder.cli.gate.gating import GateOptions, run_gate
 from anyorder.cli.output import FILE, INTERRUPTED_STATUS, json_option, progress_bar
 from anyorder.harness.checks.checking import MAX_JOBS
+from anyorder.harness.engine.process import find_python
+from anyorder.harness.errors import OptionError
 from anyorder.harness.paths import write_atomically
 from anyorder.harness.reports import github
 from anyorder.harness.reports.gitlab import to_code_quality
@@ -34,11 +35,10 @@ def _tell_github(verdict: Verdict) -> None:
 
 def _executable(context: click.Context, parameter: click.Parameter, name: str | None) -> str | None:
     """As an absolute path, since the base runs in another folder."""
-    if name is None:
-        return None
-    if (found := shutil.which(os.path.expanduser(name))) is None:
-        raise click.BadParameter(f"no such executable: {name}")
-    return os.path.abspath(found)
+    try:
+        return None if name is None else find_python(name)
+    except OptionError:
+        raise click.BadParameter(f"no such executable: {name}") from None
 
 
 @click.command("gate")

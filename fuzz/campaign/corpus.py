@@ -203,18 +203,18 @@ class CorpusSchedule:
         for entry in entries:
             if names := [name for name in self._unmet_passes(entry, weights) if (entry, name) not in running]:
                 subject, seed = self.subjects[entry], Random(f"{self._state.identity.seed} {entry}").getrandbits(31)
-                if subject.options.get("large"):  # Its turn holds one case, so other workers may take the rest.
+                if subject.is_large:  # Its turn holds one case, so other workers may take the rest.
                     names = names[:1]
                 return Recipe(number, seed, subject, rounds=(tuple(names),), entry=entry, presents_idle=True)
         return None
 
     def overdue_meeting(self, number: int, weights: Mapping[str, float]) -> Recipe | None:
         """The first turn of a large program with a pass, if one is still to be given out."""
-        large = [entry for entry in self._least_served_first() if self.subjects[entry].options.get("large")]
+        large = [entry for entry in self._least_served_first() if self.subjects[entry].is_large]
         return self._first_meeting(number, large, weights)
 
     def is_first_large_meeting(self, recipe: Recipe) -> bool:
-        if recipe.entry is None or recipe.is_near_miss or not self.subjects[recipe.entry].options.get("large"):
+        if recipe.entry is None or recipe.is_near_miss or not self.subjects[recipe.entry].is_large:
             return False
         return any(name not in self._programs[recipe.entry].tried for names in recipe.rounds for name in names)
 

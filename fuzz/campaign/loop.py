@@ -195,7 +195,7 @@ class Loop:
             name = self._folder.save_finding(reproducer, files, earlier)
             finding = replace(found.reported, reproducer=name)
             # The file has the program, and the state is written every few seconds.
-            stub = Subject("", options={"near_miss": True} if found.case.subject.options.get("near_miss") else {})
+            stub = Subject("", options={"near_miss": True} if found.case.subject.is_near_miss else {})
             state.findings[finding.id] = replace(found, finding=finding, case=replace(found.case, subject=stub))
             self._folder.save_state(state)
         except UsageError:  # The folder cannot be written. That ends the campaign, but the finding is still shown.

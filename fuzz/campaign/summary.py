@@ -100,7 +100,7 @@ def per_pass(state: CampaignState) -> dict[str, dict[str, Any]]:
 def _only_changed_copies_fail(state: CampaignState) -> bool:
     """A finding keeps the program that first showed it, so the rows are asked whether a user's program fails too."""
     subjects = [each.case.subject for each in state.findings.values()]
-    if not subjects or not all(subject.options.get("near_miss") for subject in subjects):
+    if not subjects or not all(subject.is_near_miss for subject in subjects):
         return False
     return all(row["verdict"] != "fails" for row in model_rows(state))
 

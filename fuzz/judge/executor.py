@@ -92,7 +92,7 @@ class Executor:
 
     def _limit(self, case: Case) -> float:
         limit = self.target.session.timeout + _SECONDS_PER_CHARACTER * len(case.subject.text)
-        return limit * _LIMITS_IF_LARGE if _is_large(case) else limit
+        return limit * _LIMITS_IF_LARGE if case.subject.is_large else limit
 
     def observe_all(
         self, jobs: Sequence[Job], *, trace: bool = False, covered: Container[int] = (), lines: Aim | None = None
@@ -108,7 +108,7 @@ class Executor:
     ) -> list[Run]:
         if not jobs:
             return []
-        if len(jobs) > 1 and any(_is_large(case) for case, _ in jobs):  # A batch has the time limit of one run.
+        if len(jobs) > 1 and any(case.subject.is_large for case, _ in jobs):  # A batch has the time limit of one run.
             alone = (self._run_batch([job], trace, [0] if at in covered else [], lines) for at, job in enumerate(jobs))
             return [run for [run] in alone]
         target = self.target
@@ -199,10 +199,6 @@ class Executor:
             return []
         order = Order(default=Rule("shuffle", rng.randrange(1, 1 << 31)), start="fresh")
         return self.observe_all([(case, CaseVariant(order)) for case in cases])
-
-
-def _is_large(case: Case) -> bool:
-    return bool(case.subject.options.get("large"))
 
 
 def rng_for(case: Case, purpose: str) -> Random:

@@ -58,7 +58,7 @@ class CasePlanner:
         if is_worth_it and (matched := [name for name in names if name in self.pattern_sizes]):
             found += self._further((PassStep("simplify", SETUP),), matched)
         each = max(_CASES_CORPUS // self.campaign_passes, _FEWEST_CASES)
-        return self._shared_out(found, _FEWEST_CASES if subject.options.get("near_miss") else each)
+        return self._shared_out(found, _FEWEST_CASES if subject.is_near_miss else each)
 
     def for_generated(self, has_regions: bool) -> list[Steps]:
         """`has_regions`: this DaCe's loops and branches are regions, into which generated ones must first be raised."""

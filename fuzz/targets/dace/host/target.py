@@ -191,7 +191,7 @@ class DaceTarget(IRBackend):
     ) -> Data:
         source = self._baselines.source(case.subject, presentation)
         # An edit site names a node by its position in the corpus program as it was written.
-        is_written = not presentation and len(case.steps) == 1 and not case.subject.options.get("near_miss")
+        is_written = not presentation and len(case.steps) == 1 and not case.subject.is_near_miss
         wanted = {"trace": trace, "cover": cover, "lists": not case.has_tested_steps}
         wanted["edit_sites"] = is_written and bool(case.subject.origin)
         return {"op": "run", **source, **split(case.steps), **wanted}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import base64
 import functools
 import inspect
@@ -17,7 +16,7 @@ from anyorder_guest import Arranger, View, literal, loading, paused, place_in
 from . import damage
 from .members import CheckedDialect, Data, ProtocolError, Unfit, summary
 from .oracle import Source, oracle_for
-from .steps import pass_named
+from .steps import option_values, pass_named
 from .variants import PassSequence, Steps, run_variant
 
 _MOST_CANDIDATES = 500
@@ -145,11 +144,11 @@ class Service:
         return self._candidates[1]
 
     def hints(self, text: str, pass_name: str, options: Mapping[str, str]) -> Data:
-        values = {name: ast.literal_eval(each) for name, each in options.items()}
+        values = option_values(options)
         return {"hints": self._dialect.strings("hints", self._dialect.fresh(text), pass_name, values)}
 
     def export(self, text: str, pass_name: str, finding: Data) -> Data:
-        options = {name: ast.literal_eval(text) for name, text in finding["options"].items()}
+        options = option_values(finding["options"])
         passing = finding["passing"] and self._dialect.fresh(finding["passing"])
         files = self._dialect.export(
             self._dialect.fresh(text), pass_name, {**finding, "passing": passing, "options": options}

@@ -158,9 +158,8 @@ class DialectOracle:
             count *= _MOST_INPUT_SETS // _INPUT_SETS
         program, results = self.dialect.fresh(self.source.text), []
         for seed in range(self.source.seed + 1, self.source.seed + 1 + count):
-            with contextlib.suppress(
-                Exception, SystemExit
-            ):  # Nothing can be judged with a seed that the input fails on.
+            # Nothing can be judged with a seed that the input fails on.
+            with contextlib.suppress(Exception, SystemExit):
                 results += [(seed, each, _encoded(self._result(program, seed, each))) for each in range(_INPUT_SETS)]
         return results
 

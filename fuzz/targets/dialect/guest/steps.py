@@ -15,6 +15,11 @@ from .members import CheckedDialect, ProtocolError, Unfit, summary
 from .pass_output import IN_PLACE, PROGRAM, UnclearOutput, declared_return, output_of
 
 
+def option_values(options: Mapping[str, str]) -> dict[str, Any]:
+    """A pass's options arrive as the texts of Python literals."""
+    return {name: ast.literal_eval(text) for name, text in options.items()}
+
+
 class PassFunction:
     """For a name in `passes()`, for `PASS:RULE+RULE`, or for the user's `module:function`."""
 
@@ -51,7 +56,7 @@ class PassFunction:
         """`options` hold Python literals."""
         if mismatch := self._mismatch_of_names(tuple(options)):
             raise Unfit(f"the pass {self.name} does not take these options: {mismatch}")
-        return functools.partial(self._function, **{name: ast.literal_eval(text) for name, text in options.items()})
+        return functools.partial(self._function, **option_values(options))
 
     def output(self, given: Any, returned: Any) -> Any:
         """The transformed program. Raises `Unfit` where a guess might be wrong."""

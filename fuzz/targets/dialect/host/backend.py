@@ -192,7 +192,7 @@ class DialectBackend(Backend):
 
     def _admit(self, subject: Subject) -> float:
         """Has the guest work out what the program computes, and gives the seconds that this took."""
-        timeout = max(self.timeout, _LARGE_ADMISSION_SECONDS) if subject.options.get("large") else None
+        timeout = max(self.timeout, _LARGE_ADMISSION_SECONDS) if subject.is_large else None
         return float(self._ask_once("admit", timeout=timeout, source=self._source(subject))["seconds"])
 
     def judge_saved(self, reference: Path, suspect: Path) -> Failure | None:
@@ -239,7 +239,7 @@ class DialectBackend(Backend):
     def _after_death(self, case: Case, run: Run, failure: Failure) -> RunResult:
         """The process died or hung. That is the pass's fault if it was running, or if only its output does that."""
         outcome, program = run.outcome, case.subject.origin or "a generated program"
-        if outcome.status in ("hung", "exhausted") and case.subject.options.get("large"):
+        if outcome.status in ("hung", "exhausted") and case.subject.is_large:
             return RunResult(skipped=f"{program} is too large to try {failure.pass_name} on: {outcome.failure()}")
         own = [frame.function for frame in outcome.frames if Path(frame.file).parts[-4:-1] == _GUEST_FOLDER]
         if "apply_passes" in own:
