@@ -212,6 +212,8 @@ def _closure(expr: Expr, float_names: tuple[str, ...]) -> Closure:
     function = (_ON_FLOATS if on_floats else _ON_INTEGERS).get(name if op == "call" else op)
     if function is None:
         raise ExecutionError("arithmetic", f"{expr} needs integers")
+    if len(args) == 2 and expr.args[1].op == "const" and not on_floats and op not in COMPARISONS:
+        return _with_constant(function, args[0], expr.args[1].number)
     return _applied(function, args, "test" if op in COMPARISONS else "float" if on_floats else "integer")
 
 
@@ -225,6 +227,16 @@ def _logical(op: str, left: Closure, right: Closure) -> Closure:
     if op == "or":
         return lambda env: 1 if left(env) or right(env) else 0
     return lambda env: 0 if left(env) else 1
+
+
+def _with_constant(function: Callable[..., Any], left: Closure, number: Any) -> Closure:
+    """Most arithmetic on indices is of this kind, and a call for the constant would be a third of its cost."""
+
+    def wrapping(env: Env) -> Any:
+        value = function(left(env), number)
+        return value if _LOWEST <= value < _LIMIT else _wrap(value, env)
+
+    return wrapping
 
 
 def _applied(function: Callable[..., Any], args: list[Closure], kind: str) -> Closure:

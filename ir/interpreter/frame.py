@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache
 
 from anyorder.ir.errors import ExecutionError
@@ -38,8 +39,7 @@ class PathEnd:
         self.container = state.graph.containers[end.data]
         self.key = end if self.container.view else end.data
         self.subset = self.container.whole if subset is None else subset
-        self.spans = spans_of(self.subset)
-        self._starts = _starts_of(self.subset)
+        self.spans, self._starts = _spans_and_starts(self.subset)
 
     def window(self, frame: Frame) -> Window:
         window = frame.windows[self.key]
@@ -50,15 +50,24 @@ class PathEnd:
 
     def element(self, window: Window, env: Env) -> int:
         """The cell of a subset that has one element."""
-        return window.position([start(env) for start in self._starts])
+        if len(self._starts) == len(window.layout):  # This is the hottest loop, so it does without calls.
+            position: int = window.start
+            for start, (size, stride, offset) in zip(self._starts, window.layout):  # noqa: B905 (a keyword is slow)
+                if not 0 <= (index := start(env) + offset) < size:
+                    break
+                position += index * stride
+            else:
+                if 0 <= position < len(window.memory.cells):
+                    return position
+        return window.position([start(env) for start in self._starts])  # It raises, and says what is wrong.
 
     def covered(self, frame: Frame, env: Env) -> set[int]:
         return frame.windows[self.key].covered(self.spans(env))
 
 
 @lru_cache(maxsize=8192)
-def _starts_of(subset: Subset) -> list[Closure]:
-    return [closure(part.start) for part in subset]
+def _spans_and_starts(subset: Subset) -> tuple[Callable[[Env], list[range]], list[Closure]]:
+    return spans_of(subset), [closure(part.start) for part in subset]
 
 
 def promises_every_element(edge: Edge) -> bool:

@@ -95,9 +95,9 @@ def _load(program: Graph, inputs: Inputs, frame: Frame, env: Env) -> None:
         if len(set(positions)) < len(positions):
             raise ExecutionError("shape", f"the strides of the argument {name} make its elements overlap")
         values = (given.astype("int8") if container.dtype == "bool" else given).ravel().tolist()
-        for derivation, (position, value) in enumerate(zip(positions, values, strict=True), hash(name)):
-            window.memory.cells[position] = value
-            window.memory.derivations[position] = derivation
+        cells, derivations, first = window.memory.cells, window.memory.derivations, hash(name)
+        for derivation, position, value in zip(range(first, first + len(values)), positions, values, strict=True):
+            cells[position], derivations[position] = value, derivation
 
 
 def _derivation(argument: Window) -> int:

@@ -192,6 +192,9 @@ def layout_of(container: Container, env: Env) -> Layout:
 
 @lru_cache(maxsize=4096)
 def _layout_function(*parts: tuple[Expr, ...]) -> Callable[[str, Env], Layout]:
+    literal: Any = tuple(zip(*([part.integer for part in each] for each in parts), strict=True))
+    if all(None not in dimension and dimension[0] >= 0 for dimension in literal):
+        return lambda name, env: literal
     dimensions = [[closure(part) for part in dimension] for dimension in zip(*parts, strict=True)]
 
     def layout(name: str, env: Env) -> Layout:
@@ -214,6 +217,10 @@ def allocate(run: RunState, container: Container, layout: Layout) -> Window:
 @lru_cache(maxsize=8192)
 def spans_of(subset: Subset) -> Callable[[Env], list[range]]:
     """A function that gives a subset's concrete ranges."""
+    literal: Any = [(part.start.integer, part.stop.integer, part.step.integer) for part in subset]
+    if all(None not in part and part[2] for part in literal):
+        ranges = [range(*part) for part in literal]
+        return lambda env: ranges.copy()
     parts = [(closure(part.start), closure(part.stop), closure(part.step)) for part in subset]
 
     def spans(env: Env) -> list[range]:
@@ -287,8 +294,12 @@ class Window:
 
     def cells_of(self, spans: Sequence[range]) -> list[int]:
         positions = [self.start]
-        for span, (_, stride, offset) in zip(spans, self.layout, strict=False):
-            positions = [position + (index + offset) * stride for position in positions for index in span]
+        for span, (_, stride, offset) in zip(spans, self.layout):  # noqa: B905 (a keyword is slow here)
+            if stride and len(positions) == 1:
+                first = positions[0] + offset * stride
+                positions = list(range(first + span.start * stride, first + span.stop * stride, span.step * stride))
+            else:
+                positions = [position + (index + offset) * stride for position in positions for index in span]
         return positions
 
     def peek(self, position: int, actor: Actor) -> Any:
@@ -300,8 +311,12 @@ class Window:
         return memory.cells[position]
 
     def read(self, position: int, actor: Actor) -> Any:
-        value, memory = self.peek(position, actor), self.memory
-        memory.run.derivation = hash((memory.run.derivation, memory.derivations[position]))
+        memory = self.memory
+        run, value = memory.run, memory.cells[position]
+        run.log.append((memory.base + position, READ, actor, memory))  # As in `peek`, but this is the hottest path.
+        for promise in self.promises:
+            promise.check(memory, position, READ, actor)
+        run.derivation = hash((run.derivation, memory.derivations[position]))
         return memory.defined(position, actor) if value is None else value
 
     def read_for_control(self, position: int, actor: Actor) -> Any:

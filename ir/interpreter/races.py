@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import pairwise
 
 from anyorder.ir.errors import RaceError
 from anyorder.ir.interpreter.memory import OUTSIDE, READ, WRITE, Record, actor_id, describe
@@ -18,7 +19,7 @@ def find_conflict(log: list[Record], marks: list[int], before: list[int] | None 
     without `before`, no part precedes another. Accesses conflict unless both read or both use one WCR.
     """
     written = {record[0] for record in log[marks[0] : marks[-1]] if record[1] != READ}
-    if not written:
+    if not written or not _is_any_shared(log, marks, written):
         return None
     seen: dict[int, dict[str, dict[int, Record]]] = {}
     for part in range(len(marks) - 1):
@@ -40,6 +41,16 @@ def find_conflict(log: list[Record], marks: list[int], before: list[int] | None 
                 modes.clear()  # Whatever follows this write also follows all that it follows.
             modes.setdefault(mode, {})[part] = record
     return None
+
+
+def _is_any_shared(log: list[Record], marks: list[int], addresses: set[int]) -> bool:
+    """Whether two parts access one of these. Mostly none do, and that is much quicker to tell than a conflict."""
+    owners: dict[int, int] = {}
+    for start, end in pairwise(marks):
+        for record in log[start:end]:
+            if record[0] in addresses and owners.setdefault(record[0], start) != start:
+                return True
+    return False
 
 
 def race(conflict: Conflict, why: str, locate: Callable[[int], str] = lambda part: "") -> RaceError:

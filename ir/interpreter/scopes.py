@@ -63,12 +63,17 @@ class Scope:
         for node, port in self.views.items():
             run.actor = node
             _bind_view(frame, node, port, env)
+        if self.is_chain:
+            for actor, action in self.steps:
+                run.actor = actor
+                action(frame, env)
+            return
         marks = [len(run.log)]
         for actor, action in self.steps:
             run.actor = actor
             action(frame, env)
             marks.append(len(run.log))
-        if not self.is_chain and (conflict := find_conflict(run.log, marks, self.before)):
+        if conflict := find_conflict(run.log, marks, self.before):
             raise race(conflict, NO_PATH)
 
 
@@ -186,9 +191,9 @@ def _plan_copies(node: Node, scope: Scope, done: dict[Node, int]) -> int:
         before |= bits
         if edge.memlet.is_empty and isinstance(node, Access):
             ordered |= bits
-    if isinstance(node, Access | MapExit):
+    if isinstance(node, (Access, MapExit)):
         for edge, bits in edges:
-            if isinstance(edge.src, Access | MapEntry) and VIEWS not in (edge.src_conn, edge.dst_conn):
+            if isinstance(edge.src, (Access, MapEntry)) and VIEWS not in (edge.src_conn, edge.dst_conn):
                 copy = state.copy_of(edge)
                 if copy is not None:
                     source, target = PathEnd(edge, True, copy.src_subset), PathEnd(edge, False, copy.dst_subset)

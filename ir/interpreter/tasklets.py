@@ -144,8 +144,9 @@ class TaskletStep:
         self.outline = outline_of(node.code, tuple(self.symbols))
         places = self.outline.places
         for ports in self.scalar_inputs, self.arrays:  # Derivations must not depend on how the edges are listed.
-            ports.sort(key=lambda each: (places.get(each[0], -1), each[0]))
-        self.derivation = hash((self.outline.shape, *(places.get(name) for name, _ in self.scalar_inputs)))
+            if len(ports) > 1:
+                ports.sort(key=lambda each: (places.get(each[0], -1), each[0]))
+        self.derivation = hash((self.outline.shape, *[places.get(name) for name, _ in self.scalar_inputs]))
         dtypes |= {name: "float64" if symbols.get(name) else "int64" for name in self.symbols}
         self.body = _compiled(node.code, tuple(dtypes.items()), tuple(lazy))
         self.is_pure = not node.side_effects and not any(name in node.outputs for name, _ in self.arrays)
@@ -155,11 +156,16 @@ class TaskletStep:
 
     def __call__(self, frame: Frame, outer: Env) -> None:
         node, run = self.node, frame.run
-        run.spend(self.body.extra_steps)
+        if self.body.extra_steps:
+            run.spend(self.body.extra_steps)
         may_spread = run.poison and run.uninitialised is None and self.is_pure
-        env = {name: outer[name] for name in self.symbols if name in outer}
-        run.derivation = hash((self.derivation, *[env.get(name, 0) + shift for name, shift in self.outline.shifts]))
-        env[LOSSES] = outer[LOSSES]
+        env, derivation = {LOSSES: outer[LOSSES]}, self.derivation
+        for name in self.symbols:
+            if name in outer:
+                env[name] = outer[name]
+        for name, shift in self.outline.shifts:
+            derivation = hash((derivation, env.get(name, 0) + shift))
+        run.derivation = derivation
         for name, port in self.scalar_inputs:
             window = port.window(frame)
             env[name] = window.read(port.element(window, outer), node)
