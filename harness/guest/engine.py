@@ -73,6 +73,8 @@ def start(settings: Mapping[str, Any], script: str | None = None) -> list[str]:
         addresses.vary_reuse()
         workers.install(settings)
         spawning.install(settings)
+    else:
+        births.leave_out_containers()
     return blind
 
 

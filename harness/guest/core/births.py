@@ -8,6 +8,8 @@ import functools
 import gc
 import itertools
 import operator
+import types
+from collections.abc import Iterable
 from typing import Any
 
 from .native import real_id
@@ -15,6 +17,7 @@ from .native import real_id
 _LONGEST_YOUNG_LIST = 20_000  # Ten times the most that a running collector lets gather.
 
 _counter = itertools.count()
+_is_numbered: dict[int, bool] = {}  # False for some types, by their address, as hashing a type may run its code.
 _layers: list[dict[int, int]] = [{}]  # Newest first. A reused address is numbered again, in the newest.
 _end_of_last_scan: list[None] = []
 is_collecting = False
@@ -26,8 +29,17 @@ def scan() -> int:
     young = gc.get_objects(0)
     newer = list(itertools.takewhile(functools.partial(operator.is_not, _end_of_last_scan), reversed(young)))
     _end_of_last_scan = [None]
-    _layers[0].update(zip(map(real_id, reversed(newer)), _counter, strict=False))
+    in_order: Iterable[object] = reversed(newer)
+    if _is_numbered:
+        kinds = map(real_id, map(type, reversed(newer)))
+        in_order = itertools.compress(in_order, map(_is_numbered.get, kinds, itertools.repeat(True)))
+    _layers[0].update(zip(map(real_id, in_order), _counter, strict=False))
     return len(young)
+
+
+def leave_out_containers() -> None:
+    """Most new objects are plain containers. A set never ranks those by age, so only the reuse of ids needs theirs."""
+    _is_numbered.update(dict.fromkeys(map(real_id, (dict, list, set, tuple, types.CellType)), False))
 
 
 def refresh() -> None:

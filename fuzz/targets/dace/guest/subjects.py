@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import hashlib
 import json
 import os
@@ -55,16 +56,25 @@ def prepare(request: Data) -> Prepared:
     slot = Path(os.environ["ANYORDER_DACE_GRAPHS"], f"{int(key, 16) % _SLOTS}.pickle")
     with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError), slot.open("rb") as stream:
         if stream.read(len(key)) == key.encode():
-            return Prepared(*pickle.load(stream))
+            return _unpickled(stream.read())
     prepared = _built(request)
     try:
         pickled = pickle.dumps(tuple(prepared))
-        copy = Prepared(*pickle.loads(pickled))
+        copy = _unpickled(pickled)
     except Exception:  # A user's library node or callback may hold anything.
         return prepared
     with contextlib.suppress(OSError):
         slot.write_bytes(key.encode() + pickled)
     return copy
+
+
+def _unpickled(pickled: bytes) -> Prepared:
+    """All that this makes stays alive, so collecting garbage meanwhile would only take time."""
+    gc.disable()
+    try:
+        return Prepared(*pickle.loads(pickled))
+    finally:
+        gc.enable()
 
 
 def _built(request: Data) -> Prepared:
