@@ -21,5 +21,10 @@ class Effort:
     """The most runs that one reduction may take."""
     batch: int = 12
     """Programs that a worker takes at a time. Their outputs are compiled together."""
+    reimported_share: float = 0.003
+    """The chance, for each program, that its batch is also run in a new process, where orders taken on import change.
+
+    A target that is slow to import may lower it. That holds only while installed packages alone took such orders.
+    """
     cases_per_fork: int = 100
     """Cases that run between two looks at the clock. A fork costs as much as several fast runs."""

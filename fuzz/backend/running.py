@@ -84,4 +84,7 @@ class PassRunner(ABC):
 
     def reimported_share(self) -> float:
         """The chance, for each program, of runs in a new process, where orders taken on import change too."""
-        return 0.003
+        imports = self.session.first_runs.values()
+        if any(use.is_users for run in imports for use in run.sites.values()):
+            return max(self.effort.reimported_share, Effort.reimported_share)
+        return self.effort.reimported_share

@@ -22,6 +22,7 @@ class SiteUse(NamedTuple):
     changed: int  # Collections that were not in the base order.
     source: Source
     inside: str  # The package that took the order, if chosen code only called it.
+    is_users: bool  # One of its lines is outside the installed packages.
 
     @property
     def is_graph(self) -> bool:

@@ -276,8 +276,7 @@ class Session:
         if draws.is_new(run, drawing_sites(run)):
             draws.look_for_collision(self._rerun(run.order, argument, timeout))
         if run.outcome.kind == "crash" and run.order.start != "fresh" and not draws.forks_collide:
-            inherited = [site for first in self.first_runs.values() for site in drawing_sites(first)]
-            inherited = [site for site in inherited if site not in run.sites]
+            inherited = [site for site in self._drawn_before_forks() if site not in run.sites]
             if draws.is_new(run, inherited):
                 alone = self._rerun(replace(run.order, start="fresh"), argument, timeout)
                 draws.look_for_collision(alone)
@@ -285,6 +284,18 @@ class Session:
                     draws.forks_collide = ending_of(alone(draws.to_data())) != ending_of(run)
                     return draws.forks_collide
         return draws.unrepeated != known
+
+    def _drawn_before_forks(self) -> list[str]:
+        """The sites whose values every fork inherits. Looking for a collision among them costs two imports.
+
+        A campaign's adapter is spared that for an installed library's draws: one call of a pass does not use those up.
+        """
+        return [
+            site
+            for first in self.first_runs.values()
+            for site in drawing_sites(first)
+            if self.whole_program or first.sites[site].is_users
+        ]
 
     def _end(self, process: Process) -> None:
         if self.cleans_up:

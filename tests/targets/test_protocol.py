@@ -231,3 +231,21 @@ def test_a_record_beside_a_file_gives_options_and_inputs_and_the_command_comes_f
     assert fuzz(("it.extra", "0")).status == "clean"
     with pytest.raises(UsageError, match="does not take these options"):
         fuzz(("it.extar", "0"))
+
+
+@pytest.mark.parametrize(("folder", "is_lowered"), [("site-packages", True), ("source", False)])
+def test_fewer_new_processes_are_started_only_for_a_librarys_import(opened, tmp_path, folder, is_lowered):
+    (tmp_path / folder).mkdir()
+    (tmp_path / folder / "rules.py").write_text("NAMES = list({'a', 'b'})\n")
+    imports = f"import sys; sys.path.append({str(tmp_path / folder)!r}); import rules\n"
+    target = opened(imports + sums("effort = {'reimported_share': 0.0001}"))
+    target.describe()
+    assert (target.reimported_share() == 0.0001) == is_lowered
+
+
+def test_a_pass_is_not_blamed_for_a_name_that_the_users_import_drew(opened, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("outside")
+    imports = f"import uuid\nFOLDER = {str(folder)!r} + '/' + uuid.uuid4().hex\n"
+    target = opened(imports + sums(only_pass("lambda numbers: os.mkdir(FOLDER) or [*numbers, 0]")))
+    case = Case(PROGRAM, (PassStep("it"),))
+    assert [Executor(target).observe_alone(case, BASE).failure for _ in range(2)] == [None, None]

@@ -30,7 +30,7 @@ class SiteCounts:
 
     def to_data(self) -> list[Any]:
         """The fields of the host's `SiteUse`."""
-        return [self.count, self.largest, self.changed, self.site.source, self.site.inside]
+        return [self.count, self.largest, self.changed, self.site.source, self.site.inside, self.site.is_users]
 
 
 class RunningOrder:

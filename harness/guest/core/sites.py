@@ -176,11 +176,12 @@ class Site:
     `label` is the source's name in the key, where that says more than `source`. Keys are stored in reproducers.
     """
 
-    __slots__ = ("cause", "inner", "inside", "key", "salt", "source", "spots")
+    __slots__ = ("cause", "inner", "inside", "is_users", "key", "salt", "source", "spots")
 
     def __init__(self, source: Source, spots: tuple[Spot, ...], inner: Spot | None, label: str = "") -> None:
         self.source, self.spots, self.inner = source, spots, inner
         self.inside = inner.module.partition(".")[0] if inner else ""
+        self.is_users = any("-packages/" not in spot.code.co_filename for spot in spots)
         self.cause = " <- ".join(spot.key for spot in spots)
         within = f" -> {inner.key}" if inner else ""
         suffix = "" if source == "set" else f" [{label or source}]"
