@@ -25,6 +25,11 @@ def test_the_manual_says_of_each_one_what_its_file_does_and_each_is_small():
         assert (SAVED / name / "reproduce.py").read_text() in (SAVED / name / "report.md").read_text()
 
 
+def test_each_has_an_id_of_its_own():
+    ids = [Reproducer.load(path).finding.id for path in SAVED.glob("*.toml")]
+    assert len(set(ids)) == len(ids)
+
+
 @pytest.mark.slow
 def test_it_replays_with_its_swap_and_the_line_that_moved_the_node(torch_python):
     saved = Reproducer.load(path := SAVED / "partition-moves-past-write.toml")

@@ -40,7 +40,20 @@ def traits(before: Program, after: Program) -> list[str]:
     nodes = [node for node in before.graph.nodes if node.op not in ("placeholder", "output")]
     present = [f"has {kind}" for node in nodes if (kind := _kind_of(node)) != "a computation"]
     removed = [f"removes {_kind_of(node)}" for node in nodes if (node.name, node.target) not in kept]
+    if _has_aliased_operands(before):
+        present.append("has two operands that share a storage")
     return list(dict.fromkeys(["fails", *present, *removed, *after.made_by]))
+
+
+def _has_aliased_operands(program: Program) -> bool:
+    bases: dict[Any, Any] = {}
+    for node in program.operations:
+        operands = node.all_input_nodes
+        if len({bases.get(each, each) for each in operands}) < len(operands):
+            return True
+        if getattr(node.target, "is_view", False):
+            bases[node] = bases.get(operands[0], operands[0])
+    return False
 
 
 def _all_nodes(program: Program) -> Iterator[Any]:
