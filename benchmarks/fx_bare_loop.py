@@ -2,11 +2,13 @@
 
 It runs in an interpreter that has torch, on the campaign's own kind of program, and calls the pass in the same way.
 For each listing it builds the module, applies the pass, lints the output, and compares two calls with eager mode's.
-It takes a pass and a number of CPU seconds, and prints how many variants the pass changed, and the seconds that took.
+It takes a pass, and then reads numbers of CPU seconds, one on a line. For each it goes on for that long, and prints how
+many variants the pass changed, and the seconds that took.
 """
 
 import contextlib
 import importlib.util
+import itertools
 import sys
 import time
 from pathlib import Path
@@ -25,7 +27,8 @@ def load(name, folder):
     spec.loader.exec_module(module)
 
 
-def main(pass_name, seconds):
+def changes_by_program(pass_name):
+    """How many listings the pass changed, for one program after another."""
     load("anyorder_guest", "harness/guest")
     load("fx_guest", "fuzz/targets/fx/guest")
     from fx_guest import generator, listings, passes, programs, running, tensors
@@ -36,9 +39,8 @@ def main(pass_name, seconds):
     torch.set_num_threads(1)
     chosen, gradients = passes.TORCH_PASSES[pass_name], pass_name == "min_cut"
     passes.WarmPasses()[pass_name]
-    began, changed, seed = time.process_time(), 0, 0
-    while time.process_time() - began < seconds:
-        program = generator.generate(Random(seed := seed + 1))
+    for seed in itertools.count(1):
+        program, changed = generator.generate(Random(seed)), 0
         if not chosen.accepts(program):
             continue
         specs = list(program.inputs.values())
@@ -56,8 +58,18 @@ def main(pass_name, seconds):
                     output.graph.lint()
                 any(running.mismatches(expected, running.observe(output, specs, (1, 2), gradients), {}))
                 changed += gradients or output.code != code
-    print(changed, time.process_time() - began)
+        yield changed
+
+
+def main(pass_name):
+    programs = changes_by_program(pass_name)
+    next(programs)  # It imports what it needs.
+    for seconds in sys.stdin:
+        began, changed = time.process_time(), 0
+        while time.process_time() - began < float(seconds):
+            changed += next(programs)
+        print(changed, time.process_time() - began, flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], float(sys.argv[2]))
+    main(sys.argv[1])

@@ -21,41 +21,59 @@ from anyorder.fuzz.campaign import Observer, Settings, run_campaign
 from anyorder.fuzz.targets import TargetSpec
 
 BARE_LOOP = Path(__file__).resolve().with_name("fx_bare_loop.py")
-BARE_SHARE = 0.1
+BARE_SHARE = 0.15
+"""The bare loop's time, as a share of the search's."""
+
+
+class BareLoop:
+    """It runs in short turns between the campaign's tasks, so that both meet the same drift in the machine's speed."""
+
+    def __init__(self, process):
+        self._process = process
+        self.changed = self.seconds = 0
+        self.run_for(0)  # Waits for its imports.
+
+    def run_for(self, seconds):
+        print(seconds, file=self._process.stdin, flush=True)
+        changed, spent = map(float, self._process.stdout.readline().split())
+        self.changed, self.seconds = self.changed + changed, self.seconds + spent
 
 
 class CpuByTask(Observer):
     """A campaign with one worker does one task at a time, so the time between the ends of two is the second one's."""
 
-    def __init__(self):
+    def __init__(self, bare_loop):
         self.starting = self.searching = self.triaging = 0.0
-        self._last_reading, self._searches = cpu_seconds(), 0
+        self._bare_loop, self._last_reading, self._searches = bare_loop, cpu_seconds(), 0
 
     def progress(self, state):
         if state.pending:
             return
-        reading = cpu_seconds()
-        spent, self._last_reading = reading - self._last_reading, reading
+        spent = self.since_last_task()
         if not state.tickets:
             self.starting += spent
         elif state.searches > self._searches:
             self.searching += spent
+            self._bare_loop.run_for(spent * BARE_SHARE)
         else:
             self.triaging += spent
-        self._searches = state.searches
+        self._last_reading, self._searches = cpu_seconds(), state.searches
+
+    def since_last_task(self):
+        return cpu_seconds() - self._last_reading
 
 
 def measure(python, name, seconds, seed):
-    printed = subprocess.check_output([python, BARE_LOOP, name, str(seconds * BARE_SHARE)], text=True)
-    variants, spent = map(float, printed.split()[-2:])
-    bare = variants / spent
-    with tempfile.TemporaryDirectory() as out:
-        spec, began, cpu = TargetSpec("fx", (name,), python=python), cpu_seconds(), CpuByTask()
-        report = run_campaign(Settings(spec, seed=seed, seconds=seconds, jobs=1, out=Path(out)), cpu)
-        spent = cpu_seconds() - began
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([python, BARE_LOOP, name], **pipes) as process, tempfile.TemporaryDirectory() as out:
+        cpu = CpuByTask(bare_loop := BareLoop(process))
+        spec = TargetSpec("fx", (name,), python=python)
+        settings = Settings(spec, seed=seed, seconds=seconds * (1 + BARE_SHARE), jobs=1, out=Path(out))
+        report = run_campaign(settings, cpu)
+        spent = cpu.starting + cpu.searching + cpu.triaging + cpu.since_last_task()
         programs = [Path(out, Path(each.reproducer).stem, "before.fx").read_text() for each in report.findings]
     changed = report.details["passes"][name]["applications"]
-    search, all_in = changed / cpu.searching, changed / spent
+    bare, search, all_in = bare_loop.changed / bare_loop.seconds, changed / cpu.searching, changed / spent
     print(
         f"{name}: bare loop {bare:.0f} a second, search {search:.0f} (ratio {search / bare:.2f}), "
         f"all in {all_in:.0f} (ratio {all_in / bare:.2f})"

@@ -72,6 +72,7 @@ class Searcher:
     def run(self) -> SearchResult:
         task = self._task
         queue: list[tuple[ProgramRuns, Case]] = []
+        judged = 0
         for recipe in task.recipes:
             if not self._goes_on():
                 break
@@ -81,8 +82,12 @@ class Searcher:
                     queue.append((program, case))
                     if task.one_by_one or len(queue) >= self._cases_at_a_time():
                         self._try(queue)
+            # A program is judged once its cases have run, while the target still remembers what it computes.
+            while judged < len(self._programs) and not (queue and queue[0][0] is self._programs[judged]):
+                self._judge(self._programs[judged])
+                judged += 1
         self._try(queue)
-        for program in self._programs:
+        for program in self._programs[judged:]:
             self._judge(program)
         if self._programs and self._lasts(task.seconds):
             self._finish(Random(task.recipes[0].seed))

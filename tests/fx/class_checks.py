@@ -113,6 +113,32 @@ class Oracle(unittest.TestCase):
             with self.subTest(after):
                 self.assertIn(message, verdict(program(before), program(after))["message"])
 
+    def test_a_correct_output_excuses_only_its_own_other_listings(self):
+        read, write, draw = (
+            "a = aten.neg.default(x); ",
+            "b = aten.add_.Tensor(x, 1); ",
+            " = aten.rand_like.default(y); ",
+        )
+        for first, second in [(read, write), ("a" + draw, "b" + draw)]:
+            with self.subTest(first):
+                before = program(first + second + "return (a, b)")
+                self.assertIsNone(verdict(before, program(first + second + "return (a, b)")))
+                self.assertEqual(verdict(before, program(second + first + "return (a, b)"))["kind"], "wrong")
+
+    def test_a_correct_output_does_not_excuse_a_module_with_other_code(self):
+        before, stale = (program("a = aten.neg.default(x); return (a,)") for _ in range(2))
+        self.assertIsNone(verdict(before, FX.copy(before)))
+        [node] = stale.operations
+        node.target = aten.abs.default
+        stale.module.real_recompile()
+        node.target = aten.neg.default
+        self.assertEqual(verdict(before, stale)["kind"], "wrong")
+
+    def test_operands_that_share_a_storage_are_a_trait(self):
+        for view, is_shared in [("t", True), ("neg", False)]:
+            graph = program(f"a = aten.{view}.default(x); b = aten.add.Tensor(x, a); return (b,)")
+            self.assertEqual("has two operands that share a storage" in FX.traits(graph, graph), is_shared)
+
     def test_rounding_is_no_fault_even_where_a_comparison_makes_much_of_it(self):
         end = "c = aten.mul.Tensor(b, 49); d = aten.ge.Tensor(c, x); return (d,)"
         before, after = (

@@ -37,7 +37,16 @@ class Fx:
     suffixes = (".fx", ".pt2")
     returns = "program"
     is_rewritten = True  # A pass may do no more than schedule.
-    effort: ClassVar = {"timeout": 30, "orders": 1, "shuffles": 3, "listings_per_turn": 16, "reduction_runs": 1000}
+    effort: ClassVar = {
+        "timeout": 30,
+        "orders": 1,
+        "shuffles": 3,
+        "listings_per_turn": 16,
+        "reduction_runs": 1000,
+        "batch": 48,  # Each has a new fork, in which torch fills its caches again.
+        "cases_per_fork": 12,  # Fewer than the parsed programs that the adapter keeps.
+        "reimported_share": 0.0004,  # Importing torch takes as long as a hundred programs.
+    }
     entries: ClassVar = {"torch._dynamo.output_graph:OutputGraph.call_user_compiler": corpus.from_dynamo}
     producers: ClassVar = {
         "torch.export:export": corpus.from_exported,

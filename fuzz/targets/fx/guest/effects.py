@@ -85,30 +85,52 @@ def effects_of(node: Any) -> NodeEffects:
     return NodeEffects(operands, aliases=operands, is_fixed=not _is_pure_by_name(node))
 
 
+class _Declaration(NamedTuple):
+    """What an ATen operator says of itself."""
+
+    parameters: list[str]
+    defaults: dict[str, Any]
+    aliased: list[str]
+    written: list[str]
+    changes_shape: bool
+    is_seeded: bool
+    is_composite: bool
+    may_update_statistics: bool
+
+
+@functools.cache
+def _declaration(target: Any) -> _Declaration:
+    formals = target._schema.arguments
+    aliased = [each for each in formals if each.alias_info is not None]
+    return _Declaration(
+        parameters=[each.name for each in formals],
+        defaults={each.name: each.default_value for each in formals if each.has_default_value()},
+        aliased=[each.name for each in aliased],
+        written=[each.name for each in aliased if each.alias_info.is_write],
+        changes_shape=torch.Tag.inplace_view in target.tags,
+        is_seeded=torch.Tag.nondeterministic_seeded in target.tags,
+        is_composite=target.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd),
+        may_update_statistics=bool(_UNDECLARED_WRITERS.search(target.__name__)) and "functional" not in target.__name__,
+    )
+
+
 def _declared_effects(node: Any) -> NodeEffects:
-    target, operands = node.target, node.all_input_nodes
-    if torch.Tag.inplace_view in target.tags:  # It changes a tensor's shape, which even a view of it reads.
+    target, operands, declared = node.target, node.all_input_nodes, _declaration(node.target)
+    if declared.changes_shape:  # Even a view of the tensor reads that.
         return NodeEffects(aliases=operands, is_fixed=True)
     # An operator that is made of others may return a view of any operand, or a copy, whatever its schema says.
-    is_composite = _is_composite(target)
-    aliased = [each.name for each in target._schema.arguments if each.alias_info is not None]
+    may_alias_any = declared.is_composite or "unsafe" in target.__name__
     return NodeEffects(
-        reads=() if target.is_view and not is_composite else operands,
+        reads=() if target.is_view and not declared.is_composite else operands,
         writes=written_operands(node),
-        aliases=operands if is_composite or "unsafe" in target.__name__ else _operands_named(node, aliased),
+        aliases=operands if may_alias_any else _operands_named(node, declared.aliased),
         changes_global_state=is_random(node) or target.namespace not in ("aten", "prims"),
     )
 
 
-@functools.cache
-def _is_composite(target: Any) -> bool:
-    return bool(target.has_kernel_for_dispatch_key(torch._C.DispatchKey.CompositeImplicitAutograd))
-
-
 def _named_arguments(node: Any) -> dict[str, Any]:
-    formals = node.target._schema.arguments
-    defaults = {each.name: each.default_value for each in formals if each.has_default_value()}
-    return {**defaults, **{each.name: value for each, value in zip(formals, node.args, strict=False)}, **node.kwargs}
+    declared = _declaration(node.target)
+    return {**declared.defaults, **dict(zip(declared.parameters, node.args, strict=False)), **node.kwargs}
 
 
 def _operands_named(node: Any, names: list[str]) -> list[Any]:
@@ -122,16 +144,16 @@ def written_operands(node: Any) -> list[Any]:
     """Of an ATen operator."""
     if not isinstance(node.target, OpOverload):
         return []
-    names = [each.name for each in node.target._schema.arguments if each.alias_info and each.alias_info.is_write]
-    if _UNDECLARED_WRITERS.search(node.target.__name__):
+    declared = _declaration(node.target)
+    if declared.may_update_statistics:
         given = _named_arguments(node)
-        if (given.get("training") or given.get("use_input_stats")) and "functional" not in node.target.__name__:
-            names += ["running_mean", "running_var"]
-    return _operands_named(node, names)
+        if given.get("training") or given.get("use_input_stats"):
+            return _operands_named(node, [*declared.written, "running_mean", "running_var"])
+    return _operands_named(node, declared.written)
 
 
 def is_random(node: Any) -> bool:
-    if not isinstance(node.target, OpOverload) or torch.Tag.nondeterministic_seeded not in node.target.tags:
+    if not isinstance(node.target, OpOverload) or not _declaration(node.target).is_seeded:
         return False
     given = _named_arguments(node)
     return given.get("train") is not False and given.get("dropout_p") != 0

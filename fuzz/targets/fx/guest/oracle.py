@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from random import Random
 from typing import Any
 
 import torch
+from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.utils._pytree import tree_leaves
 
 from anyorder_guest import Declined
 
+from .effects import is_aten
 from .programs import Program, copy, copy_to_edit
 from .running import Observed, failure_to_run, mismatches, node_values, observe
 from .tensors import TensorSpec
+from .text import definitions
 
 _CALLS, _CALLS_IF_LARGE, _CALLS_WITH_BOOLEANS = 4, 2, 12
 _LARGE_ELEMENTS = 100_000
@@ -55,17 +58,40 @@ def compare(before: Program, after: Program, rng: Random) -> dict[str, str] | No
     if key not in facts.expected:
         # A corpus program gets other inputs in each turn, so the results for earlier ones are let go.
         facts.expected = {each: seen for each, seen in facts.expected.items() if each[0] == seeds[0]}
-        facts.noise = {}
+        facts.noise, facts.correct_outputs = {}, set()
         facts.expected[key] = observe(copy(before).module, inputs, seeds, gradients)
     if after is before:
         return None
     if not after.is_runnable:
         raise Declined
-    runs = _NOISY_RUNS
     if after.is_damaged:  # A control only has to show that damage stands out from the usual noise, in one call.
-        seeds, runs = seeds[:1], 1
+        return _difference(before, after, seeds[:1], noisy_runs=1, call=functools.partial(_interpreted, after.module))
+    if (meaning := _whatever_the_listing(after)) in facts.correct_outputs:
+        return None
+    difference = _difference(before, after, seeds, _NOISY_RUNS)
+    if difference is None and meaning is not None:
+        facts.correct_outputs.add(meaning)
+    return difference
+
+
+def _whatever_the_listing(output: Program) -> object:
+    """Equal for two outputs only if one is another listing of the other. None if its text may not tell all it does."""
+    module, graph = output.module, output.graph
+    runs_its_graph = isinstance(module, _LazyGraphModule) and module._needs_recompile()
+    if not (runs_its_graph and is_aten(graph) and all(type(each) is TensorSpec for each in output.attributes.values())):
+        return None
+    placeholders = tuple(node.name for node in graph.nodes if node.op == "placeholder")
+    needs = frozenset((name, frozenset(needed)) for name, needed in output.needs.items())
+    return placeholders, frozenset(definitions(output)), needs
+
+
+def _difference(
+    before: Program, after: Program, seeds: Sequence[int], noisy_runs: int, call: Any = None
+) -> dict[str, str] | None:
+    facts, gradients = before.facts, after.compares_gradients
+    key = seeds[0], gradients
     try:
-        actual = observe(after.module, inputs, seeds, gradients)
+        actual = observe(after.module, list(before.inputs.values()), seeds, gradients, call)
     except Exception as error:
         return {"kind": "wrong", **failure_to_run(error)._asdict()}
     if not any(mismatches(facts.expected[key], actual, {})):
@@ -75,11 +101,18 @@ def compare(before: Program, after: Program, rng: Random) -> dict[str, str] | No
         expected = {each: value for each, value in facts.expected[key].items() if each.call < calls}
         if not any(mismatches(expected, actual, {})):
             continue
-        if (key, calls, runs) not in facts.noise:
-            facts.noise[key, calls, runs] = RoundingNoise(before).measure(seeds[:calls], gradients, expected, runs)
-        if found := next(mismatches(expected, actual, facts.noise[key, calls, runs]), None):
+        if (key, calls, noisy_runs) not in facts.noise:
+            noise = RoundingNoise(before).measure(seeds[:calls], gradients, expected, noisy_runs)
+            facts.noise[key, calls, noisy_runs] = noise
+        if found := next(mismatches(expected, actual, facts.noise[key, calls, noisy_runs]), None):
             return {"kind": "wrong", **found._asdict()}
     return None
+
+
+def _interpreted(module: Any, *inputs: Any, adjust: Callable[[Any, Any], Any] = lambda node, value: value) -> Any:
+    """What the module returns. For one call, this is quicker than generating its code."""
+    *_, result = node_values(module, inputs, adjust).values()
+    return result
 
 
 class RoundingNoise:
@@ -97,10 +130,13 @@ class RoundingNoise:
         self, seeds: Sequence[int], gradients: bool, expected: Mapping[Observed, Any], runs: int
     ) -> dict[Observed, Any]:
         bounds: dict[Observed, Any] = {}
+        module, inputs = copy(self._program).module, list(self._program.inputs.values())
         for run in range(runs):
             self._generator.manual_seed(run)  # So the noise of a call is the same however many calls follow it.
-            module, inputs = copy(self._program).module, list(self._program.inputs.values())
-            seen = observe(module, inputs, seeds, gradients, functools.partial(self._call, module))
+            if run and self._program.attributes:  # The last run has changed them.
+                module = copy(self._program).module
+            call = functools.partial(_interpreted, module, adjust=self._disturb)
+            seen = observe(module, inputs, seeds, gradients, call)
             for key, new in seen.items():
                 old = expected.get(key)
                 if isinstance(old, torch.Tensor) and new.shape == old.shape and not old.equal(new):
@@ -110,10 +146,6 @@ class RoundingNoise:
             if not self._has_met_inexact_value:
                 break
         return bounds
-
-    def _call(self, module: Any, *inputs: Any) -> Any:
-        *_, result = node_values(module, inputs, self._disturb).values()
-        return result
 
     def _disturb(self, node: Any, value: Any) -> Any:
         """In place, so that views and writes keep their meaning. A model's weights would take too long."""

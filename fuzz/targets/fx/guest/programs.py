@@ -26,6 +26,7 @@ class ProgramFacts:
     stored: dict[TensorSpec, Any] = field(default_factory=dict)
     expected: dict[tuple[int, bool], Any] = field(default_factory=dict)
     noise: dict[tuple[object, int, int], Any] = field(default_factory=dict)
+    correct_outputs: set[object] = field(default_factory=set)
 
 
 @dataclass

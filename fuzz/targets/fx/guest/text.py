@@ -27,6 +27,14 @@ def text_of(program: Program) -> str:
 
 
 def _lines(program: Program) -> Iterator[str]:
+    yield from definitions(program)
+    for node in with_reordered_users(program.graph):
+        users = ("output" if user.op == "output" else user.name for user in node.users)
+        yield f"users({node.name}, [{', '.join(users)}])"
+
+
+def definitions(program: Program) -> Iterator[str]:
+    """The lines for its attributes and its nodes."""
     for target, attribute in sorted(program.attributes.items()):
         if isinstance(attribute, Program):
             yield f"with submodule({target!r}):"
@@ -40,9 +48,6 @@ def _lines(program: Program) -> Iterator[str]:
         else:
             yield f"{node.name} = {_call(node, program)}"
     yield from output
-    for node in with_reordered_users(program.graph):
-        users = ("output" if user.op == "output" else user.name for user in node.users)
-        yield f"users({node.name}, [{', '.join(users)}])"
 
 
 def with_reordered_users(graph: Any) -> list[Any]:
