@@ -198,6 +198,8 @@ class Searcher:
         self._run_numbered_listings([each for each in relisted if _is_thorough(each.program.recipe)])
         sampled = [each.first for each in relisted if not _is_thorough(each.program.recipe)]
         self._run_jobs(cases, executor.sampled_listings(sampled))
+        if not self._goes_on():  # A failing run can be slow, and triage tries a failure in many orders anyway.
+            varied, relisted = ([each for each in some if not each.first.failure] for some in (varied, relisted))
         if self._lasts(self._task.seconds):
             starts = [each.first for each in varied]
             other_listings = [seen for each in relisted for seen in each.seen[1:]]
