@@ -19,6 +19,7 @@ from anyorder.fuzz.targets.dace.host.marks import UNSOUND
 from anyorder.fuzz.targets.sharing import ask
 from anyorder.harness.errors import UsageError
 from anyorder.harness.findings import Place
+from anyorder.harness.guest.graphs.presentation import REVERSED
 
 CHAIN = """format 1
 graph main {
@@ -133,6 +134,14 @@ def test_a_wrong_result_that_the_compiler_does_not_show_is_not_reported(dace_tar
     evidence = Evidence(case, Failure("wrong", "B[0] differs"), BASE, None, Executor(target).observe(case, BASE).result)
     assert "gives the right result" in target.confirm(evidence).note
     assert not target.confirm(evidence).confirmed
+
+
+def test_only_an_output_with_other_code_is_compiled_again(dace_target):
+    compiler = dace_target("2.0.0b2")._compiler
+    case = Case(Subject(CHAIN.replace("x + 5", "x + 6")), IDLE)
+    as_written, count = compiler.untransformed(case, 0), compiler.count
+    assert compiler.execute(case, BASE) is as_written and compiler.count == count
+    assert compiler.untransformed(case, REVERSED) is not as_written and compiler.count == count + 1
 
 
 @pytest.mark.parametrize("seen", ["wrong", "race", "invalid"])

@@ -128,13 +128,16 @@ def cut(request: Data) -> Data:
 
 
 def run(request: Data) -> Data:
-    """With `inputs`, the result is compiled and run too."""
+    """With `inputs`, the result is compiled and run too, unless the host has the outputs of the same code."""
     sdfg, reply = transform(request)
     if "inputs" not in request or sdfg is None or reply["failure"]:
         return reply
     with paused():
         try:
-            return {"outputs": execute.compile_and_run(sdfg, request["inputs"])}
+            code = subjects.digest(steps.source_code(sdfg) + execute.calling_convention(sdfg))
+            if code in request.get("known_code", ()):
+                return {"code": code}
+            return {"code": code, "outputs": execute.compile_and_run(sdfg, request["inputs"])}
         except Exception as error:
             detail = execute.first_diagnostic(str(error))
             return {"rejected": faults.summary(error), "error": type(error).__name__, "detail": detail}

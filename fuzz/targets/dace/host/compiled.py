@@ -49,6 +49,8 @@ class CompiledOracle:
     def __init__(self, run: Callable[[Case, CaseVariant, Data], Run], baselines: Baselines) -> None:
         self._run, self._baselines = run, baselines
         self._known: dict[str, Execution] = {}
+        self._by_code: dict[tuple[str, str], Execution] = {}
+        """By subject and generated code. Many listings and orders of a case give the same C++."""
         self.count = 0
 
     def judge(
@@ -97,11 +99,15 @@ class CompiledOracle:
         return self._known[key]
 
     def _execute(self, case: Case, variant: CaseVariant) -> Execution:
-        self.count += 1
-        given = self._baselines.of(case.subject).inputs
+        given, subject = self._baselines.of(case.subject).inputs, key_of(case.subject)
         inputs = {"symbols": given["symbols"], "arrays": {name: a["values"] for name, a in given["arrays"].items()}}
+        known = [code for owner, code in self._by_code if owner == subject]
         # Edit sites and listings are for the search, and asking for them costs time.
-        outcome = self._run(case, variant, {"inputs": inputs, "edit_sites": False, "lists": False}).outcome
+        request = {"inputs": inputs, "known_code": known, "edit_sites": False, "lists": False}
+        outcome = self._run(case, variant, request).outcome
+        if outcome.status == "returned" and outcome.value.get("code") in known:
+            return self._by_code[subject, outcome.value["code"]]
+        self.count += 1
         if outcome.status != "returned":
             message = f"the compiled code crashes: {outcome.failure()}"
             return Execution(failure=Failure("wrong", message, marks=frozenset({DIES})))
@@ -110,7 +116,9 @@ class CompiledOracle:
             said = reply.get("detail") or reply.get("rejected") or reply.get("unusable") or reply["failure"]["message"]
             message, signature = f"DaCe cannot compile and call it: {said}", f"{UNCOMPILABLE} {reply.get('error', '')}"
             return Execution(failure=Failure("invalid", message, signature, marks=frozenset({UNCOMPILABLE})))
-        return Execution({name: _array(values, given["arrays"][name]) for name, values in reply["outputs"].items()})
+        execution = Execution({name: _array(each, given["arrays"][name]) for name, each in reply["outputs"].items()})
+        self._by_code = {**dict(list(self._by_code.items())[-_REMEMBERED:]), (subject, reply["code"]): execution}
+        return execution
 
 
 def _array(flat: list[float], like: Data) -> np.ndarray:

@@ -34,6 +34,12 @@ def compile_and_run(sdfg: Any, inputs: dict[str, Any]) -> dict[str, Any]:
     return {name: _flat(array) for name, array in results.items()}
 
 
+def calling_convention(sdfg: Any) -> str:
+    """All that `compile_and_run` takes from the SDFG besides its code."""
+    layouts = [(name, desc.dtype.ctype, desc.shape, desc.strides) for name, desc in sorted(arguments(sdfg).items())]
+    return str((layouts, sorted(sdfg.constants.items())))
+
+
 def _laid_out(desc: Any, values: Any, symbols: dict[str, Any]) -> tuple[Any, Any]:
     """Memory with the container's strides, and a view of it by index."""
     shape = [evaluate(size, symbols) for size in desc.shape]
