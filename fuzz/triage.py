@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from anyorder.fuzz.diagnosis import diagnose, with_finding
@@ -92,10 +91,12 @@ def _concluded(executor: Executor, evidence: Evidence) -> TriageResult:
         _illustrated(executor, evidence), finding=finding, cause=cause, traits=target.traits_of(evidence)
     )
     files: dict[str, str | bytes] = {name + evidence.suffix: text for name, text in evidence.texts.items()}
-    with suppress(Unusable):  # The reproducer stands without them.
+    try:
         files.update(target.export(evidence))
+    except Unusable as reason:  # The reproducer stands without them.
+        finding = replace(finding, hints=(*finding.hints, f"no script or bug report could be written: {reason}"))
     if not evidence.is_reduced:
-        finding = replace(finding, nodes=None, hints=(*hints, UNREDUCED))
+        finding = replace(finding, nodes=None, hints=(*finding.hints, UNREDUCED))
     saved = replace(evidence, finding=finding.portable(), result=RunResult(), position=None)
     return TriageResult(saved, files, counters=confirmation.counters)
 

@@ -86,7 +86,8 @@ class Replay(ABC):
             if not as_recorded:
                 outcome = "found the same cause" if found else "did not find that cause"
                 searched = f"the search was run again, in {plural(report.variants, 'variant')}, and {outcome}"
-                report.notes.append(f"the recorded order {self.why_stale()}; {searched}")
+                recorded = "run" if old.order == "any" else "order"
+                report.notes.append(f"the recorded {recorded} {self.why_stale()}; {searched}")
         report.notes += map(note_on_other, others)
         if found:
             found = replace(found, id=old.id, aliases=old.aliases) if self.keeps_id else found

@@ -123,8 +123,8 @@ def _remarks(state: CampaignState) -> list[str]:
         )
     if count := state.tally.counters[TWO_OUTPUTS]:
         remarks.append(
-            f"{plural(count, 'case')} gave different outputs when the graph was listed in another order; "
-            "--strict reports them"
+            f"{plural(count, 'time')}, a pass gave two different outputs for one program listed in two orders, "
+            "and no fault was seen in either; --strict makes that a finding"
         )
     if not state.compile:
         remarks.append("nothing was compiled, because of --no-compile")

@@ -92,6 +92,13 @@ def may_be_patched(finding: Finding) -> bool:
     return finding.kind == "divergent" and is_sortable
 
 
+def _files_beside(reproducer: Path) -> str:
+    """A campaign saves programs, and for some targets a script and a bug report, in a folder of the same name."""
+    folder = reproducer.with_suffix("")
+    names = sorted(file.name for file in folder.iterdir()) if folder.is_dir() else []
+    return f"{folder}/ holds {', '.join(names)}" if names else ""
+
+
 def format_finding(finding: Finding, python: str | Path | None = None) -> str:
     """`python` is the interpreter that the replay command must name, if it is not anyorder's own."""
     root = project_root()
@@ -115,6 +122,7 @@ def format_finding(finding: Finding, python: str | Path | None = None) -> str:
         lines += labelled("replay", replay_command(finding, python))
         if may_be_patched(finding):
             lines += labelled("patch", _command("fix", finding, python))
+        lines += labelled("files", _files_beside(Path(finding.reproducer)))
     return printable("\n".join(lines))
 
 

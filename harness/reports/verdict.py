@@ -163,7 +163,10 @@ class Verdict(Report):
         outcome = {"clean": "passed", "findings": "failed", "inconclusive": "inconclusive"}[self.status]
         if self.is_interrupted:
             outcome += ", and was interrupted"
-        return f"gate {outcome}: " + ", ".join(f"{len(self.in_state(state))} {state}" for state in STATES)
+        counts = {state: f"{len(self.in_state(state))} {state}" for state in STATES}
+        if accepted := sum(finding.id in self.accepted for finding in self.in_state("known")):
+            counts["known"] += f" ({accepted} of them accepted)"
+        return f"gate {outcome}: " + ", ".join(counts.values())
 
     def effort(self) -> str:
         """What was compared. It holds no text of the user's."""

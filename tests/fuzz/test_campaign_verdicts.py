@@ -306,6 +306,11 @@ def test_a_replay_whose_results_hide_the_failure_is_no_fix(tmp_path):
     assert report.exit_code == 3 and "NaN" in report.inconclusive
 
 
+def test_a_finding_names_the_files_that_were_saved_with_it(tmp_path):
+    [finding] = campaign("NegatesResult", tmp_path / "out", programs=1, corpus=corpus(tmp_path)).findings
+    assert f"files: {Path(finding.reproducer).with_suffix('')}/ holds after.air, before.air" in format_finding(finding)
+
+
 def test_a_program_that_nothing_made_smaller_is_not_said_to_be_reduced(tmp_path):
     report, program = reduce_file(*corpus(tmp_path), spec("NegatesResult"), tmp_path / "out", 20)
     assert "reduced to: 2 nodes" in format_finding(report.findings[0])

@@ -31,7 +31,7 @@ def test_the_first_of_the_incoming_edges_gets_its_line_and_both_edges(tmp_path):
 def test_two_correct_outputs_are_a_counted_note_and_with_strict_a_finding(tmp_path):
     options = {"programs": 1, "corpus": corpus(tmp_path)}
     lenient = campaign("NamesFirstOperand", tmp_path / "lenient", **options)
-    assert lenient.status == "clean" and any(note.startswith("1 case gave different outputs") for note in lenient.notes)
+    assert lenient.status == "clean" and any(note.startswith("1 time, a pass gave two") for note in lenient.notes)
     [finding] = campaign("NamesFirstOperand", tmp_path / "strict", strict=True, **options).findings
     assert (finding.kind, finding.swap.kind) == ("divergent", "edges") and "in_edges" in finding.blame[0].source
     assert replay(Reproducer.load(Path(finding.reproducer)), Path(finding.reproducer)).status == "findings"

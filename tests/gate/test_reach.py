@@ -86,12 +86,13 @@ def test_only_an_unreached_line_that_takes_an_order_holds_up_the_gate(new_repo, 
 def test_an_interrupted_gate_gives_the_verdict_so_far(new_repo, tmp_path):
     cases = CASES + f"def slow():\n    open({str(tmp_path / 'started')!r}, 'w')\n    __import__('time').sleep(25)\n"
     repo = new_repo(project(config=CONFIG.replace('lowering"', 'lowering", "checks/cases.py::slow"'), cases=cases))
-    repo.write({"comp/lowering.py": BUGGY})
+    repo.write({"comp/lowering.py": BUGGY + "\ndef later(names):\n    return list(set(names))\n"})
     command = [sys.executable, "-P", "-m", "anyorder.cli", "gate", "--base=main", f"--json={tmp_path / 'report'}"]
     with subprocess.Popen(command, cwd=repo.top, env=repo.env, stdout=subprocess.PIPE, text=True) as gate:
         while gate.poll() is None and not (tmp_path / "started").exists():
             time.sleep(0.05)
         gate.terminate()
-        assert "gate failed, and was interrupted: 1 new" in gate.communicate()[0]
+        said = gate.communicate()[0]
+    assert "gate failed, and was interrupted: 1 new" in said and "interrupted before a run reached it" in said
     report = json.loads((tmp_path / "report").read_text())
     assert (gate.returncode, [bool(each["untested"]) for each in report["tested"]]) == (130, [False, True])

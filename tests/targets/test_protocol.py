@@ -249,3 +249,12 @@ def test_a_pass_is_not_blamed_for_a_name_that_the_users_import_drew(opened, tmp_
     target = opened(imports + sums(only_pass("lambda numbers: os.mkdir(FOLDER) or [*numbers, 0]")))
     case = Case(PROGRAM, (PassStep("it"),))
     assert [Executor(target).observe_alone(case, BASE).failure for _ in range(2)] == [None, None]
+
+
+def test_a_finding_says_so_if_its_export_failed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(sums("def export(self, numbers, name): raise KeyError('no template')"))
+    Path("a.txt").write_text(PROGRAM.text)
+    spec = TargetSpec("mine:Target", ("add",), python=sys.executable)
+    [finding] = run_campaign(Settings(spec, programs=1, corpus=(Path("a.txt"),), jobs=1)).findings
+    assert any("no script or bug report could be written" in hint and "no template" in hint for hint in finding.hints)

@@ -21,6 +21,7 @@ _NEVER_RAN = (
     "this line now takes an arbitrary order, and no check, passing test or campaign ran it; add one that does, "
     "sort what it walks, or end the line with `# anyorder: accept REASON`"
 )
+_NOT_YET_RUN = "this line now takes an arbitrary order, and the gate was interrupted before a run reached it"
 _NO_CHOICE = (
     "this line takes an arbitrary order, but never had two or more elements to reorder; test it with a larger input"
 )
@@ -128,7 +129,8 @@ class Changes:
                 unreached |= dict.fromkeys(lines if self.is_traced else ())
                 if change.takes_order:
                     is_accepted = any((change.file, line) in accepted_lines for line in change.statement.span)
-                    verdict.add_changed_line(lines[0], _NEVER_RAN, "optional" if is_accepted else "required")
+                    why = _NOT_YET_RUN if verdict.is_interrupted else _NEVER_RAN
+                    verdict.add_changed_line(lines[0], why, "optional" if is_accepted else "required")
             elif change.is_edited and (level >= TOOK_ORDER or (change.takes_order and level == RAN)):
                 verdict.choices |= dict.fromkeys(lines, level == MET_CHOICE)
                 verdict.add_changed_line(lines[0], None if level == MET_CHOICE else _NO_CHOICE, "optional")
