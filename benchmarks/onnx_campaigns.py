@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from random import Random
 from statistics import median
+from typing import NamedTuple
 
 import click
 import psutil
@@ -22,6 +23,7 @@ from anyorder.fuzz.campaign.feedback import Feedback
 from anyorder.fuzz.campaign.model_rows import model_rows
 from anyorder.fuzz.campaign.search import Searcher
 from anyorder.fuzz.campaign.state import CampaignState
+from anyorder.fuzz.campaign.tallies import Tally
 from anyorder.fuzz.campaign.tasks import Recipe, Search
 from anyorder.fuzz.judge.executor import Executor
 from anyorder.fuzz.targets import TargetSpec
@@ -33,6 +35,7 @@ MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 """What the target sets for a large model."""
 MODELS = {"onnxscript": 80, "onnxslim": 60, "onnxoptimizer": 240, "onnxsim": 80, "onnxruntime": 240}
 """About five CPU seconds' worth."""
+TURNS = 4
 
 python_option = click.option("--python", required=True, help="An interpreter with the tools.")
 runs_option = click.option("--runs", default=3, show_default=True, help="Each figure is their median.")
@@ -47,18 +50,36 @@ def _median_and_range(ratios: Sequence[float]) -> str:
     return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
-def _rates(python: str, tool: str, seeds: range) -> tuple[float, float, float]:
-    """Variants per CPU second of the search and of the bare loop, and the share in which the tool changed the model."""
+class Rates(NamedTuple):
+    """Variants per CPU second."""
+
+    search: float
+    with_making_models: float
+    bare: float
+    rewritten: float
+    """The share of the search's variants in which the tool changed the model."""
+
+
+def _rates(python: str, tool: str, seeds: range) -> Rates:
+    """The search and the bare loop take turns, each in a new fork, so a drift in the machine's speed meets both."""
+    tally, seconds, making, bare_variants, bare_seconds = Tally(), 0.0, 0.0, 0, 0.0
     with closing(OnnxBackend(TargetSpec("onnx", (tool,), python=python, compile=False))) as target:
         target.describe()
-        recipes, began = tuple(Recipe(seed, seed) for seed in seeds), cpu_seconds()
-        tally = Searcher(Executor(target), Search(recipes, {tool: 1.0})).run().tally
-        seconds = cpu_seconds() - began
-        texts = [target.make_program(seed).text for seed in seeds]
-    task = json.dumps([tool, round(tally.variants / len(texts)), texts])
-    said = subprocess.check_output([python, BARE_LOOP], input=task, text=True)
-    bare_variants, bare_seconds = json.loads(said.splitlines()[-1])
-    return tally.variants / seconds, bare_variants / bare_seconds, tally.tested / tally.variants
+        for turn in range(TURNS):
+            began = cpu_seconds()
+            target.begin_task()
+            subjects = {seed: target.make_program(seed) for seed in seeds[turn::TURNS]}
+            made = cpu_seconds()
+            recipes = tuple(Recipe(seed, seed, subject) for seed, subject in subjects.items())
+            searched = Searcher(Executor(target), Search(recipes, {tool: 1.0})).run().tally
+            making, seconds = making + made - began, seconds + cpu_seconds() - made
+            tally.add(searched)
+            task = [tool, round(searched.variants / len(subjects)), [each.text for each in subjects.values()]]
+            said = subprocess.check_output([python, BARE_LOOP], input=json.dumps(task), text=True)
+            variants, spent = json.loads(said.splitlines()[-1])
+            bare_variants, bare_seconds = bare_variants + variants, bare_seconds + spent
+    count = tally.variants
+    return Rates(count / seconds, count / (seconds + making), bare_variants / bare_seconds, tally.tested / count)
 
 
 @main.command()
@@ -66,13 +87,17 @@ def _rates(python: str, tool: str, seeds: range) -> tuple[float, float, float]:
 @runs_option
 @click.argument("tools", nargs=-1)
 def speed(python: str, runs: int, tools: tuple[str, ...]) -> None:
-    """Variants per CPU second on the same models. Only the search pays for making them, learning and naming rules."""
+    """Variants per CPU second on the same models. Only the search pays for learning and for naming rules."""
     for tool in tools or MODELS:
         count = MODELS[tool]
         rates = [_rates(python, tool, range(run * count, (run + 1) * count)) for run in range(runs)]
-        ours, bare, rewritten = map(median, zip(*rates, strict=True))
-        ratio = _median_and_range([search / loop for search, loop, _ in rates])
-        click.echo(f"{tool:14} search {ours:4.0f}  bare {bare:4.0f}  ratio {ratio}  rewritten {rewritten:.0%}")
+        middle = Rates(*map(median, zip(*rates, strict=True)))
+        ratio = _median_and_range([each.search / each.bare for each in rates])
+        with_making = median(each.with_making_models / each.bare for each in rates)
+        click.echo(
+            f"{tool:14} search {middle.search:4.0f}  bare {middle.bare:4.0f}  ratio {ratio}  "
+            f"with making the models {with_making:.2f}  rewritten {middle.rewritten:.0%}"
+        )
 
 
 def _seconds_per_variant(python: str, tool: str, model: Path, listings: int) -> tuple[float, float]:
