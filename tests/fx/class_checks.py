@@ -180,17 +180,34 @@ class Oracle(unittest.TestCase):
             [name] = exported.graph_signature.buffers
             exported.state_dict[name].neg_()
 
+        def negate_by_key(exported):
+            exported.state_dict["state"].neg_()
+
+        def negate_all_values(exported):
+            for tensor in exported.state_dict.values():
+                tensor.neg_()
+
+        def negate_state_of_module(module):
+            module.state_dict()["state"].neg_()
+
         def negating_backend(module, example_inputs):
             module(*example_inputs)
             return lambda *inputs: [-each for each in module(*inputs)]
 
         original = program(STATE + "a = aten.sub.Tensor(x, s); return (a,)")
         passes = flip_weight, swap_operands, negate_exported_state, negate_in_graph, negate_in_signature
-        for function in (*passes, negating_backend):
+        for function in (*passes, negate_by_key, negate_all_values, negate_state_of_module, negating_backend):
             with self.subTest(function.__name__):
                 output = FX.as_pass(function)(FX.copy(original))
                 self.assertNotEqual(FX.print(output), FX.print(original))
                 self.assertEqual(verdict(original, output)["kind"], "wrong")
+
+    def test_a_missing_member_of_anything_but_the_module_is_a_crash(self):
+        def asks_a_node(module):
+            return next(iter(module.graph.nodes)).graph_signature
+
+        with self.assertRaises(AttributeError):
+            FX.as_pass(asks_a_node)(program(START + "return (x,)"))
 
     def test_an_exported_program_computes_the_same(self):
         def untouched(exported: torch.export.ExportedProgram):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
+from unittest import mock
 
 import torch
 from torch._export.verifier import TrainingIRVerifier
@@ -16,6 +18,21 @@ from torch.utils._pytree import tree_flatten, tree_structure
 
 _KINDS = (GraphModule, ExportedProgram, Graph)
 _kind_asked_for = dict[int, type]()
+
+
+class _StateDict:
+    """Stands for a module's method `state_dict`, to notice a pass that expects an `ExportedProgram`'s dictionary."""
+
+    def __init__(self, module: Any) -> None:
+        self._module = module
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return torch.nn.Module.state_dict(self._module, *arguments, **options)
+
+    def _used_as_a_dictionary(self, *arguments: Any) -> NoReturn:
+        raise AttributeError("the state_dict of a GraphModule is a method", name="state_dict", obj=self)
+
+    __getattr__ = __getitem__ = __setitem__ = __delitem__ = __iter__ = __len__ = _used_as_a_dictionary
 
 
 def run_users_pass(
@@ -32,16 +49,25 @@ def run_users_pass(
     arguments = [module.graph if kind is Graph else given]
     if takes_example_inputs(function):
         arguments.append(list(inputs))
+    watching = mock.patch.object(type(module), "state_dict", property(_StateDict))
     try:
-        returned = function(*arguments, **options)
+        with watching if kind is None else contextlib.nullcontext():
+            returned = function(*arguments, **options)
     except AttributeError as error:
-        missing = str(error).removeprefix("'GraphModule' object has no attribute ").strip("'")
-        owner = next((each for each in _KINDS if hasattr(each, missing)), None)
-        if kind is not None or owner is None:
+        if kind is not None or (owner := _kind_expected(error)) is None:
             raise
         _kind_asked_for[id(function)] = owner
         return run_users_pass(prepare, inputs, function, options)
     return _as_module(_output(given, returned))
+
+
+def _kind_expected(error: AttributeError) -> type | None:
+    """The class that has the member which a pass sought in vain in a module."""
+    if isinstance(error.obj, _StateDict):
+        return ExportedProgram
+    if isinstance(error.obj, GraphModule):
+        return next((each for each in _KINDS if hasattr(each, error.name or "")), None)
+    return None
 
 
 def takes_example_inputs(function: Callable[..., Any]) -> bool:
