@@ -60,6 +60,11 @@ def _hints(cause: Cause) -> Iterator[str]:
         yield "no one of these lines is enough: the outcome changes only when they change together"
     if "id reuse" in cause.sources:
         yield "keep the object alive for as long as its id is stored, or key by the object in a WeakKeyDictionary"
+    if cause.swap and not any(place.role == "iterated" for place in cause.places):
+        yield (
+            "no line was seen to read this order, so the call shown only hands the graph over; "
+            "look behind it for code that takes the order for granted, or reads it in native code"
+        )
     for package in cause.inside:
         yield f"the order comes from inside {package}; add --package {package} to find the line there"
 

@@ -95,6 +95,17 @@ def test_vary_graphs_reorders_the_module_that_a_pass_is_given(project, xdsl_pyth
     assert done.returncode == 1, done.stdout + done.stderr
     [finding] = json.loads((project / "r.json").read_text())["findings"]
     assert {finding["swap"]["first"], finding["swap"]["second"]} == {"%a = arith.constant", "%b = arith.constant"}
+    assert finding["blame"][0]["source"].endswith("# blame") and not finding["hints"]
+
+
+def test_vary_graphs_says_so_when_no_line_reads_the_order(project, xdsl_python):
+    unseen = PACKAGE.replace("op.rhs.owner.is_before_in_block(op.lhs.owner)", "op.lhs.owner._prev_op is not None")
+    (project / "mine.py").write_text(unseen)
+    options = ["--python", xdsl_python, "--package", "mine", "--vary", "graphs", "--orders", 4, "--json", "r.json"]
+    anyorder("check", "compiler.py::run", *options, cwd=project)
+    [finding] = json.loads((project / "r.json").read_text())["findings"]
+    assert finding["swap"] and [place["role"] for place in finding["blame"]] == ["caller"]
+    assert finding["hints"][0].startswith("no line was seen to read this order")
 
 
 def test_the_gate_fails_only_the_branch_that_makes_a_pass_wrong(tmp_path, xdsl_python):
