@@ -11,7 +11,7 @@ from random import Random
 from typing import Any, ClassVar
 
 from anyorder.fuzz.controls import Control
-from anyorder.fuzz.model import Audit, AuditSample, Confirmation, Evidence, Failure, Subject, Unusable
+from anyorder.fuzz.model import Audit, AuditSample, Confirmation, Evidence, Failure, RunResult, Subject, Unusable
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 
@@ -46,9 +46,10 @@ class OutputJudge(ABC):
     def controls(self, subject: Subject) -> Sequence[Control] | None:
         """Whether the oracle notices damage that is done on purpose. None for an oracle that only validates."""
 
-    def failing_seed(self, subject: Subject, outputs: Sequence[str]) -> tuple[str, int] | None:
+    def failing_seed(self, subject: Subject, outputs: Mapping[str, RunResult]) -> tuple[str, int] | None:
         """One of a case's outputs, which all seemed right, and a seed of inputs with which it does not.
 
+        Each output's text comes with a run that gave it.
         This only points the way. The case is then run and judged with that seed, as any other is.
         """
         return None

@@ -119,7 +119,7 @@ def _runs_with_further_inputs(executor: Executor, changes: Sequence[Observation]
     subject = changes[0].case.subject
     for by_output in cases.values():
         executor.show_life()
-        if found := executor.target.failing_seed(subject, list(by_output)):
+        if found := executor.target.failing_seed(subject, {text: each.result for text, each in by_output.items()}):
             seen, other = by_output[found[0]], subject.with_seed(found[1])
             yield executor.observe(replace(seen.case, subject=other), seen.variant)
 

@@ -172,6 +172,8 @@ def test_a_change_that_the_inputs_hide_leaves_a_doubt(old, new, doubt):
     output = MASKED.replace(old, new)
     assert output != MASKED and oracle.judge(output) is None
     assert oracle.doubt(output) is doubt
+    assert oracle.doubt(output, given=output) is None  # The pass got it so, from a conversion.
+    assert oracle.doubt(output, given=oracle.reference.text) is doubt
 
 
 def test_a_copy_through_another_type_leaves_a_doubt():

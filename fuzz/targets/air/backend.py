@@ -14,7 +14,7 @@ from anyorder import ir
 from anyorder.fuzz.backend import Backend, Sweep
 from anyorder.fuzz.controls import Control
 from anyorder.fuzz.generate import ALL_FEATURES, generate
-from anyorder.fuzz.model import IR, Case, Evidence, Failure, Subject, Unusable
+from anyorder.fuzz.model import IR, Case, Evidence, Failure, RunResult, Subject, Unusable
 from anyorder.fuzz.targets.air.edits import EDITS, Edit
 from anyorder.fuzz.targets.air.listing import unlisted
 from anyorder.fuzz.targets.air.oracle import STEP_BUDGET, HiddenChange, Oracle, inputs_for, parsed
@@ -56,6 +56,10 @@ class IRBackend(Backend):
         None leaves every verdict to `read`. May raise `Unusable`. It is called once for each subject.
         """
         return subject if subject.format == IR else None
+
+    def converted_input(self, result: RunResult) -> str | None:
+        """The program that a run's passes were given, as IR, if the target converts it to a format of its own."""
+        return None
 
     def make_program(self, seed: int, lessons: Sequence[str] = ()) -> Subject:
         allowed = self.features()
@@ -101,18 +105,19 @@ class IRBackend(Backend):
         oracle = self.oracle_for(subject)
         return oracle.controls() if oracle else ()
 
-    def failing_seed(self, subject: Subject, outputs: Sequence[str]) -> tuple[str, int] | None:
+    def failing_seed(self, subject: Subject, outputs: Mapping[str, RunResult]) -> tuple[str, int] | None:
         first = self.oracle_for(subject)
         if first is None:
             return None
-        doubts = {output: first.doubt(output) for output in outputs}
+        given = {output: self.converted_input(result) for output, result in outputs.items()}
+        doubts = {output: first.doubt(output, given[output]) for output in outputs}
         # Two elements can be the same one at just these sizes, and then not even a derivation tells them apart.
         if resized := self._resized(subject, first):
             for output in outputs:
                 if resized.judge(output):
                     return output, resized.reference.seed
-                if (doubt := resized.doubt(output)) and doubts[output] is not HiddenChange.IN_DERIVATION:
-                    doubts[output] = doubt
+                if doubts[output] is not HiddenChange.IN_DERIVATION:
+                    doubts[output] = resized.doubt(output, given[output]) or doubts[output]
         share = 1 if subject.format == IR else _LIFTED_SHARE
         for attempt in range(1, 1 + int(share * _FURTHER_STEPS / first.expected.steps)):
             doubts = {text: each for text, each in doubts.items() if each and attempt <= share * _FURTHER_INPUTS[each]}
@@ -127,7 +132,7 @@ class IRBackend(Backend):
                 if oracle.judge(output):
                     return output, subject.seed + attempt
                 if doubt is HiddenChange.IN_IDLE_STATE:
-                    doubts[output] = oracle.doubt(output)
+                    doubts[output] = oracle.doubt(output, given[output])
         return None
 
     def _resized(self, subject: Subject, first: Oracle) -> Oracle | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from enum import Enum, auto
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from anyorder import ir
 from anyorder.fuzz.controls import Control
@@ -27,7 +28,7 @@ def parsed(text: str) -> ir.Graph:
     return ir.parse(text)
 
 
-@lru_cache(maxsize=32)  # Controls may try one program with several sets of inputs.
+@lru_cache(maxsize=32)  # One program may be run with many sets of inputs.
 def _validated(text: str) -> ir.Graph:
     ir.validate(program := parsed(text))
     return program
@@ -54,6 +55,18 @@ class HiddenChange(Enum):
     """It differs from its input in a state or a map that did not run."""
 
 
+class _Workings(NamedTuple):
+    """How a program came to its results."""
+
+    derivation: int
+    idle_states: set[frozenset[object]]
+
+    def change_from(self, earlier: _Workings) -> HiddenChange | None:
+        if self.derivation != earlier.derivation:
+            return HiddenChange.IN_DERIVATION
+        return None if self.idle_states <= earlier.idle_states else HiddenChange.IN_IDLE_STATE
+
+
 class Oracle:
     """Knows what one program computes. Raises `Unusable` if that is not defined."""
 
@@ -61,7 +74,7 @@ class Oracle:
         self.reference = reference
         self._summaries = summaries
         self._verdicts: dict[str, Failure | None] = {unlisted(reference.text): None}
-        self._doubts: dict[str, HiddenChange] = {}
+        self._workings: dict[str, _Workings] = {}
         try:
             self.program = _validated(reference.text)
             self.inputs = inputs_for(self.program, reference)
@@ -85,13 +98,18 @@ class Oracle:
             self._verdicts[key] = self._judge(text, key)
         return self._verdicts[key]
 
-    def doubt(self, text: str) -> HiddenChange | None:
-        return None if self.judge(text) else self._doubts.get(unlisted(text))
+    def doubt(self, text: str, given: str | None = None) -> HiddenChange | None:
+        """`given` is the program as the pass got it. What converting it has changed is no doing of the pass."""
+        if self.judge(text) or (workings := self._workings.get(unlisted(text))) is None:
+            return None
+        change = workings.change_from(self._own_workings)
+        if change and given is not None and not self.judge(given):
+            return workings.change_from(self._workings.get(unlisted(given), self._own_workings))
+        return change
 
     def _judge(self, text: str, key: str) -> Failure | None:
         try:
-            program = parsed(text)
-            ir.validate(program)
+            program = _validated(text)
             actual = ir.interpret(program, self.inputs, self.budget, self._summaries, poison=not self._summaries)
         except ir.ValidationError as error:
             return Failure("invalid", str(error), error.rule)
@@ -101,15 +119,12 @@ class Oracle:
             return Failure("invalid", f"the output cannot be read: {error}", "text")
         if (difference := ir.first_difference(self.expected, actual, self.tolerance)) is not None:
             return Failure("wrong", difference)
-        if actual.derivation != self.expected.derivation:
-            self._doubts[key] = HiddenChange.IN_DERIVATION
-        elif not _idle_states(program, actual) <= self._idle:
-            self._doubts[key] = HiddenChange.IN_IDLE_STATE
+        self._workings[key] = _Workings(actual.derivation, _idle_states(program, actual))
         return None
 
     @cached_property
-    def _idle(self) -> set[frozenset[object]]:
-        return _idle_states(self.program, self.expected)
+    def _own_workings(self) -> _Workings:
+        return _Workings(self.expected.derivation, _idle_states(self.program, self.expected))
 
 
 def _idle_states(program: ir.Graph, result: ir.Result) -> set[frozenset[object]]:

@@ -154,6 +154,9 @@ class DaceTarget(IRBackend):
     def oracle_for(self, subject: Subject, like: Subject | None = None) -> Oracle | None:
         return super().oracle_for(subject, like) if subject.format == IR else self._baselines.of(subject).oracle
 
+    def converted_input(self, result: RunResult) -> str | None:
+        return result.before if isinstance(result, DaceResult) else None
+
     def controls(self, subject: Subject) -> Sequence[Control] | None:
         oracle = self.oracle_for(subject)
         return oracle.controls() if oracle else self._compiler.controls(subject)

@@ -206,7 +206,7 @@ class DialectBackend(Backend):
                 return control and [Control(**control)]
         return [Control("damage to the program", False, explanation="each damaged program ended the process")]
 
-    def failing_seed(self, subject: Subject, outputs: Sequence[str]) -> tuple[str, int] | None:
+    def failing_seed(self, subject: Subject, outputs: Mapping[str, RunResult]) -> tuple[str, int] | None:
         if not self._has("run"):  # `compare` chooses for itself how many inputs to try.
             return None
         distinct = first_of_each(outputs, key=lambda text: tuple(sorted(text.splitlines())))[:_OUTPUTS_TRIED_FURTHER]
