@@ -98,9 +98,11 @@ def _trails(explained: Explained, runner: Runner) -> tuple[TrailFacts, TrailFact
         return None
     traced = Trials(functools.partial(runner.run, trail=True), runner.verdict, runner.known_sites)
     first = traced.run(explained.failing.order)
+    if first.died:
+        return None
     tries = _TRIES if explained.finding.order == "uncontrolled" else 1
     second = traced.first_unlike(first, itertools.repeat(explained.passing.order, tries))
-    return None if second is None or first.died or second.died else (first.facts.trail, second.facts.trail)
+    return None if second is None or second.died else (first.facts.trail, second.facts.trail)
 
 
 def located(explained: Explained, runner: Runner, arguments: Sequence[str]) -> Explained:

@@ -181,6 +181,19 @@ def test_the_line_that_calls_native_code_is_named():
     assert blamed(report, "iterated") == marked()
 
 
+def test_the_line_that_calls_native_code_is_named_however_long_the_run_takes():
+    report = check_source("""
+        import io, pickle, time
+
+        def run():
+            time.monotonic = lambda now=time.monotonic: now() + 3600  # As if the machine had stalled.
+            stream = io.BytesIO()
+            pickle.Pickler(stream).dump(set("abcde"))  # blame
+            return stream.getvalue()
+    """)
+    assert blamed(report, "iterated") == marked()
+
+
 def test_a_rare_hash_seed_in_a_child_process_is_met():
     report = check_source("""
         import subprocess, sys

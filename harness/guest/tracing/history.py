@@ -24,7 +24,7 @@ from ..core.native import HEAP_TYPE, real_id
 _MAX_DEPTH = 6  # Steps from a variable. A counter in a closure in a decorator's object is four away.
 _MAX_STORES = 400_000  # About a second. A large compiler with sympy has a third as many.
 _MAX_CALLERS = 4
-_WATCH_SECONDS = 5.0  # Watching for the line that changes a variable slows the call some thirty times.
+_WATCH_CPU_SECONDS = 5.0  # Watching for the line that changes a variable slows the call some thirty times.
 _ATOMS = (str, bytes, int, float, bool, type(None))
 _BOOKKEEPING = ("__warningregistry__", "__builtins__", "__spec__", "__loader__", "__slotnames__", "_abc_impl")
 _CACHE = type(functools.cache(len))
@@ -238,7 +238,7 @@ class History:
         """Find the lines that change the restored variables again, and leave them in `facts`."""
         pending = {name: [(store, store.read()) for store in stores] for name, stores in self._restored.items()}
         places = self.facts["places"] = {}
-        deadline = time.monotonic() + _WATCH_SECONDS
+        deadline = time.process_time() + _WATCH_CPU_SECONDS
         last: list[dict[str, Any]] = []
 
         def on_event(frame: types.FrameType, event: str, _: object) -> Any:
@@ -251,7 +251,7 @@ class History:
             running = frame.f_back if event == "return" else frame
             last[:] = [sites.spot_of(frame).place("caller")] if running is frame else []
             last.extend(sites.callers(frame.f_back, _MAX_CALLERS))
-            if not pending or time.monotonic() > deadline:
+            if not pending or time.process_time() > deadline:
                 sys.settrace(None)
             return on_event
 

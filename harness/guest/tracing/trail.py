@@ -10,7 +10,6 @@ import contextlib
 import functools
 import os
 import sys
-import time
 import zlib
 from types import FrameType
 from typing import Any
@@ -19,7 +18,7 @@ from ..core import ranking, sites
 from ..core.control import paused
 from ..core.native import HEAP_TYPE
 
-_MAX_STEPS, _MAX_SECONDS = 200_000, 10.0  # A step costs some tens of microseconds, and all are sent to the host.
+_MAX_STEPS = 200_000  # All are sent to the host. A limit in seconds would make the blame depend on the machine's load.
 _CLOCKS = frozenset({"now", "utcnow", "today", "getpid", "getppid", "get_ident", "getrusage", "times"})
 _WAITERS = ("subprocess", "selectors")  # They read the clock only to give up in time.
 # The first five are parts of a statement, whose names they do not all see. A hash differs in any two processes.
@@ -84,7 +83,6 @@ class Trail:
         self._places: dict[tuple[str, int, str], int] = {}
         self._steps: list[tuple[int, list[int], list[int], list[int], bool, bool]] = []
         self._import: FrameType | None = None
-        self._deadline = time.monotonic() + _MAX_SECONDS
         self._is_whole, self._has_threads = True, False
 
     def start(self) -> None:
@@ -153,6 +151,6 @@ class Trail:
         number = self._places.setdefault(place, len(self._places))
         left = _values(frame, step.names)
         self._steps.append((number, step.read, left, step.given, step.reads_clock, step.calls_extension))
-        if len(self._steps) > _MAX_STEPS or time.monotonic() > self._deadline:
+        if len(self._steps) > _MAX_STEPS:
             self._is_whole = False
             sys.settrace(None)
