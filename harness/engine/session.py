@@ -101,6 +101,7 @@ class Session:
         self.source_folders = [] if plain or target.import_root is None else [target.import_root]
         self._roots: dict[_Guest, Process] = {}  # Each guest's first process.
         self._servers: dict[Start, Process | None] = {}  # None where forking is not safe.
+        self._threaded_starts: set[Start] = set()  # Kept past a restart, since finding one costs a run that hangs.
         self._bare_numbers = False  # As the servers have run.
         self._busy: Process | None = None  # The one that is running the target.
 
@@ -214,6 +215,8 @@ class Session:
         return None if self._draws.forks_collide else server
 
     def _server(self, start: Start) -> Process | None:
+        if start in self._threaded_starts:
+            return None
         if start not in self._servers:
             parent = self._kept_root() if start == "cold" else self._server("cold")
             self._servers[start] = parent and self._prepare(parent, start)
@@ -258,6 +261,7 @@ class Session:
             if dropped := self._servers.get(name):
                 dropped.end()
             self._servers[name] = None
+            self._threaded_starts.add(name)
         return True
 
     def _order_data(self, order: Order, draws: Mapping[str, Any] | None = None) -> dict[str, Any]:

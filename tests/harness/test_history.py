@@ -4,6 +4,7 @@ import pytest
 from engine_helpers import blamed, check_source, marked, write
 
 from anyorder.harness import replay
+from anyorder.harness.engine.process import Process
 
 LIBRARY = """
     import functools, itertools
@@ -155,6 +156,17 @@ POOL = """
 def test_a_fork_that_hangs_for_want_of_a_native_thread_is_no_finding_and_no_history(on_import):
     report = check_source(POOL.format(on_import=on_import), timeout=0.5)
     assert (report.status, report.notes) == ("clean", [])
+
+
+@pytest.mark.slow
+def test_a_search_that_starts_again_does_not_wait_for_the_same_hang(monkeypatch):
+    hangs, stop = [], Process._stop
+    monkeypatch.setattr(Process, "_stop", lambda process, outcome: hangs.append(outcome) or stop(process, outcome))
+    unsteady = "results.get(), time.time_ns(), id(tasks) * 0"  # With an id(), the search restarts its processes.
+    source = POOL.format(on_import="import time").replace("results.get()", unsteady)
+    report = check_source(source, timeout=2)
+    assert [finding.order for finding in report.findings] == ["uncontrolled"]
+    assert len(hangs) == 1
 
 
 @pytest.mark.slow
