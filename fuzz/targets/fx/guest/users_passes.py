@@ -6,7 +6,7 @@ import contextlib
 import inspect
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 from unittest import mock
 
 import torch
@@ -64,7 +64,7 @@ def run_users_pass(
 def _kind_expected(error: AttributeError) -> type | None:
     """The class that has the member which a pass sought in vain in a module."""
     if isinstance(error.obj, _StateDict):
-        return ExportedProgram
+        return cast(type, ExportedProgram)
     if isinstance(error.obj, GraphModule):
         return next((each for each in _KINDS if hasattr(each, error.name or "")), None)
     return None
