@@ -39,18 +39,28 @@ def test_a_failure_in_some_orders_does_not_excuse_one_in_all(new_repo):
     assert outcomes(repo.gate()) == [("new", "crash", "any")]
 
 
-@pytest.mark.parametrize(
-    ("head", "new"),
-    [
-        (STAMPED % "list", ("new", "divergent", "varies")),
-        (STAMPED % "1 // (time.time_ns() // 1000 % 2) * 0, sorted", ("new", "crash", "uncontrolled")),
-    ],
-    ids=["an order bug", "a crash by the clock"],
-)
-def test_a_timestamp_on_both_sides_excuses_nothing_else(new_repo, head, new):
+def test_a_timestamp_on_both_sides_excuses_no_order_bug(new_repo):
     repo = new_repo(project(STAMPED % "sorted"))
-    repo.write({LOWERING: head})
-    assert outcomes(repo.gate())[0] == new
+    repo.write({LOWERING: STAMPED % "list"})
+    assert outcomes(repo.gate())[0] == ("new", "divergent", "varies")
+
+
+@pytest.mark.parametrize("parity", [0, 1], ids=["the first call passes", "the first call crashes"])
+def test_a_timestamp_on_both_sides_excuses_no_crash_in_some_runs(new_repo, tmp_path, parity):
+    # Calls are counted outside the project. A coin's toss could fall the same way in all of so few runs.
+    crashes_in_every_other_call = f"""
+        import time
+        def lower(names):
+            with open({str(tmp_path / "calls")!r}, "ab", buffering=0) as calls:
+                calls.write(b".")
+                if calls.tell() % 2 == {parity}:
+                    raise RuntimeError("not this time")
+            return f'// at {{time.time_ns()}}', sorted(set(names))
+    """
+    repo = new_repo(project(STAMPED % "sorted"))
+    repo.write({LOWERING: crashes_in_every_other_call})
+    ran = repo.gate()
+    assert (ran.code, outcomes(ran)[0]) == (1, ("new", "crash", "uncontrolled"))
 
 
 def test_a_bug_whose_outcome_is_no_longer_compared_is_not_fixed(new_repo):
